@@ -103,7 +103,7 @@ linters:
         below-client:
           list-mode: lax
           files:
-            - "${config-path}/internal/{turn,undo}/**"
+            - "${config-path}/internal/{turn,workspace}/**"
             - "${config-path}/internal/{engine,provider,sandbox,store,tool}/**"
             - "!${config-path}/internal/provider/llamacpp/**"
             - "!$test"

@@ -9,11 +9,11 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/instructions"
-	"github.com/belay/belay/internal/replica"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/skill"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/session"
 )
 

@@ -15,7 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/engine/native"
 	"github.com/belay/belay/internal/redact"
@@ -24,6 +23,7 @@ import (
 	"github.com/belay/belay/internal/store/sqlite"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

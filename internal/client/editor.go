@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/buffers"
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/kit"
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
 

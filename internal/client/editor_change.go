@@ -6,8 +6,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/textfile"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // maxShownFile bounds the files that [Client.Replaced] compares.

@@ -5,9 +5,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/checkpoint"
-	"github.com/belay/belay/internal/undo"
+	"github.com/belay/belay/internal/workspace/bundle"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/undo"
 	"github.com/belay/belay/session"
 )
 

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
 

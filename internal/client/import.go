@@ -7,12 +7,12 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/belay/belay/internal/bundle"
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/undo"
+	"github.com/belay/belay/internal/workspace/bundle"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/undo"
 	"github.com/belay/belay/session"
 )
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/books"
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/store/sqlite"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
 

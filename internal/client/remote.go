@@ -10,9 +10,9 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/hook"
 	"github.com/belay/belay/internal/policy"
-	"github.com/belay/belay/internal/replica"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/remote"
+	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/session"
 )
 

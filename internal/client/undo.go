@@ -5,8 +5,8 @@ import (
 	"io"
 	"math"
 
-	"github.com/belay/belay/internal/checkpoint"
-	"github.com/belay/belay/internal/undo"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/undo"
 )
 
 type (

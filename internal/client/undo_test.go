@@ -18,11 +18,11 @@ import (
 	"testing"
 
 	"github.com/belay/belay/belaytest"
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

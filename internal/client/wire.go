@@ -7,11 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/engine/native"
 	"github.com/belay/belay/internal/policy"
-	"github.com/belay/belay/internal/replica"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/tool"
@@ -20,6 +18,8 @@ import (
 	"github.com/belay/belay/internal/tool/plan"
 	"github.com/belay/belay/internal/tool/shell"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/session"
 )
 

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/undo"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/undo"
 	"github.com/belay/belay/session"
 )
 

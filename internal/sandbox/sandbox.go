@@ -49,6 +49,9 @@ type Command struct {
 	Script string
 	Env    []string // KEY=value, added to the sandbox's environment
 
+	// Call names the call that runs the command, for a [Watcher].
+	Call string
+
 	// Access, with real paths, widens a confined command's reach.
 	Access Access
 

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
 

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/belay/belay/internal/checkpoint"
-	"github.com/belay/belay/internal/replica"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/session"
 )
 

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/listing"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // snapshot serves a search without a round trip for each file. It lists whole trees,

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
 

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/store/sqlite"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 func must[T any](v T, err error) T {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/checkpoint"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // FuzzOpen zips its inputs, since changes to a zip's own bytes would only fail its checksums.

@@ -10,8 +10,8 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // push makes the machine's workspace like this one. What has changed there must have been looked at.

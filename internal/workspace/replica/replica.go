@@ -16,8 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // Machine is a remote sandbox, with an empty workspace at first.

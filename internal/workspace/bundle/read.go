@@ -10,8 +10,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
 

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/walk"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // maxExtra bounds a repository's history, and a skill's files. They are sent to every new machine.

@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/listing"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // side reads words such as folder/, file=content, link@target and ignored!.

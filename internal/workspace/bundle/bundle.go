@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
 

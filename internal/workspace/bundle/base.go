@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/checkpoint"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // Net gives one change for each path that ends up differing, sorted.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/checkpoint"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // files is all that one side holds, by path below the workspace.

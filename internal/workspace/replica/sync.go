@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // copied is a machine, and what is known of its workspace.

@@ -11,9 +11,9 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/listing"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // A transfer is held in memory at both ends.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/checkpoint"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
 

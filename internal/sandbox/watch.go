@@ -1,0 +1,44 @@
+package sandbox
+
+// Watcher hears of each write that a command is about to make, while the command waits.
+// It is safe for concurrent use.
+type Watcher interface {
+	// Before may take as long as a copy does. If it returns an error the write does not
+	// happen, and fails with the [syscall.Errno] in that error, or else with EIO.
+	Before(w Write) error
+}
+
+// Write is an attempt to change a file or a name, anywhere on the machine. It may yet fail.
+type Write struct {
+	Op Op
+
+	// Path is a real path. Its last part is a link only if the operation acts on the link itself.
+	Path string
+
+	// To is the real path of the new name, for [Rename], [Exchange] and [Link].
+	To string
+
+	// Call is the [Command.Call] of the command that the writing process comes from, if that is known.
+	Call string
+
+	// Thread makes one write at a time, so its next proves that this one is over.
+	Thread int
+}
+
+// Op is what a [Write] does to its path.
+type Op uint8
+
+// The operations.
+const (
+	Modify         Op = iota + 1 // opens a file for writing, or truncates it, and fails if there is none
+	ModifyOrCreate               // likewise, but creates a file if there is none
+	Create                       // makes a file, folder or link, and fails if the name is taken
+	Remove                       // unlinks a file, or removes an empty folder
+	Rename                       // moves Path to To, in place of whatever is there
+	Exchange                     // swaps Path and To
+	Link                         // gives the file at Path the further name To; Path is empty if it had no name
+	Chmod                        // changes a mode or an access list
+
+	// Unseen is a write by a process whose memory cannot be read. It has no path.
+	Unseen
+)
