@@ -1,0 +1,2 @@
+// Package bpf puts together the programs of Linux's seccomp filters.
+package bpf

@@ -1,0 +1,91 @@
+package supervise
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Call is a system call that waits for its answer.
+type Call struct {
+	// Thread is the caller's ID in the supervisor's PID namespace.
+	Thread int
+
+	sys  sys
+	args [6]uint64
+
+	listener int
+	id       uint64
+	buffer   [unix.PathMax]byte
+}
+
+// waiting reports false once the caller has been killed, after which its ID may be another's.
+func (c *Call) waiting() bool { return isValid(c.listener, c.id) }
+
+// int gives an argument of the C type int.
+func (c *Call) int(arg int) int { return int(int32(c.args[arg])) }
+
+// proc gives the path of an entry in the caller's folder of /proc.
+func (c *Call) proc(entry string) string { return "/proc/" + strconv.Itoa(c.Thread) + "/" + entry }
+
+// read fills a buffer from the caller's memory.
+func (c *Call) read(address uint64, into []byte) error {
+	if runtime.GOARCH == "arm64" {
+		address &^= 0xff << 56 // The top byte of a pointer may hold a tag.
+	}
+	local := [1]unix.Iovec{{Base: &into[0]}}
+	local[0].SetLen(len(into))
+	remote := [1]unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}
+	n, err := unix.ProcessVMReadv(c.Thread, local[:], remote[:], 0)
+	if err == nil && n < len(into) {
+		return unix.EFAULT
+	}
+	return err
+}
+
+// words reads the first three fields of the structure that an argument points to.
+func (c *Call) words(arg int) (words [3]uint64, err error) {
+	data := c.buffer[:8*len(words)]
+	err = c.read(c.args[arg], data)
+	for i := range words {
+		words[i] = binary.NativeEndian.Uint64(data[8*i:])
+	}
+	return words, err
+}
+
+// text reads the string that an argument points to.
+func (c *Call) text(arg int) (string, error) {
+	// No read crosses the end of a page, since the next may not be mapped. Most paths fit in the first.
+	const page, step = 4096, 512
+	for have := 0; have < len(c.buffer); {
+		address := c.args[arg] + uint64(have)
+		size := min(step, page-int(address%page), len(c.buffer)-have)
+		part := c.buffer[have : have+size]
+		if err := c.read(address, part); err != nil {
+			return "", err
+		}
+		if end := bytes.IndexByte(part, 0); end >= 0 {
+			return string(c.buffer[:have+end]), nil
+		}
+		have += size
+	}
+	return "", errMustFail
+}
+
+// NamespaceIDs gives a row of a thread's status, such as NSpid or NSsid: one ID for each PID
+// namespace, from this process's own to the thread's. It gives none if the thread has ended.
+func NamespaceIDs(thread int, row string) (ids []int) {
+	status, _ := os.ReadFile("/proc/" + strconv.Itoa(thread) + "/status")
+	_, rest, _ := strings.Cut(string(status), "\n"+row+":")
+	line, _, _ := strings.Cut(rest, "\n")
+	for field := range strings.FieldsSeq(line) {
+		id, _ := strconv.Atoi(field)
+		ids = append(ids, id)
+	}
+	return ids
+}

@@ -1,0 +1,175 @@
+package supervise
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// operand is a file as a call's arguments name it.
+type operand struct {
+	dirfd   int
+	pathArg int // It is none if the descriptor is the file.
+	end     ending
+	orDirfd bool // An empty path means the descriptor itself.
+}
+
+// name is the operand of a call that takes only a path.
+func name(pathArg int) operand { return operand{dirfd: unix.AT_FDCWD, pathArg: pathArg} }
+
+// nameAt is the operand of a call that takes a descriptor and then a path.
+func (c *Call) nameAt(dirArg int) operand { return operand{dirfd: c.int(dirArg), pathArg: dirArg + 1} }
+
+// openFile is the operand of a call that takes a descriptor first, and no path.
+func (c *Call) openFile() operand { return operand{dirfd: c.int(0), pathArg: none} }
+
+func (o operand) as(end ending) operand {
+	o.end = end
+	return o
+}
+
+// with applies AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH.
+func (o operand) with(flags int) operand {
+	o.end = asTarget
+	if flags&unix.AT_SYMLINK_NOFOLLOW != 0 {
+		o.end = asLink
+	}
+	o.orDirfd = flags&unix.AT_EMPTY_PATH != 0
+	return o
+}
+
+func (c *Call) locate(o operand) (place, error) {
+	w := walk{call: c}
+	return w.locate(o)
+}
+
+func (w *walk) locate(o operand) (place, error) {
+	if o.pathArg == none || o.orDirfd && w.call.args[o.pathArg] == 0 {
+		return w.descriptor(o.dirfd)
+	}
+	path, err := w.call.text(o.pathArg)
+	switch {
+	case err != nil:
+		return place{}, err
+	case path == "" && o.orDirfd:
+		return w.descriptor(o.dirfd)
+	}
+	return w.resolve(o.dirfd, path, o.end)
+}
+
+// decode gives the write that a call attempts, with no Op if it would change nothing that has a name.
+func decode(c *Call) (sandbox.Write, error) {
+	switch c.sys {
+	case sysOpen, sysOpenat, sysOpenat2, sysCreat:
+		return decodeOpen(c)
+	case sysTruncate, sysTruncate64:
+		return decodeSimple(c, sandbox.Modify, name(0).as(asTarget))
+
+	case sysUnlink, sysRmdir:
+		return decodeSimple(c, sandbox.Remove, name(0))
+	case sysUnlinkat:
+		return decodeSimple(c, sandbox.Remove, c.nameAt(0))
+
+	case sysMkdir, sysMknod:
+		return decodeSimple(c, sandbox.Create, name(0))
+	case sysMkdirat, sysMknodat:
+		return decodeSimple(c, sandbox.Create, c.nameAt(0))
+	case sysSymlink:
+		return decodeSimple(c, sandbox.Create, name(1))
+	case sysSymlinkat:
+		return decodeSimple(c, sandbox.Create, c.nameAt(1))
+
+	case sysRename:
+		return decodeRename(c, name(0), name(1), 0)
+	case sysRenameat:
+		return decodeRename(c, c.nameAt(0), c.nameAt(2), 0)
+	case sysRenameat2:
+		return decodeRename(c, c.nameAt(0), c.nameAt(2), c.int(4))
+
+	case sysLink:
+		return decodeLink(c, name(0), name(1), 0)
+	case sysLinkat:
+		return decodeLink(c, c.nameAt(0), c.nameAt(2), c.int(4))
+
+	case sysChmod:
+		return decodeSimple(c, sandbox.Chmod, name(0).as(asTarget))
+	case sysFchmod:
+		return decodeSimple(c, sandbox.Chmod, c.openFile())
+	case sysFchmodat:
+		return decodeSimple(c, sandbox.Chmod, c.nameAt(0).as(asTarget))
+	case sysFchmodat2:
+		return decodeSimple(c, sandbox.Chmod, c.nameAt(0).with(c.int(3)))
+
+	case sysSetxattr, sysRemovexattr:
+		return decodeAttribute(c, name(0).as(asTarget), 1)
+	case sysLsetxattr, sysLremovexattr:
+		return decodeAttribute(c, name(0).as(asLink), 1)
+	case sysFsetxattr, sysFremovexattr:
+		return decodeAttribute(c, c.openFile(), 1)
+	case sysSetxattrat, sysRemovexattrat:
+		return decodeAttribute(c, c.nameAt(0).with(c.int(2)), 3)
+	}
+	return sandbox.Write{}, nil
+}
+
+func decodeSimple(c *Call, op sandbox.Op, o operand) (sandbox.Write, error) {
+	file, err := c.locate(o)
+	if err != nil || file.real == "" {
+		return sandbox.Write{}, err
+	}
+	return sandbox.Write{Op: op, Path: file.real}, nil
+}
+
+func decodeAttribute(c *Call, o operand, attributeArg int) (sandbox.Write, error) {
+	attribute, err := c.text(attributeArg)
+	accessLists := []string{"system.posix_acl_access", "system.posix_acl_default", "system.nfs4_acl"}
+	if err != nil || !slices.Contains(accessLists, attribute) {
+		return sandbox.Write{}, err
+	}
+	return decodeSimple(c, sandbox.Chmod, o)
+}
+
+func decodeRename(c *Call, oldName, newName operand, flags int) (sandbox.Write, error) {
+	from, err := c.locate(oldName)
+	if err != nil {
+		return sandbox.Write{}, err
+	}
+	to, err := c.locate(newName)
+	if err != nil {
+		return sandbox.Write{}, err
+	}
+	inDeletedFolder := from.real == "" || to.real == ""
+	isTaken := flags&unix.RENAME_NOREPLACE != 0 && to.exists()
+	if inDeletedFolder || isTaken || onOtherMounts(from.folder(), to.folder()) {
+		return sandbox.Write{}, errMustFail
+	}
+	write := sandbox.Write{Op: sandbox.Rename, Path: from.real, To: to.real}
+	if flags&unix.RENAME_EXCHANGE != 0 {
+		write.Op = sandbox.Exchange
+	}
+	return write, nil
+}
+
+func decodeLink(c *Call, oldName, newName operand, flags int) (sandbox.Write, error) {
+	if flags&unix.AT_SYMLINK_FOLLOW == 0 {
+		flags |= unix.AT_SYMLINK_NOFOLLOW
+	}
+	from, err := c.locate(oldName.with(flags))
+	if err != nil {
+		return sandbox.Write{}, err
+	}
+	to, err := c.locate(newName)
+	if err != nil {
+		return sandbox.Write{}, err
+	}
+	source := from.via
+	if from.kind == unix.S_IFLNK { // Its mount is its folder's, and not its target's.
+		source = from.folder()
+	}
+	if to.real == "" || to.exists() || onOtherMounts(source, to.folder()) {
+		return sandbox.Write{}, errMustFail
+	}
+	return sandbox.Write{Op: sandbox.Link, Path: from.real, To: to.real}, nil
+}

@@ -1,0 +1,9 @@
+// Package supervise holds a command's system calls until belay has answered them, through
+// Linux's seccomp user notification.
+//
+// The thread that forks commands calls Install, and sends the listener to another process,
+// where a Supervisor passes each trapped call to a Handler. The handler that Writes returns
+// turns calls into writes for a watcher. Once the listener is closed, trapped calls fail.
+//
+// This is no barrier against a hostile program, which can change a path after it has been read.
+package supervise
