@@ -1,0 +1,182 @@
+package git
+
+import (
+	"strings"
+)
+
+type pieceKind int
+
+const (
+	filler  pieceKind = iota // A blank line, a comment, or text that git would refuse.
+	heading                  // The name of a section, in brackets.
+	setting                  // A key and its value, which may span lines.
+)
+
+// piece is a stretch of a config file. The texts of a file's pieces add up to the file.
+type piece struct {
+	kind    pieceKind
+	text    string
+	section string // The section that the piece begins or lies in, as in `git config --list`.
+	key     string // The whole name of a setting, as in `git config --list`.
+	value   string
+	bare    bool // The setting has no "=", which means true.
+}
+
+const blanks = " \t\r"
+
+// parseConfig reads the syntax of git-config(1).
+func parseConfig(data []byte) (pieces []piece) {
+	text := string(data)
+	if rest, marked := strings.CutPrefix(text, "\ufeff"); marked {
+		pieces = append(pieces, piece{text: "\ufeff"})
+		text = rest
+	}
+	section := ""
+	for text != "" {
+		p := piece{section: section}
+		start := strings.TrimLeft(text, blanks)
+		rest := afterLine(start)
+		if name, after, ok := cutHeading(start); ok {
+			section = name
+			p.kind, p.section = heading, name
+			rest = after
+		} else if name, after := cutName(start, "-"); name != "" {
+			p.kind, p.key = setting, section+"."+name
+			value, assigned := strings.CutPrefix(strings.TrimLeft(after, blanks), "=")
+			p.bare = !assigned
+			if assigned {
+				p.value, rest = cutValue(value)
+			}
+		}
+		p.text = text[:len(text)-len(rest)]
+		pieces = append(pieces, p)
+		text = rest
+	}
+	return pieces
+}
+
+func afterLine(text string) string {
+	_, rest, _ := strings.Cut(text, "\n")
+	return rest
+}
+
+// cutName takes letters, digits and the given marks, and gives them in lower case.
+func cutName(text, marks string) (name, rest string) {
+	rest = strings.TrimLeftFunc(text, func(r rune) bool {
+		letter := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+		digit := r >= '0' && r <= '9'
+		return letter || digit || strings.ContainsRune(marks, r)
+	})
+	return strings.ToLower(text[:len(text)-len(rest)]), rest
+}
+
+// cutHeading takes the end of the line too, unless more is written there.
+func cutHeading(text string) (section, rest string, ok bool) {
+	if rest, ok = strings.CutPrefix(text, "["); !ok {
+		return "", "", false
+	}
+	section, rest = cutName(rest, "-.")
+	if quoted, found := strings.CutPrefix(strings.TrimLeft(rest, blanks), `"`); found {
+		var name []byte
+		for ; quoted != "" && quoted[0] != '"' && quoted[0] != '\n'; quoted = quoted[1:] {
+			if quoted[0] == '\\' && len(quoted) > 1 {
+				quoted = quoted[1:]
+			}
+			name = append(name, quoted[0])
+		}
+		section += "." + string(name)
+		rest = strings.TrimPrefix(quoted, `"`)
+	}
+	rest, ok = strings.CutPrefix(rest, "]")
+	if next, ends := strings.CutPrefix(strings.TrimLeft(rest, blanks), "\n"); ends {
+		rest = next
+	}
+	return section, rest, ok
+}
+
+// cutValue reads a value up to the end of its last line.
+func cutValue(text string) (value, rest string) {
+	var out []byte
+	quoted := false
+	solid := 0 // Blanks beyond this length are dropped if nothing follows them.
+	for text != "" {
+		c := text[0]
+		text = text[1:]
+		switch {
+		case c == '\n':
+			return string(out[:solid]), text
+		case !quoted && (c == '#' || c == ';'):
+			return string(out[:solid]), afterLine(text)
+		case !quoted && strings.IndexByte(blanks, c) >= 0:
+			if len(out) > 0 {
+				out = append(out, c)
+			}
+			continue
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && (strings.HasPrefix(text, "\n") || strings.HasPrefix(text, "\r\n")):
+			text = afterLine(text)
+		case c == '\\' && text != "":
+			out = append(out, unescape(text[0]))
+			text = text[1:]
+		default:
+			out = append(out, c)
+		}
+		solid = len(out)
+	}
+	return string(out[:solid]), ""
+}
+
+func unescape(c byte) byte {
+	if at := strings.IndexByte("ntb", c); at >= 0 {
+		return "\n\t\b"[at]
+	}
+	return c
+}
+
+// configValue gives the last value of a key, which is the one that counts.
+func configValue(pieces []piece, key string) (value string) {
+	for _, p := range pieces {
+		if p.key == key {
+			value = p.value
+		}
+	}
+	return value
+}
+
+// joinConfig ends the line of a piece that once ended its file and now does not.
+func joinConfig(pieces []piece) []byte {
+	out := []byte{}
+	for i, p := range pieces {
+		out = append(out, p.text...)
+		open := p.kind != heading && p.text != "\ufeff" && !strings.HasSuffix(p.text, "\n")
+		if open && i < len(pieces)-1 {
+			out = append(out, '\n')
+		}
+	}
+	return out
+}
+
+func hexLengthOf(config []piece) int {
+	if configValue(config, "extensions.objectformat") == "sha256" {
+		return 64
+	}
+	return 40
+}
+
+// PlainConfig is the least that the config of a repository must say, given the length of its IDs.
+func PlainConfig(hexLength int) string {
+	if hexLength == 64 {
+		return "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
+	}
+	return "[core]\n\trepositoryformatversion = 0\n"
+}
+
+// settingLine writes a setting as git does.
+func settingLine(name, value string) string {
+	escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\t", `\t`).Replace(value)
+	if strings.ContainsAny(value, "#;\r") || strings.TrimSpace(value) != value {
+		escaped = `"` + escaped + `"`
+	}
+	return "\t" + name + " = " + escaped + "\n"
+}

@@ -1,0 +1,179 @@
+package git
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Pack writes a thin pack of the objects that tips reach and without does not.
+// IDs in without that the repository lacks are skipped.
+func (r Repo) Pack(ctx context.Context, w io.Writer, tips, without []string) error {
+	return r.PackShallow(ctx, w, tips, without, nil)
+}
+
+// PackShallow is [Repo.Pack] for a receiver whose history is cut off at the commits in shallow.
+func (r Repo) PackShallow(ctx context.Context, w io.Writer, tips, without, shallow []string) error {
+	v, err := r.open()
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	revisions, err := v.revisions(ctx, tips, without)
+	if err != nil {
+		return err
+	}
+	if err := v.cutAt(append(v.Shallow(), shallow...)); err != nil {
+		return err
+	}
+	return v.stream(ctx, strings.NewReader(revisions), w, "pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout")
+}
+
+// revisions writes the input with which git walks from tips and stops at without.
+func (v *view) revisions(ctx context.Context, tips, without []string) (string, error) {
+	if err := checkIDs(tips...); err != nil {
+		return "", err
+	}
+	present, err := v.types(ctx, without)
+	return lines("", tips) + lines("^", slices.Sorted(maps.Keys(present))), err
+}
+
+// Boundary gives the commits at which to cut history off, so as to keep for each
+// key of depths at least that commit and at most the given number of its latest ones.
+// It also keeps the parents of the stashes, without which they cannot be applied.
+func (r Repo) Boundary(ctx context.Context, depths map[string]int, stashes []string) ([]string, error) {
+	v, err := r.open()
+	if err != nil {
+		return nil, err
+	}
+	defer v.close()
+	tips := slices.Sorted(maps.Keys(depths))
+	if err := checkIDs(slices.Concat(tips, stashes)...); err != nil || len(tips) == 0 {
+		return nil, err
+	}
+	kept := lines("", tips)
+	for _, stash := range stashes {
+		kept += stash + "\n" + stash + "^@\n"
+	}
+	list, err := v.output(ctx, kept, "rev-list", "--parents", "--no-walk", "--stdin")
+	if err != nil {
+		return nil, err
+	}
+	for _, tip := range tips {
+		if depths[tip] > 1 {
+			more, err := v.output(ctx, "", "rev-list", "--parents", "--max-count="+strconv.Itoa(depths[tip]), tip, "--")
+			if err != nil {
+				return nil, err
+			}
+			list += more
+		}
+	}
+	parents := map[string][]string{}
+	for line := range strings.Lines(list) {
+		ids := strings.Fields(line)
+		parents[ids[0]] = ids[1:]
+	}
+	leftOut := func(id string) bool { return parents[id] == nil }
+	already := v.Shallow()
+	var boundary []string
+	for id, its := range parents {
+		if slices.ContainsFunc(its, leftOut) || slices.Contains(already, id) {
+			boundary = append(boundary, id)
+		}
+	}
+	slices.Sort(boundary)
+	return boundary, nil
+}
+
+// strict refuses malformed objects, but for harmless faults that old histories have.
+const strict = "--strict=zeroPaddedFilemode=ignore,badTimezone=ignore,missingSpaceBeforeDate=ignore,missingTaggerEntry=ignore"
+
+// Unpack adds the objects of a pack, which may be thin, if they are well formed
+// and the repository then holds all that tips reach. Otherwise it adds nothing.
+// With a nil pack it only checks the tips.
+func (r Repo) Unpack(ctx context.Context, pack io.Reader, tips []string) error {
+	v, err := r.open()
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	refs, err := v.refs(ctx)
+	if err != nil {
+		return err
+	}
+	revisions, err := v.revisions(ctx, tips, slices.Collect(maps.Values(refs)))
+	if err != nil {
+		return err
+	}
+	if pack == nil {
+		return v.checkConnected(ctx, revisions)
+	}
+	// Git's gc removes a folder of this name if a crash leaves it behind.
+	quarantine, err := os.MkdirTemp(v.objects, "tmp_objdir-incoming-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(quarantine)
+	if err := os.Mkdir(quarantine+"/info", 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(quarantine+"/info/alternates", []byte("..\n"), 0o600); err != nil {
+		return err
+	}
+	v.objects = quarantine
+	if err := v.stream(ctx, pack, nil, "index-pack", "--stdin", "--fix-thin", strict); err != nil {
+		return err
+	}
+	if err := v.checkConnected(ctx, revisions); err != nil {
+		return err
+	}
+	return movePack(quarantine+"/pack", v.Common+"/objects/pack")
+}
+
+func (v *view) checkConnected(ctx context.Context, revisions string) error {
+	_, err := v.output(ctx, revisions, "rev-list", "--objects", "--quiet", "--stdin")
+	return err
+}
+
+// movePack moves the index last, since git looks for packs by their indexes.
+func movePack(from, to string) error {
+	names, err := os.ReadDir(from)
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(names, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) == ".pack" })
+	if at < 0 {
+		return errors.New("git index-pack wrote no pack")
+	}
+	name := strings.TrimSuffix(names[at].Name(), ".pack")
+	if emptyPack(filepath.Join(from, name+".pack")) {
+		return nil
+	}
+	if err := os.MkdirAll(to, 0o777); err != nil {
+		return err
+	}
+	for _, suffix := range []string{".pack", ".idx"} {
+		if err := os.Rename(filepath.Join(from, name+suffix), filepath.Join(to, name+suffix)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func emptyPack(path string) bool {
+	file, _, err := openRegular(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var header [12]byte
+	_, err = io.ReadFull(file, header[:])
+	return err == nil && binary.BigEndian.Uint32(header[8:]) == 0
+}

@@ -1,0 +1,167 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Place is where a checkout and its state are. All its paths are real ones.
+type Place struct {
+	Top    string // The top of the work tree.
+	Own    string // The git folder with this work tree's HEAD and index.
+	Common string // The git folder with the objects and refs. It differs from Own in a linked worktree.
+
+	// Confirmed is false where only a pointer, which a command may have planted,
+	// ties the git folders to the checkout.
+	Confirmed bool
+}
+
+// Folders finds the repository that holds dir, looking upwards.
+func Folders(dir string) (place Place, found bool) {
+	top, err := filepath.Abs(dir)
+	if err == nil {
+		top, err = filepath.EvalSymlinks(top)
+	}
+	if err != nil {
+		return Place{}, false
+	}
+	for {
+		name := filepath.Join(top, ".git")
+		info, err := os.Lstat(name)
+		switch {
+		case err != nil:
+		case !info.IsDir():
+			return followPointer(top)
+		case exists(name+"/HEAD") || exists(name+"/objects"):
+			return Place{Top: top, Own: name, Common: name, Confirmed: true}, true
+		}
+		if top == filepath.Dir(top) {
+			return Place{}, false
+		}
+		top = filepath.Dir(top)
+	}
+}
+
+// followPointer finds the folders of a checkout whose .git is a file or a link.
+func followPointer(top string) (Place, bool) {
+	name := filepath.Join(top, ".git")
+	target := name
+	if text, isFile := readSmall(name); isFile {
+		path, isPointer := strings.CutPrefix(text, "gitdir: ")
+		if !isPointer {
+			return Place{}, false
+		}
+		target = from(top, path)
+	}
+	own, err := filepath.EvalSymlinks(target)
+	if err != nil || !exists(own+"/HEAD") {
+		return Place{}, false
+	}
+	p := Place{Top: top, Own: own, Common: own}
+	if parent := filepath.Dir(own); filepath.Base(parent) == "worktrees" && exists(own+"/commondir") {
+		p.Common = filepath.Dir(parent)
+		back, _ := readSmall(own + "/gitdir")
+		p.Confirmed = leadsTo(from(own, back), name, top)
+	} else {
+		// A submodule's config names its checkout.
+		shared, _ := readSmall(own + "/config")
+		private, _ := readSmall(own + "/config.worktree")
+		back := configValue(parseConfig([]byte(shared+"\n"+private)), "core.worktree")
+		p.Confirmed = back != "" && leadsTo(from(own, back), top, top)
+	}
+	p.Confirmed = p.Confirmed && exists(p.Common+"/HEAD") && exists(p.Common+"/objects")
+	return p, true
+}
+
+// Head reads HEAD without running git. branch is the ref's full name, or empty if
+// HEAD is detached. commit is empty on a branch that has none yet. Both are empty
+// if the refs are in a reftable.
+func (p Place) Head() (branch, commit string) {
+	value, _ := readSmall(p.Own + "/HEAD")
+	const maxDepth = 5 // Git follows no more symbolic refs than this.
+	for range maxDepth {
+		target, symbolic := strings.CutPrefix(value, "ref:")
+		if !symbolic {
+			break
+		}
+		branch = strings.TrimSpace(target)
+		if !ValidRef(branch) {
+			return "", ""
+		}
+		value = p.readRef(branch)
+	}
+	if !ValidID(value) {
+		return branch, ""
+	}
+	return branch, value
+}
+
+func (p Place) readRef(name string) string {
+	if value, loose := readSmall(p.Common + "/" + name); loose {
+		return value
+	}
+	file, info, err := openRegular(p.Common + "/packed-refs")
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return findPackedRef(file, info.Size(), name)
+}
+
+// Shallow lists the commits at which a shallow clone's history is cut off.
+func (p Place) Shallow() []string {
+	file, _ := readFile(p.Common + "/shallow")
+	return idsIn(file.Data)
+}
+
+// HexLength gives the length of the repository's object IDs.
+func (p Place) HexLength() int { return hexLengthOf(p.config()) }
+
+func (p Place) config() []piece {
+	text, _ := readSmall(p.Common + "/config")
+	return parseConfig([]byte(text))
+}
+
+// sharedIndex reads the shared part of a split index.
+func (p Place) sharedIndex(name string) []byte {
+	file, _ := readFile(p.Own + "/" + name)
+	return file.Data
+}
+
+func idsIn(data []byte) []string {
+	return slices.DeleteFunc(strings.Fields(string(data)), func(id string) bool { return !ValidID(id) })
+}
+
+// from leaves ".." in place, so that it applies after any link.
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return dir + "/" + path
+}
+
+// leadsTo reports whether path resolves to real. A way through a link in the
+// checkout at top does not count, since commands write there.
+func leadsTo(path, real, top string) bool {
+	const maxLinks = 40
+	at, links := "/", 0
+	for path != "" {
+		var part string
+		part, path, _ = strings.Cut(path, "/")
+		next := filepath.Join(at, part)
+		target, err := os.Readlink(next)
+		if err != nil {
+			at = next
+			continue
+		}
+		links++
+		if links > maxLinks || strings.HasPrefix(next, strings.TrimSuffix(top, "/")+"/") {
+			return false
+		}
+		path = from(at, target) + "/" + path
+		at = "/"
+	}
+	return at == real
+}
