@@ -8,7 +8,7 @@ import (
 )
 
 // UndoOptions says what [Runtime.Undo] takes back. The zero value is the changes
-// to files of the last turn that is not undone.
+// to files of the last turn that made any and is not undone.
 type UndoOptions struct {
 	// To is a turn's number, to go back to its end, or a checkpoint's label.
 	To string
@@ -20,6 +20,10 @@ type UndoOptions struct {
 	Uncertain bool
 
 	DryRun bool
+
+	// Yes confirms the changes that a scan inferred, where the agent's writes could not
+	// be watched. Without it, an undo of any does nothing, and is [Undone.Unconfirmed].
+	Yes bool
 }
 
 // Undone is what an undo or a redo did.
@@ -27,8 +31,11 @@ type Undone struct {
 	Files    []UndoneFile
 	Warnings []string
 
-	// Whole reports that no file has the action "conflict" or "lost".
+	// Whole reports that no file has the action "conflict" or "lost", and that the undo was not unconfirmed.
 	Whole bool
+
+	// Unconfirmed reports that nothing was done for want of [UndoOptions.Yes]. Files says what would be.
+	Unconfirmed bool
 }
 
 // UndoneFile is what became of one path.
@@ -52,7 +59,7 @@ func (r *Runtime) Redo(ctx context.Context, sessionID string) (Undone, error) {
 }
 
 func undone(r client.Undone, err error) (Undone, error) {
-	u := Undone{Warnings: r.Warnings, Whole: err == nil && r.Whole()}
+	u := Undone{Warnings: r.Warnings, Whole: err == nil && r.Whole(), Unconfirmed: r.Unconfirmed}
 	for _, f := range r.Files {
 		u.Files = append(u.Files, UndoneFile{f.Path, f.Action, f.Reason})
 	}
@@ -65,9 +72,9 @@ func (r *Runtime) Checkpoint(ctx context.Context, sessionID, label string) error
 }
 
 // Diff writes, as a patch for git apply, what the agent changed in a turn or,
-// for turn 0, what it has changed in the session and is not undone.
+// for turn 0, what it has changed in the session and is not undone. It leaves out the files that git ignores.
 func (r *Runtime) Diff(ctx context.Context, w io.Writer, sessionID string, turn int) error {
-	_, err := r.client.Diff(ctx, w, sessionID, turn, false)
+	_, err := r.client.Diff(ctx, w, sessionID, client.Diff{Turn: turn})
 	return err
 }
 
@@ -87,9 +94,9 @@ func (r *Runtime) Fork(ctx context.Context, sessionID string, opts ForkOptions) 
 	return id, err
 }
 
-// Export writes a session and its workspace's changes, less those to credential files.
+// Export writes a session, its commits and its workspace's changes, less those to credential files and to files that git ignores.
 func (r *Runtime) Export(ctx context.Context, w io.Writer, sessionID string) error {
-	_, err := r.client.Export(ctx, w, sessionID, false)
+	_, err := r.client.Export(ctx, w, sessionID, client.Export{})
 	return err
 }
 

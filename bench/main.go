@@ -40,7 +40,12 @@ var figures = []figure{
 	{"Peak memory, 500 MB of output", "MB", "flood", "memory", "", "", "", 50},
 	{"The same, with shared pages counted once", "MB", "flood", "shared", "", "", "", 0},
 	{"Binary, stripped and static", "MB", "binary", "size", "", "", "", 35},
-	{"10,000 files: a shell step that writes", "ms", "repository", "write", "", "two walks", "two stat walks + 10 ms", 1},
+	{"300,000 files: spawn to first request", "ms", "large", "first", "", "small first", "ten files", 1.1},
+	{"300,000 files: a shell step that writes", "ms", "large", "write", "", "small write", "ten files", 1.5},
+	{"`go build` with a cold cache", "ms", "gobuild", "watched", "", "unwatched", "unwatched", 1.25},
+	{"`npm install` of 5,000 files", "ms", "npm", "watched", "", "unwatched", "unwatched", 1.25},
+	{"`tar x` of 5,000 files", "ms", "unpack", "watched", "", "unwatched", "unwatched", 2.5},
+	{"`rm -rf` of 5,000 files", "ms", "remove", "watched", "", "unwatched", "unwatched", 4},
 	{"10,000 files: glob", "ms", "repository", "glob", "", "rg glob", "ripgrep", 2},
 	{"10,000 files: grep for a name", "ms", "repository", "name", "", "rg name", "ripgrep", 2},
 	{"10,000 files: grep for a regexp", "ms", "repository", "regexp", "", "rg regexp", "ripgrep", 2},
@@ -77,6 +82,7 @@ func run(rounds int, only, chart string) error {
 		return err
 	}
 	endAgentsOnSignal()
+	defer removeLargeRepository()
 
 	all := make([][]reading, len(chosen))
 	for n := range rounds {

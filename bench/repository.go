@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -24,14 +23,15 @@ var searches = []struct{ key, tool, pattern, want string }{
 
 const repeats = 15
 
-// benchRepository times whole steps in a repository of 10,000 files, and then the least that each could cost.
+// benchRepository times searches, as whole steps, in a repository of 10,000 files, and then the least that each could cost.
 func benchRepository(b *sandbox) (result, error) {
 	if err := b.copyGoSource(10_000); err != nil {
 		return nil, err
 	}
 	var steps []step
-	for i := range 1 + repeats { // the first takes the first checkpoint
-		steps = append(steps, step{reply: use("shell", fmt.Sprintf("echo // %d >> 0/bufio/scan.go", i))})
+	for range 1 + repeats { // the first of each does not count
+		// The write keeps belay from ending the turn as a loop of the same calls.
+		steps = append(steps, step{reply: use("shell", fmt.Sprintf("echo // %d >> 0/bufio/scan.go", len(steps)))})
 		for _, s := range searches {
 			steps = append(steps, step{use(s.tool, s.pattern), s.want})
 		}
@@ -47,7 +47,7 @@ func benchRepository(b *sandbox) (result, error) {
 		}
 		return ms(median(gaps))
 	}
-	res := result{"write": nth(0), "two walks": 2*timed(func() { statWalk(b.work) }) + 10}
+	res := result{}
 	for i, s := range searches {
 		args := []string{"--no-config", "--line-number", s.pattern, "."}
 		if s.tool == "glob" {
@@ -74,40 +74,43 @@ func timed(run func()) float64 {
 	return ms(median(times))
 }
 
-// statWalk is the plain way to stat every file in parallel: a goroutine for each folder.
-func statWalk(dir string) {
-	entries, _ := os.ReadDir(dir) // it has just been made
-	var wg sync.WaitGroup
-	for _, e := range entries {
-		if !e.IsDir() {
-			_, _ = e.Info()
-		} else if e.Name() != ".git" {
-			wg.Go(func() { statWalk(dir + "/" + e.Name()) })
-		}
+// copyGoSource fills the work folder with Go's own source, and commits it.
+func (b *sandbox) copyGoSource(files int) error {
+	if err := writeGoSource(b.work, files); err != nil {
+		return err
 	}
-	wg.Wait()
+	return b.commitAll()
 }
 
-// copyGoSource fills the work folder with Go's own source, as often as it takes, and commits it.
-func (b *sandbox) copyGoSource(files int) error {
+func goRoot() (string, error) {
 	root, err := exec.Command("go", "env", "GOROOT").Output()
-	source := os.DirFS(filepath.Join(strings.TrimSpace(string(root)), "src"))
+	return strings.TrimSpace(string(root)), err
+}
+
+// writeGoSource copies Go's own source into a folder, as often as it takes to make some number of files.
+func writeGoSource(dir string, files int) error {
+	root, err := goRoot()
+	source := os.DirFS(filepath.Join(root, "src"))
 	for n, pass := 0, 0; err == nil && n < files; pass++ {
 		err = fs.WalkDir(source, ".", func(path string, e fs.DirEntry, err error) error {
 			if err != nil || e.IsDir() || !strings.HasSuffix(path, ".go") || n == files {
 				return err
 			}
 			data, err := fs.ReadFile(source, path)
+			if err != nil {
+				return err
+			}
 			n++
-			return errors.Join(err, writeFile(fmt.Sprint(b.work, "/", pass, "/", path), string(data)))
+			return writeFile(fmt.Sprint(dir, "/", pass, "/", path), string(data))
 		})
 	}
-	if err == nil {
-		err = writeFile(b.work+"/.gitignore", "*.o\n*.log\n/dist/\nnode_modules/\n**/tmp/*.bak\n.env*\n")
-	}
-	if err == nil {
-		const commit = "git init -q && git add . && git -c gc.auto=0 -c maintenance.auto=false -c user.name=bench -c user.email=bench@example.com commit -qm all && sync -f ."
-		err = b.command([]string{"/bin/sh", "-c", commit}, "").Run()
-	}
 	return err
+}
+
+// commitAll makes the work folder a repository, with the usual things ignored.
+func (b *sandbox) commitAll() error {
+	if err := writeFile(b.work+"/.gitignore", "*.o\n*.log\n/dist/\nnode_modules/\n**/tmp/*.bak\n.env*\n"); err != nil {
+		return err
+	}
+	return b.shell("git init -q && git add . && git -c gc.auto=0 -c maintenance.auto=false -c user.name=bench -c user.email=bench@example.com commit -qm all && sync -f .")
 }

@@ -18,6 +18,7 @@ type result map[string]float64
 var scenarios = map[string]func(*sandbox) (result, error){
 	"start": benchStart, "stored": benchStored, "tls": benchTLS, "step": benchStep, "shell": benchShell,
 	"growth": benchGrowth, "stream": benchStream, "flood": benchFlood, "repository": benchRepository, "binary": benchBinary,
+	"large": benchLarge, "gobuild": benchGoBuild, "npm": benchNPM, "unpack": benchUnpack, "remove": benchRemove,
 }
 
 const timeout = 200 * time.Second // for one process

@@ -8,10 +8,11 @@ import (
 
 // Workspace is what the log knows of a session's files.
 type Workspace struct {
-	Tree string // the hash of the last checkpoint, if there is one
+	// Tree is the hash of the last scan of the whole workspace, while there is a use for it.
+	Tree string
 
 	// Unsettled, unless it is 0, is the seq since which the agent may have changed
-	// files unseen: through a background command, or a call that nobody saw end.
+	// files that the log does not have yet: through a background command, or a call that nobody saw end.
 	Unsettled int64
 
 	Undoing *UndoStarted // set while an undo or a redo is half done
@@ -27,8 +28,79 @@ const (
 	Uncertain Author = "uncertain"
 )
 
-// CheckpointTaken says what the workspace holds, and who made it differ from the
-// last checkpoint. As a command it does nothing if it has no news.
+// FilesChanged records changes to the workspace that can be undone.
+type FilesChanged struct {
+	Changes string `json:"changes"` // the hash of their list
+	Since   int64  `json:"since"`   // the seq from which they were made
+	By      Author `json:"by"`
+
+	// Inferred is set if a scan found them in a folder where a person may work, so that an undo must be confirmed.
+	Inferred bool `json:"inferred,omitempty"`
+
+	// Count leaves out git's housekeeping, and Paths has only the first hundred.
+	Count int           `json:"count"`
+	Paths []ChangedPath `json:"paths,omitempty"`
+
+	// Journal names the notes that they come from, so that no recovery records them again.
+	Journal string `json:"journal,omitempty"`
+}
+
+// ChangedPath is a path from the workspace, and the call that changed it if that is known.
+type ChangedPath struct {
+	Path string `json:"path"`
+	Call string `json:"call,omitempty"`
+}
+
+// Type returns "files.changed".
+func (FilesChanged) Type() string { return "files.changed" }
+
+func (b FilesChanged) decide(s *State, _ time.Time) ([]Body, error) {
+	if b.Journal != "" && b.Journal == s.my.Journal {
+		return nil, nil
+	}
+	return []Body{b}, nil
+}
+
+func (b FilesChanged) apply(s *State) {
+	if b.Journal != "" {
+		s.my.Journal = b.Journal
+	}
+}
+
+// WorkspaceScanned names the tree from which later changes can be inferred or, in a cluster, the
+// workspace rebuilt. With no tree it gives the last one up. As a command it does nothing if it has no news.
+type WorkspaceScanned struct {
+	Tree string `json:"tree,omitempty"`
+
+	// Unsettled reports that the agent may now change files unseen.
+	Unsettled bool `json:"unsettled,omitempty"`
+
+	// LeftOut names some of the folders in which a scan sees no change.
+	LeftOut []string `json:"left_out,omitempty"`
+}
+
+// Type returns "workspace.scanned".
+func (WorkspaceScanned) Type() string { return "workspace.scanned" }
+
+func (b WorkspaceScanned) decide(s *State, _ time.Time) ([]Body, error) {
+	w := s.Workspace
+	if b.Tree == w.Tree && b.Unsettled == (w.Unsettled > 0) {
+		return nil, w.whole()
+	}
+	return []Body{b}, w.whole()
+}
+
+func (b WorkspaceScanned) apply(s *State) {
+	s.Workspace = Workspace{Tree: b.Tree}
+	if b.Unsettled {
+		s.unsettle()
+	}
+}
+
+// CheckpointTaken gives a place in the log a label, for an undo to go back to.
+//
+// In stored logs it may also have the other fields. It then says what the whole
+// workspace held, and who made it differ from the last such tree.
 type CheckpointTaken struct {
 	Tree  string `json:"tree"` // the hash of its manifest
 	By    Author `json:"by"`
@@ -38,7 +110,7 @@ type CheckpointTaken struct {
 	// Unsettled reports that files may go on changing unseen.
 	Unsettled bool `json:"unsettled,omitempty"`
 
-	// Missed lists paths that the call could write and that no checkpoint covers.
+	// Missed lists paths that the call could write and that the tree does not cover.
 	Missed []string `json:"missed,omitempty"`
 }
 
@@ -46,20 +118,16 @@ type CheckpointTaken struct {
 func (CheckpointTaken) Type() string { return "checkpoint.taken" }
 
 func (b CheckpointTaken) decide(s *State, _ time.Time) ([]Body, error) {
-	w := s.Workspace
-	if b.Tree == w.Tree && b.Unsettled == (w.Unsettled > 0) && b.Label == "" && len(b.Missed) == 0 {
-		return nil, w.whole()
-	}
-	return []Body{b}, w.whole()
+	return []Body{b}, s.Workspace.whole()
 }
 
 func (b CheckpointTaken) apply(s *State) {
-	if s.Workspace = (Workspace{Tree: b.Tree}); b.Unsettled {
-		s.Workspace.Unsettled = s.Seq
+	if b.Tree != "" {
+		WorkspaceScanned{Tree: b.Tree, Unsettled: b.Unsettled}.apply(s)
 	}
 }
 
-// CheckpointSkipped says that a turn's calls may write with no checkpoint around them.
+// CheckpointSkipped says that a turn's calls may write with no record of what they change.
 type CheckpointSkipped struct {
 	Reason string `json:"reason"`
 }
@@ -105,9 +173,11 @@ type UndoStarted struct {
 	Conversation bool  `json:"conversation"`
 	Uncertain    bool  `json:"uncertain,omitempty"` // changes by [Uncertain] are undone too
 
-	// From and To are the workspace before and after, if files are undone.
-	From string `json:"from,omitempty"`
-	To   string `json:"to,omitempty"`
+	// Changes is the hash of the list of what it does to files. In stored logs,
+	// From and To may stand in its place: the whole workspace before and after.
+	Changes string `json:"changes,omitempty"`
+	From    string `json:"from,omitempty"`
+	To      string `json:"to,omitempty"`
 
 	Conflicts []string `json:"conflicts,omitempty"` // paths that are left alone
 	Lost      []string `json:"lost,omitempty"`      // paths that cannot be restored
@@ -137,8 +207,11 @@ func (s *State) resting() error {
 // UndoFinished ends an undo or a redo.
 type UndoFinished struct {
 	Reversed bool   `json:"reversed,omitempty"` // it was cut short, and then taken back
-	Tree     string `json:"tree,omitempty"`     // the workspace now
+	Tree     string `json:"tree,omitempty"`     // the workspace now, where [UndoStarted.To] is set
 	Note     string `json:"note,omitempty"`     // for the model
+
+	// Conflicts lists the paths that someone changed while it ran, and that it left alone too.
+	Conflicts []string `json:"conflicts,omitempty"`
 }
 
 // Type returns "undo.finished".

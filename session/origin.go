@@ -21,7 +21,7 @@ func (Forked) Type() string { return "session.forked" }
 
 func (b Forked) apply(s *State) {
 	if b.Dir != s.Settings.Dir {
-		s.books().Place = books.Place{}
+		s.books().Place, s.books().Folder = books.Place{}, ""
 	}
 	s.Settings.Dir, s.Grants, s.Queue, s.Workspace = b.Dir, nil, nil, Workspace{Tree: s.Workspace.Tree}
 	s.Settings.Parent, s.my.Keys, s.books().Agent = "", nil, books.Agent{}
@@ -43,6 +43,7 @@ func (b Imported) apply(s *State) {
 	s.Settings, s.Grants, s.Queue, s.books().Measured, s.my.Seen = b.Settings, nil, nil, books.Measurement{}, nil
 	s.Turn.Model, s.Turn.Calls, s.Turn.Hooks = b.Settings.Model, slices.Clone(s.Turn.Calls), nil
 	s.books().Agent, s.books().Place = books.Agent{}, books.Place{}
+	s.books().Folder = ""
 	s.Turn.my.Woken = true // what it was parked on may be gone
 	for i, c := range s.Turn.Calls {
 		if c.Answer == nil || c.Answer.Decision != Deny {

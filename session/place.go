@@ -27,18 +27,40 @@ func (WorkspacePlaced) Type() string { return "workspace.placed" }
 func (b WorkspacePlaced) decide(*State, time.Time) ([]Body, error) { return []Body{b}, nil }
 
 func (b WorkspacePlaced) apply(s *State) {
-	if b.Dir != s.Settings.Dir {
-		seen := make(map[string]string, len(s.my.Seen))
-		for path, fingerprint := range s.my.Seen {
-			if rest, inside := strings.CutPrefix(path, s.Settings.Dir+"/"); inside {
-				seen[b.Dir+"/"+rest] = fingerprint
-			}
-		}
-		s.my.Seen = seen
-	}
+	s.relocate(b.Dir)
 	if b.From != "" {
 		s.books().Agent = books.Agent{} // which is in files there
 	}
-	s.Settings.Dir, s.books().Place = b.Dir, books.Place{Home: b.Home, Visit: b.Visit}
+	s.books().Place = books.Place{Home: b.Home, Visit: b.Visit}
 	s.note(b.Note)
+}
+
+// WorkspaceMoved says that the session's folder has been renamed.
+type WorkspaceMoved struct {
+	Dir string `json:"dir"`
+}
+
+// Type returns "workspace.moved".
+func (WorkspaceMoved) Type() string { return "workspace.moved" }
+
+func (b WorkspaceMoved) decide(*State, time.Time) ([]Body, error) { return []Body{b}, nil }
+
+func (b WorkspaceMoved) apply(s *State) {
+	s.note("The workspace has been renamed from " + s.Settings.Dir + " to " + b.Dir + ".")
+	s.relocate(b.Dir)
+	s.books().Agent = books.Agent{} // an agent files its sessions by folder
+}
+
+// relocate gives the workspace another path, and keeps what the model has seen of its files.
+func (s *State) relocate(dir string) {
+	if dir == s.Settings.Dir {
+		return
+	}
+	seen := make(map[string]string, len(s.my.Seen))
+	for path, fingerprint := range s.my.Seen {
+		if rest, inside := strings.CutPrefix(path, s.Settings.Dir+"/"); inside {
+			seen[dir+"/"+rest] = fingerprint
+		}
+	}
+	s.my.Seen, s.Settings.Dir = seen, dir
 }

@@ -93,6 +93,7 @@ func sameJSON(a, b Settings) bool {
 func (b Configured) apply(s *State) {
 	if b.Dir != s.Settings.Dir {
 		s.Workspace, s.books().Place = Workspace{}, books.Place{}
+		s.books().Folder = ""
 		s.Grants = nil // "rm -rf build" means something else there
 	}
 	if b.Model != s.Settings.Model {

@@ -55,6 +55,7 @@ type memory struct {
 	Plan         string   // as update_plan last gave it
 	Spent        bool     // whether Usage holds anything
 	Keys         []string // of the latest prompts
+	Journal      string   // the last that a [FilesChanged] named
 	CallIDs      map[string]bool
 	Seen         map[string]string
 }

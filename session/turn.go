@@ -15,6 +15,8 @@ type Begin struct {
 	Prompt string
 	Images []model.Image
 	Origin
+
+	Commit, Folder string // as in [TurnStarted]
 }
 
 // Origin says where a prompt came from.
@@ -51,9 +53,10 @@ func (c Begin) decide(s *State, _ time.Time) ([]Body, error) {
 	case len(s.Queue) == 0 && c.Prompt == "":
 		return nil, ErrNoTurn
 	case len(s.Queue) == 0:
-		return []Body{TurnStarted{Turn: number, Prompt: c.Prompt, Images: c.Images, Origin: c.Origin}}, CheckPrompt(c.Prompt)
+		return []Body{TurnStarted{Turn: number, Prompt: c.Prompt, Images: c.Images, Origin: c.Origin, Commit: c.Commit, Folder: c.Folder}}, CheckPrompt(c.Prompt)
 	}
 	next := TurnStarted{Turn: number, Prompt: s.Queue[0].Text, Images: s.Queue[0].Images, Input: s.Queue[0].Seq, Origin: Origin{Traceparent: s.Queue[0].Traceparent}}
+	next.Commit, next.Folder = c.Commit, c.Folder
 	if c.Prompt == "" {
 		return []Body{next}, nil
 	}
@@ -67,6 +70,9 @@ type TurnStarted struct {
 	Images []model.Image `json:"images,omitempty"`
 	Input  int64         `json:"input,omitempty"` // the seq of its input.queued, if it was queued
 	Origin
+
+	Commit string `json:"commit,omitempty"` // that was checked out
+	Folder string `json:"folder,omitempty"` // tells the workspace from any other folder, whatever it is renamed to
 }
 
 // Type returns "turn.started".
@@ -74,6 +80,7 @@ func (TurnStarted) Type() string { return "turn.started" }
 
 func (b TurnStarted) apply(s *State) {
 	s.Turn = Turn{Number: b.Turn, Open: true, Model: s.Settings.Model}
+	s.books().Folder = b.Folder
 	s.dequeue(b.Input)
 	s.remember(b.Key)
 	s.say(withSchema(b.Prompt, s.Settings.OutputSchema), b.Images...)

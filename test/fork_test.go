@@ -55,7 +55,7 @@ func parkedInCI(t *testing.T) (w *world, bundle, approval string) {
 	w.belay(3, "resume", "s")
 	w.write("diary", "hush")
 	bundle, approval = filepath.Join(w.root, "s.belay"), w.approval()
-	w.has(w.belay(0, "export", "s", "-o", bundle).stderr, "left out: .env, copy, diary")
+	w.has(w.belay(0, "export", "s", "-o", bundle).stderr, "left out: .env, copy\n")
 	w.dir, w.home = filepath.Join(w.root, "laptop"), filepath.Join(w.root, "home2")
 	w.env["BELAY_HOME"] = w.home
 	return w, bundle, approval
@@ -123,7 +123,8 @@ func TestABadBundleChangesNothing(t *testing.T) {
 		{replacing(`"path":"d/link"`, `"path":".GIT/hooks/x"`), "may not change"},
 		{replacing(`"path":"d/link"`, `"path":".belay/config.toml"`), "may not change"},
 		{replacing(`"path":"d/link"`, `"path":"out/link"`), "out/link"},
-		{replacing(`"format":1`, `"format":2`), "newer version"},
+		{replacing(`"format":2`, `"format":3`), "newer version"},
+		{replacing(`"git":{`, `"git":{"moves":[{"name":"refs/../config"},{"name":"HEAD","after":"ref: refs/heads/x"}],`), "only HEAD, branches and tags"},
 		{replacing(`"seq":3,`, `"seq":4,`), "follows"},
 		{replacing(`"type":"turn.started"`, `"type":"turn.finished"`), "cannot follow"},
 	} {
@@ -131,10 +132,10 @@ func TestABadBundleChangesNothing(t *testing.T) {
 		w.has(w.belay(1, "import", bad).stderr, "bad.belay", c.want)
 		w.equal("the workspace after "+c.want, w.sh("git status --short; ls .. | grep link || true"), "?? out\n")
 	}
-	for _, path := range []string{"a", "other"} {
-		w.write(path, "another commit")
-		w.has(w.belay(1, "import", bundle).stderr, "not the base", ": "+path)
-		w.equal("the workspace", w.sh("git checkout -q "+path+"; git status --short"), "?? out\n")
-	}
+	w.write("a", "uncommitted")
+	w.has(w.belay(1, "import", bundle).stderr, "not the base", ": a")
+	w.sh("git checkout -q a; echo more >> other; git commit -qam another")
+	w.has(w.belay(1, "import", bundle).stderr, "not the base", "checkout of commit", ": other")
+	w.equal("the workspace", w.sh("git status --short"), "?? out\n")
 	w.equal("sessions", w.sessions(), "")
 }

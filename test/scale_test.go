@@ -135,7 +135,7 @@ func BenchmarkParkedSessions(b *testing.B) {
 		_, err = db.Exec(`CREATE TEMP TABLE n AS WITH RECURSIVE n (i) AS (SELECT 100001 UNION ALL SELECT i + 1 FROM n LIMIT 99999) SELECT i FROM n;
 			INSERT INTO events SELECT 's' || i, seq, time, type, version, crc, data FROM n CROSS JOIN events WHERE session = 's';
 			INSERT INTO approvals SELECT id || i, 's' || i, requested, resolved, time FROM n CROSS JOIN approvals WHERE session = 's';
-			INSERT INTO sessions SELECT 's' || i, status, title, dir, model, created, updated, parent, task, served FROM n CROSS JOIN sessions WHERE id = 's'`)
+			INSERT INTO sessions SELECT 's' || i, status, title, dir, model, created, updated, parent, task, served, tokens, cost, place FROM n CROSS JOIN sessions WHERE id = 's'`)
 		db.Close()
 	}
 	if err != nil {

@@ -1,13 +1,19 @@
 package test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/local"
 )
 
 // obedient runs each prompt as a command.
@@ -19,7 +25,85 @@ func obedient(r modeltest.Request) reply {
 	return say("done")
 }
 
-func (w *world) agent(command string) { w.belay(0, run("all", "$ "+command)...) }
+func (w *world) agent(command string) {
+	w.Helper()
+	w.needWatcher()
+	w.belay(0, run("all", "$ "+command)...)
+}
+
+// whyUnwatched says why the writes of commands cannot be watched here, if they cannot.
+var whyUnwatched = sync.OnceValue(func() error {
+	box, err := local.New(local.Options{Dir: os.TempDir(), Env: []string{"PATH=" + os.Getenv("PATH")}, Confine: local.Available() == nil, Watcher: noWatcher{}})
+	if err != nil {
+		return err
+	}
+	defer box.Close()
+	return box.Watching(context.Background())
+})
+
+type noWatcher struct{}
+
+func (noWatcher) Before(sandbox.Write) error { return nil }
+
+func (w *world) needWatcher() {
+	if err := whyUnwatched(); err != nil {
+		w.Skip("writes cannot be watched here: ", err)
+	}
+}
+
+// meanwhile has the agent run one command and wait, the person run another, and then the agent a third, all in one call.
+func (w *world) meanwhile(first, person, last string) {
+	w.Helper()
+	w.needWatcher()
+	p := w.start(run("all", "$ "+first+"\ntouch .waiting; until [ -e .go ]; do sleep 0.02; done; rm .waiting\n"+last)...)
+	w.await("the first command", func() bool { _, err := os.Stat(w.path(".waiting")); return err == nil })
+	w.sh(person + "\ntouch .go")
+	p.wait(0)
+	w.sh("rm .go")
+}
+
+// savedBytes gives the size of all that the home holds for undoing.
+func (w *world) savedBytes() (size int64) {
+	seen := map[uint64]bool{}
+	_ = filepath.Walk(w.home+"/saved", func(_ string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() && info.Name() != "usage" {
+			if inode := info.Sys().(*syscall.Stat_t).Ino; !seen[inode] {
+				seen[inode], size = true, size+info.Size()
+			}
+		}
+		return nil // there may be nothing
+	})
+	return size
+}
+
+// homeOfThreeMegabytes puts the home on a disk of its own, and gives the way to run a script there.
+func (w *world) homeOfThreeMegabytes() (inside func(script string)) {
+	smallDisk(w)
+	inside = func(script string) {
+		w.must(exec.Command(w.wrap[0], append(w.wrap[1:], "sh", "-ec", script, w.home)...).Run())
+	}
+	inside(`mount -o remount,size=3m "$0"`)
+	return inside
+}
+
+func (w *world) atMost(what string, got, most int64) {
+	w.Helper()
+	if got > most {
+		w.Errorf("%s: got %d, want at most %d", what, got, most)
+	}
+}
+
+// savedCopy finds the saved file that holds some text.
+func (w *world) savedCopy(text string) (found string) {
+	w.Helper()
+	w.must(filepath.Walk(w.home+"/saved", func(path string, info os.FileInfo, err error) error {
+		if err == nil && !info.IsDir() && strings.Contains(w.read(path), text) {
+			found = path
+		}
+		return err
+	}))
+	return found
+}
 
 // sh runs a command as the person.
 func (w *world) sh(command string) string {
@@ -36,25 +120,9 @@ func (w *world) sh(command string) string {
 
 const tenLines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n"
 
-func TestUndoCoversWhatGitDoesNotAndNamesTheRest(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.sh(`git init -qb main . && mkdir -p node_modules/x dist notes empty && git init -q sub
-		printf '.env\nnode_modules\ndist\nnotes\n' > .gitignore
-		for f in a .env node_modules/x/i dist/kept notes/n sub/f; do echo old > $f; done
-		git add a .gitignore && git add -f dist/kept && git commit -qm first
-		echo staged > a && git add a && git update-index --index-version 4 && echo unstaged > a
-		dd if=/dev/zero of=big bs=1 count=1 seek=20000000 2>/dev/null`)
-	w.agent(`for f in a .env node_modules/x/i dist/kept notes/n sub/f big; do echo new >> $f; done; rmdir empty; echo notes/ sub >> .gitignore
-		git -c user.name=t -c user.email=t@example.com commit -qm second`)
-	const gits = `find .git sub/.git -type f | sort | xargs cksum`
-	before := w.sh(gits)
-	w.has(w.belay(1, "undo", "s").stdout, "restored   .env", "restored   empty/", "lost       big", "16 MiB", "HEAD of .git moved", "not restored", "node_modules/")
-	w.equal("the files", w.sh(`cat a .env dist/kept notes/n sub/f node_modules/x/i; ls -d empty`), "unstaged\nold\nold\nold\nold\nold\nnew\nempty\n")
-	w.equal("git's own files", w.sh(gits), before)
-}
-
 func TestUndoMergesOrLeavesWhatThePersonEdited(t *testing.T) {
 	w := newWorld(t, calls(use("edit", args{"path": "a", "old_text": "2\n", "new_text": "two\n"}), bash("echo agent > b; echo agent > c")), say("done"), say("I see"))
+	w.needWatcher()
 	w.write("a", tenLines)
 	w.belay(0, run("auto", "go")...)
 	w.sh("echo 11 >> a; echo mine > b; echo mine > d")
@@ -109,38 +177,22 @@ func TestUndoOfTheConversationCrossesACompaction(t *testing.T) {
 	w.has(w.belay(0, "log", "s").stdout, "SECOND")
 }
 
-func TestChangesInDoubtAreListedAndRevertedOnRequest(t *testing.T) {
-	background := use("bash", args{"command": "until [ -e go ]; do sleep 0.02; done; echo x > late; sleep 100", "background": true})
-	w := newWorld(t, calls(background), calls(write("go", "")), calls(bash("until [ -e late ]; do sleep 0.02; done")), say("done"))
-	w.belay(0, run("all", "go")...)
-	w.write("mine", "x")
-	w.has(w.belay(0, "undo", "s").stdout, "removed    go", "uncertain  late", "--uncertain")
-	w.equal("the files", w.sh("ls"), "late\nmine\n")
-	w.belay(0, "undo", "s", "--uncertain")
-	w.equal("the files", w.sh("ls"), "mine\n")
-}
-
-func TestAnotherSessionsCallMakesChangesUncertain(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	ours := w.start(run("all", "$ touch runs; until [ -e theirs ]; do sleep 0.02; done")...)
-	w.await("the command", func() bool { return w.sh("ls") != "" })
-	w.belay(0, "run", "--approve", "all", "$ touch theirs")
-	ours.wait(0)
-	w.has(w.belay(0, "undo", "s").stdout, "uncertain  theirs")
-	w.equal("the files", w.sh("ls"), "runs\ntheirs\n")
-}
-
-func TestAnInterruptedCallIsUndoneAndACrashedOneIsUncertain(t *testing.T) {
-	for signal, want := range map[os.Signal]string{os.Interrupt: "removed    runs", os.Kill: "uncertain  runs"} {
+func TestAnInterruptedOrKilledCallIsUndone(t *testing.T) {
+	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
 		t.Run(signal.String(), func(t *testing.T) {
-			w := newWorld(t, calls(held()))
+			w := newWorld(t, calls(bash(`rm gone; echo new > kept; exec 3>> log; echo new >&3; echo run > runs; sleep 100`)))
+			w.needWatcher()
+			w.sh("echo old > gone; echo old > kept; echo old > log")
 			p := w.start(run("all", "go")...)
 			w.awaitHeld()
 			w.has(w.belay(1, "undo", "s").stderr, "busy")
 			w.must(p.cmd.Process.Signal(signal))
 			p.wait(130, killed)
-			w.has(w.belay(0, "undo", "s", "--dry-run").stdout, want)
-			w.has(w.belay(0, "undo", "s").stdout, want)
+			w.write("mine", "mine\n")
+			w.has(w.belay(0, "diff", "s").stdout, "a/gone", "a/kept", "a/log")
+			w.has(w.belay(0, "undo", "s", "--dry-run").stdout, "removed    runs")
+			w.belay(0, "undo", "s")
+			w.equal("the files", w.sh("ls; cat *"), "gone\nkept\nlog\nmine\nold\nold\nold\nmine\n")
 			w.settled()
 		})
 	}
@@ -164,31 +216,19 @@ func TestAKilledUndoCanBeFinishedOrReversed(t *testing.T) {
 	}
 }
 
-func TestDamageIsRefusedBeforeAnyFileChanges(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.write("a", "first")
-	w.write("z", "MARKER-q8w7e6r5t4") // too short to compress
-	w.agent("echo new > a; echo new > z")
-	db := w.home + "/belay.db"
-	w.write(db, strings.ReplaceAll(w.read(db), "MARKER-q8", "MARKER-XX"))
-	w.has(w.belay(1, "undo", "s").stderr, "copy of z", "damaged")
-	w.equal("the files", w.read("a")+w.read("z"), "new\nnew\n")
-	w.agent("true") // and nothing is half done
-}
-
 func TestAHomeInsideTheWorkspaceIsNeverCaptured(t *testing.T) {
 	w := scriptedWorld(t, obedient)
 	w.dir = w.root
 	w.write(".ssh/id_x", "KEY-z1x2c3v4b5")
 	w.agent("echo new > f")
 	w.equal("the undo", strings.Count(w.belay(0, "undo", "s").stdout, "\n"), 2)
-	w.lacks(w.read(w.home+"/belay.db"), "KEY-z1x2")
+	w.equal("a copy of the key", w.savedCopy("KEY-z1x2"), "")
 }
 
 func TestDeletingAndRetentionFreeWhatOnlyThoseSessionsHeld(t *testing.T) {
 	w := scriptedWorld(t, obedient)
 	w.sh("mkdir d; head -c 3200000 /dev/urandom > d/noise; cksum d/noise > sum")
-	size := func() int { return len(w.read(w.home+"/belay.db")) >> 20 }
+	size := func() int { return int(w.savedBytes() >> 20) }
 	w.agent("rm d/noise")
 	w.belay(0, "fork", "s", "--session", "child")
 	w.equal("MiB, with a fork", size(), 3)
@@ -202,16 +242,6 @@ func TestDeletingAndRetentionFreeWhatOnlyThoseSessionsHeld(t *testing.T) {
 	w.equal("MiB, with neither", size(), 0)
 }
 
-func TestUndoKeepsTheOnlyCopyOfWhatWasNotSaved(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.sh("dd if=/dev/zero of=big bs=1 count=1 seek=20000000 2>/dev/null; echo old > a")
-	w.agent("gzip big; echo new > a")
-	w.has(w.belay(1, "undo", "s").stdout, "restored   a", "lost       big", "uncertain  big.gz")
-	w.equal("the files", w.sh("ls"), "a\nbig.gz\n")
-	w.belay(0, "undo", "s", "--uncertain")
-	w.equal("the files", w.sh("ls"), "a\n")
-}
-
 func TestARedoThatConflictsCanBeTriedAgain(t *testing.T) {
 	w := scriptedWorld(t, obedient)
 	w.write("f", "old\n")
@@ -223,16 +253,6 @@ func TestARedoThatConflictsCanBeTriedAgain(t *testing.T) {
 	w.belay(0, "redo", "s")
 	w.equal("the files", w.read("f")+w.read("g"), "new\nnew\n")
 	w.belay(1, "redo", "s")
-}
-
-func TestUndoWorksInAWorkspaceThatHasOutgrownCheckpoints(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.write("d/f", "old\n")
-	w.agent("echo new > d/f; mkdir e; echo new > e/g")
-	w.sh("for i in $(seq 70); do dd if=/dev/zero of=d/$i bs=1 count=1 seek=16000000 2>/dev/null; done")
-	w.has(w.belay(0, run("all", "$ true")...).stderr, "cannot be undone", "over 1024 MiB")
-	w.has(w.belay(1, "undo", "s", "--to", "0").stdout, "restored   d/f", "removed    e/g", "lost       .")
-	w.equal("the files", w.sh("ls; cat d/f; ls d | wc -l | tr -d ' '"), "d\nold\n71\n")
 }
 
 func TestADiffAppliesInAFolderOfARepository(t *testing.T) {

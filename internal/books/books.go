@@ -13,6 +13,7 @@ type Session struct {
 	Measured      Measurement
 	CompactionDue bool // it has been requested
 	Place         Place
+	Folder        string // the identity of the workspace, as the last turn found it
 	Agent         Agent
 }
 

@@ -35,16 +35,21 @@ func (c *Client) withAgent(parts turn.Parts, cfg *config.Config, s session.Setti
 		c.withholdSecrets(e, cfg)
 	}
 	remote, err := remoteSandbox(cfg, s)
-	if err = cmp.Or(err, c.chooseModel(e, cfg, s, o)); err != nil {
+	if err != nil {
+		return parts, err
+	}
+	if err := c.chooseModel(e, cfg, s, o); err != nil {
 		return parts, err
 	}
 	if remote == nil {
-		err = c.findProgram(e.Profile)
+		if err := c.findProgram(e.Profile); err != nil {
+			return parts, err
+		}
 		e.Access, e.Prepare = c.agentAccess(e), func() error { return makeFolders(e.Access.WritePaths) }
 	} else {
 		e.Prepare = func() error { return c.copyLogin(e, remote.CopyLogin && e.Home == nil) }
 	}
-	if err = cmp.Or(err, c.fitAgent(&parts, s, o, e)); err != nil {
+	if err := c.fitAgent(&parts, s, o, e); err != nil {
 		return parts, err
 	}
 	e.Price = func(name string, u model.Usage) model.Usage {

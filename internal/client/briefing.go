@@ -132,5 +132,5 @@ func (c *Client) findSkills(files sandbox.Files) []skill.Entry {
 		add(home, "")
 	}
 	// What is kept out of checkpoints is what tools and commands are kept from.
-	return skill.Find(files, places, sync.OnceValue(func() []string { return c.workspace("", files).Private() }))
+	return skill.Find(files, places, sync.OnceValue(c.private))
 }

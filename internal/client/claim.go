@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace/journal"
 	"github.com/belay/belay/session"
 )
 
@@ -61,7 +62,10 @@ func (c *Client) claim(ctx context.Context, id string, private *Private, takeUp 
 		} else {
 			cl.private, err = c.Supplied(ctx, id)
 		}
-		if err = cmp.Or(err, cl.owner.Do(ctx, session.Expire{})); err == nil {
+		if err == nil {
+			err = cl.owner.Do(ctx, session.Expire{})
+		}
+		if err == nil {
 			err = takeUp(cl)
 		}
 		if err != nil {
@@ -90,6 +94,8 @@ func (c *Client) begin(ctx context.Context, p Prompt) (*claim, error) {
 	return c.claim(ctx, p.Session, p.Private, func(cl *claim) (err error) {
 		if err := cl.mayBegin(ctx, p); err != nil {
 			return err
+		} else if err := c.follow(ctx, cl.owner, p.Settings.Dir); err != nil {
+			return err
 		} else if c.node != nil && p.Settings.Dir == cl.owner.State().Settings.Dir {
 			if err := c.bring(ctx, cl.id, cl.owner, false); err != nil {
 				return err
@@ -103,7 +109,9 @@ func (c *Client) begin(ctx context.Context, p Prompt) (*claim, error) {
 				undo()
 			}
 		}()
-		if err = cmp.Or(err, c.count(cl)); err != nil {
+		if err != nil {
+			return err
+		} else if err = c.count(cl); err != nil {
 			return err
 		}
 		cfg, settings, err := c.choose(state.Settings, p.Settings)
@@ -123,6 +131,11 @@ func (c *Client) begin(ctx context.Context, p Prompt) (*claim, error) {
 			c.opts.Warn(fmt.Sprintf("turn %d was left unfinished, and has been ended as interrupted", state.Turn.Number))
 		}
 		cl.parts, cl.from, cl.retention = parts, cl.owner.State().Seq, cfg.Retention
+		if state.Seq > 0 && settings.Dir != state.Settings.Dir { // what a crash left was about another folder
+			if err := journal.Abandon(c.saved().Session(cl.id).Journals()); err != nil {
+				return err
+			}
+		}
 		if err := cl.owner.Do(ctx, session.Configured{Settings: settings}); err != nil {
 			return err
 		} else if err := c.bring(ctx, cl.id, cl.owner, false); err != nil {
@@ -176,6 +189,8 @@ func (c *Client) resume(ctx context.Context, id string, private *Private, ask bo
 		} else if len(names) > 0 {
 			return cmp.Or(cl.owner.Abandon(ctx), errNothingToDo)
 		} else if err := c.count(cl); err != nil {
+			return err
+		} else if err := c.follow(ctx, cl.owner, ""); err != nil {
 			return err
 		} else if err := c.bring(ctx, id, cl.owner, false); err != nil {
 			return err

@@ -205,7 +205,9 @@ func (cl *claim) imminent(ctx context.Context) (first time.Time, _ error) {
 func (c *Client) tidy(ctx context.Context, h Host) {
 	left, err := c.store.Sessions(ctx, store.Filter{Unfinished: true})
 	for _, s := range left {
-		err = cmp.Or(err, unlessSettled(c.takeOver(ctx, h, s)))
+		// A session that cannot be taken over must not hold back the others.
+		takeErr := unlessSettled(c.takeOver(ctx, h, s))
+		err = cmp.Or(err, takeErr)
 	}
 	cfg, _, cfgErr := c.config(c.paths.Home)
 	for cfgErr == nil && c.draining.Err() == nil && c.prune(ctx, cfg.Retention, "") {

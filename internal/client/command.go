@@ -135,7 +135,10 @@ func (c *Client) Cancel(ctx context.Context, id, by string) (Receipt, error) {
 				err = context.Cause(ctx)
 			}
 		}
-		if err = cmp.Or(err, log.Refresh(ctx)); err != nil {
+		if err != nil {
+			return Receipt{}, err
+		}
+		if err := log.Refresh(ctx); err != nil {
 			return Receipt{}, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/session"
 )
@@ -19,6 +20,7 @@ type Report struct {
 	Warnings []string
 
 	ModelErr   error // why there is no model that can be called
+	WatchErr   error // why the writes of commands are not watched, and are inferred from scans
 	SandboxErr error // why this machine cannot confine commands
 
 	// Checks are the sandbox's promises, each as it was just seen to hold or not.
@@ -31,7 +33,11 @@ func (c *Client) Doctor(ctx context.Context, flags session.Settings) (Report, er
 	if err != nil {
 		return Report{}, err
 	}
-	box, rules, err := c.guard(cfg, s)
+	var watch sandbox.Watcher
+	if !cfg.NoWatch {
+		watch = indifferent{}
+	}
+	box, rules, err := c.guard(cfg, s, watch)
 	if err != nil {
 		return Report{}, err
 	}
@@ -43,8 +49,21 @@ func (c *Client) Doctor(ctx context.Context, flags session.Settings) (Report, er
 	if rules.Confined && !config.IsRemote(s.Sandbox) {
 		r.Checks = box.Inspect(ctx)
 	}
+	switch {
+	case config.IsRemote(s.Sandbox):
+		r.WatchErr = errors.New("commands run on another machine")
+	case watch == nil:
+		r.WatchErr = errNoWatch
+	default:
+		r.WatchErr = box.Watching(ctx)
+	}
 	return r, nil
 }
+
+// indifferent has commands watched as a session's are, and saves nothing.
+type indifferent struct{}
+
+func (indifferent) Before(sandbox.Write) error { return nil }
 
 // Explain judges a shell command as it would be in a new session or, given an
 // ID, in that session as it stands. It does not run it.
@@ -65,7 +84,7 @@ func (c *Client) Explain(ctx context.Context, id string, flags session.Settings,
 	if err != nil {
 		return policy.Verdict{}, s, err
 	}
-	_, rules, err := c.guard(cfg, s)
+	_, rules, err := c.guard(cfg, s, nil)
 	if err != nil {
 		return policy.Verdict{}, s, err
 	}

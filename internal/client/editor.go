@@ -8,10 +8,9 @@ import (
 	"github.com/belay/belay/internal/buffers"
 	"github.com/belay/belay/internal/kit"
 	"github.com/belay/belay/internal/policy"
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/journal"
 	"github.com/belay/belay/session"
 )
 
@@ -47,7 +46,7 @@ func withoutEditor(s session.Settings) session.Settings {
 }
 
 // withEditor lays an editor, if there is one, over a session's parts. Checkpoints and commands keep to the disk.
-func (c *Client) withEditor(id string, parts turn.Parts, s session.Settings, e *Editor) turn.Parts {
+func (c *Client) withEditor(parts turn.Parts, s session.Settings, e *Editor) turn.Parts {
 	if e == nil {
 		return parts
 	}
@@ -62,36 +61,16 @@ func (c *Client) withEditor(id string, parts turn.Parts, s session.Settings, e *
 	if e.Buffers == nil || s.Sandbox != "os" && s.Sandbox != "none" { // a remote workspace is not the editor's
 		return parts
 	}
-	disk, covered := parts.Sandbox, parts.Workspace != nil
-	overlay := buffers.Over(disk, e.Buffers, func(path string) error {
-		if !covered {
-			return nil
-		}
-		return c.credit(id, disk, path)
-	})
-	parts.Sandbox = overlay
+	disk, journaled := parts.Sandbox.(journal.Box)
+	if !journaled {
+		overlay := buffers.Over(parts.Sandbox, e.Buffers, func(string) error { return nil })
+		parts.Sandbox = overlay
+		return onBuffers(overlay, parts)
+	}
+	// Unsaved text is the person's work, so an undo goes back to it.
+	overlay := buffers.Over(disk.Sandbox, e.Buffers, disk.Journal.Disown)
+	parts.Sandbox = journal.Box{Sandbox: overlay, Journal: disk.Journal}
 	return onBuffers(overlay, parts)
-}
-
-// credit records a file as the person's work while their session's turn runs, so that an undo goes back to it.
-func (c *Client) credit(id string, disk sandbox.Files, path string) error {
-	found, running := c.owned.Load(id)
-	if !running {
-		return session.ErrNoTurn
-	}
-	owner, ctx := found.(*turn.Owner), context.WithoutCancel(c.life)
-	was := owner.State().Workspace
-	if was.Tree == "" { // checkpoints cannot cover this workspace
-		return nil
-	}
-	tree, err := checkpoint.ParseHash(was.Tree)
-	if err == nil {
-		tree, err = c.workspace(id, disk).Refresh(ctx, tree, []checkpoint.Change{{Path: path}})
-	}
-	if err != nil {
-		return err
-	}
-	return owner.Do(ctx, session.CheckpointTaken{Tree: tree.String(), By: session.ByPerson, Unsettled: was.Unsettled > 0})
 }
 
 // onBuffers fits two tools to an editor, in subagents too.

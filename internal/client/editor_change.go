@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 
 	"github.com/aymanbagabas/go-udiff"
 
@@ -13,21 +12,20 @@ import (
 // maxShownFile bounds the files that [Client.Replaced] compares.
 const maxShownFile = 256 << 10
 
-// Replaced gives the unified diff between two of a session's checkpoints, with secrets
-// masked. It is empty unless they differ in the text of just one file, which both have.
-func (c *Client) Replaced(ctx context.Context, id, before, after string) string {
-	from, fromErr := checkpoint.ParseHash(before)
-	to, toErr := checkpoint.ParseHash(after)
-	if errors.Join(fromErr, toErr) != nil {
+// Replaced gives the unified diff of a list of a session's changes, with secrets
+// masked. It is empty unless that replaces the text of just one file.
+func (c *Client) Replaced(ctx context.Context, id, list string) string {
+	hash, err := checkpoint.ParseHash(list)
+	if err != nil {
 		return ""
 	}
-	objects := checkpoint.NewObjects(c.store, id)
-	changes, err := objects.Diff(ctx, from, to)
+	objects := c.objects(id)
+	changes, err := objects.List(ctx, hash)
 	if err != nil || len(changes) != 1 {
 		return ""
 	}
 	var texts []string
-	for _, e := range []checkpoint.Entry{changes[0].Before, changes[0].After} {
+	for _, e := range []checkpoint.Entry{changes[0].Before.Entry, changes[0].After.Entry} {
 		if e.Kind != checkpoint.File || e.Size > maxShownFile {
 			return ""
 		}

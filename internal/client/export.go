@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"io"
-	"slices"
 
 	"github.com/belay/belay/internal/workspace/bundle"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -11,32 +10,35 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Export writes a session's log and its workspace's changes as one file. It
+// Export says what goes into a bundle beside the usual.
+type Export = bundle.Choice
+
+// Export writes a session's log, its commits and its workspace's changes as one file. It
 // returns the changed paths that it left out.
-func (c *Client) Export(ctx context.Context, w io.Writer, id string, credentials bool) (leftOut []string, err error) {
+func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice Export) (leftOut []string, err error) {
 	err = c.hold(ctx, id, func(h *undo.Held) error {
-		if _, err := h.Take(ctx, "", nil); err != nil {
+		if _, err := c.filesAt(h.Dir()); err != nil {
 			return err
-		}
-		if len(h.Skipped) > 0 && h.Skipped[0].Seq < h.Steps[0].Seq {
+		} else if h.State.Workspace.Undoing != nil {
+			return session.ErrHalfUndone
+		} else if len(h.Skipped) > 0 {
 			leftOut = append(leftOut, "all that changed while there were no checkpoints")
 		}
-		var events []session.Event
+		source := bundle.Source{History: h.History, Objects: h.Objects, Rules: h.Rules, Repo: c.repo(h.Dir())}
 		for e, err := range c.Log(ctx, id) {
 			if err != nil {
 				return err
 			}
-			events = append(events, e)
+			source.Events = append(source.Events, e)
 		}
-		b, changes, err := bundle.Plan(ctx, h.Objects, events, bundle.Choice{From: h.Steps[0].Seq, Shared: h.Shared(ctx), Credentials: credentials})
+		b, changes, err := bundle.Plan(ctx, source, choice)
 		if err != nil {
 			return err
 		}
-		for _, change := range changes {
-			leftOut = append(leftOut, checkpoint.Show(change.Name()))
+		for _, name := range undo.Outermost(changes) {
+			leftOut = append(leftOut, checkpoint.Show(name))
 		}
-		return b.Write(ctx, w, h.Objects)
+		return b.Write(ctx, w, h.Objects, source.Repo)
 	})
-	slices.Sort(leftOut)
-	return slices.Compact(leftOut), err
+	return leftOut, err
 }

@@ -6,15 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/undo"
 	"github.com/belay/belay/session"
 )
 
@@ -28,11 +31,11 @@ type Fork struct {
 // Fork starts a session that shares another's log up to the end of a turn. It
 // returns the new ID, and the paths that the copy of the workspace lacks.
 func (c *Client) Fork(ctx context.Context, from string, f Fork) (id string, lacking []string, err error) {
-	all, err := c.history(ctx, from, math.MaxInt64)
+	all, err := c.past(ctx, from)
 	if err != nil {
 		return "", nil, err
 	}
-	seq, err := forkPlace(all, f.Turn)
+	seq, err := forkPlace(all.History, f.Turn)
 	if err != nil {
 		return "", nil, err
 	}
@@ -41,16 +44,22 @@ func (c *Client) Fork(ctx context.Context, from string, f Fork) (id string, lack
 		return "", nil, err
 	}
 	id = cmp.Or(f.Session, NewID())
-	var copied []checkpoint.Change
+	copied := &workspace.Copy{Objects: all.Objects}
 	err = c.create(ctx, id, func() error {
-		b := session.Forked{From: from, Turn: then.State.Turn.Number, Dir: then.State.Settings.Dir}
+		b := session.Forked{From: from, Turn: then.State.Turn.Number, Dir: all.Dir()}
 		if f.Dir != "" {
-			if b.Dir, copied, lacking, err = c.copyWorkspace(ctx, id, f.Dir, then, all); err != nil {
+			if err := c.copyWorkspace(ctx, copied, f.Dir, then, all); err != nil {
 				return err
 			}
-			b.Note = "The workspace is now " + b.Dir + ", a copy with no git history, dependencies or build output."
+			b.Dir, b.Note = copied.Dir, "The workspace is now "+copied.Dir+", a copy with no dependencies or build output."
 		} else if seq < all.State.Seq {
 			b.Note = "Files may have changed since this point. Read a file again before you edit it."
+		}
+		if f.Dir == "" && seq < all.Began {
+			b.Dir = then.State.Settings.Dir
+		}
+		if err := all.Objects.Folder.Share(c.saved().Session(id)); err != nil {
+			return err
 		}
 		r, err := store.Encode(session.Event{Session: id, Seq: seq + 1, Time: now(), Body: b})
 		if err != nil {
@@ -58,12 +67,11 @@ func (c *Client) Fork(ctx context.Context, from string, f Fork) (id string, lack
 		}
 		return c.store.Append(ctx, store.Batch{Session: id, Records: []store.Record{r}, Sync: true})
 	})
-	if err != nil {
-		discardCopy(f.Dir, copied)
-	} else if f.Dir != "" {
-		err = c.node.prefer(ctx, id)
+	if err != nil || f.Dir == "" {
+		return id, nil, err
 	}
-	return id, lacking, err
+	_ = os.Remove(c.fillingMarker(copied.Dir)) // one that stays only lets another fork be made over this one
+	return id, copied.Lacking, c.node.prefer(ctx, id)
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
@@ -106,66 +114,74 @@ func (c *Client) create(ctx context.Context, id string, write func() error) erro
 		return nil
 	}
 	// A full disk fails both, and is said once.
-	if left := c.store.Delete(context.WithoutCancel(ctx), id); left != nil && !strings.Contains(err.Error(), left.Error()) {
+	if left := c.erase(context.WithoutCancel(ctx), id); left != nil && !strings.Contains(err.Error(), left.Error()) {
 		return errors.Join(err, left)
 	}
 	return err
 }
 
+// fillingMarker gives the file that tells a folder which belay has begun to fill, and was empty, from somebody's.
+func (c *Client) fillingMarker(dir string) string {
+	return filepath.Join(c.paths.Home, "stamps", store.Hash([]byte(dir))[:32]+".rebuilding")
+}
+
 // copyWorkspace writes the files as they were at the end of a history, which is the start of a longer one.
-func (c *Client) copyWorkspace(ctx context.Context, id, dir string, then, all *checkpoint.History) (real string, copied []checkpoint.Change, lacking []string, err error) {
-	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", nil, nil, fmt.Errorf("%w workspace: %s must be a new or empty folder", session.ErrInvalid, dir)
+func (c *Client) copyWorkspace(ctx context.Context, to *workspace.Copy, dir string, then *checkpoint.History, all undo.Past) (err error) {
+	if to.Dir, err = c.claimFolder(dir); err != nil {
+		return err
 	}
-	tree, err := c.treeAt(ctx, id, then, all)
-	if err != nil {
-		return "", nil, nil, err
-	}
-	objects := checkpoint.NewObjects(c.store, id)
-	changes, err := objects.Diff(ctx, checkpoint.Hash{}, tree)
-	changes = slices.DeleteFunc(changes, func(c checkpoint.Change) bool {
-		if c.After.Kind.LeftOut() {
-			lacking = append(lacking, checkpoint.Show(c.Name()))
+	source, later, skipped := all.Dir(), all.Since(then.State.Seq), all.Skipped
+	if then.State.Seq < all.Began { // it was in another folder then
+		whole, err := c.history(ctx, all.Objects.Session, all.Began-1)
+		if err != nil {
+			return err
 		}
-		return c.After.Kind.LeftOut()
-	})
-	if err = cmp.Or(err, objects.Verify(ctx, changes)); err == nil {
+		source, later, skipped = whole.State.Settings.Dir, whole.Since(then.State.Seq), whole.Skipped
+	}
+	files, missing := c.filesAt(source)
+	if tree := cmp.Or(then.State.Workspace.Tree, all.First); tree != "" && (c.node != nil || missing != nil) {
+		hash, err := checkpoint.ParseHash(tree)
+		if err != nil {
+			return err
+		}
+		return to.FromTree(ctx, hash)
+	} else if missing != nil && c.node != nil {
+		return nil // nothing has been written in it
+	} else if missing != nil {
+		return missing
+	}
+	if i := slices.IndexFunc(skipped, func(s checkpoint.Skip) bool { return s.Seq > then.State.Seq }); i >= 0 {
+		return fmt.Errorf("its files cannot be copied as they were: %s", skipped[i].Reason)
+	}
+	return to.FromPresent(ctx, c.rules(files), c.private(), later)
+}
+
+// claimFolder makes a folder for a copy, and gives its real path. It takes one that is new or empty, or that a fork was cut short in.
+func (c *Client) claimFolder(dir string) (string, error) {
+	entries, err := os.ReadDir(dir)
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = os.MkdirAll(dir, 0o777)
 	}
+	if errors.Is(err, syscall.ENOTDIR) {
+		return "", notEmpty(dir)
+	} else if err != nil {
+		return "", err
+	}
+	files, err := c.filesAt(dir)
 	if err != nil {
-		return "", nil, nil, err
+		return "", err
 	}
-	if _, real, err = c.config(dir); err != nil {
-		return "", nil, nil, err
+	// The marker names the very folder, so that one which has taken its place since is safe.
+	marker, identity := c.fillingMarker(files.Dir()), workspace.Identity(files.Dir())
+	if begun, _ := os.ReadFile(marker); len(entries) > 0 && string(begun) != "fork "+identity {
+		return "", notEmpty(dir)
 	}
-	return real, changes, lacking, objects.Apply(ctx, real, changes)
+	if err := os.MkdirAll(filepath.Dir(marker), 0o700); err != nil {
+		return "", err
+	}
+	return files.Dir(), os.WriteFile(marker, []byte("fork "+identity), 0o600)
 }
 
-// discardCopy removes what a fork that failed has written, and nothing else, so that the folder can be given again.
-func discardCopy(dir string, copied []checkpoint.Change) {
-	if root, err := os.OpenRoot(dir); err == nil {
-		defer root.Close()
-		for _, c := range slices.Backward(copied) {
-			_ = root.Remove(c.Path) // it may not have got that far
-		}
-	}
-}
-
-// treeAt gives the last checkpoint. Before there is one, the agent has changed
-// nothing, so the first that follows will do, or else the workspace as it is.
-func (c *Client) treeAt(ctx context.Context, id string, then, all *checkpoint.History) (checkpoint.Hash, error) {
-	switch dir := then.State.Settings.Dir; {
-	case len(then.Skipped) > 0 && then.State.Workspace.Unsettled > 0:
-		return checkpoint.Hash{}, fmt.Errorf("its files cannot be copied as they were: %s", then.Skipped[len(then.Skipped)-1].Reason)
-	case then.State.Workspace.Tree != "":
-		return checkpoint.ParseHash(then.State.Workspace.Tree)
-	case len(all.Steps) > 0 && dir == all.State.Settings.Dir:
-		return all.Steps[0].After, nil
-	default:
-		w, err := c.workspaceAt(id, c.standIn(dir))
-		if err != nil {
-			return checkpoint.Hash{}, err
-		}
-		return w.Scan(ctx, "")
-	}
+func notEmpty(dir string) error {
+	return fmt.Errorf("%w workspace: %s must be a new or empty folder", session.ErrInvalid, dir)
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/hook"
@@ -17,22 +16,20 @@ type Hook = hook.Hook
 // CheckHook refuses a hook that could never run.
 func CheckHook(h Hook) error { return hook.Check(h.On, h.Tools) }
 
-// hooks gives the program's and then the config's, and what ends their processes.
-func (c *Client) hooks(cfg *config.Config, box sandbox.Sandbox) (hooks []hook.Hook, end func() error, _ error) {
-	hooks, end = slices.Clone(c.opts.Hooks), func() error { return nil }
-	host := sync.OnceValues(func() (sandbox.Sandbox, error) {
-		return local.New(local.Options{Dir: sandbox.Host(box).Dir(), Env: c.commandEnv.Without(cfg.Secrets)})
-	})
-	for _, h := range cfg.Hooks {
-		where := box
-		if !h.Confined {
-			var err error
-			if where, err = host(); err != nil {
-				return nil, nil, err
-			}
-			end = where.Close
+// hooks gives the program's and then the config's, and the sandbox in which those run that are not confined.
+func (c *Client) hooks(cfg *config.Config, box sandbox.Sandbox, watch sandbox.Watcher) (hooks []hook.Hook, host sandbox.Sandbox, err error) {
+	hooks, host = slices.Clone(c.opts.Hooks), sandbox.Host(box)
+	if slices.ContainsFunc(cfg.Hooks, func(h config.Hook) bool { return !h.Confined }) {
+		if host, err = local.New(local.Options{Dir: host.Dir(), Env: c.commandEnv.Without(cfg.Secrets), Watcher: watch}); err != nil {
+			return nil, nil, err
 		}
-		hooks = append(hooks, hook.Hook{Name: h.Name, On: h.On, Tools: h.Tools, Timeout: h.Timeout, Run: hook.Command(h.Command, where)})
+	}
+	for _, h := range cfg.Hooks {
+		where := host
+		if h.Confined {
+			where = box
+		}
+		hooks = append(hooks, hook.Hook{Name: h.Name, On: h.On, Tools: h.Tools, Timeout: h.Timeout, Run: hook.Command(h.Command, where), IsCommand: true})
 	}
 	// The log tells hooks apart by name, as it is after masking.
 	taken := map[string]int{}
@@ -44,5 +41,5 @@ func (c *Client) hooks(cfg *config.Config, box sandbox.Sandbox) (hooks []hook.Ho
 		hooks[i] = inStep(box, h)
 		hooks[i].Name = name
 	}
-	return hooks, end, nil
+	return hooks, host, nil
 }

@@ -43,9 +43,9 @@ func (c *Client) Reach(h Host, dir string) (string, error) {
 	if !filepath.IsAbs(dir) && len(h.Roots) > 0 {
 		dir = filepath.Join(h.Roots[0], dir)
 	}
-	files, err := c.workspaceAt("", "/")
+	files, err := c.filesAt("/")
 	if err == nil {
-		dir, err = files.Files.Resolve(dir)
+		dir, err = files.Resolve(dir)
 	}
 	under := func(root string) bool { return strings.HasPrefix(dir+"/", strings.TrimSuffix(root, "/")+"/") }
 	if err != nil || !slices.ContainsFunc(h.Roots, under) || under(filepath.Dir(c.ownWorkspaces())) {

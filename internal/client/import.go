@@ -10,6 +10,7 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/internal/workspace/bundle"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/undo"
@@ -35,10 +36,11 @@ func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id strin
 	if err != nil {
 		return result, err
 	}
-	state, err := bundle.Replay(b.Events)
+	history, err := bundle.Replay(b.Events)
 	if err != nil {
 		return result, err
 	}
+	state := history.State
 	cfg, _, err := c.config(cmp.Or(flags.Dir, "."))
 	if err != nil {
 		return result, err
@@ -49,12 +51,15 @@ func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id strin
 	}
 	result = Imported{Session: cmp.Or(id, b.Session), Model: settings.Model, Open: state.Turn.Open}
 	err = c.create(ctx, result.Session, func() error {
-		result.Files, err = c.unpack(ctx, b, result.Session, settings, state.Turn.Calls)
+		result.Files, err = c.unpack(ctx, b, result.Session, settings, history)
 		if err == nil {
 			err = c.node.prefer(ctx, result.Session)
 		}
 		return err
 	})
+	if err == nil && c.node != nil { // which puts the whole workspace in the cluster's database
+		err = c.hold(ctx, result.Session, func(*undo.Held) error { return nil })
+	}
 	if err == nil {
 		result.Approvals, err = c.askAgain(ctx, result.Session, cfg, state)
 	}
@@ -62,36 +67,28 @@ func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id strin
 }
 
 // unpack has the log ready before any file changes, and stores it last, so that it can be tried again.
-func (c *Client) unpack(ctx context.Context, b *bundle.Reader, id string, s session.Settings, open []session.Call) ([]File, error) {
-	w, err := c.workspaceAt(id, s.Dir)
+func (c *Client) unpack(ctx context.Context, b *bundle.Reader, id string, s session.Settings, h *checkpoint.History) ([]File, error) {
+	objects := c.objects(id)
+	if err := b.Load(ctx, objects); err != nil {
+		return nil, err
+	}
+	landing, err := b.Onto(ctx, objects, c.repo(s.Dir))
 	if err != nil {
 		return nil, err
 	}
-	w.Need(b.Net())
-	tree, err := w.Scan(ctx, "")
-	if err == nil {
-		err = b.Load(ctx, w.Objects)
-	}
+	changes, err := keepImported(ctx, objects, h, landing.Lists)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := b.Onto(ctx, w.Objects, tree)
-	if err != nil {
-		return nil, err
-	}
-	trees, err := b.Rebuild(ctx, w.Objects, plan.To)
-	if err != nil {
-		return nil, err
-	}
-	bodies := bundle.Adoption{Settings: s, Trees: trees, NewID: turn.NewApprovalID}.Rewrite(b.Events)
-	for _, call := range open {
+	bodies := bundle.Adoption{Settings: s, Changes: changes, NewID: turn.NewApprovalID}.Rewrite(b.Events)
+	for _, call := range h.State.Turn.Calls {
 		if call.Started.Writes() && call.Finished == nil {
 			bodies = append(bodies, session.CallFinished{Call: call.ID, Tool: call.Tool, Status: session.Unknown,
 				Output: "This call was running, or waiting, on another machine. It may have partly run: check before you repeat it."})
 		}
 	}
 	bodies = append(bodies, session.Imported{Settings: s, Note: "This session has moved to another machine. The workspace is now " + s.Dir +
-		". Dependencies, build output and commits were not carried over."})
+		". Files that git ignores, the stash and what was staged may not have been carried over."})
 	batch := store.Batch{Session: id, Sync: true}
 	for i, body := range bodies {
 		e := session.Event{Session: id, Seq: int64(i + 1), Time: now(), Body: body}
@@ -104,11 +101,32 @@ func (c *Client) unpack(ctx context.Context, b *bundle.Reader, id string, s sess
 		}
 		batch.Records = append(batch.Records, record)
 	}
-	checkpoint.Tidy(s.Dir, plan.Changes)
-	if err := w.Apply(ctx, s.Dir, plan.Changes); err != nil {
+	checkpoint.Tidy(s.Dir, landing.Changes)
+	if err := objects.Apply(ctx, s.Dir, landing.Changes); err != nil {
 		return nil, err
 	}
-	return undo.Written(plan), c.store.Append(ctx, batch)
+	return undo.Written(landing.Plan, landing.Moved), c.store.Append(ctx, batch)
+}
+
+// keepImported stores the lists of an imported history's steps, and gives their events as [bundle.Adoption] takes them.
+// None is inferred, since it is the import that makes the changes here.
+func keepImported(ctx context.Context, o *checkpoint.Objects, h *checkpoint.History, lists map[int64]checkpoint.List) (map[int64]session.FilesChanged, error) {
+	events := map[int64]session.FilesChanged{}
+	lists[0] = nil
+	for _, step := range append([]checkpoint.Step{{By: session.ByAgent}}, h.Steps...) {
+		list, carried := lists[step.Seq]
+		if !carried {
+			continue
+		}
+		hash, err := o.KeepList(ctx, list)
+		if err != nil {
+			return nil, err
+		}
+		event := workspace.Describe(hash, list)
+		event.Since, event.By = step.At, step.By
+		events[step.Seq] = event
+	}
+	return events, nil
 }
 
 // askAgain keeps an approval's ID if it is free, so that one from a CI log can be used here.

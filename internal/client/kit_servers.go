@@ -29,26 +29,26 @@ type kitServers struct {
 //
 // A kit's commands run in a twin of the session's sandbox. They are confined as its commands
 // are, but those cannot read their environment, and a checkpoint does not take them for jobs.
-func (c *Client) servers(cfg *config.Config, s session.Settings, o outfit) (tool.Source, error) {
+func (c *Client) servers(cfg *config.Config, s session.Settings, o outfit, watch sandbox.Watcher) (tool.Source, error) {
 	all := slices.Concat(cfg.Servers, o.servers)
 	if !slices.ContainsFunc(all, func(s config.Server) bool { return s.Off == "" }) {
 		return nil, nil
 	}
 	lists := filepath.Join(c.paths.Home, "mcp")
 	if len(o.servers) == 0 {
-		return c.newServers(cfg, all, s.Dir, lists, nil), nil
+		return c.newServers(cfg, all, s.Dir, lists, nil, watch), nil
 	}
 	if s.Served == ServedOnce {
 		lists = os.DevNull // no later process will want them, and nothing would delete them
 	}
-	twin, rules, err := c.guard(cfg, s)
+	twin, rules, err := c.guard(cfg, s, watch)
 	if err != nil {
 		return nil, err
 	}
 	wary := *cfg // their lists are saved, and their complaints logged
 	wary.Secrets = slices.Concat(cfg.Secrets, slices.Concat(slices.Collect(maps.Values(o.given))...))
 	var warned sync.Map
-	return kitServers{c.newServers(&wary, all, s.Dir, lists, bare{twin, rules.Env}), o.given, func(problem string) {
+	return kitServers{c.newServers(&wary, all, s.Dir, lists, bare{twin, rules.Env}, watch), o.given, func(problem string) {
 		if _, again := warned.LoadOrStore(problem, true); !again {
 			c.opts.Warn(c.redactor.With(wary.Secrets...).Text(problem))
 		}

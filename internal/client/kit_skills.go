@@ -1,7 +1,6 @@
 package client
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -26,7 +25,10 @@ func (o outfit) placeSkills(workspace string) error {
 	err = root.RemoveAll(skillsFolder)
 	write := func(name, content string, mode fs.FileMode) {
 		if err == nil {
-			err = errors.Join(root.MkdirAll(filepath.Dir(name), 0o700), root.WriteFile(name, []byte(content), mode))
+			err = root.MkdirAll(filepath.Dir(name), 0o700)
+			if err == nil {
+				err = root.WriteFile(name, []byte(content), mode)
+			}
 		}
 	}
 	for _, s := range o.Skills {

@@ -22,7 +22,7 @@ func (c *Client) Sessions(ctx context.Context, limit int) ([]Summary, error) {
 	return c.list(ctx, store.Filter{Limit: limit})
 }
 
-// SessionsAfter continues a list after one of its sessions, of which the ID and the time of update count.
+// SessionsAfter continues a list after one of its sessions, of which the ID and the place count.
 // Given words, it lists only the sessions that have them all.
 func (c *Client) SessionsAfter(ctx context.Context, last Summary, limit int, words ...string) ([]Summary, error) {
 	return c.list(ctx, store.Filter{After: last, Limit: limit, Words: words})
@@ -72,10 +72,13 @@ func (c *Client) Latest(ctx context.Context, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if len(list) == 0 {
-		return "", fmt.Errorf("a session to continue in %s: %w", dir, session.ErrNotFound)
+	if len(list) > 0 {
+		return list[0].ID, nil
 	}
-	return list[0].ID, nil
+	if id, err := c.latestRenamed(ctx, dir); id != "" || err != nil {
+		return id, err
+	}
+	return "", fmt.Errorf("a session to continue in %s: %w", dir, session.ErrNotFound)
 }
 
 // Approvals lists the approval.requested events that can still be answered, in

@@ -21,9 +21,9 @@ type mcpServers struct {
 }
 
 // newServers takes over confined, which may be nil if no server needs it.
-func (c *Client) newServers(cfg *config.Config, servers []config.Server, dir, lists string, confined sandbox.Sandbox) *mcpServers {
+func (c *Client) newServers(cfg *config.Config, servers []config.Server, dir, lists string, confined sandbox.Sandbox, watch sandbox.Watcher) *mcpServers {
 	s := &mcpServers{}
-	host, err := local.New(local.Options{Dir: dir, Env: c.commandEnv.Without(cfg.Secrets).ServerEnv()})
+	host, err := local.New(local.Options{Dir: dir, Env: c.commandEnv.Without(cfg.Secrets).ServerEnv(), Watcher: watch})
 	if err == nil {
 		s.boxes = append(s.boxes, host)
 	}
@@ -73,7 +73,7 @@ func (c *Client) Servers(ctx context.Context, dir string) (servers []Server, war
 	if err != nil {
 		return nil, nil, err
 	}
-	source := c.newServers(cfg, cfg.Servers, dir, filepath.Join(c.paths.Home, "mcp"), nil)
+	source := c.newServers(cfg, cfg.Servers, dir, filepath.Join(c.paths.Home, "mcp"), nil, nil)
 	statuses := source.Check(ctx)
 	for _, def := range cfg.Servers {
 		s := Server{Name: def.Name, Origin: def.Origin, State: cmp.Or(def.Off, "failed"), Tools: []ServerTool{}}

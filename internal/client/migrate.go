@@ -97,7 +97,12 @@ func (m migration) move(ctx context.Context, s Summary) (already bool, _ error) 
 	return false, m.create(ctx, s.ID, func() error {
 		err := m.putObjects(ctx, s.ID)
 		for key, input := range exact {
-			err = cmp.Or(err, m.store.KeepArguments(ctx, s.ID, key, input))
+			if err == nil {
+				err = m.store.KeepArguments(ctx, s.ID, key, input)
+			}
+		}
+		if err == nil {
+			err = m.objects(s.ID).Publish(ctx)
 		}
 		if err != nil {
 			return err

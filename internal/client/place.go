@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/store/sqlite"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/journal"
 	"github.com/belay/belay/session"
 )
 
@@ -69,7 +71,12 @@ func (c *Client) bring(ctx context.Context, id string, owner *turn.Owner, visit 
 	if err != nil {
 		return err
 	}
-	rebuilding := c.stampsPath(b.Dir) + ".rebuilding"
+	if place.Home != "" && place.Home != b.Home || absent != nil { // the last tree has taken the place of what an owner left here
+		if err := journal.Abandon(c.saved().Session(id).Journals()); err != nil {
+			return err
+		}
+	}
+	rebuilding := c.fillingMarker(b.Dir)
 	how, err := c.rebuild(ctx, id, h, &b, rebuilding)
 	if err != nil {
 		return fmt.Errorf("the workspace cannot be rebuilt on this node: %w", err)
@@ -83,7 +90,10 @@ func (c *Client) bring(ctx context.Context, id string, owner *turn.Owner, visit 
 		}
 		err = c.node.Prefer(ctx, id)
 	}
-	if err = cmp.Or(err, owner.Do(ctx, b)); err == nil {
+	if err != nil {
+		return err
+	}
+	if err = owner.Do(ctx, b); err == nil {
 		_ = os.Remove(rebuilding) // there may be none
 	}
 	return err
@@ -94,16 +104,17 @@ func (c *Client) bring(ctx context.Context, id string, owner *turn.Owner, visit 
 // The marker tells a folder that was empty, before a rebuild that was cut short, from somebody's.
 func (c *Client) rebuild(ctx context.Context, id string, h *checkpoint.History, b *session.WorkspacePlaced, marker string) (how string, _ error) {
 	s := h.State
-	if s.Settings.NoCheckpoints || len(h.Skipped) > 0 && (len(h.Steps) == 0 || h.Skipped[len(h.Skipped)-1].Seq > h.Steps[len(h.Steps)-1].Seq) {
-		return "Changes to files may not have been carried over, since no checkpoints were taken.", nil
+	if s.Settings.NoCheckpoints || s.Workspace.Tree == "" && len(h.Steps)+len(h.Skipped) > 0 {
+		return "Changes to files may not have been carried over, since no copy of the workspace was kept.", nil
 	} else if s.Workspace.Tree == "" {
 		return "", nil
 	}
-	w, err := c.workspaceAt(id, b.Dir)
+	files, err := c.filesAt(b.Dir)
 	if err != nil {
 		return "", err
 	}
-	defer w.SaveCache()
+	w := c.scans(id, files)
+	defer w.Close()
 	wanted, err := checkpoint.ParseHash(s.Workspace.Tree)
 	if err != nil {
 		return "", err
@@ -118,24 +129,25 @@ func (c *Client) rebuild(ctx context.Context, id string, h *checkpoint.History, 
 	if err != nil {
 		return "", err
 	}
-	changes, err := w.Diff(ctx, wanted, base) // to be taken back
+	changes, err := w.Infer(ctx, wanted, base) // to be taken back
 	if err != nil {
 		return "", err
 	}
-	plan, err := w.Revert(ctx, found, changes)
+	checkpoint.Tidy(b.Dir, changes)
+	plan, err := w.Revert(ctx, b.Dir, changes)
 	if err == nil {
-		checkpoint.Tidy(b.Dir, plan.Changes)
 		err = w.Apply(ctx, b.Dir, plan.Changes)
 	}
 	if err == nil {
-		changes, err = w.Diff(ctx, wanted, plan.To)
+		changes, err = w.Diff(ctx, wanted, found)
 	}
 	for _, change := range changes {
 		if change.Before.Kind.LeftOut() && len(b.Missing) < maxNamed {
 			b.Missing = append(b.Missing, checkpoint.Show(change.Name()))
 		}
 	}
-	for _, path := range plan.Conflicts[:min(len(plan.Conflicts), maxNamed)] {
+	conflicts := slices.Sorted(maps.Keys(plan.Conflicts))
+	for _, path := range conflicts[:min(len(conflicts), maxNamed)] {
 		b.Conflicts = append(b.Conflicts, checkpoint.Show(path))
 	}
 	return "Its files are as at the last checkpoint, which followed the last call that finished.", err
@@ -163,8 +175,8 @@ func (c *Client) baseOf(ctx context.Context, id string, h *checkpoint.History, d
 		return checkpoint.ParseHash(h.State.Workspace.Tree) // it has not left
 	case left != "":
 		return checkpoint.ParseHash(left)
-	case len(h.Steps) > 0:
-		return h.Steps[0].After, nil
+	case h.First != "":
+		return checkpoint.ParseHash(h.First)
 	}
 	return found, nil
 }
@@ -204,7 +216,7 @@ func (c *Client) sweepWorkspaces(ctx context.Context) {
 	}
 	unused, err := c.node.Unused(ctx, dirs)
 	for _, dir := range unused {
-		_ = os.Remove(c.stampsPath(dir)) // there may be none
+		c.scansFolder(dir).RemoveIfIdle()
 		err = errors.Join(err, removeAll(dir))
 	}
 	if err != nil && ctx.Err() == nil {

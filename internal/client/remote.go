@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/remote"
+	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/session"
 )
@@ -26,7 +27,7 @@ func remoteSandbox(cfg *config.Config, s session.Settings) (*config.Sandbox, err
 }
 
 // place gives the sandbox in which a session's calls act, given this machine's, and fits the policy to it.
-func (c *Client) place(id string, cfg *config.Config, s session.Settings, host sandbox.Sandbox, rules *policy.Policy) (sandbox.Sandbox, error) {
+func (c *Client) place(id string, cfg *config.Config, s session.Settings, host sandbox.Sandbox, changes *workspace.Recorder, rules *policy.Policy) (sandbox.Sandbox, error) {
 	def, err := remoteSandbox(cfg, s)
 	if def == nil || err != nil {
 		return host, err
@@ -37,13 +38,8 @@ func (c *Client) place(id string, cfg *config.Config, s session.Settings, host s
 	} else if m.name, err = c.machineName(id); err != nil {
 		return nil, err
 	}
-	// A stash would take the person's uncommitted work out of their folder, and never bring it back.
-	stash, err := policy.ParseRule(policy.Ask, "bash(git stash)", "a remote sandbox, whose stash goes with it")
-	if err != nil {
-		return nil, err
-	}
-	rules.Rules = append(rules.Rules, stash)
-	r := replica.New(replica.Options{Local: c.workspace(id, host), Host: host, Dir: remote.Workspace(m.folder()), Open: m.open})
+	r := replica.New(replica.Options{Local: changes.Scans, Host: host, Dir: remote.Workspace(m.folder()), Env: c.commandEnv, Open: m.open})
+	changes.Remote = r
 	rules.Files, rules.Env, rules.Confined = r, []string{"HOME=" + remote.Home(m.folder())}, def.Isolated
 	return r, nil
 }
@@ -77,8 +73,9 @@ func relocate(box sandbox.Sandbox, text string) string {
 	here := r.Host().Dir()
 	return strings.NewReplacer(
 		fmt.Sprintf("\nWorkspace: %s (%s)", here, runtime.GOOS), "\nWorkspace: "+r.Dir()+" (linux)\n"+
-			"This is a copy on another machine. Changes to its files reach the user, but not those to .git, to ignored dependency and build folders or to files over 16 MiB. "+
-			"Commits and stashes are lost with it, so never leave the user's changes in one alone.",
+			"This is a copy on another machine. Changes to its files reach the user, but not those to ignored dependency and build folders or to files over 16 MiB. "+
+			"Commits, branches, tags, stashes and staging in a repository at its top reach the user too. "+
+			"Git's config, remotes and hooks, an unfinished rebase and the history of repositories in subfolders do not.",
 		`path="`+here+"/", `path="`+r.Dir()+"/",
 	).Replace(text)
 }

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,8 +25,8 @@ import (
 const (
 	deleteTimeout = 30 * time.Second
 
-	rebuiltNote = "The remote sandbox was deleted, and is rebuilt from the workspace's files. " +
-		"Running commands, ignored dependency and build folders, commits and files outside the workspace may be gone."
+	rebuiltNote = "The remote sandbox was deleted, and is rebuilt from the workspace's files and commits. " +
+		"Running commands, ignored dependency and build folders, git's config, an unfinished rebase and files outside the workspace may be gone."
 )
 
 // machine is the way to one session's remote sandboxes.
@@ -89,9 +88,13 @@ func (m machine) open(ctx context.Context) (replica.Machine, error) {
 	if m.def.Daytona {
 		l.opened.ID = m.name + "-" + NewID()
 	}
-	if err := cmp.Or(context.Cause(ctx), os.WriteFile(m.client.hint(m.session), nil, 0o600)); err != nil {
+	if err := context.Cause(ctx); err != nil {
 		return nil, err
-	} else if err := l.log.Do(context.WithoutCancel(ctx), l.opened); err != nil {
+	}
+	if err := os.WriteFile(m.client.hint(m.session), nil, 0o600); err != nil {
+		return nil, err
+	}
+	if err := l.log.Do(context.WithoutCancel(ctx), l.opened); err != nil {
 		return nil, err
 	}
 	if err := l.connect(ctx); err != nil {

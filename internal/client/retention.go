@@ -1,13 +1,13 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/store"
@@ -48,24 +48,46 @@ func (c *Client) deleteIf(ctx context.Context, id string, due func(store.Summary
 	c.reapLocked(ctx, id)
 	tasks, err := c.store.Sessions(ctx, store.Filter{TasksOf: id})
 	for _, task := range tasks {
-		err = cmp.Or(err, c.deleteIf(ctx, task.ID, always))
-	}
-	if err == nil {
-		err = c.store.Delete(ctx, id)
+		if err == nil {
+			err = c.deleteIf(ctx, task.ID, always)
+		}
 	}
 	if err != nil {
 		return err
 	}
-	c.vault.Delete(id)
-	// The stamps name a workspace's files.
-	others, err := c.store.Sessions(ctx, store.Filter{Dir: found[0].Dir, Limit: 1})
-	if err == nil && len(others) == 0 && !found[0].Task {
-		_ = os.Remove(c.stampsPath(found[0].Dir)) // there may be none
-		if filepath.Dir(found[0].Dir) == c.ownWorkspaces() {
-			err = removeAll(found[0].Dir)
-		}
+	if err = c.erase(ctx, id); err != nil && !errors.Is(err, store.ErrNotErased) {
+		return err
 	}
-	return err
+	if c.vault.Delete(id); found[0].Task {
+		return err
+	}
+	return errors.Join(err, c.leaveFolder(ctx, found[0].Dir))
+}
+
+// erase removes a session from the store and then, if it is gone from there, its saved bytes.
+func (c *Client) erase(ctx context.Context, id string) error {
+	err := c.store.Delete(ctx, id)
+	if err != nil && !errors.Is(err, store.ErrNotErased) {
+		return err
+	}
+	return errors.Join(err, c.saved().Session(id).Remove())
+}
+
+// leaveFolder removes what was kept of a deleted session's workspace. The scans hold its files as they
+// once were, so they go unless a turn may need them; and a workspace of belay's own goes with its last session.
+func (c *Client) leaveFolder(ctx context.Context, dir string) error {
+	const recent = 100
+	others, err := c.store.Sessions(ctx, store.Filter{Dir: dir, Limit: recent})
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(others, func(s store.Summary) bool { return s.Status == store.Running }) {
+		c.scansFolder(dir).RemoveIfIdle()
+	}
+	if len(others) == 0 && filepath.Dir(dir) == c.ownWorkspaces() {
+		return removeAll(dir)
+	}
+	return nil
 }
 
 // removeAll also removes folders that were made read-only, as Go's module cache does.

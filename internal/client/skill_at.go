@@ -20,12 +20,12 @@ func (c *Client) SkillAt(h Host, dir string) (kit.Skill, error) {
 	if err != nil {
 		return kit.Skill{}, fmt.Errorf("the skill at %.200q: %w", dir, err)
 	}
-	w, err := c.workspaceAt("", folder)
+	files, err := c.filesAt(folder)
 	if err != nil {
 		return kit.Skill{}, err
 	}
 	parent := filepath.Dir(folder)
-	for _, e := range skill.Find(w.Files, []skill.Place{{Dir: parent, Project: parent}}, w.Private) {
+	for _, e := range skill.Find(files, []skill.Place{{Dir: parent, Project: parent}}, c.private) {
 		if filepath.Dir(e.Path) == folder && e.Err != nil {
 			return kit.Skill{}, fmt.Errorf("%w skill: %s", session.ErrInvalid, e.Problem())
 		} else if filepath.Dir(e.Path) == folder {

@@ -45,7 +45,9 @@ func (c *Client) trace(ctx context.Context, cl *claim) {
 	}
 	collector.NoContent = collector.NoContent || wish.NoContent || k.Trace.NoContent
 	spans, err := c.spans(ctx, cl)
-	if err = cmp.Or(err, collector.Send(ctx, spans)); err != nil {
+	// The spans that were built before a failure are still sent, since their marks have moved.
+	sendErr := collector.Send(ctx, spans)
+	if err = cmp.Or(err, sendErr); err != nil {
 		c.opts.Warn(c.redactor.Text(fmt.Sprintf("the trace of session %s was not exported: %v", cl.id, err)))
 	}
 }

@@ -2,16 +2,21 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"io"
-	"math"
+	"strconv"
+	"strings"
+	"unicode"
 
-	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/undo"
+	"github.com/belay/belay/session"
 )
 
 type (
 	// Undo says what to take back.
 	Undo = undo.Options
+	// Diff says what a patch is to hold.
+	Diff = undo.DiffOptions
 	// Undone is what an undo or a redo did, or would do.
 	Undone = undo.Undone
 	// File is what became of one path.
@@ -45,21 +50,19 @@ func (c *Client) Redo(ctx context.Context, id string, dryRun bool) (r Undone, er
 	return r, err
 }
 
-// Diff writes, as a patch for git apply, what the agent changed in a turn or, for
-// turn 0, what it has changed in the session and is not undone. It returns what the patch leaves out, or mixes in.
-func (c *Client) Diff(ctx context.Context, w io.Writer, id string, turn int, uncertain bool) (left []File, _ error) {
-	h, err := c.history(ctx, id, math.MaxInt64)
-	var prefix string // git apply counts from the repository's top, wherever it is run
-	if err == nil {
-		if w, err := c.workspaceAt(id, h.State.Settings.Dir); err == nil {
-			prefix = w.Prefix()
-		}
-	}
-	if err == nil && turn != 0 {
-		h, err = h.Turn(turn)
-	}
+// Diff writes what the agent changed, as a patch for git apply. It returns what the patch leaves out, or mixes in.
+func (c *Client) Diff(ctx context.Context, w io.Writer, id string, opts Diff) (left []File, _ error) {
+	past, err := c.past(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return undo.Diff(ctx, w, h, checkpoint.NewObjects(c.store, id), prefix, uncertain)
+	return past.Diff(ctx, w, opts)
+}
+
+// Checkpoint names the present place in a session, for an undo to go back to.
+func (c *Client) Checkpoint(ctx context.Context, id, label string) error {
+	if _, err := strconv.Atoi(label); err == nil || strings.TrimSpace(label) == "" || len(label) > 200 || strings.ContainsFunc(label, unicode.IsControl) {
+		return fmt.Errorf("%w label: it is a line of up to 200 bytes, and not a number", session.ErrInvalid)
+	}
+	return c.hold(ctx, id, func(h *undo.Held) error { return h.Label(ctx, label) })
 }

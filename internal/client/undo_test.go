@@ -136,29 +136,19 @@ func (v *vandal) change(who string) {
 	}
 }
 
-// flaky is a store whose objects run out, as if the process had been killed.
+// flaky is a store that does not take the end of an undo, as if the process had been killed just before.
 type flaky struct {
 	store.Store
-	left    atomic.Int64
-	started atomic.Bool
+	dying atomic.Bool
 }
 
 func (s *flaky) Append(ctx context.Context, b store.Batch) error {
 	for _, r := range b.Records {
-		if _, ok := r.Event.Body.(session.UndoStarted); ok {
-			s.started.Store(true)
-		} else if _, ok := r.Event.Body.(session.UndoFinished); ok && s.left.Load() > 0 {
+		if _, ends := r.Event.Body.(session.UndoFinished); ends && s.dying.Load() {
 			return errDead
 		}
 	}
 	return s.Store.Append(ctx, b)
-}
-
-func (s *flaky) Object(ctx context.Context, hash [32]byte) ([]byte, error) {
-	if s.started.Load() && s.left.Add(-1) == 0 {
-		return nil, errDead
-	}
-	return s.Store.Object(ctx, hash)
 }
 
 func (*flaky) Close() error { return nil }
@@ -192,19 +182,19 @@ func TestUndoAndRedoOfRandomChanges(t *testing.T) {
 				v.change("first")
 			}
 			var starts, ends []snapshot
-			for range 3 {
+			for turn := range 3 {
 				starts = append(starts, photograph(t, f.dir))
 				f.run("Go.")
 				ends = append(ends, photograph(t, f.dir))
+				checkPatch(t, f, turn+1, last(starts), last(ends))
 				for range v.IntN(5) {
 					v.change("person")
 				}
 			}
 			now, back := photograph(t, f.dir), v.IntN(3)
-			checkPatch(t, f, back+1, starts[back], ends[back])
 
-			undo := client.Undo{To: fmt.Sprint(back)}
-			_, err := f.Undo(t.Context(), "s", client.Undo{To: undo.To, DryRun: true})
+			undo := client.Undo{To: fmt.Sprint(back), Yes: true}
+			_, err := f.Undo(t.Context(), "s", client.Undo{To: undo.To, DryRun: true, Yes: true})
 			wantEqual(t, err, nil)
 			photograph(t, f.dir).want(t, "after a dry run", now)
 			r, err := f.Undo(t.Context(), "s", undo)
@@ -218,11 +208,10 @@ func TestUndoAndRedoOfRandomChanges(t *testing.T) {
 
 			// Cut short, and then reversed or finished.
 			for _, want := range []snapshot{now, undone} {
-				db.started.Store(false)
-				db.left.Store(1 + v.Int64N(4))
+				db.dying.Store(true)
 				_, err = f.Undo(t.Context(), "s", undo)
 				wantEqual(t, errors.Is(err, errDead), true)
-				db.left.Store(0)
+				db.dying.Store(false)
 				_, err = f.Run(t.Context(), f.prompt("Go."), ignore)
 				wantEqual(t, errors.Is(err, session.ErrHalfUndone), true)
 				if len(want.differing(undone)) == 0 {
@@ -273,15 +262,18 @@ func checkUndone(t *testing.T, r client.Undone, starts, ends []snapshot, got sna
 	}
 }
 
-// checkPatch has git apply a turn's patch to a fork from before it, and take it back.
+// checkPatch is for just after a turn. It forks from before it and from after it, and has git take its patch back out of the latter and apply it again.
 func checkPatch(t *testing.T, f *fixture, turn int, start, end snapshot) {
 	var patch bytes.Buffer
-	_, err := f.Diff(t.Context(), &patch, "s", turn, false)
+	_, err := f.Diff(t.Context(), &patch, "s", client.Diff{Turn: turn})
 	wantEqual(t, err, nil)
-	dir := t.TempDir()
-	_, _, err = f.Fork(t.Context(), "s", client.Fork{Turn: &turn, Dir: dir})
-	wantEqual(t, err, nil)
-	photograph(t, dir).want(t, "in a fork", end)
+	var dir string
+	for i, want := range []snapshot{start, end} {
+		dir = t.TempDir()
+		_, _, err = f.Fork(t.Context(), "s", client.Fork{Turn: new(turn - 1 + i), Dir: dir})
+		wantEqual(t, err, nil)
+		photograph(t, dir).want(t, "in a fork", want)
+	}
 
 	// git cannot put a file where a folder is that it does not empty itself.
 	for path, e := range end {
@@ -302,23 +294,29 @@ func checkPatch(t *testing.T, f *fixture, turn int, start, end snapshot) {
 	}
 }
 
-func TestAutoAsksWhereUndoDoesNotCover(t *testing.T) {
+func TestAutoAsksWhereAScanCannotCover(t *testing.T) {
 	if err := local.Available(); err != nil {
 		t.Skip(err)
 	}
-	for want, limits := range map[string]checkpoint.Limits{"over 2 files": {Entries: 2, Bytes: 100}, "leave that file out": {}} {
-		m := belaytest.Script(belaytest.Call("bash", args{"command": "ls"}), belaytest.Call("write", args{"path": "dist/a", "content": "x"}), belaytest.Say("Done."))
-		f := setUp(t, client.Options{Model: m, Limits: limits})
-		wantEqual(t, os.Mkdir(f.dir+"/dist", 0o700), nil)
+	for _, watch := range []bool{true, false} {
+		m := belaytest.Script(belaytest.Call("write", args{"path": "dist/a", "content": "x"}), belaytest.Call("bash", args{"command": "touch b"}), belaytest.Say("Done."))
+		f := setUp(t, client.Options{Model: m, Limits: checkpoint.Limits{Entries: 2, Bytes: 100}})
+		wantEqual(t, os.WriteFile(f.opts.Home+"/config.toml", fmt.Append(nil, "watch = ", watch), 0o600), nil)
 		f.write(".gitignore", "dist")
 		f.write("a", "")
 		f.approve = "auto"
-		request := f.run("Go.").Approvals[0]
-		wantAll(t, request.Tool+request.Reason, "write", "could not be undone", want)
-		f.answer(request, session.Allow)
-		wantEqual(t, f.resume().Output, "Done.")
-		if r, err := f.Undo(t.Context(), "s", client.Undo{}); !errors.Is(err, checkpoint.ErrUncovered) && (err != nil || r.Whole()) {
-			t.Errorf("got %+v, %v; want to be told that the write stays", r, err)
+		report, err := f.Doctor(t.Context(), session.Settings{Dir: f.dir})
+		wantEqual(t, err, nil)
+		watched, result := report.WatchErr == nil, f.run("Go.")
+		if !watched {
+			wantAll(t, result.Approvals[0].Tool+result.Approvals[0].Reason, "bash", "could not be undone", "over 2 files")
+			f.answer(result.Approvals[0], session.Allow)
+			result = f.resume()
 		}
+		wantEqual(t, result.Output, "Done.")
+		r, err := f.Undo(t.Context(), "s", client.Undo{})
+		wantEqual(t, err, nil)
+		wantEqual(t, r.Whole(), watched)
+		wantEqual(t, f.read("dist/a"), "")
 	}
 }

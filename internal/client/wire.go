@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/engine/native"
 	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/schema"
 	"github.com/belay/belay/internal/tool"
@@ -18,8 +20,8 @@ import (
 	"github.com/belay/belay/internal/tool/plan"
 	"github.com/belay/belay/internal/tool/shell"
 	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/workspace/checkpoint"
-	"github.com/belay/belay/internal/workspace/replica"
+	"github.com/belay/belay/internal/workspace"
+	"github.com/belay/belay/internal/workspace/journal"
 	"github.com/belay/belay/session"
 )
 
@@ -90,7 +92,7 @@ func (c *Client) wire(id string, cfg *config.Config, s session.Settings, private
 	if err != nil {
 		return parts, err
 	}
-	return c.withEditor(id, parts, s, private.Editor), nil
+	return c.withEditor(parts, s, private.Editor), nil
 }
 
 // withEngine adds the loop, and the way to make subagents one level deeper.
@@ -118,45 +120,61 @@ func (c *Client) withEngine(parts turn.Parts, cfg *config.Config, s session.Sett
 
 // gate makes the parts that calls go through, which is all but the engine.
 func (c *Client) gate(id string, cfg *config.Config, s session.Settings, o outfit, depth int) (turn.Parts, error) {
-	host, rules, err := c.guard(cfg, s)
+	changes, err := c.changes(id, s)
 	if err != nil {
 		return turn.Parts{}, err
 	}
-	box, err := c.place(id, cfg, s, host, &rules)
+	watch := writeWatcher(cfg, changes)
+	host, rules, err := c.guard(cfg, s, watch)
 	if err != nil {
 		return turn.Parts{}, err
 	}
-	servers, err := c.servers(cfg, s, o)
+	box, err := c.place(id, cfg, s, host, changes, &rules)
 	if err != nil {
 		return turn.Parts{}, err
 	}
-	hooks, endHooks, err := c.hooks(cfg, box)
+	servers, err := c.servers(cfg, s, o, watch)
 	if err != nil {
 		return turn.Parts{}, err
 	}
-	parts := turn.Parts{Sandbox: box, Policy: rules, Veto: o.veto(), Source: servers, Hooks: hooks, Responder: c.opts.Responder, Secrets: cfg.Secrets}
-	var workspace *checkpoint.Workspace
-	if r, ok := box.(*replica.Replica); ok {
-		parts.Workspace = r
-	} else if !s.NoCheckpoints {
-		workspace = c.workspace(id, box)
-		parts.Workspace = workspace
+	hooks, hookBox, err := c.hooks(cfg, box, watch)
+	if err != nil {
+		return turn.Parts{}, err
 	}
-	parts.Close = func() (err error) {
-		if workspace != nil {
-			workspace.SaveCache()
-		}
+	parts := turn.Parts{Sandbox: box, Policy: rules, Veto: o.veto(), Source: servers, Hooks: hooks, Changes: changes, Responder: c.opts.Responder, Secrets: cfg.Secrets}
+	stop := func() (err error) {
 		if servers != nil {
 			err = servers.Close()
 		}
-		return errors.Join(err, endHooks(), box.Close())
+		return errors.Join(err, hookBox.Close(), box.Close())
+	}
+	if parts.Close = stop; changes != nil {
+		parts.Close = func() error {
+			defer c.trim(cfg, changes.Journal.Objects.Folder, changes.Scans.Folder)
+			return changes.Close(context.WithoutCancel(c.life), stop)
+		}
+		changes.Busy = func() bool { return box.Busy() || hookBox.Busy() || servers != nil && watch != nil }
+		if watch != nil {
+			changes.Watching = host.Watching
+		}
+		if changes.Remote == nil {
+			parts.Sandbox = journal.Box{Sandbox: box, Journal: changes.Journal}
+		}
 	}
 	err = c.equip(&parts, s, o, depth < cfg.TaskDepth)
 	return parts, err
 }
 
+// changes gives nil for a session that has no undo. A remote sandbox cannot do without its scans.
+func (c *Client) changes(id string, s session.Settings) (*workspace.Recorder, error) {
+	if s.NoCheckpoints && !config.IsRemote(s.Sandbox) {
+		return nil, nil
+	}
+	return c.recorder(id, s.Dir)
+}
+
 // guard makes a sandbox and a policy that agree on what is confined and private.
-func (c *Client) guard(cfg *config.Config, s session.Settings) (*local.Sandbox, policy.Policy, error) {
+func (c *Client) guard(cfg *config.Config, s session.Settings, watch sandbox.Watcher) (*local.Sandbox, policy.Policy, error) {
 	// Beside a remote sandbox, this one runs what holds secrets, and is as the default would be.
 	confined := s.Sandbox != "none" && (!config.IsRemote(s.Sandbox) || c.canConfine() == nil)
 	private := slices.Compact([]string{c.paths.Home, c.paths.Config})
@@ -165,7 +183,7 @@ func (c *Client) guard(cfg *config.Config, s session.Settings) (*local.Sandbox, 
 		return nil, policy.Policy{}, err
 	}
 	env := c.commandEnv.Without(cfg.Secrets)
-	box, err := local.New(local.Options{Dir: s.Dir, Env: env, Confine: confined, Private: private})
+	box, err := local.New(local.Options{Dir: s.Dir, Env: env, Confine: confined, Private: private, Watcher: watch})
 	return box, policy.Policy{
 		Mode: policy.Mode(s.Approve), Rules: slices.Concat(cfg.Rules, own),
 		Confined: confined, Files: box, Env: env, Private: private,

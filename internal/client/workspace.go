@@ -1,88 +1,112 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
-	"strconv"
-	"strings"
-	"unicode"
+	"sync"
 
+	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
-	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/internal/workspace/checkpoint"
-	"github.com/belay/belay/internal/workspace/undo"
-	"github.com/belay/belay/session"
+	"github.com/belay/belay/internal/workspace/git"
+	"github.com/belay/belay/internal/workspace/journal"
+	"github.com/belay/belay/internal/workspace/saved"
 )
 
-// workspace gives the checkpoints of a session's folder. It reads nothing yet.
-func (c *Client) workspace(id string, files sandbox.Files) *checkpoint.Workspace {
+func (c *Client) saved() saved.Home { return saved.In(c.paths.Home) }
+
+// objects gives what is saved for a session. It reads nothing yet.
+func (c *Client) objects(id string) *checkpoint.Objects {
+	return c.objectsIn(c.saved().Session(id), id)
+}
+
+func (c *Client) objectsIn(folder *saved.Folder, id string) *checkpoint.Objects {
+	return checkpoint.NewObjects(checkpoint.Storage{Session: id, Folder: folder, Database: c.store, Shared: c.node != nil})
+}
+
+// scansFolder differs in a cluster, where the objects that its stamps vouch for are in the database.
+func (c *Client) scansFolder(dir string) *saved.Folder {
+	if c.node != nil {
+		dir = "cluster " + dir
+	}
+	return c.saved().Scans(dir)
+}
+
+func (c *Client) scans(id string, files sandbox.Files) *checkpoint.Workspace {
 	return &checkpoint.Workspace{
-		Objects: checkpoint.NewObjects(c.store, id), Files: files, Limits: c.opts.Limits, Cache: c.stampsPath(files.Dir()),
-		Private: func() (paths []string) {
-			for _, path := range append(sandbox.Credentials(c.commandEnv), c.paths.Home, c.paths.Config) {
-				if real, err := filepath.EvalSymlinks(path); err == nil {
-					path = real
-				}
-				paths = append(paths, path)
-			}
-			return paths
-		},
+		Objects: c.objectsIn(c.scansFolder(files.Dir()), id), Files: files, Limits: c.opts.Limits, Private: c.private, Excludes: c.excludes(),
 	}
 }
 
-func (c *Client) stampsPath(dir string) string {
-	return filepath.Join(c.paths.Home, "stamps", store.Hash([]byte(dir))[:32])
+func (c *Client) excludes() func() string {
+	return sync.OnceValue(func() string { return workspace.Excludes(c.env) })
 }
 
-func (c *Client) workspaceAt(id, dir string) (*checkpoint.Workspace, error) {
-	files, err := local.New(local.Options{Dir: dir, Env: c.commandEnv})
+func (c *Client) rules(files sandbox.Files) *checkpoint.Rules {
+	return &checkpoint.Rules{Files: files, Excludes: c.excludes()}
+}
+
+func (c *Client) repo(dir string) git.Repo { return git.Repo{Dir: dir, Env: c.commandEnv} }
+
+// filesAt gives this machine's files as a workspace sees them.
+func (c *Client) filesAt(dir string) (*local.Sandbox, error) {
+	return local.New(local.Options{Dir: dir, Env: c.commandEnv})
+}
+
+// private gives the real paths of all that is never saved or copied.
+func (c *Client) private() []string { return append(c.ownFolders(), c.keyStores()...) }
+
+func (c *Client) ownFolders() []string { return realPaths([]string{c.paths.Home, c.paths.Config}) }
+
+func (c *Client) keyStores() []string { return realPaths(sandbox.Credentials(c.commandEnv)) }
+
+func realPaths(paths []string) (real []string) {
+	for _, path := range paths {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			path = resolved
+		}
+		real = append(real, path)
+	}
+	return real
+}
+
+var errNoWatch = errors.New("watch = false in config.toml")
+
+// recorder gives the way in which a session's changes reach its log. It touches no file yet, and knows of no sandbox.
+func (c *Client) recorder(id, dir string) (*workspace.Recorder, error) {
+	files, err := c.filesAt(dir)
 	if err != nil {
 		return nil, err
 	}
-	return c.workspace(id, files), nil
+	return &workspace.Recorder{
+		Journal: journal.New(c.life, journal.Options{Objects: c.objects(id), Rules: c.rules(files), Own: c.ownFolders, Keys: c.keyStores}),
+		Scans:   c.scans(id, files), Alone: c.own(dir) != "",
+		Busy:     func() bool { return false },
+		Watching: func(context.Context) error { return errNoWatch },
+	}, nil
 }
 
-// history replays a session up to a seq.
-func (c *Client) history(ctx context.Context, id string, upTo int64) (*checkpoint.History, error) {
-	return checkpoint.Replay(c.Log(ctx, id), upTo)
+// writeWatcher gives what a session's commands are to report their writes to, if anything.
+func writeWatcher(cfg *config.Config, r *workspace.Recorder) sandbox.Watcher {
+	if r == nil || cfg.NoWatch {
+		return nil
+	}
+	return r.Journal
 }
 
-// hold owns a session in order to work on its files, with no turn running.
-func (c *Client) hold(ctx context.Context, id string, work func(*undo.Held) error) error {
-	owner, err := turn.Own(ctx, c.store, c.redactor, id)
-	if err != nil {
-		return err
+// trim keeps all that is saved within its budget, once some folders may have grown.
+func (c *Client) trim(cfg *config.Config, folders ...*saved.Folder) {
+	tracked := func(dir string) func(string) bool {
+		files, err := c.filesAt(dir)
+		if err != nil {
+			return func(string) bool { return false }
+		}
+		rules := c.rules(files)
+		return func(path string) bool { return rules.Tracks(path, false) }
 	}
-	defer func() { _, _ = owner.Release(ctx) }() // with no turn running, nobody counts on us
-	c.reap(ctx, id, owner.Log)
-	if err := c.bring(ctx, id, owner, true); err != nil {
-		return err
-	}
-	history, err := c.history(ctx, id, owner.State().Seq)
-	if err != nil {
-		return err
-	} else if history.State.Settings.Parent != "" {
-		return subagentError(id, history.State)
-	}
-	h := undo.Hold(c.store, id, owner, history, func(dir string) (*checkpoint.Workspace, error) { return c.workspaceAt(id, dir) })
-	defer h.Close()
-	if err = work(h); errors.Is(err, undo.ErrParked) {
-		return &ParkedError{Session: id, Approvals: h.State.Pending()}
-	}
-	return err
-}
-
-// Checkpoint takes a checkpoint that an undo can name by its label.
-func (c *Client) Checkpoint(ctx context.Context, id, label string) error {
-	if _, err := strconv.Atoi(label); err == nil || strings.TrimSpace(label) == "" || len(label) > 200 || strings.ContainsFunc(label, unicode.IsControl) {
-		return fmt.Errorf("%w label: it is a line of up to 200 bytes, and not a number", session.ErrInvalid)
-	}
-	return c.hold(ctx, id, func(h *undo.Held) error {
-		_, err := h.Take(ctx, label, nil)
-		return err
-	})
+	c.saved().Trim(cmp.Or(cfg.UndoBudget, saved.DefaultBudget), tracked, folders...)
 }

@@ -22,6 +22,8 @@ type Config struct {
 	FirstByteTimeout time.Duration // zero for the provider's default
 	SilenceTimeout   time.Duration // likewise
 	Retention        time.Duration // of sessions at rest; zero for ever
+	UndoBudget       int64         // in bytes; zero for the default
+	NoWatch          bool          // changes are inferred from scans
 
 	Catalog   catalog.Catalog
 	Hooks     []Hook
@@ -55,6 +57,7 @@ func loadLayers(paths Paths, env Env, workspace string) (*Config, error) {
 		return nil, err
 	}
 	c.Catalog, c.endpoints, c.agents, c.Retention = user.models, user.endpoints, user.agents, user.retention
+	c.UndoBudget = user.undoBudget
 	for _, e := range c.endpoints {
 		c.Secrets = append(c.Secrets, e.secrets(env)...)
 	}
@@ -87,6 +90,7 @@ func (c *Config) add(f file) error {
 	}
 	c.defaults = overlay(c.defaults, f.Settings)
 	c.Rules = slices.Concat(c.Rules, f.rules[policy.Allow], f.rules[policy.Ask], f.rules[policy.Deny])
+	c.NoWatch = c.NoWatch || f.noWatch
 	c.FirstByteTimeout = cmp.Or(f.firstByteTimeout, c.FirstByteTimeout)
 	c.SilenceTimeout = cmp.Or(f.silenceTimeout, c.SilenceTimeout)
 	if c.Hooks = append(c.Hooks, f.hooks...); f.taskDepth >= 0 {

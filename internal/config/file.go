@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay/belay/internal/agent"
@@ -40,6 +41,8 @@ type file struct {
 	hooks            []Hook
 	taskDepth        int // below zero if it is not given
 	retention        time.Duration
+	noWatch          bool
+	undoBudget       int64
 	models           catalog.Catalog
 	endpoints        map[string]endpoint
 	agents           map[string]agent.Profile
@@ -68,6 +71,8 @@ func (f *file) keys() map[string]func(string) error {
 		"task_depth":         count(&f.taskDepth),
 		"retention":          duration(&f.retention),
 		"checkpoints":        unless(&f.NoCheckpoints),
+		"watch":              unless(&f.noWatch),
+		"undo_budget":        size(&f.undoBudget),
 		"approval_timeout":   duration(&f.approvalTimeout),
 		"first_byte_timeout": duration(&f.firstByteTimeout),
 		"silence_timeout":    duration(&f.silenceTimeout),
@@ -303,6 +308,16 @@ func unless(to *bool) func(string) error {
 	return func(value string) error {
 		if *to = value == "false"; !*to && value != "true" {
 			return fmt.Errorf("%q is neither true nor false", value)
+		}
+		return nil
+	}
+}
+
+func size(to *int64) func(string) error {
+	return func(value string) error {
+		bytes, err := humanize.ParseBytes(value)
+		if *to = int64(bytes); err != nil || *to <= 0 {
+			return fmt.Errorf(`%q is not a size such as "500MiB" or "20GiB"`, value)
 		}
 		return nil
 	}

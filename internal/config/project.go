@@ -130,6 +130,13 @@ func (c *Config) tighten(f *file, path string) {
 		ignore("checkpoints")
 		f.NoCheckpoints = false
 	}
+	if f.noWatch {
+		ignore("watch")
+		f.noWatch = false
+	}
+	if f.undoBudget > 0 {
+		ignore("undo_budget")
+	}
 	if f.retention > 0 {
 		c.warn("%s: retention is ignored: only your own config.toml can delete sessions", path)
 	}

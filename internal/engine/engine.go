@@ -68,8 +68,8 @@ type Gate interface {
 	// Readable reports whether a read of a real path would run with nobody asked, not even a hook.
 	Readable(path string) bool
 
-	// Look takes a checkpoint, and says whose any changes are.
-	Look(by session.Author) error
+	// Hosting says that the agent's process is about to start. It may then change files at any time, until done is called.
+	Hosting() (done func() error, err error)
 }
 
 // ErrUnanswered is from [Gate.Pass] and [Gate.Await], when an approval has waited as long as it may.

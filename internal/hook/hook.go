@@ -31,6 +31,8 @@ type Hook struct {
 	Tools   string // a glob of names; empty for all
 	Timeout time.Duration
 	Run     Func
+
+	IsCommand bool // so its writes can be watched
 }
 
 // Check refuses a point or a glob that could never match.

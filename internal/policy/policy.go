@@ -101,6 +101,9 @@ func (p Policy) Judge(r Request) Verdict {
 	if r.Path != "" {
 		j.add(j.file())
 	}
+	if r.Access.NoUndo {
+		j.add(piece{subject: "no_undo", access: true, insists: "it may change or delete files that cannot be saved first, and an undo would not bring them back"})
+	}
 	if p.Confined {
 		j.access()
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 // Diff writes what the agent has changed as a patch, and gives what that leaves out.
-func (c *Client) Diff(ctx context.Context, w io.Writer, id string, turn int, uncertain bool) ([]client.File, error) {
-	d, err := get[wire.Diff](ctx, c, fmt.Sprintf("%s/diff?turn=%d&uncertain=%t", sessionPath(id), turn, uncertain))
+func (c *Client) Diff(ctx context.Context, w io.Writer, id string, opts client.Diff) ([]client.File, error) {
+	d, err := get[wire.Diff](ctx, c, fmt.Sprintf("%s/diff?turn=%d&uncertain=%t&ignored=%t", sessionPath(id), opts.Turn, opts.Uncertain, opts.Ignored))
 	if err == nil {
 		_, err = w.Write(append(d.Binary, d.Patch...)) // one of them is empty
 	}
@@ -43,8 +43,8 @@ func (c *Client) Fork(ctx context.Context, from string, f client.Fork) (id strin
 }
 
 // Export writes a session's bundle, and gives the first hundred changed paths that it lacks.
-func (c *Client) Export(ctx context.Context, w io.Writer, id string, credentials bool) (leftOut []string, _ error) {
-	response, err := c.send(ctx, http.MethodPost, fmt.Sprint(sessionPath(id), "/export?credentials=", credentials), nil)
+func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice client.Export) (leftOut []string, _ error) {
+	response, err := c.send(ctx, http.MethodPost, fmt.Sprint(sessionPath(id), "/export?credentials=", choice.Credentials, "&ignored=", choice.Ignored), nil)
 	if err != nil {
 		return nil, err
 	}

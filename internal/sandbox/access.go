@@ -9,6 +9,9 @@ type Access struct {
 	PublishPorts []int    // the sandbox's TCP ports, to be reached on this machine's loopback
 	ReadPaths    []string // credential files and folders to uncover
 	WritePaths   []string // files and folders outside the workspace
+
+	// NoUndo lets writes in the workspace go ahead during its call, even if their old bytes cannot be saved.
+	NoUndo bool
 }
 
 // None reports whether the access asks for nothing.

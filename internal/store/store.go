@@ -28,6 +28,9 @@ type Store interface {
 // ErrConflict means that the log is not at the seq that a batch follows.
 var ErrConflict = errors.New("the log has changed")
 
+// ErrNotErased means that a session is gone for every reader, but still takes room.
+var ErrNotErased = errors.New("is deleted, but some of its data stays until the next deletion erases it")
+
 // The failures of a store that is on another machine.
 var (
 	ErrUnavailable = errors.New("the database cannot be reached")
@@ -59,7 +62,8 @@ type Log interface {
 	// Snapshot returns the last [Batch.Snapshot], or nil if it is missing or damaged.
 	Snapshot(ctx context.Context, id string) ([]byte, error)
 
-	// Delete removes all that is stored of a session, which the caller owns.
+	// Delete removes all that is stored of a session, which the caller owns, and does not hold up
+	// other sessions. If it fails, nothing has changed, unless the error is [ErrNotErased].
 	Delete(ctx context.Context, id string) error
 }
 
@@ -130,17 +134,14 @@ type Arguments interface {
 
 // Index finds sessions and approvals without reading logs.
 type Index interface {
-	// Sessions lists sessions, most recently active first.
+	// Sessions lists sessions, most recently active first. The order is that of
+	// the writes, whatever times they carry.
 	Sessions(ctx context.Context, f Filter) ([]Summary, error)
 
 	// Spending lists what was [Spent] from the period that holds a time onwards, by time and then by model.
 	Spending(ctx context.Context, since time.Time) ([]Spending, error)
 
-	// Writers lists the sessions in, above or below a folder that have run a call that
-	// writes, or a background command, since a time or that seem to be running one now.
-	Writers(ctx context.Context, dir string, since time.Time) ([]Writer, error)
-
-	// Pending lists the approval.requested events that have no answer, oldest first.
+	// Pending lists the approval.requested events that have no answer, in the order in which they were written.
 	Pending(ctx context.Context, f PendingFilter) ([]session.Event, error)
 
 	// Approval returns the event that requested an approval and, if there is
@@ -155,12 +156,6 @@ type PendingFilter struct {
 	Limit   int
 }
 
-// Writer is a session that may have changed files.
-type Writer struct {
-	ID    string
-	Since bool // else it began earlier, and is still at it unless it has crashed
-}
-
 // Filter narrows a list of sessions. The zero Filter lists them all.
 type Filter struct {
 	// Only the first of these six that is set counts.
@@ -168,10 +163,10 @@ type Filter struct {
 	Unfinished bool   // served, and running or to be deleted after one run; those with an owner may be left out
 	TasksOf    string // a session's subagents, which the next two leave out
 	Dir        string
-	Before     time.Time // at rest since then
+	Before     time.Time // at rest since then, by the clock, which also orders this list
 	Words      []string  // each is, in any case, part of its ID, title, folder, model or [Searchable] text
 
-	// For paging: only those that come after this one in the list.
+	// For paging: only those that come after this one in the list. Its ID and place count.
 	After Summary
 	Limit int
 }

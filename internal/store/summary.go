@@ -21,6 +21,10 @@ type Summary struct {
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"` // when its status or settings last changed
 
+	// Place orders lists. It is Updated, unless that would not put the session ahead of
+	// all that were written before it, as when the clock has stepped back.
+	Place time.Time `json:"-"`
+
 	// Of all its turns, with those of its subagents.
 	Tokens int64    `json:"tokens"`
 	Cost   *float64 `json:"cost"` // in dollars, or nil if any of it is not known
@@ -43,6 +47,8 @@ func Summarize(e session.Event) (Summary, bool) {
 	case session.Forked:
 		s.Dir = b.Dir
 	case session.WorkspacePlaced:
+		s.Dir = b.Dir
+	case session.WorkspaceMoved:
 		s.Dir = b.Dir
 	case session.Imported:
 		s.Dir, s.Model, s.Served = b.Settings.Dir, b.Settings.Model, b.Settings.Served

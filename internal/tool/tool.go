@@ -55,6 +55,9 @@ type Action struct {
 	// model gave them.
 	Access sandbox.Access
 
+	// Contained promises that the call changes files only through commands in the sandbox.
+	Contained bool
+
 	// Need says whether the call needs approval.
 	Need Need
 

@@ -87,7 +87,9 @@ func (c *Collector) Send(ctx context.Context, spans []*Span) (err error) {
 		}
 	}
 	for _, id := range traces {
-		err = cmp.Or(err, c.post(ctx, c.body(batches[id])))
+		// Each trace is sent whatever became of the others, and the first failure is reported.
+		postErr := c.post(ctx, c.body(batches[id]))
+		err = cmp.Or(err, postErr)
 	}
 	return err
 }

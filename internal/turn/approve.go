@@ -58,9 +58,6 @@ func (t *turn) await(ctx context.Context, state session.State) error {
 
 // park returns nil if the log has moved on since the state, which may be the answer.
 func (t *turn) park(state session.State, tasks []session.ApprovalRequested) error {
-	if err := t.lastLook(true); err != nil {
-		return err
-	}
 	if err := t.Record(session.Park{Seq: state.Seq, Tasks: tasks}); err != nil || !t.State().Turn.Parked {
 		return err
 	}

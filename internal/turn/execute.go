@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/belay/belay/internal/store"
@@ -21,14 +20,14 @@ const abandonAfter = 5 * time.Second
 // execute runs a call whose start is in the log, and records its result. A call
 // that ctx cuts short gets none here: whoever cut the step settles it.
 func (t *turn) execute(ctx context.Context, j job) (session.CallFinished, error) {
-	var returned atomic.Bool
-	f, err := t.act(ctx, j, &returned)
+	endPermit := t.permit(j)
+	f, err := t.act(ctx, j)
+	endPermit()
 	if err == nil {
-		f, err = t.afterCall(ctx, j, f)
+		f, err = t.afterCall(ctx, j, t.account(j, f))
 	}
-	if !j.tool.ReadOnly {
-		// A subagent's result is not in the log that the checkpoints are in.
-		err = cmp.Or(t.checkpoints.after(j, !returned.Load() || f.Background && t.parent != nil), err)
+	if j.done != nil {
+		err = cmp.Or(j.done(), err)
 	}
 	if errors.Is(err, errWaiting) {
 		t.waiting.Store(j.ID, true)
@@ -40,7 +39,7 @@ func (t *turn) execute(ctx context.Context, j job) (session.CallFinished, error)
 }
 
 // act gives a call's result, or an error if it is to have none.
-func (t *turn) act(ctx context.Context, j job, returned *atomic.Bool) (session.CallFinished, error) {
+func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	out := t.drafts.open(j.Call, j.followed)
 	call := tool.Call{ID: j.ID, Sandbox: t.Sandbox, Path: j.path, Access: j.request.Access, Seen: t.log.seen(j.path), Output: out}
 	call.Progress = func(p model.Progress) {
@@ -58,10 +57,12 @@ func (t *turn) act(ctx context.Context, j job, returned *atomic.Bool) (session.C
 		result, err = t.runTask(ctx, j)
 	default:
 		result, err = guarded(ctx, abandonAfter, func() (tool.Result, error) {
-			defer returned.Store(true)
-			if j.action.Change != nil && !j.action.Foreign { // it reads a file and then writes it, and so may a sibling's
-				t.checkpoints.changing.Lock()
-				defer t.checkpoints.changing.Unlock()
+			if j.action.Change != nil && !j.action.Foreign {
+				unlock, err := t.lockEdit(ctx, j.path)
+				if err != nil {
+					return tool.Result{}, err
+				}
+				defer unlock()
 			}
 			// The start took a sync, which is time enough for an editor to save.
 			if j.Request != nil && !t.preview(j, nil).matches(*j.Request) {

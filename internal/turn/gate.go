@@ -3,6 +3,7 @@ package turn
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -108,11 +109,17 @@ func (t *turn) start(ctx context.Context, j *job) error {
 	switch {
 	case j.refusal != nil && j.Started != nil && j.Started.Child != "":
 		child, err := Load(ctx, t.log.store, t.log.base.Load(), j.Started.Child)
-		return cmp.Or(err, child.cancel(ctx), t.Record(*j.refusal))
+		if err != nil {
+			return err
+		}
+		if err := child.cancel(ctx); err != nil {
+			return err
+		}
+		return t.Record(*j.refusal)
 	case j.refusal != nil:
 		return t.Record(*j.refusal)
 	case !j.tool.ReadOnly:
-		return t.checkpoints.before(ctx, *j, func() error { return t.Record(started) })
+		return t.startWriting(ctx, j, started)
 	case j.Started != nil:
 		return nil
 	case j.action.Task != nil:
@@ -120,4 +127,15 @@ func (t *turn) start(ctx context.Context, j *job) error {
 	}
 	j.Started = &started
 	return t.Record(started)
+}
+
+// startWriting records the start of a call that may change files, once its changes can be told from earlier ones.
+func (t *turn) startWriting(ctx context.Context, j *job, started session.CallStarted) (err error) {
+	if j.done, err = t.changing(ctx, t.work(*j)); err != nil {
+		return err
+	}
+	if err := t.Record(started); err != nil {
+		return errors.Join(err, j.done())
+	}
+	return nil
 }

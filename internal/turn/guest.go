@@ -67,10 +67,11 @@ func (t *turn) Observe(ctx context.Context, id string, as *tool.Tool) (session.C
 		return session.CallFinished{}, err
 	}
 	return t.runAlone(ctx, j, func(_ context.Context, j *job) error {
-		if !j.tool.ReadOnly {
-			t.checkpoints.begun()
+		started := session.CallStarted{Call: id, ReadOnly: j.tool.ReadOnly, Observed: true}
+		if j.tool.ReadOnly {
+			return t.Record(started)
 		}
-		return t.Record(session.CallStarted{Call: id, ReadOnly: j.tool.ReadOnly, Observed: true})
+		return t.startWriting(t.writing, j, started)
 	})
 }
 
@@ -150,7 +151,10 @@ func (t *turn) attend(ctx context.Context, request session.ApprovalRequested, li
 	if err == nil && linger {
 		<-waiting.Done()
 	}
-	if err = cmp.Or(err, context.Cause(ctx), t.Record(session.Expire{})); err == nil && !settled(t.State()) {
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return err
+	}
+	if err = t.Record(session.Expire{}); err == nil && !settled(t.State()) {
 		return engine.ErrUnanswered
 	}
 	return err
@@ -197,13 +201,4 @@ func (t *turn) Readable(path string) bool {
 	input, _ := json.Marshal(map[string]string{"path": path}) // strings always encode
 	r := policy.Request{Tool: "read", Input: input, ReadOnly: true, Path: path}
 	return t.tighten(t.Policy.Judge(r), r).Effect == policy.Allow && !t.hooked(session.BeforeCall, r.Tool)
-}
-
-// Look implements [engine.Gate].
-func (t *turn) Look(by session.Author) error {
-	c := t.checkpoints
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.settle()
-	return c.pass(t.writing, "", session.CheckpointTaken{By: by})
 }

@@ -169,11 +169,12 @@ func (t *turn) endHooks(ctx context.Context, end session.End) (again bool, err e
 		ctx, stop = context.WithTimeout(t.writing, stoppingGrace)
 		defer stop()
 	}
-	if t.Workspace != nil { // a formatter's changes are the turn's
-		if err := t.checkpoints.before(t.writing, job{}, func() error { return nil }); err != nil {
-			return false, err
+	if t.Changes != nil { // a formatter's changes are the turn's
+		done, startErr := t.changing(t.writing, t.hookWork(session.TurnEnd, ""))
+		if startErr != nil {
+			return false, startErr
 		}
-		defer func() { err = cmp.Or(err, t.checkpoints.after(job{}, false)) }()
+		defer func() { err = errors.Join(err, done()) }()
 	}
 	o, err := t.runHooks(ctx, session.HookInput{On: session.TurnEnd, Outcome: end.Outcome, Reason: string(end.Reason), Output: t.State().Turn.Text})
 	if ctx.Err() != nil {

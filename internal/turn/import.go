@@ -15,7 +15,7 @@ func (o *Owner) AskAgain(ctx context.Context, parts Parts, approvals map[string]
 		return nil
 	}
 	t := o.newTurn(ctx, parts, func(error) {})
-	defer t.close()
+	defer t.drafts.close()
 	if _, err := t.Offer(ctx); err != nil {
 		return err
 	}
@@ -33,11 +33,12 @@ func (o *Owner) AskAgain(ctx context.Context, parts Parts, approvals map[string]
 			continue
 		}
 		j.asking = cmp.Or(j.asking, "it was waiting for approval where it came from")
-		var err error
 		if o.State().Turn.Parked {
-			err = t.Record(session.Resume{})
+			if err := t.Record(session.Resume{}); err != nil {
+				return err
+			}
 		}
-		if err = cmp.Or(err, t.ask(j, p, approvals[call.ID])); err != nil {
+		if err := t.ask(j, p, approvals[call.ID]); err != nil {
 			return err
 		}
 	}

@@ -25,6 +25,8 @@ type job struct {
 	unhooked bool // hooks have yet to see it
 	followed bool // by a hook, which may change any file
 
+	done func() error // records what it changed; set once a call that writes has started
+
 	refusal *session.CallFinished // set if the call may not run
 	asking  string                // why it needs an answer that it does not have
 }
@@ -116,7 +118,7 @@ func (t *turn) verdict(j job) policy.Verdict {
 	if p.Mode != policy.ModeAuto || j.tool.ReadOnly || v.Effect != policy.Allow {
 		return v
 	}
-	why := t.checkpoints.uncovered(j)
+	why := t.uncovered(j)
 	if why == "" {
 		return v
 	}

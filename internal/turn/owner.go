@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
 )
 
@@ -35,7 +36,7 @@ type Parts struct {
 	Patience time.Duration
 	Attended bool
 
-	Workspace Workspace // nil if there are no checkpoints
+	Changes *workspace.Recorder // nil if there are no checkpoints, and for a subagent
 
 	// Drain, once it has ended, suspends a turn as soon as no call is running. It may be nil.
 	Drain context.Context
@@ -149,7 +150,15 @@ func (o *Owner) Fail(ctx context.Context, why string) error {
 // Begin starts a turn, with the oldest queued input if there is any.
 func (o *Owner) Begin(ctx context.Context, parts Parts, begin session.Begin) error {
 	o.Hold(parts.Secrets)
-	return o.doAll(ctx, session.BackgroundEnded{}, parts.Instructions(), begin)
+	return o.doAll(ctx, session.BackgroundEnded{}, parts.Instructions(), o.placed(begin))
+}
+
+// placed adds where a turn begins.
+func (o *Owner) placed(begin session.Begin) session.Begin {
+	if dir := o.State().Settings.Dir; o.parent == nil {
+		begin.Commit, begin.Folder = workspace.Commit(dir), workspace.Identity(dir)
+	}
+	return begin
 }
 
 // Resume takes up whatever there is to do: a parked or crashed turn, or else
@@ -212,7 +221,7 @@ func (o *Owner) Run(ctx context.Context, parts Parts, rest *Rest) (err error) {
 		if len(s.Queue) == 0 || ctx.Err() != nil || parts.Drain != nil && parts.Drain.Err() != nil || parts.Stale != nil && parts.Stale() {
 			return nil
 		}
-		err := o.doAll(context.WithoutCancel(ctx), parts.Instructions(), session.Begin{})
+		err := o.doAll(context.WithoutCancel(ctx), parts.Instructions(), o.placed(session.Begin{}))
 		if errors.Is(err, session.ErrNoTurn) {
 			return nil // the queue was dropped just now
 		} else if err != nil {

@@ -52,9 +52,6 @@ func (t *turn) draining() bool { return t.Drain != nil && t.Drain.Err() != nil }
 
 // suspend leaves subagents as they are, since each has suspended itself.
 func (t *turn) suspend() error {
-	if err := t.lastLook(true); err != nil {
-		return err
-	}
 	return t.drafts.settle(func(p session.Partial) session.Command { return session.Suspend{Partial: p} })
 }
 

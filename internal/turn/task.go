@@ -1,7 +1,6 @@
 package turn
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -107,12 +106,11 @@ func (t *turn) drive(ctx context.Context, j job) (rest Rest, err error) {
 	}
 	defer owner.release()
 	owner.parent, owner.call = t, j.ID
-	t.checkpoints.adopt(owner.id)
 	parts, settings, err := t.childParts(*j.action.Task)
 	if err != nil {
 		return rest, err
 	}
-	defer func() { err = cmp.Or(err, parts.Close(), owner.report()) }()
+	defer func() { err = errors.Join(err, parts.Close(), owner.report()) }()
 
 	pending, runnable, err := owner.Standing(t.writing)
 	switch s := owner.State(); {
@@ -220,10 +218,15 @@ func (l *Log) tasksStanding(ctx context.Context) (pending []session.ApprovalRequ
 // their calls are settled, so that a crash in between leaves no approval to be answered in vain.
 func (l *Log) cancelTasks(ctx context.Context) error {
 	children, err := l.children(ctx)
-	for _, child := range children {
-		err = cmp.Or(err, child.cancel(ctx))
+	if err != nil {
+		return err
 	}
-	return err
+	for _, child := range children {
+		if err := child.cancel(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Log) cancel(ctx context.Context) error {

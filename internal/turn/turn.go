@@ -28,11 +28,10 @@ func (parked) Error() string { return "parked" }
 // turn is a running turn, and the [engine.Turn] that its engine sees.
 type turn struct {
 	Parts
-	owner       *Owner
-	parent      *turn // of a subagent
-	log         *Log
-	drafts      *drafts
-	checkpoints *checkpoints
+	owner  *Owner
+	parent *turn // of a subagent
+	log    *Log
+	drafts *drafts
 
 	// writing never ends: what an interrupted turn leaves must still be recorded.
 	writing context.Context
@@ -47,6 +46,9 @@ type turn struct {
 	judging sync.Mutex    // stands in for that goroutine, for calls that pass alone
 	asking  chan struct{} // holds a token while one of those has the responder
 
+	editing      sync.Mutex // is held, in the top turn, by a call of write or edit
+	toldOfNoUndo atomic.Bool
+
 	drain   drain
 	working atomic.Int32  // subagents that are running
 	calm    chan struct{} // gets a token for each that may be waiting, when none is running
@@ -58,19 +60,8 @@ func (o *Owner) newTurn(ctx context.Context, parts Parts, broke func(error)) *tu
 		Parts: parts, owner: o, parent: o.parent, log: o.Log, writing: context.WithoutCancel(ctx),
 		asking: make(chan struct{}, 1), calm: make(chan struct{}, maxParallel), changed: make(chan struct{}, 1), schemas: schemas{}, abstained: map[string]bool{},
 	}
-	if t.drafts = newDrafts(t.writing, o.Log, broke); t.parent == nil {
-		t.checkpoints = t.newCheckpoints(ctx)
-	} else {
-		t.checkpoints = t.parent.checkpoints
-	}
+	t.drafts = newDrafts(t.writing, o.Log, broke)
 	return t
-}
-
-func (t *turn) close() {
-	if t.parent == nil {
-		t.checkpoints.close()
-	}
-	t.drafts.close()
 }
 
 // run takes the open turn to its end, or until it parks on some approvals.
@@ -84,10 +75,15 @@ func (o *Owner) run(ctx context.Context, parts Parts) ([]session.ApprovalRequest
 	}
 	broke := func(err error) { fail(&engine.Failure{Reason: session.ReasonError, Err: err}) }
 	t := o.newTurn(ctx, parts, broke)
-	defer t.close()
+	defer t.drafts.close()
 	o.live.Store(t.drafts)
 	defer o.live.Store(nil)
 	defer o.follow(t.writing, broke)()
+	if t.Changes != nil {
+		if err := t.Changes.Start(t.writing, t.log.Recording(t.writing)); err != nil {
+			broke(fmt.Errorf("what the last run changed cannot be recorded: %w", err))
+		}
+	}
 
 	for {
 		err := t.runEngine(ctx)
@@ -111,7 +107,7 @@ func (o *Owner) run(ctx context.Context, parts Parts) ([]session.ApprovalRequest
 			continue
 		}
 		// This is the one place where a running turn ends.
-		end := ending(ctx, cmp.Or(hookErr, t.lastLook(false), err))
+		end := ending(ctx, cmp.Or(hookErr, t.finishChanges(), err))
 		return nil, t.cutShort(func(p session.Partial) session.Command {
 			end.Partial = p
 			return end
@@ -153,8 +149,8 @@ func (o *Owner) follow(ctx context.Context, broke func(error)) (stop func()) {
 func (t *turn) runEngine(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	if r := t.remote(); r != nil && t.parent == nil {
-		r.Attach(ctx, stop)
+	if t.Changes != nil && t.Changes.Remote != nil {
+		t.Changes.Remote.Attach(ctx, stop)
 	}
 	defer t.drain.watch(t.Drain, func() { stop(ErrSuspended) })()
 	t.log.observe(func(s *session.State) {
@@ -218,7 +214,9 @@ func (t *turn) Record(cmd session.Command) error {
 	err := t.drafts.record(cmd)
 	switch cmd.(type) {
 	case session.StepFinished, session.ContextCompacted, session.UsageRecorded:
-		err = cmp.Or(err, t.owner.report())
+		if err == nil {
+			err = t.owner.report()
+		}
 	}
 	return err
 }

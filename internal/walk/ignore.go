@@ -111,7 +111,7 @@ func (t Tree) gitignore(outer *rules, dir string) *rules {
 func (t Tree) repository(dir string) *rules {
 	_, common := t.GitFolders(dir)
 	var none *rules
-	return none.with(dir, t.Text(t.follow(common, "info/exclude")))
+	return none.with(dir, t.Excludes).with(dir, t.Text(t.follow(common, "info/exclude")))
 }
 
 // GitFolders gives where git keeps the state of the repository at dir: its

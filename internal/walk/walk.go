@@ -19,6 +19,9 @@ type Tree struct {
 	Files sandbox.Files
 	Root  string // a real path
 
+	// Excludes is the text of the person's own ignore file, which every repository's rules override.
+	Excludes string
+
 	// Skip, if set, prunes the folders for which it is true. It gets their
 	// paths below Root, with slashes, from several goroutines at once.
 	Skip func(rel string) bool

@@ -125,6 +125,7 @@ func TestPostgresStore(t *testing.T) {
 	})
 
 	t.Run("a command is overtaken by a release", func(t *testing.T) { overtaken(t, d) })
+	t.Run("a slow delete holds up nobody", func(t *testing.T) { slowDelete(t, d) })
 
 	url, newKey := d.create(), strings.ToUpper(databaseKey)
 	open := func(keys ...string) error {
@@ -173,5 +174,41 @@ func overtaken(t *testing.T, d *database) {
 	check(t, conn.Close(ctx))
 	if err := <-appended; err != nil || life.Err() != nil {
 		t.Errorf("the append gave %v, and the node's claims %v", err, life.Err())
+	}
+}
+
+// slowDelete holds up a delete, in its log and then among its objects, while its fork appends and another session is deleted.
+func slowDelete(t *testing.T, d *database) {
+	for _, rows := range []string{"belay.events WHERE session = 's'", "belay.objects WHERE session = 's'"} {
+		ctx, url := t.Context(), d.create()
+		s, err := postgres.Open(ctx, postgres.Options{URL: url, Home: "home"})
+		check(t, err)
+		add := func(id string, seq int64, body session.Body) {
+			r, err := store.Encode(session.Event{Session: id, Seq: seq, Time: time.Now(), Body: body})
+			check(t, err)
+			check(t, s.Append(ctx, store.Batch{Session: id, Records: []store.Record{r}}))
+		}
+		for i, id := range []string{"s", "other"} {
+			add(id, 1, session.TurnStarted{})
+			object := store.Object{Hash: [32]byte{byte(i)}, Data: []byte(id)}
+			check(t, s.PutObjects(ctx, id, []store.Object{object}, nil))
+		}
+		add("fork", 2, session.Forked{From: "s"})
+		conn, err := pgx.Connect(ctx, url)
+		check(t, err)
+		_, err = conn.Exec(ctx, "BEGIN; SELECT FROM "+rows+" FOR UPDATE")
+		check(t, err)
+
+		deleted := make(chan error)
+		go func() { deleted <- s.Delete(ctx, "s") }()
+		soon(t, "the delete waits", func() bool { return len(d.exec(url, "SELECT 1 FROM pg_locks WHERE NOT granted")) > 0 })
+		add("fork", 3, session.TurnStarted{})
+		check(t, s.Delete(ctx, "other"))
+		check(t, conn.Close(ctx))
+		check(t, <-deleted)
+		if left := d.exec(url, "SELECT session FROM objects UNION ALL SELECT session FROM leftovers"); len(left) > 0 {
+			t.Errorf("objects are left of %v", left)
+		}
+		check(t, s.Close())
 	}
 }

@@ -229,12 +229,25 @@ func TestSandboxKeepsThePersonsWork(t *testing.T) {
 	f.holds("one", absent, "two", absent, "d/f", "base", "both", "mine", "during", "mine", "d/new", "mine", "between", "from the person")
 }
 
-func TestSandboxAsksBeforeAStash(t *testing.T) {
+func TestSandboxCommitsAndStashesComeBack(t *testing.T) {
 	f := newDaemonFar(t)
+	f.git("config", "user.name", "Person")
+	f.git("config", "user.email", "person@example.com")
 	f.put(notesFile, "not committed")
-	parked := f.belay(f.expect(shell("git status"), shell("git -c user.name=a -c user.email=a@example.com stash"))...).wantCode(3)
-	mentions(t, string(parked.stdout), "goes with it")
-	f.holds(notesFile, "not committed")
+	out := f.turn(
+		shell("git stash"),
+		shell("git checkout -b fix && echo fixed >fix && git add fix && git commit -m Fix"),
+		shell("git log --format='%s by %an'; touch seen").after(func() { f.git("commit", "--allow-empty", "-m", "Mine") }),
+	)
+	mentions(t, out[2], "Mine by Person\nFix by Person\nAdd notes")
+	f.holds(notesFile, notesText+"\n", "fix", "fixed\n", ".git/HEAD", "ref: refs/heads/fix\n")
+	f.git("diff", "--exit-code", "HEAD")
+	f.git("fsck")
+
+	// The next turn has a new machine.
+	mentions(t, f.turn(shell("git log --format=%s; git stash pop"))[0], "Mine\nFix\n")
+	f.holds(notesFile, "not committed", ".git/refs/stash", absent)
+	mentions(t, f.told(), "!taken back")
 }
 
 func TestSandboxSaysWhatCannotComeBack(t *testing.T) {

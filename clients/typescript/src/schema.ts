@@ -187,6 +187,10 @@ export interface components {
              */
             type: "cancel.requested";
         };
+        ChangedPath: {
+            call?: string;
+            path: string;
+        };
         Checkpoint: {
             label: string;
         };
@@ -415,7 +419,7 @@ export interface components {
             /** Format: int64 */
             status: number;
         };
-        Event: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"];
+        Event: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"];
         EventPage: {
             items: components["schemas"]["Event"][];
             /** @description If there may be more, what to send as after */
@@ -423,8 +427,30 @@ export interface components {
         };
         File: {
             action: string;
+            inferred?: boolean;
             path: string;
             reason?: string;
+        };
+        FilesChangedEvent: {
+            by: string;
+            changes: string;
+            /** Format: int64 */
+            count: number;
+            inferred?: boolean;
+            journal?: string;
+            paths?: components["schemas"]["ChangedPath"][];
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: int64 */
+            since: number;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "files.changed";
         };
         Fork: {
             /** @description A new or empty folder under a root, which gets a copy of the workspace; by default the two share one */
@@ -1180,6 +1206,8 @@ export interface components {
             type: "turn.resumed";
         };
         TurnStartedEvent: {
+            commit?: string;
+            folder?: string;
             images?: components["schemas"]["Image"][];
             /** Format: int64 */
             input?: number;
@@ -1208,8 +1236,11 @@ export interface components {
             to?: string;
             /** @description Also revert the changes that may not be the agent's */
             uncertain?: boolean;
+            /** @description Confirm the changes that a scan inferred. Without it, an undo of any does nothing, and is unconfirmed */
+            yes?: boolean;
         };
         UndoFinishedEvent: {
+            conflicts?: string[];
             note?: string;
             reversed?: boolean;
             /** Format: int64 */
@@ -1227,6 +1258,7 @@ export interface components {
         UndoStartedEvent: {
             /** Format: int64 */
             after: number;
+            changes?: string;
             conflicts?: string[];
             conversation: boolean;
             doubtful?: boolean;
@@ -1255,10 +1287,11 @@ export interface components {
             redo: boolean;
             /** Format: int64 */
             turn: number;
+            unconfirmed?: boolean;
             warnings: string[];
         };
         /** @description The data of a message in a stream. An event's id is its seq, and a delta has none. */
-        Update: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"] | components["schemas"]["Delta"];
+        Update: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"] | components["schemas"]["Delta"];
         Upload: {
             data: string;
         };
@@ -1313,6 +1346,19 @@ export interface components {
             /** @enum {string} */
             type: "approval.requested" | "turn.finished";
         };
+        WorkspaceMovedEvent: {
+            dir: string;
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "workspace.moved";
+        };
         WorkspacePlacedEvent: {
             conflicts?: string[];
             dir: string;
@@ -1331,6 +1377,21 @@ export interface components {
              */
             type: "workspace.placed";
             visit?: boolean;
+        };
+        WorkspaceScannedEvent: {
+            left_out?: string[];
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: date-time */
+            time: string;
+            tree?: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "workspace.scanned";
+            unsettled?: boolean;
         };
     };
     responses: never;
@@ -1359,6 +1420,7 @@ export const updateTypes: readonly string[] = [
     "context.reasoning_dropped",
     "context.restored",
     "delta",
+    "files.changed",
     "grant.revoked",
     "hook.finished",
     "input.delivered",
@@ -1382,5 +1444,7 @@ export const updateTypes: readonly string[] = [
     "undo.started",
     "usage.recorded",
     "warning",
-    "workspace.placed"
+    "workspace.moved",
+    "workspace.placed",
+    "workspace.scanned"
 ];

@@ -78,7 +78,10 @@ func (g *guest) done() (bool, error) {
 	if len(g.held) > 0 {
 		return false, nil
 	}
-	if err := cmp.Or(engine.Stopped(g.t.State()), g.t.Record(session.InputDelivered{})); err != nil {
+	if err := engine.Stopped(g.t.State()); err != nil {
+		return false, err
+	}
+	if err := g.t.Record(session.InputDelivered{}); err != nil {
 		return false, err
 	}
 	if turn := g.t.State().Turn; turn.Stop == model.StopEnd {
@@ -93,9 +96,14 @@ func (g *guest) done() (bool, error) {
 
 // arrive starts the agent. What has changed until now is the person's work.
 func (g *guest) arrive(ctx context.Context) error {
-	if err := cmp.Or(g.Prepare(), g.t.Look(session.ByPerson)); err != nil {
+	if err := g.Prepare(); err != nil {
 		return err
 	}
+	done, err := g.t.Hosting()
+	if err != nil {
+		return err
+	}
+	g.hosted = done
 	if err := g.start(ctx); err != nil {
 		return err
 	}
@@ -106,14 +114,13 @@ func (g *guest) arrive(ctx context.Context) error {
 func (g *guest) leave(err error) error {
 	g.fail(err)
 	g.halt()
-	if g.scratch.close(); g.process == nil {
+	if g.scratch.close(); g.hosted == nil {
 		return err
 	}
-	if broken, ok := errors.AsType[agentError](err); ok {
+	if broken, ok := errors.AsType[agentError](err); ok && g.process != nil {
 		err = engine.Fail(session.ReasonAgentError, errors.New(g.explain(broken)))
 	}
-	// No call that it reported accounts for what has changed since the last.
-	return cmp.Or(g.t.Look(session.Uncertain), err)
+	return cmp.Or(g.hosted(), err)
 }
 
 // agentError is something that the agent did wrong. It reads on from the agent's name.

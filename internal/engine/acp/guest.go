@@ -24,6 +24,7 @@ type guest struct {
 	fail context.CancelCauseFunc
 
 	*process
+	hosted  func() error // records what the agent has changed since its last call
 	scratch *scratch
 	launch  agent.Launch
 

@@ -137,12 +137,17 @@ func (g *guest) end(x *exchange, result string) {
 }
 
 // abandon records what a prompt that did not end well has cost. Its open calls are for whoever ends or takes up the turn.
-func (g *guest) abandon(x *exchange, r response, cause error) (err error) {
+func (g *guest) abandon(x *exchange, r response, cause error) error {
 	g.end(x, "")
 	if errors.Is(cause, engine.ErrUnanswered) { // no ending will keep its text
-		err = g.step(x, model.StopAborted, nil, model.Usage{})
+		if err := g.step(x, model.StopAborted, nil, model.Usage{}); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, g.t.Record(session.UsageRecorded{For: "agent", Usage: g.usage(r.result)}), cause)
+	if err := g.t.Record(session.UsageRecorded{For: "agent", Usage: g.usage(r.result)}); err != nil {
+		return err
+	}
+	return cause
 }
 
 // conclude settles what the agent left open, and records its last words.
@@ -160,9 +165,14 @@ func (g *guest) conclude(x *exchange, r response) error {
 	var result struct{ StopReason string }
 	_ = json.Unmarshal(r.result, &result) // one without a reason is refused below
 	stop, answered := map[string]model.Stop{"end_turn": model.StopEnd, "max_tokens": model.StopLength, "refusal": model.StopRefusal}[result.StopReason]
-	if usage := g.usage(r.result); answered && !x.retell && x.failed == "" {
+	usage := g.usage(r.result)
+	if answered && !x.retell && x.failed == "" {
 		return g.step(x, stop, nil, usage)
-	} else if err := cmp.Or(g.step(x, model.StopAborted, nil, model.Usage{}), g.t.Record(session.UsageRecorded{For: "agent", Usage: usage})); err != nil {
+	}
+	if err := g.step(x, model.StopAborted, nil, model.Usage{}); err != nil {
+		return err
+	}
+	if err := g.t.Record(session.UsageRecorded{For: "agent", Usage: usage}); err != nil {
 		return err
 	}
 	switch {

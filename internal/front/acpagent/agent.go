@@ -141,7 +141,7 @@ func (a *agent) ListSessions(ctx context.Context, p acp.ListSessionsRequest) (ac
 		if _, err := fmt.Sscanf(*p.Cursor, "%d/%s", &at, &last.ID); err != nil {
 			return list, a.refuse(fmt.Errorf("%w cursor", session.ErrInvalid))
 		}
-		last.Updated = time.Unix(0, at)
+		last.Place = time.Unix(0, at)
 	}
 	cwd := *cmp.Or(p.Cwd, new(""))
 	dir, _ := filepath.EvalSymlinks(cwd) // a folder that is gone has none to load
@@ -158,7 +158,7 @@ func (a *agent) ListSessions(ctx context.Context, p acp.ListSessionsRequest) (ac
 			return list, a.refuse(err)
 		}
 	}
-	list.NextCursor = new(fmt.Sprintf("%d/%s", last.Updated.UnixNano(), last.ID))
+	list.NextCursor = new(fmt.Sprintf("%d/%s", last.Place.UnixNano(), last.ID))
 	return list, nil
 }
 

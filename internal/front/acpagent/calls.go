@@ -59,11 +59,12 @@ func (v *view) callEvent(child string, b session.Body) {
 		}
 	case session.CallStarted:
 		v.setStatus(callID(child, b.Call), acp.ToolCallStatusInProgress)
-	case session.CheckpointTaken: // the arguments of a write do not say what it replaced
-		if c := v.calls[callID(child, b.Call)]; c != nil && c.tool == "write" {
-			c.preview(v.replaced(v.tree, b.Tree))
+	case session.FilesChanged: // the arguments of a write do not say what it replaced
+		for _, changed := range b.Paths {
+			if c := v.calls[callID(child, changed.Call)]; c != nil && c.tool == "write" && b.Count == 1 {
+				c.preview(v.replaced(b.Changes))
+			}
 		}
-		v.tree = b.Tree
 	case session.CallFinished:
 		v.finish(callID(child, b.Call), b)
 	}

@@ -21,24 +21,23 @@ type view struct {
 	cwd      string
 	send     func(acp.SessionUpdate)
 	window   func() int
-	replaced func(before, after string) (diff string) // given two checkpoints
+	replaced func(list string) (diff string) // given a list of changes
 
 	mu       sync.Mutex // guards the order of updates, and all below
 	moved    sync.Cond  // signalled when seq changes
 	seq      int64      // of the last event shown
 	history  bool       // the log is being replayed
 	streamed map[session.DeltaKind]*strings.Builder
-	inText   bool   // the last update was the agent's text
-	used     int64  // tokens in the context
-	hosted   bool   // an external agent runs the turn: its usage is that of many requests, and no size
-	tree     string // the last checkpoint
+	inText   bool  // the last update was the agent's text
+	used     int64 // tokens in the context
+	hosted   bool  // an external agent runs the turn: its usage is that of many requests, and no size
 	calls    map[acp.ToolCallId]*call
 }
 
 func newView(t *thread) *view {
 	v := &view{cwd: t.cwd, window: func() int { return t.current().Window }, calls: map[acp.ToolCallId]*call{}}
-	v.replaced = func(before, after string) string {
-		return t.client.Replaced(context.Background(), string(t.id), before, after)
+	v.replaced = func(list string) string {
+		return t.client.Replaced(context.Background(), string(t.id), list)
 	}
 	v.streamed = map[session.DeltaKind]*strings.Builder{session.DeltaText: {}, session.DeltaReasoning: {}}
 	v.moved.L, v.send = &v.mu, func(u acp.SessionUpdate) {

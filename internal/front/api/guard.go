@@ -35,7 +35,13 @@ func (s *Server) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store") // a shared cache takes a request with only a cookie to be anyone's
 	access := s.opts.Access
-	refusal := cmp.Or(access.checkHost(r), access.checkOrigin(w.Header(), r), access.checkToken(r))
+	refusal := access.checkHost(r)
+	if refusal == nil {
+		refusal = access.checkOrigin(w.Header(), r)
+	}
+	if refusal == nil {
+		refusal = access.checkToken(r)
+	}
 	if refusal == nil {
 		refusal = s.readBody(w, r)
 	}

@@ -22,9 +22,9 @@ type sessionsRequest struct {
 func (s *Server) sessions(ctx context.Context, in *sessionsRequest) (*response[wire.Page[client.Summary]], error) {
 	return respond(list[client.Summary]{
 		after: func(c cursor, limit int) ([]client.Summary, error) {
-			return s.client.SessionsAfter(ctx, client.Summary{Updated: c.time, ID: c.id}, limit, strings.Fields(in.Search)...)
+			return s.client.SessionsAfter(ctx, client.Summary{Place: c.time, ID: c.id}, limit, strings.Fields(in.Search)...)
 		},
-		place: func(found client.Summary) cursor { return cursor{time: found.Updated, id: found.ID} },
+		place: func(found client.Summary) cursor { return cursor{time: found.Place, id: found.ID} },
 		shows: func(found client.Summary) (bool, error) { return s.client.Serves(s.opts.Host, found.Dir), nil },
 	}.page(in.Paging))
 }

@@ -19,6 +19,7 @@ func bodies() []session.Body {
 		session.ApprovalRequested{}, session.ApprovalResolved{}, session.GrantRevoked{},
 		session.CallStarted{}, session.CallFinished{}, session.BackgroundEnded{}, session.HookFinished{}, session.Warned{},
 		session.CompactionRequested{}, session.ContextCompacted{}, session.ReasoningDropped{}, session.ImagesDropped{},
+		session.FilesChanged{}, session.WorkspaceScanned{}, session.WorkspaceMoved{},
 		session.CheckpointTaken{}, session.CheckpointSkipped{}, session.UndoStarted{}, session.UndoFinished{}, session.ContextRestored{},
 		session.SandboxOpened{}, session.SandboxClosed{}, session.SandboxDiverged{}, session.WorkspacePlaced{},
 	}

@@ -24,11 +24,12 @@ type diffRequest struct {
 	SessionPath
 	Turn      int  `query:"turn" minimum:"0" doc:"Only this turn, even if it is undone"`
 	Uncertain bool `query:"uncertain" doc:"Include the changes that may not be the agent's"`
+	Ignored   bool `query:"ignored" doc:"Include the files that git ignores"`
 }
 
 func (s *Server) diff(ctx context.Context, in *diffRequest) (*response[wire.Diff], error) {
 	var patch bytes.Buffer
-	notes, err := s.client.Diff(ctx, &patch, in.ID, in.Turn, in.Uncertain)
+	notes, err := s.client.Diff(ctx, &patch, in.ID, client.Diff{Turn: in.Turn, Uncertain: in.Uncertain, Ignored: in.Ignored})
 	if !utf8.Valid(patch.Bytes()) { // a JSON string would change its bytes
 		return respond(wire.Diff{Binary: patch.Bytes(), Notes: notes}, err)
 	}
@@ -74,6 +75,7 @@ func (s *Server) fork(ctx context.Context, in *may[wire.Fork]) (_ *response[wire
 type exportRequest struct {
 	SessionPath
 	Credentials bool `query:"credentials" doc:"Include changes to files such as .env"`
+	Ignored     bool `query:"ignored" doc:"Include the files that git ignores"`
 }
 
 func (s *Server) export(ctx context.Context, in *exportRequest) (*huma.StreamResponse, error) {
@@ -83,7 +85,8 @@ func (s *Server) export(ctx context.Context, in *exportRequest) (*huma.StreamRes
 		return nil, err
 	}
 	_ = os.Remove(draft.Name())
-	leftOut, err := whenFree(ctx, s, in.ID, func() ([]string, error) { return s.client.Export(ctx, draft, in.ID, in.Credentials) })
+	choice := client.Export{Credentials: in.Credentials, Ignored: in.Ignored}
+	leftOut, err := whenFree(ctx, s, in.ID, func() ([]string, error) { return s.client.Export(ctx, draft, in.ID, choice) })
 	if err == nil {
 		_, err = draft.Seek(0, io.SeekStart)
 	}

@@ -47,11 +47,11 @@ type records interface {
 }
 
 type workspaces interface {
-	Diff(ctx context.Context, w io.Writer, id string, turn int, uncertain bool) ([]client.File, error)
+	Diff(ctx context.Context, w io.Writer, id string, opts client.Diff) ([]client.File, error)
 	Undo(ctx context.Context, id string, u client.Undo) (client.Undone, error)
 	Redo(ctx context.Context, id string, dryRun bool) (client.Undone, error)
 	Checkpoint(ctx context.Context, id, label string) error
 	Fork(ctx context.Context, from string, f client.Fork) (id string, lacking []string, err error)
-	Export(ctx context.Context, w io.Writer, id string, credentials bool) (leftOut []string, err error)
+	Export(ctx context.Context, w io.Writer, id string, choice client.Export) (leftOut []string, err error)
 	Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags session.Settings) (client.Imported, error)
 }

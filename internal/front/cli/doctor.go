@@ -84,6 +84,7 @@ func (a *app) examine(ctx context.Context, c *client.Client, flags session.Setti
 	default:
 		checks = append(checks, check{"sandbox", true, s.Sandbox})
 	}
+	checks = append(checks, undoCheck(r))
 	for _, promise := range r.Checks {
 		if checks = append(checks, check{promise.Name, promise.Enforced, promise.Detail}); !promise.Enforced {
 			err = exit(exitFailed)
@@ -98,6 +99,16 @@ func (a *app) examine(ctx context.Context, c *client.Client, flags session.Setti
 		fmt.Fprintf(table, "%s\t%s\t%s\n", map[bool]string{true: "ok", false: "NO"}[c.OK], c.Name, display.Safe(c.Detail))
 	}
 	return cmp.Or(table.Flush(), err)
+}
+
+func undoCheck(r client.Report) check {
+	switch {
+	case r.Settings.NoCheckpoints:
+		return check{"undo", false, "turned off, so nothing can be taken back"}
+	case r.WatchErr != nil:
+		return check{"undo", true, "changes are inferred from scans, so an undo asks first: " + r.WatchErr.Error()}
+	}
+	return check{"undo", true, "writes are watched, and their old bytes saved first"}
 }
 
 type finding struct {

@@ -33,7 +33,7 @@ func (a *app) forkCommand() *cobra.Command {
 			} else if a.json {
 				return writeJSON(os.Stdout, map[string]any{"session": id, "lacking": append([]string{}, lacking...)})
 			} else if len(lacking) > 0 {
-				a.stderr.Note("The copy lacks what checkpoints leave out: %s", strings.Join(lacking, ", "))
+				a.stderr.Note("The copy lacks these, or does not have them as they were: %s", strings.Join(lacking, ", "))
 			}
 			printf("%s\n", id)
 			a.stderr.Note("Go on with: %s", a.howToPrompt(id))
@@ -48,7 +48,7 @@ func (a *app) forkCommand() *cobra.Command {
 
 func (a *app) exportCommand() *cobra.Command {
 	var path string
-	var credentials bool
+	var choice client.Export
 	cmd := &cobra.Command{
 		Use:               "export SESSION",
 		Short:             "Write a session and its changes to one file, for 'belay import' elsewhere",
@@ -62,7 +62,7 @@ func (a *app) exportCommand() *cobra.Command {
 			}
 			defer draft.Close()
 			_ = os.Remove(draft.Name())
-			leftOut, err := c.Export(cmd.Context(), draft, args[0], credentials)
+			leftOut, err := c.Export(cmd.Context(), draft, args[0], choice)
 			if err != nil {
 				return a.halfUndone(args[0], err)
 			}
@@ -76,7 +76,8 @@ func (a *app) exportCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the `FILE` to write (default: stdout or, on a terminal, SESSION.belay)")
-	cmd.Flags().BoolVar(&credentials, "credentials", false, "include changes to files such as .env")
+	cmd.Flags().BoolVar(&choice.Ignored, "ignored", false, "include the files that git ignores")
+	cmd.Flags().BoolVar(&choice.Credentials, "credentials", false, "include changes to files such as .env")
 	return cmd
 }
 
@@ -100,7 +101,10 @@ func replaceFile(path string, content io.Reader) error {
 		if f, err := os.CreateTemp(filepath.Dir(path), ".belay-export-"); err == nil {
 			defer os.Remove(f.Name())
 			_, err = io.Copy(f, content)
-			if err = cmp.Or(err, f.Sync(), f.Close()); err != nil {
+			if err == nil {
+				err = f.Sync()
+			}
+			if err := errors.Join(err, f.Close()); err != nil {
 				return err
 			}
 			return os.Rename(f.Name(), path)
@@ -113,7 +117,7 @@ func replaceFile(path string, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(f, content)
-	return cmp.Or(err, f.Close())
+	return errors.Join(err, f.Close())
 }
 
 func (a *app) importCommand() *cobra.Command {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -21,13 +23,21 @@ func (a *app) undoCommand() *cobra.Command {
 		Use:   "undo SESSION",
 		Short: "Take back what the agent changed in its last turn, and keep your own edits",
 		Long: `Take back what the agent changed in its last turn, and keep your own edits.
-Each undo goes back one more turn, and 'belay redo' reverses it.
+Each undo goes back one more turn that changed files, and 'belay redo' reverses it.
 
-The exit code is 1 if a file could not be restored.`,
+Where the agent's writes could not be watched, it lists what a scan found and asks first.
+The exit code is 1 if anything is left that should have been taken back.`,
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
 		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
 			r, err := c.Undo(cmd.Context(), args[0], u)
+			canAsk := !u.DryRun && !a.json && isTerminal(os.Stdin) && isTerminal(os.Stdout)
+			if err == nil && r.Unconfirmed && canAsk {
+				if u.Yes = confirmInferred(cmd.Context(), r); !u.Yes {
+					return exit(exitFailed)
+				}
+				r, err = c.Undo(cmd.Context(), args[0], u)
+			}
 			return a.undone(args[0], r, u.DryRun, err)
 		}),
 	}
@@ -36,6 +46,7 @@ The exit code is 1 if a file could not be restored.`,
 	flags.BoolVar(&u.Conversation, "conversation", false, "take back the conversation, and the files only if --files is given too")
 	flags.BoolVar(&u.Files, "files", false, "take back the files (the default)")
 	flags.BoolVar(&u.Uncertain, "uncertain", false, "also revert the changes that may not be the agent's")
+	flags.BoolVar(&u.Yes, "yes", false, "confirm, without being asked, the changes that a scan inferred")
 	flags.BoolVar(&u.DryRun, "dry-run", false, "say what would be done")
 	return a.jsonFlag(cmd)
 }
@@ -74,6 +85,11 @@ func (a *app) undone(id string, r client.Undone, dry bool, err error) error {
 }
 
 func (a *app) printUndone(id string, r client.Undone, dry bool) {
+	if r.Unconfirmed {
+		printInferred(r)
+		printf("Nothing was changed. If they are the agent's, confirm them with --yes.\n")
+		return
+	}
 	printFiles(r.Files)
 	for _, warning := range r.Warnings {
 		fmt.Fprintln(&stdout, "note:", display.Safe(warning))
@@ -111,6 +127,31 @@ func (a *app) printUndone(id string, r client.Undone, dry bool) {
 	}
 }
 
+func printInferred(r client.Undone) {
+	printf("Some of the agent's writes were not watched. A scan found the changes marked as inferred, so they may be yours:\n")
+	printFiles(r.Files)
+}
+
+// confirmInferred asks at the terminal.
+func confirmInferred(ctx context.Context, r client.Undone) bool {
+	printInferred(r)
+	printf("Undo them? [y/N] ")
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		if word == "y" || word == "yes" {
+			return true
+		}
+	case <-ctx.Done():
+	}
+	printf("Nothing was changed.\n")
+	return false
+}
+
 func printFiles(files []client.File) {
 	for _, f := range files {
 		fmt.Fprintln(&stdout, describeFile(f))
@@ -122,24 +163,26 @@ func describeFile(f client.File) string {
 	if f.Reason != "" {
 		line += "  (" + f.Reason + ")"
 	}
+	if f.Inferred {
+		line += "  (inferred)"
+	}
 	return display.Safe(line)
 }
 
 func (a *app) diffCommand() *cobra.Command {
-	var turn int
-	var uncertain bool
+	var opts client.Diff
 	cmd := &cobra.Command{
 		Use:               "diff SESSION",
 		Short:             "Show what the agent has changed, as a patch for git apply",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
 		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
-			if cmd.Flags().Changed("turn") && turn == 0 {
+			if cmd.Flags().Changed("turn") && opts.Turn == 0 {
 				return fmt.Errorf("%w turn: they count from 1", session.ErrInvalid)
 			}
 			// Whole or not at all, since half a patch would apply.
 			var patch bytes.Buffer
-			left, err := c.Diff(cmd.Context(), &patch, args[0], turn, uncertain)
+			left, err := c.Diff(cmd.Context(), &patch, args[0], opts)
 			if err != nil {
 				return err
 			} else if isTerminal(os.Stdout) {
@@ -153,8 +196,9 @@ func (a *app) diffCommand() *cobra.Command {
 			return nil
 		}),
 	}
-	cmd.Flags().IntVar(&turn, "turn", 0, "show only turn `N`, even if it is undone")
-	cmd.Flags().BoolVar(&uncertain, "uncertain", false, "include the changes that may not be the agent's")
+	cmd.Flags().IntVar(&opts.Turn, "turn", 0, "show only turn `N`, even if it is undone")
+	cmd.Flags().BoolVar(&opts.Ignored, "ignored", false, "include the files that git ignores")
+	cmd.Flags().BoolVar(&opts.Uncertain, "uncertain", false, "include the changes that may not be the agent's")
 	return cmd
 }
 

@@ -53,7 +53,10 @@ func (q *request) plan(server session.Settings, env config.Env) (p plan, err err
 	if q.Sandbox == "daytona" {
 		p.settings.Sandbox = q.Sandbox
 	}
-	if err := cmp.Or(cmp.Or(errs[:]...), q.SandboxPermission.apply(&p.settings)); err != nil {
+	if err := cmp.Or(errs[:]...); err != nil {
+		return p, err
+	}
+	if err := q.SandboxPermission.apply(&p.settings); err != nil {
 		return p, err
 	}
 	p.kit.Endpoint.Key, p.kit.Endpoint.Headers = s.literal(p.kit.Endpoint.Key), s.literals(p.kit.Endpoint.Headers)

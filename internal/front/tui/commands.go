@@ -42,7 +42,7 @@ func commands() []command {
 		{"resume", "[ID]", "open another session", nothing, (*app).resume},
 		{"fork", "[TURN]", "go on in a copy of this session", aTurn, (*app).fork},
 		{"diff", "[TURN]", "show what the agent has changed", aTurn, (*app).diff},
-		{"undo", "[TURN]", "take back the last turn's changes", noTurn, (*app).undo},
+		{"undo", "[TURN] [--yes]", "take back the last turn's changes", noTurn, (*app).undo},
 		{"redo", "", "reverse the last undo", noTurn, (*app).redo},
 		{"stats", "", "show tokens and cost", aTurn, (*app).stats},
 		{"tools", "", "list the model's tools", nothing, (*app).tools},

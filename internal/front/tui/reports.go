@@ -46,7 +46,7 @@ func (a *app) diff(argument string) tea.Cmd {
 			return nil, err
 		}
 		var patch strings.Builder
-		left, err := a.Sessions.Diff(ctx, &patch, id, *cmp.Or(turn, new(0)), false)
+		left, err := a.Sessions.Diff(ctx, &patch, id, client.Diff{Turn: *cmp.Or(turn, new(0))})
 		if err != nil {
 			return nil, err
 		}
@@ -64,9 +64,10 @@ func (a *app) diff(argument string) tea.Cmd {
 	})
 }
 
-func (a *app) undo(to string) tea.Cmd {
+func (a *app) undo(args string) tea.Cmd {
+	to, confirmed := strings.CutSuffix(args, "--yes")
 	return a.restore(func(ctx context.Context, id string) (client.Undone, error) {
-		return a.Sessions.Undo(ctx, id, client.Undo{To: to})
+		return a.Sessions.Undo(ctx, id, client.Undo{To: strings.TrimSpace(to), Yes: confirmed})
 	})
 }
 
@@ -100,6 +101,13 @@ func (a *app) restore(change func(ctx context.Context, id string) (client.Undone
 		rows := fileRows(r.Files)
 		for _, warning := range r.Warnings {
 			rows = append(rows, [2]string{"note", warning})
+		}
+		if r.Unconfirmed {
+			return func() tea.Cmd {
+				a.t.OwnUndo = false
+				a.table("Nothing was undone: a scan inferred some of these changes, which may be yours. To confirm them, add --yes to /undo", rows)
+				return nil
+			}, nil
 		}
 		return a.list(title, rows, fmt.Sprintf("%s turn %d, which leaves no file to change.", verb, r.Turn), nil)
 	})

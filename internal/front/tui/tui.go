@@ -32,7 +32,7 @@ type Sessions interface {
 	Reply(ctx context.Context, approval, text, by string) (client.Receipt, error)
 	Compact(ctx context.Context, id, by string) error
 
-	Diff(ctx context.Context, w io.Writer, id string, turn int, uncertain bool) ([]client.File, error)
+	Diff(ctx context.Context, w io.Writer, id string, opts client.Diff) ([]client.File, error)
 	Undo(ctx context.Context, id string, u client.Undo) (client.Undone, error)
 	Redo(ctx context.Context, id string, dryRun bool) (client.Undone, error)
 	Fork(ctx context.Context, from string, f client.Fork) (id string, lacking []string, err error)

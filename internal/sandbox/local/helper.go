@@ -32,6 +32,8 @@ type helper struct {
 	shell []string
 	jail  *jail // nil unless commands are confined
 
+	unwatched string // why commands cannot be watched, if belay asked for that
+
 	mu       sync.Mutex
 	census   *census
 	commands map[string]*command // those not yet gone

@@ -17,3 +17,5 @@ func executable() (string, error) { return os.Executable() }
 func namespaces(bool) *syscall.SysProcAttr { return nil }
 
 func prepareOS(setup) error { return nil }
+
+func shedPrivileges(setup) error { return nil }

@@ -53,10 +53,12 @@ func prepareOS(cfg setup) error {
 	if !cfg.Isolated {
 		return os.NewSyscallError("become a subreaper", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	}
-	if err := mountOwnView(); err != nil {
-		return err
-	}
-	if os.Geteuid() == 0 || cfg.Confine { // a view drops them on a thread of its own
+	return mountOwnView()
+}
+
+// shedPrivileges gives up, on the thread that spawns commands, what the helper got from its user namespace.
+func shedPrivileges(cfg setup) error {
+	if !cfg.Isolated || os.Geteuid() == 0 || cfg.Confine { // a view drops them on a thread of its own
 		return nil
 	}
 	return dropCapabilities()

@@ -47,7 +47,7 @@ func runHelper() {
 		_ = w.send(reply{Err: err.Error()})
 		return
 	}
-	if w.send(reply{}) == nil {
+	if w.send(reply{Unwatched: h.unwatched}) == nil {
 		h.serve()
 	}
 }
@@ -69,9 +69,14 @@ func prepareHelper(w *wire, cfg setup) (*helper, error) {
 	}
 	h := newHelper(w, cfg, c)
 	if cfg.Confine {
-		h.jail, err = newJail(cfg)
+		if h.jail, err = newJail(cfg); err != nil {
+			return nil, err
+		}
 	}
-	return h, err
+	if err := h.prepareWatch(); err != nil {
+		return nil, err
+	}
+	return h, shedPrivileges(cfg)
 }
 
 // closeInherited closes what belay was itself handed by its parent, such as a

@@ -20,6 +20,9 @@ func temporaryFolders() []string { return []string{"/tmp", "/dev/shm"} }
 type jail struct {
 	landlock int   // the ABI
 	usual    *view // of commands with no paths granted; nil until the first
+
+	// watch, unless it is nil, has the writes of a new view watched. It runs on the view's thread.
+	watch func() error
 }
 
 // newJail runs in the helper's own namespaces, once its mounts are detached.
@@ -50,7 +53,7 @@ func (j *jail) admit(mounts []mount, wide bool) (forkExecFunc, error) {
 	v := j.usual
 	if wide || v == nil || !v.refresh(mounts) {
 		var err error
-		if v, err = newView(mounts, j.landlock); err != nil {
+		if v, err = newView(mounts, j.landlock, j.watch); err != nil {
 			return nil, err
 		}
 		if !wide {

@@ -15,18 +15,18 @@ const launchTimeout = 30 * time.Second
 
 // launch starts a helper, in namespaces of its own if the system grants them.
 // Only trying tells: some systems create them and then refuse the mounts.
-func launch(ctx context.Context, cfg setup) (*link, error) {
+func launch(ctx context.Context, cfg setup, sv *supervision) (*link, error) {
 	if cfg.Confine {
-		return launchConfined(ctx, cfg)
+		return launchConfined(ctx, cfg, sv)
 	}
 	if attr := namespaces(false); attr != nil {
 		cfg.Isolated = true
-		if l, err := launchWith(ctx, cfg, attr); err == nil || ctx.Err() != nil {
+		if l, err := launchWith(ctx, cfg, sv, attr); err == nil || ctx.Err() != nil {
 			return l, err
 		}
 	}
 	cfg.Isolated = false
-	l, err := launchWith(ctx, cfg, &syscall.SysProcAttr{})
+	l, err := launchWith(ctx, cfg, sv, &syscall.SysProcAttr{})
 	if err != nil {
 		return nil, fmt.Errorf("launch the process helper: %w", err)
 	}
@@ -34,19 +34,19 @@ func launch(ctx context.Context, cfg setup) (*link, error) {
 }
 
 // launchConfined never settles for less.
-func launchConfined(ctx context.Context, cfg setup) (*link, error) {
+func launchConfined(ctx context.Context, cfg setup, sv *supervision) (*link, error) {
 	attr := namespaces(true)
 	if cfg.Isolated = attr != nil; !cfg.Isolated {
 		attr = &syscall.SysProcAttr{}
 	}
-	l, err := launchWith(ctx, cfg, attr)
+	l, err := launchWith(ctx, cfg, sv, attr)
 	if err != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("commands cannot be confined: %w", cmp.Or(Available(), err))
 	}
 	return l, err
 }
 
-func launchWith(ctx context.Context, cfg setup, attr *syscall.SysProcAttr) (*link, error) {
+func launchWith(ctx context.Context, cfg setup, sv *supervision, attr *syscall.SysProcAttr) (*link, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -61,13 +61,15 @@ func launchWith(ctx context.Context, cfg setup, attr *syscall.SysProcAttr) (*lin
 		_ = w.conn.Close()
 		return nil, err
 	}
-	if err := handshake(ctx, w, cfg); err != nil {
+	l := newLink(w, helper, cfg.Isolated, sv)
+	if err := l.handshake(ctx, cfg); err != nil {
 		_ = w.conn.Close()
 		_ = helper.Kill()
 		_, _ = helper.Wait()
 		return nil, err
 	}
-	return newLink(w, helper, cfg.Isolated), nil
+	l.run()
+	return l, nil
 }
 
 // reexec runs this binary as a helper, and gives the socket away to it.
@@ -95,14 +97,14 @@ func reexec(socket *os.File, env []string, attr *syscall.SysProcAttr) (*os.Proce
 	})
 }
 
-func handshake(ctx context.Context, w *wire, cfg setup) error {
+func (l *link) handshake(ctx context.Context, cfg setup) error {
 	ctx, cancel := context.WithTimeout(ctx, launchTimeout)
 	defer cancel()
-	stop := context.AfterFunc(ctx, func() { _ = w.conn.Close() })
+	stop := context.AfterFunc(ctx, func() { _ = l.wire.conn.Close() })
 	var ready reply
-	err := w.send(cfg)
+	err := l.wire.send(cfg)
 	if err == nil {
-		err = w.receive(&ready)
+		ready, err = l.receive()
 	}
 	switch {
 	case !stop():
@@ -112,5 +114,6 @@ func handshake(ctx context.Context, w *wire, cfg setup) error {
 	case ready.Err != "":
 		return errors.New(ready.Err)
 	}
+	l.unwatched = ready.Unwatched
 	return nil
 }

@@ -23,6 +23,9 @@ type link struct {
 	helper   *os.Process
 	isolated bool
 
+	supervision *supervision
+	unwatched   string // why the helper could not have its commands watched, if it was asked to
+
 	// life ends once the helper and its commands have.
 	life context.Context
 
@@ -31,18 +34,40 @@ type link struct {
 	mu        sync.Mutex
 	processes map[string]*process    // those not yet gone; nil once the helper has died
 	sockets   map[string]chan<- loan // those asked for and not yet received
+	origins   map[int]string         // by session ID, the calls that writes were found to come from
 }
 
-func newLink(w *wire, helper *os.Process, isolated bool) *link {
+func newLink(w *wire, helper *os.Process, isolated bool, sv *supervision) *link {
+	return &link{
+		wire: w, helper: helper, isolated: isolated, supervision: sv,
+		processes: map[string]*process{},
+		sockets:   map[string]chan<- loan{},
+		origins:   map[int]string{},
+	}
+}
+
+// run begins the link's life, once the helper is ready.
+func (l *link) run() {
 	life, end := context.WithCancel(context.Background())
-	l := &link{wire: w, helper: helper, isolated: isolated, life: life, processes: map[string]*process{}}
-	l.sockets = map[string]chan<- loan{}
+	l.life = life
 	go func() {
 		defer end()
 		l.listen()
 		l.bury()
 	}()
-	return l
+}
+
+// receive gives the helper's next reply, and serves the listeners that come before it.
+func (l *link) receive() (reply, error) {
+	for {
+		var r reply
+		if err := l.wire.receive(&r); err != nil || r.Listener == noListener {
+			return r, err
+		}
+		if err := l.takeListener(r.Listener); err != nil {
+			return reply{}, err
+		}
+	}
 }
 
 func (l *link) isBroken() bool {
@@ -55,8 +80,8 @@ func (l *link) isBroken() bool {
 // blocks on one, so a slow reader of one command's output holds up no other.
 func (l *link) listen() {
 	for {
-		var r reply
-		if l.wire.receive(&r) != nil {
+		r, err := l.receive()
+		if err != nil {
 			return
 		}
 		l.mu.Lock()
@@ -101,7 +126,7 @@ func (l *link) start(ctx context.Context, req request, cmd sandbox.Command) (*pr
 	if err != nil {
 		return nil, err
 	}
-	p := newProcess(l, rand.Text(), s)
+	p := newProcess(l, rand.Text(), cmd.Call, s)
 	req.Errors, req.Input = cmd.Errors != nil, cmd.Input != nil
 	err = l.submit(p, req, s.descriptors())
 	closeFiles(s.theirs)
@@ -128,6 +153,7 @@ func (l *link) submit(p *process, req request, fds []int) error {
 		return errNotSent
 	}
 	l.processes[p.id] = p
+	clear(l.origins) // The new shell may get the ID of a session that has ended.
 	l.mu.Unlock()
 
 	req.Op, req.ID = opStart, p.id

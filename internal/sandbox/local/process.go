@@ -10,11 +10,13 @@ import (
 type process struct {
 	link    *link
 	id      string
+	call    string
 	streams *streams
 
 	next  stage // the one awaited; only advance uses it
 	shell int
 
+	spawned chan struct{} // shell is set, or never will be
 	started chan error
 	exited  chan struct{} // exit and err are set
 	gone    chan struct{}
@@ -23,9 +25,10 @@ type process struct {
 	err  error
 }
 
-func newProcess(l *link, id string, s *streams) *process {
+func newProcess(l *link, id, call string, s *streams) *process {
 	return &process{
-		link: l, id: id, streams: s,
+		link: l, id: id, call: call, streams: s,
+		spawned: make(chan struct{}),
 		started: make(chan error, 1),
 		exited:  make(chan struct{}),
 		gone:    make(chan struct{}),
@@ -55,6 +58,7 @@ func (p *process) advance(r reply) bool {
 		switch p.next {
 		case stageStarted:
 			p.shell = r.Shell
+			close(p.spawned)
 			p.started <- err
 		case stageExited:
 			p.exit, p.err = r.Exit, err

@@ -39,6 +39,9 @@ type Options struct {
 
 	// Private lists the folders that confined commands must never see.
 	Private []string
+
+	// Watcher, unless it is nil, hears of the writes of commands; see [Sandbox.Watching].
+	Watcher sandbox.Watcher
 }
 
 // Sandbox reaches this machine's files and runs commands on it.
@@ -48,10 +51,12 @@ type Sandbox struct {
 
 	bounds      func() *bounds // nil unless commands are confined
 	maxLandlock int
+	supervision *supervision // nil if there is no watcher, or no way to watch on this system
 
-	mu     sync.Mutex
-	link   *link // nil until the first command
-	closed bool
+	mu        sync.Mutex
+	link      *link // nil until the first command
+	closed    bool
+	unwatched error // why commands are not watched; it does not change once there is a link
 }
 
 var _ sandbox.Sandbox = (*Sandbox)(nil)
@@ -65,6 +70,7 @@ func New(opts Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("workspace %q: %w", opts.Dir, cause(err))
 	}
 	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env)}
+	s.supervision, s.unwatched = newSupervision(opts.Watcher)
 	if opts.Confine {
 		var private []string
 		for _, path := range opts.Private {
@@ -137,11 +143,15 @@ func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 		return nil, errClosed
 	}
 	if s.link == nil || s.link.isBroken() {
-		l, err := launch(ctx, setup{Dir: s.dir, Env: s.env, Confine: s.bounds != nil, MaxLandlock: s.maxLandlock})
+		cfg := setup{Dir: s.dir, Env: s.env, Confine: s.bounds != nil, Watch: s.watchMode(), MaxLandlock: s.maxLandlock}
+		l, err := launch(ctx, cfg, s.supervision)
 		if err != nil {
 			return nil, err
 		}
 		s.link = l
+		if l.unwatched != "" {
+			s.unwatched = errors.New(l.unwatched)
+		}
 	}
 	return s.link, nil
 }
@@ -159,12 +169,14 @@ func (s *Sandbox) Busy() bool {
 }
 
 // Close stops every process that was started, as [sandbox.Process.Stop] does,
-// and returns when they and the helper are gone. It may be called again.
+// and returns when they and the helper are gone, and the watcher has returned.
+// It may be called again.
 func (s *Sandbox) Close() error {
 	s.mu.Lock()
 	s.closed = true
 	l := s.link
 	s.mu.Unlock()
+	defer s.supervision.close() // last, as a command may write while it cleans up
 	if l == nil {
 		return nil
 	}

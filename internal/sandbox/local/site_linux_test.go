@@ -186,6 +186,10 @@ func actAsTool(verb string, args []string) {
 		var id int
 		_, _ = fmt.Sscan(args[0], &id)
 		err = unix.PtraceSeize(id)
+	case "write":
+		err = rawWrites[args[0]]()
+	case "nest":
+		err = actAsInnerBelay()
 	case "calls":
 		for name, call := range filteredCalls {
 			_, _, errno := unix.Syscall6(call[0], call[1], call[2], call[3], 0, 0, 0)

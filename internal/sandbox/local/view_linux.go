@@ -25,7 +25,7 @@ type view struct {
 	work      chan func()
 }
 
-func newView(mounts []mount, landlock int) (*view, error) {
+func newView(mounts []mount, landlock int, watch func() error) (*view, error) {
 	v := &view{mounts: mounts, namespace: -1, root: -1, null: -1, work: make(chan func())}
 	go func() {
 		runtime.LockOSThread() // left locked, the thread ends with the goroutine
@@ -34,7 +34,13 @@ func newView(mounts []mount, landlock int) (*view, error) {
 		}
 	}()
 	var err error
-	if v.do(func() { err = v.enter(landlock) }); err != nil {
+	v.do(func() {
+		err = v.enter(landlock)
+		if err == nil && watch != nil {
+			err = watch()
+		}
+	})
+	if err != nil {
 		v.close()
 		return nil, err
 	}

@@ -25,6 +25,7 @@ type setup struct {
 	Isolated bool
 
 	Confine bool
+	Watch   watchMode
 
 	// MaxLandlock, unless 0, makes the kernel seem older, for tests.
 	MaxLandlock int
@@ -68,7 +69,22 @@ type reply struct {
 	Shell int // the shell's PID, as the helper sees it
 	Exit  sandbox.Exit
 	Err   string
+
+	// Listener says what the descriptor that comes with this reply is for. Such a reply says nothing else.
+	Listener listenerKind
+
+	// Unwatched, in the answer to [setup], is the reason why commands cannot be watched.
+	Unwatched string
 }
+
+// listenerKind says whose system calls a seccomp listener receives.
+type listenerKind int
+
+const (
+	noListener listenerKind = iota
+	probeListener
+	commandListener
+)
 
 // wire carries messages and descriptors between belay and a helper. Both are
 // the same program, and gob, unlike JSON, keeps bytes that are not UTF-8.

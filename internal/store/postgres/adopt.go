@@ -68,6 +68,9 @@ func (s *Store) Adopt(ctx context.Context, a Adoptee) error {
 			}
 			queue(q, "UPDATE sessions SET (status, dir, model, parent, task, served, updated, tokens, cost) = ($2, $3, $4, $5, $6, $7, $8, $9, $10) WHERE id = $1",
 				a.ID, a.Status, a.Dir, a.Model, a.Parent, a.Task, a.Served, a.Updated, a.Tokens, a.Cost)
+			// Sessions are adopted in any order, so they and their approvals must not take their places from it.
+			queue(q, "UPDATE sessions SET place = $2 WHERE id = $1", a.ID, a.Place)
+			queue(q, "UPDATE approvals a SET time = e.time FROM events e WHERE a.session = $1 AND e.session = $1 AND e.seq = a.requested", a.ID)
 			if err := tx.SendBatch(ctx, q).Close(); err != nil {
 				return err
 			}

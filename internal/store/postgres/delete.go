@@ -2,62 +2,84 @@ package postgres
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/belay/belay/internal/store"
 )
 
-// The keys of advisory locks.
-const (
-	migrating = 0x62656c6179_00 + iota // "belay"
-	freeing
-)
-
-// Delete implements [store.Log]. The session's head goes when it is released.
+// Delete implements [store.Log]. The session's head goes when it is released. The transaction that
+// removes the log locks only the session's own rows until its end, and what may be shared is freed after it.
 func (s *Store) Delete(ctx context.Context, id string) error {
 	var others []string
 	err := s.write(ctx, id, func(ctx context.Context, epoch int64) error {
-		return againIfFreed(pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-			b := &pgx.Batch{}
-			s.advance(b, id, epoch, nil, new(int64(0)), &others)
-			queue(b, "UPDATE sessions SET parent = (SELECT parent FROM sessions WHERE id = $1) WHERE parent = $1 AND parent != ''", id)
-			queue(b, "DELETE FROM sessions WHERE id = $1", id)
-			for _, table := range []string{"events", "drafts", "snapshots", "marks", "sealed", "approvals", "writers", "spending", "texts"} {
-				queue(b, "DELETE FROM "+table+" WHERE session = $1", id)
-			}
-			queue(b, "DELETE FROM heads WHERE session = $1 AND node IS NULL", id)
-			if err := tx.SendBatch(ctx, b).Close(); err != nil {
-				return err
-			}
-			return free(ctx, tx, id)
-		}))
+		b := &pgx.Batch{}
+		s.advance(b, id, epoch, nil, new(int64(0)), &others)
+		for _, table := range []string{"events", "drafts", "snapshots", "marks", "sealed", "approvals", "spending", "texts"} {
+			queue(b, "DELETE FROM "+table+" WHERE session = $1", id)
+		}
+		queue(b, "WITH uses AS (DELETE FROM blob_uses WHERE session = $1 RETURNING hash) INSERT INTO leftovers (session, image) SELECT $1, hash FROM uses", id)
+		queue(b, `WITH tops AS (DELETE FROM roots WHERE session = $1 RETURNING hash)
+			INSERT INTO leftovers (session, object) SELECT $1, hash FROM (SELECT hash FROM tops UNION SELECT hash FROM objects WHERE session = $1) o`, id)
+		// The rows of its forks come last, because their appends wait from here until the commit.
+		queue(b, "UPDATE sessions SET parent = coalesce((SELECT parent FROM sessions WHERE id = $1), '') WHERE parent = $1 AND parent != ''", id)
+		queue(b, "DELETE FROM sessions WHERE id = $1", id)
+		queue(b, "DELETE FROM heads WHERE session = $1 AND node IS NULL", id)
+		return s.pool.SendBatch(ctx, b).Close()
 	})
-	if err == nil {
-		s.kept.forget(id, nil)
-		s.Publish(id, store.Notice{Seq: 0})
-		s.feed.send(id, others)
-	}
-	return err
-}
-
-// free removes the images and objects that only one session needed, a level of its trees at a time.
-func free(ctx context.Context, tx pgx.Tx, id string) error {
-	var images []string
-	var objects [][]byte
-	err := tx.QueryRow(ctx, `WITH uses AS (DELETE FROM blob_uses WHERE session = $1 RETURNING hash), tops AS (DELETE FROM roots WHERE session = $1 RETURNING hash)
-		SELECT ARRAY(SELECT hash::text FROM uses), ARRAY(SELECT hash FROM tops UNION SELECT hash FROM objects WHERE session = $1)`, id).Scan(&images, &objects)
-	if err != nil || len(images)+len(objects) == 0 {
+	if err != nil {
 		return err
 	}
-	// One at a time, or two sessions would each leave to the other what they share.
-	b := &pgx.Batch{}
-	queue(b, "SELECT pg_advisory_xact_lock($1)", freeing)
-	queue(b, "DELETE FROM blobs b WHERE hash = ANY($1::text[]) AND NOT EXISTS (SELECT FROM blob_uses WHERE hash = b.hash)", images)
-	for err = tx.SendBatch(ctx, b).Close(); err == nil && len(objects) > 0; {
-		err = tx.QueryRow(ctx, `WITH gone AS (DELETE FROM objects o WHERE hash = ANY($1)
-				AND NOT EXISTS (SELECT FROM children WHERE child = o.hash) AND NOT EXISTS (SELECT FROM roots WHERE hash = o.hash) RETURNING hash)
-			SELECT ARRAY(SELECT DISTINCT child FROM children JOIN gone ON parent = hash)`, objects).Scan(&objects)
+	s.kept.forget(id, nil)
+	s.Publish(id, store.Notice{Seq: 0})
+	s.feed.send(id, others)
+	if err := s.free(ctx, id); err != nil {
+		return fmt.Errorf("session %s %w: %w", id, store.ErrNotErased, err)
 	}
-	return err
+	// What other deletions left is no failure of this one, and stays listed for the next.
+	_ = s.freeAbandoned(ctx)
+	return nil
+}
+
+// freeSome takes some of a session's leftovers off the list, and removes those that nothing uses. The children
+// of those join the list. They are looked at after this commit, so two deletions never each leave to the other what they share.
+const freeSome = `WITH taken AS (
+		DELETE FROM leftovers WHERE ctid = ANY(ARRAY(SELECT ctid FROM leftovers WHERE session = $1 LIMIT 256 FOR UPDATE SKIP LOCKED)) RETURNING image, object
+	), images AS (
+		DELETE FROM blobs b WHERE hash = ANY(ARRAY(SELECT image::text FROM taken)) AND NOT EXISTS (SELECT FROM blob_uses WHERE hash = b.hash)
+	), gone AS (
+		DELETE FROM objects o WHERE hash = ANY(ARRAY(SELECT object FROM taken))
+		AND NOT EXISTS (SELECT FROM children WHERE child = o.hash) AND NOT EXISTS (SELECT FROM roots WHERE hash = o.hash) RETURNING hash
+	), orphans AS (
+		INSERT INTO leftovers (session, object) SELECT DISTINCT $1, child FROM children JOIN gone ON parent = hash
+	) SELECT count(*) FROM taken`
+
+// free removes the images and objects that only a deleted session needed. Its transactions
+// are short, because a session that stores the same content waits for the one that removes it.
+func (s *Store) free(ctx context.Context, id string) error {
+	for {
+		var taken int
+		err := s.try(ctx, func(ctx context.Context) error {
+			return againIfFreed(s.pool.QueryRow(ctx, freeSome, plain([]any{id})...).Scan(&taken))
+		})
+		if err != nil || taken == 0 {
+			return err
+		}
+	}
+}
+
+// freeAbandoned finishes the deletions whose nodes died. One whose session has an owner is still at work.
+func (s *Store) freeAbandoned(ctx context.Context) error {
+	ids, err := list(ctx, s, pgx.RowTo[string], `SELECT DISTINCT session FROM leftovers l
+		WHERE NOT EXISTS (SELECT FROM heads WHERE session = l.session AND node IS NOT NULL)`)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := s.free(ctx, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }

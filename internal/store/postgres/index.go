@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"regexp"
-	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -17,7 +15,8 @@ import (
 func index(q *pgx.Batch, e session.Event) {
 	switch b := e.Body.(type) {
 	case session.ApprovalRequested:
-		queue(q, "INSERT INTO approvals VALUES ($1, $2, $3, $4)", b.Approval, e.Session, e.Time, e.Seq)
+		queue(q, `INSERT INTO approvals VALUES ($1, $2,
+			greatest($3, (SELECT max(time) FROM approvals WHERE resolved IS NULL) + interval '1 microsecond'), $4)`, b.Approval, e.Session, e.Time, e.Seq)
 	case session.ApprovalResolved:
 		queue(q, "UPDATE approvals SET resolved = $1 WHERE id = $2", e.Seq, b.Approval)
 	}
@@ -30,41 +29,7 @@ func index(q *pgx.Batch, e session.Event) {
 	if text := store.Searchable(e); text != "" {
 		queue(q, "INSERT INTO texts VALUES ($1, $2)", e.Session, text)
 	}
-	indexWriter(q, e)
 	spend(q, e)
-}
-
-func indexWriter(q *pgx.Batch, e session.Event) {
-	const begin = `INSERT INTO writers SELECT id, rtrim(dir, '/') || '/', $3, false, $2 FROM sessions WHERE id = $1
-		ON CONFLICT (session) DO UPDATE SET dir = excluded.dir, call = $3, time = $2`
-	switch b := e.Body.(type) {
-	case session.CallStarted:
-		if !b.ReadOnly {
-			queue(q, begin, e.Session, e.Time, true)
-		}
-	case session.UndoStarted:
-		queue(q, begin, e.Session, e.Time, true)
-	case session.UndoFinished, session.Imported:
-		queue(q, begin, e.Session, e.Time, false)
-	case session.CallFinished:
-		queue(q, "UPDATE writers SET call = false, background = background OR $3, time = $2 WHERE session = $1 AND call", e.Session, e.Time, b.Background)
-	case session.TurnFinished, session.TurnParked:
-		queue(q, "UPDATE writers SET background = false, time = $2 WHERE session = $1 AND background", e.Session, e.Time)
-	}
-}
-
-// Writers implements [store.Index].
-func (s *Store) Writers(ctx context.Context, dir string, since time.Time) ([]store.Writer, error) {
-	dir = strings.TrimSuffix(dir, "/") + "/"
-	var above []string
-	for i := range len(dir) {
-		if dir[i] == '/' {
-			above = append(above, dir[:i+1])
-		}
-	}
-	// "0" is the character after "/".
-	return list(ctx, s, pgx.RowToStructByPos[store.Writer], `SELECT session, time >= $1 FROM writers
-		WHERE (dir = ANY($2::text[]) OR dir > $3 AND dir < $4) AND (call OR background OR time >= $1)`, since, above, dir, dir[:len(dir)-1]+"0")
 }
 
 // hasWords is true of a session that matches each of the patterns in $4.
@@ -73,6 +38,7 @@ const hasWords = `NOT EXISTS (SELECT FROM unnest($4::text[]) word WHERE concat_w
 
 // Sessions implements [store.Index].
 func (s *Store) Sessions(ctx context.Context, f store.Filter) ([]store.Summary, error) {
+	order := "place"
 	where, args := "true", []any{f.Limit}
 	switch {
 	case f.ID != "":
@@ -84,22 +50,23 @@ func (s *Store) Sessions(ctx context.Context, f store.Filter) ([]store.Summary, 
 	case f.Dir != "":
 		where, args = "right(dir, 24) = right($2, 24) AND dir = $2 AND NOT task", append(args, f.Dir)
 	case !f.Before.IsZero():
+		order = "updated"
 		where, args = "updated < $2 AND NOT task AND status NOT IN ('running', 'parked')", append(args, f.Before)
 	case len(f.Words) > 0:
 		var patterns []string
 		for _, word := range f.Words {
 			patterns = append(patterns, store.AnyCase(plain([]any{word})[0].(string), regexp.QuoteMeta))
 		}
-		where, args = "($3 = '' OR (updated, id) < ($2, $3)) AND "+hasWords, append(args, f.After.Updated, f.After.ID, patterns)
+		where, args = "($3 = '' OR (place, id) < ($2, $3)) AND "+hasWords, append(args, f.After.Place, f.After.ID, patterns)
 	case f.After.ID != "":
-		where, args = "(updated, id) < ($2, $3)", append(args, f.After.Updated, f.After.ID)
+		where, args = "(place, id) < ($2, $3)", append(args, f.After.Place, f.After.ID)
 	}
 	return list(ctx, s, func(row pgx.CollectableRow) (s store.Summary, _ error) {
-		err := row.Scan(&s.ID, &s.Status, &s.Title, &s.Dir, &s.Model, &s.Parent, &s.Task, &s.Served, &s.Created, &s.Updated, &s.Tokens, &s.Cost)
-		s.Created, s.Updated = s.Created.UTC(), s.Updated.UTC()
+		err := row.Scan(&s.ID, &s.Status, &s.Title, &s.Dir, &s.Model, &s.Parent, &s.Task, &s.Served, &s.Created, &s.Updated, &s.Place, &s.Tokens, &s.Cost)
+		s.Created, s.Updated, s.Place = s.Created.UTC(), s.Updated.UTC(), s.Place.UTC()
 		return s, err
-	}, "SELECT id, status, title, dir, model, parent, task, served, created, updated, tokens, cost FROM sessions s WHERE "+where+
-		" ORDER BY updated DESC, id DESC LIMIT nullif($1, 0)", args...)
+	}, "SELECT id, status, title, dir, model, parent, task, served, created, updated, place, tokens, cost FROM sessions s WHERE "+where+
+		" ORDER BY "+order+" DESC, id DESC LIMIT nullif($1, 0)", args...)
 }
 
 // Sharers lists up to two sessions whose workspace ends as a path does, going by its last 24 characters.
@@ -118,8 +85,10 @@ func (s *Store) Pending(ctx context.Context, f store.PendingFilter) ([]session.E
 	if f.Session != "" {
 		where = "a.session = $1"
 	}
+	// An approval's place is never before its event's time, which stands in for it once its session is deleted.
+	const after = "coalesce((SELECT time FROM approvals WHERE session = $3 AND requested = $4), $2)"
 	return s.events(ctx, `FROM approvals a JOIN events e ON e.session = a.session AND e.seq = a.requested
-		WHERE a.resolved IS NULL AND `+where+` AND (a.time, a.session, a.requested) > ($2, $3, $4) ORDER BY a.time, a.session, a.requested LIMIT nullif($5, 0)`,
+		WHERE a.resolved IS NULL AND `+where+` AND (a.time, a.session, a.requested) > (`+after+`, $3, $4) ORDER BY a.time, a.session, a.requested LIMIT nullif($5, 0)`,
 		f.Session, f.After.Time, f.After.Session, f.After.Seq, f.Limit)
 }
 

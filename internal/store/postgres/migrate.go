@@ -20,6 +20,9 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
+// migrating is the key of an advisory lock. It spells "belay".
+const migrating = 0x62656c6179_00
+
 // migrate lets one node at a time change the tables. One that finds them up to date takes no lock.
 func (s *Store) migrate(ctx context.Context) error {
 	scripts := store.Migrations(migrationFiles)

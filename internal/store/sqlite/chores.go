@@ -10,7 +10,11 @@ import (
 
 func (s *Store) addChores(e session.Event) error {
 	for _, c := range store.ChoresOf(e) {
-		err := s.exec("INSERT INTO chores SELECT NULL, ?, id, ?, 0, ? FROM sessions WHERE id = ? AND served NOT IN ('', 'once')", c.Kind, c.Seq, c.Due.UnixMicro(), c.Session)
+		due := c.Due.UnixMicro()
+		if !c.Due.After(e.Time) {
+			due = 0 // what is due at once must stay due if the clock steps back
+		}
+		err := s.exec("INSERT INTO chores SELECT NULL, ?, id, ?, 0, ? FROM sessions WHERE id = ? AND served NOT IN ('', 'once')", c.Kind, c.Seq, due, c.Session)
 		if err != nil {
 			return err
 		}

@@ -69,6 +69,22 @@ func (s *Store) commitGroup(group []*write) {
 	}
 }
 
+// transaction is the state of the connection's transaction. SQLite rolls one
+// back by itself after some errors, such as a full disk, and would then commit
+// each later statement alone. So once a statement has failed, no other may run
+// in that transaction, not even its COMMIT, whatever the caller did with the error.
+type transaction struct {
+	open    bool
+	failure error
+}
+
+// note keeps the first error of an open transaction.
+func (t *transaction) note(err error) {
+	if t.open && t.failure == nil {
+		t.failure = err
+	}
+}
+
 // transact runs a transaction. In WAL mode, syncing one makes all before it
 // durable too.
 func (s *Store) transact(synced bool, run func() error) error {
@@ -86,10 +102,12 @@ func (s *Store) transact(synced bool, run func() error) error {
 	if err := s.exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
+	s.tx = transaction{open: true}
 	err := run()
 	if err == nil {
 		err = s.exec("COMMIT")
 	}
+	s.tx = transaction{}
 	if err != nil {
 		_ = s.exec("ROLLBACK") // it fails if SQLite has already rolled back
 	}

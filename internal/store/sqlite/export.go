@@ -53,7 +53,7 @@ func (s *Store) Walk(_ context.Context, id string, seen map[int64][32]byte, visi
 		return hashes, nil
 	}
 	var ids string
-	if err := s.read("SELECT json_group_array(id) FROM roots WHERE session = ?", []any{id}, []any{&ids}, nil); err != nil {
+	if err := s.read("SELECT json_group_array(id) FROM roots WHERE session = "+shelfOf("?1"), []any{id}, []any{&ids}, nil); err != nil {
 		return nil, err
 	}
 	return descend(ids)

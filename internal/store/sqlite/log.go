@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -25,14 +24,18 @@ func (s *Store) Append(_ context.Context, b store.Batch) error {
 }
 
 func (s *Store) append(b store.Batch) error {
+	shelf, err := s.shelf(b.Session)
+	if err != nil {
+		return err
+	}
 	if len(b.Records) > 0 {
 		var last int64
-		if err := s.query("SELECT coalesce(max(seq), 0) FROM events WHERE session = ?", []any{b.Session}, []any{&last}, nil); err != nil {
+		if err := s.query("SELECT coalesce(max(seq), 0) FROM events WHERE session = ?", []any{shelf}, []any{&last}, nil); err != nil {
 			return err
 		}
 		first := b.Records[0].Event
 		if forked, ok := first.Body.(session.Forked); ok && last == 0 {
-			if err := s.fork(first, forked.From); err != nil {
+			if err := s.fork(shelf, first, forked.From); err != nil {
 				return err
 			}
 		} else if first.Seq != last+1 {
@@ -40,32 +43,32 @@ func (s *Store) append(b store.Batch) error {
 		}
 	}
 	for _, r := range b.Records {
-		if err := s.insert(r); err != nil {
+		if err := s.insert(shelf, r); err != nil {
 			return err
 		}
 	}
 	if b.Snapshot != nil {
-		if err := s.exec("REPLACE INTO snapshots VALUES (?, ?, ?)", b.Session, int64(crc32.ChecksumIEEE(b.Snapshot)), b.Snapshot); err != nil {
+		if err := s.exec("REPLACE INTO snapshots VALUES (?, ?, ?)", shelf, int64(crc32.ChecksumIEEE(b.Snapshot)), b.Snapshot); err != nil {
 			return err
 		}
 	}
 	for _, key := range b.Drop {
-		if err := s.exec("DELETE FROM drafts WHERE session = ? AND key = ?", b.Session, key); err != nil {
+		if err := s.exec("DELETE FROM drafts WHERE session = ? AND key = ?", shelf, key); err != nil {
 			return err
 		}
 	}
 	for _, d := range b.Save {
-		if err := s.exec("REPLACE INTO drafts VALUES (?, ?, ?, CAST(? AS BLOB))", b.Session, d.Key, d.Part, d.Text); err != nil {
+		if err := s.exec("REPLACE INTO drafts VALUES (?, ?, ?, CAST(? AS BLOB))", shelf, d.Key, d.Part, d.Text); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Store) insert(r store.Record) error {
+func (s *Store) insert(shelf string, r store.Record) error {
 	e := r.Event
 	err := s.exec("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
-		e.Session, e.Seq, e.Time.UnixMicro(), e.Body.Type(), store.Version, int64(crc32.ChecksumIEEE(r.Data)), string(r.Data))
+		shelf, e.Seq, e.Time.UnixMicro(), e.Body.Type(), store.Version, int64(crc32.ChecksumIEEE(r.Data)), string(r.Data))
 	if err != nil {
 		return err
 	}
@@ -73,11 +76,20 @@ func (s *Store) insert(r store.Record) error {
 		if err := s.exec("INSERT OR IGNORE INTO blobs VALUES (?, ?)", image.Hash, image.Data); err != nil {
 			return err
 		}
-		if err := s.exec("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", e.Session, image.Hash); err != nil {
+		if err := s.exec("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", shelf, image.Hash); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(s.index(e), s.spend(e), s.addText(e), s.addChores(e))
+	if err := s.index(e); err != nil {
+		return err
+	}
+	if err := s.spend(e); err != nil {
+		return err
+	}
+	if err := s.addText(shelf, e); err != nil {
+		return err
+	}
+	return s.addChores(e)
 }
 
 // pageBytes bounds the memory of a read, and how long it holds the connection.
@@ -85,7 +97,7 @@ const pageBytes = 1 << 20
 
 // Read implements [store.Log].
 func (s *Store) Read(_ context.Context, id string, after int64) ([]session.Event, error) {
-	events, err := s.events("FROM events e WHERE session = ? AND seq > ? ORDER BY seq", pageBytes, id, after)
+	events, err := s.events("?1", "FROM events e WHERE session = "+shelfOf("?1")+" AND seq > ?2 ORDER BY seq", pageBytes, id, after)
 	if err == nil && len(events) > 0 && events[0].Seq != after+1 {
 		if shared, sharedErr := s.borrowed(id, after); len(shared) > 0 || sharedErr != nil {
 			events, err = shared, sharedErr
@@ -107,12 +119,12 @@ type row struct {
 	data         []byte
 }
 
-// events reads rows of the table "events e" until they pass a size. If one
-// cannot be read, it returns those before it with the error.
-func (s *Store) events(from string, size int, args ...any) ([]session.Event, error) {
+// events reads rows of the table "events e" until they pass a size. The SQL in id gives
+// their session, since a row names only its shelf. If one cannot be read, it returns those before it with the error.
+func (s *Store) events(id, from string, size int, args ...any) ([]session.Event, error) {
 	var r row
 	var rows []row
-	err := s.read("SELECT e.session, e.seq, e.time, e.type, e.version, e.crc, e.data "+from, args,
+	err := s.read("SELECT "+id+", e.seq, e.time, e.type, e.version, e.crc, e.data "+from, args,
 		[]any{&r.session, &r.seq, &r.time, &r.typ, &r.version, &r.crc, &r.data},
 		func() bool {
 			rows, size = append(rows, r), size-len(r.data)
@@ -158,7 +170,7 @@ func (s *Store) Drafts(_ context.Context, id string) (map[string]string, error) 
 	var key string
 	var text []byte
 	joined := map[string][]byte{}
-	err := s.read("SELECT key, text FROM drafts WHERE session = ? ORDER BY key, part", []any{id}, []any{&key, &text}, func() bool {
+	err := s.read("SELECT key, text FROM drafts WHERE session = "+shelfOf("?1")+" ORDER BY key, part", []any{id}, []any{&key, &text}, func() bool {
 		joined[key] = append(joined[key], text...)
 		return true
 	})
@@ -172,47 +184,9 @@ func (s *Store) Drafts(_ context.Context, id string) (map[string]string, error) 
 // Snapshot implements [store.Log].
 func (s *Store) Snapshot(_ context.Context, id string) (data []byte, err error) {
 	var crc uint32
-	err = s.read("SELECT crc, data FROM snapshots WHERE session = ?", []any{id}, []any{&crc, &data}, nil)
+	err = s.read("SELECT crc, data FROM snapshots WHERE session = "+shelfOf("?1"), []any{id}, []any{&crc, &data}, nil)
 	if crc != crc32.ChecksumIEEE(data) {
 		data = nil
 	}
 	return data, err
-}
-
-// Delete implements [store.Log].
-func (s *Store) Delete(ctx context.Context, id string) error {
-	if err := s.ForgetArguments(ctx, id, nil); err != nil {
-		return err
-	}
-	err := s.commit(&write{
-		sync: true,
-		run: func() error {
-			if err := cmp.Or(s.bequeath(id), s.freeObjects(id)); err != nil {
-				return err
-			}
-			return s.execAll(id,
-				`DELETE FROM blobs WHERE hash IN (SELECT hash FROM blob_uses WHERE session = ?1)
-					AND NOT EXISTS (SELECT 1 FROM blob_uses u WHERE u.hash = blobs.hash AND u.session != ?1)`,
-				"DELETE FROM blob_uses WHERE session = ?",
-				"DELETE FROM approvals WHERE session = ?",
-				"DELETE FROM drafts WHERE session = ?",
-				"DELETE FROM chores WHERE session = ?",
-				"DELETE FROM spending WHERE session = ?",
-				"DELETE FROM texts WHERE session = ?",
-				"DELETE FROM marks WHERE session = ?",
-				"DELETE FROM snapshots WHERE session = ?",
-				"DELETE FROM events WHERE session = ?",
-				"DELETE FROM sessions WHERE id = ?",
-				"DELETE FROM writers WHERE session = ?")
-		},
-		committed: func() { s.Publish(id, store.Notice{Seq: 0}) },
-	})
-	if err != nil {
-		return err
-	}
-	if err := s.read("PRAGMA incremental_vacuum", nil, nil, nil); err != nil {
-		return err
-	}
-	// The WAL still holds the old pages.
-	return s.read("PRAGMA wal_checkpoint(TRUNCATE)", nil, []any{new(int), new(int), new(int)}, nil)
 }

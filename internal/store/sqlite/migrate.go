@@ -20,6 +20,13 @@ import (
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
+// schema stands in for the first [schemaVersion] migrations in an empty database.
+//
+//go:embed schema.sql
+var schema string
+
+const schemaVersion = 9
+
 func migrations() []string { return store.Migrations(migrationFiles) }
 
 // create makes the home private, and the database file before SQLite can make it public.
@@ -64,8 +71,12 @@ func (s *Store) migrate(scripts []string) error {
 		if _, err := s.conn.ExecContext(context.Background(), "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"); err != nil {
 			return err
 		}
+		steps := scripts[version:]
+		if version == 0 {
+			steps = append([]string{schema}, scripts[schemaVersion:]...)
+		}
 		return s.transact(false, func() error {
-			for _, script := range scripts[version:] {
+			for _, script := range steps {
 				if _, err := s.conn.ExecContext(context.Background(), script); err != nil {
 					return err
 				}

@@ -13,13 +13,17 @@ import (
 // that needs them does.
 func (s *Store) PutObjects(_ context.Context, id string, objects []store.Object, roots [][32]byte) error {
 	return s.commit(&write{committed: func() {}, run: func() error {
+		shelf, err := s.shelf(id)
+		if err != nil {
+			return err
+		}
 		for _, o := range objects {
-			if err := s.putObject(id, o); err != nil {
+			if err := s.putObject(shelf, o); err != nil {
 				return err
 			}
 		}
 		for _, root := range roots {
-			if err := s.putRoot(id, root); err != nil {
+			if err := s.putRoot(shelf, root); err != nil {
 				return err
 			}
 		}
@@ -40,7 +44,7 @@ func (s *Store) find(hash [32]byte) (n int64, err error) {
 
 const refer = "UPDATE objects SET refs = refs + 1, session = NULL WHERE id = ?"
 
-func (s *Store) putObject(id string, o store.Object) error {
+func (s *Store) putObject(shelf string, o store.Object) error {
 	if _, err := s.find(o.Hash); !errors.Is(err, store.ErrMissing) {
 		return err
 	}
@@ -53,17 +57,17 @@ func (s *Store) putObject(id string, o store.Object) error {
 			return err
 		}
 	}
-	if err := s.exec("INSERT INTO objects VALUES (NULL, ?, ?, 0, ?)", key(o.Hash), o.Hash[:], id); err != nil {
+	if err := s.exec("INSERT INTO objects VALUES (NULL, ?, ?, 0, ?)", key(o.Hash), o.Hash[:], shelf); err != nil {
 		return err
 	}
 	list, _ := json.Marshal(children) // numbers always encode
 	return s.exec("INSERT INTO object_data VALUES (last_insert_rowid(), ?, ?)", string(list), o.Data)
 }
 
-func (s *Store) putRoot(id string, hash [32]byte) error {
+func (s *Store) putRoot(shelf string, hash [32]byte) error {
 	n, err := s.find(hash)
 	if err == nil {
-		err = s.exec("INSERT OR IGNORE INTO roots VALUES (?, ?)", id, n)
+		err = s.exec("INSERT OR IGNORE INTO roots VALUES (?, ?)", shelf, n)
 	}
 	if err == nil {
 		err = s.exec(refer+" AND changes() > 0", n)
@@ -78,27 +82,4 @@ func (s *Store) Object(_ context.Context, hash [32]byte) (data []byte, err error
 		err = store.ErrMissing
 	}
 	return data, err
-}
-
-// freeObjects removes what only one session needed, a level of its trees at a time.
-func (s *Store) freeObjects(id string) error {
-	err := s.execAll(id,
-		"UPDATE objects SET refs = refs - 1, session = iif(refs = 1, ?1, NULL) WHERE id IN (SELECT id FROM roots WHERE session = ?1)",
-		"DELETE FROM roots WHERE session = ?")
-	for err == nil {
-		var unused string
-		err = s.query("SELECT json_group_array(id) FROM objects WHERE refs = 0 AND session = ?", []any{id}, []any{&unused}, nil)
-		if err != nil || unused == "[]" {
-			break
-		}
-		err = s.exec(`UPDATE objects SET refs = refs - n, session = iif(refs = n, ?2, NULL) FROM (
-			SELECT child.value AS child, count(*) AS n FROM object_data d, json_each(d.children) child
-			WHERE d.id IN (SELECT value FROM json_each(?1)) GROUP BY 1) WHERE id = child`, unused, id)
-		if err == nil {
-			err = s.execAll(unused,
-				"DELETE FROM object_data WHERE id IN (SELECT value FROM json_each(?))",
-				"DELETE FROM objects WHERE id IN (SELECT value FROM json_each(?))")
-		}
-	}
-	return err
 }

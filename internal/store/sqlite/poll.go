@@ -64,7 +64,7 @@ func (s *Store) poll() error {
 	}
 	var id string
 	var seq int64
-	err = s.query("SELECT value, (SELECT coalesce(max(seq), 0) FROM events WHERE session = value) FROM json_each(?) WHERE value NOT NULL",
+	err = s.query("SELECT value, (SELECT coalesce(max(seq), 0) FROM events WHERE session = "+shelfOf("value")+") FROM json_each(?) WHERE value NOT NULL",
 		[]any{string(ids)}, []any{&id, &seq}, func() bool {
 			s.Publish(id, store.Notice{Seq: seq})
 			return true

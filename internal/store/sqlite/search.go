@@ -8,18 +8,20 @@ import (
 	"github.com/belay/belay/session"
 )
 
-func (s *Store) addText(e session.Event) error {
+func (s *Store) addText(shelf string, e session.Event) error {
 	text := store.Searchable(e)
 	if text == "" {
 		return nil
 	}
-	return s.exec("INSERT INTO texts VALUES (?, ?)", e.Session, text)
+	return s.exec("INSERT INTO texts VALUES (?, ?)", shelf, text)
 }
 
-// hasWords is true of a session that has each of the [patterns] in ?4.
-const hasWords = `NOT EXISTS (SELECT 1 FROM json_each(?4) word
+// hasWords is SQL that is true of a session that has each of the [patterns] in ?4.
+func hasWords() string {
+	return `NOT EXISTS (SELECT 1 FROM json_each(?4) word
 	WHERE concat_ws(' ', sessions.id, title, dir, model) NOT GLOB word.value
-	AND NOT EXISTS (SELECT 1 FROM texts WHERE session = sessions.id AND text GLOB word.value))`
+	AND NOT EXISTS (SELECT 1 FROM texts WHERE session = ` + shelfOf("sessions.id") + ` AND text GLOB word.value))`
+}
 
 // patterns gives a JSON array of a GLOB for each word.
 func patterns(words []string) string {

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -20,12 +19,22 @@ func (s *Store) spend(e session.Event) error {
 		ON CONFLICT DO UPDATE SET input = input + ?4, output = output + ?5, cache_read = cache_read + ?6,
 			cache_write = cache_write + ?7, cost = cost + ?8, estimated = estimated OR ?9`,
 		e.Session, spent.Time.UnixMicro(), spent.Model, u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost, u.Estimated)
-	// A recursive query would build temporary tables at every step.
-	for id, parent := e.Session, ""; id != "" && err == nil; id, parent = parent, "" {
-		err = cmp.Or(s.exec("UPDATE sessions SET tokens = tokens + ?, cost = cost + ? WHERE id = ?", u.Input+u.Output+u.CacheRead+u.CacheWrite, u.Cost, id),
-			s.query("SELECT parent FROM sessions WHERE id = ? AND task", []any{id}, []any{&parent}, nil))
+	if err != nil {
+		return err
 	}
-	return err
+	// A recursive query would build temporary tables at every step.
+	tokens := u.Input + u.Output + u.CacheRead + u.CacheWrite
+	for id := e.Session; id != ""; {
+		if err := s.exec("UPDATE sessions SET tokens = tokens + ?, cost = cost + ? WHERE id = ?", tokens, u.Cost, id); err != nil {
+			return err
+		}
+		var parent string
+		if err := s.query("SELECT parent FROM sessions WHERE id = ? AND task", []any{id}, []any{&parent}, nil); err != nil {
+			return err
+		}
+		id = parent
+	}
+	return nil
 }
 
 // Spending implements [store.Index].

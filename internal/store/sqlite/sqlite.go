@@ -31,6 +31,7 @@ type Store struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	syncing    bool // whether commits are now synced
+	tx         transaction
 
 	writes writes
 	poller poller
@@ -47,7 +48,7 @@ func Open(home string) (*Store, error) {
 	}
 	// Deleted text is overwritten, since it may be why a session was deleted.
 	// The cache is small, in pages, since a log's are seldom read twice and the kernel has them too.
-	pragmas := []string{"busy_timeout(30000)", "synchronous(NORMAL)", "fullfsync(1)", "secure_delete(1)", "cache_size(128)"}
+	pragmas := []string{fmt.Sprintf("busy_timeout(%d)", lockPatience.Milliseconds()), "synchronous(NORMAL)", "fullfsync(1)", "secure_delete(1)", "cache_size(128)"}
 	dsn := url.URL{Scheme: "file", Path: s.path(), RawQuery: url.Values{"_pragma": pragmas}.Encode()}
 	var err error
 	if s.db, err = sql.Open("sqlite", dsn.String()); err != nil {
@@ -84,6 +85,9 @@ func (s *Store) Close() error {
 // short, and one that was interrupted would undo other sessions' writes too.
 
 func (s *Store) prepare(query string) (*sql.Stmt, error) {
+	if s.tx.failure != nil {
+		return nil, s.tx.failure
+	}
 	if stmt, ok := s.statements[query]; ok {
 		return stmt, nil
 	}
@@ -99,6 +103,7 @@ func (s *Store) exec(query string, args ...any) error {
 	if err == nil {
 		_, err = stmt.Exec(args...)
 	}
+	s.tx.note(err)
 	return err
 }
 
@@ -114,7 +119,8 @@ func (s *Store) execAll(arg any, queries ...string) error {
 
 // query scans each row into dest and then calls each, if it is not nil, until
 // that returns false.
-func (s *Store) query(query string, args, dest []any, each func() bool) error {
+func (s *Store) query(query string, args, dest []any, each func() bool) (err error) {
+	defer func() { s.tx.note(err) }()
 	stmt, err := s.prepare(query)
 	if err != nil {
 		return err

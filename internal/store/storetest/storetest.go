@@ -20,7 +20,8 @@ func Run(t *testing.T, fresh func(*testing.T) (open func() store.Store)) {
 	for name, test := range map[string]func(*testing.T, func() store.Store){
 		"writers race for each seq": race, "logs are exact": exact, "drafts and snapshots": drafts, "one owner": owners,
 		"feed": feed, "forks": forks, "objects": objects, "arguments and marks": arguments,
-		"lists": lists, "approvals": approvals, "writers": writers,
+		"lists": lists, "approvals": approvals,
+		"an ID is used again": reuse, "the order of sessions": sessionOrder, "the order of approvals": approvalOrder,
 		"spending and search": func(t *testing.T, open func() store.Store) { Spend(t, open())("as appended") },
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
@@ -28,9 +29,13 @@ func Run(t *testing.T, fresh func(*testing.T) (open func() store.Store)) {
 }
 
 func add(t *testing.T, s store.Store, id string, seq int64, bodies ...session.Body) error {
+	return addAt(t, s, time.Now(), id, seq, bodies...)
+}
+
+func addAt(t *testing.T, s store.Store, at time.Time, id string, seq int64, bodies ...session.Body) error {
 	b := store.Batch{Session: id}
 	for i, body := range bodies {
-		r, err := store.Encode(session.Event{Session: id, Seq: seq + int64(i), Time: time.Now().UTC().Truncate(time.Microsecond), Body: body})
+		r, err := store.Encode(session.Event{Session: id, Seq: seq + int64(i), Time: at.UTC().Truncate(time.Microsecond), Body: body})
 		if err != nil {
 			return err
 		}
@@ -207,6 +212,28 @@ func forks(t *testing.T, open func() store.Store) {
 	}
 }
 
+// reuse deletes a session that has a fork, and gives its ID to another, twice.
+func reuse(t *testing.T, open func() store.Store) {
+	s := open()
+	for _, word := range []string{"first", "second", "third"} {
+		want(t, "the log before the "+word, all(t, s, "s"), "[]")
+		must(t, add(t, s, "s", 1, in("/w"), session.TurnStarted{Prompt: "title\n" + word, Images: picture(word)}, session.ApprovalRequested{Approval: "ask"}))
+		must(t, add(t, s, "of "+word[:2], 3, session.Forked{From: "s"}))
+		pending, err := s.Pending(t.Context(), store.PendingFilter{})
+		must(t, err)
+		found, err := s.Sessions(t.Context(), store.Filter{Words: []string{word}})
+		must(t, err)
+		want(t, "the "+word, []any{len(pending), pending[0].Session, len(found), found[0].ID, all(t, s, "s")[0].Session}, "[1 s 1 s s]")
+		must(t, s.Delete(t.Context(), "s"))
+		fails(t, "a fork of what is deleted", add(t, s, "late", 2, session.Forked{From: "s"}), session.ErrNotFound)
+	}
+	for _, word := range []string{"second", "first", "third"} {
+		started, _ := all(t, s, "of "+word[:2])[1].Body.(session.TurnStarted)
+		want(t, "a fork's prompt and image", started.Prompt+" "+string(started.Images[0].Data), "title\n"+word+" "+word)
+		must(t, s.Delete(t.Context(), "of "+word[:2]))
+	}
+}
+
 func objects(t *testing.T, open func() store.Store) {
 	s := open()
 	object := func(name byte, children ...[32]byte) store.Object {
@@ -308,22 +335,4 @@ func approvals(t *testing.T, open func() store.Store) {
 	_, err = s.Approval(t.Context(), "2")
 	fails(t, "a deleted approval", err, session.ErrNotFound)
 	want(t, "what still waits", pending(store.PendingFilter{}), "4")
-}
-
-func writers(t *testing.T, open func() store.Store) {
-	s, began := open(), time.Now().Add(-time.Second)
-	must(t, add(t, s, "above", 1, in("/"), session.CallStarted{}))
-	must(t, add(t, s, "below", 1, in("/w/sub"), session.CallStarted{}, session.CallFinished{Background: true}))
-	must(t, add(t, s, "ended", 1, in("/w"), session.CallStarted{}, session.CallFinished{Background: true}, session.TurnFinished{}))
-	must(t, add(t, s, "reader", 1, in("/w"), session.CallStarted{ReadOnly: true}, session.CallFinished{}))
-	must(t, add(t, s, "beside", 1, in("/w2"), session.CallStarted{}))
-	for since, wanted := range map[time.Time]string{began: "map[above:true below:true ended:true]", began.Add(time.Hour): "map[above:false below:false]"} {
-		list, err := s.Writers(t.Context(), "/w", since)
-		must(t, err)
-		found := map[string]bool{}
-		for _, w := range list {
-			found[w.ID] = w.Since
-		}
-		want(t, "the writers", found, wanted)
-	}
 }

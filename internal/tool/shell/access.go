@@ -37,7 +37,7 @@ type confinedInput struct {
 // access checks what the call asks for, and sorts it so that the same request
 // always looks the same.
 func (in confinedInput) access() (a sandbox.Access, err error) {
-	a.Network = in.Network
+	a.Network, a.NoUndo = in.Network, in.NoUndo
 	if a.HostPorts, err = checkPorts("host_ports", in.HostPorts); err != nil {
 		return a, err
 	}

@@ -34,7 +34,7 @@ func prepareJob(table *jobs, in jobInput) (tool.Action, error) {
 	if in.Wait < 0 {
 		return tool.Action{}, errors.New("wait is negative")
 	}
-	return tool.Action{Need: tool.Never, Run: func(ctx context.Context, _ tool.Call) (tool.Result, error) {
+	return tool.Action{Need: tool.Never, Contained: true, Run: func(ctx context.Context, _ tool.Call) (tool.Result, error) {
 		j, err := table.find(in.ID)
 		if err != nil {
 			return tool.Result{}, err

@@ -37,7 +37,7 @@ func start(ctx context.Context, call tool.Call, cmd command, output io.Writer) (
 		seen = tool.NewBuffer(hintWindow)
 		output = io.MultiWriter(seen, output)
 	}
-	process, err := call.Sandbox.Start(ctx, sandbox.Command{Script: cmd.script, Env: unattended(), Access: call.Access, Output: output})
+	process, err := call.Sandbox.Start(ctx, sandbox.Command{Script: cmd.script, Env: unattended(), Call: call.ID, Access: call.Access, Output: output})
 	if err != nil {
 		return nil, err
 	}

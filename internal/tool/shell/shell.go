@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )
@@ -25,7 +26,8 @@ const (
 		"Returns stdout and stderr; long output keeps its start and end."
 	bashProperties = `"command":{"type":"string"},` +
 		`"timeout":{"type":"number","description":"Seconds; default 120, at most 3600"},` +
-		`"background":{"type":"boolean","description":"Return a job id at once, with no default timeout. For servers and watchers; omit &"}`
+		`"background":{"type":"boolean","description":"Return a job id at once, with no default timeout. For servers and watchers; omit &"},` +
+		`"no_undo":{"type":"boolean","description":"Only when a result says so"}`
 )
 
 // Tools returns bash and job. They share a table of background commands, so
@@ -70,6 +72,7 @@ type bashInput struct {
 	Command    string  `json:"command"`
 	Timeout    float64 `json:"timeout"`
 	Background bool    `json:"background"`
+	NoUndo     bool    `json:"no_undo"`
 }
 
 func prepareBash(table *jobs, in bashInput, confined bool) (tool.Action, error) {
@@ -82,7 +85,7 @@ func prepareBash(table *jobs, in bashInput, confined bool) (tool.Action, error) 
 		return tool.Action{}, errors.New("timeout is negative")
 	}
 	cmd := command{script: in.Command, timeout: seconds(in.Timeout), confined: confined}
-	return tool.Action{Command: in.Command, Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
+	return tool.Action{Command: in.Command, Access: sandbox.Access{NoUndo: in.NoUndo}, Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
 		if in.Background {
 			return table.start(ctx, call, cmd)
 		}

@@ -11,8 +11,8 @@ import (
 )
 
 // Replay folds the log, which may say anything at all.
-func Replay(events []session.Event) (state session.State, err error) {
-	var h checkpoint.History
+func Replay(events []session.Event) (_ *checkpoint.History, err error) {
+	h := &checkpoint.History{}
 	defer func() {
 		if recover() != nil {
 			err = fmt.Errorf("event %d of its log cannot follow those before it", h.State.Seq)
@@ -23,22 +23,22 @@ func Replay(events []session.Event) (state session.State, err error) {
 			break
 		}
 		if err := h.Add(e); err != nil {
-			return state, fmt.Errorf("its log: %w", err)
+			return nil, fmt.Errorf("its log: %w", err)
 		} else if h.State.Turn.Number != len(h.Turns) {
-			return state, fmt.Errorf("event %d of its log has the wrong turn", e.Seq)
+			return nil, fmt.Errorf("event %d of its log has the wrong turn", e.Seq)
 		}
 	}
 	if h.State.Settings.Dir == "" || h.State.Workspace.Undoing != nil {
-		return state, errors.New("its log is not that of a whole session")
+		return nil, errors.New("its log is not that of a whole session")
 	}
-	return h.State, nil
+	return h, nil
 }
 
 // Adoption is what this machine puts in place of all that a log could use against it.
 type Adoption struct {
-	Settings session.Settings  // for all of the log's, since a fork could go back to any
-	Trees    map[string]string // from [Bundle.Rebuild]
-	NewID    func() string     // for an approval: an ID from outside could answer another session's
+	Settings session.Settings               // for all of the log's, since a fork could go back to any
+	Changes  map[int64]session.FilesChanged // for each event that changed files, by its seq; and under 0, for none
+	NewID    func() string                  // for an approval: an ID from outside could answer another session's
 }
 
 // Rewrite gives the bodies of a log as they may be stored here.
@@ -46,7 +46,7 @@ func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 	ids := map[string]string{}
 	id := func(old string) string { return cmp.Or(ids[old], a.NewID()) }
 	for _, e := range events {
-		body := Trees(e.Body, func(tree *string) { *tree = cmp.Or(a.Trees[*tree], a.Trees[""]) })
+		body := a.rewriteFiles(e)
 		switch b := body.(type) {
 		case session.Configured:
 			body = session.Configured{Settings: a.Settings}
@@ -76,6 +76,37 @@ func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 		bodies = append(bodies, body)
 	}
 	return append(bodies, withdrawals(bodies)...)
+}
+
+// rewriteFiles has an event name nothing that stayed on the other machine: no tree, list, journal or folder.
+func (a Adoption) rewriteFiles(e session.Event) session.Body {
+	changed, hasChanges := a.Changes[e.Seq]
+	switch b := e.Body.(type) {
+	case session.FilesChanged:
+		if !hasChanges {
+			return a.Changes[0]
+		}
+		return changed
+	case session.CheckpointTaken:
+		if hasChanges && b.Label == "" {
+			return changed
+		}
+		return session.CheckpointTaken{By: session.ByPerson, Label: b.Label}
+	case session.UndoStarted:
+		b.Changes, b.From, b.To = changed.Changes, "", ""
+		return b
+	case session.UndoFinished:
+		b.Tree = ""
+		return b
+	case session.WorkspaceScanned:
+		return session.WorkspaceScanned{}
+	case session.WorkspaceMoved:
+		return session.WorkspaceMoved{Dir: a.Settings.Dir}
+	case session.WorkspacePlaced:
+		b.Dir = a.Settings.Dir
+		return b
+	}
+	return e.Body
 }
 
 // withdrawals cancels every request that has no answer, since its preview is another machine's word.

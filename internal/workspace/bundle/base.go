@@ -4,28 +4,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/git"
 )
 
-// Net gives one change for each path that ends up differing, sorted.
-func (b *Bundle) Net() (net []checkpoint.Change) {
-	byPath := map[string]checkpoint.Change{}
-	for _, s := range b.Steps {
-		for _, c := range s.Changes {
-			if first, seen := byPath[c.Path]; seen {
-				c.Before = first.Before
+// records yields the changes to files of all steps, oldest first.
+func (b *Bundle) records() iter.Seq[checkpoint.Record] {
+	return func(yield func(checkpoint.Record) bool) {
+		for _, s := range b.Steps {
+			for _, r := range s.Records {
+				if r.Gap == "" && !yield(r) {
+					return
+				}
 			}
-			byPath[c.Path] = c
 		}
 	}
-	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		if c := byPath[path]; c.Before != c.After {
-			net = append(net, c)
+}
+
+// Net gives, for each path, one change from how it began to how it ended, sorted.
+func (b *Bundle) Net() (net []checkpoint.Change) {
+	byPath := map[string]checkpoint.Change{}
+	for record := range b.records() {
+		c := record.Change()
+		if first, seen := byPath[c.Path]; seen {
+			c.Before = first.Before
 		}
+		byPath[c.Path] = c
+	}
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		net = append(net, byPath[path])
 	}
 	return net
 }
@@ -35,76 +47,167 @@ func alike(a, b checkpoint.Entry) bool {
 	return a.Kind == b.Kind && (a.Kind == checkpoint.Folder || a.Hash == b.Hash && a.Text == b.Text)
 }
 
-// Onto plans to make the bundle's changes in a tree, which must be its base.
-// What already is as the bundle leaves it will do too, so a second try is safe.
-func (b *Bundle) Onto(ctx context.Context, o *checkpoint.Objects, tree checkpoint.Hash) (checkpoint.Plan, error) {
-	var differing []string
-	var backwards []checkpoint.Change
-	var size int64
+// Landing is what an import is to do in a workspace.
+type Landing struct {
+	checkpoint.Plan
+	Moved []string                  // the paths of the refs that have moved here, and stay
+	Lists map[int64]checkpoint.List // what each event of the log is to have changed here, by seq
+}
+
+// Onto plans to make the bundle's changes in a workspace, which must be its base. It changes nothing there, but
+// that it adds objects to the repository. What already is as the bundle leaves it will do too, so a second try is safe.
+func (b *Reader) Onto(ctx context.Context, o *checkpoint.Objects, repo git.Repo) (l Landing, err error) {
+	r := b.repository(repo, o)
+	changes, err := b.fileChanges(ctx, r)
+	if err != nil {
+		return l, err
+	}
+	if err := b.unpack(ctx, &r); err != nil {
+		return l, err
+	}
+	checkout, moved, err := r.checkout(ctx, b.Git)
+	if err != nil {
+		return l, err
+	}
+	changes = append(changes, checkout...)
+	for i, c := range changes { // to make a change is to take its opposite back
+		changes[i].Before, changes[i].After = c.After, c.Before
+	}
+	if l.Plan, err = o.Revert(ctx, repo.Dir, changes); err != nil {
+		return l, err
+	}
+	blocked := slices.Collect(maps.Keys(l.Conflicts))
+	for _, loss := range l.Lost {
+		blocked = append(blocked, loss.Path)
+	}
+	if len(blocked) > 0 {
+		return l, b.Git.notTheBase(differ(blocked))
+	}
+	l.Moved = moved
+	l.Lists, err = b.lists(ctx, r, l.Plan)
+	return l, err
+}
+
+// fileChanges gives the changes that lead from the files here to the bundle's, if that loses nothing.
+func (b *Reader) fileChanges(ctx context.Context, r repository) (changes []checkpoint.Change, _ error) {
 	required := map[string]checkpoint.Entry{}
 	for _, c := range b.Base {
 		required[c.Path] = c.Before
 	}
+	var size int64
+	var unexpected []checkpoint.Change
 	for _, c := range b.Net() {
-		here, err := o.Find(ctx, tree, c.Path)
+		here, err := r.objects.Look(r.Dir, c.Path)
 		if err != nil {
-			return checkpoint.Plan{}, err
+			return nil, err
 		}
-		// A file that only the other machine had, such as its own output, need not be here.
-		flipped, runnable := (c.Before.Mode^c.After.Mode)&0o111, c.After.Mode
-		_, needed := required[c.Path]
-		if !alike(here, c.Before) && !alike(here, c.After) && (needed || here.Kind != checkpoint.Absent) {
-			differing = append(differing, c.Path)
+		// A list of the base tells a file that only the other machine had, such as its own output, which need not be here.
+		_, listed := required[c.Path]
+		optional := b.format == 1 && !listed && here.Kind == checkpoint.Absent
+		if delete(required, c.Path); !alike(here, c.Before) && !alike(here, c.After) && !optional {
+			unexpected = append(unexpected, c)
 		}
-		delete(required, c.Path)
-		if here.Kind == c.After.Kind { // its mode is the person's, but for the right to run it
-			c.After.Mode = here.Mode
-			if here.Kind == checkpoint.File && c.Before.Kind == here.Kind {
-				c.After.Mode = here.Mode&^flipped | runnable&flipped
-			}
-		}
-		backwards, size = append(backwards, checkpoint.Change{Path: c.Path, Before: c.After, After: here.Shallow()}), size+c.After.Size
+		changes, size = append(changes, checkpoint.Change{Path: c.Path, Before: here, After: withModeOf(here, c)}), size+c.After.Size
 	}
-	if size > maxContents || len(backwards) > maxFiles { // one content may stand under many names
-		return checkpoint.Plan{}, errors.New("it is too large: " + limits())
+	if size > maxContents || len(changes) > maxFiles { // one content may stand under many names
+		return nil, errors.New("it is too large: " + limits())
+	}
+	differing, untouched, err := b.judge(ctx, r, unexpected)
+	if err != nil {
+		return nil, err
 	}
 	for path, want := range required {
-		if here, err := o.Find(ctx, tree, path); err != nil {
-			return checkpoint.Plan{}, err
-		} else if !alike(here, want) && !here.Kind.LeftOut() {
+		if here, err := r.objects.Look(r.Dir, path); err != nil {
+			return nil, err
+		} else if !alike(here, want) {
 			differing = append(differing, path)
 		}
 	}
-	plan, err := o.Revert(ctx, tree, backwards)
-	if differing = append(differing, plan.Conflicts...); err != nil || len(differing) == 0 {
-		return plan, err
+	if len(differing) > 0 {
+		return nil, b.Git.notTheBase(differ(differing))
 	}
-	slices.Sort(differing)
-	var names []string
-	for _, path := range slices.Compact(differing) {
-		names = append(names, checkpoint.Quote(path))
-	}
-	return plan, fmt.Errorf("the workspace is not the base that it was made on: the same commit, with whatever had changed before the session began. These differ (%d): %s",
-		len(names), strings.Join(names[:min(len(names), 10)], ", "))
+	return slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return untouched[c.Path] }), nil
 }
 
-// Rebuild works back from the tree that the bundle's changes have led to here,
-// and gives the counterpart of each tree in its log. That of "" is the base.
-func (b *Bundle) Rebuild(ctx context.Context, o *checkpoint.Objects, tree checkpoint.Hash) (map[string]string, error) {
-	trees := map[string]string{}
-	for _, s := range slices.Backward(b.Steps) {
-		if err := o.Keep(ctx, tree); err != nil {
-			return nil, err
+// judge parts the paths that are neither as the bundle found them nor as it leaves them. One that is just as in
+// HEAD may be overwritten. Of the rest, those that the session ended by not changing stay as they are.
+func (b *Reader) judge(ctx context.Context, r repository, unexpected []checkpoint.Change) (differing []string, untouched map[string]bool, err error) {
+	var clean map[string]bool
+	if r.found && b.format > 1 && len(unexpected) > 0 {
+		var paths []string
+		for _, c := range unexpected {
+			paths = append(paths, r.prefix+c.Path)
 		}
-		if trees[s.Tree] == "" {
-			trees[s.Tree] = tree.String()
+		if clean, err = r.Clean(ctx, paths); err != nil {
+			return nil, nil, err
 		}
-		plan, err := o.Revert(ctx, tree, s.Changes)
-		if err != nil {
-			return nil, err
-		}
-		tree = plan.To
 	}
-	trees[""] = tree.String()
-	return trees, o.Keep(ctx, tree)
+	untouched = map[string]bool{}
+	for _, c := range unexpected {
+		switch {
+		case clean[r.prefix+c.Path]:
+		case c.Before == c.After:
+			untouched[c.Path] = true
+		default:
+			differing = append(differing, c.Path)
+		}
+	}
+	return differing, untouched, nil
+}
+
+// withModeOf gives what a change leaves. The mode of what is here is the person's, but for the right to run it.
+func withModeOf(here checkpoint.Entry, c checkpoint.Change) checkpoint.Entry {
+	after, flipped := c.After, (c.Before.Mode^c.After.Mode)&0o111
+	if here.Kind == after.Kind {
+		after.Mode = here.Mode
+	}
+	if here.Kind == checkpoint.File && c.Before.Kind == here.Kind && after.Kind == here.Kind {
+		after.Mode = here.Mode&^flipped | c.After.Mode&flipped
+	}
+	return after
+}
+
+func differ(paths []string) string {
+	slices.Sort(paths)
+	var names []string
+	for _, path := range slices.Compact(paths) {
+		names = append(names, checkpoint.Quote(path))
+	}
+	return fmt.Sprintf("these differ (%d): %s", len(names), strings.Join(names[:min(len(names), 10)], ", "))
+}
+
+// lists gives the steps as they stand here, where files may have other modes and the repository another place.
+func (b *Reader) lists(ctx context.Context, r repository, plan checkpoint.Plan) (map[int64]checkpoint.List, error) {
+	modes := map[string]checkpoint.Entry{}
+	for _, c := range b.Net() {
+		var err error
+		if modes[c.Path], err = r.objects.Look(r.Dir, c.Path); err != nil {
+			return nil, err
+		}
+	}
+	for _, c := range plan.Changes {
+		if c.After.Kind != checkpoint.Absent {
+			modes[c.Path] = c.After
+		}
+	}
+	lists := map[int64]checkpoint.List{}
+	for _, s := range b.Steps {
+		list := slices.Clone(s.Records)
+		for i, record := range list {
+			for _, v := range []*checkpoint.Version{&list[i].Before, &list[i].After} {
+				if here := modes[record.Path]; here.Kind == v.Kind {
+					v.Mode = here.Mode&^0o111 | v.Mode&0o111&(here.Mode>>2|here.Mode)
+				}
+			}
+		}
+		if r.found && b.Git.moved() {
+			changes, err := r.changes(ctx, s)
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, checkpoint.ListOf(changes)...)
+		}
+		lists[s.Seq] = list
+	}
+	return lists, nil
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // format is raised by any change that an older belay would misread.
-const format = 1
+const format = 2
 
 // The limits, on the unpacked sizes.
 const (
@@ -24,6 +24,8 @@ const (
 	maxLog      = 256 << 20
 	maxContents = 1 << 30
 	maxFiles    = 200_000
+
+	maxJoined = 16 << 30 // of all contents, once their chunks are joined
 )
 
 // The limits on numbers of entries, since a short one takes many times its size in memory.
@@ -32,10 +34,13 @@ const (
 	maxChanges = 500_000 // in the base and all steps, with one more for each step
 )
 
-// The names in the zip. Contents are under their SHA-256.
+// The names in the zip. Contents are under their SHA-256. A long one is in its
+// chunks, and under its own hash is the list of theirs.
 const (
 	indexName     = "bundle.json"
 	logName       = "events.jsonl"
+	packName      = "commits.pack"
+	chunksPrefix  = "chunks/"
 	contentPrefix = "contents/"
 )
 
@@ -44,17 +49,20 @@ type Bundle struct {
 	Session string
 	Events  []session.Event
 
-	// Base holds the files that any copy of the project must have had, as they were at the first checkpoint.
+	// Base, in format 1, holds the files that any copy of the project must have had at first.
 	Base []checkpoint.Change // with only Before
 
-	// Steps lead from each tree that the log names to the next. The first has no changes.
 	Steps []Step
+	Git   Git
 }
 
-// Step is the way to a tree from the one before.
+// Step is what one event changed. With no seq, it is what the person changed.
 type Step struct {
-	Tree    string
-	Changes []checkpoint.Change
+	Seq     int64
+	Records checkpoint.List
+
+	Refs     []RefMove
+	From, To string // the commits that were checked out before and after it, if it moved a ref
 }
 
 // index is the stored form of all but the events.
@@ -62,13 +70,22 @@ type index struct {
 	Format  int        `json:"format"`
 	Session string     `json:"session"`
 	Events  int        `json:"events"` // how many the log has
-	Base    []change   `json:"base"`
+	Base    []change   `json:"base,omitempty"`
 	Steps   []stepJSON `json:"steps"`
+	Git     Git        `json:"git,omitzero"`
 }
 
 type stepJSON struct {
-	Tree    string   `json:"tree"`
-	Changes []change `json:"changes"`
+	Seq     int64     `json:"seq,omitempty"`
+	Tree    string    `json:"tree,omitempty"` // in format 1, in place of the seq
+	Changes []change  `json:"changes"`
+	Refs    []RefMove `json:"refs,omitempty"`
+	From    string    `json:"from,omitempty"`
+	To      string    `json:"to,omitempty"`
+}
+
+func (s stepJSON) valid() bool {
+	return idOrNone(s.From) && idOrNone(s.To) && !slices.ContainsFunc(s.Refs, func(m RefMove) bool { return !m.valid() })
 }
 
 // outline is what is read of an index first, without building its lists.
@@ -77,10 +94,11 @@ type outline struct {
 	Events int
 	Base   length
 	Steps  stepsLength
+	Git    struct{ Moves length }
 }
 
 func (o outline) tooLarge() bool {
-	return o.Events > maxEvents || int(o.Base)+int(o.Steps) > maxChanges
+	return o.Events > maxEvents || int(o.Base)+int(o.Steps)+int(o.Git.Moves) > maxChanges
 }
 
 // length is that of a list, or of all of them if its key is repeated. It leaves faults to the reading of the index.
@@ -100,10 +118,10 @@ func (n *stepsLength) UnmarshalJSON(data []byte) error {
 	if err := (*length)(n).UnmarshalJSON(data); err != nil || *n > maxChanges {
 		return err
 	}
-	var steps []struct{ Changes length }
+	var steps []struct{ Changes, Refs length }
 	_ = json.Unmarshal(data, &steps)
 	for _, s := range steps {
-		*n += stepsLength(s.Changes)
+		*n += stepsLength(s.Changes + s.Refs)
 	}
 	return nil
 }
@@ -112,13 +130,16 @@ type change struct {
 	Path   name  `json:"path"`
 	Before entry `json:"before,omitzero"`
 	After  entry `json:"after,omitzero"`
+
+	Gap      string `json:"gap,omitempty"` // the path is then only named, and never written
+	Doubtful bool   `json:"doubtful,omitempty"`
 }
 
 // UnmarshalJSON refuses a path at once, before a long list has been built.
 func (c *change) UnmarshalJSON(data []byte) error {
 	type plain change
 	err := json.Unmarshal(data, (*plain)(c))
-	if err == nil && !Allowed(string(c.Path)) {
+	if err == nil && c.Gap == "" && !Allowed(string(c.Path)) {
 		err = c.refusal()
 	}
 	return err
@@ -146,32 +167,36 @@ func (n *name) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func pack(changes []checkpoint.Change) []change {
+func pack(list checkpoint.List) []change {
 	packed := []change{}
-	for _, c := range changes {
-		packed = append(packed, change{name(c.Path), entry{c.Before, name(c.Before.Text)}, entry{c.After, name(c.After.Text)}})
+	for _, r := range list {
+		before, after := entry{r.Before.Entry, name(r.Before.Text)}, entry{r.After.Entry, name(r.After.Text)}
+		packed = append(packed, change{name(r.Path), before, after, r.Gap, r.Doubtful})
 	}
 	return packed
 }
 
-func unpack(packed []change) (changes []checkpoint.Change, _ error) {
-	changes = slices.Grow(changes, len(packed))
+func unpack(packed []change) (list checkpoint.List, _ error) {
+	list = slices.Grow(list, len(packed))
 	for _, c := range packed {
 		before, beforeOK := c.Before.unpack()
 		after, afterOK := c.After.unpack()
-		if !beforeOK || !afterOK {
+		r := checkpoint.Record{Path: string(c.Path), Gap: c.Gap, Doubtful: c.Doubtful}
+		if c.Gap == "" && (!beforeOK || !afterOK) {
 			return nil, c.refusal()
+		} else if c.Gap == "" {
+			r.Before.Entry, r.After.Entry = before, after
 		}
-		changes = append(changes, checkpoint.Change{Path: string(c.Path), Before: before, After: after})
+		list = append(list, r)
 	}
-	return changes, nil
+	return list, nil
 }
 
 // unpack keeps only what the kind has, and no setuid bit or right of others to write.
 func (e entry) unpack() (_ checkpoint.Entry, ok bool) {
 	switch mode := e.Mode & 0o755; e.Kind {
 	case checkpoint.File:
-		return checkpoint.Entry{Kind: e.Kind, Mode: mode, Size: e.Size, Hash: e.Hash}, true
+		return checkpoint.Entry{Kind: e.Kind, Mode: mode, Size: e.Size, Hash: e.Hash}, e.Size >= 0 && e.Size <= maxJoined
 	case checkpoint.Folder:
 		return checkpoint.Entry{Kind: e.Kind, Mode: mode}, true
 	case checkpoint.Link:

@@ -2,68 +2,213 @@ package bundle
 
 import (
 	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/git"
 	"github.com/belay/belay/session"
 )
 
-// Choice says what goes into a bundle.
+// Choice says what goes into a bundle beside the usual.
 type Choice struct {
-	From        int64             // the seq of the workspace's first checkpoint
-	Shared      func(string) bool // whether every copy of the project has a path
-	Credentials bool
+	Credentials bool // files that are named like them, and their copies
+	Ignored     bool // files that git ignores
 }
 
-// Plan makes the bundle of a log, and lists the changes that it leaves out.
-func Plan(ctx context.Context, o *checkpoint.Objects, events []session.Event, choice Choice) (b *Bundle, leftOut []checkpoint.Change, err error) {
-	b = &Bundle{Session: events[0].Session, Events: events}
-	var last checkpoint.Hash
-	touched, secret := map[string]bool{}, map[checkpoint.Hash]bool{}
-	for _, e := range events[choice.From-1:] {
-		taken, _ := e.Body.(session.CheckpointTaken)
-		Trees(e.Body, func(name *string) {
-			var tree checkpoint.Hash
-			var changes []checkpoint.Change
-			if err == nil {
-				tree, err = checkpoint.ParseHash(*name)
-			}
-			if err == nil {
-				changes, err = o.Diff(ctx, last, tree)
-			}
-			for _, c := range changes {
-				touched[c.Path] = touched[c.Path] || taken.By != session.ByPerson && len(b.Steps) > 0
-				secret[c.After.Hash] = secret[c.After.Hash] || c.After.Size > 0 && credential(c)
-			}
-			if tree != last {
-				b.Steps, last = append(b.Steps, Step{*name, changes}), tree
-			}
-		})
-	}
+// Source is a session that is to be exported.
+type Source struct {
+	Events  []session.Event
+	History *checkpoint.History
+	Objects *checkpoint.Objects
+	Rules   *checkpoint.Rules
+	Repo    git.Repo // of the workspace, if it has one
+}
+
+// exporter makes one bundle.
+type exporter struct {
+	Source
+	Choice
+	*Bundle
+	dir     string
+	leftOut []checkpoint.Change
+}
+
+// Plan makes the bundle of a session, and lists the changes that it leaves out.
+func Plan(ctx context.Context, s Source, choice Choice) (_ *Bundle, leftOut []checkpoint.Change, _ error) {
+	x := exporter{Source: s, Choice: choice, Bundle: &Bundle{Session: s.Events[0].Session, Events: s.Events}, dir: s.Repo.Dir}
+	names := newRefNames(x.dir)
+	found, err := x.Objects.Resolve(ctx, x.dir, x.History.Steps, func(f checkpoint.Found) bool { return x.carries(f, names) })
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, c := range b.Steps[0].Changes {
-		if c.After.Kind != checkpoint.Folder && !c.After.Kind.LeftOut() && Allowed(c.Path) && choice.Shared(c.Path) && !credential(c) {
-			b.Base = append(b.Base, checkpoint.Change{Path: c.Path, Before: c.After})
+	if err := x.addSteps(ctx, found, names); err != nil {
+		return nil, nil, err
+	}
+	committed, err := x.addGit(ctx, names)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := x.addPresent(committed); err != nil {
+		return nil, nil, err
+	}
+	secret, err := x.sift(ctx)
+	if err == nil {
+		err = x.checkCommits(ctx, secret)
+	}
+	return x.Bundle, x.leftOut, err
+}
+
+// carries picks the changes that may go into a bundle, and notes those of the rest that someone could miss.
+func (x *exporter) carries(f checkpoint.Found, names refNames) bool {
+	at := checkpoint.RoleOf(f.Path)
+	switch {
+	case f.Gap != "":
+		return true
+	case at.Role == checkpoint.NotGit && (x.Ignored || !x.Rules.Ignored(f.Change)):
+		return true
+	case at.Role == checkpoint.NotGit:
+		x.leftOut = append(x.leftOut, f.Change)
+	case names.of(f.Change) != "":
+		return true
+	case at.Name == "refs/stash":
+		x.leftOut = append(x.leftOut, f.Change)
+	case at.Dir != names.own && at.Dir != names.common && !f.Housekeeping():
+		x.leftOut = append(x.leftOut, checkpoint.Change{Path: at.Dir, After: checkpoint.Entry{Kind: checkpoint.Folder}})
+	}
+	return false
+}
+
+func (x *exporter) addSteps(ctx context.Context, found []checkpoint.Found, names refNames) error {
+	for _, f := range found {
+		if len(x.Steps) == 0 || x.Steps[len(x.Steps)-1].Seq != f.Step.Seq {
+			x.Steps = append(x.Steps, Step{Seq: f.Step.Seq})
+		}
+		step := &x.Steps[len(x.Steps)-1]
+		if name := names.of(f.Change); name != "" && f.Gap == "" {
+			move, err := refMove(ctx, x.Objects, name, f.Change)
+			if err != nil {
+				return err
+			}
+			step.Refs = append(step.Refs, move)
+			continue
+		}
+		record := checkpoint.ListOf([]checkpoint.Change{f.Change})[0]
+		record.Gap, record.Doubtful = f.Gap, f.By != f.Step.By
+		step.Records = append(step.Records, record)
+	}
+	return nil
+}
+
+// addPresent adds a last step, which no event has. It brings the paths that the agent changed, and those of the commits, up to the present.
+func (x *exporter) addPresent(committed []string) error {
+	last := map[string]checkpoint.Entry{}
+	for _, c := range x.Net() {
+		last[c.Path] = c.After
+	}
+	paths := slices.AppendSeq(slices.Clone(committed), maps.Keys(last))
+	slices.Sort(paths)
+	var changes []checkpoint.Change
+	for _, path := range slices.Compact(paths) {
+		now, err := x.Objects.Look(x.dir, path)
+		if err != nil {
+			return err
+		}
+		if was, changed := last[path]; !changed || was != now {
+			changes = append(changes, checkpoint.Change{Path: path, Before: was, After: now})
 		}
 	}
-	b.Steps[0].Changes = nil
-	for i := range b.Steps {
-		b.Steps[i].Changes = slices.DeleteFunc(b.Steps[i].Changes, func(c checkpoint.Change) bool {
-			own := !touched[c.Path] && !choice.Shared(c.Path) // the person's, and no part of the project
-			key := !choice.Credentials && (credential(c) || secret[c.Before.Hash] || secret[c.After.Hash])
-			out := own || key || c.Before.Kind.LeftOut() || c.After.Kind.LeftOut() || !Allowed(c.Path)
-			if out {
-				leftOut = append(leftOut, c)
-			}
-			return out
-		})
+	x.Steps = append(x.Steps, Step{Records: checkpoint.ListOf(changes)})
+	return nil
+}
+
+// sift takes out every change to a path of which one may not or cannot travel. It gives the paths that are secret.
+func (x *exporter) sift(ctx context.Context) (secret map[string]bool, _ error) {
+	keys, out := x.keys(), map[string]bool{}
+	secret = map[string]bool{}
+	for record := range x.records() {
+		c := record.Change()
+		if !x.Credentials && (credential(c) || keys[c.Before.Hash] || keys[c.After.Hash]) {
+			secret[c.Path] = true
+		}
+		whole, err := x.whole(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		if !whole || secret[c.Path] || !Allowed(c.Path) {
+			out[c.Path], x.leftOut = true, append(x.leftOut, c)
+		}
 	}
-	return b, leftOut, nil
+	for i, s := range x.Steps {
+		x.Steps[i].Records = slices.DeleteFunc(s.Records, func(r checkpoint.Record) bool { return r.Gap == "" && out[r.Path] })
+	}
+	return secret, nil
+}
+
+// whole reports whether both contents of a change are to be had.
+func (x *exporter) whole(ctx context.Context, c checkpoint.Change) (bool, error) {
+	for _, e := range [...]checkpoint.Entry{c.Before, c.After} {
+		if e.Kind.LeftOut() {
+			return false, nil
+		} else if e.Kind != checkpoint.File {
+			continue
+		}
+		if err := x.Objects.WriteTo(ctx, io.Discard, c.Path, e); checkpoint.Unavailable(err) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// keys gives the hashes of all that files named like credentials hold, or have held, by which their copies are known.
+func (x *exporter) keys() map[checkpoint.Hash]bool {
+	keys := map[checkpoint.Hash]bool{}
+	learn := func(c checkpoint.Change) {
+		for _, e := range [...]checkpoint.Entry{c.Before, c.After} {
+			if e.Size > 0 && credential(c) {
+				keys[e.Hash] = true
+			}
+		}
+	}
+	for record := range x.records() {
+		learn(record.Change())
+	}
+	_ = filepath.WalkDir(x.dir, func(real string, d fs.DirEntry, err error) error {
+		path := strings.TrimPrefix(real, x.dir+"/")
+		switch {
+		case err != nil || real == x.dir: // what cannot be read cannot have been copied
+		case d.IsDir() && (d.Name() == ".git" || x.Rules.Rebuildable(path+"/.")):
+			return fs.SkipDir
+		case d.Type().IsRegular() && credential(checkpoint.Change{Path: path}):
+			now, _ := x.Objects.Look(x.dir, path)
+			learn(checkpoint.Change{Path: path, After: now})
+		}
+		return nil
+	})
+	return keys
+}
+
+// checkCommits refuses commits that hold a secret. They cannot be left out, since a waiting push would then push another.
+func (x *exporter) checkCommits(ctx context.Context, secret map[string]bool) error {
+	if !x.Git.moved() || x.Credentials {
+		return nil
+	}
+	paths, err := x.Repo.Touched(ctx, x.tips(), x.Git.without())
+	for _, path := range paths {
+		if credential(checkpoint.Change{Path: path}) || secret[strings.TrimPrefix(path, x.Git.Prefix)] {
+			return fmt.Errorf("%w export: its commits change %s, which holds credentials by its name; --credentials includes it", session.ErrInvalid, checkpoint.Show(path))
+		}
+	}
+	return err
 }
 
 // credential goes further than the policy does, since leaving a file out costs less than asking about it.

@@ -4,6 +4,8 @@ import (
 	"archive/zip"
 	"bufio"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,6 +24,7 @@ type Reader struct {
 	Bundle
 	files  map[string]*zip.File
 	events int
+	format int
 }
 
 // Open reads a bundle's log and changes.
@@ -43,13 +46,17 @@ func Open(r io.ReaderAt, size int64) (*Reader, error) {
 	if len(z.File) > maxFiles || contents > maxContents {
 		return nil, errors.New("it is too large: " + limits())
 	}
-	if err := b.readIndex(); err != nil {
+	trees, err := b.readIndex()
+	if err != nil {
 		return nil, err
 	}
 	if err := b.readLog(); err != nil {
 		return nil, err
 	} else if len(b.Events) != b.events || len(b.Steps) == 0 {
 		return nil, errMismatch
+	}
+	if b.format == 1 {
+		b.place(trees)
 	}
 	return b, nil
 }
@@ -89,32 +96,41 @@ func (b *Reader) content(hash string) ([]byte, error) {
 	return data, err
 }
 
-func (b *Reader) readIndex() error {
+// readIndex also gives the tree that each step names.
+func (b *Reader) readIndex() (trees []string, _ error) {
 	data, err := b.file(indexName, maxIndex)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var size outline
 	var head index
 	if _ = json.Unmarshal(data, &size); size.Format > format { // a fault shows again below
-		return fmt.Errorf("it was %w", store.ErrNewer)
+		return nil, fmt.Errorf("it was %w", store.ErrNewer)
 	} else if size.tooLarge() {
-		return errors.New("it is too large: " + limits())
+		return nil, errors.New("it is too large: " + limits())
 	} else if err := json.Unmarshal(data, &head); err != nil {
-		return fmt.Errorf("%s is damaged: %w", indexName, err)
+		return nil, fmt.Errorf("%s is damaged: %w", indexName, err)
+	} else if !head.Git.valid() || slices.ContainsFunc(head.Steps, func(s stepJSON) bool { return !s.valid() }) {
+		return nil, errors.New("it may move only HEAD, branches and tags, and only to commits")
 	}
-	b.Session, b.events = head.Session, head.Events
-	if b.Base, err = unpack(head.Base); err != nil {
-		return err
+	b.Session, b.events, b.format, b.Git = head.Session, head.Events, max(head.Format, 1), head.Git
+	base, err := unpack(head.Base)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range base {
+		if r.Gap == "" {
+			b.Base = append(b.Base, r.Change())
+		}
 	}
 	for _, s := range head.Steps {
-		changes, err := unpack(s.Changes)
+		records, err := unpack(s.Changes)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		b.Steps = append(b.Steps, Step{s.Tree, changes})
+		b.Steps, trees = append(b.Steps, Step{s.Seq, records, s.Refs, s.From, s.To}), append(trees, s.Tree)
 	}
-	return nil
+	return trees, nil
 }
 
 // readLog stops at the first fault, since a small file may unpack to millions of lines.
@@ -160,25 +176,60 @@ func (b *Reader) readLog() error {
 
 // Load checks the contents of the files that the bundle changes, and adds them to a session's objects.
 func (b *Reader) Load(ctx context.Context, o *checkpoint.Objects) error {
-	sizes := map[checkpoint.Hash]int64{}
-	for _, s := range b.Steps {
-		for _, c := range s.Changes {
-			for _, e := range []checkpoint.Entry{c.Before, c.After} {
-				if _, loaded := sizes[e.Hash]; e.Kind == checkpoint.File && !loaded {
-					data, err := b.content(e.Hash.String())
-					if err == nil {
-						_, err = o.AddFile(ctx, data)
-					}
-					if err != nil {
-						return fmt.Errorf("the content of %s: %w", checkpoint.Quote(c.Path), err)
-					}
-					sizes[e.Hash] = int64(len(data))
+	sizes, room := map[checkpoint.Hash]int64{}, int64(maxJoined)
+	for record := range b.records() {
+		for _, e := range []checkpoint.Entry{record.Before.Entry, record.After.Entry} {
+			if _, loaded := sizes[e.Hash]; e.Kind == checkpoint.File && !loaded {
+				if room -= e.Size; room < 0 {
+					return errors.New("it is too large: " + limits())
 				}
-				if e.Kind == checkpoint.File && e.Size != sizes[e.Hash] {
-					return fmt.Errorf("the size of %s is damaged", checkpoint.Quote(c.Path))
+				size, err := b.load(ctx, o, e)
+				if err != nil {
+					return fmt.Errorf("the content of %s: %w", checkpoint.Quote(record.Path), err)
 				}
+				sizes[e.Hash] = size
+			}
+			if e.Kind == checkpoint.File && e.Size != sizes[e.Hash] {
+				return fmt.Errorf("the size of %s is damaged", checkpoint.Quote(record.Path))
 			}
 		}
 	}
 	return nil
+}
+
+func (b *Reader) load(ctx context.Context, o *checkpoint.Objects, e checkpoint.Entry) (size int64, err error) {
+	chunks := &chunkReader{bundle: b, hashes: e.Hash[:]}
+	if name := chunksPrefix + e.Hash.String(); b.files[name] != nil {
+		if chunks.hashes, err = b.file(name, maxIndex); err != nil {
+			return 0, err
+		}
+	}
+	hash, size, err := o.AddFrom(ctx, io.LimitReader(chunks, max(e.Size, checkpoint.MaxFile)+1), e.Size)
+	if err == nil && hash != e.Hash {
+		err = errors.New("it is damaged: it does not match its hash")
+	}
+	return size, err
+}
+
+// chunkReader reads the contents that have some hashes, one after another.
+type chunkReader struct {
+	bundle *Reader
+	hashes []byte
+	unread []byte
+}
+
+func (r *chunkReader) Read(p []byte) (n int, err error) {
+	for len(r.unread) == 0 && err == nil {
+		if len(r.hashes) < sha256.Size {
+			return 0, io.EOF
+		}
+		r.unread, err = r.bundle.content(hex.EncodeToString(r.hashes[:sha256.Size]))
+		r.hashes = r.hashes[sha256.Size:]
+	}
+	if err != nil {
+		return 0, err
+	}
+	n = copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
 }

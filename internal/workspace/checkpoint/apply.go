@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 )
 
@@ -15,124 +17,212 @@ import (
 // name, which scans pass over, so that finishing a killed run clears it away.
 const draftName = ".belay-restoring.tmp"
 
-// Verify reads all that some changes would write, so that damage is found before any file changes.
-func (o *Objects) Verify(ctx context.Context, changes []Change) error {
-	for _, c := range changes {
-		if _, err := o.Content(ctx, c.Path, c.After); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+var errMoved = errors.New("it has changed just now")
 
-// Apply makes changes in a folder, and writes nothing outside it. Each file is
-// replaced in one step, and only if it is still as the change found it.
+// Apply makes changes in a folder, and fails at the first that it cannot make.
 func (o *Objects) Apply(ctx context.Context, dir string, changes []Change) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	a := applier{root, map[string]fs.FileMode{}}
-	for _, c := range slices.Backward(changes) {
-		if err == nil && c.Before.Kind != Absent && (c.After.Kind == Absent || (c.Before.Kind == Folder) != (c.After.Kind == Folder)) {
-			err = a.change(c.Path, func() error { return a.remove(c) })
-		}
-	}
-	for _, c := range changes {
-		var data []byte
-		if err == nil && c.After.Kind != Absent {
-			if data, err = o.Content(ctx, c.Path, c.After); err == nil {
-				err = a.change(c.Path, func() error { return a.put(c, data) })
-			}
-		}
-	}
-	return errors.Join(err, a.setModes())
-}
-
-// Tidy removes the drafts that a killed [Objects.Apply] of some changes left.
-func Tidy(dir string, changes []Change) {
-	if root, err := os.OpenRoot(dir); err == nil {
-		defer root.Close()
-		for _, c := range changes {
-			_ = root.Remove(join(parent(c.Path), draftName))
-		}
-	}
-}
-
-type applier struct {
-	*os.Root
-	modes map[string]fs.FileMode // that folders get at the end, since one may be read-only
-}
-
-// change runs something that writes in a path's folder.
-func (a applier) change(path string, run func() error) error {
-	err := run()
-	if dir := join(".", parent(path)); errors.Is(err, fs.ErrPermission) {
-		if info, statErr := a.Lstat(dir); statErr == nil && a.Chmod(dir, info.Mode()|0o700) == nil {
-			if _, planned := a.modes[parent(path)]; !planned {
-				a.modes[parent(path)] = info.Mode() & modeBits
-			}
-			err = run()
-		}
-	}
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", Quote(path), err)
-	}
-	return nil
-}
-
-func (a applier) setModes() (err error) {
-	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(a.modes))) {
-		err = errors.Join(err, a.Chmod(join(".", dir), a.modes[dir]))
+	moved, err := o.CarryOut(ctx, dir, changes, nil)
+	if err == nil && len(moved) > 0 {
+		return fmt.Errorf("%s: %w", Quote(moved[0]), errMoved)
 	}
 	return err
 }
 
-var errMoved = errors.New("it has changed just now")
+// CarryOut makes changes in a folder, and follows no link out of it. Each file is replaced in one step, after it
+// has been kept under the name that keep has for it, if any. It returns the paths that were not as their changes found them.
+func (o *Objects) CarryOut(ctx context.Context, dir string, changes []Change, keep map[string]string) (moved []string, _ error) {
+	a := applier{Objects: o, ctx: ctx, disk: Disk{Dir: dir}, keep: keep, modes: map[string]fs.FileMode{}, moved: map[string]bool{}}
+	defer a.roots.close()
+	a.roots.dir = dir
+	err := a.apply(changes)
+	return slices.Sorted(maps.Keys(a.moved)), errors.Join(err, a.setModes())
+}
+
+func (a *applier) apply(changes []Change) error {
+	var removals []Change
+	for _, c := range slices.Backward(changes) {
+		otherKind := (c.Before.Kind == Folder) != (c.After.Kind == Folder)
+		if c.Before.Kind != Absent && (c.After.Kind == Absent || otherKind) {
+			removals = append(removals, c)
+		}
+	}
+	if err := a.unpackRefs(removals); err != nil {
+		return err
+	}
+	for _, c := range removals {
+		if err := a.change(c, a.remove); err != nil {
+			return err
+		}
+	}
+	// A ref must never name an object that is yet to come back.
+	for _, objects := range []bool{true, false} {
+		for _, c := range changes {
+			early := c.After.Kind == Folder || RoleOf(c.Path).Role == GitObject
+			if c.After.Kind == Absent || early != objects {
+				continue
+			}
+			if err := a.change(c, a.put); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Tidy removes the drafts and locks that a killed [Objects.CarryOut] of some changes left.
+func Tidy(dir string, changes []Change) {
+	r := roots{dir: dir}
+	defer r.close()
+	for _, c := range changes {
+		paths := []string{c.Path}
+		if at := RoleOf(c.Path); at.Role == GitRef {
+			paths = append(paths, at.Dir+"/packed-refs")
+		}
+		for _, path := range paths {
+			if at, err := r.at(path); err == nil {
+				at.dropOwnLock()
+				_ = at.root.Remove(at.draft())
+			}
+		}
+	}
+}
+
+// roots opens the workspace and, for a git folder outside it, a folder above it.
+type roots struct {
+	dir  string
+	open map[string]*os.Root // by the way up
+}
+
+// spot is a path as one of those roots knows it.
+type spot struct {
+	root *os.Root
+	name string
+}
+
+func (r *roots) at(path string) (spot, error) {
+	name := path
+	for strings.HasPrefix(name, "../") {
+		name = name[len("../"):]
+	}
+	up := path[:len(path)-len(name)]
+	if r.open[up] == nil {
+		root, err := os.OpenRoot(filepath.Join(r.dir, up))
+		if err != nil {
+			return spot{}, err
+		}
+		if r.open == nil {
+			r.open = map[string]*os.Root{}
+		}
+		r.open[up] = root
+	}
+	return spot{r.open[up], name}, nil
+}
+
+func (r *roots) close() {
+	for _, root := range r.open {
+		_ = root.Close()
+	}
+}
+
+func (s spot) folder() string { return join(".", Parent(s.name)) }
+
+func (s spot) draft() string { return join(Parent(s.name), draftName) }
+
+type applier struct {
+	*Objects
+	ctx   context.Context
+	disk  Disk
+	roots roots
+	keep  map[string]string
+	modes map[string]fs.FileMode // that folders get at the end, since one may be read-only
+	moved map[string]bool
+}
+
+// change runs something that writes in a path's folder.
+func (a *applier) change(c Change, run func(spot, Change) error) error {
+	at, err := a.roots.at(c.Path)
+	if err != nil || a.moved[c.Path] {
+		return err
+	}
+	if err = run(at, c); errors.Is(err, fs.ErrPermission) && a.unlock(at, Parent(c.Path)) {
+		err = run(at, c)
+	}
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err
+	}
+	if errors.Is(err, errMoved) {
+		a.moved[c.Path] = true
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", Quote(c.Path), err)
+	}
+	return nil
+}
+
+// unlock opens a read-only folder until the end.
+func (a *applier) unlock(at spot, dir string) bool {
+	info, err := at.root.Lstat(at.folder())
+	if err != nil || at.root.Chmod(at.folder(), info.Mode()|0o700) != nil {
+		return false
+	}
+	if _, planned := a.modes[dir]; !planned {
+		a.modes[dir] = info.Mode() & modeBits
+	}
+	return true
+}
+
+func (a *applier) setModes() (all error) {
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(a.modes))) {
+		at, err := a.roots.at(dir)
+		if err == nil {
+			err = at.root.Chmod(join(".", at.name), a.modes[dir])
+		}
+		all = errors.Join(all, err)
+	}
+	return all
+}
 
 // check refuses a path that someone has changed since the plan was made.
-func (a applier) check(path string, want Entry) error {
-	info, err := a.Lstat(path)
-	var same bool
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		same, err = want.Kind == Absent, nil
-	case err != nil:
-	case want.Kind == File && info.Mode().IsRegular() && info.Size() == want.Size:
-		var data []byte
-		data, err = a.ReadFile(path)
-		same = hashFile(data) == want.Hash
-	case want.Kind == Link && info.Mode().Type() == fs.ModeSymlink:
-		var target string
-		target, err = a.Readlink(path)
-		same = target == want.Text
-	default:
-		same = want.Kind == Folder && info.IsDir()
-	}
-	if err == nil && !same {
+func (a *applier) check(path string, want Entry) error {
+	now, err := a.disk.Read(path)
+	if now.Mode = want.Mode; err == nil && now.Entry != want {
 		return errMoved
 	}
 	return err
 }
 
-func (a applier) remove(c Change) error {
-	err := a.check(c.Path, c.Before)
-	if err == nil {
-		err = a.Remove(c.Path)
+// give checks a file that is about to go, and keeps it.
+func (a *applier) give(c Change) error {
+	if err := a.check(c.Path, c.Before); err != nil || a.keep[c.Path] == "" {
+		return err
 	}
+	name := a.keep[c.Path]
+	a.Folder.Drop(name, 0) // a try that was killed may have left it
+	_, err := a.Folder.Link(a.disk.Real(c.Path), name, c.Before.Size)
+	a.addSource(c.Before.Hash, source{a.Folder.Kept(name), name})
+	return err
+}
+
+func (a *applier) remove(at spot, c Change) error {
+	if RoleOf(c.Path).Role == GitRef && c.Before.Kind == File {
+		if loose, err := a.disk.Stat(c.Path); err != nil || loose.Kind == Absent {
+			return err // it was only packed
+		}
+	}
+	err := a.locked(at, c, func() error {
+		if err := a.give(c); err != nil {
+			return err
+		}
+		return at.root.Remove(at.name)
+	})
 	if err == nil {
 		delete(a.modes, c.Path)
 	} else if errors.Is(err, syscall.ENOTEMPTY) && c.After.Kind == Absent {
-		return nil // it holds a socket or a pipe
+		return nil // it holds a socket, a pipe, or what someone has just put there
 	}
 	return err
 }
 
-func (a applier) put(c Change, data []byte) error {
+func (a *applier) put(at spot, c Change) error {
 	if (c.Before.Kind == Folder) != (c.After.Kind == Folder) {
 		c.Before = Entry{} // it has been removed
 	}
@@ -141,40 +231,46 @@ func (a applier) put(c Change, data []byte) error {
 		a.modes[c.Path] = c.After.Mode
 		return nil
 	case c.After.Kind == Folder:
-		if err := a.Mkdir(c.Path, c.After.Mode.Perm()|0o700); err != nil {
+		if err := at.root.Mkdir(at.name, c.After.Mode.Perm()|0o700); errors.Is(err, fs.ErrExist) && a.check(c.Path, c.After) == nil {
+			return nil // someone has just made it
+		} else if err != nil {
 			return err
 		}
 		a.modes[c.Path] = c.After.Mode
-		a.own(c.Path, parent(c.Path))
-		return a.Chmod(c.Path, c.After.Mode|0o700)
+		at.own(at.name, at.folder())
+		return at.root.Chmod(at.name, c.After.Mode|0o700)
 	case c.After.Kind == File && c.Before.Kind == File && c.After.Hash == c.Before.Hash:
-		return a.Chmod(c.Path, c.After.Mode)
+		return at.root.Chmod(at.name, c.After.Mode)
+	case RoleOf(c.Path).Role == GitRef && a.check(c.Path, c.After) == nil:
+		return nil // it has come back with packed-refs
 	}
-	draft := join(parent(c.Path), draftName)
-	err := a.write(draft, c, data)
+	err := a.write(at, c)
 	if err == nil {
-		err = a.check(c.Path, c.Before)
-	}
-	if err == nil {
-		err = a.Rename(draft, c.Path)
+		err = a.locked(at, c, func() error {
+			if err := a.give(c); err != nil {
+				return err
+			}
+			return at.root.Rename(at.draft(), at.name)
+		})
 	}
 	if err != nil {
-		_ = a.Remove(draft)
+		_ = at.root.Remove(at.draft())
 	}
 	return err
 }
 
-func (a applier) write(draft string, c Change, data []byte) error {
-	_ = a.Remove(draft)
+// write makes the draft of a file or a link.
+func (a *applier) write(at spot, c Change) error {
+	_ = at.root.Remove(at.draft())
 	if c.After.Kind == Link {
-		return a.Symlink(c.After.Text, draft)
+		return at.root.Symlink(c.After.Text, at.draft())
 	}
-	f, err := a.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	f, err := at.root.OpenFile(at.draft(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	a.own(draft, c.Path, parent(c.Path))
-	if _, err = f.Write(data); err == nil {
+	at.own(at.draft(), at.name, at.folder())
+	if err = a.WriteTo(a.ctx, f, c.Path, c.After); err == nil {
 		err = f.Chmod(c.After.Mode)
 	}
 	if err == nil && c.Before.Kind == File { // or a power cut could leave neither version
@@ -184,13 +280,13 @@ func (a applier) write(draft string, c Change, data []byte) error {
 }
 
 // own gives what root makes the owner of the first of some paths that exists.
-func (a applier) own(path string, like ...string) {
+func (s spot) own(path string, like ...string) {
 	for _, other := range like {
 		if os.Geteuid() != 0 {
 			return
-		} else if info, err := a.Lstat(join(".", other)); err == nil {
+		} else if info, err := s.root.Lstat(other); err == nil {
 			if st, ok := info.Sys().(*syscall.Stat_t); ok {
-				_ = a.Lchown(path, int(st.Uid), int(st.Gid)) // not every file system has owners
+				_ = s.root.Lchown(path, int(st.Uid), int(st.Gid)) // not every file system has owners
 			}
 			return
 		}

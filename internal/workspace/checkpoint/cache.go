@@ -4,20 +4,18 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"os"
-	"path/filepath"
 )
 
 const cacheFormat = 1
 
-// SaveCache spares the next process the reading of files that have not changed.
+// saveCache spares the next process the reading of files that have not changed.
 // It is only a cache, so a failure is not reported, and a torn one is not used.
-func (w *Workspace) SaveCache() {
-	if !w.dirty || !w.fresh || w.Cache == "" {
+func (w *Workspace) saveCache() {
+	if !w.dirty || !w.fresh {
 		return
 	}
 	data := appendNode([]byte{cacheFormat}, &w.root)
-	_ = os.MkdirAll(filepath.Dir(w.Cache), 0o700)
-	_ = os.WriteFile(w.Cache, binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600)
+	_ = os.WriteFile(w.Folder.Stamps(), binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)), 0o600)
 	w.dirty = false
 }
 
@@ -33,7 +31,7 @@ func appendNode(b []byte, n *node) []byte {
 }
 
 func (w *Workspace) loadCache() {
-	data, _ := os.ReadFile(w.Cache)
+	data, _ := os.ReadFile(w.Folder.Stamps())
 	end := len(data) - crc32.Size
 	if end > 0 && data[0] == cacheFormat && crc32.ChecksumIEEE(data[:end]) == binary.BigEndian.Uint32(data[end:]) {
 		r := reader{text: string(data[1:end])}

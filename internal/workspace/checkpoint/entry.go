@@ -1,9 +1,10 @@
-// Package checkpoint records what a workspace holds, and takes changes back.
+// Package checkpoint holds what changed in a workspace, and takes changes back.
 //
-// A checkpoint is the hash of a tree. A tree lists one folder, and names the
-// content of its files and the trees of its folders by their hashes, so
-// checkpoints share all that they have in common and comparing two costs only
-// what differs. None of this needs git, and no .git is ever written to.
+// A [List] says what each path was before and after some writes. A journal makes
+// one from the writes that it sees. Where they cannot be seen, one is inferred
+// from two scans, each of which gives the hash of a tree: a tree lists one folder,
+// and names its files and folders by their hashes, so comparing two costs only
+// what differs. None of this runs git.
 package checkpoint
 
 import (
@@ -50,20 +51,20 @@ func ParseHash(text string) (h Hash, err error) {
 // Kind says what is at a path. The values are stored.
 type Kind uint8
 
-// The kinds. From Large on, a checkpoint knows that something is there and does not hold it.
+// The kinds. From Large on, something is known to be there, and its content is not held.
 const (
 	Absent Kind = iota
 	File
 	Folder
 	Link
-	Large      // a file over [MaxFile]
+	Large      // a file that was too large to save, or for which there was no room
 	Ignored    // an ignored tree of dependencies or build output
 	Unreadable // for lack of permission
 	Private    // belay's own folders, and the user's stores of keys
-	Git        // a .git
+	Git        // a .git that a scan does not enter
 )
 
-// LeftOut reports whether a checkpoint lacks the content of this kind.
+// LeftOut reports whether the content of this kind is not held.
 func (k Kind) LeftOut() bool { return k >= Large }
 
 // Entry is what is at one path. Entries are equal if nothing differs.
@@ -85,6 +86,10 @@ func (e Entry) Shallow() Entry {
 		e.Hash = Hash{}
 	}
 	return e
+}
+
+func fileOf(data []byte, mode fs.FileMode) Entry {
+	return Entry{Kind: File, Mode: mode, Size: int64(len(data)), Hash: hashFile(data)}
 }
 
 // item is an entry of a tree, which is sorted by name.
@@ -172,7 +177,7 @@ func join(dir, name string) string {
 	return dir + "/" + name
 }
 
-// parent gives "" for a path at the top.
-func parent(path string) string { return path[:max(0, strings.LastIndexByte(path, '/'))] }
+// Parent gives "" for a path at the top.
+func Parent(path string) string { return path[:max(0, strings.LastIndexByte(path, '/'))] }
 
 func byName(it item, name string) int { return strings.Compare(it.name, name) }

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/workspace/saved"
 )
 
 func FuzzTree(f *testing.F) {
@@ -31,19 +33,23 @@ func FuzzCache(f *testing.F) {
 	f.Add(whole)
 	f.Add(whole[:len(whole)-9])
 	f.Add(binary.AppendUvarint(make([]byte, 8), 1<<60))
-	cache := filepath.Join(f.TempDir(), "cache")
+	folder := saved.In(f.TempDir()).Scans("/w")
+	cache := folder.Stamps()
+	if err := os.MkdirAll(filepath.Dir(cache), 0o700); err != nil {
+		f.Fatal(err)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		load := func(body []byte) node {
 			body = append([]byte{cacheFormat}, body...)
 			if err := os.WriteFile(cache, binary.BigEndian.AppendUint32(body, crc32.ChecksumIEEE(body)), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			w := Workspace{Cache: cache}
+			w := Workspace{Objects: NewObjects(Storage{Folder: folder})}
 			w.loadCache()
 			return w.root
 		}
 		root := load(data)
-		if saved := appendNode(nil, &root); !reflect.DeepEqual(root, node{}) && (len(saved) > len(data) || !reflect.DeepEqual(load(saved), root)) {
+		if again := appendNode(nil, &root); !reflect.DeepEqual(root, node{}) && (len(again) > len(data) || !reflect.DeepEqual(load(again), root)) {
 			t.Fatalf("loaded %+v", root)
 		}
 	})
@@ -94,15 +100,14 @@ func FuzzPatch(f *testing.F) {
 	})
 }
 
-// FuzzIndex requires that a git index which is cut short gives some of the paths of the whole, and no others.
-func FuzzIndex(f *testing.F) {
-	head := strings.Repeat("\x00", 62)
-	f.Add([]byte("DIRC\x00\x00\x00\x02\x00\x00\x00\x02"+head+"a\x00"+head+"b/c\x00\x00\x00\x00\x00\x00\x00"), uint16(80))
-	f.Add([]byte("DIRC\x00\x00\x00\x04\x00\x00\x00\x02"+head+"\x00a/b\x00"+head+"\x01c\x00sum"), uint16(90))
-	f.Fuzz(func(t *testing.T, index []byte, cut uint16) {
-		all := indexNames(index, 20)
-		if some := indexNames(index[:min(int(cut), len(index))], 20); len(some) > len(all) || !slices.Equal(some, all[:len(some)]) || len(all) > len(index)/62 {
-			t.Fatalf("the whole has %q, and its start %q", all, some)
+func FuzzRecord(f *testing.F) {
+	file := Version{Entry{Kind: File, Mode: 0o644, Size: 3, Hash: Hash{1}}, Stamp{1, 3, -5}, "id/1"}
+	f.Add(AppendRecord(nil, Record{Path: "a\xff", Before: file, After: Version{Entry: Entry{Kind: Link, Text: "b"}}, Call: "c", Doubtful: true}))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if record, _, err := CutRecord(string(data)); err == nil {
+			if again, rest, err := CutRecord(string(AppendRecord(nil, record))); err != nil || rest != "" || again != record {
+				t.Fatalf("%+v came back as %+v, %v", record, again, err)
+			}
 		}
 	})
 }

@@ -2,10 +2,11 @@ package checkpoint
 
 import (
 	"cmp"
-	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/belay/belay/internal/books"
@@ -19,13 +20,23 @@ type History struct {
 	Turns []Span // from the first
 
 	// These begin afresh when the session moves to another workspace.
+	Began   int64
 	Steps   []Step
 	Undos   []Undo // those in effect, oldest first
 	Labels  map[string]int64
 	Skipped []Skip
+	First   string            // the first tree
 	Home    string            // in a cluster, where turns last ran
 	Left    map[string]string // by home, the tree as it was when the session last left there
-	Command int64             // the last call that could write anywhere
+
+	// Commit is that at which the first turn began, if there was one. Older logs do not say.
+	Commit      string
+	KnowsCommit bool
+	begun       bool
+
+	// Unseen names folders that a scan left out while the agent could write to them, and UnseenAt is when it last could.
+	Unseen   []string
+	UnseenAt int64
 
 	undoing int64
 }
@@ -33,19 +44,30 @@ type History struct {
 // Span is where a turn starts and, unless it is open, ends.
 type Span struct{ Start, End int64 }
 
-// Step is the way from one checkpoint to the next. The first has no Before.
+// Step is a list of changes that the agent, an undo or a redo made.
 type Step struct {
-	Seq           int64
-	At            int64 // where its changes may have begun
-	Before, After Hash
-	By            session.Author
-	Missed        []string
+	Seq int64
+	At  int64          // where its changes may have begun
+	By  session.Author // the person, for an undo or a redo
+
+	List          Hash
+	Before, After Hash     // whole trees, which stand in for a list in stored logs
+	Missed        []string // paths that those do not cover
+
+	Inferred bool
+	Trivial  bool // it holds only git's housekeeping
+	Copied   bool // it was made in the folder of which the workspace is a copy
 }
 
 // Undo is an undo or a redo, by the seq of its start.
 type Undo struct {
 	Seq int64
 	session.UndoStarted
+
+	Step Step
+
+	// Unreached lists the paths that it meant to change, and that someone else changed first.
+	Unreached []string
 
 	// Unredone, if a redo has met conflicts, lists the only paths that are still undone.
 	Unredone []string
@@ -80,7 +102,7 @@ func (h *History) Add(e session.Event) (err error) {
 	switch b := e.Body.(type) {
 	case session.Configured:
 		if b.Dir != was.Settings.Dir {
-			*h = History{State: h.State, Turns: h.Turns, Labels: map[string]int64{}}
+			*h = History{State: h.State, Turns: h.Turns, Began: e.Seq, Labels: map[string]int64{}}
 		}
 	case session.WorkspacePlaced:
 		if h.Left == nil {
@@ -90,25 +112,58 @@ func (h *History) Add(e session.Event) (err error) {
 			h.Home = b.Home
 		}
 	case session.TurnStarted:
-		h.Turns = append(h.Turns, Span{Start: e.Seq})
+		if h.Turns = append(h.Turns, Span{Start: e.Seq}); !h.begun {
+			h.Commit, h.KnowsCommit, h.begun = b.Commit, b.Folder != "", true
+		}
 	case session.TurnFinished:
 		h.Turns[len(h.Turns)-1].End = e.Seq
-	case session.CallStarted:
-		if b.Writes() && b.Tool != "write" && b.Tool != "edit" {
-			h.Command = e.Seq
+	case session.Forked:
+		for i := range h.Steps {
+			h.Steps[i].Copied = h.Steps[i].Copied || b.Dir != was.Settings.Dir
 		}
 	case session.CheckpointSkipped:
 		h.Skipped = append(h.Skipped, Skip{e.Seq, b.Reason})
+	case session.FilesChanged:
+		s := Step{Seq: e.Seq, At: min(b.Since, e.Seq), By: b.By, Inferred: b.Inferred, Trivial: b.Count == 0}
+		s.List, err = ParseHash(b.Changes)
+		h.Steps = append(h.Steps, s)
+	case session.WorkspaceScanned:
+		if h.First = cmp.Or(h.First, b.Tree); len(b.LeftOut) > 0 {
+			h.Unseen, h.UnseenAt = b.LeftOut, e.Seq
+		}
 	case session.CheckpointTaken:
 		err = h.checkpoint(e.Seq, b, was.Workspace)
 	case session.UndoStarted:
 		h.undoing = e.Seq
 	case session.UndoFinished:
-		if u := *was.Workspace.Undoing; !b.Reversed && u.Redo == 0 {
-			h.Undos = append(h.Undos, Undo{Seq: h.undoing, UndoStarted: u})
-		} else if !b.Reversed {
-			h.redone(u)
+		if !b.Reversed {
+			err = h.finished(*was.Workspace.Undoing, b.Conflicts)
 		}
+	}
+	return err
+}
+
+// StepOf gives what an undo or a redo does to files.
+func StepOf(seq int64, u session.UndoStarted) (s Step, err error) {
+	s = Step{Seq: seq, At: seq, By: session.ByPerson}
+	if u.Changes != "" {
+		s.List, err = ParseHash(u.Changes)
+	} else if u.From != "" {
+		var toErr error
+		s.Before, err = ParseHash(u.From)
+		s.After, toErr = ParseHash(u.To)
+		err = errors.Join(err, toErr)
+	}
+	return s, err
+}
+
+func (h *History) finished(u session.UndoStarted, unreached []string) error {
+	s, err := StepOf(h.undoing, u)
+	h.Steps = append(h.Steps, s)
+	if u.Conflicts = slices.Concat(u.Conflicts, unreached); u.Redo == 0 {
+		h.Undos = append(h.Undos, Undo{Seq: h.undoing, UndoStarted: u, Step: s, Unreached: unreached})
+	} else {
+		h.redone(u)
 	}
 	return err
 }
@@ -123,16 +178,20 @@ func (h *History) redone(redo session.UndoStarted) {
 }
 
 func (h *History) checkpoint(seq int64, b session.CheckpointTaken, was session.Workspace) (err error) {
-	s := Step{Seq: seq, At: seq, By: b.By, Missed: b.Missed}
+	if b.Label != "" {
+		h.Labels[b.Label] = seq
+	}
+	if h.First = cmp.Or(h.First, b.Tree); b.Tree == "" || was.Tree == "" || b.By == session.ByPerson {
+		return nil
+	}
+	s := Step{Seq: seq, At: seq, By: b.By, Missed: b.Missed, Trivial: b.Tree == was.Tree && len(b.Missed) == 0}
 	if b.By == session.Uncertain && b.Call == "" {
 		s.At = cmp.Or(was.Unsettled, seq)
 	}
-	if s.After, err = ParseHash(b.Tree); err == nil && was.Tree != "" {
+	if s.After, err = ParseHash(b.Tree); err == nil {
 		s.Before, err = ParseHash(was.Tree)
 	}
-	if h.Steps = append(h.Steps, s); b.Label != "" {
-		h.Labels[b.Label] = seq
-	}
+	h.Steps = append(h.Steps, s)
 	return err
 }
 
@@ -162,13 +221,15 @@ func (h *History) TurnAfter(seq int64) int {
 
 // Next gives the place that an undo goes back to if it is given none: that of
 // the last undo if it left something that this one would take, else the start
-// of the last turn that is not undone.
+// of the last turn that is not undone and, if only files are wanted, that changed some.
 func (h *History) Next(want session.UndoStarted) (after int64, ok bool) {
 	if last, ok := h.Last(); ok && want.Files && (len(last.Conflicts) > 0 || want.Uncertain && last.Doubtful) {
 		return last.After, true
 	}
-	for _, turn := range slices.Backward(h.Turns) {
+	changed := h.turnsThatChanged()
+	for i, turn := range slices.Backward(h.Turns) {
 		left := want
+		left.Files = want.Files && changed[i+1]
 		for _, u := range h.Undos {
 			if u.After < turn.Start && u.Seq > turn.Start && u.Unredone == nil {
 				left.Files, left.Conversation = left.Files && !u.Files, left.Conversation && !u.Conversation
@@ -181,6 +242,24 @@ func (h *History) Next(want session.UndoStarted) (after int64, ok bool) {
 	return 0, false
 }
 
+func (h *History) turnsThatChanged() map[int]bool {
+	changed := map[int]bool{}
+	for _, s := range h.Steps {
+		if s.By != session.ByPerson && !s.Trivial {
+			changed[h.turnOf(s.At)] = true
+		}
+	}
+	for _, s := range h.Skipped {
+		changed[h.turnOf(s.Seq)] = true
+	}
+	return changed
+}
+
+// turnOf gives the number of the last turn that had started at a place.
+func (h *History) turnOf(seq int64) int {
+	return sort.Search(len(h.Turns), func(i int) bool { return h.Turns[i].Start > seq })
+}
+
 // Last gives the last undo that is in effect, and reports whether there is one with no turn after it.
 func (h *History) Last() (u Undo, latest bool) {
 	if len(h.Undos) == 0 {
@@ -190,46 +269,59 @@ func (h *History) Last() (u Undo, latest bool) {
 	return u, len(h.Turns) == 0 || u.Seq > h.Turns[len(h.Turns)-1].Start
 }
 
-// Changes lists, oldest first, what some authors did after a place and is not undone.
-func (h *History) Changes(ctx context.Context, o *Objects, after int64, authors ...session.Author) (changes []Change, _ error) {
-	for _, s := range h.Steps {
-		if s.At <= after || s.Before == (Hash{}) || s.By == session.ByPerson {
-			continue
-		}
-		diff, err := o.Diff(ctx, s.Before, s.After)
-		if err != nil {
-			return nil, err
-		}
-		// What a call made while something unsaved went may be the only copy of that.
-		moved := slices.ContainsFunc(diff, Change.Precious)
-		for _, c := range diff {
-			s := s
-			if moved && c.Before.Kind == Absent && !c.After.Kind.LeftOut() {
-				s.By = session.Uncertain
-			}
-			if slices.Contains(authors, s.By) && !h.undone(s, c.Path) {
-				changes = append(changes, c)
-			}
-		}
+// Since gives the steps from the first that began after a place.
+func (h *History) Since(after int64) []Step {
+	i := slices.IndexFunc(h.Steps, func(s Step) bool { return s.At > after })
+	if i < 0 {
+		return nil
 	}
-	return changes, nil
+	return h.Steps[i:]
 }
 
-func (h *History) undone(s Step, path string) bool {
-	return slices.ContainsFunc(h.Undos, func(u Undo) bool {
-		return u.Files && u.After < s.At && u.Seq > s.Seq && (s.By == session.ByAgent || u.Uncertain) &&
-			!slices.Contains(u.Conflicts, Quote(path)) && (u.Unredone == nil || slices.Contains(u.Unredone, Quote(path)))
-	})
+// Standing gives a test for the agent's changes, certain or not, that were made after a place and are not undone.
+func (h *History) Standing(after int64) func(Found) bool {
+	conflicts, unredone := make([]map[string]bool, len(h.Undos)), make([]map[string]bool, len(h.Undos))
+	for i, u := range h.Undos {
+		conflicts[i], unredone[i] = set(u.Conflicts), set(u.Unredone)
+	}
+	return func(f Found) bool {
+		if f.Step.At <= after || f.Step.By == session.ByPerson {
+			return false
+		}
+		for i, u := range h.Undos {
+			covers := u.Files && u.After < f.Step.At && u.Seq > f.Step.Seq && (f.By == session.ByAgent || u.Uncertain)
+			if covers && !among(conflicts[i], f.Path) && (u.Unredone == nil || among(unredone[i], f.Path)) {
+				return false
+			}
+		}
+		return true
+	}
 }
 
-// Turn gives the history of one turn alone, with nothing undone.
-func (h *History) Turn(n int) (*History, error) {
+func set(quoted []string) map[string]bool {
+	paths := map[string]bool{}
+	for _, path := range quoted {
+		paths[path] = true
+	}
+	return paths
+}
+
+// among reports whether a path, or the repository that it is a part of, is among some that are quoted.
+func among(quoted map[string]bool, path string) bool {
+	repository, _ := commonGitFolder(path)
+	return len(quoted) > 0 && (quoted[Quote(path)] || repository != "" && quoted[Quote(repository)])
+}
+
+// Among gives a test of whether a change is to one of some paths from the log.
+func Among(quoted []string) func(Change) bool {
+	paths := set(quoted)
+	return func(c Change) bool { return among(paths, c.Path) }
+}
+
+// Turn gives the place before a turn, and a test for the places in it.
+func (h *History) Turn(n int) (before int64, within func(seq int64) bool, _ error) {
 	if n < 1 || n > len(h.Turns) {
-		return nil, fmt.Errorf("%w turn %d: the session has %d", session.ErrInvalid, n, len(h.Turns))
+		return 0, nil, fmt.Errorf("%w turn %d: the session has %d", session.ErrInvalid, n, len(h.Turns))
 	}
-	outside := func(seq int64) bool { return seq < h.Turns[n-1].Start || h.TurnAfter(seq) > n }
-	return &History{
-		Steps:   slices.DeleteFunc(slices.Clone(h.Steps), func(s Step) bool { return outside(s.At) }),
-		Skipped: slices.DeleteFunc(slices.Clone(h.Skipped), func(s Skip) bool { return outside(s.Seq) }),
-	}, nil
+	return h.Turns[n-1].Start - 1, func(seq int64) bool { return h.turnOf(seq) == n }, nil
 }

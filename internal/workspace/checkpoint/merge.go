@@ -2,10 +2,71 @@ package checkpoint
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
 )
+
+// errOverlap means that a change cannot be told from a later one.
+var errOverlap = errors.New("the changes overlap")
+
+// merge takes a change out of a file that has been edited since. It fails with [errOverlap], or for want of the old bytes.
+func (p *planner) merge(c Change, e Entry) (Entry, error) {
+	at := RoleOf(c.Path)
+	hasEntries := at.Role == GitIndex || at.Role == GitStash || at.Role == GitConfig
+	if hasEntries && max(e.Kind, c.Before.Kind, c.After.Kind) <= File {
+		return p.mergeEntries(at, c, e)
+	}
+	if e.Kind != File || c.Before.Kind != File || c.After.Kind != File {
+		return e, errOverlap
+	}
+	flipped := c.Before.Mode ^ c.After.Mode
+	e.Mode = e.Mode&^flipped | c.Before.Mode&flipped
+	switch {
+	case c.Before.Hash == c.After.Hash:
+		return e, nil
+	case e.Hash == c.After.Hash || e.Hash == c.Before.Hash:
+		e.Hash, e.Size = c.Before.Hash, c.Before.Size
+		return e, nil
+	case at.Role != NotGit || max(e.Size, c.Before.Size, c.After.Size) > MaxFile:
+		return e, errOverlap
+	}
+	texts, err := p.texts(c, e)
+	if err != nil {
+		return e, err
+	}
+	data, ok := merge(texts[1], texts[2], texts[0])
+	if !ok {
+		return e, errOverlap
+	}
+	return p.addMerged(data, e.Mode), nil
+}
+
+// texts gives a file before a change, after it, and now. Without the last two there is nothing to merge by.
+func (p *planner) texts(c Change, e Entry) (texts [3][]byte, _ error) {
+	for i, version := range slices.Backward([]Entry{c.Before, c.After, e}) {
+		var err error
+		switch texts[i], err = p.Content(p.ctx, c.Path, version); {
+		case Unavailable(err) && i == 0:
+			return texts, err
+		case Unavailable(err):
+			return texts, errOverlap
+		case err != nil:
+			p.err = err
+			return texts, errOverlap
+		}
+	}
+	return texts, nil
+}
+
+func (p *planner) addMerged(data []byte, mode fs.FileMode) Entry {
+	if p.err == nil {
+		_, p.err = p.AddFile(p.ctx, data)
+	}
+	return fileOf(data, mode)
+}
 
 // merge applies to base both the edits that lead to ours and those that lead to
 // theirs. As in git, edits that overlap or touch are a conflict unless they are the same.

@@ -10,20 +10,40 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/workspace/saved"
 )
 
-// ErrDamaged marks stored content that is missing or does not match its hash.
-var ErrDamaged = errors.New("is damaged")
+// These mark content that cannot be had.
+var (
+	ErrDamaged = errors.New("is damaged")
+	ErrGone    = errors.New("is gone: it was never made, or has been given up to keep within undo_budget")
+)
 
-// Objects reads and writes one session's files and trees. Only adding files is safe for concurrent use.
+// Unavailable reports whether an error says only that some content cannot be had.
+func Unavailable(err error) bool { return errors.Is(err, ErrDamaged) || errors.Is(err, ErrGone) }
+
+// Storage says where a session's objects are. They are read from both places.
+type Storage struct {
+	Session  string
+	Folder   *saved.Folder
+	Database store.Objects
+
+	// Shared puts new ones in the database, where other machines can reach them.
+	Shared bool
+}
+
+// Objects reads and writes contents, trees and lists. Only adding is safe for concurrent use.
 type Objects struct {
-	store   store.Objects
-	session string
+	Storage
 	trees   map[Hash][]item
+	sources map[Hash][]source // files that hold a content, beside the objects
+
+	flushing sync.Mutex // keeps a parent from being stored before its children
 
 	mu      sync.Mutex
 	pending []store.Object // children before their parents
 	size    int
+	added   map[Hash]bool // the contents that have been added, if they are shared
 
 	// They are made when needed and not shared: each holds a channel, which a
 	// program's tests could not take from one synctest bubble to the next.
@@ -31,8 +51,25 @@ type Objects struct {
 	decoder *zstd.Decoder
 }
 
+// NewObjects returns the objects of a session. It reads nothing yet.
+func NewObjects(s Storage) *Objects {
+	return &Objects{Storage: s, trees: map[Hash][]item{}, sources: map[Hash][]source{}, added: map[Hash]bool{}}
+}
+
+// An object's first byte says what follows, unless it begins a frame of Zstandard.
+const (
+	plainMark  = 'p' // bytes that are too few to compress
+	chunksMark = 'c' // the hashes of a file's chunks
+)
+
+// worthPacking is a block of the usual file systems, below which compression saves no room there.
+const worthPacking = 4 << 10
+
 // pack compresses. Like unpack, it has valid options.
 func (o *Objects) pack(data []byte) []byte {
+	if len(data) < worthPacking && !o.Shared {
+		return append([]byte{plainMark}, data...)
+	}
 	o.mu.Lock()
 	if o.encoder == nil {
 		o.encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
@@ -43,45 +80,60 @@ func (o *Objects) pack(data []byte) []byte {
 	return slices.Clone(encoder.EncodeAll(data, nil))
 }
 
+// maxObject is above a list of some millions of changes.
+const maxObject = 1 << 30
+
 func (o *Objects) unpack(packed []byte) ([]byte, error) {
+	if len(packed) > 0 && packed[0] == plainMark {
+		return packed[1:], nil
+	}
 	if o.decoder == nil {
-		o.decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(4*MaxFile))
+		o.decoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxObject))
 	}
 	return o.decoder.DecodeAll(packed, nil)
-}
-
-// NewObjects returns the objects of a session.
-func NewObjects(s store.Objects, session string) *Objects {
-	return &Objects{store: s, session: session, trees: map[Hash][]item{}}
 }
 
 // batchSize bounds memory, and how long a write holds up the log.
 const batchSize = 4 << 20
 
-func (o *Objects) add(ctx context.Context, h Hash, data []byte, children [][32]byte) error {
-	object := store.Object{Hash: h, Data: o.pack(data), Children: children}
+func (o *Objects) add(ctx context.Context, object store.Object) error {
 	o.mu.Lock()
-	o.pending, o.size = append(o.pending, object), o.size+len(object.Data)+256*(1+len(children))
+	o.pending = append(o.pending, object)
+	o.size += len(object.Data) + 256*(1+len(object.Children))
 	full := o.size >= batchSize
 	o.mu.Unlock()
 	if full {
-		return o.flush(ctx)
+		return o.Flush(ctx)
 	}
 	return nil
 }
 
-func (o *Objects) flush(ctx context.Context, roots ...[32]byte) error {
+// Flush stores what has been added.
+func (o *Objects) Flush(ctx context.Context) error { return o.flush(ctx, nil) }
+
+// Keep stores what has been added, and keeps a tree or a list for as long as the session exists.
+func (o *Objects) Keep(ctx context.Context, root Hash, last ...store.Object) error {
+	err := o.flush(ctx, last, root)
 	o.mu.Lock()
-	pending := o.pending
-	o.pending, o.size = nil, 0
-	o.mu.Unlock()
-	return o.store.PutObjects(ctx, o.session, pending, roots)
+	defer o.mu.Unlock()
+	o.encoder = nil // it is large, and a session may wait long for its next change
+	return err
 }
 
-// AddFile adds a file's content. It is stored by the next [Objects.Keep].
-func (o *Objects) AddFile(ctx context.Context, data []byte) (Hash, error) {
-	h := hashFile(data)
-	return h, o.add(ctx, h, data, nil)
+func (o *Objects) flush(ctx context.Context, last []store.Object, roots ...[32]byte) error {
+	o.flushing.Lock()
+	defer o.flushing.Unlock()
+	o.mu.Lock()
+	pending := append(o.pending, last...)
+	o.pending, o.size = nil, 0
+	o.mu.Unlock()
+	switch {
+	case len(pending)+len(roots) == 0:
+		return nil
+	case o.Shared:
+		return o.Database.PutObjects(ctx, o.Session, pending, roots)
+	}
+	return o.Folder.PutObjects(ctx, o.Session, pending, roots)
 }
 
 func (o *Objects) addTree(ctx context.Context, items []item, unless Hash) (Hash, error) {
@@ -96,46 +148,41 @@ func (o *Objects) addTree(ctx context.Context, items []item, unless Hash) (Hash,
 			children = append(children, it.Hash)
 		}
 	}
-	return h, o.add(ctx, h, data, children)
+	return h, o.add(ctx, store.Object{Hash: h, Data: o.pack(data), Children: children})
 }
 
-// Keep stores what has been added, and keeps a tree for as long as the session exists.
-func (o *Objects) Keep(ctx context.Context, tree Hash) error {
-	o.encoder = nil // it is large, and a session may wait long for its next change
-	return o.flush(ctx, tree)
-}
-
-// load gives an object, checked against its hash. The path names it in an error.
-func (o *Objects) load(ctx context.Context, h Hash, path string, hash func([]byte) Hash) ([]byte, error) {
+// fetch gives an object as it is stored. The path names it in an error.
+func (o *Objects) fetch(ctx context.Context, h Hash, path string) ([]byte, error) {
 	o.mu.Lock()
-	i := slices.IndexFunc(o.pending, func(p store.Object) bool { return p.Hash == h })
-	var packed []byte
-	var err error
-	if i >= 0 {
-		packed = o.pending[i].Data
-	} else {
-		packed, err = o.store.Object(ctx, h)
+	defer o.mu.Unlock()
+	if i := slices.IndexFunc(o.pending, func(p store.Object) bool { return p.Hash == h }); i >= 0 {
+		return o.pending[i].Data, nil
 	}
-	o.mu.Unlock()
-	if err != nil && !errors.Is(err, store.ErrMissing) {
+	packed, err := o.Folder.Object(ctx, h)
+	if errors.Is(err, store.ErrMissing) {
+		packed, err = o.Database.Object(ctx, h)
+	}
+	if errors.Is(err, store.ErrMissing) {
+		return nil, unavailable(path, ErrGone)
+	}
+	return packed, err
+}
+
+func unavailable(path string, why error) error {
+	return fmt.Errorf("the saved copy of %s %w", Quote(path), why)
+}
+
+// load gives a tree or a list, checked against its hash.
+func (o *Objects) load(ctx context.Context, h Hash, path string) ([]byte, error) {
+	packed, err := o.fetch(ctx, h, path)
+	if err != nil {
 		return nil, err
 	}
-	data, unpackErr := o.unpack(packed)
-	if err != nil || unpackErr != nil || hash(data) != h {
-		return nil, fmt.Errorf("the saved copy of %s (%.12s) %w", Quote(path), h, ErrDamaged)
+	data, err := o.unpack(packed)
+	if err != nil || hashTree(data) != h {
+		return nil, unavailable(path, ErrDamaged)
 	}
 	return data, nil
-}
-
-// Content gives the bytes of a file, the target of a link, and nothing for the rest.
-func (o *Objects) Content(ctx context.Context, path string, e Entry) ([]byte, error) {
-	switch e.Kind {
-	case File:
-		return o.load(ctx, e.Hash, path, hashFile)
-	case Link:
-		return []byte(e.Text), nil
-	}
-	return nil, nil
 }
 
 // list gives what a folder holds. The caller must not change it.
@@ -143,7 +190,7 @@ func (o *Objects) list(ctx context.Context, path string, e Entry) ([]item, error
 	if items, ok := o.trees[e.Hash]; ok || e.Kind != Folder || e.Hash == (Hash{}) {
 		return items, nil
 	}
-	data, err := o.load(ctx, e.Hash, path+"/", hashTree)
+	data, err := o.load(ctx, e.Hash, path+"/")
 	if err != nil {
 		return nil, err
 	}
@@ -153,4 +200,33 @@ func (o *Objects) list(ctx context.Context, path string, e Entry) ([]item, error
 	}
 	o.trees[e.Hash] = items
 	return items, nil
+}
+
+// Publish puts all the objects of the session's folder in the database.
+func (o *Objects) Publish(ctx context.Context) error {
+	present := map[[32]byte]bool{}
+	var chunked []store.Object
+	put := func(object store.Object) error {
+		return o.Database.PutObjects(ctx, o.Session, []store.Object{object}, [][32]byte{object.Hash})
+	}
+	for object, err := range o.Folder.All() {
+		if err != nil {
+			return err
+		}
+		present[object.Hash] = true
+		if object.Children = chunksOf(object.Data); object.Children != nil {
+			chunked = append(chunked, object)
+		} else if err := put(object); err != nil {
+			return err
+		}
+	}
+	for _, object := range chunked {
+		if slices.ContainsFunc(object.Children, func(h [32]byte) bool { return !present[h] }) {
+			continue // the budget has taken a part of it
+		}
+		if err := put(object); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -2,14 +2,9 @@ package checkpoint
 
 import (
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/belay/belay/internal/walk"
 )
 
 // An ignored folder that is larger than this is left out, whatever its name.
@@ -54,45 +49,4 @@ func small(dir int, left *Limits) bool {
 		}
 	}
 	return left.Entries >= 0 && left.Bytes >= 0
-}
-
-// rules is what git makes of the paths in one folder.
-type rules struct {
-	tree    walk.Tree
-	ignore  walk.Ignore
-	tracked func() []string // real paths, sorted
-}
-
-func topRules(tree walk.Tree) rules {
-	r := rules{tree: tree, tracked: func() []string { return nil }}
-	if repository, found := tree.Repository(); found {
-		r.tracked = sync.OnceValue(func() []string { return tracked(tree, repository) })
-	}
-	r.ignore = tree.Ignore()
-	return r
-}
-
-func (r rules) enter(path string) rules {
-	dir := filepath.Join(r.tree.Root, path)
-	if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-		return topRules(walk.Tree{Files: r.tree.Files, Root: dir}).under(r.tree)
-	}
-	r.ignore = r.ignore.Enter(dir)
-	return r
-}
-
-// under makes paths count from the root of another tree.
-func (r rules) under(tree walk.Tree) rules {
-	r.tree = tree
-	return r
-}
-
-func (r rules) untrackedAndIgnored(folder string) bool {
-	dir := filepath.Join(r.tree.Root, folder)
-	if !r.ignore.Match(dir, true) {
-		return false
-	}
-	paths := r.tracked()
-	i, _ := slices.BinarySearch(paths, dir+"/")
-	return i == len(paths) || !strings.HasPrefix(paths[i], dir+"/")
 }

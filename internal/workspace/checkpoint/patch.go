@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -24,8 +25,8 @@ func (o *Objects) Net(ctx context.Context, changes []Change) (net []Change, mixe
 		history := histories[path]
 		c := history[len(history)-1]
 		for _, earlier := range slices.Backward(history[:len(history)-1]) {
-			var ok bool
-			if c.Before, ok = p.merge(earlier, c.Before); !ok {
+			var err error
+			if c.Before, err = p.merge(earlier, c.Before); err != nil {
 				c.Before, mixed = history[0].Before, append(mixed, path)
 				break
 			}
@@ -37,29 +38,52 @@ func (o *Objects) Net(ctx context.Context, changes []Change) (net []Change, mixe
 	return net, mixed, p.err
 }
 
-// WritePatch writes the changes to files and links in the form that git apply takes, with a prefix to each path.
-func (o *Objects) WritePatch(ctx context.Context, w io.Writer, prefix string, changes []Change) error {
+// MaxPatched is the size of the largest file that a patch holds.
+const MaxPatched = 64 << 20
+
+// WritePatch writes the changes to files and links in the form that git apply takes, with a
+// prefix to each path. It returns those that it leaves out.
+func (o *Objects) WritePatch(ctx context.Context, w io.Writer, prefix string, changes []Change) (left []Loss, _ error) {
 	for _, c := range changes {
-		if c.Before.Kind.LeftOut() || c.After.Kind.LeftOut() {
-			continue
-		}
-		before, err := o.version(ctx, c.Path, c.Before)
-		if err != nil {
-			return err
-		}
-		after, err := o.version(ctx, c.Path, c.After)
-		if err != nil {
-			return err
-		}
-		text := patch(prefix+c.Path, before, after)
-		if before.mode != "" && after.mode != "" && c.Before.Kind != c.After.Kind {
-			text = patch(prefix+c.Path, before, version{}) + patch(prefix+c.Path, version{}, after)
+		text, err := o.patch(ctx, prefix, c)
+		switch {
+		case errors.Is(err, errLeftOut):
+			left = append(left, Loss{c, nil})
+		case Unavailable(err) || errors.Is(err, ErrTooLong):
+			left = append(left, Loss{c, err})
+		case err != nil:
+			return nil, err
 		}
 		if _, err := io.WriteString(w, text); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return left, nil
+}
+
+// ErrTooLong marks a file that is over [MaxPatched].
+var ErrTooLong = fmt.Errorf("a patch holds no file over %d MiB", MaxPatched>>20)
+
+var errLeftOut = errors.New("its content is not held")
+
+func (o *Objects) patch(ctx context.Context, prefix string, c Change) (string, error) {
+	if c.Before.Kind.LeftOut() || c.After.Kind.LeftOut() {
+		return "", errLeftOut
+	} else if max(c.Before.Size, c.After.Size) > MaxPatched {
+		return "", ErrTooLong
+	}
+	before, err := o.version(ctx, c.Path, c.Before)
+	if err != nil {
+		return "", err
+	}
+	after, err := o.version(ctx, c.Path, c.After)
+	if err != nil {
+		return "", err
+	}
+	if before.mode != "" && after.mode != "" && c.Before.Kind != c.After.Kind {
+		return patch(prefix+c.Path, before, version{}) + patch(prefix+c.Path, version{}, after), nil
+	}
+	return patch(prefix+c.Path, before, after), nil
 }
 
 // version is a file as git knows it. One that is absent has no mode.

@@ -3,57 +3,61 @@ package checkpoint
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
-// Plan is the way from one tree to another.
+// Plan is what taking some changes back would do to a workspace as it is now.
 type Plan struct {
-	From, To  Hash
-	Changes   []Change
-	Merged    []string // the files among them that keep someone's later edits
-	Conflicts []string // paths that are left alone, since someone has changed them
+	Dir     string
+	Changes []Change // sorted
+	Merged  []string // the files among them that keep someone's later edits, sorted
 
-	// Lost holds the changes that cannot be taken back, because they were to something left out.
-	Lost []Change
+	// Conflicts gives the paths that are left alone, wholly or in part, and why.
+	Conflicts map[string]string
+
+	// Lost holds the changes that cannot be taken back.
+	Lost []Loss
+
+	found map[string]Version
 }
 
-// Revert plans to take changes, which are given oldest first, back out of a
-// tree. Whatever else has happened to the tree stays.
-func (o *Objects) Revert(ctx context.Context, tree Hash, changes []Change) (Plan, error) {
-	p := planner{Objects: o, ctx: ctx, Plan: Plan{From: tree}, want: map[string]Entry{}}
-	histories := byPath(changes)
-	for _, path := range slices.Sorted(maps.Keys(histories)) {
-		p.revert(path, histories[path])
-	}
-	p.makeFolders(histories)
-	p.keepFolders()
-	if p.err != nil {
-		return Plan{}, p.err
-	}
-	var err error
-	if p.To, err = o.Edit(ctx, tree, p.want); err == nil {
-		p.Changes, err = o.Diff(ctx, tree, p.To)
-	}
-	slices.Sort(p.Conflicts)
-	p.Conflicts = slices.Compact(p.Conflicts)
-	return p.Plan, err
+// Loss is a change whose old bytes are not to be had. With no error, they were left out.
+type Loss struct {
+	Change
+	Err error
+}
+
+// ChangedSince is why most conflicts are.
+const ChangedSince = "it has been changed since, and is left alone"
+
+// Revert plans to take changes, which are given oldest first, back out of a workspace. It looks
+// only at their paths, and whatever else has happened there stays. All that it would write has been checked.
+func (o *Objects) Revert(ctx context.Context, dir string, changes []Change) (Plan, error) {
+	return o.newPlanner(ctx, dir).plan(changes)
 }
 
 // Resume is [Objects.Revert] for changes that a killed [Objects.Apply] was making or taking back.
-func (o *Objects) Resume(ctx context.Context, tree Hash, changes []Change) (Plan, error) {
+func (o *Objects) Resume(ctx context.Context, dir string, changes []Change) (Plan, error) {
+	p := o.newPlanner(ctx, dir)
 	changes = slices.Clone(changes)
 	for i, c := range changes {
 		// A folder and a file cannot change places in one step, and a folder gets its mode last.
-		switch e, err := o.Find(ctx, tree, c.Path); {
-		case err != nil:
-			return Plan{}, err
-		case e.Kind == Absent && (c.Before.Kind == Folder) != (c.After.Kind == Folder), e.Kind == Folder && (c.Before.Kind == Folder || c.After.Kind == Folder):
-			changes[i].After = e.Shallow()
+		e := p.now(c.Path)
+		between := e.Kind == Absent && (c.Before.Kind == Folder) != (c.After.Kind == Folder)
+		modeless := e.Kind == Folder && (c.Before.Kind == Folder || c.After.Kind == Folder)
+		if between || modeless {
+			changes[i].After = e
 		}
 	}
-	return o.Revert(ctx, tree, changes)
+	return p.plan(changes)
 }
 
 // byPath joins the changes to a path that nothing came between.
@@ -73,16 +77,56 @@ func byPath(changes []Change) map[string][]Change {
 type planner struct {
 	*Objects
 	Plan
-	ctx  context.Context
-	want map[string]Entry
-	err  error
+	ctx       context.Context
+	disk      Disk
+	histories map[string][]Change
+	want      map[string]Entry
+	err       error
 }
 
-func (p *planner) now(path string) (e Entry) {
-	if p.err == nil {
-		e, p.err = p.Find(p.ctx, p.From, path)
+func (o *Objects) newPlanner(ctx context.Context, dir string) *planner {
+	plan := Plan{Dir: dir, Conflicts: map[string]string{}, found: map[string]Version{}}
+	return &planner{Objects: o, Plan: plan, ctx: ctx, disk: Disk{Dir: dir}, want: map[string]Entry{}}
+}
+
+func (p *planner) plan(changes []Change) (Plan, error) {
+	if _, err := os.Stat(p.Dir + "/."); err != nil {
+		return Plan{}, err
 	}
-	return e
+	p.histories = byPath(changes)
+	paths := slices.Sorted(maps.Keys(p.histories))
+	for _, path := range paths {
+		p.revert(path, p.histories[path])
+	}
+	for _, path := range slices.Backward(paths) { // a repository has the last word on what it holds
+		p.settleGit(path)
+	}
+	p.checkContents()
+	p.makeFolders()
+	p.keepFolders()
+	for _, path := range slices.Sorted(maps.Keys(p.want)) {
+		if now := p.now(path); now != p.want[path] {
+			p.Changes = append(p.Changes, Change{path, now, p.want[path]})
+		}
+	}
+	return p.Plan, p.err
+}
+
+// now looks at each path once. What lies beyond a link is not in the workspace.
+func (p *planner) now(path string) Entry {
+	if v, seen := p.found[path]; seen || p.err != nil {
+		return v.Entry
+	}
+	var v Version
+	above := Parent(path)
+	reachable := above == "" || Outside(path) || RoleOf(path).Role == GitRef || p.now(above).Kind == Folder
+	if p.err = context.Cause(p.ctx); reachable && p.err == nil {
+		v, p.err = p.disk.Read(path)
+	}
+	if p.found[path] = v; v.Kind == File {
+		p.addSource(v.Hash, source{path: p.disk.Real(path)})
+	}
+	return v.Entry
 }
 
 // then gives what will be at a path.
@@ -90,40 +134,27 @@ func (p *planner) then(path string) Entry {
 	if e, ok := p.want[path]; ok {
 		return e
 	}
-	return p.now(path).Shallow()
+	return p.now(path)
 }
 
-func (p *planner) conflict(path string) {
+// conflict leaves a path alone.
+func (p *planner) conflict(path, why string) {
 	delete(p.want, path)
-	p.Conflicts = append(p.Conflicts, path)
+	if !p.housekeeping(path) {
+		p.Conflicts[path] = why
+	}
 }
 
-// revert takes all of a path's changes back, or none.
-func (p *planner) revert(path string, history []Change) {
-	e, merged := p.now(path).Shallow(), false
-	for _, c := range slices.Backward(history) {
-		switch {
-		case c.Before == c.After || e == c.Before:
-		case c.Before.Kind.LeftOut() || c.After.Kind.LeftOut() || e.Kind.LeftOut():
-			p.Lost = append(p.Lost, Change{path, history[0].Before, cmp.Or(leftOut(e), history[len(history)-1].After)})
-			return
-		case e == c.After:
-			e = c.Before
-		case e.Kind == Folder && c.After.Kind == Folder && c.Before.Kind != File && c.Before.Kind != Link:
-			// Someone has changed its mode, which stays.
-		default:
-			var ok bool
-			if e, ok = p.merge(c, e); !ok {
-				p.conflict(path)
-				return
-			}
-			merged = true
-		}
-	}
-	if e != p.now(path).Shallow() {
-		if p.want[path] = e; merged {
-			p.Merged = append(p.Merged, path)
-		}
+func (p *planner) housekeeping(path string) bool {
+	shown := func(c Change) bool { return !c.Housekeeping() }
+	return RoleOf(path).Name != "" && !slices.ContainsFunc(p.histories[path], shown)
+}
+
+func (p *planner) lose(path string, err error) {
+	delete(p.want, path)
+	if history := p.histories[path]; history != nil && !p.housekeeping(path) {
+		after := cmp.Or(leftOut(p.now(path)), history[len(history)-1].After)
+		p.Lost = append(p.Lost, Loss{Change{path, history[0].Before, after}, err})
 	}
 }
 
@@ -134,65 +165,107 @@ func leftOut(e Entry) Entry {
 	return Entry{}
 }
 
-// merge takes a change out of a file that has been edited since.
-func (p *planner) merge(c Change, e Entry) (_ Entry, ok bool) {
-	if e.Kind != File || c.Before.Kind != File || c.After.Kind != File {
-		return e, false
+// revert takes all of a path's changes back, or none.
+func (p *planner) revert(path string, history []Change) {
+	role := RoleOf(path).Role
+	if role == GitObject || role == GitPacked {
+		p.restoreObject(path, history)
+		return
 	}
-	flipped := c.Before.Mode ^ c.After.Mode
-	e.Mode = e.Mode&^flipped | c.Before.Mode&flipped
-	switch {
-	case c.Before.Hash == c.After.Hash:
-		return e, true
-	case e.Hash == c.After.Hash || e.Hash == c.Before.Hash:
-		e.Hash, e.Size = c.Before.Hash, c.Before.Size
-		return e, true
-	}
-	var texts [3][]byte
-	for i, version := range []Entry{c.After, e, c.Before} {
-		if p.err == nil {
-			texts[i], p.err = p.Content(p.ctx, c.Path, version)
+	e, merged := p.now(path), false
+	for _, c := range slices.Backward(history) {
+		switch {
+		case c.Before == c.After || e == c.Before:
+		case c.Before.Kind.LeftOut() || c.After.Kind.LeftOut() || e.Kind.LeftOut():
+			p.lose(path, nil)
+			return
+		case e == c.After:
+			e = c.Before
+		case e.Kind == Folder && c.After.Kind == Folder && c.Before.Kind != File && c.Before.Kind != Link:
+			// Someone has changed its mode, which stays.
+		default:
+			var err error
+			if e, err = p.merge(c, e); errors.Is(err, errOverlap) {
+				p.conflict(path, ChangedSince)
+				return
+			} else if err != nil {
+				p.lose(path, err)
+				return
+			}
+			merged = role == NotGit
 		}
 	}
-	data, ok := merge(texts[0], texts[1], texts[2])
-	if ok = ok && p.err == nil && len(data) <= MaxFile; ok {
-		e.Size = int64(len(data))
-		e.Hash, p.err = p.AddFile(p.ctx, data)
+	switch {
+	case e == p.now(path):
+	case role == GitScratch && e.Kind != Absent && strings.HasSuffix(path, ".lock"): // git would take it for another git's
+	case p.closed(Parent(path)):
+		p.conflict(path, "its folder may not be written to")
+	case merged:
+		p.Merged = append(p.Merged, path)
+		fallthrough
+	default:
+		p.want[path] = e
 	}
-	return e, ok
+}
+
+// closed reports whether a folder is another user's, and not ours to write to.
+func (p *planner) closed(dir string) bool {
+	var st unix.Stat_t
+	real := p.disk.Real(dir)
+	anothers := unix.Lstat(real, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && int(st.Uid) != os.Geteuid()
+	return anothers && unix.Access(real, unix.W_OK) != nil
+}
+
+// checkContents reads all that would be written, so that one bad copy holds back no other file.
+func (p *planner) checkContents() {
+	for _, path := range slices.Sorted(maps.Keys(p.want)) {
+		e := p.want[path]
+		if p.err != nil || e.Kind != File || e.Hash == p.now(path).Hash {
+			continue
+		}
+		if err := p.WriteTo(p.ctx, io.Discard, path, e); Unavailable(err) {
+			p.lose(path, err)
+		} else {
+			p.err = err
+		}
+	}
 }
 
 // makeFolders gives whatever comes back the folders that it needs.
-func (p *planner) makeFolders(histories map[string][]Change) {
+func (p *planner) makeFolders() {
 	for _, path := range slices.Sorted(maps.Keys(p.want)) {
 		if p.want[path].Kind == Absent {
 			continue
 		}
 		var missing []string
-		dir := parent(path)
-		for ; dir != "" && p.then(dir).Kind != Folder && (p.then(dir).Kind == Absent || p.now(dir).Kind == Folder); dir = parent(dir) {
+		dir := Parent(path)
+		for ; dir != "" && p.then(dir).Kind != Folder && (p.then(dir).Kind == Absent || p.now(dir).Kind == Folder); dir = Parent(dir) {
 			missing = append(missing, dir)
 		}
 		if dir != "" && p.then(dir).Kind != Folder {
-			p.conflict(path)
+			p.conflict(path, ChangedSince)
+			continue
+		}
+		if gitDir := RoleOf(path).Dir; slices.Contains(missing, gitDir) {
+			p.conflict(path, "its repository has gone")
 			continue
 		}
 		for _, dir := range missing {
-			p.spare(dir, histories[dir])
+			p.spare(dir)
 		}
 	}
 }
 
 // spare has a folder be at a path in spite of the plan.
-func (p *planner) spare(dir string, history []Change) {
+func (p *planner) spare(dir string) {
 	if p.want[dir].Kind != Absent {
-		p.conflict(dir)
+		p.conflict(dir, ChangedSince)
 	}
 	if delete(p.want, dir); p.now(dir).Kind == Folder {
 		return
 	}
 	mode := fs.FileMode(0o755)
-	for _, c := range history {
+	for _, c := range p.histories[dir] {
 		if c.After.Kind == Folder {
 			mode = c.After.Mode
 		}
@@ -203,13 +276,31 @@ func (p *planner) spare(dir string, history []Change) {
 // keepFolders spares the folders that hold something which stays.
 func (p *planner) keepFolders() {
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(p.want))) {
-		if p.want[dir].Kind == Folder || p.err != nil {
+		if p.want[dir].Kind == Folder || p.now(dir).Kind != Folder {
 			continue
 		}
-		var items []item
-		items, p.err = p.list(p.ctx, dir, p.now(dir))
-		if slices.ContainsFunc(items, func(it item) bool { return p.then(join(dir, it.name)).Kind != Absent }) {
-			p.spare(dir, nil)
+		names, err := p.disk.Names(dir)
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			p.err = err
+		}
+		if err != nil || slices.ContainsFunc(names, func(name string) bool { return p.stays(join(dir, name)) }) {
+			p.spare(dir)
 		}
 	}
+}
+
+// stays does not read a file that the plan has nothing to do with.
+func (p *planner) stays(path string) bool {
+	if e, planned := p.want[path]; planned {
+		return e.Kind != Absent
+	}
+	s, err := p.disk.Stat(path)
+	return err != nil || s.Kind != Absent && !strings.HasSuffix(path, draftName)
+}
+
+// Look gives what is at one path of a workspace, whose content the objects can then give too.
+func (o *Objects) Look(dir, path string) (Entry, error) {
+	p := o.newPlanner(context.Background(), dir)
+	e := p.now(path)
+	return e, p.err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,10 +53,13 @@ func (w *Workspace) survey(ctx context.Context, only string, now time.Time) (nod
 	}
 	root := node{item: item{Entry: top(w.root.Hash)}, stamp: stampOf(&st, now)}
 	if err == nil {
-		err = s.folder(place{fd, "", only, sync.OnceValue(func() rules { return topRules(walk.Tree{Files: w.Files, Root: w.Files.Dir()}) })}, &root, &w.root)
+		top := func() rules { return topRules(walk.Tree{Files: w.Files, Root: w.Files.Dir(), Excludes: w.Excludes()}) }
+		err = s.folder(place{fd, "", only, sync.OnceValue(top)}, &root, &w.root)
 	}
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {
 		return root, fmt.Errorf("%w: %w", ErrUncovered, err)
+	} else if err != nil {
+		return root, err
 	}
 	return root, context.Cause(ctx)
 }
@@ -113,9 +117,7 @@ func (s *survey) spawn(wg *sync.WaitGroup, work func()) {
 
 // names lists a folder, without reading it if it has not changed.
 func (s *survey) names(at place, n, old *node) (names []string, err error) {
-	if s.chosen != nil {
-		names = slices.Clone(s.chosen[at.path])
-	} else if at.only != "" || old.Kind == Folder && n.stamp.vouches(old.stamp) {
+	if at.only != "" || old.Kind == Folder && n.stamp.vouches(old.stamp) {
 		names = make([]string, len(old.children))
 		for i := range old.children {
 			names[i] = old.children[i].name
@@ -133,8 +135,8 @@ func (s *survey) names(at place, n, old *node) (names []string, err error) {
 	}
 	if first, _, _ := strings.Cut(at.only, "/"); first != "" {
 		names, n.stamp = append(names, first), stamp{} // others may have come and gone
-	} else if at.path == "" {
-		names = append(names, ".git") // the workspace may be deep in a repository
+	} else if at.path == "" && s.gitDir != "" {
+		names = append(names, s.gitDir)
 	}
 	slices.Sort(names)
 	return slices.Compact(names), nil
@@ -146,16 +148,12 @@ func (s *survey) entry(at place, name string, n, old *node) {
 	var st unix.Stat_t
 	err := unix.Fstatat(at.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
 	switch kind := st.Mode & unix.S_IFMT; {
-	case name == ".git":
-		if head, found := s.head(at.path); found {
-			n.Entry = Entry{Kind: Git, Text: head}
-		}
 	case errors.Is(err, fs.ErrNotExist) || name == draftName:
 	case err != nil:
 		n.Kind = Unreadable
 	case len(s.private) > 0 && s.private[join(at.path, name)]:
 		n.Kind = Private
-	case kind == unix.S_IFREG && st.Size > MaxFile:
+	case kind == unix.S_IFREG && st.Size > MaxFile && RoleOf(join(at.path, name)).Role == NotGit:
 		n.Entry = Entry{Kind: Large, Mode: modeOf(&st), Size: st.Size, Text: strconv.FormatInt(st.Mtim.Nano(), 10)}
 	case kind == unix.S_IFREG:
 		n.Entry, n.stamp = Entry{Kind: File, Mode: modeOf(&st), Size: st.Size}, stampOf(&st, s.began)
@@ -182,8 +180,9 @@ func (s *survey) descend(above place, only string, withinIgnored bool, n, old *n
 	n.Text = ""
 
 	// A verdict stands while we run, so that a changed .gitignore cannot hide what a call did.
+	role := RoleOf(at.path)
 	switch known := s.fresh && (old.Kind == Folder || old.Kind == Ignored); {
-	case s.needed[at.path]:
+	case role.Role != NotGit:
 	case known:
 		n.ignored = old.ignored || old.Kind == Ignored
 	default:
@@ -204,6 +203,10 @@ func (s *survey) descend(above place, only string, withinIgnored bool, n, old *n
 			*n = omitted
 			return
 		}
+		if kind, tooLong := s.longHistory(at, role, old); tooLong {
+			*n = node{item: item{n.name, Entry{Kind: kind}}}
+			return
+		}
 		if old.Kind == Folder {
 			n.Hash = old.Hash
 		}
@@ -211,7 +214,24 @@ func (s *survey) descend(above place, only string, withinIgnored bool, n, old *n
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		*n = node{item: item{name: n.name}}
+	} else if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
+		s.stop(err) // it says nothing of the folder
 	} else if err != nil {
 		*n = node{item: item{n.name, Entry{Kind: Unreadable}}}
 	}
+}
+
+// longHistory reports whether a folder of git's is to be left out for the size of its objects. A scan for an undo
+// can do without those alone. One for a copy on another machine cannot, and so takes far more, or none of the repository.
+func (s *survey) longHistory(at place, role GitPath, old *node) (_ Kind, tooLong bool) {
+	kind, room := Ignored, Limits{s.Limits.Entries / 4, MaxHistory}
+	judged := role.Name == "objects" || role.Name == "lfs"
+	if s.Shared {
+		kind, room.Bytes = Git, s.Limits.Bytes/2
+		judged = role.Role != NotGit && path.Base(at.path) == ".git"
+	}
+	if !judged || s.fresh && old.Kind != Absent { // a verdict stands while we run
+		return kind, judged && old.Kind == kind
+	}
+	return kind, !small(at.fd, &room)
 }

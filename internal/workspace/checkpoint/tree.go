@@ -4,16 +4,17 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
-// Change is a difference at one path, which is below the workspace and has
-// slashes. A folder's entries have no hash: what it holds has changes of its own.
+// Change is a difference at one path, which counts from the workspace and has slashes.
+// Only one in git's own folder may lead out of it, by "..". A folder's entries have no hash: what it holds has changes of its own.
 type Change struct {
 	Path          string
 	Before, After Entry
@@ -29,7 +30,8 @@ func (c Change) Name() string {
 
 // Precious reports whether the change is to something that was left out and that no tool can make again.
 func (c Change) Precious() bool {
-	return c.Before.Kind == Large || c.Before.Kind == Ignored && !generated(path.Base(c.Path))
+	ignoredData := c.Before.Kind == Ignored && !generated(path.Base(c.Path)) && RoleOf(c.Path).Role == NotGit
+	return c.Before.Kind == Large || ignoredData
 }
 
 func top(tree Hash) Entry { return Entry{Kind: Folder, Hash: tree} }
@@ -73,68 +75,25 @@ func (o *Objects) diff(ctx context.Context, path string, before, after Entry, ch
 // Find gives the entry at a path or, if a folder above it is left out, that folder's.
 func (o *Objects) Find(ctx context.Context, tree Hash, path string) (Entry, error) {
 	e, at := top(tree), ""
-	for name := range strings.SplitSeq(path, "/") {
-		if e.Kind.LeftOut() {
-			break
-		}
+	for rest := path; rest != "" && !e.Kind.LeftOut(); {
 		items, err := o.list(ctx, at, e)
+		name, _, _ := strings.Cut(rest, "/")
 		i, found := slices.BinarySearchFunc(items, name, byName)
+		if name == ".." { // a git folder outside the workspace has its whole way for a name
+			i = slices.IndexFunc(items, func(it item) bool { return sandbox.Holds(it.name, rest) })
+			found = i >= 0
+		}
 		if err != nil || !found {
 			return Entry{}, err
 		}
-		e, at = items[i].Entry, join(at, name)
+		e, at = items[i].Entry, join(at, items[i].name)
+		rest = strings.TrimPrefix(path[len(at):], "/")
 	}
 	return e, nil
 }
 
-// Edit adds the tree that results from giving some paths other entries. A folder
-// that is given keeps what it holds.
-func (o *Objects) Edit(ctx context.Context, tree Hash, entries map[string]Entry) (Hash, error) {
-	return o.edit(ctx, "", top(tree), entries)
-}
-
-func (o *Objects) edit(ctx context.Context, path string, folder Entry, entries map[string]Entry) (Hash, error) {
-	items, err := o.list(ctx, path, folder)
-	if err != nil {
-		return Hash{}, err
-	}
-	held, below := map[string]Entry{}, map[string]map[string]Entry{}
-	for _, it := range items {
-		held[it.name] = it.Entry
-	}
-	for rest, e := range entries {
-		name, rest, deeper := strings.Cut(rest, "/")
-		if below[name] == nil {
-			below[name] = map[string]Entry{}
-		}
-		if deeper && e.Kind != Absent && held[name].Kind != Folder && entries[name].Kind != Folder {
-			return Hash{}, fmt.Errorf("%s is not a folder", Quote(join(path, name)))
-		} else if deeper {
-			below[name][rest] = e
-		}
-	}
-	for name, inside := range below {
-		e, given := entries[name]
-		if !given {
-			e = held[name]
-		}
-		if e.Kind == Folder {
-			if e.Hash, err = o.edit(ctx, join(path, name), held[name], inside); err != nil {
-				return Hash{}, err
-			}
-		}
-		held[name] = e
-	}
-	items = nil
-	for _, name := range slices.Sorted(maps.Keys(held)) {
-		if held[name].Kind != Absent {
-			items = append(items, item{name, held[name]})
-		}
-	}
-	h, err := o.addTree(ctx, items, folder.Hash)
-	o.trees[h] = items
-	return h, err
-}
+// Outside reports whether a path leads out of the workspace.
+func Outside(path string) bool { return path == ".." || strings.HasPrefix(path, "../") }
 
 // Show gives a path that can stand in JSON and on one line.
 func Show(path string) string {
@@ -142,6 +101,15 @@ func Show(path string) string {
 		return path
 	}
 	return Quote(path)
+}
+
+// Some joins names, but only the first thirty.
+func Some(names []string) string {
+	const most = 30
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
 }
 
 // Quote gives a path as git does: as it is if it is plain, else in quotes with escapes.

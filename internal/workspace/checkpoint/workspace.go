@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,15 +14,17 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/workspace/git"
 )
 
-// MaxFile is the size of the largest file that a checkpoint holds.
+// MaxFile is the size of the largest file that a scan holds, or that is merged.
 const MaxFile = 16 << 20
 
-// Limits bounds what a checkpoint holds in all.
+// Limits bounds what a scan holds in all.
 type Limits struct{ Entries, Bytes int64 }
 
 // The default limits are above almost any project, and below most home directories.
@@ -32,23 +33,65 @@ const (
 	MaxBytes   = 1 << 30
 )
 
-// ErrUncovered marks a workspace that no checkpoint can be taken of.
-var ErrUncovered = errors.New("the workspace has no checkpoints")
+// MaxHistory bounds the objects of a repository that a scan holds, unless it is for a whole copy.
+const MaxHistory = 64 << 20
 
-// Workspace takes checkpoints of a folder. It is not safe for concurrent use.
+// ErrUncovered marks a workspace that cannot be scanned.
+var ErrUncovered = errors.New("the workspace cannot be scanned for changes")
+
+// Workspace scans a folder. It is not safe for concurrent use.
 type Workspace struct {
 	*Objects
-	Files   sandbox.Files
-	Limits  Limits          // zero for the defaults
-	Private func() []string // real paths that are never captured; called once
-	Cache   string          // the file that keeps stamps and hashes between processes, if any
+	Files    sandbox.Files
+	Limits   Limits          // zero for the defaults
+	Private  func() []string // real paths that are never captured; called once
+	Excludes func() string   // as in [walk.Tree]
 
-	needed  map[string]bool     // folders that are covered even if they are ignored
-	root    node                // as of the last scan
-	fresh   bool                // root is from a scan of ours, and not from the cache
-	dirty   bool                // root differs from the cache
-	chosen  map[string][]string // if set, the only names that are looked at, by folder
+	root    node // as of the last scan
+	fresh   bool // root is from a scan of ours, and not from the cache
+	dirty   bool // root differs from the cache
 	private map[string]bool
+	gitDir  string // the way to the repository's folder, if that is outside
+	release func() // lets go of the saved folder
+}
+
+// prepare is for the first scan.
+func (w *Workspace) prepare() (err error) {
+	if w.release, err = w.Folder.Hold(); err != nil {
+		return err
+	}
+	w.Limits = cmp.Or(w.Limits, Limits{MaxEntries, MaxBytes})
+	w.loadCache()
+	w.private = map[string]bool{}
+	for _, path := range w.Private() {
+		if rel, inside := sandbox.Below(w.Files.Dir(), path); inside {
+			w.private[rel] = true
+		}
+	}
+	if !w.Shared { // another machine would have something else there
+		w.gitDir = OutsideGitFolder(w.Files.Dir())
+	}
+	return nil
+}
+
+// OutsideGitFolder gives the way from a workspace to its repository's folder, if that lies outside it.
+func OutsideGitFolder(dir string) string {
+	place, found := git.Folders(dir)
+	if !found || !place.Confirmed {
+		return ""
+	}
+	if rel, err := filepath.Rel(dir, place.Common); err == nil && Outside(rel) && !sandbox.Holds(place.Common, dir) {
+		return rel
+	}
+	return ""
+}
+
+// Close saves what was learned of the files.
+func (w *Workspace) Close() {
+	if w.release != nil {
+		w.saveCache()
+		w.release()
+	}
 }
 
 // node is an entry as it was found on disk. Once a scan has ended it never changes.
@@ -62,19 +105,12 @@ type node struct {
 
 func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
-// Scan takes a checkpoint, and keeps it for the session. Given the real path of a
+// Scan gives the tree of the workspace, and keeps it. Given the real path of a
 // file, it looks only there and takes the rest to be as at the last scan.
 func (w *Workspace) Scan(ctx context.Context, only string) (Hash, error) {
 	if w.private == nil {
-		w.Limits = cmp.Or(w.Limits, Limits{MaxEntries, MaxBytes})
-		w.loadCache()
-		w.private = map[string]bool{}
-		for _, path := range w.Private() {
-			if rel, inside := w.Below(path); inside {
-				w.private[rel] = true
-			} else if path == w.Files.Dir() {
-				w.private[""] = true
-			}
+		if err := w.prepare(); err != nil {
+			return Hash{}, err
 		}
 	}
 	if w.private[""] {
@@ -90,6 +126,9 @@ func (w *Workspace) Scan(ctx context.Context, only string) (Hash, error) {
 	if errors.Is(err, store.ErrMissing) { // what the cache counted on went with a deleted session
 		w.root, w.fresh = node{}, false
 		tree, err = w.scan(ctx, "")
+	}
+	if err != nil {
+		w.Folder.RollBack()
 	}
 	return tree, err
 }
@@ -109,7 +148,7 @@ func (w *Workspace) LeftOut() (paths []string) {
 	return paths
 }
 
-// Below gives a real path as it stands in a checkpoint, if it is below the workspace.
+// Below gives a real path as it stands in a tree, if it is below the workspace.
 func (w *Workspace) Below(path string) (rel string, inside bool) {
 	if rel, inside = strings.CutPrefix(path, strings.TrimSuffix(w.Files.Dir(), "/")+"/"); !inside {
 		return "", false
@@ -122,7 +161,7 @@ func (w *Workspace) Covers(path string) bool {
 	rel, inside := w.Below(path)
 	n := &w.root
 	for name := range strings.SplitSeq(rel, "/") {
-		if n = n.child(name); n.Kind.LeftOut() || name == ".git" {
+		if n = n.child(name); n.Kind.LeftOut() {
 			return false
 		}
 	}
@@ -178,32 +217,25 @@ func (w *Workspace) readFile(ctx context.Context, path string, n *node) error {
 		return context.Cause(ctx)
 	}
 	n.stale = false
-	data, err := w.read(path, n.Size)
+	f, err := w.Files.Open(filepath.Join(w.Files.Dir(), path))
 	switch {
+	case errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM):
+		return err // it says nothing of the file
 	case errors.Is(err, fs.ErrNotExist):
 		n.Entry = Entry{}
-	case err != nil || len(data) > MaxFile:
+		return nil
+	case err != nil:
 		n.Entry, n.stamp = Entry{Kind: Unreadable}, stamp{}
-	default:
-		n.Size = int64(len(data))
-		if h := hashFile(data); h != n.Hash {
-			n.Hash = h
-			return w.add(ctx, h, data, nil)
-		}
-	}
-	return nil
-}
-
-// read gives up to a byte more than [MaxFile]. The size is a hint.
-func (w *Workspace) read(path string, size int64) ([]byte, error) {
-	f, err := w.Files.Open(filepath.Join(w.Files.Dir(), path))
-	if err != nil {
-		return nil, err
+		return nil
 	}
 	defer f.Close()
-	b := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	_, err = b.ReadFrom(io.LimitReader(f, MaxFile+1))
-	return b.Bytes(), err
+	// One that grows meanwhile is read again by the next scan, since its stamp will differ.
+	n.Hash, n.Size, err = w.AddFrom(ctx, io.LimitReader(f, n.Size), n.Size)
+	if errors.Is(err, unix.EISDIR) {
+		n.Entry, n.stamp = Entry{Kind: Unreadable}, stamp{}
+		return nil
+	}
+	return err
 }
 
 func (w *Workspace) addTrees(ctx context.Context, n *node) (err error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/store/sqlite"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/saved"
 )
 
 func must[T any](v T, err error) T {
@@ -22,21 +23,22 @@ func must[T any](v T, err error) T {
 }
 
 type site struct {
-	db         *sqlite.Store
-	dir, cache string
+	db     *sqlite.Store
+	dir    string
+	folder *saved.Folder
 }
 
 func newSite(t testing.TB, dir string) site {
 	db := must(sqlite.Open(t.TempDir()))
 	t.Cleanup(func() { db.Close() })
-	return site{db, must(filepath.EvalSymlinks(dir)), filepath.Join(t.TempDir(), "stamps")}
+	return site{db, must(filepath.EvalSymlinks(dir)), saved.In(t.TempDir()).Scans(dir)}
 }
 
 // open is a new process's view.
 func (s site) open() *checkpoint.Workspace {
 	return &checkpoint.Workspace{
-		Objects: checkpoint.NewObjects(s.db, "s"), Files: must(local.New(local.Options{Dir: s.dir})),
-		Cache: s.cache, Private: func() []string { return nil },
+		Objects: checkpoint.NewObjects(checkpoint.Storage{Session: "s", Folder: s.folder, Database: s.db}), Files: must(local.New(local.Options{Dir: s.dir})),
+		Excludes: func() string { return "" }, Private: func() []string { return nil },
 	}
 }
 
@@ -65,15 +67,20 @@ func TestACacheOutlivesNeitherItsObjectsNorDamage(t *testing.T) {
 	s.write("d/f", "content")
 	w := s.open()
 	tree := must(w.Scan(t.Context(), ""))
-	w.SaveCache()
-	must(0, s.db.Delete(t.Context(), "s"))
+	if s.folder.RemoveIfIdle() {
+		t.Fatal("the scans were removed while they were in use")
+	}
+	if w.Close(); !s.folder.RemoveIfIdle() {
+		t.Fatal("the scans stayed")
+	}
 	for range 2 {
 		w = s.open()
 		if got := must(w.Scan(t.Context(), "")); got != tree {
 			t.Fatalf("got tree %s, want %s", got, tree)
 		}
-		must(0, w.Verify(t.Context(), must(w.Diff(t.Context(), checkpoint.Hash{}, tree))))
-		must(0, os.Truncate(s.cache, 40))
+		must(w.Content(t.Context(), "d/f", must(w.Find(t.Context(), tree, "d/f"))))
+		w.Close()
+		must(0, os.Truncate(s.folder.Stamps(), 40))
 	}
 }
 
@@ -112,7 +119,7 @@ func BenchmarkScan(b *testing.B) {
 			time.Sleep(100 * time.Millisecond) // or the last would be too new to trust
 			w := s.open()
 			must(w.Scan(b.Context(), ""))
-			w.SaveCache()
+			w.Close()
 			for _, c := range []struct {
 				name    string
 				prepare func(n int) *checkpoint.Workspace

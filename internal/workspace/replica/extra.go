@@ -6,16 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/walk"
-	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
 // maxExtra bounds a repository's history, and a skill's files. They are sent to every new machine.
@@ -73,45 +67,4 @@ func (m *copied) sendExtra(ctx context.Context, e extra) error {
 		}
 	}
 	return p.send(ctx)
-}
-
-// sendGit gives the machine the history of a workspace that is the top of a small repository.
-// The config stays here, with the credentials in its remotes, and so do the hooks.
-func (m *copied) sendGit(ctx context.Context) error {
-	tree := walk.Tree{Files: m.local.Files, Root: m.local.Files.Dir()}
-	if top, found := tree.Repository(); !found || top != tree.Root {
-		return nil
-	}
-	own, common := tree.GitFolders(tree.Root)
-	config, to := strings.ToLower(tree.Text(filepath.Join(common, "config"))), m.Dir()+"/.git"
-	shared := extra{to, os.DirFS(common), regular(common, "objects", "refs", "packed-refs", "shallow", "info/exclude")}
-	whole := !slices.Contains(shared.names, "objects/info/alternates") && !strings.Contains(config, "reftable") && !strings.Contains(config, "promisor")
-	// A .git file can name any folder, so only one that names this workspace in return is believed.
-	linked := filepath.Dir(strings.TrimSpace(tree.Text(filepath.Join(own, "gitdir")))) == tree.Root
-	if !whole || own != filepath.Join(tree.Root, ".git") && !linked || own != common && !linked || !fits(shared.from, shared.names) {
-		return nil
-	}
-	plain := "[core]\n\trepositoryformatversion = 0\n"
-	if strings.Contains(config, "objectformat = sha256") {
-		plain = "[core]\n\trepositoryformatversion = 1\n[extensions]\n\tobjectformat = sha256\n"
-	}
-	p := parcel{to: m, dir: to}
-	err := p.addFile(ctx, "config", 0o644, []byte(plain))
-	for _, dir := range []string{"objects", "refs"} { // git wants them even if they are empty
-		err = errors.Join(err, p.add(ctx, dir, checkpoint.Entry{Kind: checkpoint.Folder, Mode: 0o755}, time.Now(), nil))
-	}
-	return errors.Join(err, p.send(ctx), m.sendExtra(ctx, shared), m.sendExtra(ctx, extra{to, os.DirFS(own), regular(own, "HEAD", "index")}))
-}
-
-// regular lists the files at or below some names in a folder. It follows no link.
-func regular(dir string, names ...string) (found []string) {
-	for _, name := range names {
-		_ = filepath.WalkDir(filepath.Join(dir, name), func(file string, d fs.DirEntry, err error) error {
-			if rel, inside := sandbox.Below(dir, file); inside && err == nil && d.Type().IsRegular() {
-				found = append(found, rel)
-			}
-			return nil
-		})
-	}
-	return found
 }

@@ -63,6 +63,9 @@ func (m *copied) look(ctx context.Context) error {
 			return err
 		})
 	}
+	if err == nil {
+		err = m.lookGit(ctx)
+	}
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@
 // and forks know nothing of the copy, and it can be thrown away and made again.
 // The other machine is not trusted: what comes from it is bounded, and is written
 // only where this side has not changed, never in a .git or a .belay.
+// Commits, refs and the index travel apart from the files, as data.
 package replica
 
 import (
@@ -18,6 +19,7 @@ import (
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/git"
 )
 
 // Machine is a remote sandbox, with an empty workspace at first.
@@ -36,6 +38,7 @@ type Options struct {
 	Local *checkpoint.Workspace // which nothing else may use
 	Host  sandbox.Sandbox       // of this machine; it is closed with the replica
 	Dir   string                // that the machine will have
+	Env   []string              // in which git is found, and the name under which the user commits
 
 	// Open is called when a machine is first needed.
 	Open func(context.Context) (Machine, error)
@@ -107,6 +110,7 @@ func (r *Replica) build(ctx context.Context) (*copied, error) {
 		return nil, err
 	}
 	m := newCopied(machine, r.opts.Local)
+	m.git.Repo = git.Repo{Dir: r.opts.Host.Dir(), Env: r.opts.Env}
 	if err = m.push(ctx, r.here); err == nil {
 		err = m.sendGit(ctx)
 	}
@@ -186,7 +190,6 @@ func (r *Replica) Close() error {
 	r.failed = errClosed
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.opts.Local.SaveCache()
 	if m := r.open.Swap(nil); m != nil {
 		return errors.Join(r.opts.Host.Close(), m.Close())
 	}

@@ -90,7 +90,7 @@ func (m *copied) survey(ctx context.Context) (entries []listing.Entry, omitted m
 		return m.base[dir].Kind != checkpoint.Folder && (ours(dir) || newRules && theirs(dir))
 	}
 	for roots := []string{""}; len(roots) > 0; {
-		found, clock, err := list(ctx, m, m.Dir(), roots, pruned)
+		found, clock, err := list(ctx, stamping{m}, m.Dir(), roots, pruned)
 		if err != nil {
 			return nil, nil, 0, err
 		} else if entries, roots = append(entries, found...), nil; len(entries) > 5*checkpoint.MaxEntries {

@@ -24,6 +24,7 @@ type copied struct {
 	stamps map[string]stamp
 	quiet  int64 // its Changes when it was last listed, or -1 if files could still change unseen
 	news   Synced
+	git    history
 }
 
 func newCopied(m Machine, local *checkpoint.Workspace) *copied {
@@ -101,6 +102,9 @@ func (r *Replica) exchange(ctx context.Context, m *copied) (s Synced, err error)
 	if err == nil {
 		err = m.push(ctx, r.here)
 	}
+	if err == nil {
+		err = m.pushGit(ctx)
+	}
 	if err != nil {
 		err = fmt.Errorf("the workspace and its remote copy could not be synced: %w", err)
 	}
@@ -118,7 +122,7 @@ func (r *Replica) pull(ctx context.Context, m *copied) error {
 			failed[c.Path], refused = checkpoint.Entry{Kind: checkpoint.Unreadable}, append(refused, c.Path)
 		}
 	}
-	if len(changes) > 0 {
+	if gitChanged := m.pullGit(ctx); gitChanged || len(changes) > 0 {
 		if err := errors.Join(r.scan(context.WithoutCancel(ctx), ""), ctx.Err()); err != nil {
 			return err
 		}
@@ -153,6 +157,11 @@ func (r *Replica) scan(ctx context.Context, only string) error {
 	}
 	r.tree, r.here = tree, make(files, len(all))
 	for _, c := range all {
+		if at := checkpoint.RoleOf(c.Path); checkpoint.Outside(c.Path) || at.Role != checkpoint.NotGit && path.Base(c.Path) != ".git" {
+			continue
+		} else if at.Role != checkpoint.NotGit {
+			c.After = checkpoint.Entry{Kind: checkpoint.Git} // its files do not travel as files
+		}
 		// Setuid and its like do not travel.
 		c.After.Mode = c.After.Mode.Perm()
 		r.here[c.Path] = c.After

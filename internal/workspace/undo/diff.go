@@ -3,37 +3,92 @@ package undo
 import (
 	"context"
 	"io"
+	"slices"
 
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/git"
 	"github.com/belay/belay/session"
 )
 
-// Diff writes the agent's changes in a history as a patch, whose paths begin with prefix.
-// It returns what the patch leaves out, or mixes in.
-func Diff(ctx context.Context, w io.Writer, h *checkpoint.History, objects *checkpoint.Objects, prefix string, uncertain bool) (left []File, _ error) {
-	var r Undone
-	authors := []session.Author{session.ByAgent}
-	if uncertain {
-		authors = append(authors, session.Uncertain)
-	} else if err := r.addUncertain(ctx, h, objects, 0); err != nil {
+// DiffOptions says what a patch is to hold.
+type DiffOptions struct {
+	Turn      int  // only this one, even if it is undone; 0 for all that is not undone
+	Uncertain bool // the changes that may not be the agent's too
+	Ignored   bool // the files that git ignores too
+}
+
+// Diff writes the agent's changes as a patch for git apply. It returns what the patch leaves out, or mixes in.
+func (p Past) Diff(ctx context.Context, w io.Writer, opts DiffOptions) (left []File, err error) {
+	after, within, standing := int64(0), func(int64) bool { return true }, p.Standing(0)
+	if opts.Turn != 0 {
+		if after, within, err = p.Turn(opts.Turn); err != nil {
+			return nil, err
+		}
+		standing = func(f checkpoint.Found) bool { return f.Step.By != session.ByPerson && within(f.Step.At) }
+	}
+	var ignored []checkpoint.Change
+	found, err := p.Objects.Resolve(ctx, p.Dir(), p.Since(after), func(f checkpoint.Found) bool {
+		switch {
+		case !standing(f) || checkpoint.RoleOf(f.Path).Role != checkpoint.NotGit:
+			return false
+		case f.Gap == "" && !opts.Ignored && p.Rules.Ignored(f.Change):
+			ignored = append(ignored, f.Change)
+			return false
+		}
+		return true
+	})
+	if err != nil {
 		return nil, err
 	}
-	changes, err := h.Changes(ctx, objects, 0, authors...)
-	var mixed []string
-	if err == nil {
-		changes, mixed, err = objects.Net(ctx, changes)
+	var r Undone
+	found, doubtful := part(found, opts.Uncertain)
+	if err := r.addUncertain(ctx, p.Objects, doubtful); err != nil {
+		return nil, err
+	}
+	changes, mixed, err := p.Objects.Net(ctx, checkpoint.Changes(found))
+	if err != nil {
+		return nil, err
 	}
 	for _, path := range mixed {
 		r.add(path, Conflict, "the patch also has an edit that someone made between the agent's")
 	}
-	if err != nil {
-		return nil, err
+	lost, err := p.Objects.WritePatch(ctx, w, prefix(p.Dir()), changes)
+	for _, loss := range lost {
+		r.addLost(loss)
 	}
-	for _, change := range changes {
-		if change.Before.Kind.LeftOut() || change.After.Kind.LeftOut() {
-			r.addLost(change)
+	r.addGaps(found)
+	r.addSkipped(p.History, within)
+	for _, name := range Outermost(ignored) {
+		r.add(name, Skipped, "git ignores it; --ignored includes it")
+	}
+	return r.Files, err
+}
+
+// prefix gives the way from the top of a workspace's repository down to it, from where git apply counts wherever it is run.
+func prefix(dir string) string {
+	place, found := git.Folders(dir)
+	if rel, _ := sandbox.Below(place.Top, dir); found && rel != "" {
+		return rel + "/"
+	}
+	return ""
+}
+
+// Outermost names the paths of some changes, sorted, but not those in a folder that it names.
+func Outermost(changes []checkpoint.Change) (names []string) {
+	all := map[string]bool{}
+	for _, c := range changes {
+		all[c.Name()] = true
+	}
+	for name := range all {
+		within := false
+		for i := range len(name) - 1 {
+			within = within || name[i] == '/' && all[name[:i+1]]
+		}
+		if !within {
+			names = append(names, name)
 		}
 	}
-	r.addGaps(h, 0)
-	return r.Files, objects.WritePatch(ctx, w, prefix, changes)
+	slices.Sort(names)
+	return names
 }

@@ -5,8 +5,6 @@ package undo
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/store"
@@ -15,29 +13,34 @@ import (
 	"github.com/belay/belay/session"
 )
 
+// Past is what is needed to tell what a session has changed.
+type Past struct {
+	*checkpoint.History
+	Objects *checkpoint.Objects
+	Rules   *checkpoint.Rules
+}
+
+// Dir is the workspace.
+func (p Past) Dir() string { return p.State.Settings.Dir }
+
 // Held is a session that is owned in order to work on its files, with no turn running.
 type Held struct {
-	*checkpoint.History
-	*checkpoint.Workspace // nil until look
+	Past
 
-	store   store.Store
-	id      string
-	owner   *turn.Owner
-	open    func(dir string) (*checkpoint.Workspace, error)
-	partial bool // look could see only some paths
-	dry     bool // commands are decided and not recorded
+	store store.Store
+	id    string
+	owner *turn.Owner
+	dry   bool // commands are decided and not recorded
 }
 
-// Hold takes a session's history up to its last event. It calls open only if files are wanted.
-func Hold(s store.Store, id string, owner *turn.Owner, h *checkpoint.History, open func(dir string) (*checkpoint.Workspace, error)) *Held {
-	return &Held{History: h, store: s, id: id, owner: owner, open: open}
+// Hold takes a session's past up to its last event. The owner is the caller's to release.
+func Hold(s store.Store, id string, owner *turn.Owner, p Past) *Held {
+	return &Held{Past: p, store: s, id: id, owner: owner}
 }
 
-// Close saves what was learned of the files. The owner is the caller's to release.
-func (h *Held) Close() {
-	if h.Workspace != nil {
-		h.SaveCache()
-	}
+// Label names the place that the log has reached.
+func (h *Held) Label(ctx context.Context, label string) error {
+	return h.do(ctx, session.CheckpointTaken{By: session.ByPerson, Label: label})
 }
 
 // do records a command, and keeps the history in step.
@@ -67,32 +70,4 @@ func (h *Held) catchUp(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// look scans the workspace, taking in the paths of some changes even if they are ignored by now.
-func (h *Held) look(ctx context.Context, changes []checkpoint.Change) (_ checkpoint.Hash, err error) {
-	if h.Workspace, err = h.open(h.State.Settings.Dir); err != nil {
-		return checkpoint.Hash{}, err
-	}
-	h.Need(changes)
-	tree, err := h.Scan(ctx, "")
-	if last, parseErr := checkpoint.ParseHash(h.State.Workspace.Tree); errors.Is(err, checkpoint.ErrUncovered) && len(changes) > 0 && parseErr == nil {
-		h.partial = true
-		return h.Refresh(ctx, last, changes)
-	}
-	return tree, err
-}
-
-// Take is look, and records the checkpoint.
-func (h *Held) Take(ctx context.Context, label string, changes []checkpoint.Change) (checkpoint.Hash, error) {
-	tree, err := h.look(ctx, changes)
-	if err != nil {
-		return tree, err
-	}
-	b := session.CheckpointTaken{Tree: tree.String(), By: session.ByPerson, Label: label, Unsettled: h.partial}
-	cutShort := func(c session.Call) bool { return c.Started.Writes() && c.Finished == nil }
-	if h.State.Workspace.Unsettled > 0 || slices.ContainsFunc(h.State.Turn.Calls, cutShort) {
-		b.By = session.Uncertain
-	}
-	return tree, h.do(ctx, b)
 }

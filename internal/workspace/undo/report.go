@@ -2,7 +2,9 @@ package undo
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,12 +14,16 @@ import (
 
 // Undone is what an undo or a redo did, or would do.
 type Undone struct {
-	Redo         bool     `json:"redo"`
-	Turn         int      `json:"turn"`      // the first that it concerns
-	Recovered    bool     `json:"recovered"` // it finished or reversed one that was cut short
-	Conversation bool     `json:"conversation"`
-	Files        []File   `json:"files"`
-	Warnings     []string `json:"warnings"`
+	Redo         bool `json:"redo"`
+	Turn         int  `json:"turn"`      // the first that it concerns
+	Recovered    bool `json:"recovered"` // it finished or reversed one that was cut short
+	Conversation bool `json:"conversation"`
+
+	// Unconfirmed is set if nothing was done, because a scan inferred some of the changes and the person has yet to confirm them.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
+
+	Files    []File   `json:"files"`
+	Warnings []string `json:"warnings"`
 }
 
 // File is what became of one path. A folder's ends in a slash, and one that is not UTF-8 is quoted as git does.
@@ -25,6 +31,9 @@ type File struct {
 	Path   string `json:"path"`
 	Action string `json:"action"`
 	Reason string `json:"reason,omitempty"`
+
+	// Inferred is set if only a scan saw the change, so that it may be the person's.
+	Inferred bool `json:"inferred,omitempty"`
 
 	quoted string
 }
@@ -40,11 +49,9 @@ const (
 	Skipped   = "skipped"   // it changed, and checkpoints leave it out
 )
 
-const reasonConflict = "it has been changed since, and is left alone"
-
 // Whole reports whether every file that the agent is known to have changed is back.
 func (r Undone) Whole() bool {
-	return !slices.ContainsFunc(r.Files, func(f File) bool { return f.Action == Conflict || f.Action == Lost })
+	return !r.Unconfirmed && !slices.ContainsFunc(r.Files, func(f File) bool { return f.Action == Conflict || f.Action == Lost })
 }
 
 func (h *Held) report(start session.UndoStarted) Undone {
@@ -52,14 +59,14 @@ func (h *Held) report(start session.UndoStarted) Undone {
 }
 
 func (r *Undone) add(path, action, reason string) {
-	r.Files = append(r.Files, File{checkpoint.Show(path), action, reason, checkpoint.Quote(path)})
+	r.Files = append(r.Files, File{Path: checkpoint.Show(path), Action: action, Reason: reason, quoted: checkpoint.Quote(path)})
 }
 
 // addQuoted adds paths from the log that the report lacks.
 func (r *Undone) addQuoted(paths []string, action, reason string) {
 	for _, path := range paths {
 		if !slices.ContainsFunc(r.Files, func(f File) bool { return f.quoted == path }) {
-			r.Files = append(r.Files, File{path, action, reason, path})
+			r.Files = append(r.Files, File{Path: path, Action: action, Reason: reason, quoted: path})
 		}
 	}
 }
@@ -73,26 +80,107 @@ func (r Undone) paths(action string) (quoted []string) {
 	return quoted
 }
 
+// manyFiles is how many a report names in a folder that comes or goes whole. Past that it gives their number.
+const manyFiles = 20
+
 func (r *Undone) addPlan(plan checkpoint.Plan) {
-	for _, c := range plan.Changes {
+	changes := slices.DeleteFunc(slices.Clone(plan.Changes), checkpoint.Change.Housekeeping)
+	wholes := wholeFolders(changes)
+	for _, c := range changes {
+		action, reason := Restored, ""
 		if c.After.Kind == checkpoint.Absent {
-			r.add(c.Name(), Removed, "")
+			action = Removed
 		} else if _, merged := slices.BinarySearch(plan.Merged, c.Path); merged {
-			r.add(c.Path, Merged, "later edits are kept")
-		} else {
-			r.add(c.Name(), Restored, "")
+			action, reason = Merged, "later edits are kept"
+		}
+		switch name, w := wholes.of(c); {
+		case w == nil:
+			r.add(c.Name(), action, reason)
+		case !w.named:
+			w.named = true
+			r.add(name+"/", action, fmt.Sprint("with the ", w.count, " files and folders in it"))
 		}
 	}
-	for _, path := range plan.Conflicts {
-		r.add(path, Conflict, reasonConflict)
+	for _, path := range slices.Sorted(maps.Keys(plan.Conflicts)) {
+		r.add(path, Conflict, plan.Conflicts[path])
 	}
-	for _, c := range plan.Lost {
-		r.addLost(c)
+	for _, loss := range plan.Lost {
+		r.addLost(loss)
 	}
 }
 
-// Written reports a plan that brings an imported session's changes in.
-func Written(plan checkpoint.Plan) []File {
+// wholes holds the folders that a report names in place of what is in them.
+type wholes map[string]*whole
+
+type whole struct {
+	count int
+	named bool
+}
+
+// wholeFolders finds those that are made or removed with many files, or with a repository, and git's objects.
+func wholeFolders(changes []checkpoint.Change) wholes {
+	all := wholes{}
+	for _, c := range changes {
+		at := checkpoint.RoleOf(c.Path)
+		if _, w := all.of(c); w != nil {
+			w.count++
+		} else if at.Role == checkpoint.GitObject && strings.HasPrefix(at.Name, "objects/") {
+			all[at.Dir+"/objects"] = &whole{count: 1}
+		} else if min(c.Before.Kind, c.After.Kind) == checkpoint.Absent && max(c.Before.Kind, c.After.Kind) == checkpoint.Folder {
+			all[c.Path] = &whole{}
+		}
+	}
+	maps.DeleteFunc(all, func(path string, w *whole) bool {
+		return w.count <= manyFiles && checkpoint.RoleOf(path).Role == checkpoint.NotGit
+	})
+	return all
+}
+
+func (all wholes) of(c checkpoint.Change) (string, *whole) {
+	for dir := c.Path; dir != ""; dir = checkpoint.Parent(dir) {
+		if w := all[dir]; w != nil {
+			return dir, w
+		}
+	}
+	return "", nil
+}
+
+// markInferred marks the files that a plan would change on the word of a scan alone.
+func (r *Undone) markInferred(plan checkpoint.Plan, changes []checkpoint.Found) {
+	inferred := map[string]bool{}
+	for _, f := range changes {
+		inferred[f.Path] = inferred[f.Path] || f.Step.Inferred && f.By == session.ByAgent // the uncertain have been asked for
+	}
+	marked := map[string]bool{}
+	for _, c := range plan.Changes {
+		if !inferred[c.Path] || c.Housekeeping() {
+			continue
+		}
+		r.Unconfirmed, marked[checkpoint.Quote(c.Name())] = true, true
+		for dir := checkpoint.Parent(c.Path); dir != ""; dir = checkpoint.Parent(dir) {
+			marked[checkpoint.Quote(dir+"/")] = true
+		}
+	}
+	for i, f := range r.Files {
+		r.Files[i].Inferred = marked[f.quoted]
+	}
+}
+
+// overtaken makes conflicts of the paths that someone changed while the undo ran, and gives them quoted.
+func (r *Undone) overtaken(paths []string) (quoted []string) {
+	for _, path := range paths {
+		if at := checkpoint.RoleOf(path); at.Role == checkpoint.GitLog || at.Role == checkpoint.GitScratch {
+			continue
+		}
+		quoted = append(quoted, checkpoint.Quote(path))
+		r.Files = slices.DeleteFunc(r.Files, func(f File) bool { return f.quoted == checkpoint.Quote(path) })
+		r.add(path, Conflict, checkpoint.ChangedSince)
+	}
+	return quoted
+}
+
+// Written reports a plan that brings an imported session's changes in, but for some refs that have moved here.
+func Written(plan checkpoint.Plan, moved []string) []File {
 	r := Undone{Files: []File{}}
 	r.addPlan(plan)
 	for i, f := range r.Files {
@@ -100,23 +188,34 @@ func Written(plan checkpoint.Plan) []File {
 			r.Files[i].Action = "written"
 		}
 	}
+	for _, path := range moved {
+		r.add(path, Conflict, "it has moved here, and stays; if the session was on it, HEAD is detached at the session's commit")
+	}
 	return r.Files
 }
 
-func (r *Undone) addLost(c checkpoint.Change) {
-	switch before, after := c.Before.Kind, c.After.Kind; {
+func (r *Undone) addLost(loss checkpoint.Loss) {
+	switch c, before, after := loss.Change, loss.Before.Kind, loss.After.Kind; {
+	case errors.Is(loss.Err, checkpoint.ErrTooLong):
+		r.add(c.Path, Skipped, loss.Err.Error())
+	case errors.Is(loss.Err, checkpoint.ErrGone):
+		r.add(c.Path, Lost, "its saved copy "+checkpoint.ErrGone.Error())
+	case loss.Err != nil:
+		r.add(c.Path, Lost, "its saved copy "+checkpoint.ErrDamaged.Error())
 	case before == checkpoint.Git && after == checkpoint.Git:
 		r.Warnings = append(r.Warnings, fmt.Sprintf("HEAD of %s moved from %q to %q, and stays there", checkpoint.Show(c.Path), c.Before.Text, c.After.Text))
 	case before == checkpoint.Git:
-		r.add(c.Path, Lost, "no .git is saved or written")
+		r.add(c.Path, Lost, "this .git was not saved")
 	case after == checkpoint.Git:
-		r.add(c.Path, Skipped, "no .git is saved or written")
+		r.add(c.Path, Skipped, "this .git was not saved")
 	case before == checkpoint.Large || after == checkpoint.Large:
 		action := Lost
 		if before == checkpoint.Absent {
 			action = Skipped
 		}
-		r.add(c.Path, action, fmt.Sprintf("a file over %d MiB is not saved", checkpoint.MaxFile>>20))
+		r.add(c.Path, action, fmt.Sprintf("it was not saved: a scan takes no file over %d MiB, and no_undo none that does not fit", checkpoint.MaxFile>>20))
+	case checkpoint.RoleOf(c.Path).Role == checkpoint.GitObject && before == checkpoint.Ignored:
+		r.add(c.Name(), Lost, fmt.Sprintf("a scan saves no more than %d MiB of git's objects", checkpoint.MaxHistory>>20))
 	case c.Precious() && after != checkpoint.Ignored || after == checkpoint.Ignored && before != checkpoint.Absent && before != after:
 		r.add(c.Name(), Lost, "a large ignored folder is not saved")
 	case before == checkpoint.Ignored || after == checkpoint.Ignored:
@@ -128,40 +227,35 @@ func (r *Undone) addLost(c checkpoint.Change) {
 	}
 }
 
-// addLeftAlone names what an undo knows that it does not take back.
-func (h *Held) addLeftAlone(ctx context.Context, r *Undone, start session.UndoStarted) error {
-	r.addGaps(h.History, start.After)
-	if folders := h.LeftOut(); len(folders) > 0 && h.Command > start.After {
-		r.Warnings = append(r.Warnings, "not saved, so not restored if a command changed them: "+some(folders))
-	}
-	if start.Uncertain {
-		return nil
-	}
-	return r.addUncertain(ctx, h.History, h.Objects, start.After)
-}
-
-func (r *Undone) addGaps(h *checkpoint.History, after int64) {
-	for _, s := range h.Steps {
-		if s.Seq > after {
-			r.addQuoted(s.Missed, Lost, "checkpoints do not cover it")
-		}
-	}
-	for _, s := range h.Skipped {
-		if s.Seq > after {
-			r.add(".", Lost, "in one turn, "+s.Reason)
-			return
-		}
+// addUnseen names where the agent could write, after a place, with no record of it.
+func (r *Undone) addUnseen(h *checkpoint.History, after int64) {
+	r.addSkipped(h, func(seq int64) bool { return seq > after })
+	if h.UnseenAt > after {
+		r.Warnings = append(r.Warnings, "not saved, so not restored if a command changed them: "+checkpoint.Some(h.Unseen))
 	}
 }
 
-func (r *Undone) addUncertain(ctx context.Context, h *checkpoint.History, o *checkpoint.Objects, after int64) error {
-	changes, err := h.Changes(ctx, o, after, session.Uncertain)
-	if err == nil {
-		changes, _, err = o.Net(ctx, changes)
+func (r *Undone) addSkipped(h *checkpoint.History, counts func(seq int64) bool) {
+	if i := slices.IndexFunc(h.Skipped, func(s checkpoint.Skip) bool { return counts(s.Seq) }); i >= 0 {
+		r.add(".", Lost, "in one turn, "+h.Skipped[i].Reason)
 	}
-	for _, c := range changes {
+}
+
+func (r *Undone) addGaps(found []checkpoint.Found) {
+	named := map[[2]string]bool{}
+	for _, f := range found {
+		if key := [2]string{f.Path, f.Gap}; f.Gap != "" && !named[key] {
+			named[key] = true
+			r.add(f.Path, Lost, f.Gap)
+		}
+	}
+}
+
+func (r *Undone) addUncertain(ctx context.Context, o *checkpoint.Objects, doubtful []checkpoint.Found) error {
+	changes, _, err := o.Net(ctx, checkpoint.Changes(doubtful))
+	for _, c := range slices.DeleteFunc(changes, checkpoint.Change.Housekeeping) {
 		if c.Before.Kind.LeftOut() || c.After.Kind.LeftOut() {
-			r.addLost(c)
+			r.addLost(checkpoint.Loss{Change: c})
 		} else {
 			r.add(c.Name(), Uncertain, "it may be another's work, or the only copy of something that was not saved")
 		}
@@ -189,18 +283,10 @@ func (r Undone) note() string {
 		text = fmt.Sprintf("The user has undone your changes to files from turn %d on.", r.Turn)
 	}
 	if len(changed) > 0 {
-		text += " Changed by that: " + some(changed) + "."
+		text += " Changed by that: " + checkpoint.Some(changed) + "."
 	}
 	if len(left) > 0 {
-		text += " Left as they were: " + some(left) + "."
+		text += " Left as they were: " + checkpoint.Some(left) + "."
 	}
 	return text + " Read a file again before you edit it."
-}
-
-func some(names []string) string {
-	const most = 30
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

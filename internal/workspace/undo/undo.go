@@ -14,11 +14,12 @@ import (
 
 // Options says what to take back.
 type Options struct {
-	To           string // a turn's number or a checkpoint's label; by default, before the last turn that is not undone
+	To           string // a turn's number or a checkpoint's label; by default, before the last turn that changed files and is not undone
 	Files        bool   // the default, if Conversation is not set
 	Conversation bool
 	Uncertain    bool // revert too the changes that may not be the agent's
 	DryRun       bool
+	Yes          bool // the person confirms that what a scan inferred is the agent's
 }
 
 // ErrNothing refuses an undo or a redo that has no work.
@@ -57,7 +58,10 @@ func (h *Held) rest(ctx context.Context) error {
 	case h.dry:
 		return h.do(ctx, session.End{Outcome: session.Interrupted, Crashed: !t.Parked})
 	}
-	return cmp.Or(h.owner.Abandon(ctx), h.catchUp(ctx))
+	if err := h.owner.Abandon(ctx); err != nil {
+		return err
+	}
+	return h.catchUp(ctx)
 }
 
 func (h *Held) undo(ctx context.Context, u Options) (r Undone, err error) {
@@ -71,38 +75,41 @@ func (h *Held) undo(ctx context.Context, u Options) (r Undone, err error) {
 	if err != nil {
 		return r, err
 	} else if r = h.report(start); !start.Files {
-		return r, h.carryOut(ctx, start, checkpoint.Plan{}, r)
+		return h.carryOut(ctx, start, checkpoint.Plan{}, r)
 	}
 
-	authors := []session.Author{session.ByAgent}
-	if u.Uncertain {
-		authors = append(authors, session.Uncertain)
-	}
-	objects := checkpoint.NewObjects(h.store, h.id)
-	changes, err := h.Changes(ctx, objects, start.After, authors...)
+	all, err := h.Objects.Resolve(ctx, h.Dir(), h.Since(start.After), h.Standing(start.After))
 	if err != nil {
 		return r, err
 	}
-	tree, err := h.Take(ctx, "", changes)
-	if err == nil { // that checkpoint may hold what a crashed call did
-		changes, err = h.Changes(ctx, h.Objects, start.After, authors...)
-	}
-	if err != nil {
-		return r, err
-	}
-	changes, closed := h.Writable(changes)
-	plan, err := h.Revert(ctx, tree, changes)
+	changes, doubtful := part(all, u.Uncertain)
+	plan, err := h.Objects.Revert(ctx, h.Dir(), checkpoint.Changes(changes))
 	if err != nil {
 		return r, err
 	}
 	r.addPlan(plan)
-	for _, path := range closed {
-		r.add(path, Conflict, "its folder may not be written to")
-	}
-	if err := h.addLeftAlone(ctx, &r, start); err != nil {
+	r.addGaps(changes)
+	r.addUnseen(h.History, start.After)
+	if err := r.addUncertain(ctx, h.Objects, doubtful); err != nil {
 		return r, err
 	}
-	return r, h.carryOut(ctx, start, plan, r)
+	if r.markInferred(plan, changes); !u.Yes && r.Unconfirmed {
+		return r, nil
+	}
+	r.Unconfirmed = false
+	return h.carryOut(ctx, start, plan, r)
+}
+
+// part sets aside the changes that may not be the agent's, unless those are wanted too.
+func part(all []checkpoint.Found, uncertain bool) (wanted, doubtful []checkpoint.Found) {
+	for _, f := range all {
+		if f.By == session.Uncertain && !uncertain && f.Gap == "" {
+			doubtful = append(doubtful, f)
+		} else {
+			wanted = append(wanted, f)
+		}
+	}
+	return wanted, doubtful
 }
 
 func (h *Held) redo(ctx context.Context) (r Undone, err error) {
@@ -116,127 +123,166 @@ func (h *Held) redo(ctx context.Context) (r Undone, err error) {
 	}
 	var plan checkpoint.Plan
 	if start.Files {
-		changes, err := h.between(ctx, last.From, last.To)
+		made, err := h.madeBy(ctx, last.Step)
 		if err != nil {
 			return r, err
 		}
-		if last.Unredone != nil {
-			changes = slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return !slices.Contains(last.Unredone, checkpoint.Quote(c.Path)) })
+		changes := slices.DeleteFunc(checkpoint.Changes(made), checkpoint.Among(last.Unreached))
+		if undone := checkpoint.Among(last.Unredone); last.Unredone != nil {
+			changes = slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return !undone(c) })
 		}
-		tree, err := h.Take(ctx, "", changes)
-		if err == nil {
-			plan, err = h.Revert(ctx, tree, changes)
-		}
-		if err != nil {
+		if plan, err = h.Objects.Revert(ctx, h.Dir(), changes); err != nil {
 			return r, err
 		}
 		r.addPlan(plan)
+		r.addGaps(made)
 	}
-	return r, h.carryOut(ctx, start, plan, r)
+	return h.carryOut(ctx, start, plan, r)
 }
 
-// between lists the changes from one tree in the log to another.
-func (h *Held) between(ctx context.Context, from, to string) ([]checkpoint.Change, error) {
-	a, errA := checkpoint.ParseHash(from)
-	b, errB := checkpoint.ParseHash(to)
-	if err := cmp.Or(errA, errB); err != nil {
-		return nil, err
+// madeBy gives what an undo or a redo did, or set out to do.
+func (h *Held) madeBy(ctx context.Context, step checkpoint.Step) ([]checkpoint.Found, error) {
+	if i := slices.IndexFunc(h.Steps, func(s checkpoint.Step) bool { return s.Seq == step.Seq }); i >= 0 {
+		step = h.Steps[i]
 	}
-	return checkpoint.NewObjects(h.store, h.id).Diff(ctx, a, b)
+	return h.Objects.Resolve(ctx, h.Dir(), []checkpoint.Step{step}, func(checkpoint.Found) bool { return true })
 }
 
 // carryOut checks all that can be checked, records the start, and only then changes files.
-func (h *Held) carryOut(ctx context.Context, start session.UndoStarted, plan checkpoint.Plan, r Undone) error {
-	finish, err := h.ending(ctx, start, plan, r)
+func (h *Held) carryOut(ctx context.Context, start session.UndoStarted, plan checkpoint.Plan, r Undone) (Undone, error) {
+	finish, err := h.ending(ctx, start)
 	if err != nil || h.dry {
-		return err
+		return r, err
 	}
-	if start.Files {
-		start.From, start.To = plan.From.String(), plan.To.String()
-		start.Conflicts, start.Lost, start.Doubtful = r.paths(Conflict), r.paths(Lost), r.paths(Uncertain) != nil
+	start.Conflicts, start.Lost, start.Doubtful = r.paths(Conflict), r.paths(Lost), r.paths(Uncertain) != nil
+	start.Lost = start.Lost[:min(len(start.Lost), maxLost)]
+	if len(plan.Changes) == 0 && h.repeats(start) {
+		return r, nil
 	}
-	// A second try that gets no further must not stand between the first and its redo.
-	if last, latest := h.Last(); latest && start.Redo == 0 && !start.Conversation && len(plan.Changes) == 0 &&
-		last.Files && last.After == start.After && last.Uncertain == start.Uncertain && slices.Equal(last.Conflicts, start.Conflicts) {
-		return nil
+	if len(plan.Changes) > 0 {
+		list, err := h.Objects.KeepPlan(ctx, plan, h.Rules)
+		if err != nil {
+			return r, err
+		}
+		start.Changes = list.String()
 	}
 	if err := h.do(ctx, start); err != nil {
-		return err
+		return r, err
 	}
-	return h.finish(ctx, plan, finish)
+	return h.finish(ctx, plan, finish, r)
 }
 
-// ending gives the command that will end an undo, once all that it needs is known to be whole and stored.
-func (h *Held) ending(ctx context.Context, start session.UndoStarted, plan checkpoint.Plan, r Undone) (f session.FinishUndo, err error) {
-	f.Note = r.note()
-	if start.Conversation {
-		then, err := checkpoint.Replay(store.Events(ctx, h.store, h.id, 0), cmp.Or(start.Redo, start.After))
-		if err != nil {
-			return f, err
-		} else if f.Conversation = &then.State; len(then.State.Turn.Calls) > 0 {
-			return f, fmt.Errorf("%w place: a conversation cannot go back to the middle of a step", session.ErrInvalid)
-		}
-	}
-	if start.Files {
-		f.Tree, err = plan.To.String(), h.Verify(ctx, plan.Changes)
-	}
-	if start.Files && err == nil && !h.dry {
-		err = h.Keep(ctx, plan.To)
-	}
-	return f, err
+// maxLost bounds those that the log names.
+const maxLost = 1000
+
+// repeats reports whether an undo is a second try of the last. If it gets no further, it must not stand between the first and its redo.
+func (h *Held) repeats(u session.UndoStarted) bool {
+	last, latest := h.Last()
+	onlyFiles := u.Redo == 0 && !u.Conversation && last.Files
+	return latest && onlyFiles && last.After == u.After && last.Uncertain == u.Uncertain && slices.Equal(last.Conflicts, u.Conflicts)
 }
 
-func (h *Held) finish(ctx context.Context, plan checkpoint.Plan, f session.FinishUndo) error {
+// ending gives the command that will end an undo.
+func (h *Held) ending(ctx context.Context, start session.UndoStarted) (f session.FinishUndo, err error) {
+	if !start.Conversation {
+		return f, nil
+	}
+	then, err := checkpoint.Replay(store.Events(ctx, h.store, h.id, 0), cmp.Or(start.Redo, start.After))
+	if err != nil {
+		return f, err
+	} else if f.Conversation = &then.State; len(then.State.Turn.Calls) > 0 {
+		return f, fmt.Errorf("%w place: a conversation cannot go back to the middle of a step", session.ErrInvalid)
+	}
+	return f, nil
+}
+
+// finish changes the files, and ends the undo that has started.
+func (h *Held) finish(ctx context.Context, plan checkpoint.Plan, f session.FinishUndo, r Undone) (Undone, error) {
 	ctx = context.WithoutCancel(ctx)
 	if len(plan.Changes) > 0 {
-		if err := h.Apply(ctx, h.Files.Dir(), plan.Changes); err != nil {
-			return fmt.Errorf("%w: %w", session.ErrHalfUndone, err)
+		keep, err := h.keptNames(ctx, f.Reversed)
+		var moved []string
+		if err == nil {
+			moved, err = h.Objects.CarryOut(ctx, h.Dir(), plan.Changes, keep)
 		}
+		if err != nil {
+			return r, fmt.Errorf("%w: %w", session.ErrHalfUndone, err)
+		}
+		f.Conflicts = r.overtaken(moved)
 	}
-	return h.do(ctx, f)
+	if !f.Reversed {
+		f.Note = r.note()
+	}
+	return r, h.do(ctx, f)
+}
+
+// keptNames says under which names the files that the undo removes are kept for its redo.
+func (h *Held) keptNames(ctx context.Context, reversed bool) (map[string]string, error) {
+	step, err := checkpoint.StepOf(0, *h.State.Workspace.Undoing)
+	if err != nil || reversed || step.List == (checkpoint.Hash{}) {
+		return nil, err
+	}
+	list, err := h.Objects.List(ctx, step.List)
+	return list.KeptNames(), err
 }
 
 // recover takes an undo or a redo that was cut short to its end, or back to its start.
 func (h *Held) recover(ctx context.Context, reverse bool) (r Undone, err error) {
 	start := *h.State.Workspace.Undoing
-	from, to := start.From, start.To
 	if r = h.report(start); reverse {
-		from, to, start.Conversation, r.Conversation, r.Redo = to, from, false, false, !r.Redo
+		start.Conversation, r.Conversation, r.Redo = false, false, !r.Redo
 	}
 	r.Recovered = true
-	var plan checkpoint.Plan
-	if start.Files {
-		changes, err := h.between(ctx, to, from)
-		if err != nil {
-			return r, err
-		}
-		if !h.dry {
-			checkpoint.Tidy(h.State.Settings.Dir, changes)
-		}
-		tree, err := h.look(ctx, changes)
-		if err == nil {
-			plan, err = h.Resume(ctx, tree, changes)
-		}
-		if err != nil {
-			return r, err
-		}
-		r.addPlan(plan)
+	plan, err := h.resume(ctx, start, reverse, &r)
+	if err != nil {
+		return r, err
 	}
 	if !reverse {
-		r.addQuoted(start.Conflicts, Conflict, reasonConflict)
+		r.addQuoted(start.Conflicts, Conflict, checkpoint.ChangedSince)
 		r.addQuoted(start.Lost, Lost, "it was not saved")
 	}
 	if !reverse && start.Doubtful {
-		if err := r.addUncertain(ctx, h.History, h.Objects, start.After); err != nil {
+		if err := h.addDoubtful(ctx, start.After, &r); err != nil {
 			return r, err
 		}
 	}
-	finish, err := h.ending(ctx, start, plan, r)
+	finish, err := h.ending(ctx, start)
 	if err != nil || h.dry {
 		return r, err
 	}
-	if finish.Reversed = reverse; reverse {
-		finish.Note = ""
+	finish.Reversed = reverse
+	return h.finish(ctx, plan, finish, r)
+}
+
+func (h *Held) resume(ctx context.Context, start session.UndoStarted, reverse bool, r *Undone) (plan checkpoint.Plan, _ error) {
+	step, err := checkpoint.StepOf(0, start)
+	if err != nil || !start.Files {
+		return plan, err
 	}
-	return r, h.finish(ctx, plan, finish)
+	made, err := h.madeBy(ctx, step)
+	if err != nil {
+		return plan, err
+	}
+	changes := checkpoint.Changes(made)
+	if !reverse { // to finish it is to take its opposite back
+		for i, c := range changes {
+			changes[i].Before, changes[i].After = c.After, c.Before
+		}
+	}
+	if !h.dry {
+		checkpoint.Tidy(h.Dir(), changes)
+	}
+	plan, err = h.Objects.Resume(ctx, h.Dir(), changes)
+	r.addPlan(plan)
+	r.addGaps(made)
+	return plan, err
+}
+
+func (h *Held) addDoubtful(ctx context.Context, after int64, r *Undone) error {
+	standing := h.Standing(after)
+	doubtful, err := h.Objects.Resolve(ctx, h.Dir(), h.Since(after), func(f checkpoint.Found) bool { return f.By == session.Uncertain && standing(f) })
+	if err != nil {
+		return err
+	}
+	return r.addUncertain(ctx, h.Objects, doubtful)
 }

@@ -135,6 +135,11 @@ class CancelRequestedEvent(TypedDict):
     type: Literal["cancel.requested"]
 
 
+class ChangedPath(TypedDict):
+    call: NotRequired[str]
+    path: str
+
+
 class Checkpoint(TypedDict):
     label: str
 
@@ -234,8 +239,23 @@ class Error(TypedDict):
 
 class File(TypedDict):
     action: str
+    inferred: NotRequired[bool]
     path: str
     reason: NotRequired[str]
+
+
+class FilesChangedEvent(TypedDict):
+    by: str
+    changes: str
+    count: int
+    inferred: NotRequired[bool]
+    journal: NotRequired[str]
+    paths: NotRequired[list[ChangedPath]]
+    seq: int
+    session: str
+    since: int
+    time: str
+    type: Literal["files.changed"]
 
 
 class Fork(TypedDict):
@@ -725,6 +745,8 @@ class TurnResumedEvent(TypedDict):
 
 
 class TurnStartedEvent(TypedDict):
+    commit: NotRequired[str]
+    folder: NotRequired[str]
     images: NotRequired[list[Image]]
     input: NotRequired[int]
     key: NotRequired[str]
@@ -752,9 +774,14 @@ class Undo(TypedDict):
     """
     Also revert the changes that may not be the agent's
     """
+    yes: NotRequired[bool]
+    """
+    Confirm the changes that a scan inferred. Without it, an undo of any does nothing, and is unconfirmed
+    """
 
 
 class UndoFinishedEvent(TypedDict):
+    conflicts: NotRequired[list[str]]
     note: NotRequired[str]
     reversed: NotRequired[bool]
     seq: int
@@ -768,6 +795,7 @@ UndoStartedEvent = TypedDict(
     "UndoStartedEvent",
     {
         "after": int,
+        "changes": NotRequired[str],
         "conflicts": NotRequired[list[str]],
         "conversation": bool,
         "doubtful": NotRequired[bool],
@@ -791,6 +819,7 @@ class Undone(TypedDict):
     recovered: bool
     redo: bool
     turn: int
+    unconfirmed: NotRequired[bool]
     warnings: list[str]
 
 
@@ -831,6 +860,14 @@ class WarnedEvent(TypedDict):
     type: Literal["warning"]
 
 
+class WorkspaceMovedEvent(TypedDict):
+    dir: str
+    seq: int
+    session: str
+    time: str
+    type: Literal["workspace.moved"]
+
+
 WorkspacePlacedEvent = TypedDict(
     "WorkspacePlacedEvent",
     {
@@ -847,6 +884,16 @@ WorkspacePlacedEvent = TypedDict(
         "visit": NotRequired[bool],
     },
 )
+
+
+class WorkspaceScannedEvent(TypedDict):
+    left_out: NotRequired[list[str]]
+    seq: int
+    session: str
+    time: str
+    tree: NotRequired[str]
+    type: Literal["workspace.scanned"]
+    unsettled: NotRequired[bool]
 
 
 class ApprovalPage(TypedDict):
@@ -1039,6 +1086,9 @@ Event: TypeAlias = (
     | ContextCompactedEvent
     | ReasoningDroppedEvent
     | ImagesDroppedEvent
+    | FilesChangedEvent
+    | WorkspaceScannedEvent
+    | WorkspaceMovedEvent
     | CheckpointTakenEvent
     | CheckpointSkippedEvent
     | UndoStartedEvent
@@ -1248,6 +1298,9 @@ Update: TypeAlias = (
     | ContextCompactedEvent
     | ReasoningDroppedEvent
     | ImagesDroppedEvent
+    | FilesChangedEvent
+    | WorkspaceScannedEvent
+    | WorkspaceMovedEvent
     | CheckpointTakenEvent
     | CheckpointSkippedEvent
     | UndoStartedEvent

@@ -108,6 +108,7 @@ type Undo struct {
 	Conversation bool   `json:"conversation,omitempty"`
 	Uncertain    bool   `json:"uncertain,omitempty" doc:"Also revert the changes that may not be the agent's"`
 	DryRun       bool   `json:"dry_run,omitempty"`
+	Yes          bool   `json:"yes,omitempty" doc:"Confirm the changes that a scan inferred. Without it, an undo of any does nothing, and is unconfirmed"`
 }
 
 // Redo reverses the last undo.

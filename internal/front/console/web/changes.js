@@ -5,8 +5,9 @@ import { clip, sessionLink } from "./format.js";
 
 /** @param {Api["File"][]} files */
 function fileList(files) {
-  return fill(h("ul", { class: "files" }), files.map(({ action, path, reason }) =>
-    h("li", {}, h("span", { class: "tag" }, action), h("code", {}, path), reason && h("span", { class: "muted" }, reason))));
+  return fill(h("ul", { class: "files" }), files.map(({ action, path, reason, inferred }) =>
+    h("li", {}, h("span", { class: "tag" }, action), h("code", {}, path),
+      inferred && h("span", { class: "muted" }, "inferred from a scan, so it may not be the agent’s"), reason && h("span", { class: "muted" }, reason))));
 }
 
 /** @param {Api["Undone"]} report */
@@ -46,8 +47,8 @@ export function changesView(id, log, signal) {
     const forget = h("input", { type: "checkbox" });
     const [label, heading] = verb === "undo" ? ["Undo", `Undo from turn ${plan.turn} on?`] : ["Redo", "Redo what was last undone?"];
     ask(heading, [...outcome(plan), verb === "undo" && h("label", { class: "check" }, forget, "Take back the conversation too")], label, async () => {
-      const done = await post(`${path}/${verb}`, verb === "undo" ? { ...request, conversation: forget.checked } : {});
-      fill(result, [h("strong", {}, verb === "undo" ? "Undone" : "Redone"), ...outcome(done)]);
+      const done = await post(`${path}/${verb}`, verb === "undo" ? { ...request, conversation: forget.checked, yes: plan.unconfirmed } : {});
+      fill(result, [h("strong", {}, done.unconfirmed ? "Not undone: there are changes to confirm" : verb === "undo" ? "Undone" : "Redone"), ...outcome(done)]);
     });
   });
 

@@ -198,6 +198,7 @@ export class Log {
         return this.#say("note", `Forked from ${e.from} after turn ${e.turn}`);
       case "session.imported":
         return this.#say("note", "Imported from another machine");
+      case "files.changed":
       case "checkpoint.taken":
         return (this.changed = e.seq);
       case "undo.started":

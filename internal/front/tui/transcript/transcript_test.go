@@ -6,11 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"pgregory.net/rapid"
+
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/transcript"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
-	"pgregory.net/rapid"
 )
 
 // begun has an open turn, and nothing left to print.

@@ -1,0 +1,151 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/store"
+)
+
+// The bytes that one transaction of a deletion erases. The first is small, so that
+// it fits on a nearly full disk. Later ones grow with the room that has been given back.
+const (
+	firstBatch   = 128 << 10
+	largestBatch = 2 << 20
+)
+
+// Delete implements [store.Log]. One transaction makes the session gone and erases
+// a first batch, so a disk that has no room for a batch leaves the session as it was.
+func (s *Store) Delete(ctx context.Context, id string) error {
+	if err := s.checkSizeLimit(); err != nil {
+		return err
+	}
+	// After a checkpoint, the WAL can use the room that it already has again.
+	if _, err := s.copyWAL(); err != nil {
+		return err
+	}
+	var more bool
+	err := s.commit(&write{
+		sync: true,
+		run: func() (err error) {
+			if err := s.unlist(id); err != nil {
+				return err
+			}
+			more, err = s.eraseBatch(id, firstBatch)
+			return err
+		},
+		committed: func() { s.Publish(id, store.Notice{Seq: 0}) },
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.finishDelete(ctx, id, more); err != nil {
+		return fmt.Errorf("session %s %w: %w", id, store.ErrNotErased, err)
+	}
+	return nil
+}
+
+func (s *Store) finishDelete(ctx context.Context, id string, more bool) error {
+	if err := s.ForgetArguments(ctx, id, nil); err != nil {
+		return err
+	}
+	finished, err := s.eraseRest(ctx, id, more)
+	if finished {
+		// What other deletions left is no failure of this one, and stays listed for the next.
+		_ = s.eraseLeftovers(ctx)
+	}
+	return err
+}
+
+// checkSizeLimit fails if this process may not write to the whole of the database file.
+// A deletion would still be committed to the WAL, but its text could not be overwritten.
+func (s *Store) checkSizeLimit() error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &limit); err != nil {
+		return err
+	}
+	info, err := os.Stat(s.path())
+	if err != nil {
+		return err
+	}
+	if uint64(info.Size()) > limit.Cur {
+		return fmt.Errorf("cannot write %s: %w", s.path(), diskError{"it is larger than the limit on the size of files (ulimit -f)", syscall.EFBIG})
+	}
+	return nil
+}
+
+// unlist makes a session gone for every reader, without touching its bulk.
+func (s *Store) unlist(id string) error {
+	if err := s.abandonShelf(id); err != nil {
+		return err
+	}
+	return s.execAll(id,
+		"UPDATE sessions SET parent = coalesce((SELECT parent FROM sessions WHERE id = ?1), '') WHERE parent = ?1 AND parent != ''",
+		"DELETE FROM sessions WHERE id = ?",
+		"DELETE FROM approvals WHERE session = ?",
+		"DELETE FROM chores WHERE session = ?",
+		"DELETE FROM spending WHERE session = ?",
+		"DELETE FROM marks WHERE session = ?")
+}
+
+// eraseRest erases batches while there are more, and empties the WAL, which holds the old pages,
+// after each. It stops unfinished if a reader keeps the WAL, which would otherwise grow by all that is erased.
+func (s *Store) eraseRest(ctx context.Context, eraser string, more bool) (finished bool, _ error) {
+	for erased := firstBatch; ; {
+		if emptied, err := s.emptyWAL(); err != nil || !emptied {
+			return false, err
+		}
+		if !more {
+			return true, nil
+		}
+		if err := context.Cause(ctx); err != nil {
+			return false, err
+		}
+		size := min(max(firstBatch, erased/4), largestBatch)
+		var held time.Duration
+		err := s.commit(&write{committed: func() {}, run: func() (err error) {
+			began := time.Now()
+			more, err = s.eraseBatch(eraser, size)
+			held = time.Since(began)
+			return err
+		}})
+		if err != nil {
+			return false, err
+		}
+		erased += size
+		// Other processes poll for SQLite's lock, and would seldom find it free without a pause.
+		time.Sleep(held)
+	}
+}
+
+// eraseLeftovers finishes the deletions that were killed or had to stop. One whose session has an owner is still at work.
+func (s *Store) eraseLeftovers(ctx context.Context) error {
+	var eraser string
+	var erasers []string
+	err := s.read("SELECT DISTINCT eraser FROM remains WHERE eraser NOT NULL", nil, []any{&eraser}, func() bool {
+		erasers = append(erasers, eraser)
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	for _, eraser := range erasers {
+		if err := s.eraseLeftover(ctx, eraser); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) eraseLeftover(ctx context.Context, eraser string) error {
+	if owned, err := s.Owned(ctx, eraser); err != nil || owned {
+		return err
+	}
+	_, err := s.eraseRest(ctx, eraser, true)
+	return err
+}

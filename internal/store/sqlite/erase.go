@@ -1,0 +1,178 @@
+package sqlite
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// What erasing is taken to write, in bytes, beside the data of a row.
+const (
+	pageSize = 4096
+	nearRow  = 256      // its entries in indexes lie beside those of the row before
+	farRow   = pageSize // its entries are found by a hash, and so each has a page of its own
+)
+
+// remains is the shelf of a deleted session.
+type remains struct{ shelf, session string }
+
+// batch is one transaction's share of erasing. Each of its steps does nothing once the room is used up.
+type batch struct {
+	*Store
+	room int // the bytes that it may still erase; the last row may take it below zero
+}
+
+// eraseBatch erases about size bytes of the remains that are one deletion's to erase,
+// and gives their pages back to the file system. It needs a transaction.
+func (s *Store) eraseBatch(eraser string, size int) (more bool, _ error) {
+	b := &batch{s, size}
+	for b.room > 0 {
+		var r remains
+		if err := s.query("SELECT shelf, session FROM remains WHERE eraser = ? LIMIT 1", []any{eraser}, []any{&r.shelf, &r.session}, nil); err != nil {
+			return false, err
+		}
+		if r.shelf == "" {
+			break
+		}
+		if err := b.erase(r, eraser); err != nil {
+			return false, err
+		}
+	}
+	// Pages that were free before this deletion go too, but no more of them than a batch's worth.
+	pages := (2*size - b.room) / pageSize
+	if err := s.shrink(pages); err != nil {
+		return false, err
+	}
+	return b.room <= 0, nil
+}
+
+// shrink takes up to some free pages out of the file. The pragma gives a row for each.
+func (s *Store) shrink(pages int) error {
+	// The count cannot be a parameter, so it is rounded up to keep the prepared statements few.
+	const step = 32
+	return s.query(fmt.Sprintf("PRAGMA incremental_vacuum(%d)", (pages/step+1)*step), nil, nil, nil)
+}
+
+// erase works on one shelf, and takes it off the list if that leaves nothing to do.
+func (b *batch) erase(r remains, eraser string) error {
+	var lent int64
+	if err := b.query("SELECT coalesce(max(seq), 0) FROM forks WHERE lender = ?", []any{r.shelf}, []any{&lent}, nil); err != nil {
+		return err
+	}
+	// The newest rows go first. They are likely to be at the file's end, where no page has to move to shrink it.
+	for _, rows := range []struct{ table, data, which string }{
+		{"snapshots", "data", ""},
+		{"drafts", "text", ""},
+		{"texts", "text", "ORDER BY rowid DESC"},
+		{"events", "data", "AND seq > ?2 ORDER BY seq DESC"},
+	} {
+		ids, err := b.pick("SELECT rowid, octet_length("+rows.data+") FROM "+rows.table+" WHERE session = ?1 "+rows.which, nearRow, r.shelf, lent)
+		if err != nil {
+			return err
+		}
+		if err := b.exec("DELETE FROM "+rows.table+" WHERE rowid IN "+picked, ids); err != nil {
+			return err
+		}
+	}
+	for _, step := range []func(shelf string) error{b.eraseImages, b.eraseRoots, b.eraseObjects} {
+		if err := step(r.shelf); err != nil {
+			return err
+		}
+	}
+	if b.room <= 0 {
+		return nil
+	}
+	return b.finish(r, lent, eraser)
+}
+
+// picked is SQL for the numbers that [batch.pick] gave, as the first parameter.
+const picked = "(SELECT value FROM json_each(?1))"
+
+// pick runs a query for numbers and sizes, and gives as many of the numbers as there is room for, as a JSON array.
+func (b *batch) pick(query string, overhead int, args ...any) (string, error) {
+	if b.room <= 0 {
+		return "[]", nil
+	}
+	var id int64
+	var size int
+	ids := []int64{}
+	err := b.query(query, args, []any{&id, &size}, func() bool {
+		ids = append(ids, id)
+		b.room -= size + overhead
+		return b.room > 0
+	})
+	list, _ := json.Marshal(ids) // numbers always encode
+	return string(list), err
+}
+
+// eraseImages ends a shelf's uses of images, and removes those that have no other.
+func (b *batch) eraseImages(shelf string) error {
+	for b.room > 0 {
+		var hash string
+		if err := b.query("SELECT hash FROM blob_uses WHERE session = ? LIMIT 1", []any{shelf}, []any{&hash}, nil); err != nil || hash == "" {
+			return err
+		}
+		if err := b.exec("DELETE FROM blob_uses WHERE session = ? AND hash = ?", shelf, hash); err != nil {
+			return err
+		}
+		var size int
+		err := b.query("DELETE FROM blobs WHERE hash = ?1 AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE hash = ?1) RETURNING octet_length(data)",
+			[]any{hash}, []any{&size}, nil)
+		if err != nil {
+			return err
+		}
+		b.room -= size + farRow
+	}
+	return nil
+}
+
+// eraseRoots ends a shelf's hold on its trees. An object that loses its last reference falls to the shelf.
+func (b *batch) eraseRoots(shelf string) error {
+	ids, err := b.pick("SELECT id, 0 FROM roots WHERE session = ?", nearRow, shelf)
+	if err != nil {
+		return err
+	}
+	if err := b.exec("UPDATE objects SET refs = refs - 1, session = iif(refs = 1, ?2, NULL) WHERE id IN "+picked, ids, shelf); err != nil {
+		return err
+	}
+	return b.exec("DELETE FROM roots WHERE session = ?2 AND id IN "+picked, ids, shelf)
+}
+
+// eraseObjects removes a shelf's objects that nothing refers to. Their children
+// may fall to the shelf in turn, so what is stored is whole after every batch.
+func (b *batch) eraseObjects(shelf string) error {
+	for {
+		// Each child costs a row of counts, which is several times as long as its number in the list.
+		ids, err := b.pick(`SELECT id, coalesce(octet_length(data) + 8 * octet_length(children), 0)
+			FROM objects LEFT JOIN object_data USING (id) WHERE refs = 0 AND session = ? ORDER BY id DESC`, farRow, shelf)
+		if err != nil || ids == "[]" {
+			return err
+		}
+		err = b.exec(`UPDATE objects SET refs = refs - n, session = iif(refs = n, ?2, NULL) FROM (
+			SELECT child.value AS child, count(*) AS n FROM object_data d, json_each(d.children) child
+			WHERE d.id IN `+picked+` GROUP BY 1) WHERE id = child`, ids, shelf)
+		if err != nil {
+			return err
+		}
+		if err := b.execAll(ids, "DELETE FROM object_data WHERE id IN "+picked, "DELETE FROM objects WHERE id IN "+picked); err != nil {
+			return err
+		}
+	}
+}
+
+// finish is for a shelf that has only the events up to a seq left, which forks borrow. It now
+// borrows no more than those itself, so a lender that was deleted earlier may have more to erase.
+func (b *batch) finish(r remains, lent int64, eraser string) error {
+	if err := b.exec("UPDATE remains SET eraser = ?2 WHERE shelf = (SELECT lender FROM forks WHERE session = ?1 AND seq > ?3)", r.shelf, eraser, lent); err != nil {
+		return err
+	}
+	if lent == 0 {
+		if err := b.exec("DELETE FROM forks WHERE session = ?", r.shelf); err != nil {
+			return err
+		}
+		return b.forgetShelf(r)
+	}
+	if err := b.exec("UPDATE forks SET seq = min(seq, ?2) WHERE session = ?1", r.shelf, lent); err != nil {
+		return err
+	}
+	return b.exec("UPDATE remains SET eraser = NULL WHERE shelf = ?", r.shelf)
+}

@@ -1,0 +1,157 @@
+package turn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/workspace"
+	"github.com/belay/belay/session"
+)
+
+// top gives the person's turn. Its subagents' changes to files are recorded as its own.
+func (t *turn) top() *turn {
+	for t.parent != nil {
+		t = t.parent
+	}
+	return t
+}
+
+// Recording gives the log as a [workspace.Recorder] writes to it.
+func (l *Log) Recording(ctx context.Context) workspace.Log { return recording{l, ctx} }
+
+type recording struct {
+	*Log
+	ctx context.Context
+}
+
+func (r recording) Record(cmd session.Command) error { return r.Do(r.ctx, cmd) }
+
+// work says how a call may change files, with the hooks that follow it.
+func (t *turn) work(j job) workspace.Work {
+	w, a := t.hookWork(session.AfterCall, j.Tool), j.action
+	switch w.Call = j.ID; {
+	case a.Foreign || a.Command != "" || a.Contained:
+		w.Commands = true
+	case a.Change != nil:
+		w.File = j.path
+	default:
+		w.Outside, w.Beside = true, true
+	}
+	return w
+}
+
+func (t *turn) hookWork(on session.HookPoint, tool string) (w workspace.Work) {
+	for _, h := range t.Hooks {
+		if h.Matches(on, tool) {
+			w.Beside, w.Commands, w.Outside = true, w.Commands || h.IsCommand, w.Outside || !h.IsCommand
+		}
+	}
+	return w
+}
+
+// uncovered says why a call could not be undone, if it could not.
+func (t *turn) uncovered(j job) string {
+	if t.top().Changes == nil {
+		return errNoCheckpoints.Error()
+	}
+	return t.top().Changes.Uncovered(t.writing, t.work(j))
+}
+
+var errNoCheckpoints = errors.New("checkpoints are off")
+
+// changing comes before some work that may change files. If it succeeds, done must follow the work.
+func (t *turn) changing(ctx context.Context, w workspace.Work) (done func() error, err error) {
+	top := t.top()
+	if top.Changes == nil {
+		if !top.toldOfNoUndo.Swap(true) {
+			err = top.Record(session.CheckpointSkipped{Reason: errNoCheckpoints.Error()})
+		}
+		return func() error { return nil }, err
+	}
+	log := top.log.Recording(t.writing)
+	return func() error { return top.Changes.After(t.writing, log, w) }, top.Changes.Before(ctx, log, w)
+}
+
+// Hosting implements [engine.Gate].
+func (t *turn) Hosting() (done func() error, _ error) {
+	return t.changing(t.writing, workspace.Work{Commands: true})
+}
+
+// finishChanges records what commands that were left running have changed, before the turn ends.
+func (t *turn) finishChanges() error {
+	if t.Changes == nil || t.parent != nil {
+		return nil
+	}
+	return t.Changes.Finish(t.writing, t.log.Recording(t.writing))
+}
+
+// permit lets a call that was allowed to go without undo write what cannot be saved, until end is called.
+func (t *turn) permit(j job) (end func()) {
+	if changes := t.top().Changes; changes != nil && j.action.Access.NoUndo {
+		return changes.Journal.Permit()
+	}
+	return func() {}
+}
+
+var pushes = regexp.MustCompile(`^git( -[Cc] \S+| -\S+)* push( |$)`)
+
+// account adds to a call's result the writes that were refused, and tells the journal of a push.
+func (t *turn) account(j job, f session.CallFinished) session.CallFinished {
+	changes := t.top().Changes
+	if changes == nil || j.tool.ReadOnly {
+		return f
+	}
+	// The journal sees a push only if it moves a remote-tracking branch.
+	pushed := slices.ContainsFunc(j.verdict.Findings, func(f policy.Finding) bool {
+		return pushes.MatchString(f.Subject) && !strings.Contains(f.Subject, " --dry-run")
+	})
+	if pushed && f.Status == session.OK {
+		changes.Journal.Pushed(j.ID)
+	}
+	if refused := changes.Journal.Refused(); len(refused) > 0 {
+		f.Output = joinLines(f.Output, t.log.redactor.Load().Text(fmt.Sprintf(refusedNote, strings.Join(refused, ", "))))
+	}
+	return f
+}
+
+const refusedNote = "[These writes failed, because the old bytes could not be saved for an undo: %s. " +
+	"If they must be made, use bash in a new call with no_undo: true, which the user is asked about.]"
+
+// editPatience is for another belay that has been stopped in the middle of an edit.
+const editPatience = 10 * time.Second
+
+// lockEdit keeps other edits of a file, from this session or any other, from coming between an edit's
+// reading and its writing. The lock is on the nearest folder, since the file itself is replaced.
+func (t *turn) lockEdit(ctx context.Context, path string) (unlock func(), _ error) {
+	top := t.top()
+	top.editing.Lock()
+	dir, err := os.Open(filepath.Dir(path))
+	for ; errors.Is(err, os.ErrNotExist); dir, err = os.Open(filepath.Dir(path)) {
+		path = filepath.Dir(path)
+	}
+	if err != nil {
+		return top.editing.Unlock, nil // the edit reports what is wrong with its path
+	}
+	unlock = func() {
+		_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) // a child between fork and exec shares the descriptor
+		_ = dir.Close()
+		top.editing.Unlock()
+	}
+	for began := time.Now(); errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK); time.Sleep(time.Millisecond) {
+		if ctx.Err() != nil || time.Since(began) > editPatience {
+			unlock()
+			return nil, errors.New("nothing was written, because another session is editing a file in that folder; try again")
+		}
+	}
+	return unlock, nil
+}

@@ -1,0 +1,150 @@
+package checkpoint
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/belay/belay/internal/store"
+)
+
+// Stamp stands for a file's content without reading it. A rename or a new link does not change it.
+type Stamp struct {
+	Inode          uint64
+	Size, Modified int64
+}
+
+// Time gives when the file was modified.
+func (s Stamp) Time() time.Time { return time.Unix(0, s.Modified) }
+
+// Version is what was at a path at one moment. A file's hash is zero unless it has been read,
+// so that a change to many or large files costs no more than the change itself did.
+// Its content is then in a kept file, or in any file that has its stamp.
+type Version struct {
+	Entry
+	Stamp Stamp
+	Kept  string // the name of a kept file
+}
+
+// Unread reports whether it is a file whose hash is not known.
+func (v Version) Unread() bool { return v.Kind == File && v.Hash == Hash{} }
+
+// Record is one thing that happened in a workspace.
+type Record struct {
+	Path          string
+	Before, After Version
+
+	// From, if it is set, is the folder that was moved to Path with all that it held.
+	From string
+
+	// Gap, if it is set, says why something that happened to Path is beyond undo.
+	Gap string
+
+	Call     string
+	Doubtful bool // someone else may have made the change
+}
+
+// Change gives the record without what says where its contents are.
+func (r Record) Change() Change { return Change{r.Path, r.Before.Entry, r.After.Entry} }
+
+// List holds records, oldest first.
+type List []Record
+
+// listFormat differs from that of trees, whose hash function lists share.
+const listFormat = 2
+
+// AppendRecord encodes a record.
+func AppendRecord(b []byte, r Record) []byte {
+	for _, text := range [...]string{r.Path, r.From, r.Gap, r.Call} {
+		b = appendText(b, text)
+	}
+	for _, v := range [...]Version{r.Before, r.After} {
+		b = appendItem(b, item{v.Kept, v.Entry})
+		for _, n := range [...]uint64{v.Stamp.Inode, uint64(v.Stamp.Size), uint64(v.Stamp.Modified)} {
+			b = binary.AppendUvarint(b, n)
+		}
+	}
+	if r.Doubtful {
+		return append(b, 1)
+	}
+	return append(b, 0)
+}
+
+// CutRecord decodes the record at the start of a text.
+func CutRecord(text string) (_ Record, rest string, _ error) {
+	r := reader{text: text}
+	record := Record{Path: r.take(r.number()), From: r.take(r.number()), Gap: r.take(r.number()), Call: r.take(r.number())}
+	for _, v := range [...]*Version{&record.Before, &record.After} {
+		it := r.item()
+		*v = Version{it.Entry, Stamp{r.number(), int64(r.number()), int64(r.number())}, it.name}
+	}
+	record.Doubtful = r.number() == 1
+	return record, r.text, r.err
+}
+
+// KeepList stores a list, and keeps it for as long as the session exists.
+func (o *Objects) KeepList(ctx context.Context, list List) (Hash, error) {
+	data, object := []byte{listFormat}, store.Object{}
+	o.mu.Lock()
+	for _, r := range list {
+		data = AppendRecord(data, r)
+		for _, h := range [...]Hash{r.Before.Hash, r.After.Hash} {
+			if o.added[h] {
+				object.Children = append(object.Children, h)
+			}
+		}
+	}
+	o.mu.Unlock()
+	object.Hash, object.Data = hashTree(data), o.pack(data)
+	return object.Hash, o.Keep(ctx, object.Hash, object)
+}
+
+// List reads one that has been kept.
+func (o *Objects) List(ctx context.Context, h Hash) (list List, _ error) {
+	const name = "a list of changes"
+	data, err := o.load(ctx, h, name)
+	if err != nil {
+		return nil, err
+	}
+	if len(data) == 0 || data[0] != listFormat {
+		return nil, fmt.Errorf("%s was %w", name, store.ErrNewer)
+	}
+	for text := string(data[1:]); text != ""; {
+		var r Record
+		if r, text, err = CutRecord(text); err != nil {
+			return nil, errors.Join(unavailable(name, ErrDamaged), err)
+		}
+		list = append(list, r)
+	}
+	return list, nil
+}
+
+// Allowance bounds the reading that one list may cost. A file that is read is stored compressed, checked
+// against damage, and known again whatever its times become. Any other is only linked to or stamped.
+type Allowance struct {
+	Unlimited    bool
+	files, bytes int64
+}
+
+// The bounds of an [Allowance].
+const (
+	maxRead      = 1024
+	maxReadBytes = 128 << 20
+)
+
+// The weights of files in an [Allowance].
+const (
+	Written = 1
+	Removed = 32 // it has only to be put back, and removing a file takes a fraction of the time that reading it does
+)
+
+// Take reports whether a file may be read, and if so counts it.
+func (a *Allowance) Take(size, weight int64) bool {
+	fits := size <= MaxFile && a.files+weight <= maxRead && a.bytes+size <= maxReadBytes
+	if fits {
+		a.files, a.bytes = a.files+weight, a.bytes+size
+	}
+	return fits || a.Unlimited && size <= MaxFile
+}

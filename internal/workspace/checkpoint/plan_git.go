@@ -1,0 +1,125 @@
+package checkpoint
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"maps"
+	"strings"
+
+	"github.com/belay/belay/internal/workspace/git"
+)
+
+// restoreObject puts back an object that was deleted or overwritten. One that was added stays, since a later commit may use it.
+func (p *planner) restoreObject(path string, history []Change) {
+	first, last := history[0].Before, history[len(history)-1].After
+	switch {
+	case first.Kind == Absent || first == last:
+	case first.Kind.LeftOut():
+		p.lose(path, nil)
+	case p.now(path).Kind == Absent || p.now(path) == last:
+		p.want[path] = first
+	}
+}
+
+// mergeEntries takes a change out of an index, a stash or a config, and leaves its other entries as they are.
+func (p *planner) mergeEntries(at GitPath, c Change, e Entry) (Entry, error) {
+	texts, err := p.texts(c, e)
+	if err != nil {
+		return e, err
+	}
+	before, after, now := texts[0], texts[1], texts[2]
+	var merged []byte
+	var conflicts []string
+	switch at.Role {
+	case GitStash:
+		merged, _ = git.RevertStash(now, before, after)
+	case GitConfig:
+		merged, conflicts = git.RevertConfig(now, before, after)
+	default:
+		shared := p.disk.SharedIndex(at.Dir)
+		was, is, err := git.IndexDelta(before, after, shared)
+		if err == nil {
+			merged, conflicts, err = git.RevertIndex(now, was, is, p.found[c.Path].Stamp.Time(), shared)
+		}
+		if err != nil {
+			return e, errOverlap
+		}
+	}
+	if len(conflicts) > 0 && p.Conflicts != nil {
+		for i := range conflicts {
+			conflicts[i] = Show(conflicts[i])
+		}
+		p.Conflicts[c.Path] = "these entries have been changed since, and are left alone: " + Some(conflicts)
+	}
+	if bytes.Equal(merged, now) {
+		return e, nil
+	} else if len(merged) == 0 {
+		return Entry{}, nil
+	}
+	if e.Kind != File {
+		e.Mode = 0o644
+	}
+	return p.addMerged(merged, e.Mode), nil
+}
+
+// settleGit deals with the paths that cannot be decided alone.
+func (p *planner) settleGit(path string) {
+	at, history := RoleOf(path), p.histories[path]
+	if at.Role == NotGit || history == nil {
+		return
+	}
+	made := at.Name == "" && history[0].Before.Kind == Absent && p.now(path).Kind == Folder
+	switch {
+	case at.Role == GitStash && p.Conflicts[path] == "":
+		p.pointAtStash(path, at.Dir+"/refs/stash")
+	case made:
+		p.removeRepository(path)
+	}
+}
+
+// pointAtStash has refs/stash name the newest of the stashes that are left, whoever made it.
+func (p *planner) pointAtStash(log, ref string) {
+	if p.then(log) == p.now(log) && p.Conflicts[ref] == "" && p.then(ref) == p.now(ref) {
+		return
+	}
+	entries, err := p.Content(p.ctx, log, p.then(log))
+	if err != nil {
+		return // checkContents reports it
+	}
+	_, top := git.RevertStash(entries, nil, nil)
+	delete(p.Conflicts, ref)
+	if p.want[ref] = (Entry{}); top != "" {
+		p.want[ref] = p.addMerged(RefFile(top), RefEntry(RefFile(top)).Mode)
+	}
+}
+
+var errInUse = errors.New("someone has worked in it since, and it is left alone")
+
+// removeRepository removes the whole of a repository that the agent made, or none of it if someone else has worked there.
+func (p *planner) removeRepository(gitDir string) {
+	below := func(path string) bool { return path == gitDir || strings.HasPrefix(path, gitDir+"/") }
+	all := []string{gitDir}
+	err := p.disk.Walk(gitDir, func(path string, s Status) error {
+		role := RoleOf(path).Role
+		isWork := s.Kind == File && (role == GitObject || role == GitRef)
+		if p.Conflicts[path] != "" || isWork && p.histories[path] == nil {
+			return errInUse
+		}
+		all = append(all, path)
+		return nil
+	})
+	switch {
+	case errors.Is(err, errInUse) || errors.Is(err, fs.ErrPermission):
+		maps.DeleteFunc(p.want, func(path string, _ Entry) bool { return below(path) })
+		maps.DeleteFunc(p.Conflicts, func(path, _ string) bool { return below(path) })
+		maps.DeleteFunc(p.histories, func(path string, _ []Change) bool { return below(path) })
+		p.Conflicts[gitDir] = errInUse.Error()
+	case err != nil:
+		p.err = err
+	default:
+		for _, path := range all {
+			p.want[path] = Entry{}
+		}
+	}
+}

@@ -1,0 +1,251 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/session"
+)
+
+// Found is a change of some step, with the hashes of its files.
+type Found struct {
+	Change
+	Step *Step
+	By   session.Author
+	Gap  string // as in [Record]
+}
+
+// Changes strips what was found down to its changes.
+func Changes(found []Found) (changes []Change) {
+	for _, f := range found {
+		if f.Gap == "" {
+			changes = append(changes, f.Change)
+		}
+	}
+	return changes
+}
+
+// Resolve gives the changes of some steps in a workspace, oldest first. It reads the files
+// that were only stamped, and turns a folder's move into changes of all that it held. For that it
+// needs every step up to the present, but it reads only for the changes that are wanted.
+func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted func(Found) bool) (found []Found, _ error) {
+	r := resolver{Objects: o, disk: Disk{Dir: dir}, holders: map[Stamp][]holder{}, then: map[string]Version{}, hashed: map[string]Entry{}}
+	for i := range slices.Backward(steps) {
+		list, err := o.records(ctx, &steps[i])
+		if err != nil {
+			return nil, err
+		}
+		// What a call made while something unsaved went may be the only copy of that.
+		precious := slices.ContainsFunc(list, func(record Record) bool { return record.Change().Precious() })
+		take := func(record Record) error {
+			f := Found{Change: record.Change(), Step: &steps[i], By: steps[i].By, Gap: record.Gap}
+			made := f.Before.Kind == Absent && !f.After.Kind.LeftOut() && f.Gap == ""
+			if record.Doubtful || precious && made {
+				f.By = session.Uncertain
+			}
+			isWanted := wanted(f)
+			change, err := r.take(record, isWanted)
+			if f.Change = change; isWanted {
+				found = append(found, f)
+			}
+			return err
+		}
+		if err := r.each(ctx, list, take); err != nil {
+			return nil, err
+		}
+	}
+	slices.Reverse(found)
+	return found, nil
+}
+
+// records gives a step's list. One that cannot be had is a gap, which holds back no other step.
+func (o *Objects) records(ctx context.Context, s *Step) (list List, err error) {
+	if s.List != (Hash{}) {
+		list, err = o.List(ctx, s.List)
+	} else {
+		var changes []Change
+		changes, err = o.Diff(ctx, s.Before, s.After)
+		list = ListOf(changes)
+	}
+	if Unavailable(err) {
+		return List{{Path: ".", Gap: err.Error()}}, nil
+	}
+	for _, path := range s.Missed {
+		list = append(list, Record{Path: path, Gap: "checkpoints did not cover it"})
+	}
+	if s.Copied { // the copy has a git folder of its own
+		list = slices.DeleteFunc(list, func(r Record) bool { return Outside(r.Path) || Outside(r.From) })
+	}
+	return list, err
+}
+
+// ListOf gives the records of changes whose files have been read.
+func ListOf(changes []Change) (list List) {
+	for _, c := range changes {
+		list = append(list, Record{Path: c.Path, Before: Version{Entry: c.Before}, After: Version{Entry: c.After}})
+	}
+	return list
+}
+
+// resolver goes back through a workspace's past, from the present.
+type resolver struct {
+	*Objects
+	disk    Disk
+	holders map[Stamp][]holder // the nearest in time is last
+	then    map[string]Version // the paths that were not as they are now, at the moment that has been reached
+	hashed  map[string]Entry   // by real path
+}
+
+// holder is somewhere that the content with some stamp may be: an object, or else a file.
+type holder struct {
+	hash Hash
+	source
+}
+
+// each visits a list's records, newest first, and for a move those of all that it moved.
+func (r *resolver) each(ctx context.Context, list List, visit func(Record) error) error {
+	for _, record := range list {
+		r.learn(record.After, record.Path)
+	}
+	for _, record := range slices.Backward(list) {
+		parts := List{record}
+		if record.From != "" {
+			var err error
+			if parts, err = r.expand(record); err != nil {
+				return err
+			}
+		}
+		for _, part := range slices.Backward(parts) {
+			if err := errors.Join(context.Cause(ctx), visit(part)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// learn notes where a version's content is. The path is where it may still be in the workspace, if anywhere.
+func (r *resolver) learn(v Version, path string) {
+	h := holder{hash: v.Hash}
+	if v.Kept != "" {
+		h.source = source{r.Folder.Kept(v.Kept), v.Kept}
+	} else if path != "" {
+		h.path = r.disk.Real(path)
+	}
+	if v.Kind != File || h == (holder{}) {
+		return
+	}
+	if v.Kept != "" && !v.Unread() {
+		r.addSource(v.Hash, h.source)
+	}
+	if v.Stamp != (Stamp{}) {
+		r.holders[v.Stamp] = append(r.holders[v.Stamp], h)
+	}
+}
+
+// take steps back over a record and, if it is wanted, reads what it must of it.
+func (r *resolver) take(record Record, wanted bool) (c Change, err error) {
+	c = record.Change()
+	if record.Gap != "" {
+		return c, nil
+	}
+	if wanted {
+		if c.After, err = r.read(record.After); err != nil {
+			return c, err
+		}
+	}
+	r.learn(record.Before, "")
+	r.then[record.Path] = record.Before
+	if wanted {
+		c.Before, err = r.read(record.Before)
+	}
+	return c, err
+}
+
+// read finds the hash of a version. One whose content is nowhere gets a hash that only its stamp can have.
+func (r *resolver) read(v Version) (Entry, error) {
+	if !v.Unread() {
+		return v.Entry, nil
+	}
+	for _, h := range slices.Backward(r.holders[v.Stamp]) {
+		if h.hash != (Hash{}) {
+			v.Hash = h.hash
+			return v.Entry, nil
+		}
+		// The inode does not count, since the workspace or the home may have been copied.
+		s, err := Stat(h.path)
+		if err != nil {
+			return Entry{}, err
+		}
+		if s.Kind == File && s.Stamp.Size == v.Stamp.Size && s.Stamp.Modified == v.Stamp.Modified {
+			return r.hash(v, h.source)
+		}
+	}
+	if v.Kept != "" { // someone who had it open has written to it since, and that is theirs to keep
+		return r.hash(v, source{r.Folder.Kept(v.Kept), v.Kept})
+	}
+	return unknown(v), nil
+}
+
+func unknown(v Version) Entry {
+	v.Hash = hashTree(fmt.Append(nil, v.Stamp))
+	return v.Entry
+}
+
+func (r *resolver) hash(v Version, s source) (Entry, error) {
+	e, known := r.hashed[s.path]
+	if !known {
+		var err error
+		e.Hash, e.Size, err = hashPath(s.path)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			return unknown(v), nil
+		} else if err != nil {
+			return Entry{}, err
+		}
+		r.hashed[s.path] = e
+		r.addSource(e.Hash, s)
+	}
+	v.Hash, v.Size = e.Hash, e.Size
+	return v.Entry, nil
+}
+
+// expand gives the changes that a folder's move comes to. What the folder held then is taken to be
+// what it holds now, less the agent's later changes, so the person's later work moves back with it.
+func (r *resolver) expand(move Record) (parts List, _ error) {
+	held := map[string]Version{}
+	err := r.disk.Walk(move.Path, func(path string, s Status) error {
+		if then, changed := r.then[Parent(path)]; changed && then.Kind != Folder {
+			return fs.SkipDir
+		}
+		held[path] = s.Version
+		r.learn(s.Version, path)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for path, v := range r.then {
+		if strings.HasPrefix(path, move.Path) && strings.HasPrefix(path[len(move.Path):], "/") {
+			held[path] = v
+		}
+	}
+	now, err := r.disk.Stat(move.Path)
+	if then, changed := r.then[move.Path]; changed {
+		now.Version = then
+	}
+	if now.Kind != Folder {
+		return List{{Path: move.From, Gap: "it was moved to " + Show(move.Path) + ", and is no longer there"}}, err
+	}
+	parts = List{{Path: move.From, Before: move.After}, {Path: move.Path, Before: move.Before, After: move.After}}
+	for _, path := range slices.Sorted(maps.Keys(held)) {
+		if v := held[path]; v.Kind != Absent {
+			parts = append(parts, Record{Path: move.From + path[len(move.Path):], Before: v}, Record{Path: path, After: v})
+		}
+	}
+	return parts, err
+}

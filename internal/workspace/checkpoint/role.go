@@ -1,0 +1,132 @@
+package checkpoint
+
+import (
+	"slices"
+	"strings"
+)
+
+// Role says what a path is to git, and so how a change to it is taken back.
+type Role uint8
+
+// The roles.
+const (
+	NotGit     Role = iota
+	GitFile         // any other of git's files, such as HEAD or one of a rebase: like a file of the project
+	GitObject       // it is put back, and never removed
+	GitRef          // its value counts, whether that is in a file of its own or in packed-refs
+	GitPacked       // packed-refs, whose changes are recorded as those of its refs
+	GitIndex        // entry by entry
+	GitStash        // the stash's reflog, entry by entry
+	GitConfig       // key by key
+	GitLog          // any other reflog, whose new lines stay
+	GitScratch      // it means nothing once the command that wrote it has ended
+)
+
+// GitPath is a path taken apart.
+type GitPath struct {
+	Role Role
+	Dir  string // the git folder: that of a repository, a submodule or a linked worktree
+	Name string // below that
+}
+
+// RoleOf goes by the path's text alone.
+func RoleOf(path string) GitPath {
+	dir, rest := commonGitFolder(path)
+	if dir == "" {
+		return GitPath{}
+	}
+	for {
+		first, below, _ := strings.Cut(rest, "/")
+		if first != "modules" && first != "worktrees" || below == "" {
+			return GitPath{roleOfName(rest), dir, rest}
+		}
+		name, below, _ := strings.Cut(below, "/")
+		more, below := cutAtGitName(below) // a submodule's name may have slashes
+		if first == "worktrees" {
+			more, below = "", strings.TrimPrefix(strings.TrimPrefix(rest, first+"/"+name), "/")
+		}
+		dir, rest = strings.TrimSuffix(dir+"/"+first+"/"+name+"/"+more, "/"), below
+	}
+}
+
+// commonGitFolder splits a path after its outermost git folder. One outside the workspace may have any name.
+func commonGitFolder(path string) (dir, rest string) {
+	if !strings.Contains(path, ".git") && !Outside(path) {
+		return "", ""
+	}
+	if i := strings.Index("/"+path+"/", "/.git/"); i >= 0 {
+		end := i + len(".git")
+		return path[:end], strings.TrimPrefix(path[end:], "/")
+	}
+	if Outside(path) {
+		return cutAtGitName(path)
+	}
+	return "", ""
+}
+
+// cutAtGitName splits a path before the first name that git uses at the top of its folder.
+func cutAtGitName(path string) (dir, rest string) {
+	names := strings.Split(path, "/")
+	i := slices.IndexFunc(names, isGitName)
+	if i < 0 {
+		return path, ""
+	}
+	return strings.Join(names[:i], "/"), strings.Join(names[i:], "/")
+}
+
+func isGitName(name string) bool {
+	switch name = strings.TrimSuffix(name, ".lock"); name {
+	case "objects", "refs", "logs", "index", "config", "packed-refs", "reftable", "lfs", "modules", "worktrees", "COMMIT_EDITMSG":
+		return true
+	}
+	return strings.HasSuffix(name, "HEAD") || strings.HasPrefix(name, "sharedindex.")
+}
+
+func roleOfName(name string) Role {
+	under := func(dirs ...string) bool {
+		return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") })
+	}
+	switch {
+	case strings.HasSuffix(name, ".lock"):
+		return GitScratch
+	case name == "objects/info/alternates", name == "reftable/tables.list":
+		return GitFile
+	case under("objects", "lfs", "reftable"), strings.HasPrefix(name, "sharedindex."):
+		return GitObject
+	case strings.HasPrefix(name, "refs/"):
+		return GitRef
+	case name == "logs/refs/stash":
+		return GitStash
+	case under("logs"):
+		return GitLog
+	}
+	switch name {
+	case "packed-refs":
+		return GitPacked
+	case "index":
+		return GitIndex
+	case "config", "config.worktree":
+		return GitConfig
+	case "COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "AUTO_MERGE", "gc.pid", "gc.log", "info/refs":
+		return GitScratch
+	}
+	return GitFile
+}
+
+// Housekeeping reports whether the change is one of git's that nobody would call a change. It is
+// taken back where that is simple, and is neither shown nor ever a conflict.
+func (c Change) Housekeeping() bool {
+	at := RoleOf(c.Path)
+	noFile := func(e Entry) bool { return e.Kind == Absent || e.Kind == Folder }
+	switch {
+	case at.Role == NotGit || at.Name == "":
+		return false
+	case at.Role == GitLog || at.Role == GitScratch || at.Role == GitPacked:
+		return true
+	case at.Role == GitObject && c.Before.Kind == Ignored: // a scan saw only the folder
+		return c.After.Kind != Absent
+	case at.Role == GitObject:
+		return noFile(c.Before) || noFile(c.After) && c.After.Kind != Absent
+	}
+	return noFile(c.Before) && noFile(c.After)
+}

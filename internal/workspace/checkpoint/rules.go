@@ -1,0 +1,132 @@
+package checkpoint
+
+import (
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/walk"
+	"github.com/belay/belay/internal/workspace/git"
+)
+
+// rules is what git makes of the paths in one folder.
+type rules struct {
+	tree    walk.Tree
+	ignore  walk.Ignore
+	tracked func() []string // real paths, sorted
+}
+
+func topRules(tree walk.Tree) rules {
+	return rules{tree: tree, ignore: tree.Ignore(), tracked: sync.OnceValue(func() []string { return tracked(tree) })}
+}
+
+// tracked lists, sorted, the real paths in the index of a folder's repository, or as many as can be read.
+func tracked(tree walk.Tree) (paths []string) {
+	top, found := tree.Repository()
+	if !found {
+		return nil
+	}
+	own, _ := tree.GitFolders(top)
+	f, err := tree.Files.Open(own + "/index")
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	index, _ := io.ReadAll(io.LimitReader(f, maxGitFile))
+	for _, name := range git.IndexPaths(index) {
+		paths = append(paths, strings.TrimSuffix(top, "/")+"/"+name)
+	}
+	return paths
+}
+
+func (r rules) enter(path string) rules {
+	dir := filepath.Join(r.tree.Root, path)
+	if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+		inner := topRules(walk.Tree{Files: r.tree.Files, Root: dir, Excludes: r.tree.Excludes})
+		inner.tree = r.tree // from whose root paths count
+		return inner
+	}
+	r.ignore = r.ignore.Enter(dir)
+	return r
+}
+
+func (r rules) untrackedAndIgnored(folder string) bool {
+	return r.ignore.Match(filepath.Join(r.tree.Root, folder), true) && !r.tracks(folder, true)
+}
+
+// tracks reports whether git tracks a file, or anything in a folder.
+func (r rules) tracks(path string, isDir bool) bool {
+	real, paths := filepath.Join(r.tree.Root, path), r.tracked()
+	if !isDir {
+		_, found := slices.BinarySearch(paths, real)
+		return found
+	}
+	i, _ := slices.BinarySearch(paths, real+"/")
+	return i < len(paths) && strings.HasPrefix(paths[i], real+"/")
+}
+
+// Rules tells what git makes of single paths of a workspace. It reads each ignore file once, and is not safe for concurrent use.
+type Rules struct {
+	Files    sandbox.Files
+	Excludes func() string // as in [walk.Tree]
+
+	folders map[string]folderRules
+}
+
+type folderRules struct {
+	rules
+	ignored     bool // it or a folder above it
+	rebuildable bool // likewise
+}
+
+func (r *Rules) in(dir string) folderRules {
+	if known, ok := r.folders[dir]; ok {
+		return known
+	}
+	var f folderRules
+	if dir == "" {
+		r.folders = map[string]folderRules{}
+		f.rules = topRules(walk.Tree{Files: r.Files, Root: r.Files.Dir(), Excludes: r.Excludes()})
+	} else if f = r.in(Parent(dir)); !f.rebuildable {
+		name := path.Base(dir)
+		f.ignored = f.ignored || f.ignore.Match(filepath.Join(r.Files.Dir(), dir), true)
+		f.rebuildable = f.ignored && generated(name) || name == "node_modules" || name == "__pycache__"
+		if !f.ignored {
+			f.rules = f.enter(dir)
+		}
+	}
+	r.folders[dir] = f
+	return f
+}
+
+// Rebuildable reports whether a path is in a folder of dependencies or build output. It does not read git's index.
+func (r *Rules) Rebuildable(path string) bool {
+	if RoleOf(path).Role != NotGit {
+		return false
+	}
+	for name := range strings.SplitSeq(Parent(path), "/") {
+		if generated(name) { // most paths need no ignore file read
+			return r.in(Parent(path)).rebuildable
+		}
+	}
+	return false
+}
+
+// Tracks reports whether git tracks a file, or anything in a folder.
+func (r *Rules) Tracks(path string, isDir bool) bool { return r.in(Parent(path)).tracks(path, isDir) }
+
+// Ignored reports whether git ignores the path of a change, and does not track it.
+func (r *Rules) Ignored(c Change) bool {
+	isDir := strings.HasSuffix(c.Name(), "/")
+	above := r.in(Parent(c.Path))
+	ignored := above.ignored || above.ignore.Match(filepath.Join(r.Files.Dir(), c.Path), isDir)
+	return ignored && !above.tracks(c.Path, isDir)
+}
+
+// Forget has the ignore files read again.
+func (r *Rules) Forget() { r.folders = nil }

@@ -1,0 +1,48 @@
+package workspace
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/belay/belay/internal/workspace/git"
+)
+
+// Commit gives the one that is checked out in a folder, if there is one.
+func Commit(dir string) string {
+	place, found := git.Folders(dir)
+	if !found {
+		return ""
+	}
+	_, commit := place.Head()
+	return commit
+}
+
+// maxNeighbours bounds the search for a folder that has been renamed.
+const maxNeighbours = 10_000
+
+// FindRenamed looks for the folder with an [Identity], which was at a path that no longer leads to it. It tries
+// each hint and the folders above those, and then the old place under each new name that one of its parts may have.
+func FindRenamed(old, identity string, hints ...string) (dir string, found bool) {
+	for _, hint := range hints {
+		for dir := hint; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
+			if Identity(dir) == identity {
+				return dir, true
+			}
+		}
+	}
+	for below := ""; old != "/"; old, below = filepath.Dir(old), filepath.Join(filepath.Base(old), below) {
+		parent, err := os.Open(filepath.Dir(old))
+		if err != nil {
+			continue
+		}
+		names, _ := parent.Readdirnames(maxNeighbours) // what could be read is enough
+		_ = parent.Close()
+		for _, name := range names {
+			if dir := filepath.Join(filepath.Dir(old), name, below); Identity(dir) == identity {
+				return dir, true
+			}
+		}
+		break
+	}
+	return "", false
+}

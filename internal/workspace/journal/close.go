@@ -1,0 +1,178 @@
+package journal
+
+import (
+	"bytes"
+	"io"
+	"time"
+
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/saved"
+)
+
+const (
+	// tick is how long after the agent's last write to a path the person's begins to count as theirs.
+	tick = 50 * time.Millisecond
+
+	// patience is how long a write that was let through may take to show.
+	patience = 2 * time.Second
+
+	// maxCloses bounds the copies of a file that one call keeps coming back to.
+	maxCloses = 8
+
+	// busyCloses is how many spans a tick looks at while writes keep coming, and wait for it.
+	busyCloses = 16
+	idleCloses = 2048
+)
+
+func (j *Journal) queue(s *span) {
+	if !s.queued {
+		s.queued, j.due = true, append(j.due, s)
+	}
+}
+
+// tick closes the spans whose writes are over.
+func (j *Journal) tick() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.timer == nil {
+		return // the journal is closed
+	}
+	j.confirmMoves(func(m *span) bool { return time.Since(m.touched) > patience })
+	n := idleCloses
+	if len(j.moves) > 0 {
+		n = 0 // a path may be about to mean another file
+	} else if time.Since(j.last) < tick/5 {
+		n = busyCloses
+	}
+	for range min(n, len(j.due)) {
+		s := j.due[0]
+		s.queued, j.due = false, j.due[1:]
+		j.closeIfOver(s)
+	}
+	_ = j.commit() // the next write, or the cut, tries again
+	j.notes.beat()
+	if len(j.open)+len(j.moves) > 0 {
+		j.timer.Reset(tick)
+	} else {
+		j.timer = nil
+	}
+}
+
+func (j *Journal) closeIfOver(s *span) {
+	if s.state != opened {
+		return
+	}
+	now, err := j.look(s.at)
+	costly := s.writing && (now.Size > checkpoint.MaxFile || j.closes[s.at] >= maxCloses)
+	switch {
+	case costly: // another write would need another copy
+	case err != nil || time.Since(s.touched) < tick/2 || j.underWay(s, now):
+		j.queue(s)
+	default:
+		j.closes[s.at]++
+		j.closeAt(s, now)
+	}
+}
+
+// underWay reports whether a span's latest write may be yet to happen, or more may follow it unannounced.
+func (j *Journal) underWay(s *span, now checkpoint.Status) bool {
+	unseen := now == s.seen || now.Version == s.seen.Version && s.promise != nil
+	if s.pinned || unseen && time.Since(s.touched) < patience {
+		return true
+	}
+	return j.held(s, now)
+}
+
+// held reports whether a descriptor that the agent opened may still write to a span's file.
+func (j *Journal) held(s *span, now checkpoint.Status) bool {
+	if !s.writing || now.Kind != checkpoint.File {
+		return false
+	}
+	held, known := openForWriting(j.disk.Real(s.at))
+	return held || !known
+}
+
+func (j *Journal) close(s *span) error {
+	now, err := j.look(s.at)
+	if err == nil {
+		j.closeAt(s, now)
+	}
+	return err
+}
+
+// closeAt completes a span's record with what is at its path.
+func (j *Journal) closeAt(s *span, now checkpoint.Status) {
+	delete(j.open, s.at)
+	j.notes.add(s)
+	isRead := s.promise != nil && !s.promise.Unread() && s.fulfilled(now)
+	if s.After = now.Version; isRead || s.overtaken(now) {
+		s.After = *s.promise
+	} else if s.promise != nil {
+		j.discard(*s.promise)
+	}
+	if s.promise = nil; j.unchanged(s, now) {
+		j.drop(s)
+		return
+	}
+	if s.state = closed; s.shared && !j.Rules.Rebuildable(s.Path) {
+		j.gap(s.Call, s.Path, "it has other hard links, and under those names it keeps the new bytes")
+	}
+	j.read(s)
+}
+
+func (j *Journal) drop(s *span) {
+	j.discard(s.Before)
+	j.discard(s.After)
+	s.state = dropped
+}
+
+// racy is how recently a file may have changed, and change again with no change to its times.
+const racy = 50 * time.Millisecond
+
+// unchanged tells a write that failed, or a file that was opened for writing and only read.
+func (j *Journal) unchanged(s *span, now checkpoint.Status) bool {
+	before, after := s.Before, s.After
+	switch {
+	case before.Kind == checkpoint.Large:
+		return now.Version == s.first.Version && now.Changed == s.first.Changed
+	case before.Kind != checkpoint.File || !before.Unread() && before.Stamp == checkpoint.Stamp{}:
+		return before.Entry == after.Entry
+	case after.Kind != checkpoint.File || before.Mode != after.Mode || before.Size != after.Size:
+		return false
+	}
+	untouched := now.Changed == s.first.Changed && s.touched.Sub(time.Unix(0, now.Changed)) > racy
+	if before.Stamp == after.Stamp && (untouched || !s.writing || before.Kept == "") {
+		return true
+	}
+	return s.writing && before.Kept != "" && sameBytes(j.Objects.Folder.Kept(before.Kept), j.place(s))
+}
+
+// place gives the real path of the file that a span closed with.
+func (j *Journal) place(s *span) string {
+	if s.After.Kept != "" {
+		return j.Objects.Folder.Kept(s.After.Kept)
+	}
+	return j.disk.Real(s.at)
+}
+
+func sameBytes(a, b string) bool {
+	var files [2]io.Reader
+	for i, path := range []string{a, b} {
+		f, err := saved.Open(path)
+		if err != nil {
+			return false
+		}
+		defer f.Close()
+		files[i] = f
+	}
+	x, y := make([]byte, 32<<10), make([]byte, 32<<10)
+	for {
+		n, errX := io.ReadFull(files[0], x)
+		m, errY := io.ReadFull(files[1], y)
+		if !bytes.Equal(x[:n], y[:m]) || errX != errY { //nolint:errorlint // the ends of files are not wrapped
+			return false
+		} else if errX != nil {
+			return errX == io.EOF || errX == io.ErrUnexpectedEOF //nolint:errorlint // likewise
+		}
+	}
+}

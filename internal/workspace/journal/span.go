@@ -1,0 +1,177 @@
+package journal
+
+import (
+	"errors"
+	"io/fs"
+	"strconv"
+	"time"
+
+	"github.com/belay/belay/internal/workspace/checkpoint"
+)
+
+type state uint8
+
+const (
+	opened  state = iota
+	closed        // its record is complete
+	dropped       // it changed nothing
+)
+
+// span is one path's record, from the first write that is announced there until the last is over.
+type span struct {
+	checkpoint.Record
+	index int // among the spans, and so in the notes
+	state state
+	at    string // differs from Path once a folder above it has moved
+
+	first, seen checkpoint.Status // at its opening, and just before the latest write
+	touched     time.Time
+
+	// promise is what the latest write leaves if it succeeds. Anything else that is found there is another's work.
+	promise *checkpoint.Version
+
+	writing bool // a descriptor may be open, through which more is written unannounced
+	unsaved bool // the file that is there is older than the span, and its bytes are saved nowhere
+	shared  bool // the file has other names, which a write changes too
+	pinned  bool // belay itself is writing there
+	queued  bool // it is among those that are due
+	noted   bool // it is among those that the notes have yet to take
+
+	thread int // that is moving its folder
+}
+
+// saving is how a file's bytes are kept before a write.
+type saving uint8
+
+const (
+	byStamp saving = iota // they stay in the workspace
+	byLink                // they lose their name
+	byCopy                // they change
+)
+
+// touch gives a path's span, which it opens if need be.
+func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*span, error) {
+	s := j.open[path]
+	if s != nil && s.endsBefore(now, how) {
+		j.closeAt(s, now)
+		if err := j.commit(); err != nil {
+			return nil, err
+		}
+		var err error
+		if now, err = j.look(path); err != nil { // it may have lost a link of ours
+			return nil, err
+		}
+		s = nil
+	}
+	if s == nil {
+		s = &span{Record: checkpoint.Record{Path: path, Before: now.Version, Call: call}, at: path, first: now}
+		if err := j.save(s, how); err != nil {
+			return nil, err
+		}
+		j.open[path] = s
+		j.add(s)
+	} else if s.promise != nil || how != byCopy {
+		j.notes.add(s)
+	}
+	s.seen, s.touched, s.promise = now, j.last, nil
+	j.queue(s)
+	return s, nil
+}
+
+// endsBefore reports whether a further write needs a span of its own.
+func (s *span) endsBefore(now checkpoint.Status, how saving) bool {
+	stillThere := now.Kind == checkpoint.File && now.Stamp.Inode == s.first.Stamp.Inode
+	removalFailed := s.promise != nil && s.Before.Kept != "" && stillThere
+	// Git changes its state in single steps, and the person's git may act between any two.
+	gitStep := s.promise != nil && checkpoint.RoleOf(s.at).Role != checkpoint.NotGit
+	return s.unsaved && how != byStamp || removalFailed || gitStep || s.overtaken(now)
+}
+
+// overtaken reports whether someone else has changed the path since the latest write.
+func (s *span) overtaken(now checkpoint.Status) bool {
+	if s.promise == nil {
+		return false
+	}
+	asItWas := now.Version == s.seen.Version
+	return !asItWas && !s.fulfilled(now)
+}
+
+func (s *span) fulfilled(now checkpoint.Status) bool {
+	if s.promise.Unread() { // more may have been written through a descriptor
+		return now.Kind == checkpoint.File && now.Stamp.Inode == s.promise.Stamp.Inode
+	}
+	isRef := s.promise.Stamp == checkpoint.Stamp{}
+	return now.Kind == s.promise.Kind && now.Stamp == s.promise.Stamp && (!isRef || now.Hash == s.promise.Hash)
+}
+
+func (j *Journal) add(s *span) {
+	s.index = len(j.spans)
+	j.spans = append(j.spans, s)
+	j.notes.add(s)
+}
+
+func (j *Journal) nextKept() string {
+	j.kept++
+	return j.id + "/" + strconv.Itoa(j.kept)
+}
+
+// save keeps the file that a span opens with.
+func (j *Journal) save(s *span, how saving) (err error) {
+	if !s.Before.Unread() {
+		return nil
+	}
+	name, folder := j.nextKept(), j.Objects.Folder
+	switch how {
+	case byStamp:
+		s.unsaved = true
+		return nil
+	case byLink:
+		_, err = folder.Link(j.disk.Real(s.at), name, s.Before.Size)
+	case byCopy:
+		err = folder.Copy(j.disk.Real(s.at), name)
+	}
+	switch {
+	case err == nil:
+		s.Before.Kept = name
+	case errors.Is(err, fs.ErrNotExist) && j.vanished(s.at):
+		s.Before = checkpoint.Version{}
+	case j.permits > 0:
+		s.Before.Kind = checkpoint.Large
+	default:
+		return err
+	}
+	return nil
+}
+
+func (j *Journal) vanished(path string) bool {
+	now, err := j.disk.Stat(path)
+	return err == nil && now.Kind == checkpoint.Absent
+}
+
+// discard has a kept file removed, once the notes no longer name it.
+func (j *Journal) discard(v checkpoint.Version) {
+	if v.Kept != "" {
+		j.notes.obsolete = append(j.notes.obsolete, v)
+	}
+}
+
+// commit makes all that has been done to the spans survive the death of this process.
+func (j *Journal) commit() error {
+	err := j.Objects.Flush(j.ctx)
+	reading := j.reading
+	j.reading = nil
+	if err != nil {
+		return err
+	}
+	for _, r := range reading {
+		j.finishReading(r)
+	}
+	if err := j.notes.write(); err != nil {
+		return err
+	}
+	for _, v := range j.notes.obsolete {
+		j.Objects.Folder.Drop(v.Kept, v.Size)
+	}
+	j.notes.obsolete = nil
+	return nil
+}

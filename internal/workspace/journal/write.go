@@ -1,0 +1,230 @@
+package journal
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+)
+
+// note opens the spans that a write needs. One that is bound to fail needs none.
+func (j *Journal) note(w write) error {
+	keys := j.bounds().keys
+	switch {
+	case w.Op == sandbox.Unseen:
+		j.gap(w.Call, ".", "a program that hides its memory wrote to files, and which ones could not be seen")
+		return nil
+	case within(keys, w.Path) || within(keys, w.To):
+		j.gap(w.Call, max(w.to, w.path), "a store of keys is not saved")
+		return nil
+	case w.Op == sandbox.Link:
+		return j.link(w)
+	case w.Op == sandbox.Rename || w.Op == sandbox.Exchange:
+		return j.rename(w)
+	}
+	now, err := j.look(w.path)
+	if err != nil {
+		return err
+	}
+	switch absent := now.Kind == checkpoint.Absent; {
+	case absent && w.Op != sandbox.Create && j.workspaceGone():
+		return errGone
+	case absent && (w.Op == sandbox.Create || w.Op == sandbox.ModifyOrCreate), !absent && w.Op == sandbox.Modify, w.Op == sandbox.ModifyOrCreate:
+		return j.modify(w, now)
+	case !absent && w.Op == sandbox.Remove:
+		return j.remove(w.Call, w.path, now, byLink)
+	case !absent && w.Op == sandbox.Chmod:
+		_, err = j.touch(w.Call, w.path, now, byStamp)
+	}
+	return err
+}
+
+// A confined command keeps its view of a folder that the person renames, and there nothing could be saved.
+var errGone = fmt.Errorf("the workspace has been moved or removed%.0w", unix.ESTALE)
+
+func (j *Journal) workspaceGone() bool {
+	s, err := j.disk.Stat(".")
+	return err == nil && s.Kind == checkpoint.Absent
+}
+
+// modify is for a file that is created, or opened for writing.
+func (j *Journal) modify(w write, now checkpoint.Status) error {
+	role, exists := checkpoint.RoleOf(w.path).Role, now.Kind != checkpoint.Absent
+	switch {
+	case role == checkpoint.GitPacked:
+		return j.repack(w.Call, w.path, nil, false)
+	case exists && (role == checkpoint.GitLog || role == checkpoint.GitScratch || now.Kind != checkpoint.File):
+		return nil
+	}
+	earlier := j.open[w.path]
+	oursAlready := earlier != nil && earlier.writing
+	s, err := j.touch(w.Call, w.path, now, byCopy)
+	if err != nil {
+		return err
+	}
+	if s.writing = true; exists && s != earlier {
+		// What a program that has it open already writes there cannot be told from what this one does.
+		held, _ := openForWriting(j.disk.Real(w.path))
+		s.Doubtful = held && !oursAlready
+		s.shared = s.first.Links > 1 && role == checkpoint.NotGit
+		j.notes.add(s)
+	}
+	return nil
+}
+
+// remove is for a name that is about to go.
+func (j *Journal) remove(call, path string, now checkpoint.Status, how saving) error {
+	at, left := checkpoint.RoleOf(path), checkpoint.Version{}
+	switch {
+	case at.Role == checkpoint.GitPacked:
+		return j.repack(call, path, nil, true)
+	case at.Role == checkpoint.GitRef && now.Kind == checkpoint.File:
+		packed, err := j.disk.Packed(at.Dir)
+		if err != nil {
+			return err
+		}
+		if left, err = j.ref(checkpoint.RefFile(packed[at.Name])); err != nil || left == now.Version {
+			return err
+		}
+	}
+	s, err := j.touch(call, path, now, how)
+	if err == nil {
+		s.promise = &left
+	}
+	return err
+}
+
+func (j *Journal) link(w write) error {
+	if w.to == "" {
+		return nil
+	}
+	now, err := j.look(w.to)
+	if err != nil || now.Kind != checkpoint.Absent {
+		return err
+	}
+	s, err := j.touch(w.Call, w.to, now, byStamp)
+	if err == nil {
+		s.writing = w.Path == "" // a file that had no name is still open
+	}
+	return err
+}
+
+func (j *Journal) rename(w write) error {
+	source, err := checkpoint.Stat(w.Path)
+	if err != nil {
+		return err
+	}
+	inside := w.path != "" && w.to != ""
+	switch {
+	case source.Kind == checkpoint.Absent && j.workspaceGone():
+		return errGone
+	case w.path == w.to:
+		return nil
+	case w.Op == sandbox.Exchange:
+		if err := j.crossing(w.Call, w.Path, w.path, w.to); err != nil {
+			return err
+		}
+		return j.crossing(w.Call, w.To, w.to, w.path)
+	case source.Kind == checkpoint.Absent:
+		return nil
+	case source.Kind == checkpoint.Folder && inside && j.movesWhole(w.to):
+		return j.move(w, source)
+	case source.Kind == checkpoint.Folder || !inside:
+		return j.crossing(w.Call, w.Path, w.path, w.to)
+	}
+	return j.renameFile(w, source)
+}
+
+// renameFile saves nothing of the source, whose bytes live on under the new name.
+func (j *Journal) renameFile(w write, source checkpoint.Status) error {
+	now, err := j.look(w.path)
+	if err != nil {
+		return err
+	}
+	how := byStamp
+	if checkpoint.RoleOf(w.to).Role != checkpoint.NotGit {
+		how = byCopy // what is kept of git's files may be less than their bytes
+	}
+	if err := j.remove(w.Call, w.path, now, how); err != nil {
+		return err
+	}
+	from := j.open[w.path]
+	final := from == nil || !j.held(from, source)
+	if final && checkpoint.RoleOf(w.to).Role == checkpoint.NotGit && j.mayRead(w.to, source.Size, checkpoint.Written) {
+		source.Version = j.readFile(source.Version, w.Path) // so whatever is done to it next is told apart, however soon
+	}
+	to, err := j.replace(w, source)
+	if to != nil && from != nil {
+		to.unsaved, to.writing = from.unsaved, !final
+	}
+	return err
+}
+
+// replace opens the span of the name that a file is about to take, if it needs one.
+func (j *Journal) replace(w write, source checkpoint.Status) (*span, error) {
+	promise := source.Version
+	if role := checkpoint.RoleOf(w.to).Role; role != checkpoint.NotGit && source.Kind == checkpoint.File {
+		var recorded bool
+		var err error
+		if promise, recorded, err = j.gitPromise(w, source); err != nil || !recorded {
+			return nil, err
+		}
+	}
+	now, err := j.look(w.to)
+	if err != nil {
+		return nil, err
+	}
+	s, err := j.touch(w.Call, w.to, now, byLink)
+	if err == nil {
+		s.promise = &promise
+	}
+	return s, err
+}
+
+// crossing saves what is at a real path, and all below it, as it leaves one path of the workspace or arrives at another.
+func (j *Journal) crossing(call, real, from, to string) error {
+	source := checkpoint.Disk{Dir: real}
+	names := []string{""}
+	if top, err := checkpoint.Stat(real); err != nil {
+		return err
+	} else if top.Kind == checkpoint.Folder {
+		err := source.Walk("", func(path string, _ checkpoint.Status) error {
+			names = append(names, "/"+path)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, base := range slices.DeleteFunc([]string{from, to}, func(path string) bool { return path == "" }) {
+		for _, name := range names {
+			if err := j.anyChange(call, base+name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// anyChange readies a path for whatever may come. It copies, since the file may live on elsewhere.
+func (j *Journal) anyChange(call, path string) error {
+	if checkpoint.RoleOf(path).Role == checkpoint.GitPacked {
+		return j.repack(call, path, nil, false)
+	}
+	now, err := j.look(path)
+	if err == nil {
+		_, err = j.touch(call, path, now, byCopy)
+	}
+	return err
+}
+
+// gap records something that is beyond undo, once for each cut.
+func (j *Journal) gap(call, path, why string) {
+	key := path + "\x00" + why
+	if j.closes[key]++; j.closes[key] == 1 {
+		j.add(&span{Record: checkpoint.Record{Path: path, Gap: why, Call: call}, state: closed})
+	}
+}

@@ -1,0 +1,264 @@
+// Package workspace records what an agent changes in its folder, and by which means it knows.
+//
+// Below it, journal takes the writes that can be watched, checkpoint holds changes and scans
+// for those that cannot, saved keeps their bytes, git knows a repository's formats, undo takes
+// changes back, bundle carries them to another machine, and replica keeps a remote copy.
+package workspace
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/journal"
+	"github.com/belay/belay/internal/workspace/replica"
+	"github.com/belay/belay/session"
+)
+
+// Log is the session whose changes are recorded.
+type Log interface {
+	State() session.State
+	Record(session.Command) error
+}
+
+// Recorder puts a session's changes to files in its log, for as long as the session has one owner.
+// A subagent's go through its parent's. It is safe for concurrent use.
+type Recorder struct {
+	Journal *journal.Journal
+	Scans   *checkpoint.Workspace
+	Remote  *replica.Replica // if the sandbox is on another machine, in which case it makes the scans
+
+	// Busy reports whether any process that the agent started is running.
+	Busy func() bool
+
+	// Watching says why the writes of commands do not reach the journal, if they do not.
+	Watching func(context.Context) error
+
+	// Alone is set if no person works in the folder, so that all which a scan finds is the agent's.
+	Alone bool
+
+	mu        sync.Mutex // guards Scans and all below
+	log       Log        // once a turn has started
+	recovered bool
+	stopped   bool // the agent's processes have ended for good
+	turn      turnState
+	unwatched int // calls that are running, and that only a scan can follow
+
+	base      checkpoint.Hash // the last scan, while changes are being inferred from it
+	journaled []string        // the paths and moved folders that the journal has recorded since then
+	lingering bool            // commands that only a scan can follow may be running with no call
+	actedHere bool            // since the last sync, a call may have changed files beside a remote sandbox
+}
+
+type turnState struct {
+	scanned bool  // whether off is known
+	off     error // why there are no scans in this turn
+	told    bool  // whether the log says so
+}
+
+// Work is a call, or a run of hooks or of a hosted agent, that may change files.
+type Work struct {
+	Call string
+	File string // the real path of the one file that belay itself writes for it, if that is all that it does
+
+	Commands bool // it runs some, in the sandbox or beside it
+	Outside  bool // it runs code that no watcher sees, in belay's own process or on another server
+	Beside   bool // it may act on this machine, even if the sandbox is on another
+}
+
+// needsScan reports whether some work may make changes that the journal does not see.
+func (r *Recorder) needsScan(ctx context.Context, w Work) bool {
+	return r.Remote != nil || w.Outside || w.Commands && r.Watching(ctx) != nil
+}
+
+// Uncovered says why some work could not be undone, if it could not.
+func (r *Recorder) Uncovered(ctx context.Context, w Work) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.needsScan(ctx, w) && !r.turn.scanned {
+		// Any other failure comes again before the work starts, and is reported then.
+		if _, err := r.scan(ctx, ""); errors.Is(err, checkpoint.ErrUncovered) {
+			r.turn.off = err
+		}
+		r.turn.scanned = true
+	}
+	switch {
+	case r.needsScan(ctx, w) && r.turn.off != nil:
+		return r.turn.off.Error()
+	case r.leavesOut(w):
+		return fileLeftOut
+	}
+	return ""
+}
+
+const fileLeftOut = "undo leaves that file out"
+
+func (r *Recorder) leavesOut(w Work) bool {
+	if r.Remote != nil {
+		return w.File != "" && !r.Remote.Covers(w.File)
+	}
+	return w.File != "" && !r.Journal.Covers(w.File)
+}
+
+// Start begins a turn, or takes one up again.
+func (r *Recorder) Start(ctx context.Context, log Log) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.log, r.turn = log, turnState{}
+	if err := r.recover(ctx, log); err != nil {
+		return err
+	}
+	return r.cut(ctx, log, true)
+}
+
+// Before comes before some work starts. If it succeeds, [Recorder.After] must follow.
+func (r *Recorder) Before(ctx context.Context, log Log, w Work) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.cut(ctx, log, false); err != nil {
+		return err
+	}
+	unwatched := r.needsScan(ctx, w)
+	firstTree := r.Scans.Shared && log.State().Workspace.Tree == ""
+	if unwatched || r.inferring() || firstTree {
+		if err := r.pass(ctx, log, pass{opens: unwatched}); err != nil {
+			return err
+		}
+	}
+	if r.Journal.Expect(w.Call); unwatched {
+		r.unwatched++
+		r.actedHere = r.actedHere || w.Beside
+	}
+	return nil
+}
+
+// After follows some work, even if that was interrupted.
+func (r *Recorder) After(ctx context.Context, log Log, w Work) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := pass{call: w.Call, closes: r.needsScan(ctx, w)}
+	if r.leavesOut(w) {
+		r.Journal.Beyond(w.Call, w.File, fileLeftOut)
+	}
+	if !w.Commands && !w.Outside {
+		p.only = w.File
+	}
+	err := r.cut(ctx, log, false)
+	if r.Journal.Expect(""); err == nil && (r.inferring() || r.Scans.Shared) {
+		return r.pass(ctx, log, p)
+	}
+	if p.closes {
+		r.unwatched--
+	}
+	return err
+}
+
+// Finish records what has changed since the last work. It comes before a turn ends.
+func (r *Recorder) Finish(ctx context.Context, log Log) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	before := log.State().Seq
+	if err := r.cut(ctx, log, true); err != nil {
+		return err
+	}
+	treeIsStale := r.Scans.Shared && (log.State().Seq != before || log.State().Workspace.Unsettled > 0)
+	if r.inferring() || treeIsStale {
+		return r.pass(ctx, log, pass{})
+	}
+	return nil
+}
+
+// Recover records what an owner who died had changed. [Recorder.Start] does so too.
+func (r *Recorder) Recover(ctx context.Context, log Log) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.recover(ctx, log)
+}
+
+func (r *Recorder) recover(ctx context.Context, log Log) error {
+	if r.recovered {
+		return nil
+	}
+	s := log.State()
+	recorded := func(id string) bool {
+		bodies, _ := s.Decide(session.FilesChanged{Journal: id}, noTime) // it cannot be refused
+		return len(bodies) == 0
+	}
+	if err := r.Journal.Recover(recorded, func(b journal.Batch) error { return r.recordBatch(ctx, log, b) }); err != nil {
+		return err
+	}
+	if err := r.recoverScan(ctx, log); err != nil {
+		return err
+	}
+	r.recovered = true
+	return nil
+}
+
+// cut records what the journal has.
+func (r *Recorder) cut(ctx context.Context, log Log, all bool) error {
+	moment := journal.Moment{Seq: log.State().Seq, Busy: r.busy(), All: all}
+	return r.Journal.Cut(moment, func(b journal.Batch) error { return r.recordBatch(ctx, log, b) })
+}
+
+func (r *Recorder) recordBatch(ctx context.Context, log Log, b journal.Batch) error {
+	hash, err := r.Journal.Objects.KeepList(ctx, b.List)
+	if err != nil {
+		return err
+	}
+	event := Describe(hash, b.List)
+	event.Since, event.Journal = b.Since, b.ID
+	if err := log.Record(event); err != nil {
+		return err
+	}
+	if log.State().Workspace.Tree == "" {
+		return nil
+	}
+	for _, record := range b.List {
+		if record.Gap == "" {
+			r.journaled = append(r.journaled, record.Path)
+		}
+		if record.From != "" {
+			r.journaled = append(r.journaled, record.From+"/", record.Path+"/")
+		}
+	}
+	return nil
+}
+
+// maxPaths bounds those that an event names.
+const maxPaths = 100
+
+// Describe gives the event for a list of the agent's changes.
+func Describe(hash checkpoint.Hash, list checkpoint.List) session.FilesChanged {
+	event := session.FilesChanged{Changes: hash.String(), By: session.ByAgent}
+	for _, record := range list {
+		if record.Gap == "" && record.Change().Housekeeping() {
+			continue
+		}
+		changed := session.ChangedPath{Path: checkpoint.Show(record.Change().Name()), Call: record.Call}
+		if event.Count++; len(event.Paths) < maxPaths && !slices.Contains(event.Paths, changed) {
+			event.Paths = append(event.Paths, changed)
+		}
+	}
+	return event
+}
+
+// Close calls stop, which must end the agent's processes, and records what they wrote to the last.
+func (r *Recorder) Close(ctx context.Context, stop func() error) (err error) {
+	defer r.Scans.Close()
+	defer r.Journal.Close()
+	if r.log == nil {
+		return stop()
+	}
+	if r.Remote != nil && r.inferring() { // what is still there goes with the sandbox
+		err = r.Finish(ctx, r.log)
+	}
+	err = errors.Join(err, stop())
+	r.mu.Lock()
+	r.stopped = true
+	r.mu.Unlock()
+	return errors.Join(err, r.Finish(ctx, r.log))
+}
+
+func (r *Recorder) busy() bool { return !r.stopped && r.Busy() }
