@@ -140,6 +140,9 @@ const (
 	Removed = 32 // it has only to be put back, and removing a file takes a fraction of the time that reading it does
 )
 
+// Fits reports whether a whole allowance would do for a number of files.
+func (a *Allowance) Fits(files int) bool { return a.Unlimited || files <= maxRead }
+
 // Take reports whether a file may be read, and if so counts it.
 func (a *Allowance) Take(size, weight int64) bool {
 	fits := size <= MaxFile && a.files+weight <= maxRead && a.bytes+size <= maxReadBytes

@@ -109,7 +109,7 @@ func (j *Journal) repack(call, path string, refs map[string]string, known bool) 
 		if err != nil {
 			return err
 		}
-		s.promise = &value
+		j.promise(s, value)
 	}
 	return nil
 }

@@ -46,6 +46,8 @@ func (j *Journal) worthReading(s *span, role checkpoint.Role) bool {
 		return false
 	case role != checkpoint.NotGit:
 		return true
+	case s.Before.Kind == checkpoint.Absent && !j.room.Fits(len(j.spans)):
+		return false // among so many, what allowance there is goes to the files that were there before
 	}
 	return j.mayRead(s.Path, max(s.Before.Size, s.After.Size), weight)
 }

@@ -70,12 +70,18 @@ func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*
 		}
 		j.open[path] = s
 		j.add(s)
-	} else if s.promise != nil || how != byCopy {
+	} else if s.promise != nil {
 		j.notes.add(s)
 	}
 	s.seen, s.touched, s.promise = now, j.last, nil
 	j.queue(s)
 	return s, nil
+}
+
+// promise says what the write that a span was just touched for will leave.
+func (j *Journal) promise(s *span, v checkpoint.Version) {
+	s.promise = &v
+	j.notes.add(s)
 }
 
 // endsBefore reports whether a further write needs a span of its own.

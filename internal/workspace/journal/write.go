@@ -92,7 +92,7 @@ func (j *Journal) remove(call, path string, now checkpoint.Status, how saving) e
 	}
 	s, err := j.touch(call, path, now, how)
 	if err == nil {
-		s.promise = &left
+		j.promise(s, left)
 	}
 	return err
 }
@@ -179,7 +179,7 @@ func (j *Journal) replace(w write, source checkpoint.Status) (*span, error) {
 	}
 	s, err := j.touch(w.Call, w.to, now, byLink)
 	if err == nil {
-		s.promise = &promise
+		j.promise(s, promise)
 	}
 	return s, err
 }

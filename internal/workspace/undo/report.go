@@ -46,7 +46,7 @@ const (
 	Conflict  = "conflict"  // left alone, because of such edits
 	Uncertain = "uncertain" // left alone, because the change may not be the agent's
 	Lost      = "lost"      // it, or what took its place, was never saved
-	Skipped   = "skipped"   // it changed, and checkpoints leave it out
+	Skipped   = "skipped"   // it changed, and scans leave it out
 )
 
 // Whole reports whether every file that the agent is known to have changed is back.
