@@ -1232,7 +1232,7 @@ export interface components {
             dry_run?: boolean;
             /** @description The default, unless conversation is set */
             files?: boolean;
-            /** @description A turn's number or a checkpoint's label; by default before the last turn */
+            /** @description A turn's number or a checkpoint's label; by default before the last turn that changed files */
             to?: string;
             /** @description Also revert the changes that may not be the agent's */
             uncertain?: boolean;

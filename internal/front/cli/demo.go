@@ -24,10 +24,14 @@ import (
 //go:embed demo
 var demoProject embed.FS
 
-const demoSession = "demo"
+const (
+	demoSession     = "demo"
+	demoFirstCommit = "Total some numbers"
+)
 
 func demoModel() model.Model {
 	test := map[string]string{"command": "sh test.sh"}
+	commit := map[string]string{"command": `git commit -qam "Add the numbers" && git log --format=%s`}
 	return belaytest.Script(
 		belaytest.Say("I'll run the tests first.").Call("bash", test),
 		belaytest.Call("read", map[string]string{"path": "total.sh"}),
@@ -35,7 +39,8 @@ func demoModel() model.Model {
 			Call("edit", map[string]string{"path": "total.sh", "old_text": "total - n", "new_text": "total + n"}),
 		belaytest.Call("bash", test),
 		belaytest.Say("That run was cut short, and tests are safe to repeat.").Call("bash", test),
-		belaytest.Say("Fixed: total.sh subtracted each number instead of adding it."),
+		belaytest.Call("bash", commit),
+		belaytest.Say("Fixed and committed: total.sh subtracted each number instead of adding it."),
 	)
 }
 
@@ -43,7 +48,7 @@ func (a *app) demoCommand() *cobra.Command {
 	var victim string
 	cmd := &cobra.Command{
 		Use:               "demo",
-		Short:             "Watch a scripted model fix a bug, get killed, carry on and be undone; needs no key",
+		Short:             "Watch a scripted model fix a bug, get killed, commit and be undone; needs git and no key",
 		Args:              needs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
@@ -67,13 +72,39 @@ func demoOptions(root string) client.Options {
 	return client.Options{Home: filepath.Join(root, "home"), Env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root}, Model: demoModel()}
 }
 
+// demoGit runs git without the user's settings.
+func demoGit(project string, args ...string) (string, error) {
+	cmd := exec.Command("git", args...)
+	cmd.Dir, cmd.Env = project, demoOptions(filepath.Dir(project)).Env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("the demo needs git: %w: %s", err, out)
+	}
+	return string(out), nil
+}
+
+func makeDemoProject(project string) error {
+	files, _ := fs.Sub(demoProject, "demo") // it is embedded
+	if err := os.CopyFS(project, files); err != nil {
+		return err
+	}
+	for _, args := range [][]string{
+		{"init", "-q"},
+		{"config", "user.name", "belay demo"},
+		{"config", "user.email", "demo@example.com"},
+		{"add", "."},
+		{"commit", "-qm", demoFirstCommit},
+	} {
+		if _, err := demoGit(project, args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (a *app) demo(root string) error {
 	project := filepath.Join(root, "project")
-	files, err := fs.Sub(demoProject, "demo")
-	if err == nil {
-		err = os.CopyFS(project, files)
-	}
-	if err != nil {
+	if err := makeDemoProject(project); err != nil {
 		return err
 	}
 	a.stderr.Note("The model in this demo is a script. The project, the tools, the log and the crash are real.")
@@ -108,7 +139,7 @@ func (a *app) demo(root string) error {
 	return nil
 }
 
-// demoUndo edits the fixed file as a person might, and takes the fix back.
+// demoUndo edits the fixed file as a person might, and takes the fix and its commit back.
 func (a *app) demoUndo(root, project string) error {
 	const mine = "# a note of my own\n"
 	path := filepath.Join(project, "total.sh")
@@ -121,7 +152,7 @@ func (a *app) demoUndo(root, project string) error {
 	}
 	a.stderr.Note("\n$ echo '%s' >> total.sh\n$ belay undo %s", strings.TrimSpace(mine), demoSession)
 	err = a.with(demoOptions(root), func(c *client.Client) error {
-		r, err := c.Undo(context.Background(), demoSession, client.Undo{})
+		r, err := c.Undo(context.Background(), demoSession, client.Undo{Yes: true}) // where nothing can watch, it would ask
 		return a.undone(demoSession, r, false, err)
 	})
 	if err != nil {
@@ -131,7 +162,16 @@ func (a *app) demoUndo(root, project string) error {
 	if now, err := os.ReadFile(path); err != nil || string(now) != string(original)+mine {
 		return errors.Join(errors.New("the undo did not give the original file with the note in it"), err)
 	}
-	a.stderr.Note("\nThe agent's edit is gone, and the note is still there.")
+	log, err := demoGit(project, "log", "--format=%s")
+	if err != nil || log != demoFirstCommit+"\n" {
+		return errors.Join(fmt.Errorf("the undo did not take the commit back: the log is %q", log), err)
+	}
+	diff, err := demoGit(project, "diff", "-U0", "HEAD")
+	if err != nil {
+		return err
+	}
+	a.stderr.Note("\n$ git log --format=%%s\n%s$ git diff -U0 HEAD\n%s", log, diff)
+	a.stderr.Note("The agent's commit and edit are gone, and the note is still there.")
 	return nil
 }
 

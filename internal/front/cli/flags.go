@@ -67,7 +67,7 @@ func turnFlags(cmd *cobra.Command, s *session.Settings) {
 	flags.StringVar(&s.Thinking, "thinking", "", "how hard the model reasons: `LEVEL` is off, low, medium or high")
 	flags.IntVar(&s.MaxOutput, "max-output-tokens", 0, "cap each reply at `N` tokens")
 	flags.BoolVar(&s.NoCompaction, "no-compaction", false, "fail when the context window is full, and do not summarise")
-	flags.BoolVar(&s.NoCheckpoints, "no-checkpoints", false, "take no checkpoints, so that nothing can be undone; mode auto then asks before writes")
+	flags.BoolVar(&s.NoCheckpoints, "no-checkpoints", false, "save no old bytes, so that nothing can be undone; mode auto then asks before writes")
 	flags.IntVar(&s.MaxSteps, "max-steps", 0, "end the turn after `N` steps")
 	flags.Int64Var(&s.MaxTokens, "max-tokens", 0, "end the turn once it has used `N` tokens, in and out")
 	flags.Float64Var(&s.MaxCost, "max-cost", 0, "end the turn once it has cost this many US `DOLLARS`")

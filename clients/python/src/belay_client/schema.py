@@ -768,7 +768,7 @@ class Undo(TypedDict):
     """
     to: NotRequired[str]
     """
-    A turn's number or a checkpoint's label; by default before the last turn
+    A turn's number or a checkpoint's label; by default before the last turn that changed files
     """
     uncertain: NotRequired[bool]
     """

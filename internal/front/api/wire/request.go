@@ -103,7 +103,7 @@ type Answer struct {
 
 // Undo says what to take back.
 type Undo struct {
-	To           string `json:"to,omitempty" doc:"A turn's number or a checkpoint's label; by default before the last turn"`
+	To           string `json:"to,omitempty" doc:"A turn's number or a checkpoint's label; by default before the last turn that changed files"`
 	Files        bool   `json:"files,omitempty" doc:"The default, unless conversation is set"`
 	Conversation bool   `json:"conversation,omitempty"`
 	Uncertain    bool   `json:"uncertain,omitempty" doc:"Also revert the changes that may not be the agent's"`
