@@ -40,7 +40,7 @@ func (c *Client) hold(ctx context.Context, id string, work func(*undo.Held) erro
 	// With no folder there is nothing to recover, and only the conversation can be undone.
 	recorder, missing := c.recorder(id, owner.State().Settings.Dir)
 	if missing == nil {
-		defer recorder.Close(ctx, func() error { return nil }) //nolint:errcheck // no turn has started, so it records nothing
+		defer recorder.Close(ctx, func() error { return nil }) // no turn has started, so it records nothing
 		if err := recorder.Recover(ctx, owner.Recording(ctx)); err != nil {
 			return err
 		}

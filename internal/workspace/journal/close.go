@@ -172,7 +172,7 @@ func sameBytes(a, b string) bool {
 		if !bytes.Equal(x[:n], y[:m]) || errX != errY { //nolint:errorlint // the ends of files are not wrapped
 			return false
 		} else if errX != nil {
-			return errX == io.EOF || errX == io.ErrUnexpectedEOF //nolint:errorlint // likewise
+			return errX == io.EOF || errX == io.ErrUnexpectedEOF
 		}
 	}
 }
