@@ -66,7 +66,7 @@ func undone(r client.Undone, err error) (Undone, error) {
 	return u, err
 }
 
-// Checkpoint takes a checkpoint between turns, for [UndoOptions.To].
+// Checkpoint labels the present point between turns, for [UndoOptions.To].
 func (r *Runtime) Checkpoint(ctx context.Context, sessionID, label string) error {
 	return r.client.Checkpoint(ctx, sessionID, label)
 }
@@ -83,8 +83,8 @@ type ForkOptions struct {
 	Session string // its ID; if empty, one is made up
 	Turn    *int   // the last that it shares; by default the last that has ended
 
-	// Dir, a new or empty folder, gets a copy of the workspace as it was. A runtime
-	// whose [Options.Dir] is set runs every session there, so leave that empty.
+	// Dir, a new or empty folder, gets a copy of the workspace, less the agent's later changes.
+	// A runtime whose [Options.Dir] is set runs every session there, so leave that empty.
 	Dir string
 }
 

@@ -119,6 +119,8 @@ func TestAWrongValueIsNamedWithItsLine(t *testing.T) {
 		`retries = -1`:                "whole number",
 		`context_window = 1.5`:        "whole number",
 		`silence_timeout = 90`:        `"90s"`,
+		`undo_budget = 20`:            `"20GiB"`,
+		`undo_budget = "1,5 GB"`:      `"20GiB"`,
 	} {
 		_, err := load(t, "# settings\n"+line+"\n", "", nil)
 		if !errors.Is(err, session.ErrInvalid) || !strings.Contains(err.Error(), "config.toml:2: ") || !strings.Contains(err.Error(), want) {

@@ -316,7 +316,9 @@ func unless(to *bool) func(string) error {
 func size(to *int64) func(string) error {
 	return func(value string) error {
 		bytes, err := humanize.ParseBytes(value)
-		if *to = int64(bytes); err != nil || *to <= 0 {
+		// The parser takes a bare number as bytes and "1,5" as 15, and people mean neither.
+		ambiguous := strings.Contains(value, ",") || strings.Trim(value, "0123456789. ") == ""
+		if *to = int64(bytes); err != nil || *to <= 0 || ambiguous {
 			return fmt.Errorf(`%q is not a size such as "500MiB" or "20GiB"`, value)
 		}
 		return nil
