@@ -44,6 +44,7 @@ var whyUnwatched = sync.OnceValue(func() error {
 type noWatcher struct{}
 
 func (noWatcher) Before(sandbox.Write) error { return nil }
+func (noWatcher) Covers(string) bool         { return false }
 
 func (w *world) needWatcher() {
 	if err := whyUnwatched(); err != nil {

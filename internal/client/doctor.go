@@ -64,6 +64,7 @@ func (c *Client) Doctor(ctx context.Context, flags session.Settings) (Report, er
 type indifferent struct{}
 
 func (indifferent) Before(sandbox.Write) error { return nil }
+func (indifferent) Covers(string) bool         { return false }
 
 // Explain judges a shell command as it would be in a new session or, given an
 // ID, in that session as it stands. It does not run it.

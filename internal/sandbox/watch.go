@@ -1,12 +1,21 @@
 package sandbox
 
+import "errors"
+
 // Watcher hears of each write that a command is about to make, while the command waits.
 // It is safe for concurrent use.
 type Watcher interface {
 	// Before may take as long as a copy does. If it returns an error the write does not
 	// happen, and fails with the [syscall.Errno] in that error, or else with EIO.
 	Before(w Write) error
+
+	// Covers reports whether writes to a real path matter to the watcher.
+	Covers(real string) bool
 }
+
+// ErrFutile is a [Watcher]'s answer to a write that would fail as things stand, because its path is
+// missing or taken. Such a write is failed at once: if it went ahead, another could clear its way first.
+var ErrFutile = errors.New("the write would fail")
 
 // Write is an attempt to change a file or a name, anywhere on the machine. It may yet fail.
 type Write struct {

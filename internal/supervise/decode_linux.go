@@ -59,8 +59,27 @@ func (w *walk) locate(o operand) (place, error) {
 	return w.resolve(o.dirfd, path, o.end)
 }
 
+// attempt is a write, with what tells whether it can succeed.
+type attempt struct {
+	sandbox.Write
+	file      place
+	exclusive bool // It fails if the file is there.
+}
+
+// failure gives the error that the attempt would get now because its file is missing or taken, if any.
+func (a attempt) failure() unix.Errno {
+	needsFile := a.Op != sandbox.Create && a.Op != sandbox.ModifyOrCreate
+	switch {
+	case a.exclusive && a.file.exists():
+		return unix.EEXIST
+	case needsFile && a.file.missing():
+		return unix.ENOENT
+	}
+	return 0
+}
+
 // decode gives the write that a call attempts, with no Op if it would change nothing that has a name.
-func decode(c *Call) (sandbox.Write, error) {
+func decode(c *Call) (attempt, error) {
 	switch c.sys {
 	case sysOpen, sysOpenat, sysOpenat2, sysCreat:
 		return decodeOpen(c)
@@ -111,65 +130,78 @@ func decode(c *Call) (sandbox.Write, error) {
 	case sysSetxattrat, sysRemovexattrat:
 		return decodeAttribute(c, c.nameAt(0).with(c.int(2)), 3)
 	}
-	return sandbox.Write{}, nil
+	return attempt{}, nil
 }
 
-func decodeSimple(c *Call, op sandbox.Op, o operand) (sandbox.Write, error) {
+func decodeSimple(c *Call, op sandbox.Op, o operand) (attempt, error) {
 	file, err := c.locate(o)
 	if err != nil || file.real == "" {
-		return sandbox.Write{}, err
+		return attempt{}, err
 	}
-	return sandbox.Write{Op: op, Path: file.real}, nil
+	return attempt{Write: sandbox.Write{Op: op, Path: file.real}, file: file, exclusive: op == sandbox.Create}, nil
 }
 
-func decodeAttribute(c *Call, o operand, attributeArg int) (sandbox.Write, error) {
+func decodeAttribute(c *Call, o operand, attributeArg int) (attempt, error) {
 	attribute, err := c.text(attributeArg)
 	accessLists := []string{"system.posix_acl_access", "system.posix_acl_default", "system.nfs4_acl"}
 	if err != nil || !slices.Contains(accessLists, attribute) {
-		return sandbox.Write{}, err
+		return attempt{}, err
 	}
 	return decodeSimple(c, sandbox.Chmod, o)
 }
 
-func decodeRename(c *Call, oldName, newName operand, flags int) (sandbox.Write, error) {
+func decodeRename(c *Call, oldName, newName operand, flags int) (attempt, error) {
 	from, err := c.locate(oldName)
 	if err != nil {
-		return sandbox.Write{}, err
+		return attempt{}, err
 	}
 	to, err := c.locate(newName)
 	if err != nil {
-		return sandbox.Write{}, err
+		return attempt{}, err
 	}
 	inDeletedFolder := from.real == "" || to.real == ""
-	isTaken := flags&unix.RENAME_NOREPLACE != 0 && to.exists()
-	if inDeletedFolder || isTaken || onOtherMounts(from.folder(), to.folder()) {
-		return sandbox.Write{}, errMustFail
+	if inDeletedFolder || onOtherMounts(from.folder(), to.folder()) {
+		return attempt{}, errMustFail
+	}
+	if flags == unix.RENAME_NOREPLACE && to.exists() {
+		return attempt{}, taken(from, to)
 	}
 	write := sandbox.Write{Op: sandbox.Rename, Path: from.real, To: to.real}
 	if flags&unix.RENAME_EXCHANGE != 0 {
 		write.Op = sandbox.Exchange
 	}
-	return write, nil
+	return attempt{Write: write, file: from}, nil
 }
 
-func decodeLink(c *Call, oldName, newName operand, flags int) (sandbox.Write, error) {
+func decodeLink(c *Call, oldName, newName operand, flags int) (attempt, error) {
 	if flags&unix.AT_SYMLINK_FOLLOW == 0 {
 		flags |= unix.AT_SYMLINK_NOFOLLOW
 	}
 	from, err := c.locate(oldName.with(flags))
 	if err != nil {
-		return sandbox.Write{}, err
+		return attempt{}, err
 	}
 	to, err := c.locate(newName)
 	if err != nil {
-		return sandbox.Write{}, err
+		return attempt{}, err
 	}
 	source := from.via
 	if from.kind == unix.S_IFLNK { // Its mount is its folder's, and not its target's.
 		source = from.folder()
 	}
-	if to.real == "" || to.exists() || onOtherMounts(source, to.folder()) {
-		return sandbox.Write{}, errMustFail
+	if to.real == "" || onOtherMounts(source, to.folder()) {
+		return attempt{}, errMustFail
 	}
-	return sandbox.Write{Op: sandbox.Link, Path: from.real, To: to.real}, nil
+	if to.exists() {
+		return attempt{}, taken(from, to)
+	}
+	return attempt{Write: sandbox.Write{Op: sandbox.Link, Path: from.real, To: to.real}, file: from}, nil
+}
+
+// taken is for a new name that is in use. The kernel looks for the old name first.
+func taken(from, to place) futile {
+	if from.missing() {
+		return futile{unix.ENOENT, to.real}
+	}
+	return futile{unix.EEXIST, to.real}
 }

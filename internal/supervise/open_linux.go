@@ -62,17 +62,17 @@ func (o opening) locate(c *Call) (place, error) {
 	return w.locate(o.file.as(asTarget))
 }
 
-func decodeOpen(c *Call) (sandbox.Write, error) {
+func decodeOpen(c *Call) (attempt, error) {
 	o, err := openingOf(c)
 	if err != nil || o.op() == 0 {
-		return sandbox.Write{}, err
+		return attempt{}, err
 	}
 	file, err := o.locate(c)
 	holdsNoBytes := file.kind != 0 && file.kind != unix.S_IFREG
 	if err != nil || file.real == "" || holdsNoBytes {
-		return sandbox.Write{}, err
+		return attempt{}, err
 	}
-	return sandbox.Write{Op: o.op(), Path: file.real}, nil
+	return attempt{Write: sandbox.Write{Op: o.op(), Path: file.real}, file: file, exclusive: o.has(unix.O_CREAT | unix.O_EXCL)}, nil
 }
 
 // ownsInterruption reports whether a call could have been interrupted with no filter there:

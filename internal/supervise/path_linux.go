@@ -12,6 +12,14 @@ import (
 // errMustFail is for a call that the kernel is sure to refuse.
 var errMustFail = errors.New("the call must fail")
 
+// futile is for a call that the kernel would refuse now, and might not a moment later.
+type futile struct {
+	errno unix.Errno
+	real  string // what is missing or taken
+}
+
+func (f futile) Error() string { return f.real + ": " + f.errno.Error() }
+
 // maxLinks is the kernel's limit for one path.
 const maxLinks = 40
 
@@ -105,7 +113,7 @@ func (w *walk) descend(dir place, folders string) (place, error) {
 		case err == nil:
 			dir, folders = dir.child(folders), ""
 		case errors.Is(err, unix.ENOENT):
-			return place{}, errMustFail
+			return place{}, futile{unix.ENOENT, dir.child(folders).real}
 		}
 	}
 	for name := range strings.SplitSeq(folders, "/") {
@@ -116,7 +124,9 @@ func (w *walk) descend(dir place, folders string) (place, error) {
 		if dir, err = w.step(dir, name, true); err != nil {
 			return place{}, err
 		}
-		if dir.kind != unix.S_IFDIR {
+		if dir.kind == 0 {
+			return place{}, futile{unix.ENOENT, dir.real}
+		} else if dir.kind != unix.S_IFDIR {
 			return place{}, errMustFail
 		}
 	}
@@ -267,6 +277,11 @@ func (p place) folder() string { return p.via[:strings.LastIndexByte(p.via, '/')
 func (p place) exists() bool {
 	var st unix.Stat_t
 	return unix.Lstat(p.via, &st) == nil
+}
+
+func (p place) missing() bool {
+	var st unix.Stat_t
+	return errors.Is(unix.Lstat(p.via, &st), unix.ENOENT)
 }
 
 // onOtherMounts reports whether two paths are known to lie on different mounts.

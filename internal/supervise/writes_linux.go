@@ -12,21 +12,42 @@ import (
 // [sandbox.Write.Call] of a thread.
 func Writes(watcher sandbox.Watcher, callOf func(thread int) string) Handler {
 	return func(c *Call) unix.Errno {
-		write, err := decode(c)
-		switch {
-		case errors.Is(err, errMustFail), errors.Is(err, unix.EFAULT):
-			return 0
-		case err != nil && !c.waiting():
-			return 0
-		case err != nil:
-			write = sandbox.Write{Op: sandbox.Unseen}
-		case write.Op == 0:
-			return 0
+		for range maxTries {
+			a, err := decode(c)
+			if f, ok := errors.AsType[futile](err); ok {
+				return refuseIf(watcher.Covers(f.real), c, f.errno)
+			}
+			switch {
+			case errors.Is(err, errMustFail), errors.Is(err, unix.EFAULT):
+				return 0
+			case err != nil && !c.waiting():
+				return 0
+			case err != nil:
+				a.Write = sandbox.Write{Op: sandbox.Unseen}
+			case a.Op == 0:
+				return 0
+			}
+			a.Thread, a.Call = c.Thread, callOf(c.Thread)
+			if err := watcher.Before(a.Write); !errors.Is(err, sandbox.ErrFutile) {
+				return errnoOf(err)
+			}
+			// The caller's own view decides. If that differs, the file may have come or gone just now.
+			if errno := a.failure(); errno != 0 {
+				return refuseIf(true, c, errno)
+			}
 		}
-		write.Thread = c.Thread
-		write.Call = callOf(c.Thread)
-		return errnoOf(watcher.Before(write))
+		return 0
 	}
+}
+
+const maxTries = 3
+
+// refuseIf leaves openat2 to the kernel, since its rules for a path can call for another error.
+func refuseIf(covered bool, c *Call, errno unix.Errno) unix.Errno {
+	if covered && c.sys != sysOpenat2 {
+		return errno
+	}
+	return 0
 }
 
 func errnoOf(err error) unix.Errno {

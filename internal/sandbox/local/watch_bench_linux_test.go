@@ -26,6 +26,8 @@ type saver struct {
 	saved   atomic.Int64
 }
 
+func (*saver) Covers(string) bool { return true }
+
 func (s *saver) Before(w sandbox.Write) error {
 	var st unix.Stat_t
 	if unix.Lstat(w.Path, &st) == nil && w.Op == sandbox.Remove {

@@ -149,6 +149,21 @@ func TestWatchDecodesWrites(t *testing.T) {
 	})
 }
 
+func TestAFutileWriteGetsTheKernelsOwnError(t *testing.T) {
+	const script = `mkdir -p d; echo 1 >f; echo 2 >d/g; ln -sf f lf; ln -sf d/missing dangling
+		{ mkdir d; mkdir f; mkdir a/b; mkdir d/a/b/c; mkdir f/a/b; rmdir a; unlink a; unlink a/b; ln f d/g; ln -s f lf; ln a f; mv a b; mv f a/b; chmod 600 dangling
+		  truncate -c -s 0 a; echo >a/b; echo >dangling/x; ./tool write exclusive; ./tool write noreplace; } 2>&1 | sed 's/^.*line [0-9]*: //'`
+	inBothModes(t, func(t *testing.T, open func(watcherFunc) *watchedBox) {
+		b := open(func(sandbox.Write) error { return sandbox.ErrFutile })
+		b.host(installTool())
+		b.host("cat > script <<'END'\n" + script + "\nEND\n" + toolVar + "=1 LC_ALL=C bash script > unwatched")
+		want, err := os.ReadFile(b.Dir() + "/unwatched")
+		if got := b.do("", "LC_ALL=C bash script"); err != nil || got != string(want) || strings.Count(got, "\n") < 18 {
+			t.Errorf("got\n%s\nwant\n%s%v", got, want, err)
+		}
+	})
+}
+
 func TestWatchFollowsChroot(t *testing.T) {
 	t.Parallel()
 	b := openWatched(t, false, nil)

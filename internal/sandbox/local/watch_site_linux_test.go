@@ -17,6 +17,7 @@ import (
 type watcherFunc func(sandbox.Write) error
 
 func (f watcherFunc) Before(w sandbox.Write) error { return f(w) }
+func (watcherFunc) Covers(string) bool             { return true }
 
 // watchedBox is a sandbox that records the writes in its workspace.
 type watchedBox struct {

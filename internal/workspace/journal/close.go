@@ -77,7 +77,7 @@ func (j *Journal) closeIfOver(s *span) {
 // underWay reports whether a span's latest write may be yet to happen, or more may follow it unannounced.
 func (j *Journal) underWay(s *span, now checkpoint.Status) bool {
 	unseen := now == s.seen || now.Version == s.seen.Version && s.promise != nil
-	if s.pinned || unseen && time.Since(s.touched) < patience {
+	if s.pinned || (unseen || s.contended) && time.Since(s.touched) < patience {
 		return true
 	}
 	return j.held(s, now)

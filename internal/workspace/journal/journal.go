@@ -50,6 +50,7 @@ type Journal struct {
 	room    checkpoint.Allowance
 	timer   *time.Timer // set while a span is open
 	last    time.Time   // of the latest write
+	thread  int         // that made it
 
 	call    string // that is taken to make a write which names none
 	permits int
@@ -128,7 +129,7 @@ type write struct {
 
 // admit returns nil once a write can be undone, or may go ahead without that.
 func (j *Journal) admit(w write) error {
-	if j.last = time.Now(); w.Call == "" {
+	if j.last, j.thread = time.Now(), w.Thread; w.Call == "" {
 		w.Call = j.call
 	}
 	j.confirmMoves(func(m *span) bool { return m.thread == w.Thread })
@@ -139,7 +140,9 @@ func (j *Journal) admit(w write) error {
 	if j.timer == nil && len(j.open)+len(j.moves) > 0 {
 		j.timer = time.AfterFunc(tick, j.tick)
 	}
-	if err == nil || j.permits > 0 {
+	if errors.Is(err, sandbox.ErrFutile) {
+		return err
+	} else if err == nil || j.permits > 0 {
 		return nil
 	}
 	if e, ok := errors.AsType[*fs.PathError](err); ok {

@@ -37,7 +37,8 @@ type span struct {
 	queued  bool // it is among those that are due
 	noted   bool // it is among those that the notes have yet to take
 
-	thread int // that is moving its folder
+	thread    int  // that made the latest write
+	contended bool // several writes that make or remove its name were let through at once, and may land in any order
 }
 
 // saving is how a file's bytes are kept before a write.
@@ -52,6 +53,9 @@ const (
 // touch gives a path's span, which it opens if need be.
 func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*span, error) {
 	s := j.open[path]
+	if s != nil && s.thread != j.thread && s.namePending(now) {
+		s.contended = true
+	}
 	if s != nil && s.endsBefore(now, how) {
 		j.closeAt(s, now)
 		if err := j.commit(); err != nil {
@@ -73,7 +77,7 @@ func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*
 	} else if s.promise != nil {
 		j.notes.add(s)
 	}
-	s.seen, s.touched, s.promise = now, j.last, nil
+	s.seen, s.touched, s.thread, s.promise = now, j.last, j.thread, nil
 	j.queue(s)
 	return s, nil
 }
@@ -82,6 +86,12 @@ func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*
 func (j *Journal) promise(s *span, v checkpoint.Version) {
 	s.promise = &v
 	j.notes.add(s)
+}
+
+// namePending reports whether the latest write makes or removes the name, and has yet to show. Git's locks keep its own writes apart.
+func (s *span) namePending(now checkpoint.Status) bool {
+	changesName := s.promise != nil || s.seen.Kind == checkpoint.Absent
+	return changesName && now.Version == s.seen.Version && checkpoint.RoleOf(s.at).Role == checkpoint.NotGit
 }
 
 // endsBefore reports whether a further write needs a span of its own.
@@ -95,7 +105,7 @@ func (s *span) endsBefore(now checkpoint.Status, how saving) bool {
 
 // overtaken reports whether someone else has changed the path since the latest write.
 func (s *span) overtaken(now checkpoint.Status) bool {
-	if s.promise == nil {
+	if s.promise == nil || s.contended {
 		return false
 	}
 	asItWas := now.Version == s.seen.Version

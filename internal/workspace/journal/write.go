@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
-// note opens the spans that a write needs. One that is bound to fail needs none.
+// note opens the spans that a write needs.
 func (j *Journal) note(w write) error {
 	keys := j.bounds().keys
 	switch {
@@ -38,8 +38,9 @@ func (j *Journal) note(w write) error {
 		return j.remove(w.Call, w.path, now, byLink)
 	case !absent && w.Op == sandbox.Chmod:
 		_, err = j.touch(w.Call, w.path, now, byStamp)
+		return err
 	}
-	return err
+	return sandbox.ErrFutile
 }
 
 // A confined command keeps its view of a folder that the person renames, and there nothing could be saved.
@@ -129,7 +130,7 @@ func (j *Journal) rename(w write) error {
 		}
 		return j.crossing(w.Call, w.To, w.to, w.path)
 	case source.Kind == checkpoint.Absent:
-		return nil
+		return sandbox.ErrFutile
 	case source.Kind == checkpoint.Folder && inside && j.movesWhole(w.to):
 		return j.move(w, source)
 	case source.Kind == checkpoint.Folder || !inside:
