@@ -42,6 +42,8 @@ func (j *Journal) worthReading(s *span, role checkpoint.Role) bool {
 		weight = checkpoint.Removed
 	}
 	switch {
+	case role == checkpoint.GitObject && s.Before.Kept != "":
+		return j.Objects.Shared // another node may have to put it back
 	case s.Before.Kept == "" && !s.After.Unread(), role == checkpoint.GitObject, role == checkpoint.GitLog:
 		return false
 	case role != checkpoint.NotGit:
