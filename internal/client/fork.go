@@ -141,10 +141,13 @@ func (c *Client) copyWorkspace(ctx context.Context, to *workspace.Copy, dir stri
 	files, missing := c.filesAt(source)
 	if tree := cmp.Or(then.State.Workspace.Tree, all.First); tree != "" && (c.node != nil || missing != nil) {
 		hash, err := checkpoint.ParseHash(tree)
-		if err != nil {
+		if err == nil {
+			err = to.FromTree(ctx, hash)
+		}
+		if err != nil || then.State.Workspace.Tree != "" || then.State.Seq < all.Began {
 			return err
 		}
-		return to.FromTree(ctx, hash)
+		return to.Without(ctx, all.BeforeFirst(then.State.Seq))
 	} else if missing != nil && c.node != nil {
 		return nil // nothing has been written in it
 	} else if missing != nil {

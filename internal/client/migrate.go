@@ -46,8 +46,7 @@ func (c *Client) Migrate(ctx context.Context, report func(Migrated)) error {
 		}
 	}
 	all, err := from.Sessions(ctx, store.Filter{})
-	// Subagents are newer than their parents, and must be there before a node carries one on.
-	slices.SortFunc(all, func(a, b Summary) int { return b.Created.Compare(a.Created) })
+	subagentsFirst(all)
 	for _, s := range all {
 		result := Migrated{Session: s.ID}
 		if result.Already, err = m.move(ctx, s); errors.Is(err, ErrUnavailable) || ctx.Err() != nil {
@@ -59,6 +58,22 @@ func (c *Client) Migrate(ctx context.Context, report func(Migrated)) error {
 		report(result)
 	}
 	return err
+}
+
+// subagentsFirst sorts sessions so that a parent's subagents are there before a node can carry it on.
+func subagentsFirst(all []Summary) {
+	parents, depths := map[string]string{}, map[string]int{}
+	for _, s := range all {
+		if s.Task {
+			parents[s.ID] = s.Parent
+		}
+	}
+	for id, above := range parents {
+		for ; above != "" && depths[id] < len(all); above = parents[above] {
+			depths[id]++
+		}
+	}
+	slices.SortStableFunc(all, func(a, b Summary) int { return depths[b.ID] - depths[a.ID] })
 }
 
 type migration struct {
@@ -102,7 +117,7 @@ func (m migration) move(ctx context.Context, s Summary) (already bool, _ error) 
 			}
 		}
 		if err == nil {
-			err = m.objects(s.ID).Publish(ctx)
+			a.More, err = m.putWorkspace(ctx, s.ID)
 		}
 		if err != nil {
 			return err

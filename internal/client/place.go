@@ -133,6 +133,13 @@ func (c *Client) rebuild(ctx context.Context, id string, h *checkpoint.History, 
 	if err != nil {
 		return "", err
 	}
+	if base != found && base.String() == h.First && h.Left[b.Home] == "" && books.Of(&s).Place.Home != b.Home {
+		early, err := earlyChanges(ctx, w.Objects, h, b)
+		if err != nil {
+			return "", err
+		}
+		changes = append(changes, early...)
+	}
 	checkpoint.Tidy(b.Dir, changes)
 	plan, err := w.Revert(ctx, b.Dir, changes)
 	if err == nil {
@@ -151,6 +158,19 @@ func (c *Client) rebuild(ctx context.Context, id string, h *checkpoint.History, 
 		b.Conflicts = append(b.Conflicts, checkpoint.Show(path))
 	}
 	return "Its files are as at the last checkpoint, which followed the last call that finished.", err
+}
+
+// earlyChanges gives, backwards, what a migrated session changed before its first tree. A project that it has never been in lacks that too.
+func earlyChanges(ctx context.Context, objects *checkpoint.Objects, h *checkpoint.History, b *session.WorkspacePlaced) (backwards []checkpoint.Change, _ error) {
+	found, err := objects.Resolve(ctx, b.Dir, h.BeforeFirst(0), func(f checkpoint.Found) bool { return !checkpoint.Outside(f.Path) })
+	for _, f := range slices.Backward(found) {
+		if f.Gap == "" {
+			backwards = append(backwards, checkpoint.Change{Path: f.Path, Before: f.After, After: f.Before})
+		} else if len(b.Missing) < maxNamed {
+			b.Missing = append(b.Missing, checkpoint.Show(f.Path))
+		}
+	}
+	return backwards, err
 }
 
 // maxNamed bounds the paths that a move names.

@@ -48,6 +48,15 @@ func (c *Copy) FromTree(ctx context.Context, tree checkpoint.Hash) error {
 	return c.revert(ctx, backwards)
 }
 
+// Without takes some steps back out of a copy that [Copy.FromTree] has filled.
+func (c *Copy) Without(ctx context.Context, steps []checkpoint.Step) error {
+	found, err := c.Objects.Resolve(ctx, c.Dir, steps, func(f checkpoint.Found) bool { return !checkpoint.Outside(f.Path) })
+	if err != nil {
+		return err
+	}
+	return c.revert(ctx, checkpoint.Changes(found))
+}
+
 // FromPresent fills the copy from the workspace as it is, and then takes the changes of some later steps back out of it.
 // It leaves out dependencies and build output, and some real paths.
 func (c *Copy) FromPresent(ctx context.Context, rules *checkpoint.Rules, private []string, later []checkpoint.Step) error {

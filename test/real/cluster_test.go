@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -310,11 +311,13 @@ func homeIsMigrated(c *cluster) {
 	old.do(201, "POST /v1/sessions/s/fork", object{"id": "fork"})
 	old.prompt(s, steps("echo two >> a", "? printf %s SECRET | wc -c; cat a"))
 	old.until(s, "turn.parked")
-	routes := []string{"GET /v1/sessions", "GET /v1/approvals", "GET /v1/sessions?q=echo", "GET /v1/sessions/s/log", "GET /v1/sessions/fork", "GET /v1/sessions/fork/diff", "GET /v1/sessions/s/diff"}
+	routes := []string{"GET /v1/sessions", "GET /v1/approvals", "GET /v1/sessions?q=echo", "GET /v1/sessions/fork/diff", "GET /v1/sessions/s/diff"}
 	var before []string
 	for _, route := range routes {
 		before = append(before, old.do(200, route, nil))
 	}
+	events := old.do(200, "GET /v1/sessions/s/log", nil)
+	events, fork := events[:strings.LastIndex(events, "]")], old.do(200, "GET /v1/sessions/fork", nil)
 	old.signal(syscall.SIGTERM)
 	for _, want := range []string{"copied: 3. There already: 0.", "copied: 0. There already: 3."} {
 		out, err := old.belay("migrate", "--database", c.url).CombinedOutput()
@@ -325,6 +328,10 @@ func homeIsMigrated(c *cluster) {
 	for i, route := range routes {
 		c.equal(route, node.do(200, route, nil), before[i])
 	}
+	log := node.do(200, "GET /v1/sessions/s/log", nil)
+	c.has(log, events, `"workspace.placed"`, `"workspace.scanned"`)
+	seq := regexp.MustCompile(`"seq":\d+`) // which those two have raised
+	c.equal("the fork", seq.ReplaceAllString(node.do(200, "GET /v1/sessions/fork", nil), ""), seq.ReplaceAllString(fork, ""))
 	node.allow(s)
 	c.equal("the call that waited", node.until(s, "call.finished").Output, fmt.Sprint(len(argumentSecret), "\none\ntwo\n"))
 	node.until(s, "turn.finished")

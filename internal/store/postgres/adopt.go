@@ -17,6 +17,9 @@ type Adoptee struct {
 	Log    store.Log
 	Marks  map[string]int64
 	Chores []store.Chore
+
+	// More follows the log's last event. It takes the time of the session's last update, which it leaves as it is.
+	More []session.Body
 }
 
 // Adopt copies a session's log, whole or not at all, and has its turns run on this home.
@@ -34,6 +37,11 @@ func (s *Store) Adopt(ctx context.Context, a Adoptee) error {
 			own = 0 // whatever it was forked from stayed behind
 		}
 		last = e.Seq
+	}
+	var more []session.Event
+	for _, body := range a.More {
+		last++
+		more = append(more, session.Event{Session: a.ID, Seq: last, Time: a.Updated, Body: body})
 	}
 	rest := store.Batch{Session: a.ID}
 	drafts, draftsErr := a.Log.Drafts(ctx, a.ID)
@@ -59,6 +67,11 @@ func (s *Store) Adopt(ctx context.Context, a Adoptee) error {
 					err, q = tx.SendBatch(ctx, q).Close(), &pgx.Batch{}
 				}
 				if err != nil {
+					return err
+				}
+			}
+			for _, e := range more {
+				if err := adoptEvent(q, e, false); err != nil {
 					return err
 				}
 			}

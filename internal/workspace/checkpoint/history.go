@@ -26,6 +26,7 @@ type History struct {
 	Labels  map[string]int64
 	Skipped []Skip
 	First   string            // the first tree
+	FirstAt int64             // where that was taken
 	Home    string            // in a cluster, where turns last ran
 	Left    map[string]string // by home, the tree as it was when the session last left there
 
@@ -128,7 +129,7 @@ func (h *History) Add(e session.Event) (err error) {
 		s.List, err = ParseHash(b.Changes)
 		h.Steps = append(h.Steps, s)
 	case session.WorkspaceScanned:
-		if h.First = cmp.Or(h.First, b.Tree); len(b.LeftOut) > 0 {
+		if h.scanned(e.Seq, b.Tree); len(b.LeftOut) > 0 {
 			h.Unseen, h.UnseenAt = b.LeftOut, e.Seq
 		}
 	case session.CheckpointTaken:
@@ -141,6 +142,17 @@ func (h *History) Add(e session.Event) (err error) {
 		}
 	}
 	return err
+}
+
+func (h *History) scanned(seq int64, tree string) {
+	if h.First == "" && tree != "" {
+		h.First, h.FirstAt = tree, seq
+	}
+}
+
+// BeforeFirst gives the steps after a place that the first tree holds already, as in a session that was migrated to a cluster.
+func (h *History) BeforeFirst(after int64) []Step {
+	return slices.DeleteFunc(slices.Clone(h.Since(after)), func(s Step) bool { return s.Seq > h.FirstAt })
 }
 
 // StepOf gives what an undo or a redo does to files.
@@ -181,7 +193,7 @@ func (h *History) checkpoint(seq int64, b session.CheckpointTaken, was session.W
 	if b.Label != "" {
 		h.Labels[b.Label] = seq
 	}
-	if h.First = cmp.Or(h.First, b.Tree); b.Tree == "" || was.Tree == "" || b.By == session.ByPerson {
+	if h.scanned(seq, b.Tree); b.Tree == "" || was.Tree == "" || b.By == session.ByPerson {
 		return nil
 	}
 	s := Step{Seq: seq, At: seq, By: b.By, Missed: b.Missed, Trivial: b.Tree == was.Tree && len(b.Missed) == 0}

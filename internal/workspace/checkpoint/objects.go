@@ -201,32 +201,3 @@ func (o *Objects) list(ctx context.Context, path string, e Entry) ([]item, error
 	o.trees[e.Hash] = items
 	return items, nil
 }
-
-// Publish puts all the objects of the session's folder in the database.
-func (o *Objects) Publish(ctx context.Context) error {
-	present := map[[32]byte]bool{}
-	var chunked []store.Object
-	put := func(object store.Object) error {
-		return o.Database.PutObjects(ctx, o.Session, []store.Object{object}, [][32]byte{object.Hash})
-	}
-	for object, err := range o.Folder.All() {
-		if err != nil {
-			return err
-		}
-		present[object.Hash] = true
-		if object.Children = chunksOf(object.Data); object.Children != nil {
-			chunked = append(chunked, object)
-		} else if err := put(object); err != nil {
-			return err
-		}
-	}
-	for _, object := range chunked {
-		if slices.ContainsFunc(object.Children, func(h [32]byte) bool { return !present[h] }) {
-			continue // the budget has taken a part of it
-		}
-		if err := put(object); err != nil {
-			return err
-		}
-	}
-	return nil
-}

@@ -34,7 +34,7 @@ func Changes(found []Found) (changes []Change) {
 // that were only stamped, and turns a folder's move into changes of all that it held. For that it
 // needs every step up to the present, but it reads only for the changes that are wanted.
 func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted func(Found) bool) (found []Found, _ error) {
-	r := resolver{Objects: o, disk: Disk{Dir: dir}, holders: map[Stamp][]holder{}, then: map[string]Version{}, hashed: map[string]Entry{}}
+	r := o.newResolver(dir)
 	for i := range slices.Backward(steps) {
 		list, err := o.records(ctx, &steps[i])
 		if err != nil {
@@ -66,7 +66,7 @@ func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted 
 // records gives a step's list. One that cannot be had is a gap, which holds back no other step.
 func (o *Objects) records(ctx context.Context, s *Step) (list List, err error) {
 	if s.List != (Hash{}) {
-		list, err = o.List(ctx, s.List)
+		list, err = o.portableList(ctx, s.List)
 	} else {
 		var changes []Change
 		changes, err = o.Diff(ctx, s.Before, s.After)
@@ -99,6 +99,10 @@ type resolver struct {
 	holders map[Stamp][]holder // the nearest in time is last
 	then    map[string]Version // the paths that were not as they are now, at the moment that has been reached
 	hashed  map[string]Entry   // by real path
+}
+
+func (o *Objects) newResolver(dir string) *resolver {
+	return &resolver{Objects: o, disk: Disk{Dir: dir}, holders: map[Stamp][]holder{}, then: map[string]Version{}, hashed: map[string]Entry{}}
 }
 
 // holder is somewhere that the content with some stamp may be: an object, or else a file.
