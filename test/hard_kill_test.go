@@ -65,7 +65,7 @@ type killCounts struct{ cli, server, undo, halfUndone atomic.Int64 }
 func followPlanWithSecret(r modeltest.Request) reply {
 	next := followPlan(r)
 	for i, c := range next.Calls {
-		more := "echo " + dummyKey + "; echo " + dummyKey + " | tr a-z A-Z > exact; " // checkpoints keep files verbatim
+		more := "echo " + dummyKey + "; echo " + dummyKey + " | tr a-z A-Z > exact; " // what is saved for an undo is verbatim
 		if c.ID == "fx_last" {
 			more += "mkdir many; touch many/{1..200}; "
 		}
@@ -166,8 +166,8 @@ func (s *siege) checkEffects(log events, decided map[string]string) {
 			continue
 		}
 		start := slices.IndexFunc(log, func(e event) bool { return e.Type == "call.started" && e.Call == c.ID })
-		if times > 1 || start < 0 || len(log[:start].of("checkpoint.taken")) == 0 || s.approve == "ask" && decided[c.ID] != "allow" {
-			s.Errorf("%s took effect %d times, or with no approval, checkpoint or start before it", c.ID, times)
+		if times > 1 || start < 0 || s.approve == "ask" && decided[c.ID] != "allow" {
+			s.Errorf("%s took effect %d times, or with no approval or start before it", c.ID, times)
 		}
 	}
 	whole := map[string][]string{

@@ -57,6 +57,15 @@ func withFile(name, content string) func(*world) { return func(w *world) { w.wri
 
 func withConfig(toml string) func(*world) { return func(w *world) { w.configure(toml) } }
 
+// unwatched has changes inferred from scans, whose limits the watcher does not share.
+func unwatched(setup func(*world)) func(*world) {
+	return func(w *world) { w.configure("watch = false"); setup(w) }
+}
+
+func watched(setup func(*world)) func(*world) {
+	return func(w *world) { w.needWatcher(); setup(w) }
+}
+
 // withSparse makes files that take no room.
 func withSparse(n int, format string, size int64) func(*world) {
 	return func(w *world) {
@@ -148,7 +157,7 @@ func inputLimits() []limit {
 
 func turnLimits() []limit {
 	ask := run("auto", "go")
-	change := calls(write("new.txt", "a"))
+	change, grow := calls(write("new.txt", "a")), calls(bash("echo >> big"))
 	return []limit{
 		{name: "reply", first: say(strings.Repeat(xs(kibi-1)+" ", 8*kibi+1)), code: 1, want: "output_limit"},
 		{name: "event", first: say(xs(16 * mebi)), code: 1, want: "16 MiB"},
@@ -168,9 +177,11 @@ func turnLimits() []limit {
 		{name: "script nesting", first: calls(bash(strings.Repeat("$(", 100*kibi))), args: ask, code: 3, want: "too deep"},
 		{name: "preview", first: calls(write("a", counted(3000, xs(86)+"%d\n"))), args: run("ask", "go"), code: 3, want: "bytes omitted"},
 		{name: "hook output", setup: withConfig("[[hooks]]\non = 'before_call'\ncommand = 'head -c 8388609 /dev/zero'"), first: change, want: "8 MiB"},
-		{name: "checkpoint file", setup: withSparse(1, "big", 16*mebi+1), first: calls(bash("echo >> big")), then: []string{"undo", "s"}, want: "big"},
-		{name: "checkpoint entries", setup: withSparse(100_001, "f#", 0), first: change, want: "100000"},
-		{name: "checkpoint bytes", setup: withSparse(65, "f#", 16*mebi), first: change, want: "1024 MiB"},
+		{name: "scanned file", setup: unwatched(withSparse(1, "big", 16*mebi+1)), first: grow, then: []string{"undo", "s", "--yes"}, want: "lost       big"},
+		{name: "scanned entries", setup: unwatched(withSparse(100_001, "f#", 0)), first: grow, want: "100000"},
+		{name: "scanned bytes", setup: unwatched(withSparse(65, "f#", 16*mebi)), first: grow, want: "1024 MiB"},
+		{name: "watched file", setup: watched(withSparse(1, "big", 600*mebi)), first: grow, then: []string{"undo", "s"}, want: "restored   big"},
+		{name: "watched entries", setup: watched(withSparse(100_001, "f#", 0)), first: grow, then: []string{"undo", "s"}, want: "removed    big"},
 		{name: "skill's other file", first: calls(use("skill", args{"name": "s", "path": "a"})), want: "8 MiB", setup: func(w *world) {
 			w.write(".agents/skills/s/SKILL.md", "text")
 			w.write(".agents/skills/s/a", xs(8*mebi+1))

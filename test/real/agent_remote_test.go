@@ -46,7 +46,7 @@ func TestAgentInARemoteSandbox(t *testing.T) {
 	mentions(t, s.run(0, "--session", "s", "--approve", "all", "Look again.").one("call.finished").Output, "the-login")
 	shows(t, s.mock.request(0), "gazebo")
 	same(t, "the file", s.file("made"), "there\nthere\n")
-	s.belay("undo", "s", "--to", "0").wantCode(0)
+	s.belay("undo", "s", "--to", "0", "--yes").wantCode(0)
 	same(t, "the file after undo", s.file("made"), absent)
 }
 

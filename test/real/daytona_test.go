@@ -31,7 +31,7 @@ func TestDaytonaTurn(t *testing.T) {
 	f.holds("file", "made")
 	mentions(t, m.created(), `"snapshot":"mine"`, `"target":"eu"`, "!networkBlockAll", "!"+apiKey)
 	mentions(t, string(r.stdout), `"id":"`+m.machines[0].name+`"`, "sandbox.closed", "!"+daytonaKey, "!DAYTONA_", "!BELAY_DAEMON_TOKEN", "!"+previewToken)
-	f.belay("undo", "s").wantCode(0)
+	f.belay("undo", "s", "--yes").wantCode(0)
 	f.holds("file", absent)
 
 	f.configure(`ask = ["bash(ls)"]` + "\n" + `deny = ["network"]`)

@@ -201,7 +201,7 @@ func TestSandboxTurnDiffAndUndo(t *testing.T) {
 	}
 	mentions(t, string(f.belay("diff", "s").wantCode(0).stdout), "+written", "-old")
 
-	f.belay("undo", "s").wantCode(0)
+	f.belay("undo", "s", "--yes").wantCode(0)
 	f.holds(notesFile, notesText+"\n", "new", absent, "old/gone", "old", "link", absent, odd, "odd")
 	mentions(t, f.turn(shell("pwd; cat notes.txt old/gone; ls"))[0], folder, "blue", "!node_modules")
 }
@@ -225,7 +225,7 @@ func TestSandboxKeepsThePersonsWork(t *testing.T) {
 	mentions(t, f.told(), `taken back, because the user changed them meanwhile or they are protected: ["both"]`, `go with the sandbox: ["big"]`)
 	f.holds("both", "mine", "two", "agent", "d/f", absent, ".belay", absent, ".GIT", absent, ".git/x", absent, "big", absent)
 	mentions(t, string(f.belay("diff", "s").wantCode(0).stdout), "+agent", "!mine", "!from the person")
-	f.belay("undo", "s").wantCode(0)
+	f.belay("undo", "s", "--yes").wantCode(0)
 	f.holds("one", absent, "two", absent, "d/f", "base", "both", "mine", "during", "mine", "d/new", "mine", "between", "from the person")
 }
 
@@ -280,7 +280,7 @@ func TestSandboxIsSharedWithSubagents(t *testing.T) {
 	r.one("sandbox.opened")
 	where, _ := os.ReadFile(filepath.Join(f.dir, "where"))
 	mentions(t, string(where), f.root)
-	f.belay("undo", "s").wantCode(0)
+	f.belay("undo", "s", "--yes").wantCode(0)
 	f.holds("where", absent)
 }
 
@@ -312,7 +312,7 @@ func TestSandboxAfterACrash(t *testing.T) {
 		t.Errorf("process %s or %q is left", pid, f.remoteFolders())
 	}
 	mentions(t, f.told(), "is rebuilt from the workspace's files")
-	f.belay("undo", "s").wantCode(0)
+	f.belay("undo", "s", "--yes").wantCode(0)
 	f.holds("file", absent)
 }
 
@@ -332,7 +332,7 @@ func TestSandboxHooksSkillsAndRules(t *testing.T) {
 	mentions(t, out[1], f.root)
 	mentions(t, out[2], "QUIET")
 	mentions(t, out[3]+out[4], "tool_not_allowed", "!not for the model")
-	f.belay("undo", "s").wantCode(0)
+	f.belay("undo", "s", "--yes").wantCode(0)
 	f.holds("file", absent, "loud", absent)
 
 	f.flags = append(f.flags, "--approve", "all", "--skill", "mine")
