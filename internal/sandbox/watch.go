@@ -32,6 +32,10 @@ type Write struct {
 
 	// Thread makes one write at a time, so its next proves that this one is over.
 	Thread int
+
+	// Returned, if it is set, reports whether the thread is known to be past this write. It may
+	// take a second asking, some time later, to tell. It is not safe for concurrent use.
+	Returned func() bool
 }
 
 // Op is what a [Write] does to its path.

@@ -16,6 +16,7 @@ type Call struct {
 	// Thread is the caller's ID in the supervisor's PID namespace.
 	Thread int
 
+	abi  abi
 	sys  sys
 	args [6]uint64
 

@@ -56,7 +56,7 @@ func receive(listener int, c *Call) unix.Errno {
 	}
 	c.listener, c.id = listener, n.id
 	c.Thread = int(n.thread)
-	c.sys, c.args = callerABI.identify(n.number), n.args
+	c.abi, c.sys, c.args = callerABI, callerABI.identify(n.number), n.args
 	return 0
 }
 

@@ -28,6 +28,7 @@ func Writes(watcher sandbox.Watcher, callOf func(thread int) string) Handler {
 				return 0
 			}
 			a.Thread, a.Call = c.Thread, callOf(c.Thread)
+			a.Returned = (&progress{thread: c.Thread, abi: c.abi}).returned
 			if err := watcher.Before(a.Write); !errors.Is(err, sandbox.ErrFutile) {
 				return errnoOf(err)
 			}

@@ -72,6 +72,10 @@ func (x *exporter) carries(f checkpoint.Found, names refNames) bool {
 	switch {
 	case f.Gap != "":
 		return true
+	case f.Along && at.Role == checkpoint.NotGit:
+		if f.After.Kind != checkpoint.Absent {
+			x.leftOut = append(x.leftOut, f.Change)
+		}
 	case at.Role == checkpoint.NotGit && (x.Ignored || !x.Rules.Ignored(f.Change)):
 		return true
 	case at.Role == checkpoint.NotGit:

@@ -17,28 +17,32 @@ import (
 // name, which scans pass over, so that finishing a killed run clears it away.
 const draftName = ".belay-restoring.tmp"
 
-var errMoved = errors.New("it has changed just now")
+var errOvertaken = errors.New("it has changed just now")
 
 // Apply makes changes in a folder, and fails at the first that it cannot make.
 func (o *Objects) Apply(ctx context.Context, dir string, changes []Change) error {
-	moved, err := o.CarryOut(ctx, dir, changes, nil)
-	if err == nil && len(moved) > 0 {
-		return fmt.Errorf("%s: %w", Quote(moved[0]), errMoved)
+	overtaken, err := o.CarryOut(ctx, dir, changes, nil)
+	if err == nil && len(overtaken) > 0 {
+		return fmt.Errorf("%s: %w", Quote(overtaken[0]), errOvertaken)
 	}
 	return err
 }
 
 // CarryOut makes changes in a folder, and follows no link out of it. Each file is replaced in one step, after it
 // has been kept under the name that keep has for it, if any. It returns the paths that were not as their changes found them.
-func (o *Objects) CarryOut(ctx context.Context, dir string, changes []Change, keep map[string]string) (moved []string, _ error) {
-	a := applier{Objects: o, ctx: ctx, disk: Disk{Dir: dir}, keep: keep, modes: map[string]fs.FileMode{}, moved: map[string]bool{}}
+func (o *Objects) CarryOut(ctx context.Context, dir string, changes []Change, keep map[string]string) (overtaken []string, _ error) {
+	a := applier{Objects: o, ctx: ctx, disk: Disk{Dir: dir}, keep: keep, modes: map[string]fs.FileMode{}, overtaken: map[string]bool{}}
 	defer a.roots.close()
 	a.roots.dir = dir
 	err := a.apply(changes)
-	return slices.Sorted(maps.Keys(a.moved)), errors.Join(err, a.setModes())
+	return slices.Sorted(maps.Keys(a.overtaken)), errors.Join(err, a.setModes())
 }
 
 func (a *applier) apply(changes []Change) error {
+	changes, err := a.renameBack(changes)
+	if err != nil {
+		return err
+	}
 	var removals []Change
 	for _, c := range slices.Backward(changes) {
 		otherKind := (c.Before.Kind == Folder) != (c.After.Kind == Folder)
@@ -130,18 +134,18 @@ func (s spot) draft() string { return join(Parent(s.name), draftName) }
 
 type applier struct {
 	*Objects
-	ctx   context.Context
-	disk  Disk
-	roots roots
-	keep  map[string]string
-	modes map[string]fs.FileMode // that folders get at the end, since one may be read-only
-	moved map[string]bool
+	ctx       context.Context
+	disk      Disk
+	roots     roots
+	keep      map[string]string
+	modes     map[string]fs.FileMode // that folders get at the end, since one may be read-only
+	overtaken map[string]bool
 }
 
 // change runs something that writes in a path's folder.
 func (a *applier) change(c Change, run func(spot, Change) error) error {
 	at, err := a.roots.at(c.Path)
-	if err != nil || a.moved[c.Path] {
+	if err != nil || a.overtaken[c.Path] {
 		return err
 	}
 	if err = run(at, c); errors.Is(err, fs.ErrPermission) && a.unlock(at, Parent(c.Path)) {
@@ -150,8 +154,8 @@ func (a *applier) change(c Change, run func(spot, Change) error) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = e.Err
 	}
-	if errors.Is(err, errMoved) {
-		a.moved[c.Path] = true
+	if errors.Is(err, errOvertaken) {
+		a.overtaken[c.Path] = true
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", Quote(c.Path), err)
 	}
@@ -185,7 +189,7 @@ func (a *applier) setModes() (all error) {
 func (a *applier) check(path string, want Entry) error {
 	now, err := a.disk.Read(path)
 	if now.Mode = want.Mode; err == nil && now.Entry != want {
-		return errMoved
+		return errOvertaken
 	}
 	return err
 }
@@ -217,7 +221,7 @@ func (a *applier) remove(at spot, c Change) error {
 	if err == nil {
 		delete(a.modes, c.Path)
 	} else if errors.Is(err, syscall.ENOTEMPTY) && c.After.Kind == Absent {
-		return nil // it holds a socket, a pipe, or what someone has just put there
+		return nil // it holds what someone has just put there
 	}
 	return err
 }

@@ -80,8 +80,8 @@ func (a *applier) unpackRefs(removals []Change) error {
 		if err != nil {
 			return err
 		}
-		if errors.Is(a.check(c.Path, c.Before), errMoved) {
-			a.moved[c.Path] = true
+		if errors.Is(a.check(c.Path, c.Before), errOvertaken) {
+			a.overtaken[c.Path] = true
 		} else if packed[at.Name] != "" {
 			names[at.Dir] = append(names[at.Dir], at.Name)
 		}
@@ -108,8 +108,8 @@ func (a *applier) rewritePacked(path string, without []string) error {
 		return err
 	}
 	err = a.change(Change{path, RefEntry(old), fileOf(rest, 0o644)}, a.put)
-	if err == nil && a.moved[path] {
-		return fmt.Errorf("%s: %w", Quote(path), errMoved)
+	if err == nil && a.overtaken[path] {
+		return fmt.Errorf("%s: %w", Quote(path), errOvertaken)
 	}
 	return err
 }

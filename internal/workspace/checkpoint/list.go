@@ -36,7 +36,7 @@ type Record struct {
 	Path          string
 	Before, After Version
 
-	// From, if it is set, is the folder that was moved to Path with all that it held.
+	// From, if it is set, is the folder that was moved to Path with all that it held. The time in After's stamp is that of the move.
 	From string
 
 	// Gap, if it is set, says why something that happened to Path is beyond undo.
@@ -44,6 +44,8 @@ type Record struct {
 
 	Call     string
 	Doubtful bool // someone else may have made the change
+
+	along bool // as in [Found]
 }
 
 // Change gives the record without what says where its contents are.

@@ -37,6 +37,7 @@ type Objects struct {
 	Storage
 	trees   map[Hash][]item
 	sources map[Hash][]source // files that hold a content, beside the objects
+	inodes  map[string]uint64 // by path, the file that was there before the changes that have been resolved
 
 	flushing sync.Mutex // keeps a parent from being stored before its children
 
@@ -53,7 +54,7 @@ type Objects struct {
 
 // NewObjects returns the objects of a session. It reads nothing yet.
 func NewObjects(s Storage) *Objects {
-	return &Objects{Storage: s, trees: map[Hash][]item{}, sources: map[Hash][]source{}, added: map[Hash]bool{}}
+	return &Objects{Storage: s, trees: map[Hash][]item{}, sources: map[Hash][]source{}, inodes: map[string]uint64{}, added: map[Hash]bool{}}
 }
 
 // An object's first byte says what follows, unless it begins a frame of Zstandard.

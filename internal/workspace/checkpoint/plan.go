@@ -239,7 +239,7 @@ func (p *planner) makeFolders() {
 		}
 		var missing []string
 		dir := Parent(path)
-		for ; dir != "" && p.then(dir).Kind != Folder && (p.then(dir).Kind == Absent || p.now(dir).Kind == Folder); dir = Parent(dir) {
+		for ; dir != "" && p.canBeSpared(dir); dir = Parent(dir) {
 			missing = append(missing, dir)
 		}
 		if dir != "" && p.then(dir).Kind != Folder {
@@ -254,6 +254,12 @@ func (p *planner) makeFolders() {
 			p.spare(dir)
 		}
 	}
+}
+
+// canBeSpared reports whether the plan leaves no folder at a path, and nothing of anyone's in the way of one.
+func (p *planner) canBeSpared(dir string) bool {
+	then := p.then(dir).Kind
+	return then == Absent || then != Folder && p.now(dir).Kind == Folder
 }
 
 // spare has a folder be at a path in spite of the plan.
@@ -294,8 +300,8 @@ func (p *planner) stays(path string) bool {
 	if e, planned := p.want[path]; planned {
 		return e.Kind != Absent
 	}
-	s, err := p.disk.Stat(path)
-	return err != nil || s.Kind != Absent && !strings.HasSuffix(path, draftName)
+	_, err := os.Lstat(p.disk.Real(path)) // a socket or a pipe counts
+	return !errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(path, draftName)
 }
 
 // Look gives what is at one path of a workspace, whose content the objects can then give too.

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/session"
 )
@@ -18,6 +16,10 @@ type Found struct {
 	Step *Step
 	By   session.Author
 	Gap  string // as in [Record]
+
+	// Along is set for a file in a folder that was moved, if someone else has put it there or changed it since.
+	// An undo moves it back with the rest, but what it holds is not the agent's.
+	Along bool
 }
 
 // Changes strips what was found down to its changes.
@@ -43,7 +45,7 @@ func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted 
 		// What a call made while something unsaved went may be the only copy of that.
 		precious := slices.ContainsFunc(list, func(record Record) bool { return record.Change().Precious() })
 		take := func(record Record) error {
-			f := Found{Change: record.Change(), Step: &steps[i], By: steps[i].By, Gap: record.Gap}
+			f := Found{Change: record.Change(), Step: &steps[i], By: steps[i].By, Gap: record.Gap, Along: record.along}
 			made := f.Before.Kind == Absent && !f.After.Kind.LeftOut() && f.Gap == ""
 			if record.Doubtful || precious && made {
 				f.By = session.Uncertain
@@ -166,6 +168,7 @@ func (r *resolver) take(record Record, wanted bool) (c Change, err error) {
 	r.learn(record.Before, "")
 	r.then[record.Path] = record.Before
 	if wanted {
+		r.inodes[record.Path] = record.Before.Stamp.Inode
 		c.Before, err = r.read(record.Before)
 	}
 	return c, err
@@ -216,40 +219,4 @@ func (r *resolver) hash(v Version, s source) (Entry, error) {
 	}
 	v.Hash, v.Size = e.Hash, e.Size
 	return v.Entry, nil
-}
-
-// expand gives the changes that a folder's move comes to. What the folder held then is taken to be
-// what it holds now, less the agent's later changes, so the person's later work moves back with it.
-func (r *resolver) expand(move Record) (parts List, _ error) {
-	held := map[string]Version{}
-	err := r.disk.Walk(move.Path, func(path string, s Status) error {
-		if then, changed := r.then[Parent(path)]; changed && then.Kind != Folder {
-			return fs.SkipDir
-		}
-		held[path] = s.Version
-		r.learn(s.Version, path)
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	for path, v := range r.then {
-		if strings.HasPrefix(path, move.Path) && strings.HasPrefix(path[len(move.Path):], "/") {
-			held[path] = v
-		}
-	}
-	now, err := r.disk.Stat(move.Path)
-	if then, changed := r.then[move.Path]; changed {
-		now.Version = then
-	}
-	if now.Kind != Folder {
-		return List{{Path: move.From, Gap: "it was moved to " + Show(move.Path) + ", and is no longer there"}}, err
-	}
-	parts = List{{Path: move.From, Before: move.After}, {Path: move.Path, Before: move.Before, After: move.After}}
-	for _, path := range slices.Sorted(maps.Keys(held)) {
-		if v := held[path]; v.Kind != Absent {
-			parts = append(parts, Record{Path: move.From + path[len(move.Path):], Before: v}, Record{Path: path, After: v})
-		}
-	}
-	return parts, err
 }

@@ -19,15 +19,45 @@ const (
 	// maxCloses bounds the copies of a file that one call keeps coming back to.
 	maxCloses = 8
 
-	// busyCloses is how many spans a tick looks at while writes keep coming, and wait for it.
+	// busyCloses is how many spans a tick looks at, beside the edited, while writes keep coming and wait for it.
 	busyCloses = 16
 	idleCloses = 2048
 )
 
+// A span's urgency is how likely the person is to be at work on its path too.
+const (
+	edited = iota // a file that was there, and is written in place
+	made
+	unlikely
+	urgencies
+)
+
+func (j *Journal) urgency(s *span) int {
+	switch {
+	case j.Rules.Rebuildable(s.at) || checkpoint.RoleOf(s.at).Role == checkpoint.GitObject:
+		return unlikely
+	case s.inPlace:
+		return edited
+	}
+	return made
+}
+
 func (j *Journal) queue(s *span) {
 	if !s.queued {
-		s.queued, j.due = true, append(j.due, s)
+		u := j.urgency(s)
+		s.queued, j.due[u] = true, append(j.due[u], s)
 	}
+}
+
+// closeDue looks at the first spans of a queue, and returns how many.
+func (j *Journal) closeDue(urgency, most int) int {
+	n := min(most, len(j.due[urgency]))
+	for range n {
+		s := j.due[urgency][0]
+		s.queued, j.due[urgency] = false, j.due[urgency][1:]
+		j.closeIfOver(s)
+	}
+	return n
 }
 
 // tick closes the spans whose writes are over.
@@ -38,16 +68,14 @@ func (j *Journal) tick() {
 		return // the journal is closed
 	}
 	j.confirmMoves(func(m *span) bool { return time.Since(m.touched) > patience })
-	n := idleCloses
-	if len(j.moves) > 0 {
-		n = 0 // a path may be about to mean another file
-	} else if time.Since(j.last) < tick/5 {
-		n = busyCloses
-	}
-	for range min(n, len(j.due)) {
-		s := j.due[0]
-		s.queued, j.due = false, j.due[1:]
-		j.closeIfOver(s)
+	if len(j.moves) == 0 { // or a path may be about to mean another file
+		left := idleCloses
+		if time.Since(j.last) < tick/5 {
+			left = busyCloses
+		}
+		j.closeDue(edited, idleCloses)
+		left -= j.closeDue(made, left)
+		j.closeDue(unlikely, left)
 	}
 	_ = j.commit() // the next write, or the cut, tries again
 	j.notes.beat()
@@ -65,9 +93,10 @@ func (j *Journal) closeIfOver(s *span) {
 	now, err := j.look(s.at)
 	costly := s.writing && (now.Size > checkpoint.MaxFile || j.closes[s.at] >= maxCloses)
 	switch {
-	case costly: // another write would need another copy
 	case err != nil || time.Since(s.touched) < tick/2 || j.underWay(s, now):
 		j.queue(s)
+	case costly: // another write would need another copy
+		s.rested = &now
 	default:
 		j.closes[s.at]++
 		j.closeAt(s, now)
@@ -76,8 +105,15 @@ func (j *Journal) closeIfOver(s *span) {
 
 // underWay reports whether a span's latest write may be yet to happen, or more may follow it unannounced.
 func (j *Journal) underWay(s *span, now checkpoint.Status) bool {
+	if s.rested != nil {
+		return false
+	}
+	recent := time.Since(s.touched) < patience
+	if s.pinned || s.contended && recent {
+		return true
+	}
 	unseen := now == s.seen || now.Version == s.seen.Version && s.promise != nil
-	if s.pinned || (unseen || s.contended) && time.Since(s.touched) < patience {
+	if unseen && recent && !s.writer.isPast() {
 		return true
 	}
 	return j.held(s, now)
@@ -104,6 +140,9 @@ func (j *Journal) close(s *span) error {
 func (j *Journal) closeAt(s *span, now checkpoint.Status) {
 	delete(j.open, s.at)
 	j.notes.add(s)
+	if s.rested != nil {
+		now = *s.rested
+	}
 	isRead := s.promise != nil && !s.promise.Unread() && s.fulfilled(now)
 	if s.After = now.Version; isRead || s.overtaken(now) {
 		s.After = *s.promise

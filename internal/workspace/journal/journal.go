@@ -6,6 +6,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,16 +42,17 @@ type Journal struct {
 	kept  int    // how many it has named
 	notes notes
 
-	spans   []*span          // since the last cut, in the order of their opening
-	open    map[string]*span // by where their paths are now
-	moves   []*span          // those of folders that may be about to move
-	due     []*span          // those that the next ticks may close
+	spans   []*span            // since the last cut, in the order of their opening
+	open    map[string]*span   // by where their paths are now
+	moves   []*span            // those of folders that may be about to move
+	due     [urgencies][]*span // those that the next ticks may close
 	reading []reading
-	closes  map[string]int // by path, how often a tick has closed a span since the last cut
+	closes  map[string]int     // by path, how often a tick has closed a span since the last cut
+	gaps    map[[2]string]bool // the paths and reasons that have been recorded since then
 	room    checkpoint.Allowance
 	timer   *time.Timer // set while a span is open
 	last    time.Time   // of the latest write
-	thread  int         // that made it
+	writer  writer      // likewise
 
 	call    string // that is taken to make a write which names none
 	permits int
@@ -69,7 +71,8 @@ func New(ctx context.Context, opts Options) *Journal {
 }
 
 func (j *Journal) reset() {
-	j.spans, j.due, j.open, j.closes = nil, nil, map[string]*span{}, map[string]int{}
+	j.spans, j.due = nil, [urgencies][]*span{}
+	j.open, j.closes, j.gaps = map[string]*span{}, map[string]int{}, map[[2]string]bool{}
 	j.room = checkpoint.Allowance{Unlimited: j.Objects.Shared}
 	j.Rules.Forget()
 }
@@ -129,10 +132,9 @@ type write struct {
 
 // admit returns nil once a write can be undone, or may go ahead without that.
 func (j *Journal) admit(w write) error {
-	if j.last, j.thread = time.Now(), w.Thread; w.Call == "" {
-		w.Call = j.call
-	}
-	j.confirmMoves(func(m *span) bool { return m.thread == w.Thread })
+	w.Call = cmp.Or(w.Call, j.call)
+	j.last, j.writer = time.Now(), writer{thread: w.Thread, returned: w.Returned}
+	j.confirmMoves(func(m *span) bool { return m.writer.thread == w.Thread })
 	err := j.note(w)
 	if err == nil {
 		err = j.commit()
@@ -148,7 +150,7 @@ func (j *Journal) admit(w write) error {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = e.Err // its path may be one in belay's home
 	}
-	if name := max(w.to, w.path); len(j.refused) < maxRefused {
+	if name := cmp.Or(w.to, w.path); len(j.refused) < maxRefused {
 		j.refused = append(j.refused, fmt.Sprintf("%s (%v)", checkpoint.Show(name), err))
 	}
 	return err

@@ -20,7 +20,8 @@ func (j *Journal) move(w write, source checkpoint.Status) error {
 		return err
 	}
 	record := checkpoint.Record{Path: w.to, From: w.path, Before: target.Version, After: source.Version, Call: w.Call}
-	m := &span{Record: record, touched: j.last, thread: w.Thread}
+	record.After.Stamp.Modified = j.last.UnixNano()
+	m := &span{Record: record, touched: j.last, writer: j.writer}
 	j.moves = append(j.moves, m)
 	j.add(m)
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/saved"
 )
 
 type state uint8
@@ -33,12 +34,31 @@ type span struct {
 	writing bool // a descriptor may be open, through which more is written unannounced
 	unsaved bool // the file that is there is older than the span, and its bytes are saved nowhere
 	shared  bool // the file has other names, which a write changes too
+	inPlace bool // it is a file that is changed in place
 	pinned  bool // belay itself is writing there
 	queued  bool // it is among those that are due
 	noted   bool // it is among those that the notes have yet to take
 
-	thread    int  // that made the latest write
-	contended bool // several writes that make or remove its name were let through at once, and may land in any order
+	// rested is how the latest write left the path, in a span that stays open only to spare another copy.
+	rested *checkpoint.Status
+
+	writer    writer // of the latest write
+	contended bool   // several writes that make or remove its name were let through at once, and may land in any order
+}
+
+// writer is the thread that makes a write, as a [sandbox.Write] gives it.
+type writer struct {
+	thread   int
+	returned func() bool
+	past     bool // as returned last said
+}
+
+// isPast reports true only from the asking after the one that found out. So a look
+// at the path that came between the two, and not only before the write, shows what it did.
+func (w *writer) isPast() bool {
+	was := w.past
+	w.past = was || w.returned != nil && w.returned()
+	return was
 }
 
 // saving is how a file's bytes are kept before a write.
@@ -53,7 +73,7 @@ const (
 // touch gives a path's span, which it opens if need be.
 func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*span, error) {
 	s := j.open[path]
-	if s != nil && s.thread != j.thread && s.namePending(now) {
+	if s != nil && s.writer.thread != j.writer.thread && s.namePending(now) {
 		s.contended = true
 	}
 	if s != nil && s.endsBefore(now, how) {
@@ -69,6 +89,7 @@ func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*
 	}
 	if s == nil {
 		s = &span{Record: checkpoint.Record{Path: path, Before: now.Version, Call: call}, at: path, first: now}
+		s.inPlace = how == byCopy && now.Kind == checkpoint.File
 		if err := j.save(s, how); err != nil {
 			return nil, err
 		}
@@ -77,7 +98,8 @@ func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*
 	} else if s.promise != nil {
 		j.notes.add(s)
 	}
-	s.seen, s.touched, s.thread, s.promise = now, j.last, j.thread, nil
+	s.seen, s.touched, s.writer = now, j.last, j.writer
+	s.promise, s.rested = nil, nil
 	j.queue(s)
 	return s, nil
 }
@@ -100,7 +122,9 @@ func (s *span) endsBefore(now checkpoint.Status, how saving) bool {
 	removalFailed := s.promise != nil && s.Before.Kept != "" && stillThere
 	// Git changes its state in single steps, and the person's git may act between any two.
 	gitStep := s.promise != nil && checkpoint.RoleOf(s.at).Role != checkpoint.NotGit
-	return s.unsaved && how != byStamp || removalFailed || gitStep || s.overtaken(now)
+	needsSaving := s.unsaved && how != byStamp
+	changedAtRest := s.rested != nil && s.rested.Version != now.Version
+	return needsSaving || removalFailed || gitStep || changedAtRest || s.overtaken(now)
 }
 
 // overtaken reports whether someone else has changed the path since the latest write.
@@ -136,6 +160,9 @@ func (j *Journal) save(s *span, how saving) (err error) {
 	if !s.Before.Unread() {
 		return nil
 	}
+	if how == byLink && j.livesOn(s) {
+		how = byCopy
+	}
 	name, folder := j.nextKept(), j.Objects.Folder
 	switch how {
 	case byStamp:
@@ -157,6 +184,13 @@ func (j *Journal) save(s *span, how saving) (err error) {
 		return err
 	}
 	return nil
+}
+
+// livesOn reports whether a file that loses its name could still be changed under another. Package
+// managers and git share their files that way and change none. One too large to copy cannot be opened for writing.
+func (j *Journal) livesOn(s *span) bool {
+	shared := checkpoint.RoleOf(s.at).Role != checkpoint.NotGit || j.Rules.Rebuildable(s.at)
+	return s.first.Links > 1 && !shared && s.Before.Size <= saved.MaxCopy
 }
 
 func (j *Journal) vanished(path string) bool {

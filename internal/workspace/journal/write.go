@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/saved"
 )
 
 // note opens the spans that a write needs.
@@ -18,7 +20,7 @@ func (j *Journal) note(w write) error {
 		j.gap(w.Call, ".", "a program that hides its memory wrote to files, and which ones could not be seen")
 		return nil
 	case within(keys, w.Path) || within(keys, w.To):
-		j.gap(w.Call, max(w.to, w.path), "a store of keys is not saved")
+		j.gap(w.Call, cmp.Or(w.to, w.path), "a store of keys is not saved")
 		return nil
 	case w.Op == sandbox.Link:
 		return j.link(w)
@@ -29,10 +31,13 @@ func (j *Journal) note(w write) error {
 	if err != nil {
 		return err
 	}
-	switch absent := now.Kind == checkpoint.Absent; {
+	absent := now.Kind == checkpoint.Absent
+	creates := absent && (w.Op == sandbox.Create || w.Op == sandbox.ModifyOrCreate)
+	opens := !absent && (w.Op == sandbox.Modify || w.Op == sandbox.ModifyOrCreate)
+	switch {
 	case absent && w.Op != sandbox.Create && j.workspaceGone():
 		return errGone
-	case absent && (w.Op == sandbox.Create || w.Op == sandbox.ModifyOrCreate), !absent && w.Op == sandbox.Modify, w.Op == sandbox.ModifyOrCreate:
+	case creates || opens:
 		return j.modify(w, now)
 	case !absent && w.Op == sandbox.Remove:
 		return j.remove(w.Call, w.path, now, byLink)
@@ -131,12 +136,25 @@ func (j *Journal) rename(w write) error {
 		return j.crossing(w.Call, w.To, w.to, w.path)
 	case source.Kind == checkpoint.Absent:
 		return sandbox.ErrFutile
+	case inside && j.buries(w, source):
+		return j.crossing(w.Call, w.Path, w.path, w.to)
 	case source.Kind == checkpoint.Folder && inside && j.movesWhole(w.to):
 		return j.move(w, source)
 	case source.Kind == checkpoint.Folder || !inside:
 		return j.crossing(w.Call, w.Path, w.path, w.to)
 	}
 	return j.renameFile(w, source)
+}
+
+// buries reports whether a rename takes something that was there before this call in among
+// dependencies or build output, where the budget would give it up first.
+func (j *Journal) buries(w write, source checkpoint.Status) bool {
+	from, to := w.path, w.to
+	if source.Kind == checkpoint.Folder {
+		from, to = from+"/.", to+"/."
+	}
+	justWritten := j.open[w.path] != nil || j.closes[w.path] > 0
+	return !justWritten && j.Rules.Rebuildable(to) && !j.Rules.Rebuildable(from) && source.Size <= saved.MaxCopy
 }
 
 // renameFile saves nothing of the source, whose bytes live on under the new name.
@@ -224,8 +242,8 @@ func (j *Journal) anyChange(call, path string) error {
 
 // gap records something that is beyond undo, once for each cut.
 func (j *Journal) gap(call, path, why string) {
-	key := path + "\x00" + why
-	if j.closes[key]++; j.closes[key] == 1 {
+	if key := [2]string{path, why}; !j.gaps[key] {
+		j.gaps[key] = true
 		j.add(&span{Record: checkpoint.Record{Path: path, Gap: why, Call: call}, state: closed})
 	}
 }

@@ -27,13 +27,16 @@ func (p Past) Diff(ctx context.Context, w io.Writer, opts DiffOptions) (left []F
 		}
 		standing = func(f checkpoint.Found) bool { return f.Step.By != session.ByPerson && within(f.Step.At) }
 	}
-	var ignored []checkpoint.Change
+	var ignored, along []checkpoint.Change
 	found, err := p.Objects.Resolve(ctx, p.Dir(), p.Since(after), func(f checkpoint.Found) bool {
 		switch {
 		case !standing(f) || checkpoint.RoleOf(f.Path).Role != checkpoint.NotGit:
 			return false
 		case f.Gap == "" && !opts.Ignored && p.Rules.Ignored(f.Change):
 			ignored = append(ignored, f.Change)
+			return false
+		case f.Along:
+			along = append(along, f.Change)
 			return false
 		}
 		return true
@@ -61,6 +64,11 @@ func (p Past) Diff(ctx context.Context, w io.Writer, opts DiffOptions) (left []F
 	r.addSkipped(p.History, within)
 	for _, name := range Outermost(ignored) {
 		r.add(name, Skipped, "git ignores it; --ignored includes it")
+	}
+	for _, c := range along {
+		if c.After.Kind != checkpoint.Absent {
+			r.add(c.Path, Skipped, "someone else has made or changed it since the agent moved its folder")
+		}
 	}
 	return r.Files, err
 }

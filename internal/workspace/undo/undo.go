@@ -201,14 +201,14 @@ func (h *Held) finish(ctx context.Context, plan checkpoint.Plan, f session.Finis
 	ctx = context.WithoutCancel(ctx)
 	if len(plan.Changes) > 0 {
 		keep, err := h.keptNames(ctx, f.Reversed)
-		var moved []string
+		var overtaken []string
 		if err == nil {
-			moved, err = h.Objects.CarryOut(ctx, h.Dir(), plan.Changes, keep)
+			overtaken, err = h.Objects.CarryOut(ctx, h.Dir(), plan.Changes, keep)
 		}
 		if err != nil {
 			return r, fmt.Errorf("%w: %w", session.ErrHalfUndone, err)
 		}
-		f.Conflicts = r.overtaken(moved)
+		f.Conflicts = r.overtaken(overtaken)
 	}
 	if !f.Reversed {
 		f.Note = r.note()
