@@ -32,6 +32,14 @@ func TestAFileThatIsChangedUnderItsOtherNameComesBackAsItWas(t *testing.T) {
 	w.equal("the files", w.sh("ls; cat a b d/x"), "a\nb\nd\nold\nold\nold\n")
 }
 
+func TestAFileThatIsRenamedOverItsEqualComesBack(t *testing.T) {
+	w := scriptedWorld(t, obedient)
+	w.sh("echo same | tee a b c > d")
+	w.agent("mv a b; echo more >> d; mv c d")
+	w.belay(0, "undo", "s")
+	w.equal("the files", w.sh("cat a b c d"), "same\nsame\nsame\nsame\n")
+}
+
 func TestARenamedFileStaysTheSameFile(t *testing.T) {
 	w := scriptedWorld(t, obedient)
 	w.sh("mkdir -p data/sub; : > data/sub/log; : > data/other; echo 1 > data/a; ln data/a data/b; echo 2 > one")

@@ -77,6 +77,7 @@ func (a *applier) apply(changes []Change) error {
 func Tidy(dir string, changes []Change) {
 	r := roots{dir: dir}
 	defer r.close()
+	drafts := map[spot]bool{}
 	for _, c := range changes {
 		paths := []string{c.Path}
 		if at := RoleOf(c.Path); at.Role == GitRef {
@@ -85,9 +86,12 @@ func Tidy(dir string, changes []Change) {
 		for _, path := range paths {
 			if at, err := r.at(path); err == nil {
 				at.dropOwnLock()
-				_ = at.root.Remove(at.draft())
+				drafts[spot{at.root, at.draft()}] = true
 			}
 		}
+	}
+	for draft := range drafts { // last, since the files of a folder share one, and their locks are known by it
+		_ = draft.root.Remove(draft.name)
 	}
 }
 

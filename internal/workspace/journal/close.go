@@ -149,7 +149,7 @@ func (j *Journal) closeAt(s *span, now checkpoint.Status) {
 	} else if s.promise != nil {
 		j.discard(*s.promise)
 	}
-	if s.promise = nil; j.unchanged(s, now) {
+	if s.promise = nil; j.unchanged(s, now) && !s.holdsAnother() {
 		j.drop(s)
 		return
 	}
@@ -157,6 +157,12 @@ func (j *Journal) closeAt(s *span, now checkpoint.Status) {
 		j.gap(s.Call, s.Path, "it has other hard links, and under those names it keeps the new bytes")
 	}
 	j.read(s)
+}
+
+// holdsAnother reports whether a span closed with a file that was renamed there unsaved.
+// Only its record says where those bytes are, even if they equal what they replaced.
+func (s *span) holdsAnother() bool {
+	return s.unsaved && s.After.Kind == checkpoint.File && s.After.Stamp.Inode != s.first.Stamp.Inode
 }
 
 func (j *Journal) drop(s *span) {

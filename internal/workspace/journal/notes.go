@@ -100,7 +100,7 @@ type header struct {
 	Index, AtLength  uint32
 	Touched          int64
 	State            state
-	Promised         bool // the record's After is a promise
+	Promised         bool // the record's After is a promise, and a second record has what is there until that is kept
 	Writing          bool
 }
 
@@ -120,6 +120,9 @@ func appendEntry(b []byte, s *span) []byte {
 	b = binary.BigEndian.AppendUint64(b, uint64(s.touched.UnixNano()))
 	b = append(b, byte(s.state), flag(s.promise != nil), flag(s.writing))
 	b = checkpoint.AppendRecord(append(b, s.at...), record)
+	if s.promise != nil {
+		b = checkpoint.AppendRecord(b, checkpoint.Record{Before: s.seen.Version})
+	}
 	binary.BigEndian.PutUint32(b[start:], crc32.ChecksumIEEE(b[start+summed:]))
 	binary.BigEndian.PutUint32(b[start+4:], uint32(len(b)-start-summed))
 	return b
@@ -142,14 +145,15 @@ func cutEntry(data []byte) (_ *span, rest []byte) {
 	if end > int64(len(data)) || at > end || crc32.ChecksumIEEE(data[summed:end]) != h.Checksum {
 		return nil, nil
 	}
-	record, _, err := checkpoint.CutRecord(string(data[at:end]))
+	record, second, err := checkpoint.CutRecord(string(data[at:end]))
 	if err != nil {
 		return nil, nil
 	}
 	s := &span{Record: record, index: int(h.Index), state: h.State, at: string(data[headerSize:at]), touched: time.Unix(0, h.Touched), writing: h.Writing}
 	s.first.Version, s.seen.Version = record.Before, record.Before
 	if s.first.Kept, s.seen.Kept = "", ""; h.Promised {
-		s.promise = &record.After
+		until, _, _ := checkpoint.CutRecord(second) // the checksum has vouched for it
+		s.promise, s.seen.Version = &record.After, until.Before
 	}
 	return s, data[end:]
 }

@@ -90,7 +90,7 @@ func (j *Journal) finishReading(r reading) {
 		j.discard(s.After)
 	}
 	s.Before, s.After = r.before, r.after
-	if s.Before.Entry == s.After.Entry && !s.Before.Unread() {
+	if s.Before.Entry == s.After.Entry && !s.Before.Unread() && !s.holdsAnother() {
 		s.state = dropped
 	}
 	j.notes.add(s)
