@@ -1,0 +1,155 @@
+package git
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"sort"
+	"strings"
+)
+
+// Missing gives those of some objects that none of the folders of objects holds, nor their alternates.
+// The folders need not exist, or be in a repository. Dir serves only as where not to look for git.
+func (r Repo) Missing(ctx context.Context, folders, objects []string) (map[string]bool, error) {
+	missing := map[string]bool{}
+	if len(objects) == 0 {
+		return missing, nil
+	}
+	dir, err := os.MkdirTemp("", "belay-git-")
+	if err != nil {
+		return nil, err
+	}
+	v := &view{Place: Place{Top: r.Dir}, repo: r, dir: dir, objects: dir + "/objects"}
+	defer v.close()
+	var alternates string
+	for i, folder := range folders { // A link spares quoting the path.
+		err = errors.Join(err, os.Symlink(folder, fmt.Sprint(dir, "/", i)))
+		alternates += fmt.Sprintf("../%d\n", i)
+	}
+	err = errors.Join(err,
+		os.Mkdir(dir+"/refs", 0o700),
+		os.MkdirAll(dir+"/objects/info", 0o700),
+		os.WriteFile(dir+"/objects/info/alternates", []byte(alternates), 0o600),
+		os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/none\n"), 0o600),
+		os.WriteFile(dir+"/config", []byte(PlainConfig(len(objects[0]))), 0o600),
+	)
+	if err != nil {
+		return nil, err
+	}
+	types, err := v.types(ctx, objects)
+	for _, id := range objects {
+		if types[id] == "" {
+			missing[id] = true
+		}
+	}
+	return missing, err
+}
+
+// Alternates lists the folders that an alternates file in a folder of objects names.
+func Alternates(folder string, file []byte) (folders []string) {
+	for line := range strings.Lines(string(file)) {
+		if line = strings.TrimSuffix(line, "\n"); strings.HasPrefix(line, "../") {
+			folders = append(folders, path.Join(folder, line)) // The folder itself may be absent.
+		} else if line != "" && line[0] != '#' {
+			folders = append(folders, from(folder, line))
+		}
+	}
+	return folders
+}
+
+// PackHas reports whether the index of a pack lists an object. The layout is that of gitformat-pack(5).
+func PackHas(index []byte, object string) bool {
+	const fanOut = 256 * 4
+	id, _ := hex.DecodeString(object)
+	start, stride := fanOut+4, len(id)+4 // Version 1 has an offset before each ID.
+	if rest, second := bytes.CutPrefix(index, []byte("\xfftOc\x00\x00\x00\x02")); second {
+		index, start, stride = rest, fanOut, len(id)
+	}
+	if len(id) == 0 || len(index) < start {
+		return false
+	}
+	count := min(int(binary.BigEndian.Uint32(index[fanOut-4:])), (len(index)-start)/stride)
+	_, found := sort.Find(count, func(i int) int { return bytes.Compare(id, index[start+i*stride:][:len(id)]) })
+	return found
+}
+
+// RefObjects lists the objects that a ref names, or a file like HEAD or MERGE_HEAD.
+func RefObjects(file []byte) []string { return idsIn(file) }
+
+// LogObjects lists the objects that the entries of a reflog, such as the stash, lead to.
+func LogObjects(log []byte) (objects []string) {
+	for _, e := range parseStash(log) {
+		if strings.Trim(e.id.commit, "0") != "" {
+			objects = append(objects, e.id.commit)
+		}
+	}
+	return objects
+}
+
+// WithoutStashes gives the stash's log without the entries of some commits.
+func WithoutStashes(log []byte, commits map[string]bool) []byte {
+	var unwanted []byte
+	for line := range bytes.Lines(log) {
+		if slices.ContainsFunc(LogObjects(line), func(id string) bool { return commits[id] }) {
+			unwanted = append(unwanted, line...)
+		}
+	}
+	rest, _ := RevertStash(log, nil, unwanted)
+	return rest
+}
+
+// objectsOf lists the objects that a repository must hold for some entries. A submodule's commit is
+// in another repository, and a partial clone need not have fetched what is not checked out.
+func objectsOf(entries []entry) (objects []string) {
+	const intentToAdd, skipWorktree = 0x2000, 0x4000
+	for _, e := range entries {
+		if e.mode() != modeSubmodule && e.extended&(intentToAdd|skipWorktree) == 0 {
+			objects = append(objects, hex.EncodeToString(e.object))
+		}
+	}
+	return objects
+}
+
+// IndexObjects lists the objects that the index next needs for the entries in which it differs from now.
+func IndexObjects(now, next []byte, shared func(name string) []byte) (objects []string, _ error) {
+	newer, err := readIndex(next, shared)
+	older, _ := readIndex(now, shared) // A damaged index counts as empty.
+	for c := range changes(older.entries, newer.entries) {
+		objects = append(objects, objectsOf(c.is)...)
+	}
+	return objects, err
+}
+
+// IndexWithout gives the index next, except that each path which would need a missing object is
+// as in now, and lists those paths. It drops the extensions, which name objects too. If no
+// entry is left to change, the result is now itself.
+func IndexWithout(now, next []byte, missing map[string]bool, shared func(name string) []byte) (index []byte, left []string, _ error) {
+	newer, err := readIndex(next, shared)
+	if err != nil {
+		return nil, nil, err
+	}
+	older, _ := readIndex(now, shared) // A damaged index counts as empty.
+	var held []change
+	others := false
+	for c := range changes(older.entries, newer.entries) {
+		if slices.ContainsFunc(objectsOf(c.is), func(id string) bool { return missing[id] }) {
+			held, left = append(held, c), append(left, c.name)
+		} else {
+			others = true
+		}
+	}
+	newer.entries, newer.resolved = reverted(newer.entries, held), nil
+	clash := func(c change) bool {
+		return slices.ContainsFunc(c.was, func(e entry) bool { return len(e.object) != newer.hashSize || clashes(newer.entries, e) })
+	}
+	if !others || slices.ContainsFunc(held, clash) {
+		return now, left, nil
+	}
+	return newer.encode(), left, nil
+}
