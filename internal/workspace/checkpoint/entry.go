@@ -4,7 +4,7 @@
 // one from the writes that it sees. Where they cannot be seen, one is inferred
 // from two scans, each of which gives the hash of a tree: a tree lists one folder,
 // and names its files and folders by their hashes, so comparing two costs only
-// what differs. None of this runs git.
+// what differs. Git is run only to ask whether the objects that a plan names exist.
 package checkpoint
 
 import (

@@ -93,6 +93,7 @@ func (p *planner) plan(changes []Change) (Plan, error) {
 	if _, err := os.Stat(p.Dir + "/."); err != nil {
 		return Plan{}, err
 	}
+	changes, packs := p.withPackedRefs(changes)
 	p.histories = byPath(changes)
 	paths := slices.Sorted(maps.Keys(p.histories))
 	for _, path := range paths {
@@ -102,6 +103,11 @@ func (p *planner) plan(changes []Change) (Plan, error) {
 		p.settleGit(path)
 	}
 	p.checkContents()
+	p.checkObjects()
+	p.checkHeads()
+	for _, path := range packs {
+		p.trimPacked(path)
+	}
 	p.makeFolders()
 	p.keepFolders()
 	for _, path := range slices.Sorted(maps.Keys(p.want)) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/workspace/git"
 )
@@ -73,6 +74,8 @@ func (p *planner) settleGit(path string) {
 	switch {
 	case at.Role == GitStash && p.Conflicts[path] == "":
 		p.pointAtStash(path, at.Dir+"/refs/stash")
+	case at.Role == GitPacked && history[0].Before.Kind == Absent:
+		p.removePacked(path)
 	case made:
 		p.removeRepository(path)
 	}
@@ -101,9 +104,7 @@ func (p *planner) removeRepository(gitDir string) {
 	below := func(path string) bool { return path == gitDir || strings.HasPrefix(path, gitDir+"/") }
 	all := []string{gitDir}
 	err := p.disk.Walk(gitDir, func(path string, s Status) error {
-		role := RoleOf(path).Role
-		isWork := s.Kind == File && (role == GitObject || role == GitRef)
-		if p.Conflicts[path] != "" || isWork && p.histories[path] == nil {
+		if p.Conflicts[path] != "" || s.Kind != Folder && p.anothersWork(path) {
 			return errInUse
 		}
 		all = append(all, path)
@@ -122,4 +123,50 @@ func (p *planner) removeRepository(gitDir string) {
 			p.want[path] = Entry{}
 		}
 	}
+}
+
+// anothersWork reports whether a file, in a repository that the agent made, holds more than the agent's work and git's housekeeping.
+func (p *planner) anothersWork(path string) bool {
+	at, history := RoleOf(path), p.histories[path]
+	switch {
+	case at.Role == GitLog || at.Role == GitScratch || strings.HasPrefix(at.Name, "sharedindex.") || strings.HasSuffix(path, draftName):
+		return false
+	case at.Role == GitObject:
+		return history == nil
+	case at.Role == GitIndex:
+		return p.anothersStaging(path)
+	}
+	asLeft := history != nil && history[len(history)-1].After.Hash == p.now(path).Hash
+	if at.Role != GitPacked {
+		return !asLeft || p.then(path).Kind != Absent
+	} else if asLeft {
+		return false
+	}
+	refs, err := p.disk.Packed(at.Dir)
+	for name := range refs {
+		if p.anothersWork(at.Dir + "/" + name) {
+			return true
+		}
+	}
+	return err != nil
+}
+
+// anothersStaging reports whether a new index has other entries than the agent's changes come to.
+func (p *planner) anothersStaging(path string) bool {
+	history, shared := p.histories[path], p.sharedIndex(RoleOf(path).Dir)
+	if len(history) == 1 && history[0].Before.Kind == Absent && history[0].After == p.now(path) {
+		return false
+	}
+	var agents []byte
+	for _, c := range history {
+		was, is, err := git.IndexDelta(p.text(path, c.Before), p.text(path, c.After), shared)
+		if err == nil {
+			agents, _, err = git.RevertIndex(agents, is, was, time.Time{}, shared)
+		}
+		if err != nil {
+			return true
+		}
+	}
+	was, _, err := git.IndexDelta(agents, p.text(path, p.now(path)), shared)
+	return err != nil || was != nil
 }

@@ -200,6 +200,8 @@ func (r *Undone) addLost(loss checkpoint.Loss) {
 		r.add(c.Path, Skipped, loss.Err.Error())
 	case errors.Is(loss.Err, checkpoint.ErrGone):
 		r.add(c.Path, Lost, "its saved copy "+checkpoint.ErrGone.Error())
+	case errors.Is(loss.Err, checkpoint.ErrPruned):
+		r.add(c.Path, Lost, loss.Err.Error())
 	case loss.Err != nil:
 		r.add(c.Path, Lost, "its saved copy "+checkpoint.ErrDamaged.Error())
 	case before == checkpoint.Git && after == checkpoint.Git:
