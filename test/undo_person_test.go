@@ -40,6 +40,16 @@ func TestAFileThatIsRenamedOverItsEqualComesBack(t *testing.T) {
 	w.equal("the files", w.sh("cat a b c d"), "same\nsame\nsame\nsame\n")
 }
 
+func TestARefThatIsMadeJustBeforeItsRepositoryMovesIsUndone(t *testing.T) {
+	w := scriptedWorld(t, obedient)
+	w.configure(`sandbox = "none"`)
+	w.sh("git init -qb main .; git commit -q --allow-empty -m first")
+	before := w.sh("git for-each-ref")
+	w.agent("git branch made; git pack-refs --all; mv .git .git.bak; git init -q")
+	w.belay(0, "undo", "s")
+	w.equal("the refs", w.sh("git for-each-ref"), before)
+}
+
 func TestARenamedFileStaysTheSameFile(t *testing.T) {
 	w := scriptedWorld(t, obedient)
 	w.sh("mkdir -p data/sub; : > data/sub/log; : > data/other; echo 1 > data/a; ln data/a data/b; echo 2 > one")

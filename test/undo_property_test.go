@@ -34,7 +34,8 @@ func (a *actor) command() string {
 	mark := fmt.Sprint(a.name, a.n)
 	choices := []string{
 		"echo MARK > 'ONE'", "echo MARK >> 'ONE'", "mkdir -p 'ONE'", "mkdir -p 'ONE' && echo MARK > 'ONE'/x", "rm -rf 'ONE'", "mv -T 'ONE' 'TWO'", "mv -T 'ONE' 'TWO'",
-		"test ! -L 'ONE' && chmod o+x 'ONE'", "sed -i s/$/MARK/ 'ONE'", "ln -sT /nowhere/MARK 'ONE'", "cp -RT 'ONE' 'TWO'",
+		"test ! -L 'ONE' && chmod o+x 'ONE'", "sed -i s/$/MARK/ 'ONE'", "ln -sT /nowhere/MARK 'ONE'",
+		"[[ 'ONE' != 'TWO'/* && 'TWO' != 'ONE'/* ]] && cp -RT 'ONE' 'TWO'", // a copy within itself depends on the order of a folder
 		"git add -A NAME", "git add -A NAME", "git tag MARK base", "git branch NAME/MARK base", "git branch -D NAME/old", "git status", "git pack-refs --all",
 	}
 	if a.name == "a" {

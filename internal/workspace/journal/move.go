@@ -10,7 +10,12 @@ import (
 
 // move records a folder's move within the workspace as one thing, whatever the folder holds.
 func (j *Journal) move(w write, source checkpoint.Status) error {
-	for _, s := range j.openBelow(w.to) { // their paths are about to mean other files
+	// The paths at the target are about to mean other files, and git's at the source may no longer be git's.
+	notGit := func(s *span) bool { return checkpoint.RoleOf(s.at).Role == checkpoint.NotGit }
+	for _, s := range slices.Concat(j.openBelow(w.to), slices.DeleteFunc(j.openBelow(w.path), notGit)) {
+		if s.state != opened {
+			continue
+		}
 		if err := j.close(s); err != nil {
 			return err
 		}
