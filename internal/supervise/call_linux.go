@@ -23,6 +23,8 @@ type Call struct {
 	listener int
 	id       uint64
 	buffer   [unix.PathMax]byte
+
+	plain plainPath // It is kept from one call to the next.
 }
 
 // waiting reports false once the caller has been killed, after which its ID may be another's.

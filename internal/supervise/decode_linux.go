@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -56,8 +57,18 @@ func (w *walk) locate(o operand) (place, error) {
 	case path == "" && o.orDirfd:
 		return w.descriptor(o.dirfd)
 	}
+	// This is how glibc changes a mode without following a link, and so how tar does for each folder.
+	if number, ok := strings.CutPrefix(path, "/proc/self/fd/"); ok && o.end == asTarget && isNumber(number) {
+		file, err := w.procLink("fd/" + number)
+		if err != nil {
+			return place{}, err
+		}
+		return file.withKind()
+	}
 	return w.resolve(o.dirfd, path, o.end)
 }
+
+func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
 
 // attempt is a write, with what tells whether it can succeed.
 type attempt struct {

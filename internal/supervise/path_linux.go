@@ -109,7 +109,7 @@ func (w *walk) from(dir place, name string, end ending) (place, error) {
 func (w *walk) descend(dir place, folders string) (place, error) {
 	folders = strings.Trim(folders, "/")
 	if isLong := strings.Contains(folders, "/"); isLong && !strings.Contains(folders, "..") {
-		switch err := checkPlain(dir, folders); {
+		switch err := w.call.plain.check(dir, folders); {
 		case err == nil:
 			dir, folders = dir.child(folders), ""
 		case errors.Is(err, unix.ENOENT):
@@ -132,21 +132,6 @@ func (w *walk) descend(dir place, folders string) (place, error) {
 	}
 	dir.kind = unix.S_IFDIR
 	return dir, nil
-}
-
-// checkPlain succeeds if a path leads to a folder through no link. It saves a look at each part.
-func checkPlain(dir place, folders string) error {
-	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
-	start, err := unix.Open(dir.via, flags, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(start)
-	fd, err := unix.Openat2(start, folders, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if err != nil {
-		return err
-	}
-	return unix.Close(fd)
 }
 
 // step looks up one name in a folder.

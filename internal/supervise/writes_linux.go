@@ -14,6 +14,9 @@ func Writes(watcher sandbox.Watcher, callOf func(thread int) string) Handler {
 	return func(c *Call) unix.Errno {
 		for range maxTries {
 			a, err := decode(c)
+			if a.Op == sandbox.Remove || a.Op == sandbox.Rename || a.Op == sandbox.Exchange {
+				c.plain.forget()
+			}
 			if f, ok := errors.AsType[futile](err); ok {
 				return refuseIf(watcher.Covers(f.real), c, f.errno)
 			}

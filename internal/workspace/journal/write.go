@@ -26,6 +26,8 @@ func (j *Journal) note(w write) error {
 		return j.link(w)
 	case w.Op == sandbox.Rename || w.Op == sandbox.Exchange:
 		return j.rename(w)
+	case w.Op == sandbox.Chmod && j.finishesNewFile(w):
+		return nil
 	}
 	now, err := j.look(w.path)
 	if err != nil {
@@ -46,6 +48,14 @@ func (j *Journal) note(w write) error {
 		return err
 	}
 	return sandbox.ErrFutile
+}
+
+// finishesNewFile reports whether a thread sets the mode of the file that it made with its last write, as
+// tar and cp do for each. Its span is still open then, and needs no further look at the file.
+func (j *Journal) finishesNewFile(w write) bool {
+	s := j.open[w.path]
+	isNew := s != nil && s.writing && s.seen.Kind == checkpoint.Absent && s.promise == nil && s.rested == nil
+	return isNew && s.writer.thread == w.Thread && j.last.Sub(s.touched) < tick/10
 }
 
 // A confined command keeps its view of a folder that the person renames, and there nothing could be saved.
