@@ -14,6 +14,9 @@ type Forked struct {
 	Turn int    `json:"turn"` // the last that it shares
 	Dir  string `json:"dir"`
 	Note string `json:"note,omitempty"` // for the model
+
+	// Git is the way from the original workspace to its git folder, if that lay outside it and Dir has a copy of it as .git.
+	Git string `json:"git,omitempty"`
 }
 
 // Type returns "session.forked".

@@ -48,7 +48,7 @@ func TestDemo(t *testing.T) {
 	delete(w.env, "OPENAI_API_KEY")
 	r := w.belay(0, "demo")
 	w.has(r.stderr, "is a script", "FAIL", "edit total.sh", "kill -9", "resumed after a crash", "PASS", "│ Add the numbers", "+# a note of my own")
-	w.has(r.stdout, "Fixed", "merged     total.sh", "restored   .git/refs/heads/")
+	w.has(r.stdout, "Fixed", "restored   .git/refs/heads/", "merged     total.sh")
 	w.equal("the user's own sessions", w.sessions(), "")
 
 	projects, _ := filepath.Glob(filepath.Join(w.root, "belay-demo-*", "project", "total.sh"))

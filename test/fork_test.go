@@ -134,8 +134,8 @@ func TestABadBundleChangesNothing(t *testing.T) {
 	}
 	w.write("a", "uncommitted")
 	w.has(w.belay(1, "import", bundle).stderr, "not the base", ": a")
-	w.sh("git checkout -q a; echo more >> other; git commit -qam another")
-	w.has(w.belay(1, "import", bundle).stderr, "not the base", "checkout of commit", ": other")
-	w.equal("the workspace", w.sh("git status --short"), "?? out\n")
+	w.sh("git checkout -q a; echo more >> other; git commit -qam another; echo uncommitted >> other")
+	w.has(w.belay(1, "import", bundle).stderr, "not the base", "checkout of commit", "not committed", ": other")
+	w.equal("the workspace", w.sh("git status --short"), " M other\n?? out\n")
 	w.equal("sessions", w.sessions(), "")
 }

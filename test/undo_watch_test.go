@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -225,11 +226,12 @@ func TestAWorkspaceOfAnySizeNeedsNoAsking(t *testing.T) {
 }
 
 func TestWhatIsNotWrittenIsNotStored(t *testing.T) {
-	var w *world
-	w = stepsWorld(t, 30, func(int) call {
-		w.sh("echo more >> server.log")
+	var shared atomic.Pointer[world]
+	w := stepsWorld(t, 30, func(int) call {
+		shared.Load().sh("echo more >> server.log")
 		return bash("cat server.log | wc -c; git status; exec 3<> data")
 	})
+	shared.Store(w)
 	w.sh("git init -q .; echo '*.log' > .gitignore; head -c 3000000 /dev/urandom | tee data > server.log; git add .")
 	w.belay(0, run("all", "go")...)
 	w.belay(0, run("all", "a question")...)

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"io"
+	"strings"
 
 	"github.com/belay/belay/internal/workspace/bundle"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -37,6 +38,9 @@ func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice Expo
 		}
 		for _, name := range undo.Outermost(changes) {
 			leftOut = append(leftOut, checkpoint.Show(name))
+		}
+		if refs := b.MovedSince(); len(refs) > 0 && len(h.Skipped) == 0 {
+			c.opts.Warn("the bundle has these as they are now, with any commits made since the agent left them: " + strings.Join(refs, ", "))
 		}
 		return b.Write(ctx, w, h.Objects, source.Repo)
 	})

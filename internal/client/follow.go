@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/belay/belay/internal/books"
@@ -18,21 +19,25 @@ func (c *Client) renamed(s session.State, wanted string) (dir string, found bool
 	if c.node != nil || s.Seq == 0 || identity != "" && workspace.Identity(old) == identity {
 		return "", false
 	}
+	_, err := os.Stat(old)
+	gone := errors.Is(err, os.ErrNotExist)
 	if wanted != "" {
 		files, err := c.filesAt(wanted)
 		if err != nil {
 			return "", false
 		}
-		_, gone := os.Stat(old)
 		same := identity != "" && workspace.Identity(files.Dir()) == identity
-		// A log that does not say which folder it was has only the caller's word.
-		return files.Dir(), same || identity == "" && errors.Is(gone, os.ErrNotExist)
+		// A move to another file system makes a new folder, so there is only the caller's word. An undo checks the contents anyway.
+		return files.Dir(), same || gone
 	}
 	if identity == "" {
 		return "", false
 	}
 	cwd, _ := os.Getwd() // it is only a hint
-	dir, found = workspace.FindRenamed(old, identity, realPaths([]string{cwd})...)
+	dir, found = workspace.FindAbove(identity, realPaths([]string{cwd})...)
+	if !found && workspace.Identity(old) == "" { // a folder that has taken the old one's place keeps the session
+		dir, found = workspace.FindRenamed(old, identity)
+	}
 	return dir, found && (c.opts.Host == nil || c.Serves(*c.opts.Host, dir))
 }
 
@@ -42,7 +47,12 @@ func (c *Client) follow(ctx context.Context, owner *turn.Owner, wanted string) e
 	if !found {
 		return nil
 	}
-	return owner.Do(ctx, session.WorkspaceMoved{Dir: dir})
+	old := owner.State().Settings.Dir
+	if err := owner.Do(ctx, session.WorkspaceMoved{Dir: dir}); err != nil {
+		return err
+	}
+	c.opts.Warn(fmt.Sprintf("the session's folder has moved from %s, so it now works in %s", old, dir))
+	return nil
 }
 
 // latestRenamed finds the last session whose folder has been renamed to a real path, among the recent ones.

@@ -51,6 +51,7 @@ func (c *Client) Fork(ctx context.Context, from string, f Fork) (id string, lack
 			if err := c.copyWorkspace(ctx, copied, f.Dir, then, all); err != nil {
 				return err
 			}
+			b.Git = copied.Git
 			b.Dir, b.Note = copied.Dir, "The workspace is now "+copied.Dir+", a copy with no dependencies or build output."
 		} else if seq < all.State.Seq {
 			b.Note = "Files may have changed since this point. Read a file again before you edit it."

@@ -4,16 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
-	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
 )
@@ -103,20 +95,11 @@ func (t *turn) permit(j job) (end func()) {
 	return func() {}
 }
 
-var pushes = regexp.MustCompile(`^git( -[Cc] \S+| -\S+)* push( |$)`)
-
-// account adds to a call's result the writes that were refused, and tells the journal of a push.
+// account adds to a call's result the writes that were refused.
 func (t *turn) account(j job, f session.CallFinished) session.CallFinished {
 	changes := t.top().Changes
 	if changes == nil || j.tool.ReadOnly {
 		return f
-	}
-	// The journal sees a push only if it moves a remote-tracking branch.
-	pushed := slices.ContainsFunc(j.verdict.Findings, func(f policy.Finding) bool {
-		return pushes.MatchString(f.Subject) && !strings.Contains(f.Subject, " --dry-run")
-	})
-	if pushed && f.Status == session.OK {
-		changes.Journal.Pushed(j.ID)
 	}
 	if refused := changes.Journal.Refused(); len(refused) > 0 {
 		f.Output = joinLines(f.Output, t.log.redactor.Load().Text(fmt.Sprintf(refusedNote, strings.Join(refused, ", "))))
@@ -126,32 +109,3 @@ func (t *turn) account(j job, f session.CallFinished) session.CallFinished {
 
 const refusedNote = "[These writes failed, because the old bytes could not be saved for an undo: %s. " +
 	"If they must be made, use bash in a new call with no_undo: true, which the user is asked about.]"
-
-// editPatience is for another belay that has been stopped in the middle of an edit.
-const editPatience = 10 * time.Second
-
-// lockEdit keeps other edits of a file, from this session or any other, from coming between an edit's
-// reading and its writing. The lock is on the nearest folder, since the file itself is replaced.
-func (t *turn) lockEdit(ctx context.Context, path string) (unlock func(), _ error) {
-	top := t.top()
-	top.editing.Lock()
-	dir, err := os.Open(filepath.Dir(path))
-	for ; errors.Is(err, os.ErrNotExist); dir, err = os.Open(filepath.Dir(path)) {
-		path = filepath.Dir(path)
-	}
-	if err != nil {
-		return top.editing.Unlock, nil // the edit reports what is wrong with its path
-	}
-	unlock = func() {
-		_ = unix.Flock(int(dir.Fd()), unix.LOCK_UN) // a child between fork and exec shares the descriptor
-		_ = dir.Close()
-		top.editing.Unlock()
-	}
-	for began := time.Now(); errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK); time.Sleep(time.Millisecond) {
-		if ctx.Err() != nil || time.Since(began) > editPatience {
-			unlock()
-			return nil, errors.New("nothing was written, because another session is editing a file in that folder; try again")
-		}
-	}
-	return unlock, nil
-}

@@ -23,6 +23,9 @@ func (t *turn) execute(ctx context.Context, j job) (session.CallFinished, error)
 	endPermit := t.permit(j)
 	f, err := t.act(ctx, j)
 	endPermit()
+	if !errors.Is(err, errWaiting) { // a call that was cut short may have pushed too
+		t.notePush(j, f)
+	}
 	if err == nil {
 		f, err = t.afterCall(ctx, j, t.account(j, f))
 	}

@@ -22,6 +22,9 @@ type Copy struct {
 	Objects *checkpoint.Objects
 
 	Lacking []string // the paths that it has not as they were
+	Git     string   // the way from the original to its git folder, if that lay outside it and has become the copy's .git
+
+	pointers []string // the paths named .git that it was given, and that are no folders
 }
 
 // FromTree fills the copy from a scan.
@@ -63,6 +66,11 @@ func (c *Copy) FromPresent(ctx context.Context, rules *checkpoint.Rules, private
 	source := rules.Files.Dir()
 	place, _ := git.Folders(source)
 	hasRepository := place.Top == source && place.Confirmed
+	if hasRepository && !sandbox.Holds(source, place.Own) {
+		c.Git, _ = filepath.Rel(source, place.Own) // both are absolute
+	} else if place.Top != "" && place.Top != source {
+		c.Lacking = append(c.Lacking, ".git (the workspace is only a part of the repository in "+checkpoint.Show(place.Top)+")")
+	}
 	leftOut := func(path string, isDir bool) bool {
 		rebuildable := rules.Rebuildable(path) || isDir && rules.Rebuildable(path+"/.")
 		return rebuildable && !rules.Tracks(path, isDir)
@@ -75,6 +83,8 @@ func (c *Copy) FromPresent(ctx context.Context, rules *checkpoint.Rules, private
 		wanted := path != ".git" && !slices.Contains(private, real) && !leftOut(path, s.Kind == checkpoint.Folder)
 		if !wanted {
 			c.lacks(checkpoint.Change{Path: path, After: s.Entry}.Name())
+		} else {
+			c.notePointer(path, s.Entry)
 		}
 		return wanted
 	})
@@ -91,25 +101,13 @@ func (c *Copy) FromPresent(ctx context.Context, rules *checkpoint.Rules, private
 	var changes []checkpoint.Change
 	for _, change := range checkpoint.Changes(found) {
 		if checkpoint.Outside(change.Path) {
-			change.Path = inOwnGitFolder(place, filepath.Join(source, change.Path))
+			change.Path = checkpoint.InCopy(c.Git, change.Path)
 		}
 		if change.Path != "" && (hasRepository || !sandbox.Holds(".git", change.Path)) {
 			changes = append(changes, change)
 		}
 	}
 	return c.revert(ctx, changes)
-}
-
-// inOwnGitFolder gives the path, in a copy, of one in the git folders of a linked worktree or a submodule; or "" if it has none.
-func inOwnGitFolder(place git.Place, real string) string {
-	if name, own := sandbox.Below(place.Own, real); own && name != "" {
-		return ".git/" + name
-	}
-	name, _ := sandbox.Below(place.Common, real)
-	if at := checkpoint.RoleOf(".git/" + name); at.Dir == ".git" && (at.Role == checkpoint.GitRef || at.Role == checkpoint.GitStash) {
-		return ".git/" + name
-	}
-	return ""
 }
 
 func (c *Copy) lacks(name string) { c.Lacking = append(c.Lacking, checkpoint.Show(name)) }
@@ -126,7 +124,42 @@ func (c *Copy) revert(ctx context.Context, changes []checkpoint.Change) error {
 	for _, loss := range plan.Lost {
 		c.lacks(loss.Name())
 	}
-	return c.Objects.Apply(ctx, c.Dir, plan.Changes)
+	if err := c.Objects.Apply(ctx, c.Dir, plan.Changes); err != nil {
+		return err
+	}
+	for _, change := range plan.Changes {
+		c.notePointer(change.Path, change.After)
+	}
+	return c.dropPointers()
+}
+
+func (c *Copy) notePointer(path string, e checkpoint.Entry) {
+	if filepath.Base(path) == ".git" && (e.Kind == checkpoint.File || e.Kind == checkpoint.Link) {
+		c.pointers = append(c.pointers, path)
+	}
+}
+
+// dropPointers removes each .git that leads to no git folder in the copy, since git would act on the original through it.
+func (c *Copy) dropPointers() error {
+	root, err := os.OpenRoot(c.Dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, path := range c.pointers {
+		if info, err := root.Lstat(path); err != nil || info.IsDir() { // a reversal has taken it
+			continue
+		}
+		if place, found := git.Folders(filepath.Join(c.Dir, filepath.Dir(path))); found && sandbox.Holds(c.Dir, place.Common) {
+			continue
+		}
+		if err := root.Remove(path); err != nil {
+			return err
+		}
+		c.lacks(path)
+	}
+	c.pointers = nil
+	return nil
 }
 
 // copyFiles keeps their times, by which the session knows the files that it has not read.

@@ -20,9 +20,8 @@ func Commit(dir string) string {
 // maxNeighbours bounds the search for a folder that has been renamed.
 const maxNeighbours = 10_000
 
-// FindRenamed looks for the folder with an [Identity], which was at a path that no longer leads to it. It tries
-// each hint and the folders above those, and then the old place under each new name that one of its parts may have.
-func FindRenamed(old, identity string, hints ...string) (dir string, found bool) {
+// FindAbove looks for the folder with an [Identity] among some hints and the folders above those.
+func FindAbove(identity string, hints ...string) (dir string, found bool) {
 	for _, hint := range hints {
 		for dir := hint; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
 			if Identity(dir) == identity {
@@ -30,6 +29,12 @@ func FindRenamed(old, identity string, hints ...string) (dir string, found bool)
 			}
 		}
 	}
+	return "", false
+}
+
+// FindRenamed looks for the folder with an [Identity], which was at a path that no longer leads to it.
+// It tries the old place under each new name that one of its parts may have.
+func FindRenamed(old, identity string) (dir string, found bool) {
 	for below := ""; old != "/"; old, below = filepath.Dir(old), filepath.Join(filepath.Base(old), below) {
 		parent, err := os.Open(filepath.Dir(old))
 		if err != nil {

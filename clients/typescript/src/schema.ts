@@ -470,6 +470,7 @@ export interface components {
         ForkedEvent: {
             dir: string;
             from: string;
+            git?: string;
             note?: string;
             /** Format: int64 */
             seq: number;

@@ -54,7 +54,7 @@ type Landing struct {
 	Lists map[int64]checkpoint.List // what each event of the log is to have changed here, by seq
 }
 
-// Onto plans to make the bundle's changes in a workspace, which must be its base. It changes nothing there, but
+// Onto plans to make the bundle's changes in a workspace, whose repository must have its base. It changes nothing there, but
 // that it adds objects to the repository. What already is as the bundle leaves it will do too, so a second try is safe.
 func (b *Reader) Onto(ctx context.Context, o *checkpoint.Objects, repo git.Repo) (l Landing, err error) {
 	r := b.repository(repo, o)
@@ -65,11 +65,15 @@ func (b *Reader) Onto(ctx context.Context, o *checkpoint.Objects, repo git.Repo)
 	if err := b.unpack(ctx, &r); err != nil {
 		return l, err
 	}
-	checkout, moved, err := r.checkout(ctx, b.Git)
+	end, others, err := b.destination(ctx, r)
 	if err != nil {
 		return l, err
 	}
-	changes = append(changes, checkout...)
+	checkout, moved, err := r.checkout(ctx, end)
+	if err != nil {
+		return l, err
+	}
+	changes = slices.Concat(changes, others, checkout)
 	for i, c := range changes { // to make a change is to take its opposite back
 		changes[i].Before, changes[i].After = c.After, c.Before
 	}
@@ -84,7 +88,7 @@ func (b *Reader) Onto(ctx context.Context, o *checkpoint.Objects, repo git.Repo)
 		return l, b.Git.notTheBase(differ(blocked))
 	}
 	l.Moved = moved
-	l.Lists, err = b.lists(ctx, r, l.Plan)
+	l.Lists, err = b.lists(ctx, r, l)
 	return l, err
 }
 
@@ -177,7 +181,7 @@ func differ(paths []string) string {
 }
 
 // lists gives the steps as they stand here, where files may have other modes and the repository another place.
-func (b *Reader) lists(ctx context.Context, r repository, plan checkpoint.Plan) (map[int64]checkpoint.List, error) {
+func (b *Reader) lists(ctx context.Context, r repository, l Landing) (map[int64]checkpoint.List, error) {
 	modes := map[string]checkpoint.Entry{}
 	for _, c := range b.Net() {
 		var err error
@@ -185,10 +189,14 @@ func (b *Reader) lists(ctx context.Context, r repository, plan checkpoint.Plan) 
 			return nil, err
 		}
 	}
-	for _, c := range plan.Changes {
+	for _, c := range l.Changes {
 		if c.After.Kind != checkpoint.Absent {
 			modes[c.Path] = c.After
 		}
+	}
+	var moves map[int64][]RefMove
+	if r.found && b.Git.moved() {
+		moves = r.landedMoves(b.Git, b.Steps, l.Moved)
 	}
 	lists := map[int64]checkpoint.List{}
 	for _, s := range b.Steps {
@@ -200,8 +208,8 @@ func (b *Reader) lists(ctx context.Context, r repository, plan checkpoint.Plan) 
 				}
 			}
 		}
-		if r.found && b.Git.moved() {
-			changes, err := r.changes(ctx, s)
+		if moves != nil {
+			changes, err := r.changes(ctx, s, moves[s.Seq])
 			if err != nil {
 				return nil, err
 			}

@@ -23,6 +23,7 @@ const (
 type Git struct {
 	Base   string `json:"base,omitempty"`   // the commit at which the session began, which the importer must have
 	Prefix string `json:"prefix,omitempty"` // the way from the repository's top to the workspace
+	Branch string `json:"branch,omitempty"` // that is checked out, if there are no moves to say so
 
 	// Moves takes HEAD, the branch that it names, and the refs that the agent changed to where they ended.
 	// There are none if git's state is as it began.
@@ -62,7 +63,8 @@ func (m RefMove) valid() bool {
 
 func (g Git) valid() bool {
 	endsAtHead := !g.moved() || g.Moves[len(g.Moves)-1].Name == head && g.Moves[len(g.Moves)-1].After != ""
-	return idOrNone(g.Base) && idOrNone(g.Commit) && endsAtHead && !slices.ContainsFunc(g.Moves, func(m RefMove) bool { return !m.valid() })
+	named := g.Branch == "" || travels(g.Branch)
+	return named && idOrNone(g.Base) && idOrNone(g.Commit) && endsAtHead && !slices.ContainsFunc(g.Moves, func(m RefMove) bool { return !m.valid() })
 }
 
 // tips lists the objects that the bundle's refs name at any time.
@@ -144,6 +146,9 @@ func (x *exporter) addGit(ctx context.Context, names refNames) (committed []stri
 	x.Git = Git{Base: x.History.Commit, Prefix: names.prefix}
 	touched := slices.ContainsFunc(x.Steps, func(s Step) bool { return len(s.Refs) > 0 })
 	if !touched && (commit == x.Git.Base || !x.History.KnowsCommit) {
+		if travels(branch) {
+			x.Git.Branch = branch
+		}
 		return nil, nil
 	}
 	end, err := x.Repo.Refs(ctx)
@@ -221,7 +226,7 @@ func (g Git) notTheBase(why string) error {
 	return fmt.Errorf("the workspace is not the base that it was made on, which is a checkout of commit %.12s: %s", g.Base, why)
 }
 
-// unpack adds the bundle's objects, and checks that its files will make the work tree that of its last commit.
+// unpack adds the bundle's objects to the repository, which must have its base.
 func (b *Reader) unpack(ctx context.Context, r *repository) error {
 	g := b.Git
 	if g.Base == "" && !g.moved() {
@@ -235,34 +240,22 @@ func (b *Reader) unpack(ctx context.Context, r *repository) error {
 	if !r.found {
 		return g.notTheBase("it is in no such place of a repository")
 	}
-	_, here, err := r.Head(ctx)
-	if err != nil || here == g.Base && !g.moved() {
+	if _, here, err := r.Head(ctx); err != nil {
 		return err
-	} else if g.Base != "" && !r.Has(ctx, g.Base) {
+	} else if g.Base != "" && here != g.Base && !r.Has(ctx, g.Base) {
 		return g.notTheBase("its repository lacks that commit")
+	} else if !g.moved() {
+		return nil
 	}
-	if g.moved() {
-		pack, err := b.open(packName, maxContents)
-		if err != nil {
-			return err
-		}
-		defer pack.Close()
-		if err := r.Unpack(ctx, pack, b.tips()); err != nil {
-			return fmt.Errorf("its commits: %w", err)
-		}
-	} else {
-		g.Commit = g.Base
+	pack, err := b.open(packName, maxContents)
+	if err != nil {
+		return err
 	}
-	differing, err := r.Differing(ctx, here, g.Commit)
-	net := b.Net()
-	stale := slices.DeleteFunc(inWorkspace(differing, g.Prefix), func(path string) bool {
-		_, carried := slices.BinarySearchFunc(net, path, func(c checkpoint.Change, path string) int { return strings.Compare(c.Path, path) })
-		return carried && g.moved()
-	})
-	if err == nil && len(stale) > 0 {
-		return g.notTheBase(differ(stale))
+	defer pack.Close()
+	if err := r.Unpack(ctx, pack, b.tips()); err != nil {
+		return fmt.Errorf("its commits: %w", err)
 	}
-	return err
+	return nil
 }
 
 // checkout gives the changes that check the bundle's branch out, and the paths of the refs
@@ -301,15 +294,14 @@ func (r repository) checkout(ctx context.Context, g Git) (changes []checkpoint.C
 	return append(changes, index...), moved, err
 }
 
-// changes gives what a step did to the repository.
-func (r repository) changes(ctx context.Context, s Step) (changes []checkpoint.Change, _ error) {
-	for _, m := range s.Refs {
+// changes gives what a step did to the repository, where it is to have made some moves.
+func (r repository) changes(ctx context.Context, s Step, moves []RefMove) (changes []checkpoint.Change, _ error) {
+	for _, m := range moves {
 		change, err := r.change(ctx, r.path(m.Name), checkpoint.RefFile(m.Before), checkpoint.RefFile(m.After))
 		if err != nil {
 			return nil, err
-		} else if m.Name != head || m.Before != "" { // a repository that the import made stays one
-			changes = append(changes, change)
 		}
+		changes = append(changes, change)
 	}
 	index, err := r.staging(ctx, s.From, s.To)
 	return append(changes, index...), err

@@ -19,6 +19,9 @@ type History struct {
 	State session.State
 	Turns []Span // from the first
 
+	// Former lists the earlier workspaces in which changes of the agent's still stood when the session left.
+	Former []Former
+
 	// These begin afresh when the session moves to another workspace.
 	Began   int64
 	Steps   []Step
@@ -45,6 +48,12 @@ type History struct {
 // Span is where a turn starts and, unless it is open, ends.
 type Span struct{ Start, End int64 }
 
+// Former is a workspace that a session has left for an unrelated one.
+type Former struct {
+	Dir    string
+	Before int64 // the place before the last turn whose changes stand there
+}
+
 // Step is a list of changes that the agent, an undo or a redo made.
 type Step struct {
 	Seq int64
@@ -58,6 +67,9 @@ type Step struct {
 	Inferred bool
 	Trivial  bool // it holds only git's housekeeping
 	Copied   bool // it was made in the folder of which the workspace is a copy
+
+	// CopiedGit is the way from that folder to its git folder, if that lay outside it and became the copy's .git.
+	CopiedGit string
 }
 
 // Undo is an undo or a redo, by the seq of its start.
@@ -103,7 +115,7 @@ func (h *History) Add(e session.Event) (err error) {
 	switch b := e.Body.(type) {
 	case session.Configured:
 		if b.Dir != was.Settings.Dir {
-			*h = History{State: h.State, Turns: h.Turns, Began: e.Seq, Labels: map[string]int64{}}
+			h.leave(was.Settings.Dir, e.Seq)
 		}
 	case session.WorkspacePlaced:
 		if h.Left == nil {
@@ -119,8 +131,10 @@ func (h *History) Add(e session.Event) (err error) {
 	case session.TurnFinished:
 		h.Turns[len(h.Turns)-1].End = e.Seq
 	case session.Forked:
-		for i := range h.Steps {
-			h.Steps[i].Copied = h.Steps[i].Copied || b.Dir != was.Settings.Dir
+		for i, s := range h.Steps {
+			if !s.Copied && b.Dir != was.Settings.Dir {
+				h.Steps[i].Copied, h.Steps[i].CopiedGit = true, b.Git
+			}
 		}
 	case session.CheckpointSkipped:
 		h.Skipped = append(h.Skipped, Skip{e.Seq, b.Reason})
@@ -142,6 +156,13 @@ func (h *History) Add(e session.Event) (err error) {
 		}
 	}
 	return err
+}
+
+func (h *History) leave(dir string, seq int64) {
+	if before, changed := h.Next(session.UndoStarted{Files: true}); changed {
+		h.Former = append(h.Former, Former{dir, before})
+	}
+	*h = History{State: h.State, Turns: h.Turns, Former: h.Former, Began: seq, Labels: map[string]int64{}}
 }
 
 func (h *History) scanned(seq int64, tree string) {

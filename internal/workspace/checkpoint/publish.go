@@ -44,7 +44,7 @@ func (o *Objects) Publish(ctx context.Context) error {
 func (o *Objects) PublishFiles(ctx context.Context, dir string, steps []Step, rebuildable func(path string) bool) error {
 	r := o.newResolver(dir)
 	for i := range slices.Backward(steps) {
-		list, err := o.records(ctx, &steps[i])
+		list, err := r.records(ctx, &steps[i])
 		if err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func Changes(found []Found) (changes []Change) {
 func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted func(Found) bool) (found []Found, _ error) {
 	r := o.newResolver(dir)
 	for i := range slices.Backward(steps) {
-		list, err := o.records(ctx, &steps[i])
+		list, err := r.records(ctx, &steps[i])
 		if err != nil {
 			return nil, err
 		}
@@ -66,12 +66,12 @@ func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted 
 }
 
 // records gives a step's list. One that cannot be had is a gap, which holds back no other step.
-func (o *Objects) records(ctx context.Context, s *Step) (list List, err error) {
+func (r *resolver) records(ctx context.Context, s *Step) (list List, err error) {
 	if s.List != (Hash{}) {
-		list, err = o.portableList(ctx, s.List)
+		list, err = r.portableList(ctx, s.List)
 	} else {
 		var changes []Change
-		changes, err = o.Diff(ctx, s.Before, s.After)
+		changes, err = r.Diff(ctx, s.Before, s.After)
 		list = ListOf(changes)
 	}
 	if Unavailable(err) {
@@ -80,10 +80,7 @@ func (o *Objects) records(ctx context.Context, s *Step) (list List, err error) {
 	for _, path := range s.Missed {
 		list = append(list, Record{Path: path, Gap: "checkpoints did not cover it"})
 	}
-	if s.Copied { // the copy has a git folder of its own
-		list = slices.DeleteFunc(list, func(r Record) bool { return Outside(r.Path) || Outside(r.From) })
-	}
-	return list, err
+	return withoutPushedDeletions(relocate(list, s, r.disk.Dir)), err
 }
 
 // ListOf gives the records of changes whose files have been read.

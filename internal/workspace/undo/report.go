@@ -232,6 +232,11 @@ func (r *Undone) addLost(loss checkpoint.Loss) {
 // addUnseen names where the agent could write, after a place, with no record of it.
 func (r *Undone) addUnseen(h *checkpoint.History, after int64) {
 	r.addSkipped(h, func(seq int64) bool { return seq > after })
+	for _, f := range h.Former {
+		if after <= f.Before {
+			r.add(f.Dir+"/", Lost, "the session has left this workspace, and what it changed there stays")
+		}
+	}
 	if h.UnseenAt > after {
 		r.Warnings = append(r.Warnings, "not saved, so not restored if a command changed them: "+checkpoint.Some(h.Unseen))
 	}

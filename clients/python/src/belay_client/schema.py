@@ -283,6 +283,7 @@ ForkedEvent = TypedDict(
     {
         "dir": str,
         "from": str,
+        "git": NotRequired[str],
         "note": NotRequired[str],
         "seq": int,
         "session": str,
