@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/belay/belay/internal/modeltest"
@@ -37,14 +38,15 @@ func (w *world) mcpThatWrites(command string) {
 }
 
 func TestAnMCPServerOnStdioIsWatched(t *testing.T) {
-	var w *world
-	w = scriptedWorld(t, func(r modeltest.Request) reply {
+	var shared atomic.Pointer[world]
+	w := scriptedWorld(t, func(r modeltest.Request) reply {
 		if r.N == 0 {
 			return calls(use("mcp__s__env", args{}))
 		}
-		w.sh("echo mine | tee d > mine")
+		shared.Load().sh("echo mine | tee d > mine")
 		return say("done")
 	})
+	shared.Store(w)
 	w.mcpThatWrites("echo new > a; echo made > b; rm c big")
 	w.sh(sparse("big", 20)) // which no scan would hold
 	w.belay(0, run("all", "go")...)
