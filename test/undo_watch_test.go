@@ -371,3 +371,11 @@ func TestWritesThatRaceWithEachOtherAreAllUndone(t *testing.T) {
 	w.belay(0, "undo", "s")
 	w.equal("what is left", w.sh("find . -mindepth 1"), "")
 }
+
+func TestAFolderThatIsAskedForAgainAfterItsRemovalIsRecorded(t *testing.T) {
+	w := scriptedWorld(t, obedient)
+	w.sh("mkdir -m 700 d")
+	w.agent(`mkdir "$PWD/d"; mkdir "$PWD/d"; mv d e; mkdir "$PWD/d"; mkdir "$PWD/f"; mkdir "$PWD/f"; mv f g; mkdir "$PWD/f"`)
+	w.belay(0, "undo", "s")
+	w.equal("what is left", w.sh("ls -ld * | cut -c1-10"), "drwx------\n")
+}

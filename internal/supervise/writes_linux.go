@@ -11,37 +11,61 @@ import (
 // Writes returns the handler that tells a watcher of each write. The function callOf gives the
 // [sandbox.Write.Call] of a thread.
 func Writes(watcher sandbox.Watcher, callOf func(thread int) string) Handler {
-	return func(c *Call) unix.Errno {
-		for range maxTries {
-			a, err := decode(c)
-			if a.Op == sandbox.Remove || a.Op == sandbox.Rename || a.Op == sandbox.Exchange {
-				c.plain.forget()
-			}
-			if f, ok := errors.AsType[futile](err); ok {
-				return refuseIf(watcher.Covers(f.real), c, f.errno)
-			}
-			switch {
-			case errors.Is(err, errMustFail), errors.Is(err, unix.EFAULT):
-				return 0
-			case err != nil && !c.waiting():
-				return 0
-			case err != nil:
-				a.Write = sandbox.Write{Op: sandbox.Unseen}
-			case a.Op == 0:
-				return 0
-			}
-			a.Thread, a.Call = c.Thread, callOf(c.Thread)
-			a.Returned = (&progress{thread: c.Thread, abi: c.abi}).returned
-			if err := watcher.Before(a.Write); !errors.Is(err, sandbox.ErrFutile) {
-				return errnoOf(err)
-			}
-			// The caller's own view decides. If that differs, the file may have come or gone just now.
-			if errno := a.failure(); errno != 0 {
-				return refuseIf(true, c, errno)
-			}
-		}
+	w := &writes{watcher: watcher, callOf: callOf}
+	return w.handle
+}
+
+type writes struct {
+	watcher sandbox.Watcher
+	callOf  func(thread int) string
+	repeats repeats
+}
+
+func (w *writes) handle(c *Call) unix.Errno {
+	folder := folderOf(c)
+	if folder != "" && w.repeats.has(folder) {
 		return 0
 	}
+	for range maxTries {
+		a, err := decode(c)
+		if f, ok := errors.AsType[futile](err); ok {
+			return refuseIf(w.watcher.Covers(f.real), c, f.errno)
+		}
+		switch {
+		case errors.Is(err, errMustFail), errors.Is(err, unix.EFAULT):
+			return 0
+		case err != nil && !c.waiting():
+			return 0
+		case err != nil:
+			a.Write = sandbox.Write{Op: sandbox.Unseen}
+		case a.Op == 0:
+			return 0
+		}
+		if err := w.tell(c, a.Write); !errors.Is(err, sandbox.ErrFutile) {
+			if folder != "" && a.Op == sandbox.Create && !w.watcher.Covers(a.Path) {
+				w.repeats.add(folder)
+			}
+			return errnoOf(err)
+		}
+		// The caller's own view decides. If that differs, the file may have come or gone just now.
+		if errno := a.failure(); errno != 0 {
+			w.repeats.add(folder)
+			return refuseIf(true, c, errno)
+		}
+	}
+	return 0
+}
+
+func (w *writes) tell(c *Call, write sandbox.Write) error {
+	if write.Op == sandbox.Remove || write.Op == sandbox.Rename || write.Op == sandbox.Exchange {
+		c.plain.forget()
+		if w.watcher.Covers(write.Path) || write.To != "" && w.watcher.Covers(write.To) {
+			w.repeats.forget()
+		}
+	}
+	write.Thread, write.Call = c.Thread, w.callOf(c.Thread)
+	write.Returned = (&progress{thread: c.Thread, abi: c.abi}).returned
+	return w.watcher.Before(write)
 }
 
 const maxTries = 3
