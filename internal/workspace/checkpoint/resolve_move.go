@@ -34,7 +34,8 @@ func (r *resolver) expand(move Record) (parts List, _ error) {
 		if changed == 0 || isCopy { // only this time is kept in a record, and by a copy
 			changed = s.Stamp.Modified
 		}
-		along := s.Kind != Folder && changed > move.After.Stamp.Modified
+		rebuilt := r.Shared // on another node, where every file has a new time
+		along := !rebuilt && s.Kind != Folder && changed > move.After.Stamp.Modified
 		switch s.Kind {
 		case Absent:
 		case Unreadable:
