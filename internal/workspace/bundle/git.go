@@ -112,7 +112,8 @@ func (n refNames) path(name string) string {
 // of gives "" unless a change is to a ref that travels.
 func (n refNames) of(c checkpoint.Change) string {
 	name := checkpoint.RoleOf(c.Path).Name
-	if n.found && (name == head || travels(name)) && n.path(name) == c.Path && max(c.Before.Kind, c.After.Kind) == checkpoint.File {
+	isRef := (name == head || travels(name)) && max(c.Before.Kind, c.After.Kind) == checkpoint.File
+	if n.found && isRef && n.path(name) == c.Path {
 		return name
 	}
 	return ""

@@ -256,7 +256,9 @@ func (h *History) TurnAfter(seq int64) int {
 // the last undo if it left something that this one would take, else the start
 // of the last turn that is not undone and, if only files are wanted, that changed some.
 func (h *History) Next(want session.UndoStarted) (after int64, ok bool) {
-	if last, ok := h.Last(); ok && want.Files && (len(last.Conflicts) > 0 || want.Uncertain && last.Doubtful) {
+	last, latest := h.Last()
+	leftSomething := len(last.Conflicts) > 0 || want.Uncertain && last.Doubtful
+	if latest && want.Files && leftSomething {
 		return last.After, true
 	}
 	changed := h.turnsThatChanged()
@@ -322,7 +324,8 @@ func (h *History) Standing(after int64) func(Found) bool {
 			return false
 		}
 		for i, u := range h.Undos {
-			covers := u.Files && u.After < f.Step.At && u.Seq > f.Step.Seq && (f.By == session.ByAgent || u.Uncertain)
+			reaches := u.Files && u.After < f.Step.At && u.Seq > f.Step.Seq
+			covers := reaches && (f.By == session.ByAgent || u.Uncertain)
 			if covers && !among(conflicts[i], f.Path) && (u.Unredone == nil || among(unredone[i], f.Path)) {
 				return false
 			}

@@ -70,7 +70,8 @@ func (j *Journal) readFile(v checkpoint.Version, real string) checkpoint.Version
 	defer f.Close()
 	hash, size, err := j.Objects.AddFrom(j.ctx, io.LimitReader(f, v.Size), v.Size)
 	info, statErr := f.Stat()
-	if err == nil && statErr == nil && size == v.Size && info.Size() == v.Size && info.ModTime().Equal(v.Stamp.Time()) {
+	unchanged := statErr == nil && info.Size() == v.Size && info.ModTime().Equal(v.Stamp.Time())
+	if err == nil && size == v.Size && unchanged {
 		v.Hash, v.Kept = hash, ""
 	}
 	return v
