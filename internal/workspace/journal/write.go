@@ -54,8 +54,12 @@ func (j *Journal) note(w write) error {
 // tar and cp do for each. Its span is still open then, and needs no further look at the file.
 func (j *Journal) finishesNewFile(w write) bool {
 	s := j.open[w.path]
-	isNew := s != nil && s.writing && s.seen.Kind == checkpoint.Absent && s.promise == nil && s.rested == nil
-	return isNew && s.writer.thread == w.Thread && j.last.Sub(s.touched) < tick/10
+	if s == nil || s.promise != nil || s.rested != nil {
+		return false
+	}
+	isNew := s.writing && s.seen.Kind == checkpoint.Absent
+	justNow := j.last.Sub(s.touched) < tick/10
+	return isNew && justNow && s.writer.thread == w.Thread
 }
 
 // A confined command keeps its view of a folder that the person renames, and there nothing could be saved.

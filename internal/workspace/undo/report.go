@@ -195,7 +195,10 @@ func Written(plan checkpoint.Plan, moved []string) []File {
 }
 
 func (r *Undone) addLost(loss checkpoint.Loss) {
-	switch c, before, after := loss.Change, loss.Before.Kind, loss.After.Kind; {
+	c, before, after := loss.Change, loss.Before.Kind, loss.After.Kind
+	dataWent := c.Precious() && after != checkpoint.Ignored
+	replacedByUnsaved := after == checkpoint.Ignored && before != checkpoint.Absent && before != after
+	switch {
 	case errors.Is(loss.Err, checkpoint.ErrTooLong):
 		r.add(c.Path, Skipped, loss.Err.Error())
 	case errors.Is(loss.Err, checkpoint.ErrGone):
@@ -218,7 +221,7 @@ func (r *Undone) addLost(loss checkpoint.Loss) {
 		r.add(c.Path, action, fmt.Sprintf("it was not saved: a scan takes no file over %d MiB, and no_undo none that does not fit", checkpoint.MaxFile>>20))
 	case checkpoint.RoleOf(c.Path).Role == checkpoint.GitObject && before == checkpoint.Ignored:
 		r.add(c.Name(), Lost, fmt.Sprintf("a scan saves no more than %d MiB of git's objects", checkpoint.MaxHistory>>20))
-	case c.Precious() && after != checkpoint.Ignored || after == checkpoint.Ignored && before != checkpoint.Absent && before != after:
+	case dataWent || replacedByUnsaved:
 		r.add(c.Name(), Lost, "a large ignored folder is not saved")
 	case before == checkpoint.Ignored || after == checkpoint.Ignored:
 		r.add(c.Name(), Skipped, "an ignored folder that is large, or holds dependencies or build output, is not saved")
