@@ -20,3 +20,10 @@ func Host(box Sandbox) Sandbox {
 	}
 	return box
 }
+
+// Scratch reports whether a real path lies in the session's own temporary space,
+// which its commands and file tools both see and may change.
+func Scratch(files Files, real string) bool {
+	box, ok := files.(interface{ Scratch(string) bool })
+	return ok && box.Scratch(real)
+}

@@ -55,6 +55,10 @@ type Command struct {
 	// Access, with real paths, widens a confined command's reach.
 	Access Access
 
+	// Refused, if it is set, hears of what the sandbox keeps the command or its children from doing.
+	// It is called concurrently, and must not block.
+	Refused func(Refusal)
+
 	// Output gets stdout and stderr in the order written, from one goroutine.
 	// Nothing is written to it after the process's Wait has returned.
 	Output io.Writer

@@ -17,6 +17,9 @@ type Watcher interface {
 // missing or taken. Such a write is failed at once: if it went ahead, another could clear its way first.
 var ErrFutile = errors.New("the write would fail")
 
+// ErrDone is a [Watcher]'s answer to a write that it has carried out itself. The call succeeds without going ahead.
+var ErrDone = errors.New("the write has been made")
+
 // Write is an attempt to change a file or a name, anywhere on the machine. It may yet fail.
 type Write struct {
 	Op Op

@@ -22,6 +22,7 @@ type Call struct {
 
 	listener int
 	id       uint64
+	done     bool // The supervisor has made the call itself.
 	buffer   [unix.PathMax]byte
 
 	plain plainPath // It is kept from one call to the next.
@@ -29,6 +30,12 @@ type Call struct {
 
 // waiting reports false once the caller has been killed, after which its ID may be another's.
 func (c *Call) waiting() bool { return isValid(c.listener, c.id) }
+
+// succeed is a [Handler]'s answer to a call that it has made itself, and that is to return 0.
+func (c *Call) succeed() unix.Errno {
+	c.done = true
+	return 0
+}
 
 // int gives an argument of the C type int.
 func (c *Call) int(arg int) int { return int(int32(c.args[arg])) }

@@ -54,16 +54,16 @@ func receive(listener int, c *Call) unix.Errno {
 			n.args[i] = uint64(uint32(n.args[i]))
 		}
 	}
-	c.listener, c.id = listener, n.id
+	c.listener, c.id, c.done = listener, n.id, false
 	c.Thread = int(n.thread)
 	c.abi, c.sys, c.args = callerABI, callerABI.identify(n.number), n.args
 	return 0
 }
 
-// answer fails a call, or lets it go ahead if errno is 0.
+// answer fails a call, or lets it go ahead if errno is 0 and it has not been made already.
 func answer(c *Call, errno unix.Errno) {
 	r := response{id: c.id, errno: -int32(errno)}
-	if errno == 0 {
+	if errno == 0 && !c.done {
 		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
 	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // It fails if the caller was killed.

@@ -8,16 +8,14 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// Writes returns the handler that tells a watcher of each write. The function callOf gives the
-// [sandbox.Write.Call] of a thread.
-func Writes(watcher sandbox.Watcher, callOf func(thread int) string) Handler {
-	w := &writes{watcher: watcher, callOf: callOf}
+// Writes returns the handler that tells a watcher of each write. It leaves [sandbox.Write.Call] empty.
+func Writes(watcher sandbox.Watcher) Handler {
+	w := &writes{watcher: watcher}
 	return w.handle
 }
 
 type writes struct {
 	watcher sandbox.Watcher
-	callOf  func(thread int) string
 	repeats repeats
 }
 
@@ -42,7 +40,10 @@ func (w *writes) handle(c *Call) unix.Errno {
 			return 0
 		}
 		if err := w.tell(c, a.Write); !errors.Is(err, sandbox.ErrFutile) {
-			if folder != "" && a.Op == sandbox.Create && !w.watcher.Covers(a.Path) {
+			if errors.Is(err, sandbox.ErrDone) {
+				return c.succeed()
+			}
+			if err == nil && folder != "" && a.Op == sandbox.Create && !w.watcher.Covers(a.Path) {
 				w.repeats.add(folder)
 			}
 			return errnoOf(err)
@@ -63,7 +64,7 @@ func (w *writes) tell(c *Call, write sandbox.Write) error {
 			w.repeats.forget()
 		}
 	}
-	write.Thread, write.Call = c.Thread, w.callOf(c.Thread)
+	write.Thread = c.Thread
 	write.Returned = (&progress{thread: c.Thread, abi: c.abi}).returned
 	return w.watcher.Before(write)
 }

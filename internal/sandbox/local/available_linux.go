@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"unsafe"
 
@@ -27,12 +28,20 @@ func Available() error {
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action))); errno != 0 {
 		return fmt.Errorf("no seccomp filters (%w); use a kernel built with CONFIG_SECCOMP_FILTER", errno)
 	}
+	return whyNoNamespaces()
+}
+
+// HasNamespaces reports whether confined commands get namespaces of their own here, and so mounts.
+func HasNamespaces() bool { return whyNoNamespaces() == nil }
+
+// whyNoNamespaces is tried once in a process, since it forks.
+var whyNoNamespaces = sync.OnceValue(func() error {
 	flags := namespaces(true).Cloneflags
 	if step, err := rehearse(flags, rehearsal(flags)); err != nil {
 		return fmt.Errorf("cannot %s (%w); %s", step, err, advice(step, flags))
 	}
 	return nil
-}
+})
 
 const (
 	stepClone = "create namespaces"

@@ -23,6 +23,9 @@ func Available() error {
 	return nil
 }
 
+// HasNamespaces reports false, as macOS has none.
+func HasNamespaces() bool { return false }
+
 func mechanisms() string {
 	version, _ := unix.Sysctl("kern.osproductversion")
 	return "macOS " + version + ": a Seatbelt profile (untested)"

@@ -61,7 +61,7 @@ func launchWith(ctx context.Context, cfg setup, sv *supervision, attr *syscall.S
 		_ = w.conn.Close()
 		return nil, err
 	}
-	l := newLink(w, helper, cfg.Isolated, sv)
+	l := newLink(w, helper, cfg, sv)
 	if err := l.handshake(ctx, cfg); err != nil {
 		_ = w.conn.Close()
 		_ = helper.Kill()

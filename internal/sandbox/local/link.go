@@ -22,6 +22,7 @@ type link struct {
 	wire     *wire
 	helper   *os.Process
 	isolated bool
+	confined bool
 
 	supervision *supervision
 	unwatched   string // why the helper could not have its commands watched, if it was asked to
@@ -34,15 +35,16 @@ type link struct {
 	mu        sync.Mutex
 	processes map[string]*process    // those not yet gone; nil once the helper has died
 	sockets   map[string]chan<- loan // those asked for and not yet received
-	origins   map[int]string         // by session ID, the calls that writes were found to come from
+	origins   map[int]*process       // by session ID, the commands that writes were found to come from
+	usual     []mount                // the latest plan for commands that have no paths of their own
 }
 
-func newLink(w *wire, helper *os.Process, isolated bool, sv *supervision) *link {
+func newLink(w *wire, helper *os.Process, cfg setup, sv *supervision) *link {
 	return &link{
-		wire: w, helper: helper, isolated: isolated, supervision: sv,
+		wire: w, helper: helper, isolated: cfg.Isolated, confined: cfg.Confine, supervision: sv,
 		processes: map[string]*process{},
 		sockets:   map[string]chan<- loan{},
-		origins:   map[int]string{},
+		origins:   map[int]*process{},
 	}
 }
 
@@ -126,7 +128,7 @@ func (l *link) start(ctx context.Context, req request, cmd sandbox.Command) (*pr
 	if err != nil {
 		return nil, err
 	}
-	p := newProcess(l, rand.Text(), cmd.Call, s)
+	p := newProcess(l, rand.Text(), cmd, s)
 	req.Errors, req.Input = cmd.Errors != nil, cmd.Input != nil
 	err = l.submit(p, req, s.descriptors())
 	closeFiles(s.theirs)
@@ -153,6 +155,11 @@ func (l *link) submit(p *process, req request, fds []int) error {
 		return errNotSent
 	}
 	l.processes[p.id] = p
+	if req.Wide {
+		p.mounts = req.Mounts
+	} else {
+		l.usual = req.Mounts
+	}
 	clear(l.origins) // The new shell may get the ID of a session that has ended.
 	l.mu.Unlock()
 

@@ -44,7 +44,7 @@ func mountAll(mounts []mount) error {
 		if m.fromHost() {
 			err = attach(trees[m.Path], m.Path, true)
 		} else {
-			err = guard(m)
+			err = mountGuard(m)
 		}
 		if err != nil {
 			return pathError("mount", m.Path, err)
@@ -90,7 +90,7 @@ func freezeHost() error {
 	)
 }
 
-func guard(m mount) error {
+func mountGuard(m mount) error {
 	var tree int
 	var err error
 	switch {

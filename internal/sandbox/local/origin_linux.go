@@ -13,41 +13,44 @@ import (
 // maxOrigins bounds the memory that a command can take by starting sessions.
 const maxOrigins = 1024
 
-// callOf gives the call that a thread comes from, or "" if that is not known.
-func (l *link) callOf(thread int) string {
+// processOf gives the command that a thread comes from. If that is not known, it gives
+// one that has no call and no access.
+func (l *link) processOf(thread int) *process {
 	session, err := unix.Getsid(thread)
 	if err != nil {
-		return ""
+		return l.stray()
 	}
 	l.mu.Lock()
-	call, known := l.origins[session]
+	p := l.origins[session]
 	l.mu.Unlock()
-	if known {
-		return call
+	if p != nil {
+		return p
 	}
 
-	call, known = l.findCall(thread)
+	p, known := l.findProcess(thread)
 	if known {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if len(l.origins) >= maxOrigins {
 			clear(l.origins)
 		}
-		l.origins[session] = call
+		l.origins[session] = p
 	}
-	return call
+	return p
 }
 
-// findCall goes by the thread's session, or by its environment if it has left its command's.
+func (l *link) stray() *process { return &process{link: l} }
+
+// findProcess goes by the thread's session, or by its environment if it has left its command's.
 // It reports false if the thread has ended, and so says nothing of the rest of its session.
-func (l *link) findCall(thread int) (call string, known bool) {
+func (l *link) findProcess(thread int) (p *process, known bool) {
 	depth := 0
 	if l.isolated {
 		depth = 1
 	}
 	sessions := supervise.NamespaceIDs(thread, "NSsid")
 	if len(sessions) <= depth {
-		return "", false
+		return l.stray(), false
 	}
 	l.mu.Lock()
 	processes := slices.Collect(maps.Values(l.processes))
@@ -55,15 +58,15 @@ func (l *link) findCall(thread int) (call string, known bool) {
 	for _, p := range processes {
 		<-p.spawned // A shell can write before the helper has told its PID.
 		if p.shell == sessions[depth] {
-			return p.call, true
+			return p, true
 		}
 	}
 	environ, _ := readEnviron(thread)
 	entries := strings.Split(string(environ), "\x00")
 	for _, p := range processes {
 		if slices.Contains(entries, mark(p.id)) {
-			return p.call, true
+			return p, true
 		}
 	}
-	return "", true
+	return l.stray(), true
 }

@@ -22,6 +22,9 @@ const (
 	hidden
 )
 
+// isWritable reports whether commands may write under a mount of this kind.
+func (k kind) isWritable() bool { return k == temporary || k == writable || k == pinned }
+
 // mount is one exception to the rule that commands see the host read-only.
 type mount struct {
 	Path string
@@ -103,6 +106,16 @@ func above(mounts map[string]mount, path string) mount {
 	for path != "/" {
 		path = filepath.Dir(path)
 		if m, ok := mounts[path]; ok {
+			return m
+		}
+	}
+	return mount{Path: "/", Kind: shown}
+}
+
+// nearest finds the mount that decides for a path, in a plan, where parents come first.
+func nearest(mounts []mount, path string) mount {
+	for _, m := range slices.Backward(mounts) {
+		if sandbox.Holds(m.Path, path) {
 			return m
 		}
 	}

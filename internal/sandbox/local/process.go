@@ -13,6 +13,10 @@ type process struct {
 	call    string
 	streams *streams
 
+	access  sandbox.Access
+	mounts  []mount // They are nil unless the command is confined and was given paths of its own.
+	refused func(sandbox.Refusal)
+
 	next  stage // the one awaited; only advance uses it
 	shell int
 
@@ -25,14 +29,32 @@ type process struct {
 	err  error
 }
 
-func newProcess(l *link, id, call string, s *streams) *process {
+func newProcess(l *link, id string, cmd sandbox.Command, s *streams) *process {
 	return &process{
-		link: l, id: id, call: call, streams: s,
+		link: l, id: id, call: cmd.Call, streams: s,
+		access: cmd.Access, refused: cmd.Refused,
 		spawned: make(chan struct{}),
 		started: make(chan error, 1),
 		exited:  make(chan struct{}),
 		gone:    make(chan struct{}),
 	}
+}
+
+// refuse tells whoever started the command of something that it was kept from doing.
+func (p *process) refuse(r sandbox.Refusal) {
+	if p.refused != nil {
+		p.refused(r)
+	}
+}
+
+// currentMounts gives the plan that a confined command is held to now.
+func (p *process) currentMounts() []mount {
+	if p.mounts != nil {
+		return p.mounts
+	}
+	p.link.mu.Lock()
+	defer p.link.mu.Unlock()
+	return p.link.usual
 }
 
 // Wait implements [sandbox.Process].

@@ -42,6 +42,10 @@ type Options struct {
 
 	// Watcher, unless it is nil, hears of the writes of commands; see [Sandbox.Watching].
 	Watcher sandbox.Watcher
+
+	// NoListener leaves seccomp's one listener to the commands, where they can be confined without it.
+	// With no Watcher, it is otherwise used to guard their writes and sockets.
+	NoListener bool
 }
 
 // Sandbox reaches this machine's files and runs commands on it.
@@ -51,7 +55,8 @@ type Sandbox struct {
 
 	bounds      func() *bounds // nil unless commands are confined
 	maxLandlock int
-	supervision *supervision // nil if there is no watcher, or no way to watch on this system
+	supervision *supervision // nil if there is no need or no way to supervise on this system
+	hasWatcher  bool
 
 	mu        sync.Mutex
 	link      *link // nil until the first command
@@ -70,7 +75,10 @@ func New(opts Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("workspace %q: %w", opts.Dir, cause(err))
 	}
 	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env)}
-	s.supervision, s.unwatched = newSupervision(opts.Watcher)
+	s.hasWatcher, s.unwatched = opts.Watcher != nil, errNoWatcher
+	if guards := opts.Confine && !opts.NoListener; guards || s.hasWatcher {
+		s.supervision, s.unwatched = newSupervision(opts.Watcher)
+	}
 	if opts.Confine {
 		var private []string
 		for _, path := range opts.Private {

@@ -154,7 +154,7 @@ func (v *view) addGuards(guards []mount) error {
 		return err
 	}
 	for _, m := range guards {
-		if err := guard(m); err != nil {
+		if err := mountGuard(m); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,9 @@ import (
 // reason why commands run unwatched. It starts the helper if no command has yet. The answer
 // then stays the same, unless it was that the helper could not be started.
 func (s *Sandbox) Watching(ctx context.Context) error {
+	if !s.hasWatcher {
+		return errNoWatcher
+	}
 	s.mu.Lock()
 	decided, reason := s.link != nil || s.unwatched != nil, s.unwatched
 	s.mu.Unlock()

@@ -12,11 +12,8 @@ type supervision struct {
 	supervisor *supervise.Supervisor
 }
 
-// newSupervision gives the reason if there is to be none.
+// newSupervision takes a nil watcher if writes are only to be guarded.
 func newSupervision(watcher sandbox.Watcher) (*supervision, error) {
-	if watcher == nil {
-		return nil, errNoWatcher
-	}
 	return &supervision{watcher: watcher, supervisor: supervise.New()}, nil
 }
 
@@ -34,7 +31,7 @@ func (l *link) takeListener(kind listenerKind) error {
 	}
 	handler := supervise.AnswerProbe
 	if kind == commandListener {
-		handler = supervise.Writes(l.supervision.watcher, l.callOf)
+		handler = supervise.Writes(guard{link: l, watcher: l.supervision.watcher})
 	}
 	l.supervision.supervisor.Serve(fd, handler)
 	return nil

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -145,8 +146,12 @@ func (j *job) report() tool.Result {
 	case !strings.HasSuffix(text, "\n"):
 		text += "\n"
 	}
-	if !j.running() && !j.cut && j.run.hint != "" {
-		text += j.run.hint + "\n"
+	notes := j.run.refused.take()
+	if !j.running() && !j.cut {
+		notes = cmp.Or(notes, j.run.hint)
+	}
+	if notes != "" {
+		text += notes + "\n"
 	}
 	return tool.Result{Text: text + "[" + j.id + " " + status + "]", Background: alive}
 }

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -28,6 +29,8 @@ type run struct {
 	err      error
 	timedOut bool
 	hint     string // for a failure that looks like the sandbox's doing
+
+	refused *refusals // It can be read at any time.
 }
 
 // start runs a command with the access that its call was allowed.
@@ -37,11 +40,14 @@ func start(ctx context.Context, call tool.Call, cmd command, output io.Writer) (
 		seen = tool.NewBuffer(hintWindow)
 		output = io.MultiWriter(seen, output)
 	}
-	process, err := call.Sandbox.Start(ctx, sandbox.Command{Script: cmd.script, Env: unattended(), Call: call.ID, Access: call.Access, Output: output})
+	refused := &refusals{}
+	process, err := call.Sandbox.Start(ctx, sandbox.Command{
+		Script: cmd.script, Env: unattended(), Call: call.ID, Access: call.Access, Refused: refused.add, Output: output,
+	})
 	if err != nil {
 		return nil, err
 	}
-	r := &run{process: process, began: time.Now(), timeout: cmd.timeout, done: make(chan struct{})}
+	r := &run{process: process, began: time.Now(), timeout: cmd.timeout, done: make(chan struct{}), refused: refused}
 	go func() {
 		defer close(r.done)
 		r.wait()
@@ -63,6 +69,10 @@ func (r *run) wait() {
 		r.process.Stop() // the shell may have gone ahead of its children
 	}
 }
+
+// notes gives what the sandbox has refused since it was last asked or, failing that, a guess
+// from the output of a command that has ended.
+func (r *run) notes() string { return cmp.Or(r.refused.take(), r.hint) }
 
 // stop returns once the command is gone and writes no more output.
 func (r *run) stop() {

@@ -114,13 +114,13 @@ func runForeground(ctx context.Context, call tool.Call, cmd command) (tool.Resul
 		return tool.Result{}, ctx.Err()
 	}
 	if r.timedOut {
-		return tool.Result{Text: r.hint}, fmt.Errorf("%w; if it needs longer, raise timeout (at most %g) or set background",
+		return tool.Result{Text: r.notes()}, fmt.Errorf("%w; if it needs longer, raise timeout (at most %g) or set background",
 			r.failure(), maxTimeout.Seconds())
 	}
 	if r.exit.Lingering {
-		return tool.Result{Text: strings.TrimSpace(r.hint + "\n" + lingeringNote), Background: true}, r.failure()
+		return tool.Result{Text: strings.TrimSpace(r.notes() + "\n" + lingeringNote), Background: true}, r.failure()
 	}
-	return tool.Result{Text: r.hint}, r.failure()
+	return tool.Result{Text: r.notes()}, r.failure()
 }
 
 const lingeringNote = "[Processes were left running. Their further output is dropped, and they end when the session parks or restarts.]"

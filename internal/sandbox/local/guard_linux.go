@@ -1,0 +1,41 @@
+package local
+
+import (
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// guard hears of each write of one helper's commands. It rules on those of confined
+// commands, and passes the ones that may go ahead to the watcher.
+type guard struct {
+	link    *link
+	watcher sandbox.Watcher // It is nil if nothing is saved for undo.
+}
+
+// Covers implements [sandbox.Watcher].
+func (g guard) Covers(real string) bool { return g.watcher != nil && g.watcher.Covers(real) }
+
+// Before implements [sandbox.Watcher].
+func (g guard) Before(w sandbox.Write) error {
+	p := g.link.processOf(w.Thread)
+	w.Call = p.call
+	if g.link.confined {
+		if err := g.check(p, w); err != nil {
+			return err
+		}
+	}
+	return g.record(w)
+}
+
+// check returns the error with which a confined command's write is to fail,
+// or [sandbox.ErrDone] if belay has carried it out.
+func (g guard) check(p *process, w sandbox.Write) error {
+	return checkPlace(p, w)
+}
+
+// record has the old bytes saved before a write goes ahead.
+func (g guard) record(w sandbox.Write) error {
+	if g.watcher == nil {
+		return nil
+	}
+	return g.watcher.Before(w)
+}

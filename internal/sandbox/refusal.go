@@ -1,0 +1,11 @@
+package sandbox
+
+// Refusal is something that the sandbox kept a command from doing, in words for the model.
+// Neither part ends in a full stop.
+type Refusal struct {
+	// What says what happened, such as "a write to /etc/hosts was refused".
+	What string
+
+	// Remedy says how to ask for it in a new call, or that nothing will lift it.
+	Remedy string
+}
