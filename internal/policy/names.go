@@ -52,19 +52,24 @@ func CredentialName(path string) bool {
 	return false
 }
 
-// controlling reports whether belay or git takes settings or programs from a
-// path, so that whoever writes there acts later, outside the sandbox.
-func controlling(path string) bool {
+// controlsBelay reports whether belay takes settings or programs from a path.
+func controlsBelay(path string) bool {
+	return slices.Contains(strings.Split(fold(path), "/"), ".belay")
+}
+
+// controlsGit reports whether git takes settings or programs from a path, so
+// that whoever writes there acts later, outside the sandbox.
+func controlsGit(path string) bool {
 	names := strings.Split(fold(path), "/")
 	for i, name := range names {
-		if name == ".belay" || name == ".git" && gitControlling(names[i+1:]) {
+		if name == ".git" && gitControlling(names[i+1:]) {
 			return true
 		}
 	}
 	return false
 }
 
-// gitControlling is [controlling] for the names below a ".git".
+// gitControlling is [controlsGit] for the names below a ".git".
 func gitControlling(names []string) bool {
 	if len(names) == 0 {
 		return true

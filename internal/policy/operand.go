@@ -45,8 +45,8 @@ func (j *judge) usePath(at place, path script.Path) piece {
 	if path.Tree {
 		p = j.tree(at, write, path.Skips)
 	}
-	if p.insists != "" && j.ownScratch(at) {
-		p.insists, p.forbidden = "", "" // nothing outside the sandbox will ever run it
+	if p.insists != "" && j.leavesToSandbox(at, path) {
+		p.insists, p.forbidden = "", ""
 	}
 	switch {
 	case path.Use == script.Run, path.Use == script.Look && at.inside && !j.userCredential(at):

@@ -24,11 +24,8 @@ func (j *judge) path(at place, write bool) piece {
 	}
 	if dir := j.private(at); dir != "" {
 		p.forbidden = dir + " is belay's own folder, which no call may touch"
-	} else if write && controlling(at.short) {
-		p.insists = at.short + " controls what belay or git runs"
-		if j.Confined {
-			p.forbidden = p.insists + ", so no call may change it"
-		}
+	} else if write {
+		j.protectControls(&p, at)
 	}
 	switch {
 	case j.credential(at):

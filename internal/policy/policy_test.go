@@ -365,8 +365,8 @@ func TestScratchIsOnlyTheCommands(t *testing.T) {
 
 	r = bash("touch /tmp/belay-p/.git/commondir")
 	r.Access.WritePaths = []string{w.real("/tmp/belay-p")}
-	if v := w.in(auto).expect(r, "deny"); strings.Contains(v.Reason, "read-only") {
-		t.Errorf("the reason claims a mount: %s", v.Reason)
+	if v := w.in(auto).expect(r, "deny"); !strings.Contains(v.Reason, "write_paths") {
+		t.Errorf("the reason gives no way forward: %s", v.Reason)
 	}
 }
 

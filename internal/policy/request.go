@@ -37,15 +37,13 @@ func (j *judge) file() piece {
 // access adds a finding for each thing that a command wants beyond the sandbox.
 func (j *judge) access() {
 	add := func(p piece) {
-		p.access, p.unconfined = true, true
-		p.asks = "it asks for more than the sandbox gives: " + p.subject
 		p.grant = accessGrant(p.grant, j.request.Command)
 		j.add(p)
 	}
 	named := func(name string) {
-		add(piece{subject: name, grant: name, match: func(r Rule) match {
+		add(beyondSandbox(piece{subject: name, grant: name, match: func(r Rule) match {
 			return matchIf(r.kind == accessRule && r.pattern == name)
-		}})
+		}}))
 	}
 	a := j.request.Access
 	if a.Network {
@@ -58,9 +56,16 @@ func (j *judge) access() {
 		named(portName("publish_port", port))
 	}
 	for _, path := range a.ReadPaths {
-		add(j.tree(j.at(path), false, nil))
+		add(beyondSandbox(j.tree(j.at(path), false, nil)))
 	}
 	for _, path := range a.WritePaths {
-		add(j.tree(j.at(path), true, nil))
+		add(j.writePath(j.at(path)))
 	}
+}
+
+// beyondSandbox makes a piece one that a command asks for in addition to its sandbox.
+func beyondSandbox(p piece) piece {
+	p.access, p.unconfined = true, true
+	p.asks = "it asks for more than the sandbox gives: " + p.subject
+	return p
 }

@@ -157,7 +157,9 @@ func (c *call) gitConfig(o options) {
 	case o.has("global system"):
 		c.raise(Dangerous, "changes git's settings beyond this repository")
 	case len(files) == 0:
-		files = []word{plain(".git/config")}
+		for i, paths := 0, c.touched(Write, false, plain(".git/config")); i < len(paths); i++ {
+			paths[i].Setting = true
+		}
 	}
 	c.touch(Write, files...)
 }

@@ -82,6 +82,8 @@ type Path struct {
 	// script itself says.
 	Candidates []string
 
+	Setting bool // it is the repository's config, in which git changes one setting
+
 	Leaves, Arrives bool // it is the source, or the target, of a move
 
 	// Skips reports whether the use of a Tree passes over an entry. It may be nil.
