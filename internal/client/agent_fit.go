@@ -31,6 +31,7 @@ func (c *Client) fitAgent(parts *turn.Parts, s session.Settings, o outfit, e *ac
 	if deniesNetwork(parts.Policy) && slices.Contains(e.Access.Hosts, "*") {
 		return refuse("and its commands may reach any host, so a rule cannot deny the network; list its hosts in config.toml")
 	}
+	e.Access = parts.Policy.AgentAccess(e.Access)
 	asks, why := asksAbout(p, s.Dir, e.Home)
 	for _, demand := range demands(*parts, o) {
 		if !slices.Contains(asks, string(demand.Needs)) {

@@ -32,6 +32,9 @@ func (c *Client) place(id string, cfg *config.Config, s session.Settings, host s
 	if def == nil || err != nil {
 		return host, err
 	}
+	if rule := rules.HostDenial(); rule != "" && !deniesNetwork(*rules) {
+		return nil, fmt.Errorf("%w setting: %s cannot be held in sandbox %s, whose commands do not go through belay's proxy", session.ErrInvalid, rule, def.Name)
+	}
 	m := machine{client: c, session: id, def: *def, offline: deniesNetwork(*rules)}
 	if m.offline && !def.Daytona {
 		return nil, fmt.Errorf("%w setting: a rule denies the network, which belay cannot take from commands in sandbox %s", session.ErrInvalid, def.Name)

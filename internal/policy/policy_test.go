@@ -26,7 +26,7 @@ func TestMalformedRules(t *testing.T) {
 		"bash()": "every command", "bash(*)": "every command", "bash(git * main)": "no wildcard", "bash(ls | wc)": "one command",
 		"bash(ls; rm)": "one command", "bash(A=1 ls)": "assignment", "bash(ls > f)": "redirect", "bash(echo $x)": "variable",
 		"read()": "give a glob", "read([a)": "malformed", "read($HOME/x)": "~/", "read(~bob/x)": "~/", "read(*/../x)": "wildcard",
-		"read(!a)": "negated", `read("a")`: "without quotes", "grep(src)": "read(src)", "network(example.com)": "no argument",
+		"read(!a)": "negated", `read("a")`: "without quotes", "grep(src)": "read(src)", "deploy(test)": "no argument",
 		"host_port": "host_port(8080)", "host_port(0)": "1 to 65535", "publish_port(http)": "1 to 65535", "fetch(x)": "no argument",
 	} {
 		if _, err := policy.ParseRule(policy.Deny, text, ""); err == nil || !strings.Contains(err.Error(), hint) {

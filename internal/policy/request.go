@@ -46,9 +46,7 @@ func (j *judge) access() {
 		}}))
 	}
 	a := j.request.Access
-	if a.Network {
-		named("network")
-	}
+	j.network()
 	for _, port := range a.HostPorts {
 		named(portName("host_port", port))
 	}

@@ -23,6 +23,7 @@ type Rule struct {
 	pattern string   // a tool's glob, a path's glob, or an access as its finding names it
 	base    string   // the folder that a path's glob starts from; "" for any
 	words   []string // a command's prefix
+	host    string   // the glob of a rule on hosts, whose pattern is then the use that it is about
 }
 
 // kind is what a rule is about.
@@ -36,7 +37,7 @@ const (
 	accessRule
 )
 
-const ruleForms = "write TOOL, bash(PREFIX), read(GLOB), write(GLOB), network, host_port(N) or publish_port(N)"
+const ruleForms = "write TOOL, bash(PREFIX), read(GLOB), write(GLOB), network(HOST), network_write(HOST), ssh(HOST), host_port(N) or publish_port(N)"
 
 // ParseRule reads a rule. Its source, such as "config.toml:3", is named in verdicts.
 func ParseRule(effect Effect, text, source string) (Rule, error) {
@@ -62,10 +63,12 @@ func (r *Rule) parse() error {
 			return fmt.Errorf("give one port from 1 to 65535, as in %s(8080)", name)
 		}
 		r.kind, r.pattern = accessRule, portName(name, port)
-	case r.text == "network":
-		r.kind, r.pattern = accessRule, name
+	case r.text == useReach, r.text == useWrite:
+		return r.parseHost(name, anyHost)
 	case !hasArg:
 		return r.parseTool()
+	case name == useReach, name == useWrite, name == useSSH:
+		return r.parseHost(name, arg)
 	case name == "bash":
 		return r.parsePrefix(arg)
 	case name == "read":

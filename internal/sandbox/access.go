@@ -1,20 +1,53 @@
 package sandbox
 
+import "slices"
+
 // Access is what one command may reach beyond its confinement. It lasts as long
 // as that command and its children do, and never uncovers belay's own folders.
 type Access struct {
-	Network      bool     // other machines, and not this one's ports
-	Hosts        []string // if any, the only machines that Network reaches, as globs of names
+	Network      bool     // any other machine, unless there are Hosts, and not this one's ports
+	Hosts        []string // other machines, as globs of names
 	HostPorts    []int    // TCP ports on this machine's loopback
 	PublishPorts []int    // the sandbox's TCP ports, to be reached on this machine's loopback
 	ReadPaths    []string // credential files and folders to uncover
 	WritePaths   []string // files and folders outside the workspace
 
+	// These two let a command act in the user's name, and end as soon as its shell does.
+	WriteHosts []string // Any request to these machines gets the user's login, and not only a read.
+	SSHHosts   []string // Git reaches these machines through the user's ssh.
+
 	// NoUndo lets writes in the workspace go ahead during its call, even if their old bytes cannot be saved.
 	NoUndo bool
+
+	// Permit, if policy has set it, decides on each host in place of [Access.Names].
+	// It is safe for concurrent use.
+	Permit func(host string) Permit
+
+	// Logins has the proxy add the user's logins to requests. Policy sets it for a call that can reach some host.
+	Logins bool
+}
+
+// Permit says whether a command may reach one host.
+type Permit struct {
+	Allowed bool
+
+	// Barred is the reason, if a new call that named the host would be denied too.
+	Barred string
+}
+
+// Online reports whether the access asks for any other machine.
+func (a Access) Online() bool {
+	return a.Network || len(a.Hosts)+len(a.WriteHosts)+len(a.SSHHosts) > 0
+}
+
+// Names reports whether the access itself asks to reach a clean host.
+func (a Access) Names(host string) bool {
+	anyHost := a.Network && len(a.Hosts) == 0
+	return anyHost || slices.Contains(a.WriteHosts, host) ||
+		slices.ContainsFunc(a.Hosts, func(glob string) bool { return MatchHost(glob, host) })
 }
 
 // None reports whether the access asks for nothing.
 func (a Access) None() bool {
-	return !a.Network && len(a.HostPorts)+len(a.PublishPorts)+len(a.ReadPaths)+len(a.WritePaths) == 0
+	return !a.Online() && len(a.HostPorts)+len(a.PublishPorts)+len(a.ReadPaths)+len(a.WritePaths) == 0
 }

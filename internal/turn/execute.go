@@ -44,7 +44,7 @@ func (t *turn) execute(ctx context.Context, j job) (session.CallFinished, error)
 // act gives a call's result, or an error if it is to have none.
 func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	out := t.drafts.open(j.Call, j.followed)
-	call := tool.Call{ID: j.ID, Sandbox: t.Sandbox, Path: j.path, Access: j.request.Access, Seen: t.log.seen(j.path), Output: out}
+	call := tool.Call{ID: j.ID, Sandbox: t.Sandbox, Path: j.path, Access: t.Policy.Access(j.request), Seen: t.log.seen(j.path), Output: out}
 	call.Progress = func(p model.Progress) {
 		t.Delta(session.Delta{Kind: session.DeltaProgress, Phase: session.PhaseDelta, Call: j.ID, Tool: j.Tool, Text: p.Stage, Done: p.Done, Total: p.Total})
 	}
