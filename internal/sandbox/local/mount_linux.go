@@ -1,10 +1,12 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,6 +19,8 @@ const (
 // fromHost tells the mounts that bring something in from the guards, which
 // only restrict what is already there.
 func (m mount) fromHost() bool { return m.Kind < pinned }
+
+func (m mount) isCleaned() bool { return m.Kind == hidden && m.Source != "" }
 
 // mountAll turns a copy of the host's mounts into what a command sees.
 func mountAll(mounts []mount) error {
@@ -39,7 +43,10 @@ func mountAll(mounts []mount) error {
 	if err := freezeHost(); err != nil {
 		return err
 	}
-	for _, m := range mounts {
+	// A cleaned copy is mounted last, as another mount may be what brings it in sight.
+	others := slices.DeleteFunc(slices.Clone(mounts), mount.isCleaned)
+	cleaned := slices.DeleteFunc(slices.Clone(mounts), func(m mount) bool { return !m.isCleaned() })
+	for _, m := range slices.Concat(others, cleaned) {
 		var err error
 		if m.fromHost() {
 			err = attach(trees[m.Path], m.Path, true)
@@ -65,7 +72,7 @@ func copySource(m mount) (int, error) {
 	case m.Kind == shown:
 		return copyTree(m.Path, frozen)
 	case m.Kind == writable:
-		return copyTree(m.Path, inert)
+		return copyTree(cmp.Or(m.Source, m.Path), inert)
 	case filepath.Base(m.Path) == "shm":
 		return copyTree(stageDir+"/shm", inert)
 	}
@@ -98,6 +105,8 @@ func mountGuard(m mount) error {
 		tree, err = copyTree(m.Path, inert)
 	case m.Kind == readOnly:
 		tree, err = copyTree(m.Path, frozen)
+	case m.isCleaned():
+		tree, err = copyTree(m.Source, frozen)
 	case !isFolder(m.Path):
 		tree, err = copyTree(os.DevNull, frozen) // which cannot be opened, on a mount without devices
 	case m.Parent:

@@ -32,6 +32,11 @@ type mount struct {
 
 	// Parent marks a hidden folder that paths must still lead through.
 	Parent bool
+
+	// Source, unless it is empty, is what commands find at Path in place of the host's own.
+	// For a hidden file it is a copy without the secrets, in a place that they can read.
+	// For a writable folder it is an overlay that the helper has mounted.
+	Source string
 }
 
 // layout is what a command may do where, by real paths that exist.
@@ -40,6 +45,9 @@ type layout struct {
 
 	// links lead to paths that are guarded, so they must not be replaced.
 	links []string
+
+	// sources holds the [mount.Source] of the paths that have one.
+	sources map[string]string
 }
 
 func (l *layout) add(k kind, paths ...string) {
@@ -47,6 +55,15 @@ func (l *layout) add(k kind, paths ...string) {
 		l.paths = map[kind][]string{}
 	}
 	l.paths[k] = append(l.paths[k], paths...)
+}
+
+// replace adds a path at which commands find something else than the host has there.
+func (l *layout) replace(k kind, path, source string) {
+	if l.sources == nil {
+		l.sources = map[string]string{}
+	}
+	l.add(k, path)
+	l.sources[path] = source
 }
 
 // covers reports whether a path is, or lies under, one of a kind.
@@ -63,10 +80,11 @@ func plan(l layout) []mount {
 	mounts := map[string]mount{}
 	for _, path := range slices.Sorted(maps.Keys(wanted)) {
 		over := above(mounts, path)
-		if !changes(wanted[path], over.Kind) {
+		piercesOverlay := wanted[path] == writable && over.Source != ""
+		if !changes(wanted[path], over.Kind) && !piercesOverlay {
 			continue
 		}
-		mounts[path] = mount{Path: path, Kind: wanted[path]}
+		mounts[path] = mount{Path: path, Kind: wanted[path], Source: l.sources[path]}
 		if over.Kind == hidden {
 			over.Parent = true
 			mounts[over.Path] = over
