@@ -23,6 +23,9 @@ type Report struct {
 	WatchErr   error // why the writes of commands are not watched, and are inferred from scans
 	SandboxErr error // why this machine cannot confine commands
 
+	// Limits says what the limits on commands are and how they are held. It is empty if commands do not run here.
+	Limits string
+
 	// Checks are the sandbox's promises, each as it was just seen to hold or not.
 	Checks []local.Check
 }
@@ -48,6 +51,9 @@ func (c *Client) Doctor(ctx context.Context, flags session.Settings) (Report, er
 	}
 	if rules.Confined && !config.IsRemote(s.Sandbox) {
 		r.Checks = box.Inspect(ctx)
+	}
+	if !config.IsRemote(s.Sandbox) {
+		r.Limits, _ = box.Limits(ctx) // The checks say why no command can start.
 	}
 	switch {
 	case config.IsRemote(s.Sandbox):

@@ -183,7 +183,7 @@ func (c *Client) guard(cfg *config.Config, s session.Settings, watch sandbox.Wat
 		return nil, policy.Policy{}, err
 	}
 	env := c.commandEnv.Without(cfg.Secrets)
-	box, err := local.New(local.Options{Dir: s.Dir, Env: env, Confine: confined, Private: private, Watcher: watch, NoListener: cfg.NoWatch})
+	box, err := local.New(local.Options{Dir: s.Dir, Env: env, Confine: confined, Private: private, Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch})
 	return box, policy.Policy{
 		Mode: policy.Mode(s.Approve), Rules: slices.Concat(cfg.Rules, own),
 		Confined: confined, Files: box, Env: env, Private: private,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/catalog"
+	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/session"
 )
@@ -35,6 +36,7 @@ type Config struct {
 	Secrets   []string // the values in it, or named by it, that must be masked
 
 	defaults  session.Settings
+	limits    limit.Set
 	endpoints map[string]endpoint
 	agents    map[string]agent.Profile
 	sandboxes map[string]Sandbox
@@ -90,6 +92,7 @@ func (c *Config) add(f file) error {
 	}
 	c.defaults = overlay(c.defaults, f.Settings)
 	c.Rules = slices.Concat(c.Rules, f.rules[policy.Allow], f.rules[policy.Ask], f.rules[policy.Deny])
+	c.limits = f.limits.Or(c.limits)
 	c.NoWatch = c.NoWatch || f.noWatch
 	c.FirstByteTimeout = cmp.Or(f.firstByteTimeout, c.FirstByteTimeout)
 	c.SilenceTimeout = cmp.Or(f.silenceTimeout, c.SilenceTimeout)

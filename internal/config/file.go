@@ -20,6 +20,7 @@ import (
 
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/catalog"
+	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/session"
@@ -42,6 +43,7 @@ type file struct {
 	taskDepth        int // below zero if it is not given
 	retention        time.Duration
 	noWatch          bool
+	limits           limit.Set // Those that are not given are zero.
 	undoBudget       int64
 	models           catalog.Catalog
 	endpoints        map[string]endpoint
@@ -141,6 +143,8 @@ func (f *file) decode(text string) (line int, err error) {
 			line, err = f.setRules(effect, values[key], line)
 		case key == "models":
 			err = f.setModel(place.key, values[key])
+		case key == "limits":
+			err = f.setLimits(place.key, values[key])
 		case key == "hooks":
 			err = f.setHooks(values[key], line)
 		case key == "agents":
@@ -231,7 +235,7 @@ func (f *file) set(key string, value any) error {
 	if add := lists[key]; add != nil {
 		return each(key, value, add)
 	} else if keys[key] == nil {
-		names := slices.Concat(slices.Sorted(maps.Keys(keys)), slices.Sorted(maps.Keys(lists)), slices.Sorted(maps.Keys(effects)), []string{"agents", "hooks", "models", "providers", "sandboxes"})
+		names := slices.Concat(slices.Sorted(maps.Keys(keys)), slices.Sorted(maps.Keys(lists)), slices.Sorted(maps.Keys(effects)), []string{"agents", "hooks", "limits", "models", "providers", "sandboxes"})
 		return fmt.Errorf("unknown key %q; the keys are %s", key, strings.Join(names, ", "))
 	}
 	switch value.(type) {

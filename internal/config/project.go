@@ -134,6 +134,7 @@ func (c *Config) tighten(f *file, path string) {
 		ignore("watch")
 		f.noWatch = false
 	}
+	c.tightenLimits(f, ignore)
 	if f.undoBudget > 0 {
 		ignore("undo_budget")
 	}

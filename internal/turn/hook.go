@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/hook"
 	"github.com/belay/belay/internal/tool"
@@ -82,7 +83,7 @@ func (t *turn) runHooks(ctx context.Context, in session.HookInput) (session.Hook
 
 func runHook(ctx context.Context, h hook.Hook, in session.HookInput) session.HookFinished {
 	limit := cmp.Or(h.Timeout, hook.DefaultTimeout)
-	ctx, stop := context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not finish in %v", limit))
+	ctx, stop := awake.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not finish in %v", limit))
 	defer stop()
 	o, err := guarded(ctx, abandonAfter, func() (session.HookOutcome, error) { return h.Run(ctx, in) })
 	if err = cmp.Or(context.Cause(ctx), err, checkOutcome(in.On, o)); err != nil {

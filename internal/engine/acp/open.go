@@ -10,6 +10,7 @@ import (
 	sdk "github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/session"
 )
@@ -47,7 +48,7 @@ func values(choices []choice) (all []string) {
 
 // open has the agent load the context that the log names or, failing that, make one.
 func (g *guest) open(ctx context.Context) error {
-	ctx, stop := context.WithTimeoutCause(ctx, startLimit, broke("did not start in %v", startLimit))
+	ctx, stop := awake.WithTimeoutCause(ctx, startLimit, broke("did not start in %v", startLimit))
 	defer stop()
 	files := !g.Profile.NoFiles
 	var hello sdk.InitializeResponse

@@ -15,6 +15,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 )
@@ -35,7 +36,7 @@ type process struct {
 	owed    atomic.Int32 // its requests, less the messages that it has read
 	awaited atomic.Int32 // our requests, less its responses
 	stderr  *tool.Buffer // read once it has exited
-	silence *time.Timer
+	silence *awake.Timer
 	exited  chan struct{}
 }
 
@@ -48,7 +49,7 @@ func (g *guest) start(ctx context.Context) (err error) {
 	p := &process{stdin: stdin, toConn: toConn, stderr: tool.NewBuffer(4 << 10), exited: make(chan struct{})}
 	p.conn = sdk.NewConnection(g.handle, p, fromAgent)
 	p.conn.SetLogger(slog.New(slog.DiscardHandler))
-	p.silence = time.AfterFunc(g.Profile.Timeout, func() {
+	p.silence = awake.AfterFunc(g.Profile.Timeout, func() {
 		if g.served.Load() == 0 {
 			g.fail(broke("has said nothing for %v", g.Profile.Timeout))
 		}

@@ -85,6 +85,9 @@ func (a *app) examine(ctx context.Context, c *client.Client, flags session.Setti
 		checks = append(checks, check{"sandbox", true, s.Sandbox})
 	}
 	checks = append(checks, undoCheck(r))
+	if r.Limits != "" {
+		checks = append(checks, check{"limits", true, r.Limits})
+	}
 	for _, promise := range r.Checks {
 		if checks = append(checks, check{promise.Name, promise.Enforced, promise.Detail}); !promise.Enforced {
 			err = exit(exitFailed)

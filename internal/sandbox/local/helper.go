@@ -32,6 +32,8 @@ type helper struct {
 	shell []string
 	jail  *jail // nil unless commands are confined
 
+	limiter *limiter
+
 	unwatched string // why commands cannot be watched, if belay asked for that
 
 	mu       sync.Mutex
@@ -52,6 +54,7 @@ type command struct {
 
 func newHelper(w *wire, cfg setup, c *census) *helper {
 	h := &helper{wire: w, cfg: cfg, shell: findShell(cfg.Env), census: c, commands: map[string]*command{}}
+	h.limiter = newLimiter(h)
 	h.poll = time.AfterFunc(orphanPoll, h.watch)
 	return h
 }
@@ -96,6 +99,7 @@ func (h *helper) handle(req request) {
 		}
 		h.commands[req.ID] = &command{family: &family{id: req.ID, shell: pid}, began: time.Now()}
 		h.tell(reply{ID: req.ID, Stage: stageStarted, Shell: pid})
+		h.limiter.started(h.commands[req.ID])
 		h.schedule()
 	case opStop:
 		if c := h.commands[req.ID]; c != nil {
@@ -145,6 +149,7 @@ func (h *helper) update() {
 	for id, c := range h.commands {
 		if status, ok := statuses[c.shell]; ok && !c.exited {
 			c.exited = true
+			h.limiter.exiting(c)
 			exit := exitOf(status)
 			exit.Lingering = len(c.members) > 0 || h.census.straySince(c.began)
 			h.tell(reply{ID: id, Stage: stageExited, Exit: exit})
@@ -153,9 +158,11 @@ func (h *helper) update() {
 		case c.exited && len(c.members) == 0:
 			h.tell(reply{ID: id, Stage: stageGone})
 			delete(h.commands, id)
+			h.limiter.gone(c)
 		case !c.enforce():
 			h.tell(reply{ID: id, Err: "the command could not be killed"})
 			delete(h.commands, id)
+			h.limiter.gone(c)
 		}
 	}
 	if h.strays != nil {

@@ -72,6 +72,7 @@ func prepareHelper(w *wire, cfg setup) (*helper, error) {
 		if h.jail, err = newJail(cfg); err != nil {
 			return nil, err
 		}
+		h.limiter.findTemp(h.jail)
 	}
 	if err := h.prepareWatch(); err != nil {
 		return nil, err

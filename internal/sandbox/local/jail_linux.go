@@ -42,7 +42,7 @@ func newJail(cfg setup) (*jail, error) {
 	}
 	// This is the new network's own setting. With no capabilities, not even root could listen on port 80.
 	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
-	if err := buildStage(); err != nil {
+	if err := buildStage(cfg.Limits.Tmp); err != nil {
 		return nil, fmt.Errorf("make the private /dev and /tmp: %w", err)
 	}
 	return &jail{landlock: abi}, nil
@@ -91,10 +91,10 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, lo)
 }
 
-// buildStage makes the temporary folders, and a /dev with only harmless devices.
-func buildStage() error {
+// buildStage makes the temporary folders, which share a size, and a /dev with only harmless devices.
+func buildStage(size int64) error {
 	const dev = stageDir + "/dev/"
-	if err := unix.Mount("belay", stageDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755"); err != nil {
+	if err := unix.Mount("belay", stageDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755,"+tmpfsOptions(size)); err != nil {
 		return err
 	}
 	err := errors.Join(os.MkdirAll(dev+"pts", 0o755), os.Mkdir(dev+"shm", 0o755))

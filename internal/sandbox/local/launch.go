@@ -8,6 +8,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/belay/belay/internal/awake"
 )
 
 // launchTimeout is for a program that never reaches this package's init.
@@ -98,7 +100,7 @@ func reexec(socket *os.File, env []string, attr *syscall.SysProcAttr) (*os.Proce
 }
 
 func (l *link) handshake(ctx context.Context, cfg setup) error {
-	ctx, cancel := context.WithTimeout(ctx, launchTimeout)
+	ctx, cancel := awake.WithTimeoutCause(ctx, launchTimeout, context.DeadlineExceeded)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { _ = l.wire.conn.Close() })
 	var ready reply
@@ -108,7 +110,7 @@ func (l *link) handshake(ctx context.Context, cfg setup) error {
 	}
 	switch {
 	case !stop():
-		return ctx.Err()
+		return context.Cause(ctx)
 	case err != nil:
 		return fmt.Errorf("it ended before it was ready: %w", err)
 	case ready.Err != "":

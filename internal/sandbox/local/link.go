@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"time"
 
+	"github.com/belay/belay/internal/awake"
+	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -23,6 +24,9 @@ type link struct {
 	helper   *os.Process
 	isolated bool
 	confined bool
+
+	limits limit.Set
+	cgroup limit.Cgroup
 
 	supervision *supervision
 	unwatched   string // why the helper could not have its commands watched, if it was asked to
@@ -181,14 +185,16 @@ func (l *link) ask(req request, done <-chan struct{}) error {
 		return nil
 	default:
 	}
-	stuck := time.AfterFunc(patience, func() { _ = l.helper.Kill() })
+	stuck := awake.AfterFunc(patience, func() { _ = l.helper.Kill() })
 	defer stuck.Stop()
+	late, cancel := awake.WithTimeoutCause(context.Background(), 2*patience, errors.New("some processes could not be killed"))
+	defer cancel()
 	_ = l.wire.send(req) // fails only if the helper has died, which settles it too
 	select {
 	case <-done:
 		return nil
-	case <-time.After(2 * patience):
-		return errors.New("some processes could not be killed")
+	case <-late.Done():
+		return context.Cause(late)
 	}
 }
 

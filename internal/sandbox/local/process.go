@@ -72,6 +72,10 @@ func (p *process) Stop() {
 // advance takes in a reply, and reports whether it was the last.
 // A failure settles every stage that is left.
 func (p *process) advance(r reply) bool {
+	if r.Refusal != nil {
+		p.refuse(*r.Refusal)
+		return false
+	}
 	var err error
 	if r.Err != "" {
 		err, r.Stage = errors.New(r.Err), stageGone

@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -40,6 +41,9 @@ type Options struct {
 	// Private lists the folders that confined commands must never see.
 	Private []string
 
+	// Limits are on all commands together. One that is zero is lifted.
+	Limits limit.Set
+
 	// Watcher, unless it is nil, hears of the writes of commands; see [Sandbox.Watching].
 	Watcher sandbox.Watcher
 
@@ -50,8 +54,9 @@ type Options struct {
 
 // Sandbox reaches this machine's files and runs commands on it.
 type Sandbox struct {
-	dir string
-	env []string
+	dir    string
+	env    []string
+	limits limit.Set
 
 	bounds      func() *bounds // nil unless commands are confined
 	maxLandlock int
@@ -74,7 +79,7 @@ func New(opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace %q: %w", opts.Dir, cause(err))
 	}
-	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env)}
+	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), limits: opts.Limits.Or(limit.Unlimited())}
 	s.hasWatcher, s.unwatched = opts.Watcher != nil, errNoWatcher
 	if guards := opts.Confine && !opts.NoListener; guards || s.hasWatcher {
 		s.supervision, s.unwatched = newSupervision(opts.Watcher)
@@ -152,7 +157,7 @@ func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 	}
 	if s.link == nil || s.link.isBroken() {
 		cfg := setup{Dir: s.dir, Env: s.env, Confine: s.bounds != nil, Watch: s.watchMode(), MaxLandlock: s.maxLandlock}
-		l, err := launch(ctx, cfg, s.supervision)
+		l, err := s.launchLimited(ctx, cfg)
 		if err != nil {
 			return nil, err
 		}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -26,6 +27,9 @@ type setup struct {
 
 	Confine bool
 	Watch   watchMode
+
+	Limits limit.Set
+	Cgroup limit.Cgroup
 
 	// MaxLandlock, unless 0, makes the kernel seem older, for tests.
 	MaxLandlock int
@@ -69,6 +73,9 @@ type reply struct {
 	Shell int // the shell's PID, as the helper sees it
 	Exit  sandbox.Exit
 	Err   string
+
+	// Refusal is a limit that the command has run into. Such a reply says nothing else.
+	Refusal *sandbox.Refusal
 
 	// Listener says what the descriptor that comes with this reply is for. Such a reply says nothing else.
 	Listener listenerKind

@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/kit"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/sandbox"
@@ -73,7 +74,7 @@ func prepare(def kit.Tool, runContext, input json.RawMessage) tool.Action {
 	}
 	return tool.Action{Need: tool.Never, Run: func(ctx context.Context, call tool.Call) (result tool.Result, err error) {
 		limit := cmp.Or(time.Duration(def.TimeoutMS)*time.Millisecond, defaultTimeout)
-		ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %g seconds", limit.Seconds()))
+		ctx, cancel := awake.WithTimeoutCause(ctx, limit, fmt.Errorf("timed out after %g seconds", limit.Seconds()))
 		defer cancel()
 		if def.Kind == kit.Code {
 			result.Text, err = runCode(ctx, sandbox.Host(call.Sandbox), def, input)

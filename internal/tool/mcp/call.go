@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )
@@ -37,7 +38,7 @@ func (s *server) call(ctx context.Context, name string, input map[string]json.Ra
 	}
 	defer context.AfterFunc(conn.life, lost)()
 	timeout := cmp.Or(s.def.CallTimeout, defaultCallTimeout)
-	silence := time.AfterFunc(timeout, func() {
+	silence := awake.AfterFunc(timeout, func() {
 		cancel(fmt.Errorf("the call was cancelled, and may have partly run: the MCP server %q was silent for %s", s.def.Name, timeout))
 	})
 	defer silence.Stop()

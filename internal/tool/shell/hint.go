@@ -36,6 +36,8 @@ func hint(output string, failed bool, workspace string, a sandbox.Access) string
 		return guardedHint
 	case has("read-only file system", "erofs"):
 		return "[Sandbox: to write outside the workspace, ask with write_paths.]"
+	case blames(output, inTmp, "no space left on device", "enospc"): // The program may have removed its files since.
+		return "[Sandbox: /tmp has a limit on its size. Keep large files in the workspace; only the user can raise tmp under [limits] in config.toml.]"
 	case offline && !a.Network:
 		return "[Sandbox: there is no network unless you ask with network: true.]"
 	case offline:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 )
@@ -63,7 +64,7 @@ func (r *run) wait() {
 		r.exit, r.err = r.process.Wait()
 		return
 	}
-	timer := time.AfterFunc(r.timeout, r.process.Stop)
+	timer := awake.AfterFunc(r.timeout, r.process.Stop)
 	r.exit, r.err = r.process.Wait()
 	if r.timedOut = !timer.Stop(); r.timedOut {
 		r.process.Stop() // the shell may have gone ahead of its children

@@ -1,0 +1,222 @@
+package local
+
+import (
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/limit"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+const (
+	// busyTick is the time between glances at the machine while commands start processes, and the least between measurements.
+	busyTick = 20 * time.Millisecond
+
+	// calmTick is the time between glances when no process has started since the last.
+	calmTick = 100 * time.Millisecond
+
+	// longestWait is the most time between measurements, however far off the limits are.
+	longestWait = 2 * time.Second
+
+	// fastestGrowth is the rate, in bytes a second, at which commands are assumed to be able to fill memory or a disk.
+	fastestGrowth = 4 << 30
+
+	// restFactor keeps a costly measurement to about a tenth of a core.
+	restFactor = 10
+
+	// A machine with more runnable tasks than this for each core is swamped.
+	swampedPerCore = 48
+	lowestPriority = 19
+)
+
+// limiter holds a helper's commands to the session's limits, by measuring them and stopping the one at fault.
+// It does nothing while no command runs, and measures the more often the nearer a limit is.
+type limiter struct {
+	h      *helper
+	limits limit.Set
+	cgroup limit.Cgroup
+	temp   tempSpace
+
+	// shells has the PID of each command's shell. It can be read while a slow census holds the helper's lock.
+	shells sync.Map
+
+	// The helper's lock guards the rest.
+	ticking     bool
+	due         time.Time // When the commands are next measured.
+	processRoom int64     // How many more processes they could have when last measured.
+	fewestTasks int64     // The fewest that the machine has had since then.
+	kills       int64     // The cgroup's count, as of the last look.
+	usage       map[*family]*usage
+}
+
+// usage is what is known of one command from earlier measurements.
+type usage struct {
+	processes, resident int64
+	told                map[string]bool // It holds the keys of the limits that belay has been told of.
+}
+
+func newLimiter(h *helper) *limiter {
+	l := &limiter{h: h, limits: h.cfg.Limits.Or(limit.Unlimited()), usage: map[*family]*usage{}}
+	if h.cfg.Cgroup != "" && h.cfg.Cgroup.Join() == nil {
+		l.cgroup = h.cfg.Cgroup
+	}
+	return l
+}
+
+func (l *limiter) isOff() bool { return l.limits == limit.Unlimited() }
+
+// started takes in a new command.
+func (l *limiter) started(c *command) {
+	if l.isOff() {
+		return
+	}
+	limit.CapTasks(c.shell, l.limits.Tasks())
+	if l.cgroup != "" {
+		l.cgroup.Expose(c.shell)
+	}
+	l.shells.Store(c.shell, true)
+	l.usage[c.family] = &usage{}
+	if !l.ticking {
+		l.ticking = true
+		l.due = time.Now().Add(timeToFill(l.limits.Memory))
+		l.processRoom, l.fewestTasks = l.limits.Processes, limit.ReadLoad().Tasks
+		time.AfterFunc(busyTick, func() { l.tick(0) })
+	}
+}
+
+// exiting runs after a census and before a shell's exit is reported, so that its result names a limit that it ran into.
+func (l *limiter) exiting(c *command) {
+	if l.isOff() {
+		return
+	}
+	if len(c.members) > 0 {
+		l.checkProcesses()
+		l.checkMemory()
+	}
+	l.checkKills()
+	l.checkTempAtExit(c)
+}
+
+// gone forgets a command.
+func (l *limiter) gone(c *command) {
+	l.shells.Delete(c.shell)
+	delete(l.usage, c.family)
+}
+
+// tick is given the newest PID as of the tick before. Only one runs at a time.
+func (l *limiter) tick(newest int) {
+	load := limit.ReadLoad()
+	l.demoteSwarm(load)
+	l.pollTemp()
+
+	l.h.mu.Lock()
+	defer l.h.mu.Unlock()
+	if l.ticking = len(l.h.commands)+len(l.h.census.strays.members) > 0; !l.ticking {
+		return
+	}
+	l.fewestTasks = min(l.fewestTasks, load.Tasks)
+	mayBeTooMany := load.Tasks-l.fewestTasks > l.processRoom
+	if mayBeTooMany || !time.Now().Before(l.due) {
+		l.measure(load)
+	}
+	next := calmTick
+	if load.Newest != newest {
+		next = busyTick
+	}
+	time.AfterFunc(min(next, max(busyTick, time.Until(l.due))), func() { l.tick(load.Newest) })
+}
+
+// measure checks memory and processes, and decides when to do so again.
+func (l *limiter) measure(load limit.Load) {
+	began := time.Now()
+	l.h.census.count(l.h.families())
+	l.processRoom, l.fewestTasks = l.checkProcesses(), load.Tasks
+	room := l.checkMemory()
+	l.checkKills()
+	rest := min(restFactor*time.Since(began), longestWait)
+	l.due = time.Now().Add(max(timeToFill(room), rest))
+}
+
+// timeToFill gives the time for which this much room is sure to last.
+func timeToFill(room int64) time.Duration {
+	seconds := min(float64(room)/fastestGrowth, longestWait.Seconds())
+	return max(busyTick, time.Duration(seconds*float64(time.Second)))
+}
+
+// demoteSwarm gives the lowest priority to a command that is forking on a swamped machine.
+// A fork bomb would otherwise leave the helper too little time to count it.
+func (l *limiter) demoteSwarm(load limit.Load) {
+	if l.limits.Processes == limit.None || load.Runnable < swampedPerCore*runtime.NumCPU() {
+		return
+	}
+	const sample = 32
+	owned := map[int]int{}
+	for pid := load.Newest; pid > max(1, load.Newest-sample); pid-- {
+		if session, err := unix.Getsid(pid); err == nil {
+			owned[session]++
+		}
+	}
+	for session, n := range owned {
+		if _, ours := l.shells.Load(session); ours && n > sample/2 {
+			_ = unix.Setpriority(unix.PRIO_PGRP, session, lowestPriority)
+		}
+	}
+}
+
+// counted gives the families whose use counts, which leaves out those that are being killed.
+func (l *limiter) counted() []*family {
+	families := []*family{l.h.census.strays}
+	for _, c := range l.h.commands {
+		if !c.isBeingKilled() {
+			families = append(families, c.family)
+		}
+	}
+	return families
+}
+
+func (c *command) isBeingKilled() bool { return !c.killAt.IsZero() && !time.Now().Before(c.killAt) }
+
+func (l *limiter) usageOf(f *family) *usage {
+	if l.usage[f] == nil {
+		l.usage[f] = &usage{}
+	}
+	return l.usage[f]
+}
+
+// stop kills a command at once, since a grace would let it grow further.
+func (l *limiter) stop(f *family, key string, why sandbox.Refusal) {
+	f.signal(unix.SIGKILL)
+	c := l.h.commands[f.id]
+	if c == nil {
+		why.What = "processes that an earlier command had left behind were killed: " + why.What
+		l.tellAll(key, why)
+		return
+	}
+	c.killAt = time.Now()
+	l.h.schedule()
+	why.What = "the command was killed: " + why.What
+	l.h.tell(reply{ID: c.id, Refusal: &why})
+}
+
+// tellAll tells each command of a limit, once.
+func (l *limiter) tellAll(key string, r sandbox.Refusal) {
+	for _, c := range l.h.commands {
+		u := l.usageOf(c.family)
+		if u.told == nil {
+			u.told = map[string]bool{}
+		}
+		if !u.told[key] {
+			u.told[key] = true
+			l.h.tell(reply{ID: c.id, Refusal: &r})
+		}
+	}
+}
+
+// remedy follows advice for the model with the name of the setting.
+func remedy(advice, key string) string {
+	return fmt.Sprintf("%s; only the user can raise %s under [limits] in config.toml", advice, key)
+}

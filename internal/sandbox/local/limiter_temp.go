@@ -1,0 +1,145 @@
+package local
+
+import (
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/limit"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// fewEntries is the most that are measured while a command's result waits.
+const fewEntries = 256
+
+// tempSpace is where a session's temporary files are. It is empty if commands are not confined.
+type tempSpace struct {
+	// mount is a file system that has the limit as its size, so that the kernel holds it. It does not change.
+	mount string
+
+	mu      sync.Mutex
+	paths   []string // Without a mount, these files and folders are measured.
+	used    int64
+	entries int
+	due     time.Time
+}
+
+// add has a file or folder count towards the limit.
+func (t *tempSpace) add(path string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.Contains(t.paths, path) {
+		t.paths = append(t.paths, path)
+	}
+}
+
+// isFull reports whether the mount has no room for another page or file.
+func (t *tempSpace) isFull() bool {
+	var st unix.Statfs_t
+	return unix.Statfs(t.mount, &st) == nil && (st.Bavail == 0 || st.Ffree == 0)
+}
+
+// measure reports whether the paths take more than the limit, and more than before.
+// A command that only reads or removes files may therefore run while they are over it.
+func (t *tempSpace) measure(most int64, maxEntries int) (overfilled bool) {
+	t.mu.Lock()
+	t.paths = slices.DeleteFunc(t.paths, func(path string) bool { return !exists(path) })
+	paths := slices.Clone(t.paths)
+	t.mu.Unlock()
+
+	began := time.Now()
+	used, entries := limit.DiskUsage(paths, maxEntries)
+	rest := restFactor * time.Since(began)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	overfilled = used > most && used > t.used
+	t.used, t.entries = used, entries
+	t.due = time.Now().Add(max(timeToFill(most-used), rest))
+	return overfilled
+}
+
+func (t *tempSpace) state() (isDue, isSmall bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return !time.Now().Before(t.due), t.entries < fewEntries
+}
+
+// pollTemp measures without the helper's lock, since a large tree takes long.
+func (l *limiter) pollTemp() {
+	if l.limits.Tmp == limit.None {
+		return
+	}
+	isDue, _ := l.temp.state()
+	switch {
+	case l.temp.mount != "" && l.temp.isFull():
+		l.h.mu.Lock()
+		defer l.h.mu.Unlock()
+		l.tellTempIsFull()
+	case l.temp.mount == "" && isDue && l.temp.measure(l.limits.Tmp, math.MaxInt):
+		l.h.mu.Lock()
+		defer l.h.mu.Unlock()
+		l.h.census.count(l.h.families())
+		if c := l.tempWriter(); c != nil {
+			l.stop(c.family, "tmp", l.tempOverfilled())
+		}
+	}
+}
+
+func (l *limiter) checkTempAtExit(c *command) {
+	if l.limits.Tmp == limit.None {
+		return
+	}
+	_, isSmall := l.temp.state()
+	switch {
+	case l.temp.mount != "" && l.temp.isFull():
+		l.tellTempIsFull()
+	case l.temp.mount == "" && isSmall && !c.isBeingKilled() && l.temp.measure(l.limits.Tmp, fewEntries):
+		r := l.tempOverfilled()
+		l.h.tell(reply{ID: c.id, Refusal: &r})
+	}
+}
+
+// tempWriter gives the command that has the largest temporary file open or, if none has one, the newest.
+func (l *limiter) tempWriter() (writer *command) {
+	l.temp.mu.Lock()
+	paths := slices.Clone(l.temp.paths)
+	l.temp.mu.Unlock()
+	var largest int64
+	for _, c := range l.h.commands {
+		if c.isBeingKilled() {
+			return nil // What has grown may still be its doing.
+		}
+		var open []string
+		for _, p := range c.members {
+			open = append(open, limit.OpenFiles(p.pid)...)
+		}
+		open = slices.DeleteFunc(open, func(path string) bool { return !withinAny(path, paths) })
+		size, _ := limit.DiskUsage(open, fewEntries)
+		if writer == nil || size > largest || size == largest && c.began.After(writer.began) {
+			writer, largest = c, size
+		}
+	}
+	return writer
+}
+
+func (l *limiter) tellTempIsFull() {
+	l.tellAll("tmp", sandbox.Refusal{
+		What:   "/tmp and /dev/shm are full, at the session's limit of " + limit.Size(l.limits.Tmp),
+		Remedy: tempRemedy(),
+	})
+}
+
+func (l *limiter) tempOverfilled() sandbox.Refusal {
+	return sandbox.Refusal{
+		What:   "the session's files in /tmp and $TMPDIR went over their limit of " + limit.Size(l.limits.Tmp),
+		Remedy: tempRemedy(),
+	}
+}
+
+func tempRemedy() string {
+	return remedy("Remove files there, or keep large ones in the workspace", "tmp")
+}
