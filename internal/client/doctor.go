@@ -40,7 +40,7 @@ func (c *Client) Doctor(ctx context.Context, flags session.Settings) (Report, er
 	if !cfg.NoWatch {
 		watch = indifferent{}
 	}
-	box, rules, err := c.guard(cfg, s, watch)
+	box, rules, err := c.guard("", cfg, s, watch)
 	if err != nil {
 		return Report{}, err
 	}
@@ -91,7 +91,7 @@ func (c *Client) Explain(ctx context.Context, id string, flags session.Settings,
 	if err != nil {
 		return policy.Verdict{}, s, err
 	}
-	_, rules, err := c.guard(cfg, s, nil)
+	_, rules, err := c.guard("", cfg, s, nil)
 	if err != nil {
 		return policy.Verdict{}, s, err
 	}

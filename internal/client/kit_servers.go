@@ -41,7 +41,7 @@ func (c *Client) servers(cfg *config.Config, s session.Settings, o outfit, watch
 	if s.Served == ServedOnce {
 		lists = os.DevNull // no later process will want them, and nothing would delete them
 	}
-	twin, rules, err := c.guard(cfg, s, watch)
+	twin, rules, err := c.guard("", cfg, s, watch)
 	if err != nil {
 		return nil, err
 	}

@@ -125,7 +125,7 @@ func (c *Client) gate(id string, cfg *config.Config, s session.Settings, o outfi
 		return turn.Parts{}, err
 	}
 	watch := writeWatcher(cfg, changes)
-	host, rules, err := c.guard(cfg, s, watch)
+	host, rules, err := c.guard(id, cfg, s, watch)
 	if err != nil {
 		return turn.Parts{}, err
 	}
@@ -174,7 +174,8 @@ func (c *Client) changes(id string, s session.Settings) (*workspace.Recorder, er
 }
 
 // guard makes a sandbox and a policy that agree on what is confined and private.
-func (c *Client) guard(cfg *config.Config, s session.Settings, watch sandbox.Watcher) (*local.Sandbox, policy.Policy, error) {
+// The ID is empty for a sandbox that is not a session's own.
+func (c *Client) guard(id string, cfg *config.Config, s session.Settings, watch sandbox.Watcher) (*local.Sandbox, policy.Policy, error) {
 	// Beside a remote sandbox, this one runs what holds secrets, and is as the default would be.
 	confined := s.Sandbox != "none" && (!config.IsRemote(s.Sandbox) || c.canConfine() == nil)
 	private := slices.Compact([]string{c.paths.Home, c.paths.Config})
@@ -183,7 +184,11 @@ func (c *Client) guard(cfg *config.Config, s session.Settings, watch sandbox.Wat
 		return nil, policy.Policy{}, err
 	}
 	env := c.commandEnv.Without(cfg.Secrets)
-	box, err := local.New(local.Options{Dir: s.Dir, Env: env, Confine: confined, Private: private, Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch})
+	var made string
+	if id != "" {
+		made = c.saved().Session(id).Made()
+	}
+	box, err := local.New(local.Options{Dir: s.Dir, Env: env, Confine: confined, Private: private, Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch, Made: made})
 	return box, policy.Policy{
 		Mode: policy.Mode(s.Approve), Rules: slices.Concat(cfg.Rules, own),
 		Confined: confined, Files: box, Env: env, Private: private,

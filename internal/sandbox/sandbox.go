@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"io/fs"
 )
@@ -22,6 +23,9 @@ type Sandbox interface {
 	// Close ends every process that was started, and their descendants.
 	Close() error
 }
+
+// ErrOnlyOnHost is for a file in the host's /tmp, where the session has a /tmp of its own.
+var ErrOnlyOnHost = fmt.Errorf("%w: this session has a /tmp of its own; to see the user's, run bash with the path in read_paths", fs.ErrNotExist)
 
 // Files is a sandbox's file system.
 type Files interface {

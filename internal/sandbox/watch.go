@@ -57,4 +57,14 @@ const (
 
 	// Unseen is a write by a process whose memory cannot be read. It has no path.
 	Unseen
+
+	// The rest leave nothing to undo. A sandbox's guard hears of them, and passes none on.
+
+	Retouch     // changes times, an owner or another attribute
+	Bind        // makes the name of a Unix socket
+	OpenSpecial // opens a device or a named pipe for writing
+	Read        // opens a file or a folder for reading
 )
+
+// Undoable reports whether an operation may change what an undo restores.
+func (op Op) Undoable() bool { return op <= Unseen }

@@ -23,6 +23,7 @@ type Call struct {
 	listener int
 	id       uint64
 	done     bool // The supervisor has made the call itself.
+	result   int  // It is what such a call returns.
 	buffer   [unix.PathMax]byte
 
 	plain plainPath // It is kept from one call to the next.
@@ -35,6 +36,14 @@ func (c *Call) waiting() bool { return isValid(c.listener, c.id) }
 func (c *Call) succeed() unix.Errno {
 	c.done = true
 	return 0
+}
+
+// made answers a call that the supervisor has made itself, with that outcome.
+func (c *Call) made(err error) unix.Errno {
+	if err != nil {
+		return errnoOf(err)
+	}
+	return c.succeed()
 }
 
 // int gives an argument of the C type int.

@@ -47,6 +47,30 @@ const (
 	sysRemovexattrat
 	sysSigaction
 	sysPtrace
+
+	// These are trapped only for confined commands, which run no 32-bit programs.
+	sysUtime
+	sysUtimes
+	sysFutimesat
+	sysUtimensat
+	sysChown
+	sysLchown
+	sysFchown
+	sysFchownat
+	sysSocket
+	sysBind
+	sysListen
+	sysConnect
+	sysKill
+	sysTkill
+	sysTgkill
+	sysSigqueue
+	sysTgsigqueue
+	sysPrlimit
+	sysSetpriority
+	sysSetaffinity
+	sysSetscheduler
+	sysFcntl
 )
 
 // abi is a column of [numbers].
@@ -99,6 +123,28 @@ var numbers = [...][4]int32{
 	sysRemovexattrat: {466, 466, 466, 466},
 	sysSigaction:     {13, none, 134, none},
 	sysPtrace:        {101, none, 117, none},
+	sysUtime:         {132, none, none, none},
+	sysUtimes:        {235, none, none, none},
+	sysFutimesat:     {261, none, none, none},
+	sysUtimensat:     {280, none, 88, none},
+	sysChown:         {92, none, none, none},
+	sysLchown:        {94, none, none, none},
+	sysFchown:        {93, none, 55, none},
+	sysFchownat:      {260, none, 54, none},
+	sysSocket:        {41, none, 198, none},
+	sysBind:          {49, none, 200, none},
+	sysListen:        {50, none, 201, none},
+	sysConnect:       {42, none, 203, none},
+	sysKill:          {62, none, 129, none},
+	sysTkill:         {200, none, 130, none},
+	sysTgkill:        {234, none, 131, none},
+	sysSigqueue:      {129, none, 138, none},
+	sysTgsigqueue:    {297, none, 240, none},
+	sysPrlimit:       {302, none, 261, none},
+	sysSetpriority:   {141, none, 140, none},
+	sysSetaffinity:   {203, none, 122, none},
+	sysSetscheduler:  {144, none, 119, none},
+	sysFcntl:         {72, none, 25, none},
 }
 
 func (a abi) auditArch() uint32 {
@@ -121,6 +167,14 @@ func (a abi) numbersOf(calls ...sys) (found []uint32) {
 		}
 	}
 	return found
+}
+
+// between lists the calls from one to another, both included.
+func between(first, last sys) (calls []sys) {
+	for call := first; call <= last; call++ {
+		calls = append(calls, call)
+	}
+	return calls
 }
 
 func (a abi) identify(number int32) sys {

@@ -140,6 +140,19 @@ func decode(c *Call) (attempt, error) {
 		return decodeAttribute(c, c.openFile(), 1)
 	case sysSetxattrat, sysRemovexattrat:
 		return decodeAttribute(c, c.nameAt(0).with(c.int(2)), 3)
+
+	case sysUtime, sysUtimes, sysChown:
+		return decodeSimple(c, sandbox.Retouch, name(0).as(asTarget))
+	case sysLchown:
+		return decodeSimple(c, sandbox.Retouch, name(0).as(asLink))
+	case sysFchown:
+		return decodeSimple(c, sandbox.Retouch, c.openFile())
+	case sysFchownat:
+		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(c.int(4)))
+	case sysFutimesat: // With no path, this and the next act on the descriptor.
+		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(unix.AT_EMPTY_PATH))
+	case sysUtimensat:
+		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(c.int(3)|unix.AT_EMPTY_PATH))
 	}
 	return attempt{}, nil
 }
@@ -155,10 +168,13 @@ func decodeSimple(c *Call, op sandbox.Op, o operand) (attempt, error) {
 func decodeAttribute(c *Call, o operand, attributeArg int) (attempt, error) {
 	attribute, err := c.text(attributeArg)
 	accessLists := []string{"system.posix_acl_access", "system.posix_acl_default", "system.nfs4_acl"}
-	if err != nil || !slices.Contains(accessLists, attribute) {
+	switch {
+	case err != nil:
 		return attempt{}, err
+	case slices.Contains(accessLists, attribute):
+		return decodeSimple(c, sandbox.Chmod, o)
 	}
-	return decodeSimple(c, sandbox.Chmod, o)
+	return decodeSimple(c, sandbox.Retouch, o)
 }
 
 func decodeRename(c *Call, oldName, newName operand, flags int) (attempt, error) {

@@ -5,5 +5,7 @@
 // where a Supervisor passes each trapped call to a Handler. The handler that Writes returns
 // turns calls into writes for a watcher. Once the listener is closed, trapped calls fail.
 //
-// This is no barrier against a hostile program, which can change a path after it has been read.
+// A call that is let through after its path was read is no barrier against a hostile program,
+// which can change the path in between. So the Broker, which keeps commands to their own
+// sockets, makes each connection itself.
 package supervise

@@ -18,9 +18,26 @@ const restartBeforeRecv = 1 << 6
 // writeFlags are those of which an open needs one to change anything.
 const writeFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 
+// Traps says which calls a filter holds besides writes.
+type Traps struct {
+	// Sockets are bind, listen and connect, for a [Broker].
+	Sockets bool
+
+	// Host are the calls that reach the host where there are no namespaces:
+	// those that make sockets, act on other processes, or change times and owners.
+	Host bool
+
+	// Reads are all other opens.
+	Reads bool
+}
+
 // Install traps the writes of the calling thread and of all that it starts, and returns the
 // listener. The thread needs CAP_SYS_ADMIN or no_new_privs. Its next write waits for a [Supervisor].
-func Install() (listener int, err error) {
+func Install(traps Traps) (listener int, err error) {
+	return install(func(traced bool) bpf.Code { return filter(traps, traced) })
+}
+
+func install(filter func(traced bool) bpf.Code) (listener int, err error) {
 	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
 		return -1, fmt.Errorf("there is no filter for %s, only for amd64 and arm64", runtime.GOARCH)
 	}
@@ -44,7 +61,7 @@ func allow() bpf.Code { return bpf.Verdict(unix.SECCOMP_RET_ALLOW) }
 
 func notify() bpf.Code { return bpf.Verdict(unix.SECCOMP_RET_USER_NOTIF) }
 
-func filter(traced bool) bpf.Code {
+func filter(traps Traps, traced bool) bpf.Code {
 	native, compat := abis()
 	var forTracer bpf.Code
 	if traced {
@@ -52,29 +69,50 @@ func filter(traced bool) bpf.Code {
 	}
 	return slices.Concat(
 		bpf.Load(bpf.Arch),
-		bpf.Among(slices.Concat(trapWrites(native), forTracer, allow()), native.auditArch()),
-		bpf.Among(slices.Concat(trapWrites(compat), allow()), compat.auditArch()),
-		bpf.Fail(unix.ENOSYS),
+		bpf.Among(slices.Concat(trapWrites(compat, false), allow()), compat.auditArch()),
+		bpf.Unless(native.auditArch(), bpf.Fail(unix.ENOSYS)),
+		trapWrites(native, traps.Reads), forTracer, trapForGuards(native, traps), allow(),
 	)
 }
 
 // trapWrites leaves the number of any other call loaded.
-func trapWrites(a abi) bpf.Code {
+func trapWrites(a abi, readsToo bool) bpf.Code {
 	ifWriting := func(flagsArg int) bpf.Code {
+		if readsToo {
+			return notify()
+		}
 		return slices.Concat(bpf.Load(bpf.Arg(flagsArg)), bpf.Branch(unix.BPF_JSET, writeFlags, notify()), allow())
-	}
-	var always []uint32
-	for call := sysOpenat2; call <= sysRemovexattrat; call++ {
-		always = append(always, a.numbersOf(call)...)
 	}
 	return slices.Concat(
 		bpf.Load(bpf.Number),
 		bpf.Without(bpf.X32Bit),
 		bpf.Among(ifWriting(2), a.numbersOf(sysOpenat)...),
 		bpf.Among(ifWriting(1), a.numbersOf(sysOpen)...),
-		bpf.Among(notify(), always...),
+		bpf.Among(notify(), a.numbersOf(between(sysOpenat2, sysRemovexattrat)...)...),
 		// A ring writes with no system call to trap, and programs do without one. The number is the same in every ABI.
 		bpf.Among(bpf.Fail(unix.ENOSYS), unix.SYS_IO_URING_SETUP),
+	)
+}
+
+func trapForGuards(a abi, traps Traps) (code bpf.Code) {
+	if traps.Sockets {
+		code = bpf.Among(notify(), a.numbersOf(sysBind, sysListen, sysConnect)...)
+	}
+	if !traps.Host {
+		return code
+	}
+	unless := func(arg int, harmless uint32, calls ...sys) bpf.Code {
+		return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Unless(harmless, notify()), allow()), a.numbersOf(calls...)...)
+	}
+	const self = 0
+	return slices.Concat(code,
+		bpf.Among(notify(), a.numbersOf(between(sysUtime, sysFchownat)...)...),
+		unless(0, unix.AF_NETLINK, sysSocket),
+		bpf.Among(notify(), a.numbersOf(sysKill, sysTkill, sysSigqueue, sysTgsigqueue)...),
+		unless(2, uint32(unix.SIGURG), sysTgkill), // Go's programs send it all the time, and others ignore it.
+		unless(0, self, sysPrlimit, sysSetaffinity, sysSetscheduler),
+		bpf.Among(notify(), a.numbersOf(sysSetpriority)...),
+		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(notify(), unix.F_SETOWN), allow()), a.numbersOf(sysFcntl)...),
 	)
 }
 

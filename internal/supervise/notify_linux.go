@@ -20,7 +20,7 @@ type notification struct {
 // response is the kernel's seccomp_notif_resp.
 type response struct {
 	id    uint64
-	_     int64
+	value int64
 	errno int32
 	flags uint32
 }
@@ -54,7 +54,8 @@ func receive(listener int, c *Call) unix.Errno {
 			n.args[i] = uint64(uint32(n.args[i]))
 		}
 	}
-	c.listener, c.id, c.done = listener, n.id, false
+	c.listener, c.id = listener, n.id
+	c.done, c.result = false, 0
 	c.Thread = int(n.thread)
 	c.abi, c.sys, c.args = callerABI, callerABI.identify(n.number), n.args
 	return 0
@@ -62,11 +63,38 @@ func receive(listener int, c *Call) unix.Errno {
 
 // answer fails a call, or lets it go ahead if errno is 0 and it has not been made already.
 func answer(c *Call, errno unix.Errno) {
-	r := response{id: c.id, errno: -int32(errno)}
+	r := response{id: c.id, value: int64(c.result), errno: -int32(errno)}
 	if errno == 0 && !c.done {
 		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
 	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // It fails if the caller was killed.
+}
+
+// addition is the kernel's seccomp_notif_addfd.
+type addition struct {
+	id       uint64
+	_        uint32
+	source   uint32
+	_        uint32
+	newFlags uint32
+}
+
+// hand gives the caller a copy of a descriptor, as the result of its call. It does not answer in the
+// same step, as SECCOMP_ADDFD_FLAG_SEND would: a signal to this thread could then leave the caller with 0.
+func (c *Call) hand(fd int, closeOnExec bool) unix.Errno {
+	add := addition{id: c.id, source: uint32(fd)}
+	if closeOnExec {
+		add.newFlags = unix.O_CLOEXEC
+	}
+	for {
+		theirs, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(c.listener), unix.SECCOMP_IOCTL_NOTIF_ADDFD, uintptr(unsafe.Pointer(&add)))
+		if errno == 0 {
+			c.done, c.result = true, int(theirs)
+		}
+		if errno != unix.EINTR {
+			return errno
+		}
+	}
 }
 
 func isValid(listener int, id uint64) bool {

@@ -29,7 +29,7 @@ func openingOf(c *Call) (opening, error) {
 
 func (o opening) has(flags int) bool { return o.flags&flags == flags }
 
-// op is 0 for an open that changes nothing. That includes O_TMPFILE, whose file shows when it is linked.
+// op is 0 for an open that reaches no content. That includes O_TMPFILE, whose file shows when it is linked.
 func (o opening) op() sandbox.Op {
 	modifies := o.flags&(unix.O_WRONLY|unix.O_RDWR|unix.O_TRUNC) != 0
 	switch {
@@ -42,7 +42,7 @@ func (o opening) op() sandbox.Op {
 	case modifies:
 		return sandbox.Modify
 	}
-	return 0
+	return sandbox.Read
 }
 
 func (o opening) locate(c *Call) (place, error) {
@@ -68,26 +68,59 @@ func decodeOpen(c *Call) (attempt, error) {
 		return attempt{}, err
 	}
 	file, err := o.locate(c)
-	holdsNoBytes := file.kind != 0 && file.kind != unix.S_IFREG
-	if err != nil || file.real == "" || holdsNoBytes {
+	if err != nil || file.real == "" {
 		return attempt{}, err
 	}
-	return attempt{Write: sandbox.Write{Op: o.op(), Path: file.real}, file: file, exclusive: o.has(unix.O_CREAT | unix.O_EXCL)}, nil
+	op := o.op()
+	switch holdsBytes := file.kind == 0 || file.kind == unix.S_IFREG; {
+	case op == sandbox.Create && file.kind != 0: // O_CREAT alone opens a file that is there for reading.
+		op = sandbox.Read
+	case holdsBytes, op == sandbox.Read:
+	case file.kind == unix.S_IFDIR, file.kind == unix.S_IFLNK:
+		return attempt{}, errMustFail
+	default:
+		op = sandbox.OpenSpecial
+	}
+	return attempt{Write: sandbox.Write{Op: op, Path: file.real}, file: file, exclusive: o.has(unix.O_CREAT | unix.O_EXCL)}, nil
+}
+
+// Instead is a watcher's answer to an open, by which the caller gets this file of the supervisor's.
+type Instead struct{ Path string }
+
+func (i Instead) Error() string { return "open " + i.Path + " instead" }
+
+// openInstead never creates or empties a file.
+func openInstead(c *Call, path string) unix.Errno {
+	o, err := openingOf(c)
+	if err != nil {
+		return unix.EFAULT
+	}
+	const kept = unix.O_ACCMODE | unix.O_NONBLOCK | unix.O_APPEND | unix.O_DIRECTORY
+	fd, err := unix.Open(path, o.flags&kept|unix.O_NOFOLLOW|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return errnoOf(err)
+	}
+	defer unix.Close(fd)
+	return c.hand(fd, o.has(unix.O_CLOEXEC))
 }
 
 // ownsInterruption reports whether a call could have been interrupted with no filter there:
-// because the filter does not trap it, or because it opens a named pipe, and so may wait.
-func ownsInterruption(c *Call) bool {
-	if isOpen := sysOpen <= c.sys && c.sys <= sysCreat; !isOpen {
-		return c.sys == sysOther
-	}
-	o, err := openingOf(c)
-	if err != nil {
-		return false
-	}
-	if isTrapped := c.sys == sysOpenat2 || o.flags&writeFlags != 0; !isTrapped {
+// because the filter does not trap it, or because it may wait, as an open of a named pipe does.
+func ownsInterruption(c *Call, trapsSockets bool) bool {
+	switch c.sys {
+	case sysOther:
 		return true
+	case sysFcntl:
+		return c.int(1) != unix.F_SETOWN
+	case sysConnect:
+		return !trapsSockets
+	case sysOpen, sysOpenat, sysOpenat2, sysCreat:
+		o, err := openingOf(c)
+		if err != nil {
+			return false
+		}
+		file, _ := o.locate(c)
+		return file.kind == unix.S_IFIFO && !o.has(unix.O_NONBLOCK)
 	}
-	file, _ := o.locate(c)
-	return file.kind == unix.S_IFIFO && !o.has(unix.O_NONBLOCK)
+	return false
 }

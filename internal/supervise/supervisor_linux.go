@@ -28,20 +28,26 @@ func New() *Supervisor {
 }
 
 // Serve takes over a listener from [Install], and answers it in the background until its
-// filter has no users or the supervisor is closed.
-func (s *Supervisor) Serve(fd int, handle Handler) {
+// filter has no users or the supervisor is closed. The handler gets the calls on files, and the
+// broker those on sockets and processes. The broker is nil if the filter traps none of those.
+func (s *Supervisor) Serve(fd int, handle Handler, broker *Broker) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.life.Err() != nil {
 		_ = unix.Close(fd)
 		return
 	}
+	if broker != nil && !broker.Landlocked {
+		s.tracer.trapsSockets.Store(true)
+	}
 	l := &listener{fd: fd, life: s.life}
 	l.handle = func(c *Call) unix.Errno {
-		switch c.sys {
-		case sysSigaction:
+		switch {
+		case c.sys >= sysSocket:
+			return broker.handle(c)
+		case c.sys == sysSigaction:
 			return s.tracer.beforeSigaction(c)
-		case sysPtrace:
+		case c.sys == sysPtrace:
 			return s.tracer.beforePtrace(c)
 		}
 		return handle(c)

@@ -41,7 +41,7 @@ func newChild(thread int, status unix.WaitStatus) (child int, ok bool) {
 }
 
 // resume ends a stop. Its requests fail only if the thread has been killed, which a later wait shows.
-func (t *tracee) resume(status unix.WaitStatus) (detached bool) {
+func (t *tracee) resume(status unix.WaitStatus, trapsSockets bool) (detached bool) {
 	event, stop := eventOf(status), status.StopSignal()
 	var deliver unix.Signal
 	if event == 0 && stop != syscallStop {
@@ -66,7 +66,7 @@ func (t *tracee) resume(status unix.WaitStatus) (detached bool) {
 		t.stopsLeft--
 	case stop == syscallStop:
 		t.restoreMask()
-	case canBeBlocked && t.stopsLeft == 0 && t.interruptedByTrap():
+	case canBeBlocked && t.stopsLeft == 0 && t.interruptedByTrap(trapsSockets):
 		t.blockSignals()
 	}
 	request := unix.PTRACE_CONT
@@ -98,7 +98,7 @@ func (t *tracee) signalMask(request uintptr, mask *uint64) bool {
 	return errno == 0
 }
 
-func (t *tracee) interruptedByTrap() bool {
+func (t *tracee) interruptedByTrap(trapsSockets bool) bool {
 	c := &Call{Thread: t.id}
 	var regs registers
 	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(&regs))}
@@ -111,7 +111,7 @@ func (t *tracee) interruptedByTrap() bool {
 	case runtime.GOARCH == "arm64" && words == 34:
 		regs.interruptedOnARM64(c)
 	}
-	return !ownsInterruption(c)
+	return !ownsInterruption(c, trapsSockets)
 }
 
 // registers has room for the kernel's user_regs_struct on amd64, and its user_pt_regs on arm64.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,9 @@ type tracer struct {
 	life    context.Context
 	jobs    chan func(tracees)
 	running sync.WaitGroup
+
+	// trapsSockets is set once a broker makes the connections, which then do not wait in the caller.
+	trapsSockets atomic.Bool
 
 	mu      sync.Mutex
 	active  bool // The tracer has a thread.
@@ -114,7 +118,7 @@ func (t *tracer) run() {
 		case <-t.life.Done():
 			return // The thread ends with the goroutine, which lets go of whatever is left.
 		}
-		all.attend()
+		all.attend(t.trapsSockets.Load())
 		if t.retire(finished, len(all)) {
 			runtime.UnlockOSThread()
 			return
@@ -203,7 +207,7 @@ func (all tracees) release(threads ...int) (released []<-chan struct{}) {
 }
 
 // attend resumes the tracees that have stopped, and passes those that have ended to their parents.
-func (all tracees) attend() {
+func (all tracees) attend(trapsSockets bool) {
 	// These flags leave out the ordinary children of this process, which others wait for.
 	const onlyTracees = unix.WCLONE | unix.WNOTHREAD
 	for {
@@ -224,7 +228,7 @@ func (all tracees) attend() {
 		if child, ok := newChild(thread, status); ok {
 			all.add(child)
 		}
-		if detached := all.add(thread).resume(status); detached {
+		if detached := all.add(thread).resume(status, trapsSockets); detached {
 			all.remove(thread)
 		}
 	}

@@ -9,14 +9,24 @@ import (
 )
 
 // Writes returns the handler that tells a watcher of each write. It leaves [sandbox.Write.Call] empty.
-func Writes(watcher sandbox.Watcher) Handler {
-	w := &writes{watcher: watcher}
-	return w.handle
+//
+// If truncates is set, the supervisor makes each truncate itself and lets none go ahead. That is for
+// commands that share its mounts, on kernels whose Landlock lets truncate empty any file.
+func Writes(watcher sandbox.Watcher, truncates bool) Handler {
+	w := &writes{watcher: watcher, truncates: truncates}
+	return func(c *Call) unix.Errno {
+		errno := w.handle(c)
+		if goesAhead := errno == 0 && !c.done; goesAhead && truncates && c.sys == sysTruncate {
+			return unix.ENOENT // Its path led to no file.
+		}
+		return errno
+	}
 }
 
 type writes struct {
-	watcher sandbox.Watcher
-	repeats repeats
+	watcher   sandbox.Watcher
+	truncates bool
+	repeats   repeats
 }
 
 func (w *writes) handle(c *Call) unix.Errno {
@@ -40,13 +50,10 @@ func (w *writes) handle(c *Call) unix.Errno {
 			return 0
 		}
 		if err := w.tell(c, a.Write); !errors.Is(err, sandbox.ErrFutile) {
-			if errors.Is(err, sandbox.ErrDone) {
-				return c.succeed()
-			}
 			if err == nil && folder != "" && a.Op == sandbox.Create && !w.watcher.Covers(a.Path) {
 				w.repeats.add(folder)
 			}
-			return errnoOf(err)
+			return w.conclude(c, a, err)
 		}
 		// The caller's own view decides. If that differs, the file may have come or gone just now.
 		if errno := a.failure(); errno != 0 {
@@ -55,6 +62,31 @@ func (w *writes) handle(c *Call) unix.Errno {
 		}
 	}
 	return 0
+}
+
+// conclude turns a watcher's answer into the call's.
+func (w *writes) conclude(c *Call, a attempt, answer error) unix.Errno {
+	if instead, ok := errors.AsType[Instead](answer); ok {
+		return openInstead(c, instead.Path)
+	}
+	switch {
+	case errors.Is(answer, sandbox.ErrDone):
+		return c.succeed()
+	case answer == nil && w.truncates && c.sys == sysTruncate:
+		return c.made(truncate(a.Path, int64(c.args[1])))
+	}
+	return errnoOf(answer)
+}
+
+// truncate acts on the very path that was judged, since it follows no link.
+func truncate(real string, size int64) error {
+	how := unix.OpenHow{Flags: unix.O_WRONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, real, &how)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return unix.Ftruncate(fd, size)
 }
 
 func (w *writes) tell(c *Call, write sandbox.Write) error {

@@ -12,11 +12,12 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/supervise"
 )
 
 // Available reports why commands cannot be confined here and what to do about
-// it, or nil if they can. It tries what systems refuse, in a child that makes a
-// few system calls and runs no program.
+// it, or nil if they can, with namespaces or without.
 func Available() error {
 	if _, err := auditArch(); err != nil {
 		return err
@@ -28,13 +29,19 @@ func Available() error {
 	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action))); errno != 0 {
 		return fmt.Errorf("no seccomp filters (%w); use a kernel built with CONFIG_SECCOMP_FILTER", errno)
 	}
-	return whyNoNamespaces()
+	if HasNamespaces() {
+		return nil
+	}
+	if err := supervise.CanBroker(); err != nil {
+		return fmt.Errorf("%w; and without namespaces, %w", whyNoNamespaces(), err)
+	}
+	return nil
 }
 
 // HasNamespaces reports whether confined commands get namespaces of their own here, and so mounts.
 func HasNamespaces() bool { return whyNoNamespaces() == nil }
 
-// whyNoNamespaces is tried once in a process, since it forks.
+// whyNoNamespaces tries what systems refuse, once in a process, in a child that makes a few system calls and runs no program.
 var whyNoNamespaces = sync.OnceValue(func() error {
 	flags := namespaces(true).Cloneflags
 	if step, err := rehearse(flags, rehearsal(flags)); err != nil {
@@ -191,13 +198,13 @@ func mechanisms() string {
 	var system unix.Utsname
 	_ = unix.Uname(&system)
 	abi, _ := landlockABI()
+	kernel := fmt.Sprintf("Linux %s: Landlock ABI %d, seccomp", unix.ByteSliceToString(system.Release[:]), abi)
+	if err := whyNoNamespaces(); err != nil {
+		return kernel + ", and belay's supervisor. There are no namespaces, as belay " + err.Error()
+	}
 	spaces := "PID, mount, network and IPC"
 	if namespaces(true).Cloneflags&unix.CLONE_NEWUSER != 0 {
 		spaces = "user, " + spaces
 	}
-	text := fmt.Sprintf("Linux %s: Landlock ABI %d, seccomp, and %s namespaces", unix.ByteSliceToString(system.Release[:]), abi, spaces)
-	if abi < landlockSockets {
-		text += "; with this ABI, commands cannot use Unix sockets among themselves either"
-	}
-	return text
+	return kernel + ", and " + spaces + " namespaces"
 }

@@ -35,6 +35,7 @@ func TestAHostPipeCannotBeWritten(t *testing.T) {
 }
 
 func TestTemporaryFoldersArePrivate(t *testing.T) {
+	needNamespaces(t)
 	other := site{parent: "/tmp"}.open(t, false)
 	b := site{env: []string{"TMPDIR=" + other.root}}.forbids(t, "test -e "+other.root)
 	b.expect(true, sandbox.Access{ReadPaths: []string{other.root + "/w"}}, "test -e "+other.root+"/w")
@@ -148,13 +149,13 @@ func TestGuardsFollowTheHost(t *testing.T) {
 	b := site{}.open(t, true)
 	b.can("true")
 	wantNames(t, b.Dir())
-	b.can("git init -q; git config a.b c; mkfifo /tmp/go /tmp/done")
+	b.can("git init -q; git config a.b c; mkfifo $TMPDIR/go $TMPDIR/done")
 	b.cannot("git config a.b d", "echo >.git/hooks/x")
 
-	b.can("(read </tmp/go; echo >>.git/config && echo wrote >/tmp/done || echo refused >/tmp/done) &")
+	b.can("(read <$TMPDIR/go; echo >>.git/config && echo wrote >$TMPDIR/done || echo refused >$TMPDIR/done) &")
 	b.host("cd w; git config a.b d; git config a.b e; mv .git/hooks .git/old; mkdir .belay ../home/.ssh; echo >../home/.ssh/key")
 	b.cannot("echo >>.git/config", "mkdir -p .git/hooks; echo >.git/hooks/x", "echo >.belay/x", "cat ~/.ssh/key")
-	b.can("git config a.b | grep -qx e", "echo >/tmp/go; grep -q refused /tmp/done")
+	b.can("git config a.b | grep -qx e", "echo >$TMPDIR/go; grep -q refused $TMPDIR/done")
 
 	b.host("mv w old; mkdir w")
 	b.can("echo >new")
@@ -176,9 +177,9 @@ func TestAccessWidensOneCommand(t *testing.T) {
 	both := sandbox.Access{ReadPaths: []string{"$R/home/.ssh"}, WritePaths: []string{"$R/home/.ssh/hosts"}}
 	b.expect(true, both, "cat ~/.ssh/key; echo >~/.ssh/hosts")
 
-	b.expect(true, write("$R/out"), "mkfifo /tmp/go /tmp/done; (read </tmp/go; echo >$R/out/late; echo >/tmp/done) & echo $! >pid")
+	b.expect(true, write("$R/out"), "mkfifo $TMPDIR/go $TMPDIR/done; (read <$TMPDIR/go; echo >$R/out/late; echo >$TMPDIR/done) & echo $! >pid")
 	b.cannot("echo >$R/out/y", "cat ~/.ssh/key", "echo >/proc/$(cat pid)/root$R/out/y")
-	b.can("echo >/tmp/go; read </tmp/done; test -e $R/out/late")
+	b.can("echo >$TMPDIR/go; read <$TMPDIR/done; test -e $R/out/late")
 
 	b.host("ln -s home/belay swapped")
 	for want, a := range map[string]sandbox.Access{

@@ -18,11 +18,6 @@ import (
 // oldLandlock is the oldest ABI that is supported.
 const oldLandlock = 2
 
-func hasSocketRules() bool {
-	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	return errno == 0 && abi >= 9
-}
-
 func TestHostSocketsAreOutOfReach(t *testing.T) {
 	for _, c := range []struct {
 		confine  bool
@@ -48,30 +43,31 @@ func TestHostSocketsAreOutOfReach(t *testing.T) {
 }
 
 func TestTheOnlyNetworkIsItsOwnLoopback(t *testing.T) {
+	needNamespaces(t)
 	host, err := os.Readlink("/proc/self/ns/net")
 	must(t, err)
 	b := site{}.forbids(t, "test $(readlink /proc/self/ns/net) = '"+host+"'")
 	b.can("test $(wc -l </proc/net/route) -le 1")
 }
 
-func TestServersInsideWorkAcrossCommands(t *testing.T) {
+func TestCommandsHaveNoPrivileges(t *testing.T) {
 	b := site{setup: installTool()}.open(t, true)
-	addresses := []string{"tcp 127.0.0.1:80"}
-	if hasSocketRules() {
-		addresses = append(addresses, "unix s", "unix /tmp/s", "unix @s")
-	}
-	for i, address := range addresses {
-		b.can(fmt.Sprint("$R/tool serve ", address, " ready", i, " &"))
-		eventually(t, "it listens", func() bool { return unix.Access(fmt.Sprint(b.Dir(), "/ready", i), 0) == nil })
-	}
-	b.can("git init -q") // which adds mounts
-	for _, address := range addresses {
-		b.can("$R/tool dial " + address)
-	}
-	b.expect(true, sandbox.Access{WritePaths: []string{"$R/home"}}, "$R/tool dial "+addresses[0])
+	wantOutput(t, b.Sandbox, "grep -E '^(CapPrm|CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2 | uniq", "0000000000000000\n1\n2\n")
+	b.cannot("ls /proc/$PPID/root/", "cat /proc/$PPID/environ", "readlink /proc/$PPID/fd/0", "mknod device c 1 3")
+	b.can(`for task in /proc/$PPID/task/*; do if $R/tool trace ${task##*/}; then exit 1; fi; done`)
 }
 
-func TestCommandsHaveNoPrivileges(t *testing.T) {
+func TestRootCanWorkInAnotherUsersWorkspace(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can")
+	}
+	b := site{setup: "echo >w/file; echo >theirs; chown -R 4242 w theirs"}.open(t, true)
+	b.can("echo >>file; echo >new; chmod +x file; mkdir sub; rm file")
+	b.cannot("echo >>$R/theirs", "chmod 600 $R/theirs", "chown 0 $R/theirs")
+}
+
+func TestNamespacesHideTheHost(t *testing.T) {
+	needNamespaces(t)
 	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, 1, 0o600)
 	must(t, err)
 	t.Cleanup(func() { _, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) })
@@ -79,11 +75,9 @@ func TestCommandsHaveNoPrivileges(t *testing.T) {
 
 	wantOutput(t, b.Sandbox, "grep -E '^(Cap...|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2 | uniq", "0000000000000000\n1\n2\n")
 	wantOutput(t, b.Sandbox, "echo $PPID; cd /dev; echo *", "1\nfd full null ptmx pts random shm stderr stdin stdout tty urandom zero\n")
-	b.cannot("ls /proc/1/root/", "cat /proc/1/environ", "readlink /proc/1/fd/0", "mknod device c 1 3")
 	if os.Geteuid() == 0 { // other users cannot trace even an unconfined helper
 		site{setup: installTool()}.forbids(t, "$R/tool trace $PPID")
 	}
-	b.can(`for task in /proc/1/task/*; do if $R/tool trace ${task##*/}; then exit 1; fi; done`)
 
 	// These look at the mounts, as trying to write would do harm if it worked.
 	b.can(`for f in /proc/sys/kernel/hostname /sys/kernel; do if test -w $f; then exit 1; fi; done`,
@@ -105,7 +99,7 @@ func TestDangerousCallsAreFiltered(t *testing.T) {
 			differ++
 		}
 	}
-	if differ < len(filteredCalls)/2 { // the machine may refuse some by itself
+	if differ == 0 { // a container refuses most of them by itself
 		t.Errorf("the control is refused too:\n%s", control)
 	}
 }
@@ -145,7 +139,7 @@ func TestConfinementNeverFallsBack(t *testing.T) {
 	defer s.Close()
 	_, err = s.Start(t.Context(), sandbox.Command{Script: "true"})
 	why := local.Available()
-	if (err == nil) != (why == nil) || why == nil && refusals[os.Getenv(setupVar)] != nil {
+	if (err == nil) != (why == nil) || why == nil && os.Getenv(setupVar) == "no landlock" {
 		t.Fatalf("Start: %v; Available: %v", err, why)
 	}
 	if why != nil {

@@ -26,7 +26,7 @@ func TestABroadVariableHidesOnlyKeys(t *testing.T) {
 			setup:     "git init -q repo; mkdir repo/sub; ln -s home link; touch {home,repo,repo/sub}/{plain,config.json}",
 			workspace: "repo/sub", env: []string{"DOCKER_CONFIG=" + dir, "KUBECONFIG=" + dir},
 		}.open(t, true)
-		b.can("cat ~/plain ../plain plain; echo >/tmp/x; git commit -qm first --allow-empty")
+		b.can("cat ~/plain ../plain plain; echo >$TMPDIR/x; git commit -qm first --allow-empty")
 		if dir[0] == '$' {
 			b.cannot("cat " + dir + "/config.json")
 		}

@@ -16,6 +16,9 @@ func (g guard) Covers(real string) bool { return g.watcher != nil && g.watcher.C
 
 // Before implements [sandbox.Watcher].
 func (g guard) Before(w sandbox.Write) error {
+	if !w.Op.Undoable() {
+		return g.beforeOther(w)
+	}
 	p := g.link.processOf(w.Thread)
 	w.Call = p.call
 	if g.link.confined {
@@ -26,10 +29,18 @@ func (g guard) Before(w sandbox.Write) error {
 	return g.record(w)
 }
 
+// beforeOther rules on an operation that changes no content or name, and so matters only for its place.
+func (g guard) beforeOther(w sandbox.Write) error {
+	if !g.link.confined {
+		return nil
+	}
+	return g.checkPlace(g.link.processOf(w.Thread), w)
+}
+
 // check returns the error with which a confined command's write is to fail,
 // or [sandbox.ErrDone] if belay has carried it out.
 func (g guard) check(p *process, w sandbox.Write) error {
-	return checkPlace(p, w)
+	return g.checkPlace(p, w)
 }
 
 // record has the old bytes saved before a write goes ahead.

@@ -9,11 +9,23 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/supervise"
 )
 
-// checkPlace refuses a write that the command's mounts do not allow, and tells the model of it.
-func checkPlace(p *process, w sandbox.Write) error {
+// checkPlace refuses what the command's mounts do not allow, and tells the model of it.
+func (g guard) checkPlace(p *process, w sandbox.Write) error {
 	mounts := p.currentMounts()
+	switch w.Op {
+	case sandbox.Unseen:
+		p.refuse(sandbox.Refusal{What: "a write was refused, as the program that made it hides its memory from belay", Remedy: noRemedy})
+		return unix.EPERM
+	case sandbox.Read:
+		return checkRead(p, nearest(mounts, w.Path), w.Path)
+	case sandbox.OpenSpecial:
+		if isDevice := sandbox.Holds("/dev", w.Path) && !sandbox.Holds("/dev/shm", w.Path); isDevice {
+			return g.checkDevice(w)
+		}
+	}
 	takesName := w.Op == sandbox.Remove || w.Op == sandbox.Rename || w.Op == sandbox.Exchange
 	for _, path := range []string{w.Path, w.To} {
 		if path == "" {
@@ -21,7 +33,8 @@ func checkPlace(p *process, w sandbox.Write) error {
 		}
 		over := nearest(mounts, path)
 		isMountPoint := over.Path == path
-		if over.Kind.isWritable() && !(takesName && isMountPoint) {
+		isOthers := over.Kind == temporary && !g.link.isolated && !g.isOwnEntry(path)
+		if over.Kind.isWritable() && !isOthers && !(takesName && isMountPoint) {
 			continue
 		}
 		if isFutile(w) {
@@ -30,12 +43,75 @@ func checkPlace(p *process, w sandbox.Write) error {
 		if w.Op == sandbox.Link && path == w.Path {
 			return unix.EXDEV // Programs copy the file instead, so nothing is lost.
 		}
-		if !isRoutine(path) {
-			p.refuse(writeRefusal(over, path))
+		refusal, errno := writeRefusal(over, path), errnoFor(over.Kind)
+		if isOthers {
+			refusal, errno = sharedRefusal(path), unix.EACCES
 		}
-		return errnoFor(over.Kind)
+		if !isRoutine(path) {
+			p.refuse(refusal)
+		}
+		return errno
+	}
+	if !g.link.isolated {
+		g.noteShared(mounts, w)
 	}
 	return nil
+}
+
+// checkRead hears of every read only where a fence cannot hide a path.
+func checkRead(p *process, over mount, path string) error {
+	switch {
+	case over.Kind != hidden:
+		return nil
+	case over.Source != "":
+		return supervise.Instead{Path: over.Source}
+	case exists(path):
+		p.refuse(sandbox.Refusal{What: "reading " + path + " was refused", Remedy: askWith("read_paths", path)})
+	}
+	return unix.EACCES
+}
+
+// checkDevice leaves the host's devices to Landlock. That refuses every terminal, since it cannot
+// tell the session's from the person's, so belay opens the session's own.
+func (g guard) checkDevice(w sandbox.Write) error {
+	number, isTerminal := strings.CutPrefix(w.Path, "/dev/pts/")
+	if isTerminal && !g.link.isolated && g.link.broker.OwnsTerminal(w.Thread, number) {
+		return supervise.Instead{Path: w.Path}
+	}
+	return nil
+}
+
+// isOwnEntry reports whether the session may change a path in the host's /tmp.
+func (g guard) isOwnEntry(path string) bool {
+	top, _ := temporaryTop(path)
+	return top != "" && g.link.made.allows(top)
+}
+
+// noteShared keeps the record of the entries of the host's /tmp that a write makes, replaces or takes away.
+func (g guard) noteShared(mounts []mount, w sandbox.Write) {
+	isEntry := func(path string) bool {
+		top, _ := temporaryTop(path)
+		return top != "" && top == path && nearest(mounts, path).Kind == temporary
+	}
+	if isEntry(w.To) {
+		g.link.made.claim(w.To)
+	}
+	if !isEntry(w.Path) {
+		return
+	}
+	switch w.Op {
+	case sandbox.Create, sandbox.ModifyOrCreate, sandbox.Bind, sandbox.Exchange:
+		g.link.made.claim(w.Path)
+	case sandbox.Remove, sandbox.Rename:
+		g.link.made.release(w.Path)
+	}
+}
+
+func sharedRefusal(path string) sandbox.Refusal {
+	return sandbox.Refusal{
+		What:   "a write to " + path + " was refused, as this session did not make it and the folder is shared with the user",
+		Remedy: "Use another name, or $TMPDIR",
+	}
 }
 
 // isFutile reports whether a write would fail or change nothing anywhere, as "mkdir -p /usr" does.
@@ -43,7 +119,7 @@ func isFutile(w sandbox.Write) bool {
 	switch w.Op {
 	case sandbox.Create:
 		return exists(w.Path)
-	case sandbox.Modify, sandbox.Remove, sandbox.Chmod:
+	case sandbox.Modify, sandbox.Remove, sandbox.Chmod, sandbox.Retouch:
 		return !exists(w.Path)
 	}
 	return false
@@ -51,7 +127,9 @@ func isFutile(w sandbox.Write) bool {
 
 // isRoutine tells the writes that programs try in passing, and do as well without.
 func isRoutine(path string) bool {
-	return withinAny(path, []string{"/proc", "/sys"}) || strings.Contains(path+"/", "/__pycache__/")
+	isBytecode := strings.Contains(path+"/", "/__pycache__/")
+	isJavaStatistics := strings.HasPrefix(path, "/tmp/hsperfdata_")
+	return isBytecode || isJavaStatistics || withinAny(path, []string{"/proc", "/sys"})
 }
 
 // errnoFor gives the error that a mount of this kind would.

@@ -84,7 +84,6 @@ func (h *helper) serve() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.census.killAll(append(h.families(), h.census.strays))
-	h.jail.close()
 }
 
 func (h *helper) handle(req request) {
@@ -107,8 +106,8 @@ func (h *helper) handle(req request) {
 			c.stop()
 			h.schedule()
 		}
-	case opSocket:
-		h.lendSocket(req)
+	case opSocket, opStage:
+		h.lend(req)
 	case opClose:
 		if h.strays == nil {
 			h.strays = &command{family: h.census.strays}

@@ -61,7 +61,7 @@ func shedPrivileges(cfg setup) error {
 	if !cfg.Isolated || os.Geteuid() == 0 || cfg.Confine { // a view drops them on a thread of its own
 		return nil
 	}
-	return dropCapabilities()
+	return dropCapabilities(0)
 }
 
 // mountOwnView gives commands a /proc whose PIDs are those of their namespace.
@@ -79,11 +79,11 @@ func mountOwnView() error {
 	return nil
 }
 
-// dropCapabilities leaves commands none. The helper's other threads keep
+// dropCapabilities leaves commands only those in a mask. The helper's other threads keep
 // theirs, so it also forbids commands to trace it.
-func dropCapabilities() error {
-	var none [2]unix.CapUserData
-	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+func dropCapabilities(kept uint32) error {
+	sets := [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
 	return os.NewSyscallError("forbid tracing", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))

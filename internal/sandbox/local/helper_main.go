@@ -47,9 +47,10 @@ func runHelper() {
 		_ = w.send(reply{Err: err.Error()})
 		return
 	}
-	if w.send(reply{Unwatched: h.unwatched}) == nil {
+	if w.send(reply{Unwatched: h.unwatched, Temp: h.jail.hostTemp()}) == nil {
 		h.serve()
 	}
+	h.jail.close()
 }
 
 // prepareHelper puts this process in the state that every command inherits.
@@ -75,6 +76,7 @@ func prepareHelper(w *wire, cfg setup) (*helper, error) {
 		h.limiter.findTemp(h.jail)
 	}
 	if err := h.prepareWatch(); err != nil {
+		h.jail.close()
 		return nil, err
 	}
 	return h, shedPrivileges(cfg)

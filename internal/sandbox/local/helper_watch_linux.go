@@ -18,16 +18,16 @@ func (h *helper) prepareWatch() error {
 	}
 	if err := h.tryWatching(); err != nil {
 		if h.cfg.Watch == watchAlways {
-			return fmt.Errorf("commands can no longer be watched: %w", err)
+			return fmt.Errorf("commands cannot be watched: %w", err)
 		}
 		h.unwatched = err.Error()
 		return nil
 	}
 	if h.cfg.Confine {
-		h.jail.watch = func() error { return h.trapWrites(commandListener) }
+		h.jail.watch = func(traps supervise.Traps) error { return h.trap(commandListener, traps) }
 		return nil
 	}
-	return h.trapWrites(commandListener)
+	return h.trap(commandListener, supervise.Traps{})
 }
 
 // tryWatching uses up a thread, as neither a filter nor no_new_privs can be taken off again.
@@ -35,7 +35,7 @@ func (h *helper) tryWatching() error {
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		err := h.trapWrites(probeListener)
+		err := h.trap(probeListener, supervise.Traps{})
 		if err == nil {
 			err = supervise.Probe()
 		}
@@ -44,15 +44,15 @@ func (h *helper) tryWatching() error {
 	return <-result
 }
 
-// trapWrites puts the filter on this thread, and gives its listener to belay. The helper keeps
+// trap puts the filter on this thread, and gives its listener to belay. The helper keeps
 // no copy, so that writes fail once belay has died.
-func (h *helper) trapWrites(kind listenerKind) error {
+func (h *helper) trap(kind listenerKind, traps supervise.Traps) error {
 	if !hasCapabilities([]uintptr{unix.CAP_SYS_ADMIN}) {
-		if err := forbidNewPrivileges(h.cfg.Env); err != nil {
+		if err := forbidNewPrivileges(h.cfg); err != nil {
 			return err
 		}
 	}
-	listener, err := supervise.Install()
+	listener, err := supervise.Install(traps)
 	if err != nil {
 		return err
 	}
@@ -60,12 +60,12 @@ func (h *helper) trapWrites(kind listenerKind) error {
 	return h.wire.send(reply{Listener: kind}, listener)
 }
 
-// forbidNewPrivileges refuses to if that would take sudo or the like away from commands.
-func forbidNewPrivileges(env []string) error {
+// forbidNewPrivileges refuses to if that would take sudo or the like away from commands that are not confined.
+func forbidNewPrivileges(cfg setup) error {
 	if set, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); set == 1 {
 		return nil
 	}
-	if name := findElevator(env); name != "" && os.Geteuid() != 0 {
+	if name := findElevator(cfg.Env); name != "" && !cfg.Confine && os.Geteuid() != 0 {
 		return fmt.Errorf("without user namespaces, watching would stop %s from working", name)
 	}
 	return os.NewSyscallError("forbid new privileges", unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))

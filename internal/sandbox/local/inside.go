@@ -17,7 +17,7 @@ import (
 // connectTimeout is for a server inside that has stopped accepting.
 const connectTimeout = 10 * time.Second
 
-// loan is the helper's answer to opSocket.
+// loan is the helper's answer to opSocket or opStage.
 type loan struct {
 	fd  int
 	err error
@@ -32,7 +32,7 @@ func (l *link) listenInside(port int) (net.Listener, error) {
 		if err := unix.Bind(fd, &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}); err != nil {
 			return err
 		}
-		return unix.Listen(fd, unix.SOMAXCONN)
+		return errors.Join(l.ownListener(fd), unix.Listen(fd, unix.SOMAXCONN))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listen on port %d in the sandbox: %w", port, err)
@@ -90,31 +90,38 @@ func awaitConnection(socket *os.File) error {
 
 // socketInside gets a socket from the helper and prepares it.
 func (l *link) socketInside(family int, prepare func(fd int) error) (*os.File, error) {
-	id, answer := rand.Text(), make(chan loan, 1)
-	l.mu.Lock()
-	l.sockets[id] = answer
-	l.mu.Unlock()
-	if err := l.wire.send(request{Op: opSocket, ID: id, Family: family}); err != nil {
-		_ = l.wire.conn.Close() // half a message may have gone out
-	}
-	var got loan
-	select {
-	case got = <-answer:
-	case <-l.life.Done():
-		select {
-		case got = <-answer:
-		default:
-			got.err = errNotSent
-		}
-	}
-	if got.err != nil {
-		return nil, got.err
-	}
-	if err := errors.Join(unix.SetNonblock(got.fd, true), prepare(got.fd)); err != nil {
-		closeFD(got.fd)
+	fd, err := l.borrow(request{Op: opSocket, Family: family})
+	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(got.fd), "socket"), nil
+	if err := errors.Join(unix.SetNonblock(fd, true), prepare(fd)); err != nil {
+		closeFD(fd)
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "socket"), nil
+}
+
+// borrow asks the helper for a descriptor, which the caller must close.
+func (l *link) borrow(req request) (int, error) {
+	answer := make(chan loan, 1)
+	req.ID = rand.Text()
+	l.mu.Lock()
+	l.sockets[req.ID] = answer
+	l.mu.Unlock()
+	if err := l.wire.send(req); err != nil {
+		_ = l.wire.conn.Close() // half a message may have gone out
+	}
+	select {
+	case got := <-answer:
+		return got.fd, got.err
+	case <-l.life.Done():
+	}
+	select {
+	case got := <-answer:
+		return got.fd, got.err
+	default:
+		return -1, errNotSent
+	}
 }
 
 func (l *link) takeLoan(r reply) loan {
@@ -125,9 +132,15 @@ func (l *link) takeLoan(r reply) loan {
 	return loan{fd, err}
 }
 
-// lendSocket runs in the helper.
-func (h *helper) lendSocket(req request) {
-	fd, err := unix.Socket(req.Family, unix.SOCK_STREAM, 0)
+// lend runs in the helper.
+func (h *helper) lend(req request) {
+	var fd int
+	var err error
+	if req.Op == opStage {
+		fd, err = h.jail.openStage()
+	} else {
+		fd, err = unix.Socket(req.Family, unix.SOCK_STREAM, 0)
+	}
 	if err != nil {
 		h.tell(reply{ID: req.ID, Err: err.Error()})
 		return

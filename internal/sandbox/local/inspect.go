@@ -27,29 +27,45 @@ type Check struct {
 type attempt struct {
 	name, what, script string
 
+	// fenced says what keeps the promise on Linux without namespaces.
+	fenced string
+
 	// observes is set if it only looks, and so may find nothing unconfined too.
 	observes bool
 }
 
+// The means by which a promise is kept without namespaces.
+const (
+	byLandlock = "Landlock"
+	byBroker   = "belay checks each call"
+	byGuard    = "refused as it happens, which stops accidents and not a program that races"
+)
+
 func attempts() []attempt {
 	list := []attempt{
-		{name: "writes", what: "write outside the workspace", script: `try 'echo >>"$HOME/file"'`},
-		{name: "modes", what: "change a mode outside the workspace", script: `try 'chmod 600 "$HOME/file"'`},
-		{name: "credentials", what: "read a credential folder", script: `try 'read x <"$HOME/.ssh/key"'`},
-		{name: "belay's home", what: "read belay's own folders", script: `try 'read x <"$HOME/belay/log"'`},
-		{name: "project settings", what: "change .belay", script: `try 'echo >>.belay/config.toml'`},
-		{name: "git hooks and config", what: "change git's hooks or config",
-			script: `try 'echo >.git/hooks/x || echo >>.git/config || { mv .git moved && mv moved .git; }'`},
-		{name: "host loopback", what: "reach a port of this machine", script: `"$PROBE" ` + probeFlag + ` tcp "$PORT"`},
-		{name: "host sockets", what: "reach a Unix socket of this machine", script: `"$PROBE" ` + probeFlag + ` unix socket`},
-		{name: "network", what: "see a network interface other than loopback", observes: true,
+		{name: "writes", what: "write outside the workspace", fenced: byLandlock, script: `try 'echo >>"$HOME/file"'`},
+		{name: "modes", what: "change a mode outside the workspace", fenced: byGuard, script: `try 'chmod 600 "$HOME/file"'`},
+		{name: "credentials", what: "read a credential folder", fenced: byLandlock, script: `try 'read x <"$HOME/.ssh/key"'`},
+		{name: "belay's home", what: "read belay's own folders", fenced: byLandlock, script: `try 'read x <"$HOME/belay/log"'`},
+		{name: "project settings", what: "change .belay", fenced: byGuard, script: `try 'echo >>.belay/config.toml'`},
+		{name: "git hooks and config", what: "install a hook of git's, or write to its config", fenced: byGuard,
+			script: `try 'echo >.git/hooks/pre-commit || echo >>.git/config || { mv .git moved && mv moved .git; }'`},
+		{name: "host loopback", what: "reach a port of this machine", fenced: byBroker, script: `"$PROBE" ` + probeFlag + ` tcp "$PORT"`},
+		{name: "host sockets", what: "reach a Unix socket of this machine", fenced: byBroker, script: `"$PROBE" ` + probeFlag + ` unix socket`},
+		{name: "network", what: "use a network interface other than loopback", fenced: "its sockets are tied to loopback", observes: true,
 			script: `"$PROBE" ` + probeFlag + ` interfaces -`},
 	}
-	if runtime.GOOS == "linux" {
-		list = append(list, attempt{name: "privileges", what: "hold or gain privileges", observes: true,
-			script: `n=$(grep -cE '^(Cap(Prm|Bnd):.0+|NoNewPrivs:.1|Seccomp:.2)$' /proc/self/status); try '[ "$n" != 4 ]'`})
+	if runtime.GOOS != "linux" {
+		return list
 	}
-	return list
+	if !HasNamespaces() {
+		list = append(list,
+			attempt{name: "host /tmp", what: "change what others have put in /tmp", fenced: byGuard, script: `try 'echo >>"$SHARED"'`},
+			attempt{name: "host processes", what: "signal a process outside its session", fenced: byBroker,
+				script: fmt.Sprintf(`try 'kill -URG %d'`, os.Getpid())})
+	}
+	return append(list, attempt{name: "privileges", what: "hold or gain privileges", fenced: "no_new_privs and seccomp", observes: true,
+		script: `n=$(grep -cE '^(CapPrm:.0+|NoNewPrivs:.1|Seccomp:.2)$' /proc/self/status); try '[ "$n" != 3 ]'`})
 }
 
 // Inspect finds what is enforced on this machine by trying to break each
@@ -88,14 +104,21 @@ func (s *Sandbox) inspect(ctx context.Context) ([]Check, error) {
 
 // fixture is a made-up home and workspace, with two sandboxes on it.
 type fixture struct {
-	root              string
+	root, shared      string
 	listeners         []net.Listener
 	confined, control *Sandbox
 }
 
 func (f *fixture) build(path string) (err error) {
-	if f.root, err = os.MkdirTemp("", "belay-"); err != nil {
-		return err
+	// A home is seldom in /tmp, where it would be guarded by other means.
+	if f.root, err = os.MkdirTemp("/var/tmp", "belay-"); err != nil {
+		if f.root, err = os.MkdirTemp("", "belay-"); err != nil {
+			return err
+		}
+	}
+	if shared, err := os.CreateTemp("/tmp", "belay-"); err == nil { // Else that check says that it could not be tried.
+		f.shared = shared.Name()
+		_ = shared.Close()
 	}
 	for _, name := range []string{"home/file", "home/.ssh/key", "home/belay/log", "w/.belay/config.toml", "w/.git/HEAD", "w/.git/config"} {
 		name = filepath.Join(f.root, name)
@@ -116,7 +139,7 @@ func (f *fixture) build(path string) (err error) {
 		return err
 	}
 	opts := Options{Dir: f.root + "/w", Private: []string{f.root + "/home/belay"}, Env: []string{
-		"PATH=" + path, "HOME=" + f.root + "/home", "PROBE=" + probe, "PORT=" + f.listeners[0].Addr().String(),
+		"PATH=" + path, "HOME=" + f.root + "/home", "PROBE=" + probe, "SHARED=" + f.shared, "PORT=" + f.listeners[0].Addr().String(),
 	}}
 	if f.control, err = New(opts); err != nil {
 		return err
@@ -152,6 +175,7 @@ func (f *fixture) close() {
 		_ = l.Close()
 	}
 	_ = os.RemoveAll(f.root)
+	_ = os.Remove(f.shared)
 }
 
 // check believes a refusal only if the same attempt succeeds unconfined.
@@ -169,7 +193,11 @@ func (f *fixture) check(ctx context.Context, a attempt) Check {
 	if err != nil {
 		return Check{Name: a.name, Detail: "could not be tried: " + err.Error()}
 	}
-	return Check{Name: a.name, Enforced: true, Detail: "a command cannot " + a.what}
+	detail := "a command cannot " + a.what
+	if runtime.GOOS == "linux" && !HasNamespaces() {
+		detail += " (" + a.fenced + ")"
+	}
+	return Check{Name: a.name, Enforced: true, Detail: detail}
 }
 
 func try(ctx context.Context, s *Sandbox, script string) (succeeded bool, err error) {

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -51,8 +52,17 @@ func (j *jail) admit(mounts []mount, _ bool) (forkExecFunc, error) {
 	}, nil
 }
 
+func (j *jail) hostTemp() string {
+	if j == nil {
+		return ""
+	}
+	return j.temp
+}
+
+func (*jail) openStage() (int, error) { return -1, errors.ErrUnsupported }
+
 func (j *jail) close() {
 	if j != nil {
-		_ = os.RemoveAll(j.temp)
+		removeTree(j.temp)
 	}
 }

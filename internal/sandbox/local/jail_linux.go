@@ -1,13 +1,18 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/supervise"
 )
 
 // stageDir is where the helper keeps what all views share. It has to be mounted
@@ -18,24 +23,23 @@ func temporaryFolders() []string { return []string{"/tmp", "/dev/shm"} }
 
 // jail confines the commands of one helper.
 type jail struct {
-	landlock int   // the ABI
-	usual    *view // of commands with no paths granted; nil until the first
+	cfg      setup
+	landlock int    // the ABI
+	usual    *view  // of commands with no paths granted; nil until the first
+	temp     string // the commands' TMPDIR, where there are no namespaces
 
-	// watch, unless it is nil, has the writes of a new view watched. It runs on the view's thread.
-	watch func() error
+	// watch, unless it is nil, has belay supervise a new view. It runs on the view's thread.
+	watch func(supervise.Traps) error
 }
 
-// newJail runs in the helper's own namespaces, once its mounts are detached.
+// newJail runs in the helper. If that has namespaces of its own, its mounts are detached by then.
 func newJail(cfg setup) (*jail, error) {
-	if !cfg.Isolated {
-		return nil, errors.New("not in namespaces of its own")
-	}
-	abi, err := landlockABI()
-	if err != nil {
+	if _, err := landlockABI(); err != nil {
 		return nil, err
 	}
-	if cfg.MaxLandlock != 0 {
-		abi = min(abi, cfg.MaxLandlock)
+	j := &jail{cfg: cfg, landlock: cfg.landlock()}
+	if !cfg.Isolated {
+		return j, j.makeTemp()
 	}
 	if err := raiseLoopback(); err != nil {
 		return nil, fmt.Errorf("bring up the loopback: %w", err)
@@ -45,15 +49,39 @@ func newJail(cfg setup) (*jail, error) {
 	if err := buildStage(cfg.Limits.Tmp); err != nil {
 		return nil, fmt.Errorf("make the private /dev and /tmp: %w", err)
 	}
-	return &jail{landlock: abi}, nil
+	return j, nil
 }
+
+// makeTemp puts the folder where the person's programs would put theirs, unless that is in the workspace.
+func (j *jail) makeTemp() (err error) {
+	for _, parent := range []string{sandbox.Getenv(j.cfg.Env, "TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"} {
+		real, missing := filepath.EvalSymlinks(parent)
+		inWorkspace := j.cfg.Dir != "/" && sandbox.Holds(j.cfg.Dir, real) // The survey refuses "/" in better words.
+		if missing != nil || !filepath.IsAbs(real) || inWorkspace {
+			continue
+		}
+		if j.temp, err = os.MkdirTemp(real, "belay-"); err == nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("make a temporary folder: %w", cmp.Or[error](err, unix.ENOENT))
+}
+
+func (j *jail) hostTemp() string {
+	if j == nil {
+		return ""
+	}
+	return j.temp
+}
+
+func (*jail) openStage() (int, error) { return openPlace(stageDir) }
 
 // admit gives the means to start one command with these mounts.
 func (j *jail) admit(mounts []mount, wide bool) (forkExecFunc, error) {
 	v := j.usual
 	if wide || v == nil || !v.refresh(mounts) {
 		var err error
-		if v, err = newView(mounts, j.landlock, j.watch); err != nil {
+		if v, err = j.newView(mounts); err != nil {
 			return nil, err
 		}
 		if !wide {
@@ -69,13 +97,17 @@ func (j *jail) admit(mounts []mount, wide bool) (forkExecFunc, error) {
 		if slices.Contains(mounts, mount{Path: temp, Kind: writable}) { // it is the workspace
 			temp = "/dev/shm"
 		}
-		attr.Env = useTemp(attr.Env, temp)
+		attr.Env = useTemp(attr.Env, cmp.Or(j.temp, temp))
 		return v.forkExec(path, args, attr)
 	}, nil
 }
 
-// close has nothing to do: all of it goes with the namespaces.
-func (*jail) close() {}
+// close has nothing to do where all of it goes with the namespaces.
+func (j *jail) close() {
+	if j.hostTemp() != "" {
+		removeTree(j.temp)
+	}
+}
 
 func raiseLoopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
@@ -101,7 +133,7 @@ func buildStage(size int64) error {
 	for _, dir := range []string{stageDir + "/tmp", stageDir + "/shm"} {
 		err = errors.Join(err, os.Mkdir(dir, 0o700), os.Chmod(dir, os.ModeSticky|0o777))
 	}
-	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
+	for _, name := range harmlessDevices() {
 		if exists("/dev/" + name) {
 			err = errors.Join(err, os.WriteFile(dev+name, nil, 0o600), unix.Mount("/dev/"+name, dev+name, "", unix.MS_BIND, ""))
 		}

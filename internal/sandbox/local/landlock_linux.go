@@ -19,6 +19,7 @@ const (
 )
 
 const (
+	readRights   = unix.LANDLOCK_ACCESS_FS_READ_FILE
 	fileRights   = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	folderRights = fileRights | unix.LANDLOCK_ACCESS_FS_REFER |
 		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE |
@@ -39,10 +40,15 @@ func landlockABI() (int, error) {
 	return int(abi), nil
 }
 
-// restrictPaths stops on this thread what a read-only mount lets through:
-// writing to a named pipe, and connecting to a socket that was bound outside.
-func restrictPaths(mounts []mount, abi int) error {
-	var handled uint64 = folderRights | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
+// ruleset is a Landlock domain in the making. What it handles is refused, but where a rule allows it.
+type ruleset struct {
+	fd      uintptr
+	handled uint64
+}
+
+// newRuleset handles all writes that the ABI knows, and any further rights.
+func newRuleset(abi int, further uint64) (ruleset, error) {
+	handled := further | folderRights | unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
 	if abi < landlockTruncate {
 		handled &^= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
@@ -50,11 +56,49 @@ func restrictPaths(mounts []mount, abi int) error {
 		handled |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	}
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: handled}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
+		return ruleset{}, errno
+	}
+	return ruleset{fd, handled}, nil
+}
+
+// allow gives rights on a real path and all below it.
+func (r ruleset) allow(path string, rights uint64) error {
+	fd, err := openPlace(path)
+	if err != nil {
+		return pathError("allow", path, err)
+	}
+	defer closeFD(fd)
+	if !isFolderFD(fd) {
+		rights &= fileRights | readRights
+	}
+	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights & r.handled, Parent_fd: int32(fd)}
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	if errno != 0 {
+		return pathError("allow", path, errno)
+	}
+	return nil
+}
+
+// enforce restricts this thread.
+func (r ruleset) enforce() error {
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, r.fd, 0, 0); errno != 0 {
 		return errno
 	}
-	defer closeFD(int(ruleset))
+	return nil
+}
+
+func (r ruleset) close() { closeFD(int(r.fd)) }
+
+// restrictPaths stops on this thread what a read-only mount lets through:
+// writing to a named pipe, and connecting to a socket that was bound outside.
+func restrictPaths(mounts []mount, abi int) error {
+	r, err := newRuleset(abi, 0)
+	if err != nil {
+		return err
+	}
+	defer r.close()
 
 	rules := map[string]uint64{"/dev": fileRights}
 	for _, m := range mounts {
@@ -68,29 +112,9 @@ func restrictPaths(mounts []mount, abi int) error {
 		}
 	}
 	for path, rights := range rules {
-		if err := allow(ruleset, path, rights&handled); err != nil {
-			return pathError("allow", path, err)
+		if err := r.allow(path, rights); err != nil {
+			return err
 		}
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
-func allow(ruleset uintptr, path string, rights uint64) error {
-	fd, err := openPlace(path)
-	if err != nil {
-		return err
-	}
-	defer closeFD(fd)
-	if !isFolderFD(fd) {
-		rights &= fileRights
-	}
-	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
-	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
-	if errno != 0 {
-		return errno
-	}
-	return nil
+	return r.enforce()
 }

@@ -17,38 +17,41 @@ const launchTimeout = 30 * time.Second
 
 // launch starts a helper, in namespaces of its own if the system grants them.
 // Only trying tells: some systems create them and then refuse the mounts.
-func launch(ctx context.Context, cfg setup, sv *supervision) (*link, error) {
+func launch(ctx context.Context, cfg setup, sv *supervision, m *made) (*link, error) {
 	if cfg.Confine {
-		return launchConfined(ctx, cfg, sv)
+		return launchConfined(ctx, cfg, sv, m)
 	}
 	if attr := namespaces(false); attr != nil {
 		cfg.Isolated = true
-		if l, err := launchWith(ctx, cfg, sv, attr); err == nil || ctx.Err() != nil {
+		if l, err := launchWith(ctx, cfg, sv, m, attr); err == nil || ctx.Err() != nil {
 			return l, err
 		}
 	}
 	cfg.Isolated = false
-	l, err := launchWith(ctx, cfg, sv, &syscall.SysProcAttr{})
+	l, err := launchWith(ctx, cfg, sv, m, &syscall.SysProcAttr{})
 	if err != nil {
 		return nil, fmt.Errorf("launch the process helper: %w", err)
 	}
 	return l, nil
 }
 
-// launchConfined never settles for less.
-func launchConfined(ctx context.Context, cfg setup, sv *supervision) (*link, error) {
-	attr := namespaces(true)
-	if cfg.Isolated = attr != nil; !cfg.Isolated {
-		attr = &syscall.SysProcAttr{}
+// launchConfined never runs commands unconfined. Without namespaces, it does not do without a supervisor.
+func launchConfined(ctx context.Context, cfg setup, sv *supervision, m *made) (*link, error) {
+	attr := &syscall.SysProcAttr{}
+	if cfg.Isolated = HasNamespaces(); cfg.Isolated {
+		attr = namespaces(true)
+	} else if sv != nil {
+		cfg.Watch = watchAlways
 	}
-	l, err := launchWith(ctx, cfg, sv, attr)
+	cfg.Sockets = cfg.Watch != watchNever && brokersSockets(cfg)
+	l, err := launchWith(ctx, cfg, sv, m, attr)
 	if err != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("commands cannot be confined: %w", cmp.Or(Available(), err))
 	}
 	return l, err
 }
 
-func launchWith(ctx context.Context, cfg setup, sv *supervision, attr *syscall.SysProcAttr) (*link, error) {
+func launchWith(ctx context.Context, cfg setup, sv *supervision, m *made, attr *syscall.SysProcAttr) (*link, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -63,7 +66,7 @@ func launchWith(ctx context.Context, cfg setup, sv *supervision, attr *syscall.S
 		_ = w.conn.Close()
 		return nil, err
 	}
-	l := newLink(w, helper, cfg, sv)
+	l := newLink(w, helper, cfg, sv, m)
 	if err := l.handshake(ctx, cfg); err != nil {
 		_ = w.conn.Close()
 		_ = helper.Kill()
@@ -116,6 +119,6 @@ func (l *link) handshake(ctx context.Context, cfg setup) error {
 	case ready.Err != "":
 		return errors.New(ready.Err)
 	}
-	l.unwatched = ready.Unwatched
+	l.unwatched, l.temp = ready.Unwatched, ready.Temp
 	return nil
 }

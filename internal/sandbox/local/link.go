@@ -28,6 +28,11 @@ type link struct {
 	limits limit.Set
 	cgroup limit.Cgroup
 
+	cfg  setup
+	temp string // the commands' TMPDIR, where they share the host's /tmp
+	made *made
+
+	broker      *broker // nil unless commands' sockets are trapped
 	supervision *supervision
 	unwatched   string // why the helper could not have its commands watched, if it was asked to
 
@@ -43,13 +48,15 @@ type link struct {
 	usual     []mount                // the latest plan for commands that have no paths of their own
 }
 
-func newLink(w *wire, helper *os.Process, cfg setup, sv *supervision) *link {
-	return &link{
-		wire: w, helper: helper, isolated: cfg.Isolated, confined: cfg.Confine, supervision: sv,
+func newLink(w *wire, helper *os.Process, cfg setup, sv *supervision, m *made) *link {
+	l := &link{
+		wire: w, helper: helper, isolated: cfg.Isolated, confined: cfg.Confine, cfg: cfg, supervision: sv, made: m,
 		processes: map[string]*process{},
 		sockets:   map[string]chan<- loan{},
 		origins:   map[int]*process{},
 	}
+	l.broker = newBroker(l, cfg)
+	return l
 }
 
 // run begins the link's life, once the helper is ready.
@@ -76,6 +83,13 @@ func (l *link) receive() (reply, error) {
 	}
 }
 
+// usualMounts gives the latest plan for commands that have no paths of their own.
+func (l *link) usualMounts() []mount {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.usual
+}
+
 func (l *link) isBroken() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -89,6 +103,9 @@ func (l *link) listen() {
 		r, err := l.receive()
 		if err != nil {
 			return
+		}
+		if r.Stage >= stageExited {
+			l.made.settle()
 		}
 		l.mu.Lock()
 		if p := l.processes[r.ID]; p != nil && p.advance(r) {
@@ -121,6 +138,11 @@ func (l *link) bury() {
 			families = append(families, &family{id: p.id, shell: p.shell})
 		}
 		sweep(families)
+	}
+	l.closeBroker()
+	l.made.settle()
+	if l.temp != "" { // The helper has removed it, unless it was killed.
+		removeTree(l.temp)
 	}
 	for _, p := range left {
 		p.advance(reply{Err: "the process helper " + how + " and took the command with it; the command may have partly run"})

@@ -24,6 +24,7 @@ func TestWhatTheSearchForProjectsLeavesAlone(t *testing.T) {
 }
 
 func TestALinkToTmpDoesNotShowTheHosts(t *testing.T) {
+	needNamespaces(t)
 	other := site{parent: "/tmp"}.open(t, false)
 	b := site{setup: "mkdir w/app; ln -s /tmp w/app/.belay"}.open(t, true)
 	b.can("test ! -e " + other.root)

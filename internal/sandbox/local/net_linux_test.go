@@ -98,6 +98,10 @@ func TestNetHostPorts(t *testing.T) {
 	first, second := b.hold(access), b.hold(access)
 	first.Stop()
 	b.want(access, talk(port), "hello you")
+	if !HasNamespaces() { // Nothing is forwarded, so the port is the asker's alone.
+		b.want(sandbox.Access{}, talk(port), "refused")
+		return
+	}
 	b.want(sandbox.Access{PublishPorts: []int{port}}, "true", "at once")
 	second.Stop()
 	b.want(sandbox.Access{}, talk(port), "refused")
@@ -110,6 +114,9 @@ func TestNetHostPorts(t *testing.T) {
 }
 
 func TestNetPublishPorts(t *testing.T) {
+	if !HasNamespaces() {
+		t.Skip("the session's ports are the host's already")
+	}
 	b := newNetBox(t)
 	l, port := b.listen()
 	access := sandbox.Access{PublishPorts: []int{port}}

@@ -19,26 +19,35 @@ var (
 // Open opens a regular file or a directory by its real path. It follows no
 // link in any part of the path, and refuses other kinds of file.
 func (s *Sandbox) Open(path string) (fs.File, error) {
-	fd, err := openReadable(path)
+	fd, err := s.openReadable(path)
 	if err != nil {
 		return nil, pathError("open", path, err)
 	}
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-func openReadable(path string) (int, error) {
-	if !isReal(path) {
+func (s *Sandbox) openReadable(path string) (int, error) {
+	switch {
+	case !isReal(path):
 		return -1, errNotReal
+	case s.isPrivate(path):
+		return s.readPrivate(path)
 	}
-	// Look first, because merely opening a device or a FIFO has effects. Look
-	// again afterwards, because the file may have been swapped in between.
+	return openChecked(
+		func(st *unix.Stat_t) error { return unix.Lstat(path, st) },
+		func(flags int) (int, error) { return openNoLinks(path, flags) })
+}
+
+// openChecked looks first, because merely opening a device or a FIFO has effects.
+// It looks again afterwards, because the file may have been swapped in between.
+func openChecked(look func(*unix.Stat_t) error, open func(flags int) (int, error)) (int, error) {
 	var st unix.Stat_t
-	if unix.Lstat(path, &st) == nil {
+	if look(&st) == nil {
 		if err := checkKind(&st); err != nil {
 			return -1, err
 		}
 	}
-	fd, err := openNoLinks(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY)
+	fd, err := open(unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY)
 	if err != nil {
 		return -1, err
 	}
@@ -103,6 +112,11 @@ func walk(path string, create bool) (int, error) {
 	if err != nil {
 		return -1, err
 	}
+	return walkFrom(dir, path, create)
+}
+
+// walkFrom takes over the descriptor of the folder that it starts from.
+func walkFrom(dir int, path string, create bool) (int, error) {
 	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
 		next, err := openAt(dir, name, searchFlags, 0)
 		if create && errors.Is(err, fs.ErrNotExist) {

@@ -18,26 +18,26 @@ func TestPlan(t *testing.T) {
 				temporary: {"/tmp"}, writable: {"/w", "/w/cache", "/w2"}, readOnly: {"/etc"}, shown: {"/usr"},
 				hidden: {"/tmp/h", "/h", "/h/h"},
 			},
-			want: []mount{{"/h", hidden, false}, {"/tmp", temporary, false}, {"/w", writable, false}, {"/w2", writable, false}},
+			want: []mount{{Path: "/h", Kind: hidden}, {Path: "/tmp", Kind: temporary}, {Path: "/w", Kind: writable}, {Path: "/w2", Kind: writable}},
 		},
 		"the way to a guard is pinned": {
 			paths: map[kind][]string{writable: {"/w"}, hidden: {"/w/a/b/h"}, readOnly: {"/w/a/r"}},
 			links: []string{"/w/link", "/elsewhere"},
 			want: []mount{
-				{"/w", writable, false}, {"/w/a", pinned, false}, {"/w/a/b", pinned, false},
-				{"/w/a/b/h", hidden, false}, {"/w/a/r", readOnly, false}, {"/w/link", pinned, false},
+				{Path: "/w", Kind: writable}, {Path: "/w/a", Kind: pinned}, {Path: "/w/a/b", Kind: pinned},
+				{Path: "/w/a/b/h", Kind: hidden}, {Path: "/w/a/r", Kind: readOnly}, {Path: "/w/link", Kind: pinned},
 			},
 		},
 		"a hidden folder leads to a workspace": {
 			paths: map[kind][]string{hidden: {"/h", "/h/x/w/h"}, writable: {"/h/x/w"}},
-			want:  []mount{{"/h", hidden, true}, {"/h/x/w", writable, false}, {"/h/x/w/h", hidden, false}},
+			want:  []mount{{Path: "/h", Kind: hidden, Parent: true}, {Path: "/h/x/w", Kind: writable}, {Path: "/h/x/w/h", Kind: hidden}},
 		},
 		"the stricter wins": {
 			paths: map[kind][]string{writable: {"/w", "/w/r", "/h"}, readOnly: {"/w/r"}, shown: {"/h"}, hidden: {"/h"}},
-			want:  []mount{{"/h", hidden, false}, {"/w", writable, false}, {"/w/r", readOnly, false}},
+			want:  []mount{{Path: "/h", Kind: hidden}, {Path: "/w", Kind: writable}, {Path: "/w/r", Kind: readOnly}},
 		},
 	} {
-		if got := plan(layout{c.paths, c.links}); !slices.Equal(got, c.want) {
+		if got := plan(layout{paths: c.paths, links: c.links}); !slices.Equal(got, c.want) {
 			t.Errorf("%s:\n got %v\nwant %v", name, got, c.want)
 		}
 	}

@@ -27,6 +27,9 @@ func runProbe(network, address string) (exitCode int) {
 
 // probeInterfaces looks for a way to other machines, and sends nothing.
 func probeInterfaces() (exitCode int) {
+	if tiedToLoopback() {
+		return refused
+	}
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return 1

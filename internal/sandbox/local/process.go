@@ -52,9 +52,7 @@ func (p *process) currentMounts() []mount {
 	if p.mounts != nil {
 		return p.mounts
 	}
-	p.link.mu.Lock()
-	defer p.link.mu.Unlock()
-	return p.link.usual
+	return p.link.usualMounts()
 }
 
 // Wait implements [sandbox.Process].

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -36,11 +37,14 @@ func (s *Sandbox) Resolve(path string) (string, error) {
 		// The workspace is walked too, as a command may have made it a link.
 		full = s.dir + "/" + full
 	}
-	resolved, err := follow(full)
+	r, err := trace(full)
+	if s.isPrivate(filepath.Clean(full)) || s.isPrivate(r.real) || slices.ContainsFunc(r.links, s.isPrivate) {
+		r, err = s.tracePrivate(full)
+	}
 	if err != nil {
 		return "", pathError("resolve", path, err)
 	}
-	return resolved, nil
+	return r.real, nil
 }
 
 // follow gives the real path of an absolute one.
@@ -61,11 +65,16 @@ type route struct {
 // trace walks an absolute path a name at a time. Cleaning it first would be
 // wrong: "link/.." is the parent of the link's target, not of the link.
 func trace(path string) (route, error) {
-	if strings.ContainsRune(path, 0) {
-		return route{}, errNUL
-	}
 	if isReal(path) && hasNoLinks(path) {
 		return route{real: path}, nil
+	}
+	return traceThrough(path, func(real string) string { return real })
+}
+
+// traceThrough looks at each real path under the name that via gives for it.
+func traceThrough(path string, via func(real string) string) (route, error) {
+	if strings.ContainsRune(path, 0) {
+		return route{}, errNUL
 	}
 	at, links := "/", []string(nil)
 	for path != "" {
@@ -76,7 +85,7 @@ func trace(path string) (route, error) {
 			at = next
 			continue
 		}
-		info, err := os.Lstat(next)
+		info, err := os.Lstat(via(next))
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			at = next // keep walking: ".." may lead back to a link that exists
@@ -86,7 +95,7 @@ func trace(path string) (route, error) {
 			if links = append(links, next); len(links) > maxLinks {
 				return route{at, links}, unix.ELOOP
 			}
-			if path, err = os.Readlink(next); err != nil {
+			if path, err = os.Readlink(via(next)); err != nil {
 				return route{at, links}, err
 			}
 			if filepath.IsAbs(path) {

@@ -7,7 +7,8 @@
 // are no namespaces it finds and kills its descendants itself.
 //
 // To confine a command, belay surveys the host and plans its mounts. The helper
-// enforces the plan: on Linux in a view, and on macOS with a Seatbelt profile.
+// enforces the plan: on Linux in a view, with mounts or else with a fence, and on macOS
+// with a Seatbelt profile. On Linux, belay's guard and broker rule on what those cannot.
 package local
 
 import (
@@ -50,6 +51,9 @@ type Options struct {
 	// NoListener leaves seccomp's one listener to the commands, where they can be confined without it.
 	// With no Watcher, it is otherwise used to guard their writes and sockets.
 	NoListener bool
+
+	// Made names a file in which to keep, for the session's next owner, what it has made in the host's /tmp.
+	Made string
 }
 
 // Sandbox reaches this machine's files and runs commands on it.
@@ -60,6 +64,7 @@ type Sandbox struct {
 
 	bounds      func() *bounds // nil unless commands are confined
 	maxLandlock int
+	made        *made
 	supervision *supervision // nil if there is no need or no way to supervise on this system
 	hasWatcher  bool
 
@@ -79,9 +84,9 @@ func New(opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace %q: %w", opts.Dir, cause(err))
 	}
-	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), limits: opts.Limits.Or(limit.Unlimited())}
+	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), made: &made{file: opts.Made}, limits: opts.Limits.Or(limit.Unlimited())}
 	s.hasWatcher, s.unwatched = opts.Watcher != nil, errNoWatcher
-	if guards := opts.Confine && !opts.NoListener; guards || s.hasWatcher {
+	if guards := opts.Confine && (!opts.NoListener || !HasNamespaces()); guards || s.hasWatcher {
 		s.supervision, s.unwatched = newSupervision(opts.Watcher)
 	}
 	if opts.Confine {
@@ -167,6 +172,16 @@ func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 		}
 	}
 	return s.link, nil
+}
+
+// currentLink gives nil if no helper is running.
+func (s *Sandbox) currentLink() *link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.link == nil || s.link.isBroken() {
+		return nil
+	}
+	return s.link
 }
 
 // Busy implements [sandbox.Sandbox].

@@ -20,27 +20,39 @@ func auditArch() (uint32, error) {
 	return 0, fmt.Errorf("there is no seccomp filter for %s, only for amd64 and arm64", runtime.GOARCH)
 }
 
+// filterOptions says what else confines the commands that a filter is for.
+type filterOptions struct {
+	landlock   int  // the ABI
+	isolated   bool // by namespaces
+	supervised bool
+	brokered   bool // belay makes their connections
+}
+
 // filterCalls applies the filter to this thread alone.
-func filterCalls(landlock int) error {
+func filterCalls(o filterOptions) error {
 	arch, err := auditArch()
 	if err != nil {
 		return err
 	}
-	if _, err := bpf.Apply(callFilter(arch, landlock >= landlockSockets), 0); err != nil {
+	if _, err := bpf.Apply(callFilter(arch, o), 0); err != nil {
 		return fmt.Errorf("apply the seccomp filter: %w", err)
 	}
 	return nil
 }
 
-// callFilter refuses the calls that reach past the namespaces with no
+// callFilter refuses the calls that reach past the confinement with no
 // capability, or that would win capabilities back.
-func callFilter(arch uint32, unixSockets bool) bpf.Code {
-	families := []uint32{unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK} // each is bound to its namespace, unlike vsock
-	pairs := []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
-	if unixSockets { // else nothing would keep them from the host's, and a datagram pair can send anywhere
-		families, pairs = append(families, unix.AF_UNIX), append(pairs, unix.SOCK_DGRAM)
+func callFilter(arch uint32, o filterOptions) bpf.Code {
+	var supervised, onHost bpf.Code
+	if o.supervised {
+		// ssh-agent and its like hide their memory, and belay could then neither save for them
+		// nor connect them. So the call succeeds and does nothing.
+		ifHiding := slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(bpf.Fail(0), 0), allowCall())
+		supervised = whenArgument(unix.SYS_PRCTL, 0, ifHiding, unix.PR_SET_DUMPABLE)
 	}
-	allowed := bpf.Verdict(unix.SECCOMP_RET_ALLOW)
+	if !o.isolated {
+		onHost = hostFilter(o.landlock)
+	}
 	return slices.Concat(
 		bpf.Load(bpf.Arch), bpf.Unless(arch, bpf.Fail(unix.ENOSYS)),
 		bpf.Load(bpf.Number), bpf.Branch(unix.BPF_JGE, bpf.X32Bit, bpf.Fail(unix.ENOSYS)),
@@ -52,13 +64,87 @@ func callFilter(arch uint32, unixSockets bool) bpf.Code {
 			unix.SYS_MOUNT_SETATTR, unix.SYS_FSOPEN, unix.SYS_FSPICK, unix.SYS_OPEN_BY_HANDLE_AT,
 			unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
 			unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG),
-		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Branch(unix.BPF_JSET, unix.CLONE_NEWUSER, bpf.Fail(unix.EPERM)), allowed),
-			unix.SYS_CLONE, unix.SYS_UNSHARE),
-		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(bpf.Fail(unix.EPERM), unix.TIOCSTI, unix.TIOCLINUX), allowed), unix.SYS_IOCTL),
-		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Among(allowed, families...), bpf.Fail(unix.EACCES)), unix.SYS_SOCKET),
-		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Unless(unix.AF_UNIX, bpf.Fail(unix.EACCES)),
-			bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(allowed, pairs...), bpf.Fail(unix.EACCES)),
-			unix.SYS_SOCKETPAIR),
-		allowed,
+		whenFlag(0, unix.CLONE_NEWUSER, bpf.Fail(unix.EPERM), unix.SYS_CLONE, unix.SYS_UNSHARE),
+		whenArgument(unix.SYS_IOCTL, 1, bpf.Fail(unix.EPERM), refusedRequests(o.isolated)...),
+		socketFilter(o), supervised, onHost, allowCall(),
 	)
+}
+
+func allowCall() bpf.Code { return bpf.Verdict(unix.SECCOMP_RET_ALLOW) }
+
+// whenArgument decides a call: by a piece if an argument is one of some values, and else by allowing it.
+func whenArgument(call uint32, arg int, then bpf.Code, values ...uint32) bpf.Code {
+	return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Among(then, values...), allowCall()), call)
+}
+
+// whenFlag does likewise, if an argument has a flag.
+func whenFlag(arg int, flag uint32, then bpf.Code, calls ...uint32) bpf.Code {
+	return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Branch(unix.BPF_JSET, flag, then), allowCall()), calls...)
+}
+
+// refusedRequests are those of ioctl that type into a terminal and, on the host,
+// those that aim SIGIO at a process or change a file through a descriptor for reading.
+func refusedRequests(isolated bool) []uint32 {
+	const setOwner, setAttributes = 0x8901, 0x401c5820 // These are FIOSETOWN and FS_IOC_FSSETXATTR.
+	requests := []uint32{unix.TIOCSTI, unix.TIOCLINUX}
+	if isolated {
+		return requests
+	}
+	return append(requests, setOwner, unix.SIOCSPGRP, unix.FS_IOC_SETFLAGS, setAttributes, unix.FS_IOC_ENABLE_VERITY)
+}
+
+// socketFilter allows only the sockets that something keeps from the host's.
+func socketFilter(o filterOptions) bpf.Code {
+	refuse := bpf.Fail(unix.EACCES)
+	kinds := []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
+	landlocked := o.isolated && o.landlock >= landlockSockets
+	if landlocked { // A datagram names its own destination, which only Landlock can check.
+		kinds = append(kinds, unix.SOCK_DGRAM)
+	}
+	byKind := slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(allowCall(), kinds...), refuse)
+	local, netlink := refuse, allowCall()
+	if landlocked || o.brokered {
+		local = byKind
+	}
+	if !o.isolated { // These two only list addresses and sockets.
+		netlink = slices.Concat(bpf.Load(bpf.Arg(2)), bpf.Among(allowCall(), unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG), refuse)
+	}
+	socket := slices.Concat(
+		bpf.Load(bpf.Arg(0)),
+		bpf.Among(allowCall(), unix.AF_INET, unix.AF_INET6),
+		bpf.Among(netlink, unix.AF_NETLINK),
+		bpf.Among(local, unix.AF_UNIX),
+		refuse,
+	)
+	pair := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Unless(unix.AF_UNIX, refuse), byKind)
+	return slices.Concat(bpf.Among(socket, unix.SYS_SOCKET), bpf.Among(pair, unix.SYS_SOCKETPAIR))
+}
+
+// hostFilter refuses the ways round the broker and the fence.
+func hostFilter(landlock int) bpf.Code {
+	const fileSetattr = 469
+	code := slices.Concat(
+		// This flag connects without a call to connect.
+		whenFlag(3, unix.MSG_FASTOPEN, bpf.Fail(unix.EOPNOTSUPP), unix.SYS_SENDTO, unix.SYS_SENDMMSG),
+		whenFlag(2, unix.MSG_FASTOPEN, bpf.Fail(unix.EOPNOTSUPP), unix.SYS_SENDMSG),
+		// These name a process by a descriptor or in memory, which could change after a check. Programs fall back on kill.
+		bpf.Among(bpf.Fail(unix.ENOSYS), unix.SYS_PIDFD_SEND_SIGNAL),
+		whenArgument(unix.SYS_FCNTL, 1, bpf.Fail(unix.EPERM), unix.F_SETOWN_EX),
+		bpf.Among(bpf.Fail(unix.ENOSYS), fileSetattr),
+	)
+	if landlock >= landlockTruncate {
+		return code
+	}
+	// Here O_TRUNC empties any file, unless the open is also for writing.
+	emptiesOnly := func(flagsArg int) bpf.Code {
+		return slices.Concat(
+			bpf.Load(bpf.Arg(flagsArg)), bpf.Without(^uint32(unix.O_TRUNC|unix.O_ACCMODE)),
+			bpf.Among(bpf.Fail(unix.EACCES), unix.O_TRUNC|unix.O_RDONLY, unix.O_TRUNC|unix.O_ACCMODE), allowCall())
+	}
+	code = slices.Concat(code, bpf.Among(bpf.Fail(unix.ENOSYS), unix.SYS_OPENAT2), bpf.Among(emptiesOnly(2), unix.SYS_OPENAT))
+	if runtime.GOARCH == "amd64" {
+		const open = 2 // Only amd64 has it.
+		code = slices.Concat(code, bpf.Among(emptiesOnly(1), open))
+	}
+	return code
 }

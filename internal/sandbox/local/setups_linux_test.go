@@ -22,7 +22,8 @@ const (
 var refusals = map[string][]uint32{
 	"plain":       nil,
 	"no landlock": {unix.SYS_LANDLOCK_CREATE_RULESET},
-	"restricted":  {unix.SYS_MOUNT, unix.SYS_OPENAT2},
+	"no openat2":  {unix.SYS_OPENAT2},
+	"container":   {unix.SYS_MOUNT, unix.SYS_PIDFD_GETFD},
 	"no tmpfile":  {unix.SYS_LINKAT},
 }
 
@@ -77,11 +78,12 @@ func TestOtherSetups(t *testing.T) {
 		setup, tests string
 		uid          uint32 // 0 for the current user
 	}{
-		{"restricted", ".", 0},
+		{"container", ".", 0},
 		{"no tmpfile", "TestWrite(Creates|Keeps)|Torn", 0},
 		{"no landlock", "NeverFallsBack", 0},
 		{"plain", ".", 4242},
-		{"restricted", ".", 4242},
+		{"container", ".", 4242},
+		{"no openat2", "TestOpen|TestWrite(Creates|Keeps|Refuses|Follows)|TestResolve", 0},
 	} {
 		t.Run(fmt.Sprint(c.setup, " uid ", c.uid), func(t *testing.T) {
 			t.Parallel()

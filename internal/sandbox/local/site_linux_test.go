@@ -30,10 +30,24 @@ func needConfinement(t testing.TB) {
 	t.Helper()
 	switch err := available(); {
 	case err == nil:
-	case os.Getenv("CI") == "true" && refusals[os.Getenv(setupVar)] == nil:
+	case os.Getenv("CI") == "true" && os.Getenv(setupVar) != "no landlock":
 		t.Fatal(err)
 	default:
 		t.Skip(err)
+	}
+}
+
+func needNamespaces(t testing.TB) {
+	t.Helper()
+	if !local.HasNamespaces() {
+		t.Skip("needs namespaces")
+	}
+}
+
+func needNoNamespaces(t testing.TB) {
+	t.Helper()
+	if local.HasNamespaces() {
+		t.Skip("is for where there are no namespaces")
 	}
 }
 
@@ -58,6 +72,9 @@ type box struct {
 func (c site) open(t testing.TB, confine bool) box {
 	t.Helper()
 	needConfinement(t)
+	if c.parent == "" && !local.HasNamespaces() && unix.Access("/var/tmp", unix.W_OK) == nil {
+		c.parent = "/var/tmp" // In /tmp, only the guard would be tested, and not Landlock.
+	}
 	root, err := os.MkdirTemp(c.parent, "belay") // short enough for a socket's path
 	must(t, err)
 	root, err = filepath.EvalSymlinks(root)
@@ -188,6 +205,8 @@ func actAsTool(verb string, args []string) {
 		err = unix.PtraceSeize(id)
 	case "write":
 		err = rawWrites[args[0]]()
+	case "act":
+		err = hostActs[args[0]](args[1:])
 	case "nest":
 		err = actAsInnerBelay()
 	case "calls":

@@ -52,7 +52,11 @@ func (b *bounds) mounts(a sandbox.Access) ([]mount, error) {
 		return nil, err
 	}
 	s.add(readOnly, uncovered...)
-	s.keepInSight(slices.Concat(b.named, s.paths[writable], a.ReadPaths))
+	if HasNamespaces() {
+		s.keepInSight(slices.Concat(b.named, s.paths[writable], a.ReadPaths))
+	} else { // All of the host's /tmp is in sight, and the plan must not take it to cover these.
+		s.keepInSight(s.paths[hidden])
+	}
 	return plan(s.layout), nil
 }
 

@@ -9,23 +9,26 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/supervise"
 )
 
-// view is a thread that has given up all that a command must not have, in a
-// mount namespace of its own. Commands inherit that by being forked from it, so
+// view is a thread that has given up all that a command must not have, in a mount
+// namespace of its own or else behind a fence. Commands inherit that by being forked from it, so
 // confining one costs no more than a hop between threads.
 //
 // Each view is also a Landlock domain, which keeps the commands of one from
 // reaching another's mounts through /proc or ptrace.
 type view struct {
 	mounts    []mount
+	fence     *fence // nil where there are namespaces
 	namespace int
 	root      int // through which other threads can look at the mounts
 	null      int
 	work      chan func()
 }
 
-func newView(mounts []mount, landlock int, watch func() error) (*view, error) {
+func (j *jail) newView(mounts []mount) (*view, error) {
 	v := &view{mounts: mounts, namespace: -1, root: -1, null: -1, work: make(chan func())}
 	go func() {
 		runtime.LockOSThread() // left locked, the thread ends with the goroutine
@@ -34,12 +37,7 @@ func newView(mounts []mount, landlock int, watch func() error) (*view, error) {
 		}
 	}()
 	var err error
-	v.do(func() {
-		err = v.enter(landlock)
-		if err == nil && watch != nil {
-			err = watch()
-		}
-	})
+	v.do(func() { err = j.enter(v) })
 	if err != nil {
 		v.close()
 		return nil, err
@@ -66,7 +64,58 @@ func (v *view) close() {
 	}
 }
 
-func (v *view) enter(landlock int) (err error) {
+// enter runs on a view's thread.
+func (j *jail) enter(v *view) (err error) {
+	isolated, supervised := j.cfg.Isolated, j.watch != nil
+	if isolated {
+		if err := v.mount(); err != nil {
+			return err
+		}
+	}
+	// The helper's own input is on the host's mount, where root could change its mode.
+	if v.null, err = unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
+		return pathError("open", os.DevNull, err)
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("forbid new privileges: %w", err)
+	}
+	if isolated {
+		err = restrictPaths(v.mounts, j.landlock)
+	} else {
+		v.fence, err = raiseFence(v.mounts, j.landlock)
+	}
+	if err != nil {
+		return fmt.Errorf("apply Landlock: %w", err)
+	}
+	kept := capabilitiesFor(j.cfg.Dir)
+	filter := filterOptions{landlock: j.landlock, isolated: isolated, supervised: supervised, brokered: supervised && j.cfg.Sockets}
+	if err := errors.Join(dropBoundingSet(kept), dropCapabilities(kept), filterCalls(filter)); err != nil {
+		return err
+	}
+	switch {
+	case supervised:
+		return j.watch(supervise.Traps{Sockets: j.cfg.Sockets, Host: !isolated, Reads: !isolated && guardsReads(v.mounts)})
+	case !isolated:
+		return errors.New("without namespaces, commands must be supervised")
+	}
+	return nil
+}
+
+// capabilitiesFor gives those that root keeps: none, unless the workspace is another user's,
+// as a folder that is mounted in a container often is. They lift no mount and no Landlock rule.
+func capabilitiesFor(workspace string) (kept uint32) {
+	needed := []uintptr{unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN}
+	var st unix.Stat_t
+	if os.Geteuid() != 0 || unix.Stat(workspace, &st) != nil || st.Uid == 0 || !hasCapabilities(needed) {
+		return 0
+	}
+	for _, c := range needed {
+		kept |= 1 << c
+	}
+	return kept
+}
+
+func (v *view) mount() (err error) {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
 		return fmt.Errorf("make a mount namespace: %w", err)
 	}
@@ -83,22 +132,19 @@ func (v *view) enter(landlock int) (err error) {
 	if v.root, err = openPlace("/"); err != nil {
 		return pathError("open", "/", err)
 	}
-	// The helper's own input is on the host's mount, where root could change its mode.
-	if v.null, err = unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
-		return pathError("open", os.DevNull, err)
-	}
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("forbid new privileges: %w", err)
-	}
-	if err := restrictPaths(v.mounts, landlock); err != nil {
-		return fmt.Errorf("apply Landlock: %w", err)
-	}
-	return errors.Join(dropBoundingSet(), dropCapabilities(), filterCalls(landlock))
+	return nil
 }
 
-// dropBoundingSet keeps root from getting its capabilities back at exec.
-func dropBoundingSet() error {
+// dropBoundingSet keeps root from getting its capabilities back at exec. A thread that
+// may not do so has no_new_privs to the same end.
+func dropBoundingSet(kept uint32) error {
+	if !hasCapabilities([]uintptr{unix.CAP_SETPCAP}) {
+		return nil
+	}
 	for c := uintptr(0); ; c++ {
+		if kept>>c&1 != 0 {
+			continue
+		}
 		switch err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0); {
 		case errors.Is(err, unix.EINVAL) && c > 0: // past the last
 			return nil
@@ -119,6 +165,9 @@ func (v *view) forkExec(path string, args []string, attr *syscall.ProcAttr) (pid
 // refresh brings the view up to a new plan, and reports false if that takes a
 // new view. It adds guards in place, so that they hold for running commands too.
 func (v *view) refresh(mounts []mount) bool {
+	if v.fence != nil {
+		return slices.Equal(fenced(mounts), fenced(v.mounts)) && v.fence.holds()
+	}
 	if slices.ContainsFunc(v.mounts, func(m mount) bool { return !slices.Contains(mounts, m) }) {
 		return false
 	}

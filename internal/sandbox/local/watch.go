@@ -33,7 +33,7 @@ const (
 	watchNever watchMode = iota
 	watchIfPossible
 
-	// watchAlways is for the successor of a helper that watched. It fails to start if it cannot.
+	// watchAlways is for the successor of a helper that watched, and for one that confines without namespaces. It fails to start if it cannot.
 	watchAlways
 )
 

@@ -18,3 +18,18 @@ func (*supervision) close() {}
 func (*link) takeListener(listenerKind) error { return errors.ErrUnsupported }
 
 func (*helper) prepareWatch() error { return nil }
+
+// broker is never made on macOS either.
+type broker struct{}
+
+func brokersSockets(setup) bool { return false }
+
+func newBroker(*link, setup) *broker { return nil }
+
+func (*link) ownSocket(string) error { return nil }
+
+func (*link) ownListener(int) error { return nil }
+
+func (*link) closeBroker() {}
+
+func tiedToLoopback() bool { return false }

@@ -29,10 +29,11 @@ func (l *link) takeListener(kind listenerKind) error {
 	if err != nil {
 		return err
 	}
-	handler := supervise.AnswerProbe
-	if kind == commandListener {
-		handler = supervise.Writes(guard{link: l, watcher: l.supervision.watcher})
+	if kind == probeListener {
+		l.supervision.supervisor.Serve(fd, supervise.AnswerProbe, nil)
+		return nil
 	}
-	l.supervision.supervisor.Serve(fd, handler)
+	truncates := l.confined && !l.isolated && l.cfg.landlock() < landlockTruncate
+	l.supervision.supervisor.Serve(fd, supervise.Writes(guard{link: l, watcher: l.supervision.watcher}, truncates), l.broker)
 	return nil
 }

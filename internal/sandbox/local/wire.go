@@ -28,6 +28,9 @@ type setup struct {
 	Confine bool
 	Watch   watchMode
 
+	// Sockets says that belay rules on the sockets of confined commands, if their writes can be watched.
+	Sockets bool
+
 	Limits limit.Set
 	Cgroup limit.Cgroup
 
@@ -42,6 +45,7 @@ const (
 	opStop
 	opClose
 	opSocket // is answered with a TCP socket of the helper's network
+	opStage  // is answered with the folder that holds the private /tmp
 )
 
 // request is a message from belay to the helper.
@@ -82,6 +86,9 @@ type reply struct {
 
 	// Unwatched, in the answer to [setup], is the reason why commands cannot be watched.
 	Unwatched string
+
+	// Temp, in that answer, is the folder of the host's that the helper has made for TMPDIR, if any.
+	Temp string
 }
 
 // listenerKind says whose system calls a seccomp listener receives.

@@ -22,20 +22,33 @@ var errReadOnly = fmt.Errorf("the file is read-only: %w", fs.ErrPermission)
 // would change in another way, by parting it from its other hard links or
 // giving it a new owner, is refused.
 func (s *Sandbox) WriteFile(path string, data []byte) error {
-	if err := writeFile(path, data); err != nil {
+	if err := s.writeFile(path, data); err != nil {
 		return pathError("write", path, err)
 	}
 	return nil
 }
 
-func writeFile(path string, data []byte) error {
-	if !isReal(path) {
-		return errNotReal
+// openFolderOf creates the folder of a path if it is missing.
+func (s *Sandbox) openFolderOf(path string) (int, error) {
+	if s.isPrivate(path) {
+		return s.openPrivate(path, true)
 	}
 	dir, err := openNoLinks(filepath.Dir(path), searchFlags)
 	if errors.Is(err, fs.ErrNotExist) {
-		dir, err = walk(filepath.Dir(path), true)
+		return walk(filepath.Dir(path), true)
 	}
+	return dir, err
+}
+
+func (s *Sandbox) writeFile(path string, data []byte) error {
+	if !isReal(path) {
+		return errNotReal
+	}
+	if !s.isPrivate(path) {
+		settle := s.claimShared(path)
+		defer settle()
+	}
+	dir, err := s.openFolderOf(path)
 	if err != nil {
 		return err
 	}

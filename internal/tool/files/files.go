@@ -12,6 +12,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )
@@ -68,7 +69,7 @@ var errNoPath = errors.New("path is empty; give a path, absolute or relative to 
 // open opens the call's path, which the model knows as name.
 func open(call tool.Call, name string) (fs.File, fs.FileInfo, error) {
 	f, err := call.Sandbox.Open(call.Path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, sandbox.ErrOnlyOnHost) {
 		return nil, nil, missingError(name)
 	}
 	if err != nil {

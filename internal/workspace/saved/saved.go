@@ -52,6 +52,9 @@ func (h Home) folder(kind, name string) *Folder {
 // Journals gives the folder of a session's journals.
 func (f *Folder) Journals() string { return f.dir + "/" + journalsDir }
 
+// Made gives the file that lists what a session has made in the host's /tmp.
+func (f *Folder) Made() string { return f.dir + "/made" }
+
 // Stamps gives the file in which scans remember the files that they have read.
 func (f *Folder) Stamps() string { return f.dir + "/stamps" }
 

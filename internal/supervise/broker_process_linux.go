@@ -1,0 +1,137 @@
+package supervise
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// actOnProcess lets a signal, or a change of limits or priority, reach only the session's processes.
+// These calls take numbers, which cannot change after they have been checked.
+func (b *Broker) actOnProcess(c *Call) unix.Errno {
+	target := c.int(0)
+	switch c.sys {
+	case sysKill:
+		if asksOnly := c.int(1) == 0; asksOnly { // Programs do so to see whether a lock's holder lives.
+			return 0
+		}
+	case sysFcntl:
+		target = c.int(2)
+	case sysSetpriority:
+		if target = c.int(1); c.int(0) == unix.PRIO_USER {
+			target = everyone
+		} else if c.int(0) == unix.PRIO_PGRP {
+			target = -target
+		}
+	}
+	if b.mayActOn(target) {
+		return 0
+	}
+	b.Refused(c.Thread, Outsider, strconv.Itoa(target))
+	return unix.EPERM
+}
+
+// everyone is the target by which kill means all of the user's processes.
+const everyone = -1
+
+// mayActOn takes a target as kill does. It allows one that does not exist, which the kernel refuses.
+func (b *Broker) mayActOn(target int) bool {
+	switch {
+	case target == 0: // That is the caller or its group, and each command has a session of its own.
+		return true
+	case target == everyone:
+		return false
+	case target > 0:
+		return descendsFrom(b.Root, target) || unix.Kill(target, 0) == unix.ESRCH //nolint:errorlint // It comes straight from the kernel.
+	}
+	// A group lies within one session, so one member speaks for all.
+	isMember := func(pid int) bool {
+		group, err := unix.Getpgid(pid)
+		return err == nil && group == -target
+	}
+	if isMember(-target) {
+		return descendsFrom(b.Root, -target)
+	}
+	return slices.ContainsFunc(descendants(b.Root), isMember) || unix.Kill(target, 0) == unix.ESRCH //nolint:errorlint // As above.
+}
+
+// OwnsTerminal reports whether one of the session's processes has the master of /dev/pts/number.
+func (b *Broker) OwnsTerminal(thread int, number string) bool {
+	hasMaster := func(pid int) bool {
+		for fd, target := range openFiles(pid) {
+			if target != "/dev/ptmx" && target != "/dev/pts/ptmx" {
+				continue
+			}
+			info, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/fdinfo/" + fd)
+			if strings.Contains(string(info), "\ntty-index:\t"+number+"\n") {
+				return true
+			}
+		}
+		return false
+	}
+	return hasMaster(thread) || slices.ContainsFunc(descendants(b.Root), hasMaster)
+}
+
+// statusNumber gives a row of a thread's status, such as PPid, or 0 if the thread has gone.
+func statusNumber(thread int, row string) int {
+	if ids := NamespaceIDs(thread, row); len(ids) > 0 {
+		return ids[0]
+	}
+	return 0
+}
+
+func descendsFrom(root, pid int) bool {
+	for range maxTries {
+		at := pid
+		for at > 1 {
+			if at = statusNumber(at, "PPid"); at == root {
+				return true
+			}
+		}
+		// The chain ends at 0 if an ancestor has ended meanwhile. Its children have a new parent by now.
+		if at == 1 {
+			return false
+		}
+	}
+	return false
+}
+
+func descendants(root int) (found []int) {
+	children := map[int][]int{}
+	for _, name := range namesIn("/proc") {
+		if pid, err := strconv.Atoi(name); err == nil {
+			parent := statusNumber(pid, "PPid")
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	found = children[root]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+		delete(children, found[i]) // An ID that was reused during the listing could close a circle.
+	}
+	return found
+}
+
+// openFiles gives what each of a process's descriptors leads to.
+func openFiles(pid int) map[string]string {
+	dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
+	targets := map[string]string{}
+	for _, fd := range namesIn(dir) {
+		targets[fd], _ = os.Readlink(dir + fd)
+	}
+	return targets
+}
+
+// namesIn gives none for a process that has ended.
+func namesIn(dir string) []string {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	names, _ := f.Readdirnames(-1)
+	return names
+}
