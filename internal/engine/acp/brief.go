@@ -30,7 +30,9 @@ func (g *guest) takeUp(ctx context.Context) (err error) {
 		case c.Finished != nil:
 		case c.Started != nil:
 			err = g.t.Record(session.CallFinished{Call: c.ID, Status: session.Unknown, Output: cutShort})
-		case ours || c.Answer != nil && !c.Answer.Decision.Allows():
+		case c.Answer != nil && !c.Answer.Decision.Allows():
+			err = g.settleRefused(ctx, c)
+		case ours:
 			_, err = g.t.Pass(ctx, c.ID, nil)
 		case c.Answer != nil:
 			g.held = append(g.held, c)

@@ -106,12 +106,13 @@ func (g *guest) begin(c agent.Call, as *tool.Tool) (*gated, *exchange, error) {
 	for _, reported := range x.calls { // its own report of this would be a second call in the log
 		reported.ignored = reported.ignored || reported.gated == nil && g.describes(&reported.Report, c, as == nil)
 	}
+	pass := g.unlessDenied(c, g.t.Pass)
 	return g.enter(x, c, as, func(ctx context.Context, id string, as *tool.Tool) (session.CallFinished, error) {
 		if as == nil {
 			x.own.RLock()
 			defer x.own.RUnlock()
 		}
-		return g.t.Pass(ctx, id, as)
+		return pass(ctx, id, as)
 	}), x, nil
 }
 

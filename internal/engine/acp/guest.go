@@ -37,6 +37,7 @@ type guest struct {
 	mu        sync.Mutex
 	exchange  *exchange      // nil between prompts
 	held      []session.Call // approved while no agent ran, and to be issued again
+	denials   []session.Call // denied while no agent ran, which holds once more
 	news      []string       // for its next prompt
 	meter     meter
 	terminals map[string]*terminal

@@ -84,7 +84,7 @@ func (g *guest) ask(r agent.Report) (*exchange, *attempt, *gated) {
 		<-c.done
 	}
 	c.ignored = false
-	g.admit(x, c, true, g.t.Pass)
+	g.admit(x, c, true, g.unlessDenied(c.Report.Call(g.Sandbox.Dir()), g.t.Pass))
 	return x, c.attempt, c.gated
 }
 

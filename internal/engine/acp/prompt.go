@@ -161,7 +161,7 @@ func (g *guest) conclude(x *exchange, r response) error {
 			}
 		}
 	}
-	g.held = nil
+	g.held, g.denials = nil, nil
 	var result struct{ StopReason string }
 	_ = json.Unmarshal(r.result, &result) // one without a reason is refused below
 	stop, answered := map[string]model.Stop{"end_turn": model.StopEnd, "max_tokens": model.StopLength, "refusal": model.StopRefusal}[result.StopReason]
