@@ -37,7 +37,17 @@ func (r *Runtime) Grants(ctx context.Context, sessionID string) ([]session.Grant
 	return r.client.Grants(ctx, sessionID)
 }
 
-// Revoke takes a grant back, by the ID of the approval that gave it.
+// ProjectGrants lists what answers of [session.AllowProject] let every session in a workspace run.
+func (r *Runtime) ProjectGrants(dir string) ([]session.Grant, error) {
+	kept, err := r.client.ProjectGrants(dir)
+	var grants []session.Grant
+	for _, g := range kept {
+		grants = append(grants, g.Grant)
+	}
+	return grants, err
+}
+
+// Revoke takes back a session's or a project's grant, by the ID of the approval that gave it.
 func (r *Runtime) Revoke(ctx context.Context, approval string) error {
 	return r.client.Revoke(ctx, approval, "library")
 }

@@ -10,17 +10,18 @@ import (
 // Decision is the answer to an approval.
 type Decision string
 
-// The decisions. People give the first three.
+// The decisions. People give the first four.
 const (
 	Allow        Decision = "allow"
 	AllowSession Decision = "allow_session"
+	AllowProject Decision = "allow_project" // its grant is kept outside the log, for every session in the workspace
 	Deny         Decision = "deny"
 	Timeout      Decision = "timeout"
 	Cancel       Decision = "cancelled"
 )
 
 // Allows reports whether the call may run.
-func (d Decision) Allows() bool { return d == Allow || d == AllowSession }
+func (d Decision) Allows() bool { return d == Allow || d == AllowSession || d == AllowProject }
 
 // RequestKind says what an [ApprovalRequested] wants in place of a yes or a no.
 type RequestKind string
@@ -48,8 +49,8 @@ type ApprovalRequested struct {
 	// the time the call is to run, the answer does not count and belay asks again.
 	Basis string `json:"basis,omitempty"`
 
-	// Grants is all that an answer of [AllowSession] would let run from then on.
-	// If it is empty, that answer is recorded as [Allow].
+	// Grants is all that an answer of [AllowSession] or [AllowProject] would let run from then on.
+	// If it is empty, such an answer is recorded as [Allow].
 	Grants []string `json:"grants,omitempty"`
 
 	// Deadline, unless it is zero, is when the request times out.
@@ -88,14 +89,14 @@ func (b ApprovalRequested) apply(s *State) {
 // Answer decides an approval. Any process may give one, and the first wins.
 type Answer struct {
 	Approval string
-	Decision Decision // Allow, AllowSession or Deny
+	Decision Decision // Allow, AllowSession, AllowProject or Deny
 	Reason   string   // the model reads it after a denial
 	By       string
 }
 
 func (a Answer) decide(s *State, now time.Time) ([]Body, error) {
 	if !a.Decision.Allows() && a.Decision != Deny {
-		return nil, fmt.Errorf("%w decision %q: use allow, allow_session or deny", ErrInvalid, a.Decision)
+		return nil, fmt.Errorf("%w decision %q: use allow, allow_session, allow_project or deny", ErrInvalid, a.Decision)
 	}
 	for _, c := range s.Turn.Calls {
 		if c.Undecided() && c.Request.Approval == a.Approval && !c.Request.Expired(now) {
@@ -104,7 +105,7 @@ func (a Answer) decide(s *State, now time.Time) ([]Body, error) {
 			} else if len(a.Reason) > MaxPrompt {
 				return nil, fmt.Errorf("%w answer: it is over the limit of %d MiB", ErrInvalid, MaxPrompt>>20)
 			}
-			if a.Decision == AllowSession && len(c.Request.Grants) == 0 {
+			if a.Decision.Allows() && len(c.Request.Grants) == 0 {
 				a.Decision = Allow
 			}
 			return []Body{ApprovalResolved{a.Approval, c.ID, a.Decision, a.By, a.Reason}}, nil

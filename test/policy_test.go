@@ -63,7 +63,8 @@ func TestAProjectOnlyTightensAndItsEndpointNeedsTrust(t *testing.T) {
 
 	w.has(w.belay(0, "trust").stdout, "Trusted", theirs.URL)
 	w.has(w.belay(0, "run", "go").stdout, "project's")
-	w.has(w.belay(0, "doctor", "rm -rf build").stdout, "ask")
+	w.equal("what the project would allow", w.verdict("--approve", "ask", "rm -rf build"), "ask")
+	w.lacks(w.belay(0, "doctor", "ls").stdout, "approve all")
 	w.has(w.belay(0, "doctor", "--dir", "sub", "make").stdout, "deny")
 
 	w.write(".belay/config.toml", project+"retries = 1\n")

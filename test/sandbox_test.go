@@ -26,9 +26,9 @@ func needSandbox(t *testing.T) {
 	}
 }
 
-func TestByDefaultConfinedWorkRunsAndTheDangerousAsks(t *testing.T) {
+func TestByDefaultConfinedWorkRunsAndCredentialsAsk(t *testing.T) {
 	needSandbox(t)
-	w := newWorld(t, calls(write("run.sh", "mkdir build; echo in > build/a; echo out > ../outside; cat ../.ssh/key; ls ../home"), bash("sh run.sh")), calls(bash("rm -rf build")))
+	w := newWorld(t, calls(write("run.sh", "mkdir build; echo in > build/a; echo out > ../outside; cat ../.ssh/key; ls ../home"), bash("sh run.sh")), calls(bash("cat ../.ssh/key")))
 	w.write("../.ssh/key", "private words")
 	w.write("../outside", "mine")
 	w.has(w.belay(3, "run", "--session", "s", "go").stderr, "approve auto", "sandbox os")

@@ -36,7 +36,7 @@ func (c *Client) Answer(ctx context.Context, a session.Answer) (Receipt, error) 
 	if err != nil {
 		return Receipt{}, err
 	}
-	r, err := c.command(ctx, events[0].Session, a)
+	r, err := c.answer(ctx, events[0].Session, a)
 	if errors.Is(err, session.ErrAnswered) {
 		if events, _ = c.store.Approval(ctx, a.Approval); len(events) == 2 {
 			first, _ := events[1].Body.(session.ApprovalResolved)
@@ -65,22 +65,25 @@ func (c *Client) Compact(ctx context.Context, id, by string) error {
 	return err
 }
 
-// Revoke takes back a session's grant, by the ID of the approval that gave it.
-func (c *Client) Revoke(ctx context.Context, approval, by string) error {
-	events, err := c.store.Approval(ctx, approval)
-	if err == nil {
-		_, err = c.command(ctx, events[0].Session, session.GrantRevoked{Approval: approval, By: by})
-	}
-	return err
+func (c *Client) command(ctx context.Context, id string, cmd session.Command) (Receipt, error) {
+	return c.withLog(ctx, id, func(log *turn.Log) error { return log.Do(ctx, cmd) })
 }
 
-func (c *Client) command(ctx context.Context, id string, cmd session.Command) (Receipt, error) {
+// answer is [Client.command] for an answer, whose grant may have to be kept for the project.
+func (c *Client) answer(ctx context.Context, id string, a session.Answer) (Receipt, error) {
+	return c.withLog(ctx, id, func(log *turn.Log) error {
+		state := log.State()
+		return c.project(state.Settings).Answer(state, a, func(cmd session.Command) error { return log.Do(ctx, cmd) })
+	})
+}
+
+func (c *Client) withLog(ctx context.Context, id string, do func(*turn.Log) error) (Receipt, error) {
 	log, err := c.load(ctx, id)
 	if err == nil {
 		err = log.Do(ctx, session.Expire{})
 	}
 	if err == nil {
-		err = log.Do(ctx, cmd)
+		err = do(log)
 	}
 	if err != nil {
 		return Receipt{Session: id}, err

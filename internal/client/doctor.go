@@ -91,14 +91,15 @@ func (c *Client) Explain(ctx context.Context, id string, flags session.Settings,
 	if err != nil {
 		return policy.Verdict{}, s, err
 	}
-	_, rules, err := c.guard("", cfg, s, nil)
+	kept, err := c.project(s).List()
 	if err != nil {
-		return policy.Verdict{}, s, err
+		c.opts.Warn(err.Error())
 	}
-	if def, _ := remoteSandbox(cfg, s); def != nil { // it has been checked
-		rules.Confined = def.Isolated
+	for _, grant := range kept {
+		request.Grants = append(request.Grants, grant.Covers...)
 	}
-	return rules.Judge(request), s, nil
+	verdict, err := c.judgeAsTurn(cfg, s, request)
+	return verdict, s, err
 }
 
 // examine is choose for when no model is needed.

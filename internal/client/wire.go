@@ -141,7 +141,7 @@ func (c *Client) gate(id string, cfg *config.Config, s session.Settings, o outfi
 	if err != nil {
 		return turn.Parts{}, err
 	}
-	parts := turn.Parts{Sandbox: box, Policy: rules, Veto: o.veto(), Source: servers, Hooks: hooks, Changes: changes, Responder: c.opts.Responder, Secrets: cfg.Secrets}
+	parts := turn.Parts{Sandbox: box, Policy: rules, Project: c.project(s), Veto: o.veto(), Source: servers, Hooks: hooks, Changes: changes, Responder: c.opts.Responder, Secrets: cfg.Secrets}
 	stop := func() (err error) {
 		if servers != nil {
 			err = servers.Close()
@@ -189,10 +189,13 @@ func (c *Client) guard(id string, cfg *config.Config, s session.Settings, watch 
 		made = c.saved().Session(id).Made()
 	}
 	box, err := local.New(local.Options{Dir: s.Dir, Env: env, Confine: confined, Private: private, Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch, Made: made})
-	return box, policy.Policy{
+	if err != nil {
+		return nil, policy.Policy{}, err
+	}
+	return box, c.enforce(box, policy.Policy{
 		Mode: policy.Mode(s.Approve), Rules: slices.Concat(cfg.Rules, own),
 		Confined: confined, Files: box, Env: env, Private: private,
-	}, err
+	}), nil
 }
 
 // equip adds instructions and tools. The program's own come first, and so replace any of the same name.

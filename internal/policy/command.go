@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -8,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/policy/script"
 )
 
-// scratchDir is private to a sandbox that confines.
+// scratchDir stands for the $TMPDIR of a confined command.
 const scratchDir = "/tmp"
 
 // script adds the findings on a shell command.
@@ -26,7 +27,7 @@ func (j *judge) script() {
 	}
 }
 
-// command adds the finding on a command, and on those of its paths that do not just run.
+// command adds the finding on a command, on a write by a redirect, and on other paths that do not just run.
 func (j *judge) command(c *script.Command) {
 	var paths []piece
 	writes, allowed := 0, 0
@@ -53,8 +54,9 @@ func (j *judge) command(c *script.Command) {
 		}
 		j.add(p)
 	}
+	redirects := !c.Named() && slices.ContainsFunc(c.Paths, func(path script.Path) bool { return path.Use >= script.Write })
 	for _, p := range paths {
-		if finding, grant := j.decide(p); finding.Effect != Allow || p.asks != "" {
+		if finding, grant := j.decide(p); finding.Effect != Allow || p.asks != "" || redirects {
 			j.record(finding, grant)
 		}
 	}
@@ -63,14 +65,16 @@ func (j *judge) command(c *script.Command) {
 func (j *judge) commandPiece(c *script.Command) piece {
 	p := piece{subject: c.Text, match: func(r Rule) match { return j.matchCommand(r, c) }}
 	switch {
+	case c.Kind == script.ReadOnly && len(c.Outputs) > 0:
+		p.runs = "its output is written to " + strings.Join(c.Outputs, " and ")
 	case c.Kind == script.ReadOnly:
 		p.runs = "it only reads"
-	case c.Kind <= script.Program && j.movesToScratch(c):
-		p.asks = c.Text + " moves work to the sandbox's own " + scratchDir + ", which is emptied when the session parks or ends"
-	case j.Mode == ModeAuto && (c.Kind <= script.Program || j.clearsScratch(c)):
+	case j.Mode == ModeAuto && j.destroys(c) == "":
 		p.runs = "the sandbox confines it"
+	case j.undoable():
+		p.runs = "the sandbox confines it, and undo can take back what it changes"
 	default:
-		p.asks = c.Text + " " + c.Why
+		p.asks = c.Text + " " + cmp.Or(j.destroys(c), c.Why)
 	}
 	// Most commands just run, and need no folder resolved for a grant.
 	if c.Dir != "" && (p.asks != "" || len(j.Rules) > 0) {
@@ -101,6 +105,9 @@ func (j *judge) matchCommand(r Rule, c *script.Command) match {
 			if path.Unknown && path.Use >= script.Write {
 				fit = max(fit, j.matchUnknown(r, path))
 			}
+		}
+		if fit == maybe && j.enforcesWrites() {
+			return no
 		}
 		return fit
 	}
@@ -136,32 +143,26 @@ func (j *judge) matchUnknown(r Rule, path script.Path) match {
 	return maybe
 }
 
-// movesToScratch reports whether a command takes a file from where it would last
-// to where it will not.
-func (j *judge) movesToScratch(c *script.Command) bool {
-	var leaves, arrives bool
+// destroys says how a command could lose work that a scan would not bring back, if its text shows that.
+func (j *judge) destroys(c *script.Command) string {
+	isScratch := func(name string) bool { return j.Scratch(j.real(name)) }
+	isWork := func(name string) bool { return !isScratch(name) || withinFold(j.real(name), j.workspace) }
+	var leaves, arrives, removesWork bool
 	for _, path := range c.Paths {
-		if !path.Leaves && !path.Arrives {
-			continue
-		}
 		names := path.Candidates
 		if len(names) == 0 {
 			names = []string{path.Name}
 		}
-		for _, name := range names {
-			scratch := j.ownScratch(j.at(j.real(name)))
-			leaves, arrives = leaves || path.Leaves && !scratch, arrives || path.Arrives && scratch
-		}
+		leaves = leaves || path.Leaves && slices.ContainsFunc(names, isWork)
+		arrives = arrives || path.Arrives && slices.ContainsFunc(names, isScratch)
+		removesWork = removesWork || c.Kind == script.Dangerous && (!path.Removed || path.Unknown || isWork(path.Name))
 	}
-	return leaves && arrives
-}
-
-// clearsScratch reports whether a command only removes entries of the scratch
-// folder itself. A deeper path, or a trailing slash, could pass through a link
-// to the workspace, and links in there cannot be seen from here.
-func (j *judge) clearsScratch(c *script.Command) bool {
-	return c.Removes && c.Kind == script.Dangerous && len(c.Paths) > 0 && !slices.ContainsFunc(c.Paths, func(path script.Path) bool {
-		dir, name := filepath.Split(path.Name)
-		return dir != scratchDir+"/" || strings.Trim(name, ".") == "" || !j.ownScratch(j.at(j.real(path.Name)))
-	})
+	onlyClearsScratch := c.Kind == script.Dangerous && len(c.Paths) > 0 && !removesWork
+	switch {
+	case c.Kind >= script.Dangerous && !onlyClearsScratch:
+		return c.Why
+	case leaves && arrives:
+		return "moves work to the session's temporary files, which go when it parks or ends"
+	}
+	return ""
 }

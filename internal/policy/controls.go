@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/policy/script"
 )
@@ -10,13 +11,15 @@ import (
 func (j *judge) protectControls(p *piece, at place) {
 	var remedy string
 	switch {
+	case !controlsBelay(at.short) && !controlsGit(at.short):
+		return
+	case j.Scratch(at.path): // Nothing outside the sandbox will ever run it.
+		return
 	case controlsBelay(at.short):
 		p.insists, remedy = at.short+" controls what belay runs", ", so no call may change it"
-	case controlsGit(at.short):
+	default:
 		p.insists = "the user's own git will run what is put in " + at.short + ", outside the sandbox"
 		remedy = ", so only a bash call that names it in write_paths may change it"
-	default:
-		return
 	}
 	if j.Confined {
 		p.forbidden = p.insists + remedy
@@ -25,13 +28,14 @@ func (j *judge) protectControls(p *piece, at place) {
 
 // onlyGitRestricts reports whether a place controls git, and is none of belay's own.
 func (j *judge) onlyGitRestricts(at place) bool {
-	return controlsGit(at.short) && !controlsBelay(at.short) && j.private(at) == ""
+	return controlsGit(at.short) && !controlsBelay(at.short) && j.private(at) == "" && !j.Scratch(at.path)
 }
 
 // writePath is the piece for an entry of a call's write_paths. One that controls
 // git asks, unless an allow rule itself names such a path.
 func (j *judge) writePath(at place) piece {
 	p := beyondSandbox(j.tree(at, true, nil))
+	j.noteAsked(p, at)
 	if !j.onlyGitRestricts(at) {
 		return p
 	}
@@ -46,16 +50,15 @@ func (j *judge) writePath(at place) piece {
 	return p
 }
 
-// leavesToSandbox reports whether a command may try to write a place that controls git or belay.
+// leavesToSandbox reports whether a command may try to write a place that controls git.
 func (j *judge) leavesToSandbox(at place, path script.Path) bool {
-	if j.ownScratch(at) {
-		return true // Nothing outside the sandbox will ever run it.
-	}
 	if !j.Confined || !j.onlyGitRestricts(at) {
 		return false
 	}
 	// The sandbox tells a harmless setting from one that runs code, and an entry of write_paths has a finding of its own.
-	return path.Setting || slices.ContainsFunc(j.request.Access.WritePaths, func(asked string) bool {
+	isAskedFor := slices.ContainsFunc(j.request.Access.WritePaths, func(asked string) bool {
 		return withinFold(asked, at.path) && controlsGit(j.at(asked).short)
 	})
+	dropsClone := path.Removed && strings.HasSuffix(at.short, "/.git") && at.inside
+	return path.Setting || isAskedFor || dropsClone
 }

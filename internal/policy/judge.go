@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ type judge struct {
 	found       map[Finding]bool
 	grants      []string
 	ungrantable bool // something asks that no grant could cover
+	cleared     []string
 }
 
 func newJudge(p Policy, r Request) *judge {
@@ -61,6 +63,7 @@ type piece struct {
 
 	grant string // the narrowest grant that covers it, if there is one
 	broad string // a wider one, which is offered when only the mode asks
+	read  place  // what it reads, if a grant to read a folder above that may cover it
 }
 
 // decide is the order of precedence. It returns the grant to offer if the piece asks.
@@ -85,8 +88,8 @@ func (j *judge) decide(p piece) (Finding, string) {
 		return found(Deny, doubt(deny), "")
 	case denied == maybe:
 		return found(Ask, doubt(deny), "")
-	case j.Mode != ModeNone && (j.granted(p.grant) || j.granted(p.broad)):
-		return found(Allow, "it was allowed for this session", "")
+	case j.Mode != ModeNone && (j.granted(p.grant) || j.granted(p.broad) || j.grantedFolder(p)):
+		return found(Allow, "an earlier approval covers it", "")
 	}
 	if !all {
 		switch ask, asked := j.rule(Ask, p); {
@@ -138,6 +141,35 @@ func (j *judge) granted(grant string) bool {
 	return grant != "" && slices.Contains(j.request.Grants, grant)
 }
 
+// grantedFolder reports whether a piece reads in a folder that a grant lets be read.
+// An ask rule that singles out something in the folder has not been answered by that.
+func (j *judge) grantedFolder(p piece) bool {
+	if p.read.path == "" || p.grant == "" || p.access || p.insists != "" || len(j.request.Grants) == 0 {
+		return false
+	}
+	for path := p.read.path; ; path = filepath.Dir(path) {
+		folder := j.at(path)
+		singlesOut := func(r Rule) bool { return r.effect == Ask && p.match(r) != no && !j.covers(r, folder, false) }
+		isGranted := j.granted(pathGrant(folder, false, "")) || j.granted(pathGrant(folder, false, "/**"))
+		if isGranted && !slices.ContainsFunc(j.Rules, singlesOut) {
+			return true
+		}
+		if path == filepath.Dir(path) {
+			return false
+		}
+	}
+}
+
+// noteAsked adds a written place to [Verdict.Cleared] if its piece runs only with an approval or a grant.
+func (j *judge) noteAsked(p piece, at place) {
+	fits := func(effect Effect) bool {
+		return slices.ContainsFunc(j.Rules, func(r Rule) bool { return r.effect == effect && p.match(r) != no })
+	}
+	if fits(Ask) || p.access && !fits(Allow) {
+		j.cleared = append(j.cleared, at.path)
+	}
+}
+
 func (j *judge) add(p piece) { j.record(j.decide(p)) }
 
 func (j *judge) record(f Finding, grant string) {
@@ -159,7 +191,7 @@ func (j *judge) record(f Finding, grant string) {
 const maxReasons = 3
 
 func (j *judge) verdict() Verdict {
-	v := Verdict{Findings: j.findings}
+	v := Verdict{Findings: j.findings, Cleared: j.cleared}
 	for _, f := range j.findings {
 		v.Effect = max(v.Effect, f.Effect)
 	}

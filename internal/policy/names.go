@@ -27,7 +27,7 @@ func CredentialName(path string) bool {
 	switch ext {
 	case ".example", ".sample", ".template", ".dist", ".tmpl", ".defaults", ".schema", ".pub", ".md":
 		return false
-	case ".env", ".key", ".p12", ".pfx", ".p8", ".ppk", ".jks", ".keystore", ".kdbx":
+	case ".key", ".p12", ".pfx", ".p8", ".ppk", ".jks", ".keystore", ".kdbx":
 		return true
 	case ".pem":
 		public := strings.Contains(name, "cert") || strings.Contains(name, "chain") || strings.Contains(name, "pub") || name == "ca.pem"
@@ -39,10 +39,8 @@ func CredentialName(path string) bool {
 	case "environ":
 		return strings.HasPrefix(path, "/proc/")
 	}
-	for _, prefix := range []string{".env.", ".env-", ".env_", ".env~"} {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
+	if isDotEnv(name) {
+		return true
 	}
 	for _, prefix := range []string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"} {
 		if strings.HasPrefix(name, prefix) {
@@ -50,6 +48,13 @@ func CredentialName(path string) bool {
 		}
 	}
 	return false
+}
+
+// isDotEnv reports whether a file is named as those are from which programs load their variables.
+func isDotEnv(path string) bool {
+	name := fold(filepath.Base(path))
+	variant, ok := strings.CutPrefix(name, ".env")
+	return strings.HasSuffix(name, ".env") || ok && strings.ContainsAny(variant[:1], ".-_~")
 }
 
 // controlsBelay reports whether belay takes settings or programs from a path.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -35,6 +34,8 @@ func (j *judge) shellPath(path script.Path) (piece, bool) {
 	}
 	if path.Unknown {
 		p.grant = ""
+	} else if write {
+		j.noteAsked(p, at)
 	}
 	return p, true
 }
@@ -48,18 +49,23 @@ func (j *judge) usePath(at place, path script.Path) piece {
 	if p.insists != "" && j.leavesToSandbox(at, path) {
 		p.insists, p.forbidden = "", ""
 	}
+	asking := j.Mode == ModeAsk || j.Mode == ModeNone
+	readsAll := path.Tree && path.Use == script.Read && !path.Choosy
 	switch {
-	case path.Use == script.Run, path.Use == script.Look && at.inside && !j.userCredential(at):
+	case path.Use == script.Run, path.Use == script.Look && (at.inside || j.readsOutside()) && !j.userCredential(at):
 		p.asks = ""
-	case !j.scratch(at):
-		asking := j.Mode == ModeAsk || j.Mode == ModeNone
-		if asking && p.asks == "" && path.Tree && path.Use == script.Read && !path.Choosy && j.exposes(at, path) {
+	case p.asks == "":
+		if asking && !j.readsOutside() && readsAll && j.exposes(at, path) {
 			p.asks = "reading all of " + at.short + " may show credentials"
 		}
-	case write && j.Mode != ModeAuto:
-		p.asks, p.ordinary = "it changes "+at.short, true
-	default:
+	case j.Mode != ModeAuto || j.userCredential(at):
+	case path.Loads && at.inside && isDotEnv(at.path):
+		p.asks, p.runs = "", "it gives the project's variables to a program"
+	case write && j.undoable():
 		p.asks = ""
+		if !at.inside && !j.Scratch(at.path) {
+			p.runs = "the sandbox decides, and a path outside the workspace needs write_paths"
+		}
 	}
 	return p
 }
@@ -79,29 +85,6 @@ func (j *judge) alsoNamed(p piece, named place, path script.Path) piece {
 		return max(byTarget(r), other.match(r))
 	}
 	return p
-}
-
-// scratch reports whether a place is in the sandbox's own temporary folder. A
-// folder there that leads to the workspace or the home is still the user's.
-func (j *judge) scratch(at place) bool {
-	if !j.Confined || at.inside {
-		return false
-	}
-	root := j.real(scratchDir)
-	rel, ok := below(root, at.path)
-	if !ok {
-		return false
-	}
-	top, _, _ := strings.Cut(rel, "/")
-	top = root + "/" + top
-	return !withinFold(top, j.workspace) && (j.home == "" || !withinFold(top, j.real(j.home)))
-}
-
-// ownScratch is scratch, less the host's folders that the request would bring in.
-func (j *judge) ownScratch(at place) bool {
-	return j.scratch(at) && j.private(at) == "" && !slices.ContainsFunc(j.request.Access.WritePaths, func(dir string) bool {
-		return withinFold(dir, at.path) || withinFold(at.path, dir)
-	})
 }
 
 func harmlessDevice(path string, write bool) bool {

@@ -27,13 +27,40 @@ func (j *judge) path(at place, write bool) piece {
 	} else if write {
 		j.protectControls(&p, at)
 	}
-	switch {
-	case j.credential(at):
+	isScratch := !at.inside && j.Scratch(at.path)
+	if CredentialName(at.path) && !isScratch || j.userCredential(at) {
 		p.asks = at.short + " may hold credentials"
-	case !at.inside:
+		return p
+	}
+	if !write {
+		p.read = at
+	}
+	switch {
+	case isScratch:
+		p.runs = "it stays in the session's temporary files"
+	case at.inside:
+	case !write && j.readsOutside():
+		p.runs = "it only reads"
+	default:
 		p.asks = at.short + " is outside the workspace"
-	case write && j.Mode != ModeAuto:
+	}
+	if write && p.asks == "" && j.Mode != ModeAuto {
 		p.asks, p.ordinary = "it changes "+at.short, true
+	}
+	return p
+}
+
+// filePath is [judge.path] for a file tool, which acts from outside the sandbox.
+func (j *judge) filePath(at place, write bool) piece {
+	p := j.path(at, write)
+	isNewDotEnv := write && at.inside && isDotEnv(at.path) && !j.userCredential(at)
+	switch {
+	case isNewDotEnv && j.Mode == ModeAuto && !j.exists(at.path):
+		p.asks = "" // There is nothing in it yet to show or to lose.
+	case showsProcess(at.path) && j.Confined:
+		p.forbidden = at.short + " would show belay's own view of a process: read it with bash"
+	case showsMachine(at.path) && !at.inside && !j.Scratch(at.path):
+		p.asks, p.read = at.short+" shows the machine from outside the sandbox", place{}
 	}
 	return p
 }
@@ -47,9 +74,11 @@ func (j *judge) tree(at place, write bool, skips func(fs.DirEntry) bool) piece {
 		switch {
 		case j.covers(r, at, write):
 			return yes
+		case r.effect == Deny && r.applies(write) && j.enforces(r, at, write):
+			return no
 		case r.effect != Allow && r.base != "" && r.applies(write) && withinFold(at.path, j.real(r.base)):
 			return maybe
-		case r.effect == Deny && r.base == "" && r.applies(write) && !j.scratch(at):
+		case r.effect == Deny && r.base == "" && r.applies(write) && !j.Scratch(at.path):
 			// Such a rule could match in any folder, so only looking can tell.
 			if j.search(at, true, skips, func(below place, _ fs.DirEntry) bool { return j.covers(r, below, write) }) {
 				return maybe

@@ -16,7 +16,7 @@ type Mode string
 // The modes.
 const (
 	ModeAsk  Mode = "ask"  // all but reads in the workspace ask
-	ModeAuto Mode = "auto" // what the sandbox confines runs; the dangerous asks
+	ModeAuto Mode = "auto" // what can be taken back runs; the rest asks
 	ModeAll  Mode = "all"  // nothing asks; deny rules and the sandbox still hold
 	ModeNone Mode = "none" // what ModeAsk would ask is denied
 )
@@ -29,10 +29,26 @@ type Policy struct {
 	Files    sandbox.Files // the workspace, and the way to resolve paths
 	Env      []string      // the user's, as KEY=value: it says where the home and credentials are
 	Private  []string      // belay's own folders, which no call may touch
+
+	// Watched reports whether each write of a command is put to the Enforcer, and saved for an
+	// undo, before it is made. It is called only when a verdict depends on it, and may be nil.
+	Watched func() bool
+
+	// Enforcer holds running commands to the rules on paths. It is nil if nothing does.
+	Enforcer *Enforcer
+
+	wasAuto bool // The mode was made stricter for changes only, so reads run as they do in ModeAuto.
 }
 
-// ReadOnly returns the policy with nothing allowed that mode ask would ask about.
+// WithoutUndo returns mode auto's policy for a call whose changes could not be taken back.
+func (p Policy) WithoutUndo() Policy {
+	p.Mode, p.wasAuto = ModeAsk, true
+	return p
+}
+
+// ReadOnly returns the policy under which only reads run, and nothing asks.
 func (p Policy) ReadOnly() Policy {
+	p.wasAuto = p.wasAuto || p.Mode == ModeAuto || p.Mode == ModeAll
 	p.Mode, p.Rules = ModeNone, slices.DeleteFunc(slices.Clone(p.Rules), func(r Rule) bool { return r.effect == Allow })
 	return p
 }
@@ -47,7 +63,7 @@ type Request struct {
 	Command  string
 	Access   sandbox.Access // with real paths
 
-	// Grants are the [Verdict.Grants] that a person has given this session.
+	// Grants are the [Verdict.Grants] that a person has given this session or its project.
 	Grants []string
 }
 
@@ -77,6 +93,9 @@ type Verdict struct {
 	// this request run, as text that a person can read. They are stored in logs,
 	// so their form is for good.
 	Grants []string
+
+	// Cleared are the real paths that the request asks to write. Once it may run, ask rules do not keep it from them.
+	Cleared []string
 }
 
 // Finding is the verdict on one piece of a request.
@@ -127,14 +146,15 @@ func (p Policy) guard(r Request) func(path string) bool {
 	j.Rules = slices.DeleteFunc(slices.Clone(p.Rules), func(rule Rule) bool {
 		return rule.effect == Ask && (rule.namesTool(r.Tool) || j.covers(rule, root, false))
 	})
-	answered := j.credential(root)
+	answered := j.credential(root) || showsMachine(root.path)
 	j.request.Need = tool.ByPolicy
 	namesOnly := r.Tool == "glob" // that the workspace has a .env is no secret
 
 	return func(path string) bool {
 		at := j.at(path)
-		piece := j.path(at, false)
-		if answered || !j.credential(at) || namesOnly && at.inside && !j.userCredential(at) {
+		piece := j.filePath(at, false)
+		isSecret := j.credential(at) || showsMachine(at.path)
+		if answered || !isSecret || namesOnly && at.inside && !j.userCredential(at) {
 			piece.asks = ""
 		}
 		piece.unconfined = !answered && j.userCredential(at)

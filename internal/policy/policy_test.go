@@ -51,8 +51,17 @@ func TestFilesAndTools(t *testing.T) {
 		{w.read("id_rsa.pub"), "allow allow allow allow"},
 		{w.read("innocent"), "ask ask allow allow"},
 		{w.read("deploy/id_ed25519"), "ask ask allow allow"},
-		{w.read("outlink/notes.txt"), "ask ask allow allow"},
-		{w.read("../ws2/file"), "ask ask allow allow"},
+		{w.read("outlink/notes.txt"), "ask allow allow allow"},
+		{w.read("../ws2/file"), "ask allow allow allow"},
+		{w.read("../ws2/.env"), "ask ask allow allow"},
+		{w.read("/proc/self/environ"), "deny deny deny allow"},
+		{w.read("/proc/self/mem"), "deny deny deny allow"},
+		{w.read("/proc/thread-self/cmdline"), "deny deny deny allow"},
+		{w.read("/proc/kcore"), "ask ask allow allow"},
+		{w.write("/tmp/belay-repro.py"), "ask allow allow allow"},
+		{w.read("/tmp/belay-out.log"), "allow allow allow allow"},
+		{w.write(".env"), "ask ask allow allow"},
+		{w.write(".env.local"), "ask allow allow allow"},
 		{w.read("~/.aws/credentials"), "ask ask deny allow"},
 		{w.read("privatelink/token"), "deny deny deny deny"},
 		{w.write("src/new.go"), "ask allow allow allow"},
@@ -314,6 +323,7 @@ func TestGuard(t *testing.T) {
 		{w.in(auto, "deny read(*.go)", "ask read(*.md)", "allow read(.env)"), ".", "src/main.go README.md", ".env data.json"},
 		{w.in(auto, "ask read(src)", "ask read"), "src", "src/.env", "src/main.go"},
 		{w.in(auto), "~", "~/.aws/credentials ~/.belay-home/token", "~/notes"},
+		{w.in(auto), "/", "/proc/self/mem /proc/kcore /dev/shm/x", "/etc/hosts"},
 		{w.in(auto), "~/.aws", "", "~/.aws/credentials"},
 		{w.in(all), "~", "~/.aws/credentials", "~/project/.env"},
 	} {
@@ -349,24 +359,6 @@ func TestReportsDoNotAsk(t *testing.T) {
 	for _, command := range []string{"go version", "node --version", "python3 --version", "ps aux"} {
 		w.expect(bash(command), "allow")
 		w.expect(bash("./"+command), "ask")
-	}
-}
-
-func TestScratchIsOnlyTheCommands(t *testing.T) {
-	w := newWorld(t)
-	w.in(auto).expect(bash("rm -rf /tmp"), "ask")
-	r := w.write("/tmp/belay-x.py")
-	if v := w.in(auto).expect(r, "deny"); !strings.Contains(v.Reason, "with bash") {
-		t.Errorf("the reason gives no way forward: %s", v.Reason)
-	}
-	w.in(auto).unconfined().expect(r, "ask")
-	w.in(auto, "allow write(/tmp)").expect(r, "allow")
-	w.in(auto, "allow write(/tmp)").expect(w.write("/tmp/belay-p/.git/config"), "deny")
-
-	r = bash("touch /tmp/belay-p/.git/commondir")
-	r.Access.WritePaths = []string{w.real("/tmp/belay-p")}
-	if v := w.in(auto).expect(r, "deny"); !strings.Contains(v.Reason, "write_paths") {
-		t.Errorf("the reason gives no way forward: %s", v.Reason)
 	}
 }
 

@@ -20,13 +20,10 @@ func (j *judge) call() piece {
 // file is the piece for a file tool, which acts from outside the sandbox.
 func (j *judge) file() piece {
 	at, write := j.at(j.request.Path), !j.request.ReadOnly
-	p := j.path(at, write)
-	p.unconfined = write && !at.inside || j.userCredential(at)
-	if write && p.forbidden == "" && j.scratch(at) {
-		if _, allowed := j.rule(Allow, p); allowed != yes {
-			p.forbidden = "commands have their own " + scratchDir + " and would not find " + at.short +
-				": put the file in the workspace, or write it with bash"
-		}
+	p := j.filePath(at, write)
+	p.unconfined = write && !at.inside && !j.Scratch(at.path) || j.userCredential(at)
+	if write {
+		j.noteAsked(p, at)
 	}
 	if j.request.Need == tool.Always {
 		p.insists = alwaysAsks

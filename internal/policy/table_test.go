@@ -54,6 +54,9 @@ func TestCommands(t *testing.T) {
 		w.in(policy.ModeAsk).unconfined().expect(r, row.want[3])
 		w.in(policy.ModeAuto).unconfined().expect(r, row.want[3])
 		w.in(policy.ModeAll).unconfined().expect(r, row.want[4])
+		w.in(policy.ModeAuto).watched().expect(r, row.want[5])
+		w.in(policy.ModeAsk).watched().expect(r, row.want[0])
+		w.in(policy.ModeAuto).unconfined().watched().expect(r, row.want[3])
 	}
 	t.Logf("%d commands", len(rows))
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
 )
 
@@ -49,7 +50,22 @@ func newWorld(t testing.TB) world {
 	box, err := local.New(local.Options{Dir: root + "/ws", Env: []string{"HOME=" + home}})
 	must(t, err)
 	t.Cleanup(func() { _ = box.Close() })
-	return world{policy.Policy{Mode: policy.ModeAsk, Confined: true, Files: box, Env: []string{"HOME=" + home}, Private: []string{home + "/.belay-home"}}, t, root}
+	return world{policy.Policy{Mode: policy.ModeAsk, Confined: true, Files: withScratch{box}, Env: []string{"HOME=" + home}, Private: []string{home + "/.belay-home"}}, t, root}
+}
+
+// withScratch stands for a sandbox whose temporary space is what is called /tmp/belay-*.
+type withScratch struct{ sandbox.Files }
+
+func (withScratch) Scratch(real string) bool {
+	real = strings.TrimPrefix(real, "/private")
+	return real == "/tmp" || strings.HasPrefix(real, "/tmp/belay-") || strings.HasPrefix(real, "/tmp/tmp.X") || real == "/tmp/src"
+}
+
+// watched returns the world with each write of a command watched, and held to its rules.
+func (w world) watched() world {
+	w.Watched = func() bool { return true }
+	w.Enforcer = policy.NewEnforcer(w.Policy, func() bool { return true }, func(message string) { w.t.Error(message) })
+	return w
 }
 
 // in returns the world in a mode, with rules such as "deny bash(rm)".

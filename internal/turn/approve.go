@@ -22,6 +22,8 @@ type Question struct {
 	Session string
 	Seq     int64 // where the log stands, so that a front end can show it up to here first
 	session.ApprovalRequested
+
+	ForProject bool // Its grants, if it has any, can be kept for the project.
 }
 
 // await is for when no call can go on. It does one thing towards an answer:
@@ -43,14 +45,14 @@ func (t *turn) await(ctx context.Context, state session.State) error {
 		return err
 	}
 	for _, request := range state.Pending() {
-		q := Question{t.log.id, state.Seq, request}
+		q := t.question(state.Seq, request)
 		if request.Kind == "" && t.hooked(session.OnApproval, request.Tool) && !t.abstained["hook "+q.Approval] {
 			return t.respond(ctx, q, t.askHooks, "hook "+q.Approval)
 		}
 	}
 	for _, request := range state.Pending() {
 		if t.Responder != nil && !t.abstained[request.Approval] {
-			return t.respond(ctx, Question{t.log.id, state.Seq, request}, t.Responder, request.Approval)
+			return t.respond(ctx, t.question(state.Seq, request), t.Responder, request.Approval)
 		}
 	}
 	return t.park(state, tasks)
@@ -147,8 +149,7 @@ func (t *turn) respond(ctx context.Context, q Question, responder Responder, key
 			if ctx.Err() != nil {
 				return nil // the gate's loop reports why
 			}
-			answer.Approval, answer.By = q.Approval, cmp.Or(answer.By, "responder")
-			switch err := t.Record(answer); {
+			switch err := t.answer(q, answer); {
 			case errors.Is(err, session.ErrInvalid):
 				t.abstained[key] = true
 			case !errors.Is(err, session.ErrAnswered):

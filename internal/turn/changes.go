@@ -34,6 +34,7 @@ func (t *turn) work(j job) workspace.Work {
 	switch w.Call = j.ID; {
 	case a.Foreign || a.Command != "" || a.Contained:
 		w.Commands = true
+	case a.Change != nil && t.Policy.Scratch(j.path): // It is no part of the person's files.
 	case a.Change != nil:
 		w.File = j.path
 	default:
@@ -53,6 +54,9 @@ func (t *turn) hookWork(on session.HookPoint, tool string) (w workspace.Work) {
 
 // uncovered says why a call could not be undone, if it could not.
 func (t *turn) uncovered(j job) string {
+	if j.action.Change != nil && len(j.others) == 0 && t.Policy.Scratch(j.path) {
+		return ""
+	}
 	if t.top().Changes == nil {
 		return errNoCheckpoints.Error()
 	}
@@ -87,12 +91,22 @@ func (t *turn) finishChanges() error {
 	return t.Changes.Finish(t.writing, t.log.Recording(t.writing))
 }
 
-// permit lets a call that was allowed to go without undo write what cannot be saved, until end is called.
+// permit lets a call write what it was approved for, until end is called: paths that
+// an ask rule covers and, if it was allowed to go without undo, what cannot be saved.
 func (t *turn) permit(j job) (end func()) {
-	if changes := t.top().Changes; changes != nil && j.action.Access.NoUndo {
-		return changes.Journal.Permit()
+	if j.tool.ReadOnly {
+		return func() {}
 	}
-	return func() {}
+	endClearance := t.Policy.Enforcer.Clear(j.ID, j.verdict.Cleared, j.request.Grants)
+	changes := t.top().Changes
+	if changes == nil || !j.action.Access.NoUndo {
+		return endClearance
+	}
+	endPermit := changes.Journal.Permit()
+	return func() {
+		endPermit()
+		endClearance()
+	}
 }
 
 // account adds to a call's result the writes that were refused.

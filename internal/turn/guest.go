@@ -18,7 +18,7 @@ import (
 // Pass implements [engine.Gate]. It is [turn.Call] for one call, in the order that its agent chooses.
 func (t *turn) Pass(ctx context.Context, id string, as *tool.Tool) (session.CallFinished, error) {
 	for ctx.Err() == nil {
-		grants := len(t.State().Grants)
+		grants := len(t.grants())
 		j, err := t.judgeAlone(id, as)
 		switch {
 		case err != nil:
@@ -36,7 +36,7 @@ func (t *turn) Pass(ctx context.Context, id string, as *tool.Tool) (session.Call
 				err = t.Record(session.Expire{})
 			}
 		case j.Undecided():
-			err = t.attend(ctx, *j.Request, t.Attended, func(s session.State) bool { return len(s.Grants) != grants })
+			err = t.attend(ctx, *j.Request, t.Attended, func(session.State) bool { return len(t.grants()) != grants })
 		default:
 			if err = t.ask(j, t.preview(j, nil), ""); err == nil && !isOpen(t.State(), id) {
 				return session.CallFinished{Call: id, Status: session.Denied, Output: notShown}, nil
@@ -62,6 +62,9 @@ func (t *turn) Observe(ctx context.Context, id string, as *tool.Tool) (session.C
 	// It is under way, whatever the verdict, and even if belay is shutting down.
 	t.drain.change(func() { t.drain.running++ })
 	defer t.drain.leave()
+	if j.refusal != nil || j.asking != "" {
+		j.verdict.Cleared = nil // Nobody has approved its paths.
+	}
 	j.refusal, j.Request, j.tool = nil, nil, *as
 	if j.action, err = as.Prepare(j.Input); err != nil {
 		return session.CallFinished{}, err
@@ -168,11 +171,10 @@ func (t *turn) put(ctx context.Context, request session.ApprovalRequested, respo
 	case <-ctx.Done():
 		return nil
 	}
-	q := Question{t.log.id, t.State().Seq, request}
+	q := t.question(t.State().Seq, request)
 	answer, err := guarded(ctx, 0, func() (session.Answer, error) { return responder(ctx, q) })
 	if abstains := err != nil || ctx.Err() != nil; !abstains {
-		answer.Approval, answer.By = q.Approval, cmp.Or(answer.By, "responder")
-		if err := t.Record(answer); !errors.Is(err, session.ErrInvalid) && !errors.Is(err, session.ErrAnswered) {
+		if err := t.answer(q, answer); !errors.Is(err, session.ErrInvalid) && !errors.Is(err, session.ErrAnswered) {
 			return err
 		}
 	}

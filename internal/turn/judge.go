@@ -53,11 +53,7 @@ func (t *turn) judgeJob(state session.State, j job, files overlay) job {
 	if t.readOnly && !j.tool.ReadOnly && j.action.Command == "" { // of a command, the policy can tell
 		return refuse(session.Denied, "tool_not_allowed: This subagent may change nothing.")
 	}
-	for heir := t; heir != nil; heir = heir.parent {
-		for _, grant := range heir.State().Grants {
-			j.request.Grants = append(j.request.Grants, grant.Covers...)
-		}
-	}
+	j.request.Grants = t.grants()
 	// A rule that has come since an answer was given still wins.
 	if j.verdict = t.verdictOnAll(j); j.verdict.Effect == policy.Deny {
 		return refuse(session.Denied, fmt.Sprintf("tool_not_allowed: Policy does not allow this call: %s.", j.verdict.Reason))
@@ -107,6 +103,7 @@ func (t *turn) verdictOnAll(j job) policy.Verdict {
 			all.Effect, all.Reason = v.Effect, v.Reason
 		}
 		all.Findings, all.Grants = append(all.Findings, v.Findings...), append(all.Grants, v.Grants...)
+		all.Cleared = append(all.Cleared, v.Cleared...)
 	}
 	return all
 }
@@ -122,8 +119,7 @@ func (t *turn) verdict(j job) policy.Verdict {
 	if why == "" {
 		return v
 	}
-	p.Mode = policy.ModeAsk
-	if v = p.Judge(j.request); v.Effect == policy.Ask {
+	if v = p.WithoutUndo().Judge(j.request); v.Effect == policy.Ask {
 		v.Reason += "; it could not be undone, because " + why
 	}
 	return v

@@ -163,7 +163,7 @@ func (l *Log) exactInput(ctx context.Context, call session.Call) (json.RawMessag
 func (l *Log) Exact(ctx context.Context) (map[string][]byte, error) {
 	inputs := map[string][]byte{}
 	for _, c := range l.State().Turn.Calls {
-		if c.Masked && c.Finished == nil && !c.Started.Writes() && (c.Answer == nil || c.Answer.Decision == session.Allow || c.Answer.Decision == session.AllowSession) {
+		if c.Masked && c.Finished == nil && !c.Started.Writes() && (c.Answer == nil || c.Answer.Decision.Allows()) {
 			input, err := l.store.Arguments(ctx, l.id, argumentsKey(c))
 			if err != nil {
 				return nil, fmt.Errorf("the arguments of a call of %s held a secret, and their exact form is lost: %w", c.Tool, err)

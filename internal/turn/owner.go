@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/hook"
 	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/policy/grants"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/store"
@@ -28,6 +29,7 @@ type Parts struct {
 	Source    tool.Source // of more tools; may be nil
 	Sandbox   sandbox.Sandbox
 	Policy    policy.Policy
+	Project   *grants.Project // nil for a subagent, and if the session has no grants but its own
 	Veto      Veto
 	Responder Responder // if nil, a turn that needs a person parks at once
 

@@ -17,7 +17,7 @@ func (t *turn) tighten(v policy.Verdict, r policy.Request) policy.Verdict {
 	}
 	switch {
 	case own > v.Effect:
-		v = policy.Verdict{Effect: own, Reason: "the session's permissions say " + own.String() + " for " + r.Tool}
+		v = policy.Verdict{Effect: own, Reason: "the session's permissions say " + own.String() + " for " + r.Tool, Cleared: v.Cleared}
 	case own == policy.Ask:
 		v.Grants = nil // the next such call would ask all the same
 	}

@@ -26,7 +26,7 @@ func (r *run) ask(ctx context.Context, q client.Question) (session.Answer, error
 	if q.Session != string(r.id) {
 		child = q.Session
 	}
-	request := acp.RequestPermissionRequest{SessionId: r.id, ToolCall: r.view.asking(ctx, child, q), Options: permissionOptions(q.Grants)}
+	request := acp.RequestPermissionRequest{SessionId: r.id, ToolCall: r.view.asking(ctx, child, q), Options: permissionOptions(q)}
 	if child != "" {
 		r.follow(child)
 	}
@@ -67,13 +67,16 @@ func (r *run) request(ctx context.Context, request acp.RequestPermissionRequest)
 	return ""
 }
 
-func permissionOptions(grants []string) []acp.PermissionOption {
+func permissionOptions(q client.Question) []acp.PermissionOption {
 	option := func(d session.Decision, kind acp.PermissionOptionKind, name string) acp.PermissionOption {
 		return acp.PermissionOption{OptionId: acp.PermissionOptionId(d), Kind: kind, Name: name}
 	}
 	options := []acp.PermissionOption{option(session.Allow, acp.PermissionOptionKindAllowOnce, "Allow")}
-	if len(grants) > 0 {
+	if len(q.Grants) > 0 {
 		options = append(options, option(session.AllowSession, acp.PermissionOptionKindAllowAlways, "Allow for this session"))
+		if q.ForProject {
+			options = append(options, option(session.AllowProject, acp.PermissionOptionKindAllowAlways, "Always allow in this project"))
+		}
 	}
 	return append(options, option(session.Deny, acp.PermissionOptionKindRejectOnce, "Deny"))
 }
@@ -85,7 +88,7 @@ func explain(a session.ApprovalRequested, withPreview bool) string {
 		text = a.Preview + "\n\n" + text
 	}
 	if len(a.Grants) > 0 {
-		text += "\nFor the session, it would allow: " + strings.Join(a.Grants, ", ")
+		text += "\nFor the session or project, it would allow: " + strings.Join(a.Grants, ", ")
 	}
 	return display.Safe(text)
 }

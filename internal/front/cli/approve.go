@@ -1,18 +1,18 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/session"
 )
 
 func (a *app) approveCommand() *cobra.Command {
-	var wide bool
+	var wide, project bool
 	cmd := &cobra.Command{
 		Use:               "approve ID",
 		Short:             "Allow a call that waits for approval",
@@ -20,8 +20,11 @@ func (a *app) approveCommand() *cobra.Command {
 		ValidArgsFunction: first(completeApprovals),
 		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
 			answer, done := session.Answer{Approval: args[0], Decision: session.Allow, By: whoami()}, "Approved"
+			if project {
+				return a.approveForProject(cmd.Context(), c, args[0])
+			}
 			if wide {
-				answer.Decision, done = session.AllowSession, "Approved this once, since the call has no grant narrow enough"
+				answer.Decision, done = session.AllowSession, approvedOnce
 			}
 			receipt, err := c.Answer(cmd.Context(), answer)
 			if i := slices.IndexFunc(receipt.Grants, func(g session.Grant) bool { return g.Approval == args[0] }); i >= 0 {
@@ -35,7 +38,32 @@ func (a *app) approveCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&wide, "session-wide", false, "also give the grant that 'belay approvals' shows, for the rest of the session")
+	cmd.Flags().BoolVar(&project, "project", false, "also keep that grant for every session in the workspace, until you revoke it")
+	cmd.MarkFlagsMutuallyExclusive("session-wide", "project")
 	return cmd
+}
+
+const approvedOnce = "Approved this once, since the call has no grant narrow enough"
+
+var errNoProjects = fmt.Errorf("%w flags: a server keeps no grants for a project", session.ErrInvalid)
+
+func (a *app) approveForProject(ctx context.Context, c backend, id string) error {
+	local, ok := c.(*client.Client)
+	if !ok {
+		return errNoProjects
+	}
+	receipt, err := c.Answer(ctx, session.Answer{Approval: id, Decision: session.AllowProject, By: whoami()})
+	if err != nil {
+		return err
+	}
+	done := approvedOnce
+	kept, _ := local.InheritedGrants(ctx, receipt.Session) // The answer stands, even if another grant is damaged.
+	for _, g := range kept {
+		if g.Approval == id {
+			done = "Approved, and granted for the project: [" + covers(g.Grant) + "]"
+		}
+	}
+	return a.acknowledge(done, receipt, nil)
 }
 
 func (a *app) answerCommand() *cobra.Command {
@@ -69,41 +97,4 @@ func (a *app) denyCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` that tells the model why")
 	return cmd
-}
-
-func (a *app) grantsCommand() *cobra.Command {
-	return a.jsonFlag(&cobra.Command{
-		Use:               "grants SESSION",
-		Short:             "List what a session may do without asking again",
-		Args:              needs("SESSION"),
-		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
-			grants, err := c.Grants(cmd.Context(), args[0])
-			if err != nil || a.json || len(grants) == 0 {
-				return listed(a, grants, "The session has no grants.", err)
-			}
-			for _, g := range grants {
-				printf("%s  %s  (by %s)\n", g.Approval, covers(g), display.Line(g.By, 60))
-			}
-			return nil
-		}),
-	})
-}
-
-func covers(g session.Grant) string { return display.Safe(strings.Join(g.Covers, ", ")) }
-
-func (a *app) revokeCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "revoke ID",
-		Short:             "Take back a grant, by the ID that 'belay grants' shows",
-		Args:              needs("ID"),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
-			if err := c.Revoke(cmd.Context(), args[0], whoami()); err != nil {
-				return err
-			}
-			fmt.Fprintln(&stdout, "Revoked.")
-			return nil
-		}),
-	}
 }

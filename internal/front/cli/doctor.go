@@ -141,7 +141,7 @@ func (a *app) explain(ctx context.Context, c *client.Client, id string, flags se
 	}
 	err = table.Flush()
 	for _, grant := range v.Grants {
-		fmt.Fprintln(&stdout, "  for the session, it would grant:", display.Safe(grant))
+		fmt.Fprintln(&stdout, "  for the session or project, it would grant:", display.Safe(grant))
 	}
 	return err
 }

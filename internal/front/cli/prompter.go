@@ -60,6 +60,10 @@ func (p *prompter) ask(ctx context.Context, q client.Question) (session.Answer, 
 	if len(q.Grants) > 0 {
 		choices += "for the [s]ession, "
 	}
+	keepable := len(q.Grants) > 0 && q.ForProject
+	if keepable {
+		choices += "[a]lways in this project, "
+	}
 	for {
 		line, err := p.line(ctx, "Allow? "+choices+"[n]o (a reason may follow), [p]ark for later: ")
 		if err != nil {
@@ -71,6 +75,8 @@ func (p *prompter) ask(ctx context.Context, q client.Question) (session.Answer, 
 			answer.Decision = session.Allow
 		case (word == "s" || word == "session") && reason == "" && len(q.Grants) > 0:
 			answer.Decision = session.AllowSession
+		case (word == "a" || word == "always") && reason == "" && keepable:
+			answer.Decision = session.AllowProject
 		case word == "n" || word == "no":
 			answer.Decision, answer.Reason = session.Deny, strings.TrimSpace(reason)
 		case word != "p" && word != "park":

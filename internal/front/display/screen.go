@@ -98,7 +98,7 @@ func (s *Screen) Approval(a session.ApprovalRequested) {
 		s.line(st, "  %s", strings.TrimSuffix(line, "\n"))
 	}
 	for _, grant := range a.Grants {
-		s.line(dim, "  for the session, it would grant: %s", grant)
+		s.line(dim, "  for the session or project, it would grant: %s", grant)
 	}
 	if !a.Deadline.IsZero() {
 		s.line(dim, "  it times out at %s", a.Deadline.Local().Format(time.DateTime))

@@ -26,6 +26,7 @@ type asking struct {
 	lines    int // of its preview
 	others   int // that wait behind it
 	selected int
+	served   bool // A server's session keeps no grants for its project.
 	armed    bool
 	keys     int // pressed before it was armed
 }
@@ -39,6 +40,9 @@ func (q *asking) options() []option {
 	options := []option{{session.Allow, "Allow"}, {session.Deny, "Deny, and say why"}}
 	if len(q.Grants) > 0 { // last, so that a number always means the same
 		options = append(options, option{session.AllowSession, "Allow for the session: " + inWords(q.Grants)})
+		if !q.served {
+			options = append(options, option{session.AllowProject, "Allow that in every session of this project"})
+		}
 	}
 	return options
 }
@@ -74,7 +78,7 @@ func (a *app) ask() tea.Cmd {
 	if len(waiting) == 0 {
 		return nil
 	}
-	a.asking = &asking{ApprovalRequested: waiting[0], lines: a.t.Preview(waiting[0]), others: len(waiting) - 1}
+	a.asking = &asking{ApprovalRequested: waiting[0], lines: a.t.Preview(waiting[0]), others: len(waiting) - 1, served: a.t.State.Settings.Served != ""}
 	return a.asking.arm()
 }
 
@@ -94,7 +98,7 @@ func (a *app) approvalKey(k tea.KeyPressMsg) (_ tea.Cmd, mine bool) {
 		return nil, false
 	}
 	options := q.options()
-	number := slices.Index([]string{"1", "2", "3"}[:len(options)], k.String())
+	number := slices.Index([]string{"1", "2", "3", "4"}[:len(options)], k.String())
 	mine = q.Kind == "" && a.editor.Text() == "" && (number >= 0 || slices.Contains([]string{"up", "down", "enter"}, k.String()))
 	switch {
 	case !q.armed && mine:

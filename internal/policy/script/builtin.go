@@ -52,6 +52,7 @@ func (w *walker) builtin(c *call, name string, args []word) bool {
 	case "source", ".":
 		if c.program(); len(args) > 0 {
 			c.scriptFile(args)
+			c.loads(args[0])
 		}
 	case "hash", "enable", "fc", "compgen", "complete", "bind":
 		if c.program(); len(args) > 0 && (name != "hash" || hasOption(args, "-p")) {

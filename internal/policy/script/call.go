@@ -60,13 +60,28 @@ func (c *call) touched(use Use, tree bool, words ...word) []Path {
 
 // mention takes any argument for a path, also after "=" or "@".
 func (c *call) mention(words []word) {
-	for _, w := range words {
+	for n, w := range words {
 		if !isOption(w.text) {
 			c.touch(Mention, w)
 		}
 		if i := strings.LastIndexAny(w.text, "=@"); i >= 0 {
 			c.touch(Mention, w.part(w.text[i+1:]))
 		}
+		if option, file, attached := strings.Cut(w.text, "="); attached && listed(envFileOptions, option) {
+			c.loads(w.part(file))
+		} else if n > 0 && listed(envFileOptions, words[n-1].text) {
+			c.loads(w)
+		}
+	}
+}
+
+// envFileOptions name a file of variables to Node, Deno, Bun, uv and others.
+const envFileOptions = "--env-file --env-file-if-exists"
+
+// loads marks the path that was just added for a word as one that variables are taken from.
+func (c *call) loads(file word) {
+	if last := len(c.Paths) - 1; last >= 0 && c.Paths[last].word.text == file.text {
+		c.Paths[last].Loads = true
 	}
 }
 

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -24,7 +25,8 @@ func (in input) pipedFrom(source string) input {
 	return input{before: in.before + strings.TrimRight(source, "|& ") + " | ", vague: in.vague, stream: true}
 }
 
-func (w *walker) redirect(r *syntax.Redirect) {
+// redirect lists what a redirect touches, and gives the files that it writes.
+func (w *walker) redirect(r *syntax.Redirect) (outputs []string) {
 	if r.N != nil && strings.HasPrefix(r.N.Value, "{") {
 		w.set(strings.Trim(r.N.Value, "{}"))
 	}
@@ -34,7 +36,7 @@ func (w *walker) redirect(r *syntax.Redirect) {
 		if text, known := w.heredoc(r); stdin {
 			w.input = input{vague: true, stream: !known, text: text}
 		}
-		return
+		return nil
 	}
 	w.scanWord(r.Word)
 	for _, dir := range w.dirs {
@@ -61,10 +63,14 @@ func (w *walker) redirect(r *syntax.Redirect) {
 				c.touch(Read, target)
 			default:
 				c.touch(Write, target)
+				if !strings.HasPrefix(target.text, "/dev/") && !slices.Contains(outputs, target.shown) && len(outputs) < maxDirs {
+					outputs = append(outputs, target.shown)
+				}
 			}
 		}
 		w.emit(&c)
 	}
+	return outputs
 }
 
 // heredoc gives the text of a here-document, and whether all of it is known.

@@ -56,7 +56,8 @@ type Command struct {
 
 	Exact   bool   // Text and Dir say all that it would do
 	Routine string // its first words, if it is a well-known build command
-	Removes bool   // it is Dangerous only in that it removes its Paths
+
+	Outputs []string // the files to which its own redirects write, as the script spells them
 
 	args    []word
 	forms   []form // other spellings of it
@@ -83,6 +84,8 @@ type Path struct {
 	Candidates []string
 
 	Setting bool // it is the repository's config, in which git changes one setting
+	Removed bool // it is an operand of rm
+	Loads   bool // a program takes its variables from it
 
 	Leaves, Arrives bool // it is the source, or the target, of a move
 

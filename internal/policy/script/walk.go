@@ -138,10 +138,15 @@ func (w *walker) stmt(s *syntax.Stmt) dirs {
 		return w.dirs
 	}
 	start, input := w.dirs, w.input
+	var outputs []string
 	for _, r := range s.Redirs {
-		w.redirect(r)
+		outputs = append(outputs, w.redirect(r)...)
 	}
+	listed := len(w.commands)
 	failed := w.command(s.Cmd)
+	if _, simple := s.Cmd.(*syntax.CallExpr); simple && len(w.commands) > listed {
+		w.commands[len(w.commands)-1].Outputs = outputs
+	}
 	w.input = input
 	if len(s.Redirs) > 0 {
 		failed = failed.with(start) // a redirect that fails skips its command

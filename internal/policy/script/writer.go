@@ -13,7 +13,6 @@ func (w *walker) writer(c *call, name string, args []word) bool {
 	case "rm", "unlink", "shred":
 		o := readOptions(args, "")
 		recursive := o.has("r R recursive")
-		c.Removes = name == "rm" && !anyUnknown(args) && !slices.ContainsFunc(args, func(w word) bool { return w.globbed })
 		switch {
 		case recursive:
 			c.raise(Dangerous, "removes whole folders")
@@ -22,7 +21,9 @@ func (w *walker) writer(c *call, name string, args []word) bool {
 		case name == "shred":
 			c.raise(Dangerous, "destroys files")
 		}
-		c.touchTree(Write, recursive, o.operands...)
+		for i, paths := 0, c.touched(Write, recursive, o.operands...); i < len(paths); i++ {
+			paths[i].Removed = name == "rm"
+		}
 		w.removes = true
 	case "rmdir":
 		c.touch(Write, readOptions(args, "").operands...)

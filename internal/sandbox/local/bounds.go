@@ -14,6 +14,7 @@ type bounds struct {
 	private     []string
 	credentials []string
 	temporary   []string
+	rules       sandbox.Rules // nil if the person has none on paths
 	caches      []cache
 	named       []string // by the environment, and so to be kept in sight
 	nested      []string // the workspace's folders that are projects themselves

@@ -40,6 +40,9 @@ func (g guard) beforeOther(w sandbox.Write) error {
 // check returns the error with which a confined command's write is to fail,
 // or [sandbox.ErrDone] if belay has carried it out.
 func (g guard) check(p *process, w sandbox.Write) error {
+	if err := g.checkRules(p, w); err != nil {
+		return err
+	}
 	return g.checkPlace(p, w)
 }
 

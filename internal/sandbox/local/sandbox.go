@@ -67,6 +67,7 @@ type Sandbox struct {
 	made        *made
 	supervision *supervision // nil if there is no need or no way to supervise on this system
 	hasWatcher  bool
+	rules       sandbox.Rules // nil if the person has none on paths
 
 	mu        sync.Mutex
 	link      *link // nil until the first command
@@ -100,7 +101,11 @@ func New(opts Options) (*Sandbox, error) {
 			}
 			private = append(private, path)
 		}
-		s.bounds = sync.OnceValue(func() *bounds { return newBounds(dir, s.env, private) })
+		s.bounds = sync.OnceValue(func() *bounds {
+			b := newBounds(dir, s.env, private)
+			b.rules = s.rules
+			return b
+		})
 	}
 	return s, nil
 }

@@ -40,6 +40,7 @@ func (b *bounds) mounts(a sandbox.Access) ([]mount, error) {
 		return nil, err
 	}
 	uncovered := s.hideCredentials(slices.Concat([]string{b.workspace}, a.ReadPaths, a.WritePaths))
+	s.hideDenied(a)
 	s.paths[readOnly] = slices.DeleteFunc(s.paths[readOnly], func(path string) bool {
 		return path == b.workspace || slices.Contains(b.temporary, path) // a planted link must not displace their mounts
 	})

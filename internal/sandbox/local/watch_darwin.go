@@ -15,6 +15,8 @@ func newSupervision(sandbox.Watcher) (*supervision, error) {
 
 func (*supervision) close() {}
 
+func (*supervision) obey(sandbox.Rules) {}
+
 func (*link) takeListener(listenerKind) error { return errors.ErrUnsupported }
 
 func (*helper) prepareWatch() error { return nil }

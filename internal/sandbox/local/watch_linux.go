@@ -9,6 +9,7 @@ import (
 // sandbox also waits for the writes that a dead helper's commands began.
 type supervision struct {
 	watcher    sandbox.Watcher
+	rules      sandbox.Rules // It is nil if the person has none on paths.
 	supervisor *supervise.Supervisor
 }
 

@@ -10,7 +10,7 @@ import { count, dollars, duration, subject, tokens } from "./format.js";
 
 const LIVE_OUTPUT = 16_000; // characters kept of a running call
 /** @type {Record<string, string>} */
-const DECIDED = { allow: "Allowed", allow_session: "Allowed for the session", deny: "Denied", timeout: "Timed out", cancelled: "Cancelled" };
+const DECIDED = { allow: "Allowed", allow_session: "Allowed for the session", allow_project: "Allowed for the project", deny: "Denied", timeout: "Timed out", cancelled: "Cancelled" };
 
 export class Log {
   seq = 0;

@@ -78,7 +78,10 @@ func (t *Transcript) finished(b session.CallFinished) {
 			return t.Hang("  ", t.Theme.Bad, t.Theme.Bad, strings.TrimSuffix("denied by "+answer.By+": "+answer.Reason, ": ")), false
 		}
 		body, folded = t.result(b, input, previewed)
-		if word := map[session.Decision]string{session.Allow: "allowed", session.AllowSession: "allowed for the session"}[answer.Decision]; word != "" {
+		words := map[session.Decision]string{
+			session.Allow: "allowed", session.AllowSession: "allowed for the session", session.AllowProject: "allowed for the project",
+		}
+		if word := words[answer.Decision]; word != "" {
 			body = append(t.Hang("  ", t.Theme.Dim, t.Theme.Dim, word+" by "+answer.By), body...)
 		}
 		return body, folded

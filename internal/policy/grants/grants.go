@@ -1,0 +1,197 @@
+// Package grants keeps the approvals that a person has given for a whole project.
+//
+// They lie in belay's home, which no call can reach, and never in the project, which a clone would
+// bring with it. Each is a file that is written once, so processes need no lock to give or revoke one.
+package grants
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/belay/belay/session"
+)
+
+// Grant is one that holds in every session of a project.
+type Grant struct {
+	session.Grant
+	Project string    `json:"project,omitempty"` // the real path of the workspace
+	Given   time.Time `json:"given,omitzero"`
+}
+
+// Store is the grants of all projects.
+type Store struct{ dir string }
+
+// In gives the store in belay's home. It touches no file.
+func In(home string) Store { return Store{filepath.Join(home, "grants")} }
+
+// Project is the grants of one workspace. It is safe for concurrent use, and a nil one has none.
+type Project struct {
+	workspace string
+	dir       string
+
+	mu   sync.Mutex
+	read map[string]Grant // by file name
+}
+
+// Project gives the grants of a workspace, by its real path.
+func (s Store) Project(workspace string) *Project {
+	return &Project{workspace: workspace, dir: filepath.Join(s.dir, fmt.Sprintf("%x", sha256.Sum256([]byte(workspace))))}
+}
+
+// List gives the grants as they are now, oldest first. A damaged one is left out, and named in the error.
+func (p *Project) List() (list []Grant, _ error) {
+	if p == nil {
+		return nil, nil
+	}
+	names, err := namesIn(p.dir)
+	if len(names) == 0 {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	read := map[string]Grant{}
+	for _, name := range names {
+		g, known := p.read[name]
+		if !known {
+			var readErr error
+			if g, readErr = readGrant(filepath.Join(p.dir, name)); readErr != nil {
+				err = errors.Join(err, readErr)
+				continue
+			}
+		}
+		read[name] = g
+		list = append(list, g)
+	}
+	p.read = read
+	slices.SortStableFunc(list, func(a, b Grant) int { return a.Given.Compare(b.Given) })
+	return list, err
+}
+
+// namesIn lists a folder that need not exist, without the files that are still being written.
+func namesIn(dir string) (names []string, _ error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+func readGrant(path string) (g Grant, _ error) {
+	id := filepath.Base(path)
+	data, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(data, &g)
+	}
+	if err != nil {
+		return g, fmt.Errorf("the grant %s is ignored, as it cannot be read (%w); remove it with 'belay revoke %s'", path, err, id)
+	}
+	g.Approval = id
+	return g, nil
+}
+
+// Keep adds a grant. It fails with [fs.ErrExist] if its approval has given one already.
+func (p *Project) Keep(g session.Grant) error {
+	if !isName(g.Approval) {
+		return fmt.Errorf("%w approval ID %q", session.ErrInvalid, g.Approval)
+	}
+	path := filepath.Join(p.dir, g.Approval)
+	if _, err := os.Lstat(path); err == nil {
+		return fs.ErrExist
+	}
+	data, err := json.Marshal(Grant{Grant: g, Project: p.workspace, Given: time.Now().UTC()})
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(p.dir, ".new")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	_, err = f.Write(append(data, '\n'))
+	if err = cmp.Or(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return os.Rename(f.Name(), path)
+}
+
+func isName(id string) bool { return id != "" && id[0] != '.' && filepath.Base(id) == id && id != "/" }
+
+// Revoke takes back a grant, and reports whether the project had it.
+func (p *Project) Revoke(approval string) (found bool, _ error) {
+	if !isName(approval) {
+		return false, nil
+	}
+	err := os.Remove(filepath.Join(p.dir, approval))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// List gives the grants of every project, even of those whose folders are gone.
+func (s Store) List() (list []Grant, _ error) {
+	names, err := namesIn(s.dir)
+	for _, name := range names {
+		more, listErr := (&Project{dir: filepath.Join(s.dir, name)}).List()
+		list, err = append(list, more...), errors.Join(err, listErr)
+	}
+	slices.SortStableFunc(list, func(a, b Grant) int { return strings.Compare(a.Project, b.Project) })
+	return list, err
+}
+
+// Revoke takes back a grant of any project, and reports whether there was one.
+func (s Store) Revoke(approval string) (found bool, _ error) {
+	names, err := namesIn(s.dir)
+	for _, name := range names {
+		if found, err := (&Project{dir: filepath.Join(s.dir, name)}).Revoke(approval); found || err != nil {
+			return found, err
+		}
+	}
+	return false, err
+}
+
+// Answer keeps the grant that an answer would give in a session of this project, and has record
+// log the answer. The grant comes first, so that whoever sees the answer finds it, and it goes again if that fails.
+func (p *Project) Answer(state session.State, a session.Answer, record func(session.Command) error) error {
+	pending := state.Pending()
+	i := slices.IndexFunc(pending, func(r session.ApprovalRequested) bool { return r.Approval == a.Approval })
+	if a.Decision != session.AllowProject || i < 0 || len(pending[i].Grants) == 0 {
+		return record(a)
+	}
+	if p == nil {
+		return fmt.Errorf("%w decision: a server's sessions keep no grants for a project; allow it for the session, or add an allow rule", session.ErrInvalid)
+	}
+	switch err := p.Keep(session.Grant{Approval: a.Approval, Covers: pending[i].Grants, By: a.By}); {
+	case errors.Is(err, fs.ErrExist):
+		return record(a)
+	case err != nil:
+		return fmt.Errorf("%w: %w", ErrNotKept, err)
+	}
+	err := record(a)
+	if err != nil {
+		_, revokeErr := p.Revoke(a.Approval)
+		err = errors.Join(err, revokeErr)
+	}
+	return err
+}
+
+// ErrNotKept fails an answer whose grant could not be written. Nothing has been recorded.
+var ErrNotKept = errors.New("the grant could not be kept for the project")
