@@ -22,7 +22,7 @@ PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 NODE_TOOL = PATH="$(BELAY_REAL_DIR)/clients/node/bin:$$PATH" clients/typescript/node_modules/.bin
 JS_FILES = $(shell git ls-files --cached --others --exclude-standard '*.js' '*.cjs' '*.mjs' ':!clients')
 
-.PHONY: build test counterparts test-real test-hard fuzz lint lint-go lint-python lint-typescript cross release
+.PHONY: build test counterparts test-real test-container test-kernels test-hard fuzz lint lint-go lint-python lint-typescript cross release
 
 .PHONY: bench
 
@@ -49,6 +49,13 @@ test-real: counterparts
 	go test -vet=off -tags real -count=1 -timeout 20m -v ./test/real
 	go test -vet=off -tags real,yzma -count=1 -timeout 20m ./internal/provider/llamacpp/inprocess
 	$(SDK_ENV) go -C test/sdk test -vet=off -count=1 -timeout 20m ./...
+
+# The sandbox and undo tests under a container's filter, and on older kernels in an emulator. SETUPS narrows them.
+test-container:
+	test/setups container $(SETUPS)
+
+test-kernels:
+	test/setups kernels $(SETUPS)
 
 # Random kills, a soak, full disks, limits and scale. It takes about an hour, so CI only lints it.
 test-hard:

@@ -30,7 +30,15 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// build copies the program that BELAY_TEST_BINARY names, if it is set, for a machine that cannot build one.
 func build() error {
+	if prebuilt := os.Getenv("BELAY_TEST_BINARY"); prebuilt != "" {
+		program, err := os.ReadFile(prebuilt)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(binary, program, 0o700)
+	}
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-o", binary, "../cmd/belay")
