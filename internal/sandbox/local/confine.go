@@ -17,7 +17,7 @@ func (s *Sandbox) startConfined(ctx context.Context, l *link, cmd sandbox.Comman
 	if l.temp != "" {
 		mounts = append(mounts, mount{Path: l.temp, Kind: writable})
 	}
-	req := request{Script: cmd.Script, Env: cmd.Env, Mounts: mounts, Wide: len(a.ReadPaths)+len(a.WritePaths) > 0}
+	req := request{Script: cmd.Script, Env: cmd.Env, Mounts: mounts, Granted: a.WritePaths, Wide: len(a.ReadPaths)+len(a.WritePaths) > 0}
 	if !l.isolated { // the loopback is the host's, so there is nothing to forward
 		a.HostPorts, a.PublishPorts = nil, nil
 	}

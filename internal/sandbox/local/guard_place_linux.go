@@ -94,14 +94,14 @@ func (g guard) noteShared(mounts []mount, w sandbox.Write) {
 		return top != "" && top == path && nearest(mounts, path).Kind == temporary
 	}
 	if isEntry(w.To) {
-		g.link.made.claim(w.To)
+		g.link.claim(w.To)
 	}
 	if !isEntry(w.Path) {
 		return
 	}
 	switch w.Op {
 	case sandbox.Create, sandbox.ModifyOrCreate, sandbox.Bind, sandbox.Exchange:
-		g.link.made.claim(w.Path)
+		g.link.claim(w.Path)
 	case sandbox.Remove, sandbox.Rename:
 		g.link.made.release(w.Path)
 	}

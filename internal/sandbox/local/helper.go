@@ -108,6 +108,8 @@ func (h *helper) handle(req request) {
 		}
 	case opSocket, opStage:
 		h.lend(req)
+	case opCount:
+		h.limiter.temp.add(req.Path)
 	case opClose:
 		if h.strays == nil {
 			h.strays = &command{family: h.census.strays}

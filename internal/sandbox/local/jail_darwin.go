@@ -1,10 +1,14 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -13,8 +17,7 @@ import (
 // sandboxExec is named in full, so that the PATH cannot supply another.
 const sandboxExec = "/usr/bin/sandbox-exec"
 
-// temporaryFolders is empty, as nothing can be mounted over the host's.
-func temporaryFolders() []string { return nil }
+func temporaryFolders() []string { return []string{seatbeltTmp} }
 
 // Available reports why commands cannot be confined here, or nil if they can.
 func Available() error {
@@ -33,21 +36,50 @@ func mechanisms() string {
 }
 
 // jail confines the commands of one helper.
-type jail struct{ temp string }
+type jail struct {
+	temp     string // It is the commands' TMPDIR. Its path is short, as that of a socket must be.
+	seatbelt seatbelt
+}
 
-func newJail(setup) (*jail, error) {
+func newJail(cfg setup) (*jail, error) {
 	if err := Available(); err != nil {
 		return nil, err
 	}
-	temp, err := os.MkdirTemp("/private/tmp", "belay-")
-	return &jail{temp: temp}, err
+	temp, err := os.MkdirTemp(seatbeltTmp, seatbeltPrefix)
+	if err != nil {
+		return nil, err
+	}
+	j := &jail{temp: temp, seatbelt: seatbelt{workspace: cfg.Dir, own: []string{temp}, tmp: cfg.SharedTmp}}
+	for _, name := range []string{"DARWIN_USER_TEMP_DIR", "DARWIN_USER_CACHE_DIR"} {
+		// A user with no such folder has no programs that depend on it.
+		if dir, err := makeUserFolder(name, filepath.Base(temp)); err == nil {
+			j.seatbelt.own = append(j.seatbelt.own, dir)
+		}
+	}
+	return j, nil
+}
+
+// makeUserFolder makes the folder that confstr(3) gives for a name and a suffix. It asks getconf, as Go has no confstr without cgo.
+func makeUserFolder(name, suffix string) (string, error) {
+	ask := exec.Command("/usr/bin/getconf", name)
+	ask.Env = []string{}
+	answer, err := ask.Output()
+	if err != nil {
+		return "", err
+	}
+	parent, err := filepath.EvalSymlinks(strings.TrimSpace(string(answer)))
+	if err != nil || !filepath.IsAbs(parent) {
+		return "", cmp.Or(err, os.ErrNotExist)
+	}
+	dir := filepath.Join(parent, suffix)
+	return dir, os.Mkdir(dir, 0o700)
 }
 
 // admit gives the means to start one command under a profile of its own.
-func (j *jail) admit(mounts []mount, _ bool) (forkExecFunc, error) {
-	options := seatbeltArgs(append(mounts, mount{Path: j.temp, Kind: temporary}))
+func (j *jail) admit(req request) (forkExecFunc, error) {
+	options := j.seatbelt.args(req.Mounts, req.Granted)
 	return func(path string, args []string, attr *syscall.ProcAttr) (int, error) {
-		attr.Env = useTemp(attr.Env, j.temp)
+		attr.Env = seatbeltEnv(attr.Env, j.temp, filepath.Base(j.temp))
 		return syscall.ForkExec(sandboxExec, slices.Concat([]string{sandboxExec}, options, []string{"--", path}, args[1:]), attr)
 	}, nil
 }
@@ -62,7 +94,10 @@ func (j *jail) hostTemp() string {
 func (*jail) openStage() (int, error) { return -1, errors.ErrUnsupported }
 
 func (j *jail) close() {
-	if j != nil {
-		removeTree(j.temp)
+	if j == nil {
+		return
+	}
+	for _, dir := range j.seatbelt.own {
+		removeTree(dir)
 	}
 }

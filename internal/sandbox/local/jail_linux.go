@@ -77,7 +77,8 @@ func (j *jail) hostTemp() string {
 func (*jail) openStage() (int, error) { return openPlace(stageDir) }
 
 // admit gives the means to start one command with these mounts.
-func (j *jail) admit(mounts []mount, wide bool) (forkExecFunc, error) {
+func (j *jail) admit(req request) (forkExecFunc, error) {
+	mounts, wide := req.Mounts, req.Wide
 	v := j.usual
 	if wide || v == nil || !v.refresh(mounts) {
 		var err error

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -12,8 +13,13 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// fewEntries is the most that are measured while a command's result waits.
-const fewEntries = 256
+const (
+	// fewEntries is the most that are measured while a command's result waits.
+	fewEntries = 256
+
+	// timeToAppear is for a path that is added just before a command makes it.
+	timeToAppear = 5 * time.Second
+)
 
 // tempSpace is where a session's temporary files are. It is empty if commands are not confined.
 type tempSpace struct {
@@ -21,7 +27,7 @@ type tempSpace struct {
 	mount string
 
 	mu      sync.Mutex
-	paths   []string // Without a mount, these files and folders are measured.
+	added   map[string]time.Time // Without a mount, these files and folders are measured.
 	used    int64
 	entries int
 	due     time.Time
@@ -31,9 +37,18 @@ type tempSpace struct {
 func (t *tempSpace) add(path string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !slices.Contains(t.paths, path) {
-		t.paths = append(t.paths, path)
+	if t.added == nil {
+		t.added = map[string]time.Time{}
 	}
+	t.added[path] = time.Now()
+}
+
+// paths forgets those that have gone, since someone else may take their names.
+func (t *tempSpace) paths() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.added, func(path string, at time.Time) bool { return time.Since(at) > timeToAppear && !exists(path) })
+	return slices.Collect(maps.Keys(t.added))
 }
 
 // isFull reports whether the mount has no room for another page or file.
@@ -45,13 +60,8 @@ func (t *tempSpace) isFull() bool {
 // measure reports whether the paths take more than the limit, and more than before.
 // A command that only reads or removes files may therefore run while they are over it.
 func (t *tempSpace) measure(most int64, maxEntries int) (overfilled bool) {
-	t.mu.Lock()
-	t.paths = slices.DeleteFunc(t.paths, func(path string) bool { return !exists(path) })
-	paths := slices.Clone(t.paths)
-	t.mu.Unlock()
-
 	began := time.Now()
-	used, entries := limit.DiskUsage(paths, maxEntries)
+	used, entries := limit.DiskUsage(t.paths(), maxEntries)
 	rest := restFactor * time.Since(began)
 
 	t.mu.Lock()
@@ -105,9 +115,7 @@ func (l *limiter) checkTempAtExit(c *command) {
 
 // tempWriter gives the command that has the largest temporary file open or, if none has one, the newest.
 func (l *limiter) tempWriter() (writer *command) {
-	l.temp.mu.Lock()
-	paths := slices.Clone(l.temp.paths)
-	l.temp.mu.Unlock()
+	paths := l.temp.paths()
 	var largest int64
 	for _, c := range l.h.commands {
 		if c.isBeingKilled() {

@@ -15,6 +15,9 @@ func (s *Sandbox) launchLimited(ctx context.Context, cfg setup) (*link, error) {
 		// A cgroup counts a tmpfs as memory, and there must be some left to run the command that empties it.
 		cfg.Limits.Tmp = min(cfg.Limits.Tmp, cfg.Limits.Memory/4*3)
 	}
+	if cfg.Confine {
+		s.describeTmp(&cfg)
+	}
 	l, err := launch(ctx, cfg, s.supervision, s.made)
 	if err != nil {
 		cfg.Cgroup.Remove()

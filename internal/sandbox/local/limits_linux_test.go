@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"bufio"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -180,8 +181,10 @@ func TestLimitOnTmpIsToldWhateverTheExitCode(t *testing.T) {
 }
 
 func TestLimitOnTmpStopsAWriterThatGoesOn(t *testing.T) {
-	for _, file := range []string{`"$TMPDIR/big"`, "/tmp/belay-limit-$BELAY_COMMAND", "/dev/shm/belay-limit-$BELAY_COMMAND"} {
+	for _, dir := range []string{`"$TMPDIR"`, "/tmp", "/dev/shm"} {
+		file := dir + "/belay-limit-" + rand.Text()
 		s := openLimited(t, limit.Set{Tmp: 4 * mebibyte}, true)
 		s.start(`exec 3>` + file + `; head -c 8M /dev/zero >&3 && read`).wantTold("limit of 4 MiB")
+		s.start("rm " + file).wantTold()
 	}
 }

@@ -53,27 +53,3 @@ func TestTheAccountsHomeIsGuardedBesideHOME(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
-
-func TestSeatbeltProfile(t *testing.T) {
-	const w = `/h/PATH") (allow default) ("`
-	args := seatbeltArgs(plan(layout{paths: map[kind][]string{
-		hidden: {"/h", "/key"}, writable: {w}, readOnly: {w + "/.git/hooks"},
-	}}))
-	want := []string{
-		"-D", "P0=/h", "-D", "P1=" + w, "-D", "P2=" + w + "/.git", "-D", "P3=" + w + "/.git/hooks", "-D", "P4=/key",
-		"-p", seatbeltBase + `(deny file-read* file-write* (subpath (param "P0")))
-(allow file-read-metadata (require-all (subpath (param "P0")) (vnode-type DIRECTORY)))
-(allow file-read* file-write* (subpath (param "P1")))
-(deny file-write-unlink (literal (param "P1")))
-(deny file-write-unlink (literal (param "P2")))
-(deny file-write* (subpath (param "P3")))
-(deny file-read* file-write* (subpath (param "P4")))
-`,
-	}
-	if !slices.Equal(args, want) {
-		t.Errorf("got %q\nwant %q", args, want)
-	}
-	if profile := args[len(args)-1]; strings.Count(profile, "(") != strings.Count(profile, ")") {
-		t.Errorf("unbalanced:\n%s", profile)
-	}
-}

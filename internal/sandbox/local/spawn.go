@@ -50,7 +50,7 @@ func (h *helper) spawn(req request) (int, error) {
 	}
 	forkExec := syscall.ForkExec
 	if h.jail != nil {
-		if forkExec, err = h.jail.admit(req.Mounts, req.Wide); err != nil {
+		if forkExec, err = h.jail.admit(req); err != nil {
 			return 0, fmt.Errorf("confine the command: %w", err)
 		}
 	}

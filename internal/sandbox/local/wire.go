@@ -34,6 +34,10 @@ type setup struct {
 	Limits limit.Set
 	Cgroup limit.Cgroup
 
+	// Made has the session's entries in the host's /tmp on Linux, and SharedTmp those of others on macOS.
+	Made      []string
+	SharedTmp sharedTmp
+
 	// MaxLandlock, unless 0, makes the kernel seem older, for tests.
 	MaxLandlock int
 }
@@ -46,19 +50,22 @@ const (
 	opClose
 	opSocket // is answered with a TCP socket of the helper's network
 	opStage  // is answered with the folder that holds the private /tmp
+	opCount  // has a path count towards the limit on /tmp
 )
 
 // request is a message from belay to the helper.
 type request struct {
-	Op     op
-	ID     string // of the command
-	Script string
-	Env    []string
-	Errors bool    // stderr has a pipe of its own
-	Input  bool    // so has stdin
-	Mounts []mount // what a confined command sees
-	Wide   bool    // the mounts are for this command alone
-	Family int     // of the socket
+	Op      op
+	ID      string // of the command
+	Script  string
+	Env     []string
+	Errors  bool     // stderr has a pipe of its own
+	Input   bool     // so has stdin
+	Mounts  []mount  // what a confined command sees
+	Wide    bool     // the mounts are for this command alone
+	Granted []string // the paths that it was approved to write
+	Path    string   // that is to count
+	Family  int      // of the socket
 }
 
 type stage int
