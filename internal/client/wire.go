@@ -188,7 +188,9 @@ func (c *Client) guard(id string, cfg *config.Config, s session.Settings, watch 
 	if id != "" {
 		made = c.saved().Session(id).Made()
 	}
-	box, err := local.New(local.Options{Dir: s.Dir, Env: env, Confine: confined, Private: private, Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch, Made: made})
+	box, err := local.New(local.Options{
+		Dir: s.Dir, Env: env, User: c.user(s), Confine: confined, Private: private, Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch, Made: made,
+	})
 	if err != nil {
 		return nil, policy.Policy{}, err
 	}

@@ -3,6 +3,7 @@ package egress
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +12,10 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // Nothing here dials any address but a loopback listener that the test made.
@@ -56,23 +58,34 @@ func wantRest(t *testing.T, r io.Reader, want string) {
 	}
 }
 
-// start serves a proxy. If open is set, its guard lets loopback through.
+func noLookup(context.Context, string, string) ([]netip.Addr, error) {
+	return nil, errors.New("no such host")
+}
+
+// onlyLoopback lets a test reach its own listeners, and nothing else.
+func onlyLoopback(addr netip.Addr) error {
+	if !addr.IsLoopback() {
+		return errRefused
+	}
+	return nil
+}
+
+func addressOf(t *testing.T, pass *Pass) *url.URL {
+	t.Helper()
+	address, err := url.Parse(sandbox.Getenv(pass.Env(), "https_proxy"))
+	must(t, err)
+	return address
+}
+
+// start serves a proxy, with a pass for any host. If open is set, its guard lets loopback through.
 func start(t *testing.T, open bool, env ...string) (address *url.URL, stop func()) {
 	t.Helper()
-	r, err := newRouter(env)
-	must(t, err)
-	r.lookup = func(context.Context, string, string) ([]netip.Addr, error) { return nil, errors.New("no such host") }
+	c := checks{guard: guard, lookup: noLookup}
 	if open {
-		r.guard = func(addr netip.Addr) error {
-			if !addr.IsLoopback() {
-				return errRefused
-			}
-			return nil
-		}
+		c.guard = onlyLoopback
 	}
-	address, stop = serve(listen(t), r)
-	t.Cleanup(stop)
-	return address, stop
+	pass := serve(t.Context(), listen(t), Options{Env: env}, c).Pass(sandbox.Command{Access: sandbox.Access{Network: true}})
+	return addressOf(t, pass), pass.Close
 }
 
 // send writes a request to a proxy, and then more without waiting.
@@ -121,7 +134,7 @@ func TestGuardKnowsThisMachine(t *testing.T) {
 }
 
 func TestGuardName(t *testing.T) {
-	r := &router{guard: guard, lookup: func(_ context.Context, _, host string) ([]netip.Addr, error) {
+	r := checks{guard: guard, lookup: func(_ context.Context, _, host string) ([]netip.Addr, error) {
 		switch host {
 		case "far.test":
 			return []netip.Addr{netip.MustParseAddr("2001:db8::8")}, nil
@@ -135,7 +148,8 @@ func TestGuardName(t *testing.T) {
 		false: "both.test LOCALHOST. a.localhost 127.0.0.1. 127.1 2130706433 0x7f000001 ::1 ｌocalhost",
 	} {
 		for host := range strings.FieldsSeq(hosts) {
-			if err := r.guardName(t.Context(), host); (err == nil) != allowed {
+			clean, ok := sandbox.CleanHost(host)
+			if err := r.guardName(t.Context(), clean); (ok && err == nil) != allowed {
 				t.Errorf("guardName(%s) = %v", host, err)
 			}
 		}
@@ -206,20 +220,16 @@ func TestChainsToTheUsersProxy(t *testing.T) {
 func TestOnlyListedHosts(t *testing.T) {
 	upstream := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})) // it answers for every host
 	defer upstream.Close()
-	r, err := newRouter([]string{"ALL_PROXY=" + upstream.URL})
-	must(t, err)
-	r.hosts = []string{"API.one.invalid", "*.two.invalid"}
-	r.lookup = func(_ context.Context, _, host string) ([]netip.Addr, error) {
-		if !r.reaches(host) {
-			t.Errorf("%s was looked up", host)
-		}
+	access := sandbox.Access{Network: true, Hosts: []string{"API.one.invalid", "*.two.invalid"}}
+	lookup := func(_ context.Context, _, host string) ([]netip.Addr, error) {
+		t.Errorf("%s was looked up", host)
 		return nil, errors.New("no such host")
 	}
-	proxy, stop := serve(listen(t), r)
-	defer stop()
+	p := serve(t.Context(), listen(t), Options{Env: []string{"ALL_PROXY=" + upstream.URL}}, checks{guard: guard, lookup: lookup})
+	proxy := addressOf(t, p.Pass(sandbox.Command{Access: access}))
 	for want, hosts := range map[int]string{
 		http.StatusOK:        "api.one.invalid Api.One.Invalid. a.two.invalid a.b.two.invalid",
-		http.StatusForbidden: "one.invalid two.invalid xapi.one.invalid atwo.invalid api.one.invalid.three.invalid",
+		http.StatusForbidden: "one.invalid two.invalid xapi.one.invalid atwo.invalid api.one.invalid.three.invalid unlisted.test",
 	} {
 		for host := range strings.FieldsSeq(hosts) {
 			reply(t, send(t, proxy, "GET", "http://"+host+"/", ""), want)
@@ -229,23 +239,69 @@ func TestOnlyListedHosts(t *testing.T) {
 }
 
 func TestUsersProxyVariables(t *testing.T) {
-	r, err := newRouter([]string{"ALL_PROXY=http://p.invalid", "no_proxy=.near.invalid"})
+	config, err := usersProxy([]string{"ALL_PROXY=http://p.invalid\r", "no_proxy=.near.invalid"})
 	must(t, err)
 	for host, direct := range map[string]bool{"a.near.invalid": true, "far.invalid": false} {
-		if proxy, err := r.route(t.Context(), &url.URL{Scheme: "https", Host: host}); err != nil || (proxy == nil) != direct {
-			t.Errorf("route(%s) = %v, %v", host, proxy, err)
+		if proxy, err := config.ProxyFunc()(&url.URL{Scheme: "https", Host: host}); err != nil || (proxy == nil) != direct {
+			t.Errorf("the proxy for %s is %v, %v", host, proxy, err)
 		}
 	}
-	for _, value := range []string{"socks5://me:hidden@p.invalid", "http://me:hidden@p.invalid:x"} {
-		if _, _, err := Proxy(listen(t), []string{"https_proxy=" + value}); err == nil || strings.Contains(err.Error(), "hidden") {
-			t.Errorf("with %s: %v", value, err)
+	for _, value := range []string{"ftp://me:hidden@p.invalid", "http://me:hidden@p.invalid:x"} {
+		proxy, _ := start(t, false, "https_proxy="+value)
+		body, _ := io.ReadAll(reply(t, send(t, proxy, "GET", "http://far.invalid/", ""), http.StatusBadGateway))
+		if !strings.Contains(string(body), "HTTPS_PROXY") || strings.Contains(string(body), "hidden") {
+			t.Errorf("with %s: %s", value, body)
 		}
 	}
-	vars := variables(&url.URL{Scheme: "http", Host: "p"})
-	for _, want := range []string{"http_proxy=http://p", "HTTPS_PROXY=http://p", "NO_PROXY=localhost,127.0.0.1,::1", "NODE_USE_ENV_PROXY=1"} {
-		if !slices.Contains(vars, want) {
-			t.Errorf("%s is not in %q", want, vars)
-		}
+}
+
+// serveSOCKS answers one client as a SOCKS proxy would, and then as a web server that says what was asked of the proxy.
+func serveSOCKS(c net.Conn) {
+	defer c.Close()
+	r := bufio.NewReader(c)
+	take := func(n int) []byte {
+		data := make([]byte, n)
+		_, _ = io.ReadFull(r, data)
+		return data
+	}
+	counted := func() string { return string(take(int(take(1)[0]))) }
+	var user, host string
+	var port []byte
+	if take(1)[0] == 4 {
+		port = take(7)[1:3]
+		user, _ = r.ReadString(0)
+		host, _ = r.ReadString(0)
+		_, _ = c.Write([]byte{0, 0x5a, 0, 0, 0, 0, 0, 0})
+	} else {
+		counted()
+		_, _ = c.Write([]byte{5, 2})
+		take(1)
+		user = counted()
+		user += ":" + counted()
+		_, _ = c.Write([]byte{1, 0})
+		take(4)
+		host = counted()
+		port = take(2)
+		_, _ = c.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
+	}
+	_, _ = http.ReadRequest(r)
+	fmt.Fprintf(c, "HTTP/1.0 200 OK\r\n\r\n%s to %s:%d", strings.Trim(user, "\x00"), strings.Trim(host, "\x00"), binary.BigEndian.Uint16(port))
+}
+
+func TestChainsToTheUsersSOCKSProxy(t *testing.T) {
+	for scheme, user := range map[string]string{"socks5h": "me:pw", "socks5": "me:pw", "socks": "me:pw", "socks4a": "me"} {
+		upstream := listen(t)
+		proxy, _ := start(t, false, "ALL_PROXY="+scheme+"://me:pw@"+upstream.Addr().String())
+
+		plain := send(t, proxy, "GET", "http://far.invalid/a", "")
+		serveSOCKS(accept(t, upstream))
+		wantRest(t, reply(t, plain, http.StatusOK), user+" to far.invalid:80")
+
+		tunnel := send(t, proxy, "CONNECT", "far.invalid:443", "GET / HTTP/1.0\r\n\r\n")
+		serveSOCKS(accept(t, upstream))
+		wantRest(t, reply(t, tunnel, http.StatusOK), "HTTP/1.0 200 OK\r\n\r\n"+user+" to far.invalid:443")
+
+		reply(t, send(t, proxy, "CONNECT", "localhost:443", ""), http.StatusForbidden)
 	}
 }
 

@@ -1,5 +1,6 @@
 // Package egress carries connections across a sandbox's edge: to one port, or
-// through an HTTP proxy to any machine but this one.
+// through an HTTP proxy to the other machines that a command may reach. The proxy
+// adds the user's logins to requests, so that no command holds them.
 package egress
 
 import (

@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // FuzzHost requires that a host's spelling changes no verdict. Nothing is looked up or dialled.
@@ -12,8 +14,8 @@ func FuzzHost(f *testing.F) {
 	for _, host := range []string{"a.example.test", "LOCALHOST", "127.1", "0x7f000001", "::ffff:127.0.0.1", "::1%lo", "192.0.2.1"} {
 		f.Add(host)
 	}
-	r := &router{
-		hosts:  []string{"*.example.test"},
+	access := sandbox.Access{Hosts: []string{"*.example.test"}}
+	r := checks{
 		lookup: func(context.Context, string, string) ([]netip.Addr, error) { return nil, nil },
 		guard: func(addr netip.Addr) error {
 			if forbidden(addr, nil) {
@@ -23,9 +25,12 @@ func FuzzHost(f *testing.F) {
 		},
 	}
 	f.Fuzz(func(t *testing.T, host string) {
-		passes := func(host string) bool { return r.guardName(t.Context(), host) == nil }
+		passes := func(host string) bool {
+			clean, ok := sandbox.CleanHost(host)
+			return ok && r.guardName(t.Context(), clean) == nil
+		}
 		plain := strings.TrimSuffix(strings.ToLower(host), ".")
-		if r.reaches(host) && !strings.HasSuffix(plain, ".example.test") {
+		if clean, ok := sandbox.CleanHost(host); ok && access.Names(clean) && !strings.HasSuffix(plain, ".example.test") {
 			t.Fatal("it is not among the hosts")
 		}
 		addr, err := netip.ParseAddr(plain)

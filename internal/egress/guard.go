@@ -51,28 +51,40 @@ func guard(addr netip.Addr) error {
 	return nil
 }
 
-// guardName judges a host that another proxy will dial. That proxy may be on
-// this machine, and we never see the address that it picks, so this is only as
-// good as the two agree on what the name means.
-func (r *router) guardName(ctx context.Context, host string) error {
-	host = strings.TrimSuffix(strings.ToLower(host), ".")
+// checks keeps connections from this machine and its like. Tests replace its parts.
+type checks struct {
+	guard  func(netip.Addr) error
+	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// guardSpelling judges a clean host without looking it up, which would itself send the name out.
+func (c checks) guardSpelling(host string) error {
 	if addr, err := netip.ParseAddr(host); err == nil {
-		return r.guard(addr)
+		return c.guard(addr)
 	}
 	top := host[strings.LastIndexByte(host, '.')+1:]
-	switch {
-	case top == "localhost", strings.HasPrefix(top, "0x"), strings.Trim(top, "0123456789") == "":
-		return fmt.Errorf("%s: %w", host, errRefused) // C reads "127.1" and "0x7f000001" as addresses
-	case strings.ContainsFunc(host, func(c rune) bool { return c > '~' }):
-		return fmt.Errorf("%s: write the name in punycode", host) // or the proxy may fold it into any of those
-	case top == "invalid":
-		return nil // reserved never to resolve
+	isNumber := strings.HasPrefix(top, "0x") || strings.Trim(top, "0123456789") == "" // C reads "127.1" as an address.
+	if top == "localhost" || isNumber {
+		return fmt.Errorf("%s: %w", host, errRefused)
+	}
+	return nil
+}
+
+// guardName judges a clean host that another proxy will dial. That proxy may be on
+// this machine, and we never see the address that it picks, so this is only as
+// good as the two agree on what the name means.
+func (c checks) guardName(ctx context.Context, host string) error {
+	if err := c.guardSpelling(host); err != nil {
+		return err
+	}
+	if strings.HasSuffix(host, ".invalid") {
+		return nil // It is reserved never to resolve.
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	addrs, _ := r.lookup(ctx, "ip", host) // if it fails, only the proxy knows the name
+	addrs, _ := c.lookup(ctx, "ip", host) // if it fails, only the proxy knows the name
 	for _, addr := range addrs {
-		if err := r.guard(addr); err != nil {
+		if err := c.guard(addr); err != nil {
 			return err
 		}
 	}

@@ -57,3 +57,54 @@ func (c *conn) Close() error {
 	defer c.release()
 	return c.Conn.Close()
 }
+
+// unread is a connection with some bytes put back.
+type unread struct {
+	net.Conn
+
+	mu    sync.Mutex
+	early []byte
+}
+
+func withUnread(c net.Conn, early []byte) net.Conn {
+	if len(early) == 0 {
+		return c
+	}
+	return &unread{Conn: c, early: early}
+}
+
+func (u *unread) Read(p []byte) (int, error) {
+	u.mu.Lock()
+	n := copy(p, u.early)
+	u.early = u.early[n:]
+	u.mu.Unlock()
+	if n > 0 {
+		return n, nil
+	}
+	return u.Conn.Read(p)
+}
+
+func (u *unread) CloseWrite() error { return closeWrite(u.Conn) }
+
+// single is a listener with one connection, which lasts until that is closed.
+type single struct {
+	next chan net.Conn
+	addr net.Addr
+}
+
+func listenOnce(c net.Conn) net.Listener {
+	l := &single{next: make(chan net.Conn, 1), addr: c.LocalAddr()}
+	l.next <- &conn{Conn: c, release: sync.OnceFunc(func() { close(l.next) })}
+	return l
+}
+
+func (l *single) Accept() (net.Conn, error) {
+	if c, ok := <-l.next; ok {
+		return c, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l *single) Close() error { return nil }
+
+func (l *single) Addr() net.Addr { return l.addr }

@@ -2,81 +2,107 @@ package egress
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/subtle"
+	"crypto/sha256"
+	"crypto/x509"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
-	"net/url"
-	"strings"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/belay/belay/internal/egress/login"
 )
 
-// Proxy serves an HTTP proxy on l, for plain requests and CONNECT. It refuses
-// this machine and link-local addresses, and goes through the proxy that env
-// names, if any. Given globs of hosts, it reaches only those.
-//
-// vars point a command at it, with a credential that every request must have.
-// stop closes l and ends every connection. On an error, l is closed.
-func Proxy(l net.Listener, env []string, hosts ...string) (vars []string, stop func(), err error) {
-	r, err := newRouter(env)
-	if err != nil {
-		_ = l.Close()
-		return nil, nil, err
+// Options configures a [Proxy].
+type Options struct {
+	// Env is the user's whole environment. It names their own proxy, and the authorities that they trust.
+	Env []string
+
+	// Logins, if it is set, says how to find the user's. A server has none.
+	Logins *login.Options
+}
+
+// Proxy is the HTTP proxy of one sandbox. It serves a command that has a [Pass],
+// and refuses this machine and link-local addresses.
+type Proxy struct {
+	checks
+	env     []string
+	address string
+	life    context.Context
+
+	logins    *login.Store // It is nil if there are none to add.
+	authority func() (*authority, error)
+	roots     func() *x509.CertPool
+	kit       atomic.Pointer[Kit] // the latest
+
+	passes     sync.Map // by the hash of its Proxy-Authorization, each *Pass
+	routers    sync.Map // by its httpproxy.Config, each *router
+	untrusting sync.Map // each [client] that has turned down the authority
+}
+
+// Serve starts a proxy on a listener, which it closes when the context ends. It reads
+// and makes nothing more until a command needs it.
+func Serve(ctx context.Context, l net.Listener, opts Options) *Proxy {
+	return serve(ctx, l, opts, checks{guard: guard, lookup: net.DefaultResolver.LookupNetIP})
+}
+
+func serve(ctx context.Context, l net.Listener, opts Options, c checks) *Proxy {
+	p := &Proxy{checks: c, env: opts.Env, address: l.Addr().String(), life: ctx}
+	if opts.Logins != nil {
+		p.logins = login.New(ctx, *opts.Logins)
 	}
-	r.hosts = hosts
-	address, stop := serve(l, r)
-	return variables(address), stop, nil
+	p.authority, p.roots = sync.OnceValues(newAuthority), sync.OnceValue(p.readRoots)
+	server := newServer(ctx, http.HandlerFunc(p.admit))
+	go server.Serve(bound(ctx, l)) //nolint:errcheck // it ends only with the context
+	context.AfterFunc(ctx, func() {
+		_ = server.Close()
+		_ = l.Close() // Serve may have yet to start.
+	})
+	return p
 }
 
-func variables(address *url.URL) []string {
-	vars := []string{"NODE_USE_ENV_PROXY=1"}
-	set := func(name, value string) { vars = append(vars, name+"="+value, strings.ToUpper(name)+"="+value) }
-	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy"} {
-		set(name, address.String())
-	}
-	set("no_proxy", "localhost,127.0.0.1,::1") // the sandbox's own
-	return vars
-}
+// quiet drops errors, since the command is told of them and belay's stderr may be a screen.
+func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
 
-type proxy struct {
-	life          context.Context
-	router        *router
-	authorization []byte
-	plain         *httputil.ReverseProxy
-}
-
-func serve(l net.Listener, r *router) (address *url.URL, stop func()) {
-	address = &url.URL{Scheme: "http", User: url.UserPassword("belay", rand.Text()), Host: l.Addr().String()}
-	life, end := context.WithCancel(context.Background())
-	quiet := log.New(io.Discard, "", 0) // the command is told, and belay's stderr may be a screen
-	p := &proxy{life: life, router: r, authorization: []byte(basic(address.User)), plain: &httputil.ReverseProxy{
-		// The default drops the parts of a query that Go would not parse.
-		Rewrite:       func(req *httputil.ProxyRequest) { req.Out.URL.RawQuery = req.In.URL.RawQuery },
-		Transport:     r,
-		FlushInterval: -1,
-		ErrorLog:      quiet,
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			http.Error(w, "belay: "+err.Error(), status(err))
-		},
-	}}
-	server := &http.Server{
-		Handler:           p,
-		BaseContext:       func(net.Listener) context.Context { return life },
-		ErrorLog:          quiet,
+func newServer(ctx context.Context, handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          quiet(),
 		ReadHeaderTimeout: dialTimeout,
 		IdleTimeout:       idleTimeout,
 	}
-	go server.Serve(bound(life, l)) //nolint:errcheck // it ends only by stop
-	return address, func() {
-		end()
-		_ = server.Close()
-		_ = l.Close() // in case Serve has yet to start
-		r.closeIdle()
+}
+
+// admit hands a request to the pass that it carries.
+func (p *Proxy) admit(w http.ResponseWriter, req *http.Request) {
+	found, ok := p.passes.Load(sha256.Sum256([]byte(req.Header.Get("Proxy-Authorization"))))
+	if !ok {
+		w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
+		http.Error(w, "belay: use the credential in this command's HTTP_PROXY", http.StatusProxyAuthRequired)
+		return
 	}
+	pass := found.(*Pass)
+	ctx, cancel := context.WithCancel(req.Context())
+	defer cancel()
+	defer context.AfterFunc(pass.life, cancel)()
+	pass.serve(w, req.WithContext(ctx))
+}
+
+// router gives the way out for a command, whose own variables may name another proxy than the user's.
+func (p *Proxy) router(commandEnv []string) (*router, error) {
+	config, err := usersProxy(slices.Concat(p.env, commandEnv))
+	if err != nil {
+		return nil, err
+	}
+	r, ok := p.routers.Load(config)
+	if !ok {
+		r, _ = p.routers.LoadOrStore(config, newRouter(p.life, config, p.checks, p.roots))
+	}
+	return r.(*router), nil
 }
 
 func status(err error) int {
@@ -84,40 +110,4 @@ func status(err error) int {
 		return http.StatusForbidden
 	}
 	return http.StatusBadGateway
-}
-
-func (p *proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	switch {
-	case subtle.ConstantTimeCompare([]byte(req.Header.Get("Proxy-Authorization")), p.authorization) != 1:
-		w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
-		http.Error(w, "belay: use the credential in this command's HTTP_PROXY", http.StatusProxyAuthRequired)
-	case req.URL.Hostname() == "":
-		http.Error(w, "belay: this is a proxy, and the request names no host", http.StatusBadRequest)
-	case !p.router.reaches(req.URL.Hostname()):
-		http.Error(w, "belay: "+req.URL.Hostname()+" is not among the hosts that this agent may reach", http.StatusForbidden)
-	case req.Method == http.MethodConnect:
-		p.connect(w, req.URL.Host)
-	default:
-		p.plain.ServeHTTP(w, req)
-	}
-}
-
-// connect takes the connection over before it dials, since the server would
-// take a client that has finished writing for one that has left.
-func (p *proxy) connect(w http.ResponseWriter, address string) {
-	near, buffered, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return
-	}
-	defer near.Close()
-	far, early, err := p.router.tunnel(p.life, address)
-	if err != nil {
-		code, body := status(err), "belay: "+err.Error()+"\n"
-		fmt.Fprintf(near, "HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", code, http.StatusText(code), len(body), body)
-		return
-	}
-	// These fit the sockets' buffers, and a failure shows again in join.
-	_, _ = near.Write(append([]byte("HTTP/1.1 200 OK\r\n\r\n"), early...))
-	_, _ = io.CopyN(far, buffered, int64(buffered.Reader.Buffered()))
-	join(p.life, near, far)
 }

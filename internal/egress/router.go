@@ -1,172 +1,145 @@
 package egress
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
+	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 const (
 	dialTimeout = 30 * time.Second
 	idleTimeout = 90 * time.Second
 
-	maxReply = 64 << 10 // another proxy's answer to CONNECT
+	// maxIdle is how many connections to one server are kept. Package managers use a dozen or more at once.
+	maxIdle = 32
 )
 
 // router reaches a host: directly, or through the user's own proxy.
 type router struct {
+	checks
 	upstream func(*url.URL) (*url.URL, error) // gives nil for a direct connection
-	hosts    []string                         // globs of the only names that it reaches, if there are any
-	guard    func(netip.Addr) error
-	lookup   func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	roots    func() *x509.CertPool
 
-	// The user's proxy is often on this machine, so chained dials unguarded.
-	direct, chained *http.Transport
+	plain   *http.Transport
+	secure  func() *http.Transport
+	chained *http.Transport // It hands plain requests to the user's HTTP proxy.
 }
 
-func newRouter(env []string) (*router, error) {
-	config, err := userProxy(env)
-	if err != nil {
-		return nil, err
-	}
-	r := &router{upstream: config.ProxyFunc(), guard: guard, lookup: net.DefaultResolver.LookupNetIP}
-	guarded := net.Dialer{Timeout: dialTimeout, Control: func(_, address string, _ syscall.RawConn) error {
-		// This is the address about to be dialled, so no name can change its meaning afterwards.
-		to, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return err
+// newRouter returns a router that keeps idle connections no longer than life lasts.
+func newRouter(life context.Context, config httpproxy.Config, c checks, roots func() *x509.CertPool) *router {
+	r := &router{checks: c, upstream: config.ProxyFunc(), roots: roots}
+	transport := func(scheme string) *http.Transport {
+		t := &http.Transport{
+			DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+				return r.dial(ctx, scheme, address)
+			},
+			DisableCompression: true, IdleConnTimeout: idleTimeout, TLSHandshakeTimeout: dialTimeout, MaxIdleConnsPerHost: maxIdle,
 		}
-		return r.guard(to.Addr())
-	}}
-	r.direct = &http.Transport{DialContext: guarded.DialContext, DisableCompression: true, IdleConnTimeout: idleTimeout}
-	r.chained = r.direct.Clone()
-	r.chained.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
-	r.chained.Proxy = func(req *http.Request) (*url.URL, error) { return r.upstream(req.URL) }
-	return r, nil
-}
-
-func (r *router) reaches(host string) bool {
-	return len(r.hosts) == 0 || slices.ContainsFunc(r.hosts, func(glob string) bool {
-		matches, _ := path.Match(strings.ToLower(glob), strings.ToLower(strings.TrimSuffix(host, ".")))
-		return matches
-	})
-}
-
-// userProxy reads the usual variables. One that cannot be used is an error,
-// since going direct would bypass a proxy that the user meant to have.
-func userProxy(env []string) (*httpproxy.Config, error) {
-	vars := map[string]string{}
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		vars[name] = value
+		context.AfterFunc(life, t.CloseIdleConnections)
+		return t
 	}
-	get := func(name string) string { return cmp.Or(vars[name], vars[strings.ToUpper(name)]) }
-	config := &httpproxy.Config{
+	r.plain, r.chained = transport("http"), transport("http")
+	r.secure = sync.OnceValue(func() *http.Transport { // Reading the roots takes some milliseconds.
+		t := transport("https")
+		t.TLSClientConfig = &tls.Config{RootCAs: roots()}
+		return t
+	})
+	r.chained.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext // That proxy is often on this machine.
+	r.chained.DialTLSContext = func(ctx context.Context, _, address string) (net.Conn, error) {
+		return r.dialUsersProxy(ctx, &url.URL{Scheme: "https", Host: address})
+	}
+	r.chained.Proxy = func(req *http.Request) (*url.URL, error) { return r.upstream(req.URL) }
+	return r
+}
+
+// usersProxy reads the usual variables. One that cannot be used is an error,
+// since going direct would bypass a proxy that the user meant to have.
+func usersProxy(env []string) (httpproxy.Config, error) {
+	get := func(name string) string {
+		return strings.TrimSpace(cmp.Or(sandbox.Getenv(env, name), sandbox.Getenv(env, strings.ToUpper(name))))
+	}
+	config := httpproxy.Config{
 		HTTPProxy:  cmp.Or(get("http_proxy"), get("all_proxy")),
 		HTTPSProxy: cmp.Or(get("https_proxy"), get("all_proxy")),
 		NoProxy:    get("no_proxy"),
 	}
 	for _, value := range []string{config.HTTPProxy, config.HTTPSProxy} {
+		if value == "" {
+			continue
+		}
 		if !strings.Contains(value, "://") {
 			value = "http://" + value
 		}
-		if u, err := url.Parse(value); err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		schemes := []string{"http", "https", "socks", "socks4", "socks4a", "socks5", "socks5h"}
+		if u, err := url.Parse(value); err != nil || u.Host == "" || !slices.Contains(schemes, u.Scheme) {
 			// The value may hold a password, so it is not shown.
-			return nil, errors.New("the proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be an http:// or https:// URL")
+			return config, errors.New("the user's proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be an http://, https://, socks5:// or socks4:// URL")
 		}
 	}
 	return config, nil
 }
 
-// route gives the proxy for a URL, or nil if there is none.
-func (r *router) route(ctx context.Context, target *url.URL) (*url.URL, error) {
-	proxy, err := r.upstream(target)
-	if err != nil || proxy == nil {
-		return nil, err
-	}
-	return proxy, r.guardName(ctx, target.Hostname())
-}
-
-// RoundTrip sends a plain HTTP request.
+// RoundTrip sends a request whose host is clean. It follows no redirect.
 func (r *router) RoundTrip(req *http.Request) (*http.Response, error) {
-	switch proxy, err := r.route(req.Context(), req.URL); {
-	case err != nil:
-		return nil, err
-	case proxy != nil:
-		return r.chained.RoundTrip(req)
+	if req.URL.Scheme == "https" {
+		return r.secure().RoundTrip(req)
 	}
-	return r.direct.RoundTrip(req)
+	proxy, err := r.upstream(req.URL)
+	if err != nil {
+		return nil, err
+	}
+	if proxy == nil || isSOCKS(proxy) {
+		return r.plain.RoundTrip(req)
+	}
+	if err := r.guardName(req.Context(), req.URL.Hostname()); err != nil {
+		return nil, err
+	}
+	return r.chained.RoundTrip(req)
 }
 
-func (r *router) closeIdle() {
-	r.direct.CloseIdleConnections()
-	r.chained.CloseIdleConnections()
-}
-
-// tunnel connects to host:port. early is what has already been read from there.
-func (r *router) tunnel(ctx context.Context, address string) (c net.Conn, early []byte, err error) {
+// dial connects to a clean host and a port, by the way that the user has for a scheme.
+func (r *router) dial(ctx context.Context, scheme, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	proxy, err := r.route(ctx, &url.URL{Scheme: "https", Host: address})
+	target := &url.URL{Scheme: scheme, Host: address}
+	proxy, err := r.upstream(target)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if proxy == nil {
-		c, err = r.direct.DialContext(ctx, "tcp", address)
-		return c, nil, err
+		return (&net.Dialer{Control: r.guardDial}).DialContext(ctx, "tcp", address)
 	}
-	// The port may be left to the scheme, which the resolver knows by name.
-	c, err = r.chained.DialContext(ctx, "tcp", net.JoinHostPort(proxy.Hostname(), cmp.Or(proxy.Port(), proxy.Scheme)))
-	if err != nil {
-		return nil, nil, fmt.Errorf("the user's proxy: %w", err)
-	}
-	if proxy.Scheme == "https" {
-		c = tls.Client(c, &tls.Config{ServerName: proxy.Hostname()})
-	}
-	if early, err = askForTunnel(ctx, c, proxy.User, address); err != nil {
-		_ = c.Close()
-		return nil, nil, fmt.Errorf("the user's proxy: %w", err)
-	}
-	return c, early, nil
-}
-
-func askForTunnel(ctx context.Context, c net.Conn, user *url.Userinfo, address string) (early []byte, err error) {
-	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
-	if user != nil {
-		req.Header.Set("Proxy-Authorization", basic(user))
-	}
-	if err := req.Write(c); err != nil {
+	if err := r.guardName(ctx, target.Hostname()); err != nil {
 		return nil, err
 	}
-	reader := bufio.NewReader(io.LimitReader(c, maxReply))
-	reply, err := http.ReadResponse(reader, req) //nolint:bodyclose // the body is the tunnel
+	c, err := r.dialThrough(ctx, proxy, address)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the user's proxy: %w", err)
 	}
-	if reply.StatusCode/100 != 2 {
-		return nil, errors.New(reply.Status)
-	}
-	return reader.Peek(reader.Buffered())
+	return c, nil
 }
 
-func basic(user *url.Userinfo) string {
-	password, _ := user.Password()
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
+// guardDial sees the address about to be dialled, so no name can change its meaning afterwards.
+func (r *router) guardDial(_, address string, _ syscall.RawConn) error {
+	to, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return err
+	}
+	return r.guard(to.Addr())
 }

@@ -39,6 +39,7 @@ type link struct {
 	// life ends once the helper and its commands have.
 	life context.Context
 
+	gateway  gateway
 	networks sync.Map // by process, the function that closes what was opened for it
 
 	mu        sync.Mutex

@@ -1,50 +1,98 @@
 package local
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// openNetwork opens the ways through the sandbox's network namespace that one
-// command was allowed. env is the environment that the command would have, and
-// extraEnv overrides it. closeAll ends every connection that was made, except
-// those of a port that another command still has. It does not block.
-func openNetwork(l *link, a sandbox.Access, env []string) (extraEnv []string, closeAll func(), err error) {
-	var opened []func()
-	closeOpened := sync.OnceFunc(func() {
-		for _, stop := range opened {
-			stop()
-		}
-	})
-	defer func() {
-		if err != nil {
-			closeOpened()
-		}
-	}()
+// User is what the proxy knows of the person for whom commands run.
+type User struct {
+	// Env is their whole environment, with what commands are not given. If it is nil, that of commands is used.
+	Env []string
 
-	for way, ports := range [...][]int{toHost: a.HostPorts, toSandbox: a.PublishPorts} {
-		for _, port := range ports {
-			release, err := holdPort(l, port, direction(way))
-			if err != nil {
-				return nil, nil, err
-			}
-			opened = append(opened, release)
-		}
-	}
-	if !a.Network {
-		return nil, closeOpened, nil
+	// Logins lets the proxy add their logins to requests, and run their ssh for git. It is not for a server.
+	Logins bool
+}
+
+// gateway is the proxy of one helper's commands.
+type gateway struct {
+	opening sync.Mutex
+	proxy   *egress.Proxy
+
+	writing sync.Mutex
+	kit     *egress.Kit // the one whose files are in kitDir
+	kitDir  string
+}
+
+// proxyOf starts a helper's proxy for its first command.
+func (s *Sandbox) proxyOf(l *link) (*egress.Proxy, error) {
+	g := &l.gateway
+	g.opening.Lock()
+	defer g.opening.Unlock()
+	if g.proxy != nil {
+		return g.proxy, nil
 	}
 	listener, err := l.listenInside(0)
 	if err != nil {
-		return nil, nil, fmt.Errorf("network: %w", err)
+		return nil, fmt.Errorf("network: %w", err)
 	}
-	extraEnv, stop, err := egress.Proxy(listener, env, a.Hosts...)
+	opts := egress.Options{Env: s.user.Env}
+	if opts.Env == nil {
+		opts.Env = s.env
+	}
+	if s.user.Logins {
+		opts.Logins = s.loginOptions(opts.Env)
+	}
+	g.proxy = egress.Serve(l.life, listener, opts)
+	return g.proxy, nil
+}
+
+// startOnline starts a confined command with a pass for the proxy, and the ports that it was allowed.
+func (s *Sandbox) startOnline(ctx context.Context, l *link, req request, cmd sandbox.Command) (*process, error) {
+	proxy, err := s.proxyOf(l)
 	if err != nil {
-		return nil, nil, fmt.Errorf("network: %w", err)
+		return nil, err
 	}
-	opened = append(opened, stop)
-	return extraEnv, closeOpened, nil
+	loginEnv := s.prepareLogins(ctx, l, proxy, cmd)
+	cmd.Access.Logins = loginEnv != nil
+	closePorts, err := openPorts(l, cmd.Access)
+	if err != nil {
+		return nil, err
+	}
+	pass := proxy.Pass(cmd)
+	closeAll := sync.OnceFunc(func() {
+		pass.Close()
+		closePorts()
+	})
+	req.Env = slices.Concat(req.Env, pass.Env(), loginEnv, relayEnv(cmd.Access))
+
+	// A view of its own keeps other commands from reading the pass in its environment.
+	req.Wide = req.Wide || len(cmd.Access.WriteHosts)+len(cmd.Access.SSHHosts) > 0
+
+	p, err := l.start(ctx, req, cmd)
+	if err != nil {
+		closeAll()
+		return nil, err
+	}
+	pass.Started(p.exited)
+	l.networks.Store(p, closeAll)
+	go func() {
+		<-p.gone // The helper's death brings this about too.
+		p.closeNetwork()
+	}()
+	return p, nil
+}
+
+// closeNetwork ends a command's connections, except those of a port that another command still has.
+// It returns once its ports are closed.
+func (p *process) closeNetwork() {
+	if closeAll, ok := p.link.networks.Load(p); ok {
+		closeAll.(func())()
+		p.link.networks.Delete(p)
+	}
 }

@@ -171,7 +171,8 @@ func TestNetProxy(t *testing.T) {
 	b := newNetBox(t, "http_proxy="+upstream.URL, "https_proxy="+upstream.URL)
 	network := sandbox.Access{Network: true}
 
-	b.want(sandbox.Access{}, "curl -s http://far.invalid/a || echo failed", "failed")
+	b.want(sandbox.Access{}, "curl -s http://far.invalid/a", `hosts: ["far.invalid"]`)
+	b.want(sandbox.Access{Hosts: []string{"far.invalid"}}, "curl -sS http://far.invalid/a", "fetched http://far.invalid/a")
 	b.want(network, "curl -sS http://far.invalid/a", "fetched http://far.invalid/a")
 	b.want(network, "curl -sS --proxytunnel http://far.invalid/a", "tunnel to far.invalid:80")
 	b.want(network, "curl -sS --noproxy '' "+upstream.URL, "does not reach this machine")

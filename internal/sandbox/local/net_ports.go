@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // direction is where a forwarded port's connections go.
@@ -45,6 +46,30 @@ func forwardsOf(l *link) *forwards {
 		context.AfterFunc(l.life, func() { forwardsByLink.Delete(l) })
 	}
 	return table.(*forwards)
+}
+
+// openPorts forwards those that one command was allowed, until closeAll.
+func openPorts(l *link, a sandbox.Access) (closeAll func(), err error) {
+	var opened []func()
+	closeAll = func() {
+		for _, release := range opened {
+			release()
+		}
+	}
+	if !l.isolated { // The loopback is the host's, so there is nothing to forward.
+		return closeAll, nil
+	}
+	for way, ports := range [...][]int{toHost: a.HostPorts, toSandbox: a.PublishPorts} {
+		for _, port := range ports {
+			release, err := holdPort(l, port, direction(way))
+			if err != nil {
+				closeAll()
+				return nil, err
+			}
+			opened = append(opened, release)
+		}
+	}
+	return closeAll, nil
 }
 
 // holdPort keeps a port forwarded until release, which must be called once.

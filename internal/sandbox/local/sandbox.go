@@ -39,6 +39,9 @@ type Options struct {
 	// fails; see [Available].
 	Confine bool
 
+	// User is for the proxy of confined commands.
+	User User
+
 	// Private lists the folders that confined commands must never see.
 	Private []string
 
@@ -60,6 +63,7 @@ type Options struct {
 type Sandbox struct {
 	dir    string
 	env    []string
+	user   User
 	limits limit.Set
 
 	bounds      func() *bounds // nil unless commands are confined
@@ -85,7 +89,7 @@ func New(opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace %q: %w", opts.Dir, cause(err))
 	}
-	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), made: &made{file: opts.Made}, limits: opts.Limits.Or(limit.Unlimited())}
+	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), user: opts.User, made: &made{file: opts.Made}, limits: opts.Limits.Or(limit.Unlimited())}
 	s.hasWatcher, s.unwatched = opts.Watcher != nil, errNoWatcher
 	if guards := opts.Confine && (!opts.NoListener || !HasNamespaces()); guards || s.hasWatcher {
 		s.supervision, s.unwatched = newSupervision(opts.Watcher)

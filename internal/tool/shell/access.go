@@ -9,10 +9,13 @@ import (
 )
 
 const (
-	confinedDescription = " Sandboxed: it writes only the workspace, caches and a /tmp that other tools do not see (emptied when the session parks or exits), " +
-		"has its own localhost and no network, " +
-		"and cannot read credentials. Widen only what a command needs; each widening needs the user's approval."
-	accessProperties = `,"network":{"type":"boolean","description":"Via an HTTP proxy"},` +
+	confinedDescription = " Sandboxed: it writes only the workspace, caches and /tmp (emptied when the session parks or exits), " +
+		"has its own localhost, reaches only allowed hosts, where a proxy adds the user's logins, " +
+		"and cannot read credentials. Widen only what a command needs; that asks the user."
+	accessProperties = `,"hosts":{"type":"array","items":{"type":"string"},"description":"Such as pypi.org"},` +
+		`"write_hosts":{"type":"array","items":{"type":"string"},"description":"To push or post as the user"},` +
+		`"ssh_hosts":{"type":"array","items":{"type":"string"},"description":"For git over ssh"},` +
+		`"network":{"type":"boolean","description":"Any host"},` +
 		`"host_ports":{"type":"array","items":{"type":"integer"},"description":"User's localhost ports to reach"},` +
 		`"publish_ports":{"type":"array","items":{"type":"integer"},"description":"Ports to show the user"},` +
 		`"read_paths":{"type":"array","items":{"type":"string"},"description":"Credentials"},` +
@@ -28,6 +31,9 @@ const (
 type confinedInput struct {
 	bashInput
 	Network      bool     `json:"network"`
+	Hosts        []string `json:"hosts"`
+	WriteHosts   []string `json:"write_hosts"`
+	SSHHosts     []string `json:"ssh_hosts"`
 	HostPorts    []int    `json:"host_ports"`
 	PublishPorts []int    `json:"publish_ports"`
 	ReadPaths    []string `json:"read_paths"`
@@ -37,7 +43,17 @@ type confinedInput struct {
 // access checks what the call asks for, and sorts it so that the same request
 // always looks the same.
 func (in confinedInput) access() (a sandbox.Access, err error) {
-	a.Network, a.NoUndo = in.Network, in.NoUndo
+	a.NoUndo = in.NoUndo
+	a.Network = in.Network && len(in.Hosts) == 0 // A call that gives both has said which hosts it needs.
+	if a.Hosts, err = checkHosts("hosts", in.Hosts, cleanDomain); err != nil {
+		return a, err
+	}
+	if a.WriteHosts, err = checkHosts("write_hosts", in.WriteHosts, sandbox.CleanHost); err != nil {
+		return a, err
+	}
+	if a.SSHHosts, err = checkHosts("ssh_hosts", in.SSHHosts, sandbox.CleanHost); err != nil {
+		return a, err
+	}
 	if a.HostPorts, err = checkPorts("host_ports", in.HostPorts); err != nil {
 		return a, err
 	}
@@ -54,6 +70,28 @@ func (in confinedInput) access() (a sandbox.Access, err error) {
 	}
 	a.WritePaths, err = checkPaths("write_paths", in.WritePaths)
 	return a, err
+}
+
+func checkHosts(name string, entries []string, clean func(string) (string, bool)) ([]string, error) {
+	var hosts []string
+	for _, entry := range entries {
+		host, ok := clean(strings.TrimSpace(entry))
+		if !ok {
+			return nil, fmt.Errorf("%s: %.300q is not a host; give a name such as example.com, with no scheme, user, port or path", name, entry)
+		}
+		hosts = append(hosts, host)
+	}
+	return distinct(name, hosts)
+}
+
+// cleanDomain takes a host, or all those under a domain, as in *.example.com.
+func cleanDomain(entry string) (string, bool) {
+	domain, hasStar := strings.CutPrefix(entry, "*.")
+	if !hasStar {
+		return sandbox.CleanHost(entry)
+	}
+	domain, ok := sandbox.CleanHost(domain)
+	return "*." + domain, ok && strings.Contains(domain, ".")
 }
 
 func checkPorts(name string, ports []int) ([]int, error) {

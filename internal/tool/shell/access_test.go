@@ -77,7 +77,7 @@ func TestHints(t *testing.T) {
 	s := newConfinedSession(t)
 	for output, argument := range map[string]string{
 		"touch: x: Read-only file system":                  "write_paths",
-		"curl: (6) Could not resolve host: a.invalid":      "network: true",
+		"curl: (6) Could not resolve host: a.invalid":      "hosts",
 		"connect ECONNREFUSED 127.0.0.1:5432":              "host_ports",
 		"cat: /tmp/notes: No such file or directory":       "read_paths",
 		"bash: svc/.git/hooks/x: Read-only file system":    "the user has to do the rest",
@@ -112,7 +112,7 @@ func TestNoHintForOtherMissingFiles(t *testing.T) {
 func TestConfinementAddsLittleToARequest(t *testing.T) {
 	plain, confined := shell.Tools()[0], shell.ConfinedTools()[0]
 	added := len(confined.Description) + len(confined.Schema) - len(plain.Description) - len(plain.Schema)
-	if added >= 700 {
+	if added >= 960 {
 		t.Errorf("it adds %d bytes", added)
 	}
 	t.Logf("it adds %d bytes", added)

@@ -20,6 +20,9 @@ func hint(output string, failed bool, workspace string, a sandbox.Access) string
 	if strings.Contains("\n"+output, "\nerror: could not write config file ") && strings.Contains(output, "busy") {
 		return guardedHint
 	}
+	if text := loginHint(output, a); text != "" {
+		return text
+	}
 	if !failed {
 		return ""
 	}
@@ -38,10 +41,8 @@ func hint(output string, failed bool, workspace string, a sandbox.Access) string
 		return "[Sandbox: to write outside the workspace, ask with write_paths.]"
 	case blames(output, inTmp, "no space left on device", "enospc"): // The program may have removed its files since.
 		return "[Sandbox: /tmp has a limit on its size. Keep large files in the workspace; only the user can raise tmp under [limits] in config.toml.]"
-	case offline && !a.Network:
-		return "[Sandbox: there is no network unless you ask with network: true.]"
 	case offline:
-		return "[Sandbox: network reaches only programs that use HTTP_PROXY or HTTPS_PROXY.]"
+		return "[Sandbox: only programs that use HTTP_PROXY or HTTPS_PROXY have the network, and a host that is not allowed yet must be named in hosts.]"
 	case len(a.HostPorts) == 0 && has("connection refused", "econnrefused", "failed to connect to") && has("localhost", "127.0.0.1"):
 		return "[Sandbox: localhost is the sandbox's own. For a server on the user's machine, ask with host_ports.]"
 	case blames(output, inTmp, "no such file", "enoent"):

@@ -1,0 +1,64 @@
+package egress
+
+import (
+	"maps"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/belay/belay/internal/egress/login"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// Kit is what a command needs for the proxy to add the user's logins. It holds no secret.
+type Kit struct {
+	Files map[string]string // by name, for one folder that commands can read
+
+	standIns login.StandIns
+}
+
+const (
+	bundleFile = "bundle.pem"
+	extraFile  = "extra.pem"
+)
+
+// Kit returns nil if the user has no logins, so that every host is tunnelled. It returns
+// the same kit until those change.
+func (p *Proxy) Kit() (*Kit, error) {
+	if p.logins == nil || !p.logins.Any() {
+		return nil, nil
+	}
+	ca, err := p.authority()
+	if err != nil {
+		return nil, err
+	}
+	standIns := p.logins.StandIns()
+	if last := p.kit.Load(); last != nil && reflect.DeepEqual(last.standIns, standIns) {
+		return last, nil
+	}
+	extra := string(ca.pem()) + string(p.usersRoots())
+	kit := &Kit{Files: map[string]string{extraFile: extra, bundleFile: extra + string(p.systemRoots())}, standIns: standIns}
+	maps.Copy(kit.Files, standIns.GH)
+	p.kit.Store(kit)
+	return kit, nil
+}
+
+// Env gives the variables to add to a command's own, once the files are in a folder.
+func (k *Kit) Env(dir string, own []string) (env []string) {
+	for _, name := range bundleVariables() {
+		env = append(env, name+"="+filepath.Join(dir, bundleFile))
+	}
+	for _, name := range extraVariables() {
+		env = append(env, name+"="+filepath.Join(dir, extraFile))
+	}
+	if len(k.standIns.GH) > 0 {
+		env = append(env, "GH_CONFIG_DIR="+dir, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0")
+	}
+	for _, entry := range k.standIns.Env {
+		// A token that the user has passed on is the command's to use.
+		if name, _, _ := strings.Cut(entry, "="); sandbox.Getenv(own, name) == "" {
+			env = append(env, entry)
+		}
+	}
+	return env
+}

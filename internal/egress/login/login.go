@@ -1,0 +1,190 @@
+// Package login finds the user's logins where their tools keep them, and says which one
+// belongs to a URL. It reads no file and runs no program that a confined command can change.
+package login
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"io"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// StandIn is what a tool that will not start without a token is given in place of one.
+const StandIn = "belay-login"
+
+// Login is the way to sign one request.
+type Login struct {
+	Header string // the value of Authorization
+
+	// Secrets are the texts that would give it away.
+	Secrets []string
+}
+
+// minSecret is the length from which a password cannot be taken for ordinary text.
+const minSecret = 12
+
+func token(scheme, value string) Login {
+	return Login{Header: strings.TrimSpace(scheme + " " + value), Secrets: []string{value}}
+}
+
+func basic(user, password string) Login {
+	login := token("Basic", base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
+	if secret := cmp.Or(password, user); len(secret) >= minSecret {
+		login.Secrets = append(login.Secrets, secret)
+	}
+	return login
+}
+
+// Origin is a scheme, a host in lower case and a port, as in "https://example.com:443".
+type Origin string
+
+// OriginOf gives the origin of a URL, with the port of its scheme if it names none.
+func OriginOf(u *url.URL) Origin {
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	return Origin(u.Scheme + "://" + net.JoinHostPort(host, port))
+}
+
+func secure(host string) Origin { return OriginOf(&url.URL{Scheme: "https", Host: host}) }
+
+// parseHTTP reads a URL that a setting gives for a server.
+func parseHTTP(text string) (*url.URL, bool) {
+	u, err := url.Parse(text)
+	return u, err == nil && u.Hostname() != "" && (u.Scheme == "https" || u.Scheme == "http")
+}
+
+// entry is a login and the requests that it is for.
+type entry struct {
+	Login
+	origin  Origin
+	folder  string // The path must lie in it. It has no final slash.
+	gitOnly bool
+}
+
+func (e entry) covers(path string) bool {
+	return strings.HasPrefix(path+"/", e.folder+"/") && (!e.gitOnly || isGitPath(path))
+}
+
+// Program is a script to run outside the sandbox, in a folder that is no repository.
+type Program struct {
+	Script         string
+	Env            []string
+	Input          io.Reader
+	Output, Errors io.Writer
+}
+
+// Options configures a [Store].
+type Options struct {
+	Env []string // the user's whole environment
+
+	// Untrusted reports whether confined commands can change what is at an absolute path.
+	Untrusted func(path string) bool
+
+	// Run runs a program to its end, or until the context's, and gives its exit code.
+	Run func(context.Context, Program) (code int, err error)
+}
+
+// Store is the user's logins. It reads nothing until it is asked, and is safe for concurrent use.
+type Store struct {
+	opts Options
+	life context.Context
+
+	mu       sync.Mutex
+	readAt   time.Time
+	settings func() *settings
+	byOrigin map[Origin]func() []entry
+}
+
+// keepFor is how long it takes a session to see that the user has logged in or out.
+const keepFor = 5 * time.Minute
+
+// New returns a store whose programs end with the context.
+func New(life context.Context, opts Options) *Store { return &Store{opts: opts, life: life} }
+
+// current gives the settings, and starts afresh if they are old. The caller holds the lock.
+func (s *Store) current() func() *settings {
+	if s.settings == nil || time.Since(s.readAt) > keepFor {
+		s.readAt = time.Now()
+		s.settings = sync.OnceValue(func() *settings { return readSettings(s.life, s.opts) })
+		s.byOrigin = map[Origin]func() []entry{}
+	}
+	return s.settings
+}
+
+func (s *Store) read() *settings {
+	s.mu.Lock()
+	read := s.current()
+	s.mu.Unlock()
+	return read()
+}
+
+// at gives the logins of an origin, best first. Only now are the programs asked that keep them.
+func (s *Store) at(origin Origin) []entry {
+	s.mu.Lock()
+	read := s.current()
+	find := s.byOrigin[origin]
+	if find == nil {
+		find = sync.OnceValue(func() []entry { return read().find(origin) })
+		s.byOrigin[origin] = find
+	}
+	s.mu.Unlock()
+	return find()
+}
+
+// Any reports whether the user may have a login for some host.
+func (s *Store) Any() bool {
+	found := s.read()
+	return len(found.entries)+len(found.github) > 0 || found.git.hasHelper
+}
+
+// Has reports whether the user has a login for an origin.
+func (s *Store) Has(origin Origin) bool { return len(s.at(origin)) > 0 }
+
+// For gives the login that belongs to a URL.
+func (s *Store) For(u *url.URL) (Login, bool) {
+	if mayLeadElsewhere(u.Path) {
+		return Login{}, false
+	}
+	for _, e := range s.at(OriginOf(u)) {
+		if e.covers(u.Path) {
+			return e.Login, true
+		}
+	}
+	return Login{}, false
+}
+
+// mayLeadElsewhere reports whether a server could take a decoded path for one outside the folder that it starts in.
+func mayLeadElsewhere(path string) bool {
+	names := strings.FieldsFunc(path, func(c rune) bool { return c == '/' || c == '\\' || c == ';' })
+	return slices.Contains(names, "..") || strings.Contains(strings.ToLower(path), "%2e")
+}
+
+// Refresh has everything read again, as a login that a server has turned down may since have been renewed.
+func (s *Store) Refresh() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.settings = nil
+}
+
+// StandIns is what tools need in order to act as if they were logged in.
+type StandIns struct {
+	Env []string // Each is for a command that lacks that variable.
+
+	// GH holds the files of a folder for GH_CONFIG_DIR, by name. It is empty if gh has no login.
+	GH map[string]string
+}
+
+// StandIns returns no secret.
+func (s *Store) StandIns() StandIns {
+	found := s.read()
+	return StandIns{Env: found.standIns, GH: found.ghFiles()}
+}
+
+// Authorities gives the files of certificate authorities that the user's git and npm are set to trust.
+func (s *Store) Authorities() []string { return s.read().authorities }

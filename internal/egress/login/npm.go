@@ -1,0 +1,106 @@
+package login
+
+import (
+	"cmp"
+	"encoding/base64"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const npmPrefix = "npm_config_"
+
+// readNPM reads the user's own .npmrc, and never a project's, which could send any variable anywhere.
+func (s *settings) readNPM() {
+	values := s.npmSettings()
+	for key, value := range values {
+		if u, ok := parseHTTP(value); ok && (key == "registry" || strings.HasSuffix(key, ":registry")) {
+			s.named = append(s.named, OriginOf(u))
+		}
+	}
+	if file := values["cafile"]; file != "" {
+		s.authorities = append(s.authorities, s.expandHome(file))
+	}
+	for _, registry := range npmRegistries(values) {
+		login, hasLogin := npmLogin(func(field string) string { return values[registry+":"+field] })
+		u, isURL := parseHTTP("https:" + registry)
+		if !hasLogin || !isURL {
+			continue
+		}
+		if plain, _ := parseHTTP("http:" + registry); slices.Contains(s.named, OriginOf(plain)) {
+			u = plain
+		}
+		s.entries = append(s.entries, entry{Login: login, origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")})
+		s.standIns = append(s.standIns, npmPrefix+registry+":_authToken="+StandIn)
+	}
+}
+
+// npmRegistries lists the "//HOST/PATH/" of each key that is scoped to one.
+func npmRegistries(values map[string]string) (registries []string) {
+	for key := range values {
+		if i := strings.LastIndexByte(key, ':'); i >= 0 && strings.HasPrefix(key, "//") {
+			registries = append(registries, key[:i])
+		}
+	}
+	slices.Sort(registries)
+	return slices.Compact(registries)
+}
+
+func npmLogin(get func(field string) string) (login Login, ok bool) {
+	decode := func(field string) string {
+		decoded, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(get(field), "="))
+		return string(decoded)
+	}
+	if value := get("_authToken"); value != "" {
+		return token("Bearer", value), true
+	}
+	if user, password, ok := strings.Cut(decode("_auth"), ":"); ok {
+		return basic(user, password), true
+	}
+	user, password := get("username"), decode("_password")
+	return basic(user, password), user != "" && password != ""
+}
+
+// npmSettings gives the file's settings, with those of variables over them.
+func (s *settings) npmSettings() map[string]string {
+	values := map[string]string{}
+	file := cmp.Or(s.getenv("npm_config_userconfig"), s.place("NPM_CONFIG_USERCONFIG", ".npmrc"))
+	for line := range strings.Lines(s.file(file)) {
+		key, value, _ := strings.Cut(line, "=")
+		values[s.expand(iniText(key))] = s.expand(iniText(value))
+	}
+	for _, variable := range s.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		if !strings.HasPrefix(strings.ToLower(name), npmPrefix) {
+			continue
+		}
+		key := name[len(npmPrefix):]
+		if !strings.HasPrefix(key, "//") {
+			key = strings.ToLower(key)
+		}
+		values[key] = strings.TrimSpace(value)
+	}
+	return values
+}
+
+// iniText takes the quotes or the comment from one side of a line, as npm's reader does.
+func iniText(text string) string {
+	text = strings.TrimSpace(text)
+	if isQuoted := len(text) >= 2 && strings.ContainsAny(text[:1], `"'`) && text[0] == text[len(text)-1]; isQuoted {
+		return text[1 : len(text)-1]
+	}
+	if i := strings.IndexAny(text, ";#"); i >= 0 {
+		return iniText(text[:i])
+	}
+	return text
+}
+
+// expand fills in ${NAME}, and the ${NAME?} of npm 11. What is not set becomes nothing.
+func (s *settings) expand(text string) string {
+	if !strings.Contains(text, "${") {
+		return text
+	}
+	return regexp.MustCompile(`\$\{[^${}]+\}`).ReplaceAllStringFunc(text, func(reference string) string {
+		return s.getenv(strings.TrimSuffix(reference[2:len(reference)-1], "?"))
+	})
+}

@@ -1,0 +1,88 @@
+package egress
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// maxRoots bounds one file of authorities. A system's has about 200 KB.
+const maxRoots = 4 << 20
+
+// bundleVariables each give some programs their whole list of authorities.
+func bundleVariables() []string {
+	return []string{
+		"SSL_CERT_FILE", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO",
+		"npm_config_cafile",
+	}
+}
+
+// extraVariables each add to the authorities that a program has built in.
+func extraVariables() []string { return []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT"} }
+
+// readCertificates gives a file's certificates and nothing else, as it may hold a key too.
+func readCertificates(path string) (certificates []byte) {
+	if !filepath.IsAbs(path) {
+		return nil
+	}
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	rest, _ := io.ReadAll(io.LimitReader(f, maxRoots))
+	for {
+		var block *pem.Block
+		if block, rest = pem.Decode(rest); block == nil {
+			return certificates
+		}
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+}
+
+// systemRoots reads the first of the usual bundles, unless the user has named another.
+func (p *Proxy) systemRoots() []byte {
+	for _, path := range []string{
+		sandbox.Getenv(p.env, "SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+		"/etc/ssl/ca-bundle.pem", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/cert.pem",
+	} {
+		if roots := readCertificates(path); roots != nil {
+			return roots
+		}
+	}
+	return nil
+}
+
+// usersRoots reads the authorities that the user has given to any of their tools.
+func (p *Proxy) usersRoots() (roots []byte) {
+	var paths []string
+	for _, name := range slices.Concat(bundleVariables(), extraVariables()) {
+		paths = append(paths, sandbox.Getenv(p.env, name))
+	}
+	if p.logins != nil {
+		paths = append(paths, p.logins.Authorities()...)
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		roots = append(roots, readCertificates(path)...)
+	}
+	return roots
+}
+
+// readRoots gives what the proxy itself trusts. A server must prove itself to these before it gets a login.
+func (p *Proxy) readRoots() *x509.CertPool {
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	pool.AppendCertsFromPEM(p.usersRoots())
+	return pool
+}

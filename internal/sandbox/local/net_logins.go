@@ -1,0 +1,86 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/egress/login"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+func (s *Sandbox) loginOptions(env []string) *login.Options {
+	inWorkspace := func(path string) bool { return sandbox.Holds(s.dir, path) }
+	return &login.Options{Env: env, Run: runOutside, Untrusted: func(path string) bool {
+		r, _ := trace(path) // It goes as far as it can.
+		return inWorkspace(r.real) || slices.ContainsFunc(r.links, inWorkspace)
+	}}
+}
+
+// runOutside gives one of the user's programs a helper of its own, so that nothing of it outlives belay.
+func runOutside(ctx context.Context, program login.Program) (code int, err error) {
+	outside, err := New(Options{Dir: "/", Env: program.Env})
+	if err != nil {
+		return 0, err
+	}
+	defer outside.Close()
+	p, err := outside.Start(ctx, sandbox.Command{Script: program.Script, Input: program.Input, Output: program.Output, Errors: program.Errors})
+	if err != nil {
+		return 0, err
+	}
+	defer context.AfterFunc(ctx, p.Stop)()
+	exit, err := p.Wait()
+	return exit.Code, err
+}
+
+// prepareLogins gives the variables with which a command trusts the proxy, or nil if it is to go without logins.
+func (s *Sandbox) prepareLogins(ctx context.Context, l *link, proxy *egress.Proxy, cmd sandbox.Command) []string {
+	if !cmd.Access.Logins {
+		return nil
+	}
+	g := &l.gateway
+	g.writing.Lock()
+	defer g.writing.Unlock()
+	kit, err := proxy.Kit()
+	if err == nil && kit != nil && kit != g.kit {
+		var dir string
+		if dir, err = s.writeInside(ctx, kit.Files); err == nil {
+			g.kit, g.kitDir = kit, dir
+		}
+	}
+	if err != nil && cmd.Refused != nil {
+		cmd.Refused(sandbox.Refusal{What: "the command ran without the user's logins: " + err.Error(), Remedy: "The next call tries again"})
+	}
+	if err != nil || kit == nil {
+		return nil
+	}
+	return kit.Env(g.kitDir, slices.Concat(s.env, cmd.Env))
+}
+
+// writeInside puts files in a new folder of the session's temporary one. A confined
+// command writes them, so no link that another has left there can lead outside.
+func (s *Sandbox) writeInside(ctx context.Context, files map[string]string) (dir string, err error) {
+	script := `set -e; PATH=/usr/bin:/bin:$PATH; dir=$(mktemp -d "$TMPDIR/.belay-network.XXXXXX")` + "\n"
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		script += "printf %s " + sandbox.Quote(files[name]) + ` >"$dir"/` + sandbox.Quote(name) + "\n"
+	}
+	var output, problems strings.Builder
+	p, err := s.start(ctx, sandbox.Command{
+		Script: `exec /bin/sh -s`, Env: []string{"BASH_ENV="}, Input: strings.NewReader(script + `echo "$dir"`), Output: &output, Errors: &problems,
+	})
+	if err != nil {
+		return "", err
+	}
+	exit, err := p.Wait()
+	if err != nil {
+		return "", err
+	}
+	if dir = strings.TrimSpace(output.String()); exit.Code != 0 || !filepath.IsAbs(dir) {
+		return "", fmt.Errorf("the proxy's certificate could not be written: %.300s", strings.TrimSpace(problems.String()))
+	}
+	return dir, nil
+}
