@@ -189,7 +189,7 @@ func (c *Client) guard(id string, cfg *config.Config, s session.Settings, watch 
 		made = c.saved().Session(id).Made()
 	}
 	box, err := local.New(local.Options{
-		Dir: s.Dir, Env: env, User: c.user(s), Confine: confined, Private: private, Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch, Made: made,
+		Dir: s.Dir, Env: env, User: c.user(s), Confine: confined, Private: private, GitNotes: c.paths.Home + "/git-guard", Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch, Made: made,
 	})
 	if err != nil {
 		return nil, policy.Policy{}, err

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -18,10 +19,14 @@ type bounds struct {
 	caches      []cache
 	named       []string // by the environment, and so to be kept in sight
 	nested      []string // the workspace's folders that are projects themselves
+	gitEnv      []string // It says where the person's git config is.
+
+	// heard is set if the guard hears of each write, and so can do the work of some mounts.
+	heard atomic.Bool
 }
 
 func newBounds(workspace string, env, private []string) *bounds {
-	b := &bounds{workspace: workspace, private: private, caches: findCaches(env, workspace), nested: findNested(workspace)}
+	b := &bounds{workspace: workspace, private: private, caches: findCaches(env, workspace), nested: findNested(workspace), gitEnv: env}
 	b.credentials = sandbox.Credentials(overlay(env, "PWD="+workspace))
 	for _, dir := range temporaryFolders() {
 		if real, err := follow(dir); err == nil && exists(real) {

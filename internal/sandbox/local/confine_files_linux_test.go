@@ -139,7 +139,7 @@ func TestAPlantedGitPointerOpensNothing(t *testing.T) {
 		"echo gitdir: $R/repo/.git >.git", "echo gitdir: $R/repo/.git/worktrees/tree >.git", "ln -s $R/repo/.git .git",
 		"git init -q; echo $R/repo/.git >.git/commondir", "mkfifo .git", "ln -s .git .git",
 	} {
-		b.can(plant)
+		b.host("cd w; " + plant)
 		b.cannot("echo >$R/repo/.git/x")
 		b.host("rm -rf w/.git")
 	}
@@ -149,7 +149,7 @@ func TestGuardsFollowTheHost(t *testing.T) {
 	b := site{}.open(t, true)
 	b.can("true")
 	wantNames(t, b.Dir())
-	b.can("git init -q; git config a.b c; mkfifo $TMPDIR/go $TMPDIR/done")
+	b.can("git init -q; mkfifo $TMPDIR/go $TMPDIR/done")
 	b.cannot("git config a.b d", "echo >.git/hooks/x")
 
 	b.can("(read <$TMPDIR/go; echo >>.git/config && echo wrote >$TMPDIR/done || echo refused >$TMPDIR/done) &")
@@ -163,7 +163,7 @@ func TestGuardsFollowTheHost(t *testing.T) {
 }
 
 func TestAccessWidensOneCommand(t *testing.T) {
-	b := site{private: []string{"home/belay"}, setup: `mkdir -p out home/{.ssh,.aws,belay}; git init -q w; git init -q out
+	b := site{private: []string{"home/belay"}, setup: `mkdir -p out w/.belay home/{.ssh,.aws,belay}; git init -q w; git init -q out
 		for f in file home/{.netrc,.ssh/key,.ssh/hosts,.aws/key,belay/log}; do echo >$f; done`}.open(t, true)
 	write := func(paths ...string) sandbox.Access { return sandbox.Access{WritePaths: paths} }
 	read := func(paths ...string) sandbox.Access { return sandbox.Access{ReadPaths: paths} }
@@ -184,7 +184,7 @@ func TestAccessWidensOneCommand(t *testing.T) {
 	b.host("ln -s home/belay swapped")
 	for want, a := range map[string]sandbox.Access{
 		"does not exist":         write("$R/missing"),
-		"always read-only":       write("$R/w/.git/hooks"),
+		"always read-only":       write("$R/w/.belay"),
 		"part of the system":     write("/proc"),
 		"become a link":          write("$R/swapped"),
 		`belay" is in belay's`:   write("$R/home/belay"),

@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/gitguard"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/git"
 )
 
 // guardProjects keeps commands from the files through which belay or git would
@@ -21,17 +23,67 @@ func (s *survey) guardProjects(others []string) error {
 	for top != "/" && !exists(top+"/.git") {
 		top = filepath.Dir(top)
 	}
+	if !exists(top + "/.git") {
+		top = s.workspace
+	}
 	repo := s.findRepository(top)
 	if repo.confirmed && !sandbox.Holds(s.workspace, repo.common) && checkWritable(repo.common) == nil {
 		s.git = repo.common // a commit writes there
 		s.wanted = append(s.wanted, repo.common)
 	}
-	err := errors.Join(s.protect(s.workspace+"/.belay", nil), s.guardRepository(repo))
+	err := errors.Join(s.protect(s.workspace+"/.belay", nil), s.guardRepository(repo), s.guardSources(top, repo))
 	for _, dir := range others {
 		if filepath.Base(dir) == ".git" {
 			dir = filepath.Dir(dir)
 		}
-		err = errors.Join(err, s.protect(dir+"/.belay", nil), s.guardRepository(s.findRepository(dir)))
+		err = errors.Join(err, s.protect(dir+"/.belay", nil))
+
+		// The guard does for these what mounts would, and lets them be moved and removed.
+		if s.heard.Load() && sandbox.Holds(s.workspace, dir) {
+			continue
+		}
+		if repo := s.findRepository(dir); repo.own != "" {
+			err = errors.Join(err, s.guardRepository(repo), s.guardSources(dir, repo))
+		}
+	}
+	return err
+}
+
+// isApproved reports whether the command's write paths name a guarded path, or something in it.
+func (s *survey) isApproved(path string) bool {
+	if len(s.approved) == 0 {
+		return false
+	}
+	real, err := follow(path)
+	return err == nil && slices.ContainsFunc(s.approved, func(named string) bool { return sandbox.Holds(real, named) })
+}
+
+// protectGit is [survey.protect] for a file of git's, which an approval can lift.
+func (s *survey) protectGit(path string, create func(real string) error) error {
+	if !s.isApproved(path) {
+		return s.protect(path, create)
+	}
+	real, ok := s.locate(path)
+	if !ok {
+		return nil
+	}
+	_, err := s.ensure(real, create)
+	return err
+}
+
+// guardSources protects the hooks and configs that a checkout's settings and links name.
+func (s *survey) guardSources(top string, repo repository) (err error) {
+	sources := gitguard.SourcesOf(git.Place{Top: top, Own: repo.own, Common: repo.common}, s.gitEnv)
+	switch {
+	case repo.own != "" && s.isApproved(repo.common+"/config"):
+		return nil
+	case repo.own != "" && s.isApproved(repo.common+"/hooks"):
+		sources.Hooks = nil
+	}
+	for _, path := range slices.Concat(sources.Hooks, sources.Configs) {
+		if real, followErr := follow(path); followErr != nil || !sandbox.Holds(real, top) {
+			err = errors.Join(err, s.protectGit(path, nil))
+		}
 	}
 	return err
 }
@@ -93,17 +145,23 @@ func (s *survey) guardGitFolder(dir string) error {
 	if exists(dir + "/HEAD") { // before that, git init may be at work
 		hooks, config = func(real string) error { return createFolder(real, 0o777) }, createFile
 	}
-	return errors.Join(s.protect(dir+"/hooks", hooks), s.protect(dir+"/config", config),
-		s.guardWorktreeConfig(dir, dir), s.guardModules(dir+"/modules"))
+	err := errors.Join(s.protectGit(dir+"/hooks", hooks), s.protectGit(dir+"/config", config), s.guardWorktreeConfig(dir, dir))
+	if s.heard.Load() {
+		return err
+	}
+	return errors.Join(err, s.guardModules(dir+"/modules"))
 }
 
 // guardWorktreeConfig creates the file only where git is set to read it.
 func (s *survey) guardWorktreeConfig(own, common string) error {
+	if s.isApproved(common + "/config") {
+		return nil
+	}
 	var create func(string) error
 	if config, _ := readSmall(common + "/config"); strings.Contains(strings.ToLower(config), "worktreeconfig") {
 		create = createFile
 	}
-	return s.protect(own+"/config.worktree", create)
+	return s.protectGit(own+"/config.worktree", create)
 }
 
 // guardModules finds the submodules' git folders, whose names may hold slashes.

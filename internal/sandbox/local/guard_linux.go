@@ -34,12 +34,18 @@ func (g guard) beforeOther(w sandbox.Write) error {
 	if !g.link.confined {
 		return nil
 	}
+	if w.Op == sandbox.Retouch && g.link.git.IsStandIn(w.Path) {
+		return sandbox.ErrDone
+	}
 	return g.checkPlace(g.link.processOf(w.Thread), w)
 }
 
 // check returns the error with which a confined command's write is to fail,
 // or [sandbox.ErrDone] if belay has carried it out.
 func (g guard) check(p *process, w sandbox.Write) error {
+	if err := checkGit(p, w); err != nil {
+		return err
+	}
 	if err := g.checkRules(p, w); err != nil {
 		return err
 	}

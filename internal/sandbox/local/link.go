@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/awake"
+	"github.com/belay/belay/internal/gitguard"
 	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -33,6 +34,7 @@ type link struct {
 	made *made
 
 	broker      *broker // nil unless commands' sockets are trapped
+	git         *gitguard.Guard
 	supervision *supervision
 	unwatched   string // why the helper could not have its commands watched, if it was asked to
 

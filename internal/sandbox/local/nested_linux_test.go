@@ -4,7 +4,7 @@ import "testing"
 
 func TestNestedProjectsAreGuarded(t *testing.T) {
 	b := site{setup: "cd w; for d in svc a/b/c; do git init -q $d; done; rm -r a/b/c/.git/hooks; mkdir -p app/.belay"}.forbids(t,
-		"echo >svc/.git/hooks/x", "git -C svc config a.b c", "mv svc moved", "mv svc/.git svc/moved",
+		"echo >svc/.git/hooks/x", "git -C svc config a.b c", "mv app moved",
 		"mkdir -p a/b/c/.git/hooks; echo >a/b/c/.git/hooks/x", "echo >app/.belay/config.toml")
 	b.can("cd svc; echo >file; git add file; git commit -qm first")
 	b.host("git -C w/svc config a.b c")
@@ -19,8 +19,8 @@ func TestWhatTheSearchForProjectsLeavesAlone(t *testing.T) {
 	b.can("rm -rf a node_modules; git worktree remove tree; git init -q later", "rm -rf later")
 
 	b = site{setup: "cd w; mkdir -p a/{1..1000} a/z/.belay z/.belay"}.open(t, true)
-	b.can("echo >a/z/.belay/x")
-	b.cannot("echo >z/.belay/x")
+	b.can("rmdir a/z/.belay")
+	b.cannot("rmdir z/.belay")
 }
 
 func TestALinkToTmpDoesNotShowTheHosts(t *testing.T) {

@@ -17,6 +17,9 @@ type process struct {
 	mounts  []mount // They are nil unless the command is confined and was given paths of its own.
 	refused func(sandbox.Refusal)
 
+	// checkLeft, if it is set, defuses what the command has left in repositories.
+	checkLeft func()
+
 	next  stage // the one awaited; only advance uses it
 	shell int
 
@@ -58,6 +61,9 @@ func (p *process) currentMounts() []mount {
 // Wait implements [sandbox.Process].
 func (p *process) Wait() (sandbox.Exit, error) {
 	<-p.exited
+	if p.checkLeft != nil {
+		p.checkLeft()
+	}
 	return p.exit, errors.Join(p.err, p.streams.wait())
 }
 

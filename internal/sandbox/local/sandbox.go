@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/gitguard"
 	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -45,6 +46,9 @@ type Options struct {
 	// Private lists the folders that confined commands must never see.
 	Private []string
 
+	// GitNotes is a private folder, in which the guard of repositories notes what it has yet to check.
+	GitNotes string
+
 	// Limits are on all commands together. One that is zero is lifted.
 	Limits limit.Set
 
@@ -66,7 +70,8 @@ type Sandbox struct {
 	user   User
 	limits limit.Set
 
-	bounds      func() *bounds // nil unless commands are confined
+	bounds      func() *bounds  // nil unless commands are confined
+	git         *gitguard.Guard // It is nil unless commands are confined.
 	maxLandlock int
 	made        *made
 	supervision *supervision // nil if there is no need or no way to supervise on this system
@@ -105,6 +110,7 @@ func New(opts Options) (*Sandbox, error) {
 			}
 			private = append(private, path)
 		}
+		s.git = newGitGuard(dir, opts)
 		s.bounds = sync.OnceValue(func() *bounds {
 			b := newBounds(dir, s.env, private)
 			b.rules = s.rules
@@ -157,7 +163,7 @@ func (s *Sandbox) start(ctx context.Context, cmd sandbox.Command) (*process, err
 		return nil, err
 	}
 	if s.bounds != nil {
-		return s.startConfined(ctx, l, cmd)
+		return s.startGuarded(ctx, l, cmd)
 	}
 	return l.start(ctx, request{Script: cmd.Script, Env: cmd.Env}, cmd)
 }
@@ -175,7 +181,7 @@ func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.link = l
+		s.link, l.git = l, s.git
 		if l.unwatched != "" {
 			s.unwatched = errors.New(l.unwatched)
 		}
@@ -213,6 +219,9 @@ func (s *Sandbox) Close() error {
 	s.closed = true
 	l := s.link
 	s.mu.Unlock()
+	if s.git != nil {
+		defer s.git.Close()
+	}
 	defer s.supervision.close() // last, as a command may write while it cleans up
 	if l == nil {
 		return nil

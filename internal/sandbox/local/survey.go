@@ -24,11 +24,13 @@ type survey struct {
 	secret []string // the real paths of private
 	wanted []string // to be writable, unless they turn out to be guarded
 	git    string   // the repository's folder, if it lies outside the workspace
+
+	approved []string // These are the command's write paths.
 }
 
 // mounts plans a command's view of the files.
 func (b *bounds) mounts(a sandbox.Access) ([]mount, error) {
-	s := &survey{bounds: b}
+	s := &survey{bounds: b, approved: a.WritePaths}
 	if err := checkWritable(b.workspace); err != nil {
 		return nil, fmt.Errorf("the workspace %q %w", b.workspace, err)
 	}

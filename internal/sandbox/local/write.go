@@ -22,6 +22,9 @@ var errReadOnly = fmt.Errorf("the file is read-only: %w", fs.ErrPermission)
 // would change in another way, by parting it from its other hard links or
 // giving it a new owner, is refused.
 func (s *Sandbox) WriteFile(path string, data []byte) error {
+	if s.ControlsGit(path) {
+		return pathError("write", path, errControlsGit)
+	}
 	if err := s.writeFile(path, data); err != nil {
 		return pathError("write", path, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/saved"
 )
@@ -124,7 +125,7 @@ func (j *Journal) held(s *span, now checkpoint.Status) bool {
 	if !s.writing || now.Kind != checkpoint.File {
 		return false
 	}
-	held, known := openForWriting(j.disk.Real(s.at))
+	held, known := lease.OpenForWriting(j.disk.Real(s.at))
 	return held || !known
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/lease"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/saved"
@@ -87,7 +88,7 @@ func (j *Journal) modify(w write, now checkpoint.Status) error {
 	}
 	if s.writing = true; exists && s != earlier {
 		// What a program that has it open already writes there cannot be told from what this one does.
-		held, _ := openForWriting(j.disk.Real(w.path))
+		held, _ := lease.OpenForWriting(j.disk.Real(w.path))
 		s.Doubtful = held && !oursAlready
 		s.shared = s.first.Links > 1 && role == checkpoint.NotGit
 		j.notes.add(s)

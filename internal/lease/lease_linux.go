@@ -1,4 +1,4 @@
-package journal
+package lease
 
 import (
 	"errors"
@@ -6,9 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openForWriting reports whether any process has a file open or mapped for writing, which is when the kernel
+// OpenForWriting reports whether any process has a file open or mapped for writing, which is when the kernel
 // refuses a lease for reading. It grants none on another user's file, or on some network file systems.
-func openForWriting(real string) (held, known bool) {
+func OpenForWriting(real string) (held, known bool) {
 	fd, err := unix.Open(real, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false, false

@@ -1,0 +1,160 @@
+package gitguard
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/git"
+)
+
+// replaceConfig carries out the rename by which git changes a config. The draft is read
+// once, and belay writes what it read, so a change to the draft after that has no effect.
+func (a attempt) replaceConfig(draft string, s site) error {
+	if filepath.Dir(draft) != filepath.Dir(s.path) || !a.c.MayWrite(draft) {
+		return a.refuse(s)
+	}
+	a.checkNow(s.path) // What is there counts as the person's from here on.
+	dir, err := a.folderOf(s.path, a.w)
+	if err != nil {
+		return err
+	}
+	defer dir.close()
+	name, draftName := filepath.Base(s.path), filepath.Base(draft)
+	proposed, err := dir.read(draftName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return unix.ENOENT
+	}
+	present, presentErr := dir.read(name)
+	if err != nil || presentErr != nil && !errors.Is(presentErr, fs.ErrNotExist) {
+		return a.refuse(s)
+	}
+	if err := a.judgeChange(s, present, proposed); err != nil {
+		return err
+	}
+
+	a.forgetCheckouts()
+	switch {
+	case presentErr == nil && slices.Equal(present, proposed), a.followsFailedProbe(s.path, present, proposed):
+	case presentErr == nil && a.c.IsMount(s.path):
+		err = dir.overwrite(name, proposed, len(present))
+	default:
+		err = dir.replace(name, proposed, dir.mode(draftName))
+	}
+	if err == nil {
+		err = dir.remove(draftName)
+	}
+	if err != nil {
+		return err
+	}
+	return sandbox.ErrDone
+}
+
+// followsFailedProbe tells the change by which a second `git init` notes that it could
+// not change the config's mode. That is true of the sandbox, and not of the repository.
+func (a attempt) followsFailedProbe(path string, present, proposed []byte) bool {
+	if thread, probed := a.probed[path]; !probed || thread != a.w.Thread {
+		return false
+	}
+	before, _ := git.Settings(present)
+	after, _ := git.Settings(proposed)
+	return slices.Equal(changedKeys(before, after), []string{"core.filemode"})
+}
+
+// judgeChange refuses a new config unless the settings that could run code stay as they are, in their order.
+func (a attempt) judgeChange(s site, present, proposed []byte) error {
+	before, _ := git.Settings(present)
+	after, err := git.Settings(proposed)
+	if err != nil {
+		a.c.Refuse(sandbox.Refusal{What: fmt.Sprintf("a new %s was refused, as %v", a.show(s.path), err), Remedy: "Use `git config` to change it"})
+		return unix.EROFS
+	}
+	mayChange := func(setting git.Setting) bool {
+		switch setting.Key {
+		case "core.worktree":
+			return a.isWorkTreeOf(filepath.Dir(s.path), setting.Value, slices.Contains(before, setting))
+		case "core.hookspath":
+			return a.approves(s.git, "hooks")
+		}
+		return isHarmless(setting)
+	}
+	before, after = slices.DeleteFunc(slices.Clone(before), mayChange), slices.DeleteFunc(after, mayChange)
+	if slices.Equal(before, after) {
+		return nil
+	}
+
+	keys := changedKeys(before, after)
+	what := fmt.Sprintf("changing %s in %s was refused, as belay cannot tell that it runs no code", nameSome(keys), a.show(s.path))
+	if slices.Equal(keys, []string{"core.hookspath"}) && s.git != "" {
+		what = fmt.Sprintf("changing core.hooksPath in %s was refused, so the project's hooks are not installed and commits skip them", a.show(s.path))
+		s.role = hook
+	}
+	a.c.Refuse(sandbox.Refusal{What: what, Remedy: a.remedy(s)})
+	return unix.EROFS
+}
+
+// isWorkTreeOf reports whether a value of core.worktree is a submodule's: it names the folder whose .git
+// points back. With any other, the person's next checkout could write anywhere. An old value may always go.
+func (a attempt) isWorkTreeOf(gitFolder, value string, isOld bool) bool {
+	if isOld {
+		return true
+	}
+	top, err := a.Resolve(from(gitFolder, value))
+	if err != nil || !a.mayBeWorkTree(gitFolder, top) {
+		return false
+	}
+	target, err := a.pointerTarget(top + "/.git")
+	return err == nil && target == gitFolder
+}
+
+func (a attempt) mayBeWorkTree(gitFolder, top string) bool {
+	for dir := top; dir != "/"; dir = filepath.Dir(dir) {
+		if isGitFolder(dir) {
+			return false
+		}
+	}
+	return filepath.Base(gitFolder) != ".git" && a.lasts(top) && !isFolder(top+"/.git")
+}
+
+// changedKeys gives the keys whose values differ between two lists. If only their order does, it gives all.
+func changedKeys(before, after []git.Setting) []string {
+	values := map[string][2][]string{}
+	for side, settings := range [][]git.Setting{before, after} {
+		for _, s := range settings {
+			both := values[s.Key]
+			both[side] = append(both[side], s.Value)
+			values[s.Key] = both
+		}
+	}
+	var all, changed []string
+	for key, both := range values {
+		all = append(all, key)
+		if !slices.Equal(both[0], both[1]) {
+			changed = append(changed, key)
+		}
+	}
+	if len(changed) == 0 {
+		changed = all
+	}
+	slices.Sort(changed)
+	return changed
+}
+
+// nameSome lists the first few of some names, each cut to a length that a message can hold.
+func nameSome(names []string) string {
+	const most = 4
+	var shown []string
+	for _, name := range names[:min(len(names), most)] {
+		shown = append(shown, fmt.Sprintf("%.120s", name))
+	}
+	if len(names) > most {
+		shown = append(shown, "more")
+	}
+	return strings.Join(shown, ", ")
+}

@@ -1,0 +1,282 @@
+// Package gitguard keeps confined commands from leaving anything in a repository that the
+// person's own git would run, and from making a .belay folder.
+//
+// It hears of each write before it happens. A hook is refused. A new config is read, and belay puts it in
+// place if only harmless settings differ. Where git itself writes a file whose content decides,
+// the write goes ahead, and the file is a suspect: it is checked soon after, and set aside if need be.
+package gitguard
+
+import (
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// Options configures a [Guard]. Its paths are real ones.
+type Options struct {
+	Workspace string
+	Env       []string // It says where the person's own git config is.
+
+	// Notes is a folder out of commands' reach, through which the next guard
+	// finishes the checks of one that was killed. It may be empty.
+	Notes string
+
+	// Watcher, unless it is nil, hears of the writes that the guard makes itself.
+	Watcher sandbox.Watcher
+
+	// Resolve gives the real path of an absolute one, which need not exist.
+	Resolve func(path string) (string, error)
+
+	// OpenFolder gives a descriptor for a real path, and fails if any part of that is a link.
+	OpenFolder func(real string) (int, error)
+}
+
+// Command is a confined command. Two values are equal if they stand for the same one.
+type Command interface {
+	Call() string
+
+	// WritePaths gives those that were approved for it.
+	WritePaths() []string
+
+	// MayWrite reports whether its sandbox lets it write a path.
+	MayWrite(real string) bool
+
+	// IsMount reports whether a path is a mount point in its sandbox.
+	IsMount(real string) bool
+
+	// Refuse tells the model.
+	Refuse(sandbox.Refusal)
+}
+
+// Guard belongs to one sandbox. It is safe for concurrent use.
+type Guard struct {
+	Options
+
+	mu        sync.Mutex
+	known     checkouts
+	made      map[string]Command // By folder, it has the running command that made the .git there.
+	probed    map[string]int     // By config, it has the thread that last failed to change the file's mode.
+	suspects  map[string]*suspect
+	rewrites  map[string]*rewrite
+	notes     notes
+	timer     *time.Timer
+	recovered bool
+}
+
+// New returns a guard. It reads nothing until it is used.
+func New(opts Options) *Guard {
+	return &Guard{
+		Options: opts, notes: notesFor(opts.Notes, opts.Workspace),
+		made: map[string]Command{}, probed: map[string]int{}, suspects: map[string]*suspect{}, rewrites: map[string]*rewrite{},
+	}
+}
+
+// Before rules on a write. It returns nil if the guard has nothing against it, an errno,
+// [sandbox.ErrDone], or a [StandIn].
+func (g *Guard) Before(c Command, w sandbox.Write) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if w.Op == sandbox.Chmod && g.isStandIn(w.Path) {
+		return sandbox.ErrDone // Its mode is of no account.
+	}
+	if time.Since(g.known.read) > freshFor {
+		g.forgetCheckouts()
+	}
+	g.installStockHooks()
+
+	a := attempt{Guard: g, c: c, w: w}
+	switch w.Op {
+	case sandbox.Remove:
+		return a.remove(a.site(w.Path))
+	case sandbox.Chmod:
+		return a.chmod(a.site(w.Path))
+	case sandbox.Rename:
+		return a.move(w.Path, w.To)
+	case sandbox.Exchange:
+		if err := a.move(w.To, w.Path); err != nil {
+			return err
+		}
+		return a.move(w.Path, w.To)
+	case sandbox.Link:
+		return a.link(w.Path, w.To)
+	case sandbox.Create, sandbox.Modify, sandbox.ModifyOrCreate:
+		return a.write(a.site(w.Path))
+	}
+	return nil
+}
+
+// attempt is a write by a command. The guard's lock is held while it is in use.
+type attempt struct {
+	*Guard
+	c Command
+	w sandbox.Write
+}
+
+// placeOf gives the writable place that holds a path, if that outlasts the session.
+func (a attempt) placeOf(path string) (place string, found bool) {
+	if sandbox.Holds(a.Workspace, path) {
+		return a.Workspace, true
+	}
+	for _, place := range a.c.WritePaths() {
+		if sandbox.Holds(place, path) {
+			return filepath.Dir(place), true
+		}
+	}
+	own := a.ownCheckout()
+	return own.Common, own.Confirmed && sandbox.Holds(own.Common, path)
+}
+
+func (a attempt) lasts(path string) bool {
+	_, found := a.placeOf(path)
+	return found
+}
+
+// site gives no role to a path that the command was approved to write.
+func (a attempt) site(path string) site {
+	place, found := a.placeOf(path)
+	if !found {
+		return site{path: path}
+	}
+	s := a.siteOf(path, place)
+	if s.role != ordinary && a.isApproved(s) {
+		a.forgetCheckouts()
+		return site{path: path}
+	}
+	return s
+}
+
+// isNew reports whether the command is making the checkout that holds a path, as a clone or a copy does.
+func (a attempt) isNew(path string) bool {
+	for top, maker := range a.made {
+		if maker == a.c && sandbox.Holds(top, path) {
+			return true
+		}
+	}
+	return false
+}
+
+// write rules on making a file, a folder or a link, and on opening a file for writing.
+func (a attempt) write(s site) error {
+	if s.role == ordinary {
+		return a.complete(s.path)
+	}
+	there := exists(s.path)
+	if willFail := there && a.w.Op == sandbox.Create || !there && a.w.Op == sandbox.Modify; willFail {
+		return sandbox.ErrFutile
+	}
+	isCopied := a.w.Op == sandbox.Create && a.isNew(s.path)
+	switch s.role {
+	case belayFile:
+		if isCopied && !a.isWorkspaces(s.path) {
+			return nil
+		}
+		return a.refuse(s)
+	case hook:
+		if !isCopied && !a.isWriting(s.path) {
+			return a.rewriteHook(s)
+		}
+	case config:
+		if mayCreate := !there && !s.isSetting; !mayCreate && !a.isWriting(s.path) {
+			return a.refuse(s)
+		}
+	case commonPointer:
+		if there || !isWorktreeFolder(filepath.Dir(s.path)) {
+			return a.refuse(s)
+		}
+	case dotGit:
+		a.forgetCheckouts()
+		if !there {
+			a.made[filepath.Dir(s.path)] = a.c
+		}
+	}
+	a.suspect(s)
+	return nil
+}
+
+// isWorkspaces reports whether the only new checkout around a path is the workspace itself.
+func (a attempt) isWorkspaces(path string) bool {
+	for top, maker := range a.made {
+		if maker == a.c && top != a.Workspace && sandbox.Holds(top, path) {
+			return false
+		}
+	}
+	return true
+}
+
+// complete rules on a new entry that may be the last which its folder needs to be a repository's.
+func (a attempt) complete(path string) error {
+	if !completes(path) || !a.lasts(path) {
+		return nil
+	}
+	dir := filepath.Dir(path)
+	if err := a.refuseHazards(a.auditGitFolder(dir, dir)); err != nil {
+		return err
+	}
+	if s := (site{role: config, path: dir + "/config", root: dir + "/config", git: dir}); !a.isApproved(s) {
+		a.suspect(s) // It may still be open.
+	}
+	return nil
+}
+
+// remove lets any other repository go, since that runs nothing and undo brings it back.
+func (a attempt) remove(s site) error {
+	isKept := s.isOwn && slices.Contains([]role{hook, hooksFolder, config}, s.role)
+	switch {
+	case s.role == dotGit:
+		a.forgetCheckouts()
+	case !isKept || !exists(s.path) || a.isWriting(s.path):
+	case a.w.Op == sandbox.Remove && s.role == hook && isHuskyFolder(filepath.Dir(s.path)):
+		return a.seemToRemove(s)
+	default:
+		return a.refuse(s)
+	}
+	return nil
+}
+
+func (a attempt) chmod(s site) error {
+	var st unix.Stat_t
+	switch {
+	case s.role == config && !a.c.MayWrite(s.path):
+		a.probed[s.path] = a.w.Thread
+		return unix.EROFS
+	case s.role != hook, a.isWriting(s.path), unix.Lstat(s.path, &st) != nil:
+		return nil
+	case a.rewrites[s.path] != nil:
+		return sandbox.ErrDone
+	case s.isOwn, st.Mode&0o111 == 0: // Git runs a hook only once it is executable.
+		return a.refuse(s)
+	}
+	return nil
+}
+
+// Controls reports whether a write to a real path from outside the sandbox, with the folders
+// that it needs, could make the person's git run code.
+func (g *Guard) Controls(real string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.forgetCheckouts()
+	if r := g.siteOf(real, real).role; r != ordinary && r != passage {
+		return true
+	}
+	a := attempt{Guard: g, c: nobody{}}
+	for path := real; !exists(path); path = filepath.Dir(path) {
+		if dir := filepath.Dir(path); completes(path) && len(a.auditGitFolder(dir, dir)) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// nobody stands in where there is no command.
+type nobody struct{}
+
+func (nobody) Call() string           { return "" }
+func (nobody) WritePaths() []string   { return nil }
+func (nobody) MayWrite(string) bool   { return false }
+func (nobody) IsMount(string) bool    { return false }
+func (nobody) Refuse(sandbox.Refusal) {}

@@ -1,0 +1,2 @@
+// Package lease asks the kernel who is using a file.
+package lease
