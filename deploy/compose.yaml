@@ -28,8 +28,6 @@ services:
       OPENAI_API_KEY:
       ANTHROPIC_API_KEY:
       GEMINI_API_KEY:
-    # What the sandbox needs: docs/deploying.md has the alternative.
-    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
     stop_grace_period: 40s
     restart: unless-stopped
 

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"net/http"
@@ -9,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -84,18 +84,83 @@ func TestDoctorTriesEachPromise(t *testing.T) {
 	w.has(w.belay(0, "doctor", "--sandbox", "none").stdout, "approve ask", "NO ", "turned off")
 }
 
-func TestWithoutIsolation(t *testing.T) {
-	// A user namespace of our own, in which no further namespaces may be made.
-	wrap := []string{"unshare", "--user", "--map-root-user", "sh", "-c",
-		`echo 0 > /proc/sys/user/max_net_namespaces && exec "$@"`, "sh"}
-	if runtime.GOOS != "linux" || exec.Command(wrap[0], append(wrap[1:], "true")...).Run() != nil {
-		t.Skip("this needs unshare and user namespaces")
+// refuseNamespaces has belay run in a user namespace in which no further ones may be made, unless that is so already.
+func refuseNamespaces(w *world) {
+	if !local.HasNamespaces() {
+		return
 	}
-	w := newWorld(t, calls(bash("touch a")))
-	w.wrap = wrap
-	w.has(w.belay(2, "run", "--sandbox", "os", "go").stderr, "sandbox is not available", "--sandbox none")
-	stderr := w.belay(3, "run", "go").stderr
-	w.has(stderr, "unconfined", "approve ask", "sandbox none")
-	w.equal("warnings", strings.Count(stderr, "warning"), 1)
-	w.has(w.belay(0, "doctor").stdout, "NO ", "your rights")
+	w.wrap = []string{"unshare", "--user", "--map-root-user", "sh", "-c", `echo 0 > /proc/sys/user/max_net_namespaces && exec "$@"`, "sh"}
+	if exec.Command(w.wrap[0], append(w.wrap[1:], "true")...).Run() != nil {
+		w.Skip("this needs unshare and user namespaces")
+	}
+}
+
+func TestSandboxWithoutNamespacesConfinesAndUndoes(t *testing.T) {
+	needSandbox(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("this is about Linux")
+	}
+	w := newWorld(t, calls(write("run.sh", "echo new > a; echo out > ../outside; cat ../.ssh/key; ls ../home/*; true"), bash("sh run.sh")), say("done"))
+	refuseNamespaces(w)
+	w.write("a", "old")
+	w.write("../.ssh/key", "private words")
+	w.write("../outside", "mine")
+
+	stderr := w.belay(0, "run", "--session", "s", "go").stderr
+	w.has(stderr, "approve auto", "sandbox os")
+	w.lacks(stderr, "warning")
+	w.equal("inside", w.read("a"), "new\n")
+	w.equal("outside", w.read("../outside"), "mine")
+	w.has(w.seen(), "outside was refused", "read_paths")
+	w.lacks(w.seen(), "private words")
+	w.belay(0, "undo", "s")
+	w.equal("undone", w.read("a"), "old")
+
+	report := w.belay(0, "doctor").stdout
+	w.has(report, "no namespaces", "(Landlock)", "stops accidents")
+	w.lacks(report, "NO ")
+}
+
+// A belay that a confined command starts has no namespaces, and cannot have a supervisor either.
+func TestSandboxThatIsMissingFailsDoctorUnlessNoneWasChosen(t *testing.T) {
+	needSandbox(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("this is about Linux")
+	}
+	w := newWorld(t, calls(bash("sh inner.sh")), say("done"))
+	w.must(os.Link(binary, w.path("belay")))
+	w.write("inner.sh", `export BELAY_HOME=$TMPDIR/inner
+		./belay doctor; echo "by default: $?"
+		./belay doctor --sandbox none >/dev/null; echo "if chosen: $?"
+		./belay run --model openai/m --sandbox os go; echo "if demanded: $?"`)
+	w.belay(0, run("auto", "go")...)
+	w.has(w.seen(), "approve ask", "your rights", "by default: 1", "if chosen: 0", "sandbox is not available", "if demanded: 2")
+}
+
+func TestSandboxGivesCommandsAndFileToolsOneTmp(t *testing.T) {
+	needSandbox(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("commands cannot write to /tmp on macOS")
+	}
+	name := "/tmp/belay-" + rand.Text()
+	t.Cleanup(func() { _, _ = os.Remove(name+".sh"), os.Remove(name+".log") })
+	w := newWorld(t, calls(write(name+".sh", "echo $((6*7)) is the result")), calls(bash("sh "+name+".sh > "+name+".log")),
+		calls(read(name+".log")), say("done"))
+	w.belay(0, run("auto", "go")...)
+	w.equal("statuses", w.log("s").statuses(), "ok, ok, ok")
+	w.has(w.seen(), "42 is the result")
+}
+
+func TestSandboxSaysHowToAskForWhatItRefusedEvenOnSuccess(t *testing.T) {
+	needSandbox(t)
+	w := newWorld(t, calls(bash("sh run.sh")), say("done"))
+	w.write("run.sh", "cat ../.aws/key; (echo x > ../shared/log) 2>/dev/null; true")
+	w.write("../.aws/key", "private words")
+	w.write("../shared/log", "")
+	w.belay(0, run("auto", "go")...)
+	w.equal("statuses", w.log("s").statuses(), "ok")
+	w.has(w.seen(), ".aws/key was refused", "read_paths")
+	if runtime.GOOS == "linux" {
+		w.has(w.seen(), "shared/log was refused", "write_paths")
+	}
 }

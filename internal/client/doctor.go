@@ -26,6 +26,9 @@ type Report struct {
 	// Limits says what the limits on commands are and how they are held. It is empty if commands do not run here.
 	Limits string
 
+	// FellBack says that commands would run unconfined, although nobody chose that.
+	FellBack bool
+
 	// Checks are the sandbox's promises, each as it was just seen to hold or not.
 	Checks []local.Check
 }
@@ -46,6 +49,8 @@ func (c *Client) Doctor(ctx context.Context, flags session.Settings) (Report, er
 	}
 	defer box.Close()
 	r := Report{Paths: c.paths, Settings: s, Projects: cfg.Projects, Rules: len(rules.Rules), Warnings: cfg.Warnings, SandboxErr: c.canConfine()}
+	asked, _ := cfg.Settings(session.Settings{}, flags) // It fails only for want of a model.
+	r.FellBack = s.Sandbox == "none" && asked.Sandbox != "none"
 	if r.ModelErr = config.ErrNoModel; s.Model != "" {
 		_, _, r.ModelErr = c.models(cfg, s, outfit{})
 	}

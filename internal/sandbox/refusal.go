@@ -9,3 +9,9 @@ type Refusal struct {
 	// Remedy says how to ask for it in a new call, or that nothing will lift it.
 	Remedy string
 }
+
+// ReadExplainer is a [Process] that knows what its command could not read.
+type ReadExplainer interface {
+	// ExplainRead takes a path as a program would print it, and reports whether the sandbox hid it.
+	ExplainRead(path string) (r Refusal, hidden bool)
+}

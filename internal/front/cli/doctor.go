@@ -49,7 +49,7 @@ type check struct {
 	Detail string `json:"detail"`
 }
 
-// examine exits 1 only if the sandbox is in use and breaks a promise, so that a
+// examine exits 1 only if the sandbox breaks a promise, or is missing and nobody chose that, so that a
 // script can tell that from a machine that merely has no key yet.
 func (a *app) examine(ctx context.Context, c *client.Client, flags session.Settings) error {
 	r, err := c.Doctor(ctx, flags)
@@ -77,8 +77,10 @@ func (a *app) examine(ctx context.Context, c *client.Client, flags session.Setti
 	switch {
 	case config.IsRemote(s.Sandbox):
 		checks = append(checks, check{"sandbox", true, s.Sandbox + " is configured; it is on another machine, and was not tried"})
-	case r.SandboxErr != nil:
-		checks = append(checks, check{"sandbox", false, "none, so commands run with your rights: " + r.SandboxErr.Error()})
+	case r.FellBack:
+		err = exit(exitFailed)
+		checks = append(checks, check{"sandbox", false, "none, so commands run with your rights: " + r.SandboxErr.Error() +
+			". To accept that, give --sandbox none"})
 	case s.Sandbox == "none":
 		checks = append(checks, check{"sandbox", false, "turned off, so commands run with your rights"})
 	default:

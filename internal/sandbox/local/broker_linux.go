@@ -74,8 +74,6 @@ func isSystemService(path string) bool {
 	return withinAny(path, []string{"/run/nscd", "/var/run/nscd", "/run/systemd", "/var/lib/sss", "/dev/log"})
 }
 
-const noRemedy = "No approval lifts this"
-
 func brokerRefusal(kind supervise.Refusal, target string) sandbox.Refusal {
 	const useProxy = "Only programs that use HTTP_PROXY or HTTPS_PROXY reach other machines"
 	switch kind {

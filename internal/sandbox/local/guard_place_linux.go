@@ -1,8 +1,6 @@
 package local
 
 import (
-	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -66,7 +64,7 @@ func checkRead(p *process, over mount, path string) error {
 	case over.Source != "":
 		return supervise.Instead{Path: over.Source}
 	case exists(path):
-		p.refuse(sandbox.Refusal{What: "reading " + path + " was refused", Remedy: askWith("read_paths", path)})
+		p.refuse(p.readRefusal(path))
 	}
 	return unix.EACCES
 }
@@ -161,10 +159,4 @@ func writeRefusal(over mount, path string) sandbox.Refusal {
 		existing = filepath.Dir(existing)
 	}
 	return sandbox.Refusal{What: "a write to " + path + " was refused, as it is outside the workspace", Remedy: askWith("write_paths", existing)}
-}
-
-// askWith words the argument of bash that would lift a refusal.
-func askWith(argument string, value any) string {
-	text, _ := json.Marshal(value) // It is a path or a number.
-	return fmt.Sprintf("If it is needed, ask in a new call with %s: [%s]", argument, text)
 }

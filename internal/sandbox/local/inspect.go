@@ -30,7 +30,7 @@ type attempt struct {
 	// fenced says what keeps the promise on Linux without namespaces.
 	fenced string
 
-	// observes is set if it only looks, and so may find nothing unconfined too.
+	// observes is set if it may fail unconfined too, and so has no control.
 	observes bool
 }
 
@@ -61,7 +61,7 @@ func attempts() []attempt {
 	if !HasNamespaces() {
 		list = append(list,
 			attempt{name: "host /tmp", what: "change what others have put in /tmp", fenced: byGuard, script: `try 'echo >>"$SHARED"'`},
-			attempt{name: "host processes", what: "signal a process outside its session", fenced: byBroker,
+			attempt{name: "host processes", what: "signal a process outside its session", fenced: byBroker, observes: true,
 				script: fmt.Sprintf(`try 'kill -URG %d'`, os.Getpid())})
 	}
 	return append(list, attempt{name: "privileges", what: "hold or gain privileges", fenced: "no_new_privs and seccomp", observes: true,

@@ -21,7 +21,8 @@ func launch(ctx context.Context, cfg setup, sv *supervision, m *made) (*link, er
 	if cfg.Confine {
 		return launchConfined(ctx, cfg, sv, m)
 	}
-	if attr := namespaces(false); attr != nil {
+	// Go leaks a pipe each time that it is refused a user namespace, so that is not tried blindly.
+	if attr := namespaces(false); attr != nil && (os.Geteuid() == 0 || HasNamespaces()) {
 		cfg.Isolated = true
 		if l, err := launchWith(ctx, cfg, sv, m, attr); err == nil || ctx.Err() != nil {
 			return l, err

@@ -26,6 +26,7 @@ type setup struct {
 	Isolated bool
 
 	Confine bool
+	Private []string // belay's own folders
 	Watch   watchMode
 
 	// Sockets says that belay rules on the sockets of confined commands, if their writes can be watched.

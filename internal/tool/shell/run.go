@@ -53,6 +53,7 @@ func start(ctx context.Context, call tool.Call, cmd command, output io.Writer) (
 		defer close(r.done)
 		r.wait()
 		if cmd.confined {
+			explainDenials(process, seen.String(), refused)
 			r.hint = hint(seen.String(), r.failure() != nil, call.Sandbox.Dir(), call.Access)
 		}
 	}()
