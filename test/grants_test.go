@@ -92,3 +92,15 @@ func TestADamagedGrantAllowsNothingAndCanBeRevoked(t *testing.T) {
 	w.belay(0, "revoke", id)
 	w.belay(0, "grants")
 }
+
+func TestAHostCanBeKeptForTheProject(t *testing.T) {
+	needSandbox(t)
+	fetch := func(command string) reply {
+		return calls(use("bash", args{"command": command, "hosts": []string{"registry.test"}}))
+	}
+	w := newWorld(t, fetch("true"), say("done"), fetch("echo another"), say("done"))
+	w.belay(3, run("auto", "go")...)
+	w.has(w.belay(0, "approve", "--project", w.approval()).stdout, "network(registry.test)")
+	w.belay(0, "resume", "s")
+	w.belay(0, "run", "go")
+}

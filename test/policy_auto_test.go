@@ -1,6 +1,8 @@
 package test
 
 import (
+	"crypto/rand"
+	"os"
 	"testing"
 
 	"github.com/belay/belay/internal/sandbox/local"
@@ -40,6 +42,19 @@ func TestAutoRunsWhatCanBeTakenBack(t *testing.T) {
 	w.equal("what was removed", w.read(".pytest_cache/v")+w.read("untracked"), "")
 	w.belay(0, "undo", "s")
 	w.equal("after the undo", w.sh(gitState)+w.read(".pytest_cache/v"), before+"cached\n")
+}
+
+func TestAutoWritesInTheSessionsTmp(t *testing.T) {
+	tmp := "/tmp/belay-test-" + rand.Text()
+	t.Cleanup(func() { _ = os.RemoveAll(tmp) }) // Without namespaces it is the host's.
+	w := watchedWorld(t, calls(write(tmp+"/repro.sh", "echo reproduced")), calls(bash("sh "+tmp+"/repro.sh > "+tmp+"/out.log; mv src "+tmp)),
+		calls(read(tmp+"/out.log")), calls(bash("rm -rf "+tmp)), say("done"))
+	w.write("src/deep/main.go", "package main")
+	w.belay(0, run("auto", "go")...)
+	w.equal("statuses", w.settled().statuses(), "ok, ok, ok, ok")
+	w.has(w.seen(), "reproduced")
+	w.lacks(w.belay(0, "undo", "s").stdout, "lost")
+	w.equal("what was moved there", w.read("src/deep/main.go"), "package main")
 }
 
 func TestDestructiveCommandsAskWhereChangesAreInferred(t *testing.T) {

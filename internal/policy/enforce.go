@@ -92,7 +92,7 @@ func (e *Enforcer) Refuses(w sandbox.Write, a sandbox.Access) (sandbox.Refusal, 
 	refuses := func(path string) bool {
 		r, found := e.restricting(j, w, a, j.at(path))
 		if found {
-			refusal = e.refusal(r, "a write to "+j.at(path).short+" was refused by ", j.at(path))
+			refusal = e.refusal(w, r, "a write to "+j.at(path).short+" was refused by ", j.at(path))
 		}
 		return found
 	}
@@ -184,13 +184,13 @@ func (e *Enforcer) refusesMove(j *judge, w sandbox.Write, a sandbox.Access, from
 		return sandbox.Refusal{}, false
 	}
 	what := "moving " + j.at(from).short + " was refused, as "
-	refusal := e.refusal(j.Rules[first], what+"it holds too much to rule out ", j.at(from))
+	refusal := e.refusal(w, j.Rules[first], what+"it holds too much to rule out ", j.at(from))
 	wasTooLarge := true
 	searcher := newJudge(e.policy, Request{}) // It counts what it has looked at.
 	found := searcher.search(j.at(from), true, nil, func(entry place, _ fs.DirEntry) bool {
 		for _, at := range []place{entry, j.at(to + entry.path[len(from):])} {
 			if r, covered := e.restricting(j, w, a, at); covered {
-				refusal, wasTooLarge = e.refusal(r, what+"it would change "+at.short+", against ", at), false
+				refusal, wasTooLarge = e.refusal(w, r, what+"it would change "+at.short+", against ", at), false
 				return true
 			}
 		}
@@ -211,17 +211,20 @@ func (e *Enforcer) refusesUnlinking(j *judge, w sandbox.Write, path string) (san
 		}
 		isLink := newJudge(e.policy, Request{}).real(path) != path
 		if at := j.at(path); isLink && (r.effect == Deny || !e.cleared(w, at)) {
-			return e.refusal(r, "a change to the link "+at.short+" was refused by ", at), true
+			return e.refusal(w, r, "a change to the link "+at.short+" was refused by ", at), true
 		}
 	}
 	return sandbox.Refusal{}, false
 }
 
 // refusal ends some words with the rule, and says how to ask for a place.
-func (e *Enforcer) refusal(r Rule, what string, at place) sandbox.Refusal {
+func (e *Enforcer) refusal(w sandbox.Write, r Rule, what string, at place) sandbox.Refusal {
 	remedy := fmt.Sprintf("If it is needed, ask in a new call with write_paths: [%q]", at.short)
-	if r.effect == Deny || e.policy.Mode == ModeNone {
+	switch {
+	case r.effect == Deny || e.policy.Mode == ModeNone:
 		remedy = "No approval lifts that, so do without it or tell the user"
+	case w.Call == "": // An external agent's calls have no write_paths.
+		remedy = "If it is needed, name " + at.short + " in an edit or a command, so that the user is asked"
 	}
 	return sandbox.Refusal{What: what + r.describe(), Remedy: remedy}
 }
