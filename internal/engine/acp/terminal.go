@@ -33,6 +33,23 @@ type terminal struct {
 	output []byte // the end of it
 	limit  int
 	total  int
+	told   []sandbox.Refusal
+}
+
+// maxTold bounds the refusals that are added to one terminal's output.
+const maxTold = 6
+
+// refused adds to the output what the sandbox has kept the command from doing, which is the one way to tell the agent.
+func (t *terminal) refused(r sandbox.Refusal) {
+	t.mu.Lock()
+	isNews := len(t.told) < maxTold && !slices.Contains(t.told, r)
+	if isNews {
+		t.told = append(t.told, r)
+	}
+	t.mu.Unlock()
+	if isNews {
+		_, _ = fmt.Fprintf(t, "[Sandbox: %s. %s.]\n", r.What, r.Remedy) // A terminal takes every write.
+	}
 }
 
 func (t *terminal) Write(p []byte) (int, error) {
@@ -44,7 +61,7 @@ func (t *terminal) Write(p []byte) (int, error) {
 }
 
 func (t *terminal) run(ctx context.Context, at tool.Call, cmd sandbox.Command) (_ tool.Result, err error) {
-	cmd.Output = io.MultiWriter(t, at.Output)
+	cmd.Output, cmd.Refused = io.MultiWriter(t, at.Output), t.refused
 	if t.process, err = at.Sandbox.Start(ctx, cmd); err != nil {
 		return tool.Result{}, err
 	}
