@@ -94,7 +94,7 @@ func (p *picker) pickedMode() (mode string, changed <-chan struct{}) {
 func (p *picker) modes() *acp.SessionModeState {
 	return &acp.SessionModeState{CurrentModeId: acp.SessionModeId(p.current().Approve), AvailableModes: []acp.SessionMode{
 		{Id: "ask", Name: "Ask", Description: new("Everything but reading the workspace asks first")},
-		{Id: "auto", Name: "Auto", Description: new("What the sandbox confines and undo covers runs; the dangerous asks")},
+		{Id: "auto", Name: "Auto", Description: new("What the sandbox confines and undo covers runs; the rest asks")},
 		{Id: "all", Name: "Allow all", Description: new("Nothing asks; deny rules and the sandbox still hold")},
 		{Id: "none", Name: "Read only", Description: new("Whatever would ask is denied")},
 	}}
