@@ -1,10 +1,12 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/policy/script"
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // protectControls restricts a write to a place from which belay or git takes settings or programs.
@@ -24,6 +26,18 @@ func (j *judge) protectControls(p *piece, at place) {
 	if j.Confined {
 		p.forbidden = p.insists + remedy
 	}
+}
+
+// isStartupFile reports whether a place is one of [sandbox.StartupFiles], in a home that the workspace holds.
+func (j *judge) isStartupFile(at place) bool {
+	home, err := j.Files.Resolve(cmp.Or(sandbox.Getenv(j.Env, "HOME"), "~"))
+	if err != nil || !sandbox.Holds(j.Files.Dir(), home) {
+		return false
+	}
+	return slices.ContainsFunc(sandbox.StartupFiles(home), func(file string) bool {
+		real, err := j.Files.Resolve(file)
+		return err == nil && withinFold(real, at.path)
+	})
 }
 
 // onlyGitRestricts reports whether a place controls git, and is none of belay's own.

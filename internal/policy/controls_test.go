@@ -36,3 +36,11 @@ func TestGitControlsCanBeAskedFor(t *testing.T) {
 	w.in(auto, "allow write(.belay)").expect(w.writing("make", ".belay"), "deny")
 	w.in(all, "allow write(.git/hooks)").expect(w.write(".git/hooks/pre-commit"), "deny")
 }
+
+func TestAFileToolAsksToChangeAStartupFileOfAHomeThatIsTheWorkspace(t *testing.T) {
+	w := newWorld(t).in(auto)
+	w.Env = []string{"HOME=" + w.Files.Dir()}
+	w.expect(w.write(".bashrc"), "ask")
+	w.expect(w.write(".local/bin/ls"), "ask")
+	w.expect(w.write("notes"), "allow")
+}

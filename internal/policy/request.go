@@ -25,6 +25,9 @@ func (j *judge) file() piece {
 	if write {
 		j.noteAsked(p, at)
 	}
+	if write && at.inside && j.isStartupFile(at) {
+		p.asks = "the user's own programs will run what is put in " + at.short + ", outside the sandbox"
+	}
 	if j.request.Need == tool.Always {
 		p.insists = alwaysAsks
 	}

@@ -12,6 +12,7 @@ import (
 // bounds is the part of a confinement that lasts for the session.
 type bounds struct {
 	workspace   string
+	home        string // It is a real path, or empty.
 	private     []string
 	credentials []string
 	temporary   []string
@@ -28,6 +29,9 @@ type bounds struct {
 func newBounds(workspace string, env, private []string) *bounds {
 	b := &bounds{workspace: workspace, private: private, caches: findCaches(env, workspace), nested: findNested(workspace), gitEnv: env}
 	b.credentials = sandbox.Credentials(overlay(env, "PWD="+workspace))
+	if home := sandbox.Getenv(env, "HOME"); filepath.IsAbs(home) {
+		b.home, _ = follow(home)
+	}
 	for _, dir := range temporaryFolders() {
 		if real, err := follow(dir); err == nil && exists(real) {
 			b.temporary = append(b.temporary, real)

@@ -49,6 +49,9 @@ func (g guard) check(p *process, w sandbox.Write) error {
 	if err := g.checkRules(p, w); err != nil {
 		return err
 	}
+	if err := checkStartup(p, w); err != nil {
+		return err
+	}
 	return g.checkPlace(p, w)
 }
 

@@ -17,19 +17,19 @@ const launchTimeout = 30 * time.Second
 
 // launch starts a helper, in namespaces of its own if the system grants them.
 // Only trying tells: some systems create them and then refuse the mounts.
-func launch(ctx context.Context, cfg setup, sv *supervision, m *made) (*link, error) {
+func (s *Sandbox) launch(ctx context.Context, cfg setup) (*link, error) {
 	if cfg.Confine {
-		return launchConfined(ctx, cfg, sv, m)
+		return s.launchConfined(ctx, cfg)
 	}
 	// Go leaks a pipe each time that it is refused a user namespace, so that is not tried blindly.
 	if attr := namespaces(false); attr != nil && (os.Geteuid() == 0 || HasNamespaces()) {
 		cfg.Isolated = true
-		if l, err := launchWith(ctx, cfg, sv, m, attr); err == nil || ctx.Err() != nil {
+		if l, err := s.launchWith(ctx, cfg, attr); err == nil || ctx.Err() != nil {
 			return l, err
 		}
 	}
 	cfg.Isolated = false
-	l, err := launchWith(ctx, cfg, sv, m, &syscall.SysProcAttr{})
+	l, err := s.launchWith(ctx, cfg, &syscall.SysProcAttr{})
 	if err != nil {
 		return nil, fmt.Errorf("launch the process helper: %w", err)
 	}
@@ -37,22 +37,22 @@ func launch(ctx context.Context, cfg setup, sv *supervision, m *made) (*link, er
 }
 
 // launchConfined never runs commands unconfined. Without namespaces, it does not do without a supervisor.
-func launchConfined(ctx context.Context, cfg setup, sv *supervision, m *made) (*link, error) {
+func (s *Sandbox) launchConfined(ctx context.Context, cfg setup) (*link, error) {
 	attr := &syscall.SysProcAttr{}
 	if cfg.Isolated = HasNamespaces(); cfg.Isolated {
 		attr = namespaces(true)
-	} else if sv != nil {
+	} else if s.supervision != nil {
 		cfg.Watch = watchAlways
 	}
 	cfg.Sockets = cfg.Watch != watchNever && brokersSockets(cfg)
-	l, err := launchWith(ctx, cfg, sv, m, attr)
+	l, err := s.launchWith(ctx, cfg, attr)
 	if err != nil && ctx.Err() == nil {
 		return nil, fmt.Errorf("commands cannot be confined: %w", cmp.Or(Available(), err))
 	}
 	return l, err
 }
 
-func launchWith(ctx context.Context, cfg setup, sv *supervision, m *made, attr *syscall.SysProcAttr) (*link, error) {
+func (s *Sandbox) launchWith(ctx context.Context, cfg setup, attr *syscall.SysProcAttr) (*link, error) {
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func launchWith(ctx context.Context, cfg setup, sv *supervision, m *made, attr *
 		_ = w.conn.Close()
 		return nil, err
 	}
-	l := newLink(w, helper, cfg, sv, m)
+	l := s.newLink(w, helper, cfg)
 	if err := l.handshake(ctx, cfg); err != nil {
 		_ = w.conn.Close()
 		_ = helper.Kill()

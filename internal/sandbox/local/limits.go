@@ -18,7 +18,7 @@ func (s *Sandbox) launchLimited(ctx context.Context, cfg setup) (*link, error) {
 	if cfg.Confine {
 		s.describeTmp(&cfg)
 	}
-	l, err := launch(ctx, cfg, s.supervision, s.made)
+	l, err := s.launch(ctx, cfg)
 	if err != nil {
 		cfg.Cgroup.Remove()
 		return nil, err

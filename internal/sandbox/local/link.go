@@ -29,9 +29,10 @@ type link struct {
 	limits limit.Set
 	cgroup limit.Cgroup
 
-	cfg  setup
-	temp string // the commands' TMPDIR, where they share the host's /tmp
-	made *made
+	cfg    setup
+	temp   string // the commands' TMPDIR, where they share the host's /tmp
+	made   *made
+	bounds func() *bounds // nil unless commands are confined
 
 	broker      *broker // nil unless commands' sockets are trapped
 	git         *gitguard.Guard
@@ -51,9 +52,10 @@ type link struct {
 	usual     []mount                // the latest plan for commands that have no paths of their own
 }
 
-func newLink(w *wire, helper *os.Process, cfg setup, sv *supervision, m *made) *link {
+func (s *Sandbox) newLink(w *wire, helper *os.Process, cfg setup) *link {
 	l := &link{
-		wire: w, helper: helper, isolated: cfg.Isolated, confined: cfg.Confine, cfg: cfg, supervision: sv, made: m,
+		wire: w, helper: helper, isolated: cfg.Isolated, confined: cfg.Confine, cfg: cfg,
+		supervision: s.supervision, made: s.made, git: s.git, bounds: s.bounds,
 		processes: map[string]*process{},
 		sockets:   map[string]chan<- loan{},
 		origins:   map[int]*process{},

@@ -18,7 +18,7 @@ func askWith(argument string, value any) string {
 
 // ExplainRead implements [sandbox.ReadExplainer].
 func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
-	if !strings.Contains(path, "/") && !strings.HasPrefix(path, ".") { // It is a word of the message.
+	if isWord := !strings.Contains(path, "/") && !strings.HasPrefix(path, "."); isWord || !p.link.confined {
 		return sandbox.Refusal{}, false
 	}
 	r, _ := trace(from(p.link.cfg.Dir, path)) // It matters only how far it leads.
@@ -27,7 +27,7 @@ func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
 
 func (p *process) readRefusal(real string) sandbox.Refusal {
 	refusal := sandbox.Refusal{What: "reading " + real + " was refused", Remedy: askWith("read_paths", real)}
-	if withinAny(real, p.link.cfg.Private) {
+	if withinAny(real, p.link.bounds().private) {
 		refusal.Remedy = "It is belay's own, and no approval lifts this"
 	}
 	return refusal

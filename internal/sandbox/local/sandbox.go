@@ -181,7 +181,7 @@ func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.link, l.git = l, s.git
+		s.link = l
 		if l.unwatched != "" {
 			s.unwatched = errors.New(l.unwatched)
 		}

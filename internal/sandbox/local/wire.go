@@ -26,7 +26,6 @@ type setup struct {
 	Isolated bool
 
 	Confine bool
-	Private []string // belay's own folders
 	Watch   watchMode
 
 	// Sockets says that belay rules on the sockets of confined commands, if their writes can be watched.

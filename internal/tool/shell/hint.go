@@ -46,17 +46,16 @@ func hint(output string, failed bool, workspace string, a sandbox.Access) string
 	case len(a.HostPorts) == 0 && has("connection refused", "econnrefused", "failed to connect to") && has("localhost", "127.0.0.1"):
 		return "[Sandbox: localhost is the sandbox's own. For a server on the user's machine, ask with host_ports.]"
 	case blames(output, inTmp, "no such file", "enoent"):
-		return "[Sandbox: /tmp is private to commands, and is emptied when the session parks or exits. " +
-			"To see a file in the host's /tmp, ask with read_paths.]"
+		return "[Sandbox: the session's temporary files go when it parks or exits. " +
+			"If the file is in the user's /tmp, ask with read_paths.]"
 	}
 	return ""
 }
 
 // blames reports whether one line has both a sign and a path that matches.
 func blames(output string, matches func(path string) bool, signs ...string) bool {
-	isEdge := func(c rune) bool { return strings.ContainsRune(" \t\r\n:,()'\"`‘’", c) }
 	for line := range strings.Lines(output) {
-		if containsAny(line, signs) && slices.ContainsFunc(strings.FieldsFunc(line, isEdge), matches) {
+		if containsAny(line, signs) && slices.ContainsFunc(strings.FieldsFunc(line, endsPath), matches) {
 			return true
 		}
 	}
