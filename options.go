@@ -20,8 +20,11 @@ type Options struct {
 	Home string
 
 	// Env, as KEY=value, is where settings and keys are looked for and, less
-	// the keys, what commands get. If it is nil, the process's is used.
+	// every credential, what commands get. If it is nil, the process's is used.
 	Env []string
+
+	// PassEnv names the variables of Env that commands get although they hold credentials.
+	PassEnv []string
 
 	// Dir is the workspace: by default a session's own, and for a new one the
 	// current directory.
@@ -166,7 +169,7 @@ func (o Options) client(s session.Settings) (client.Options, error) {
 	hooks, hookErr := unwrapHooks(o.Hooks)
 	provider, _, _ := strings.Cut(s.Model, "/")
 	inner := client.Options{
-		Home: o.Home, Env: o.Env, Model: o.CustomModel, Keys: map[string]string{provider: o.APIKey}, Key: o.Key,
+		Home: o.Home, Env: o.Env, PassEnv: o.PassEnv, Model: o.CustomModel, Keys: map[string]string{provider: o.APIKey}, Key: o.Key,
 		Tools: tools, Hooks: hooks, NoBuiltins: o.NoBuiltinTools, Instructions: o.Instructions, Secrets: o.Secrets, Warn: o.Warn,
 		Loop: client.Loop{
 			Retry: o.Retry, CompactIf: o.Compaction.Due, Summarize: o.Compaction.Summarize,

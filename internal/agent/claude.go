@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,7 +16,7 @@ func claude() Profile {
 		Hosts: []string{"api.anthropic.com", "platform.claude.com"}, State: []string{"${CLAUDE_CONFIG_DIR:-~/.claude}"},
 		Preset: Preset{
 			Install: "npm install -g @agentclientprotocol/claude-agent-acp", Speaks: []string{"anthropic"},
-			Keys: []string{"ANTHROPIC_API_KEY"}, Login: []string{"~/.claude/.credentials.json"},
+			Keys: []string{"ANTHROPIC_API_KEY"}, Tokens: []string{"ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
 			launch: launchClaude, Dialect: Dialect{Usage: claudeUsage, Aside: claudeAside},
 		},
 	}
@@ -34,8 +35,8 @@ func launchClaude(l *Launch, c Choice) {
 	if c.ID != "" {
 		l.Env["ANTHROPIC_MODEL"] = c.ID
 	}
-	if c.BaseURL != "" {
-		l.Env["ANTHROPIC_BASE_URL"] = withoutVersion(c.BaseURL, "/v1")
+	if endpoint := cmp.Or(c.BaseURL, c.Endpoints["anthropic"]); endpoint != "" {
+		l.Env["ANTHROPIC_BASE_URL"] = withoutVersion(endpoint, "/v1")
 	}
 	l.Mode = "default" // it would start in the user's, or in one where a model approves calls
 	// An ask rule beats every allow rule of the user's or a project's. Their hooks would run unasked.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	_ "embed"
 	"maps"
 	"strings"
@@ -15,7 +16,7 @@ func codex() Profile {
 		Hosts: []string{"api.openai.com", "auth.openai.com", "chatgpt.com"}, State: []string{"${CODEX_HOME:-~/.codex}"},
 		Preset: Preset{
 			Install: "npm install -g @agentclientprotocol/codex-acp", Speaks: []string{"openai", "openai-responses"},
-			Keys: []string{"OPENAI_API_KEY"}, Login: []string{"~/.codex/auth.json"},
+			Keys:     []string{"OPENAI_API_KEY"},
 			OwnRules: [2]string{"${CODEX_HOME:-~/.codex}/rules", ".codex/rules"}, ReadsInstructions: true, launch: launchCodex,
 			Dialect: Dialect{Aside: func(u Update) (Aside, bool) {
 				return Aside{}, u.MessageID == "" && strings.HasPrefix(u.Text(), "Warning: ")
@@ -33,8 +34,8 @@ func launchCodex(l *Launch, c Choice) {
 	if c.ID != "" {
 		config["model"] = c.ID
 	}
-	if c.BaseURL != "" {
-		provider := object{"name": Server, "base_url": c.BaseURL, "wire_api": "responses"}
+	if endpoint := cmp.Or(c.BaseURL, c.Endpoints["openai"]); endpoint != "" {
+		provider := object{"name": Server, "base_url": endpoint, "wire_api": "responses"}
 		if c.KeyVariable != "" {
 			provider["env_key"] = c.KeyVariable
 		}

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"strings"
@@ -14,7 +15,6 @@ func gemini() Profile {
 		Wait: 9 * time.Minute, // it gives up on one of belay's tools after ten
 		Preset: Preset{
 			Install: "npm install -g @google/gemini-cli", Speaks: []string{"gemini"}, Keys: []string{"GEMINI_API_KEY"},
-			Login:  []string{"~/.gemini/oauth_creds.json", "~/.gemini/google_accounts.json", "~/.gemini/settings.json"},
 			launch: launchGemini, Dialect: Dialect{NoFiles: true, UsedIsSpent: true, Mend: mendGemini},
 		},
 	}
@@ -27,8 +27,8 @@ func launchGemini(l *Launch, c Choice) {
 	if c.ID != "" {
 		l.Args = append(l.Args, "--model", c.ID)
 	}
-	if c.BaseURL != "" {
-		l.Env["GOOGLE_GEMINI_BASE_URL"] = withoutVersion(c.BaseURL, "/v1beta")
+	if endpoint := cmp.Or(c.BaseURL, c.Endpoints["gemini"]); endpoint != "" {
+		l.Env["GOOGLE_GEMINI_BASE_URL"] = withoutVersion(endpoint, "/v1beta")
 	}
 	maps.Copy(l.Env, map[string]string{
 		"GEMINI_CLI_TRUST_WORKSPACE": "true", // or it drops belay's tools

@@ -20,7 +20,7 @@ func opencode() Profile {
 			"${XDG_CACHE_HOME:-~/.cache}/opencode", "${XDG_CONFIG_HOME:-~/.config}/opencode",
 		},
 		Preset: Preset{
-			Install: "npm install -g opencode-ai", Keys: providerKeys(), Login: []string{"~/.local/share/opencode/auth.json"},
+			Install: "npm install -g opencode-ai", Keys: providerKeys(),
 			ReadsInstructions: true, launch: launchOpencode, Dialect: Dialect{LateInput: true, Totals: opencodeTotals},
 		},
 	}
@@ -40,19 +40,27 @@ func launchOpencode(l *Launch, c Choice) {
 	if l.Mode = name; c.ID != "" {
 		config["model"], l.Model = c.qualified(), c.qualified()
 	}
+	providers := object{}
+	config["provider"] = providers
+	for provider, endpoint := range c.builtInEndpoints() {
+		if provider == "anthropic" {
+			endpoint = withoutVersion(endpoint, "/v1") + "/v1"
+		}
+		providers[provider] = object{"options": object{"baseURL": endpoint}}
+	}
 	if c.BaseURL != "" {
 		options := object{"baseURL": c.BaseURL, "apiKey": "{env:" + c.KeyVariable + "}"}
 		if c.API == "anthropic" {
 			options["baseURL"] = withoutVersion(c.BaseURL, "/v1") + "/v1"
 		}
 		adapter := map[string]string{"anthropic": "anthropic", "gemini": "google", "openai-responses": "openai"}[c.API]
-		config["provider"] = object{Server: object{
+		providers[Server] = object{
 			"npm": "@ai-sdk/" + cmp.Or(adapter, "openai-compatible"), "options": options,
 			"models": object{c.ID: object{
 				"limit":      object{"context": cmp.Or(c.Window, usualWindow), "output": usualOutput},
 				"modalities": object{"input": []string{"text", "image"}, "output": []string{"text"}},
 			}},
-		}}
+		}
 	}
 	maps.Copy(l.Env, map[string]string{
 		"OPENCODE_CONFIG_CONTENT": encode(config), "OPENCODE_PURE": "1", "npm_config_offline": "true",

@@ -19,7 +19,7 @@ func pi() Profile {
 		Hosts: providerHosts(), State: []string{"${PI_CODING_AGENT_DIR:-~/.pi/agent}", "~/.pi/pi-acp"},
 		Preset: Preset{
 			Install: "npm install -g pi-acp @earendil-works/pi-coding-agent", Needs: []string{"pi"}, Keys: providerKeys(),
-			Login: []string{"~/.pi/agent/auth.json"}, ReadsInstructions: true, launch: launchPi,
+			ReadsInstructions: true, launch: launchPi,
 			Dialect: Dialect{LateInput: true, Aside: piAside, Mend: mendPi},
 		},
 	}
@@ -27,7 +27,11 @@ func pi() Profile {
 
 // launchPi loads an extension, without which pi never asks, takes no tools and reports neither usage nor errors.
 func launchPi(l *Launch, c Choice) {
-	own := object{}
+	endpoints := c.builtInEndpoints()
+	if endpoint := endpoints["anthropic"]; endpoint != "" {
+		endpoints["anthropic"] = withoutVersion(endpoint, "/v1")
+	}
+	own := object{"endpoints": endpoints}
 	if c.ID != "" {
 		l.Model = c.qualified()
 	}

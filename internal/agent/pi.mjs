@@ -1,6 +1,7 @@
 // An extension that makes pi ask before every call, take belay's tools, and report usage and errors.
 export default function (pi) {
-  const { provider, server } = JSON.parse(process.env.BELAY_PI);
+  const { endpoints, provider, server } = JSON.parse(process.env.BELAY_PI);
+  for (const [name, baseUrl] of Object.entries(endpoints)) pi.registerProvider(name, { baseUrl });
   if (provider) pi.registerProvider("belay", provider);
   if (server) pi.registerMcpServer("belay", server);
 

@@ -48,7 +48,7 @@ type Preset struct {
 	Needs   []string // programs, beside its command
 	Speaks  []string // the providers' APIs; nil for any
 	Keys    []string // the variables that it is given when no provider is named
-	Login   []string // the files that hold its login
+	Tokens  []string // the other variables with a provider's credential that it reads
 
 	// OwnRules are folders of rules by which it runs commands unasked: the user's, and a project's.
 	OwnRules [2]string
@@ -91,9 +91,13 @@ type Choice struct {
 	Provider, ID string // of the model; either may be empty
 	API          string // the provider's, if belay knows it
 	BaseURL      string
-	KeyVariable  string // holds the provider's key, if there is one
+	KeyVariable  string // holds the placeholder for the provider's key, if there is one
 	Window       int
 	Thinks       bool // it is asked to reason
+
+	// Endpoints has the base URL of each provider for which there is a placeholder. A launch must
+	// name it even if it is the usual one, since that is how the agent is led to the relay with the key.
+	Endpoints map[string]string
 
 	Scratch string   // a folder of its own, for the files of a launch
 	Tools   []string // the command of belay's MCP server, if there are tools
@@ -173,12 +177,31 @@ func providerKeys() []string {
 	return []string{"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY"}
 }
 
+// ownName gives opencode's and pi's name for a provider.
+func ownName(provider string) string {
+	return cmp.Or(map[string]string{"gemini": "google", "openai-responses": "openai"}[provider], provider)
+}
+
 // qualified names a model as opencode and pi do. One at a base URL is of a provider that the launch defines.
 func (c Choice) qualified() string {
 	if c.BaseURL != "" {
 		return Server + "/" + c.ID
 	}
-	return path.Join(cmp.Or(map[string]string{"gemini": "google", "openai-responses": "openai"}[c.Provider], c.Provider), c.ID)
+	return path.Join(ownName(c.Provider), c.ID)
+}
+
+// builtInEndpoints gives those of Endpoints that are for the providers which opencode and pi know, by their names.
+func (c Choice) builtInEndpoints() map[string]string {
+	endpoints := map[string]string{}
+	for _, provider := range []string{"openai", "anthropic", "gemini", "openrouter"} {
+		if endpoint := c.Endpoints[provider]; endpoint != "" {
+			endpoints[ownName(provider)] = endpoint
+		}
+	}
+	if endpoint := endpoints["google"]; endpoint != "" {
+		endpoints["google"] = withoutVersion(endpoint, "/v1beta") + "/v1beta"
+	}
+	return endpoints
 }
 
 type object = map[string]any

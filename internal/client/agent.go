@@ -27,30 +27,37 @@ import (
 
 // withAgent is [Client.withEngine] for an external agent.
 func (c *Client) withAgent(parts turn.Parts, cfg *config.Config, s session.Settings, o outfit) (turn.Parts, error) {
-	e := &acp.Engine{Profile: o.agent, Sandbox: parts.Sandbox, Plan: plan.Tool(), Home: o.AgentFiles}
+	e := &acp.Engine{
+		Profile: o.agent, Sandbox: parts.Sandbox, Remote: config.IsRemote(s.Sandbox), KeyRelay: c.newKeyRelay(), Plan: plan.Tool(), Home: o.AgentFiles,
+	}
 	if e.Home == nil && (o.Endpoint.Key != "" || o.Endpoint.Foreign) { // a request that pays its own way gets nothing of the operator's
 		e.Home = map[string]string{}
 	}
 	if e.Home != nil {
-		c.withholdSecrets(e, cfg)
+		c.withholdSecrets(e, cfg, s)
 	}
-	remote, err := remoteSandbox(cfg, s)
+	if c.isServed(s) {
+		withholdLogins(e, cfg)
+	}
+	err := chooseModel(e, cfg, s, o)
+	if err == nil {
+		err = c.lendKeys(e, cfg, s, o)
+	}
+	if err == nil && !e.Remote {
+		err = c.findProgram(e.Profile)
+		e.Access = c.agentAccess(e)
+	}
 	if err != nil {
 		return parts, err
 	}
-	if err := c.chooseModel(e, cfg, s, o); err != nil {
-		return parts, err
-	}
-	if remote == nil {
-		if err := c.findProgram(e.Profile); err != nil {
-			return parts, err
-		}
-		e.Access, e.Prepare = c.agentAccess(e), func() error { return makeFolders(e.Access.WritePaths) }
-	} else {
-		e.Prepare = func() error { return c.copyLogin(e, remote.CopyLogin && e.Home == nil) }
-	}
+	e.Prepare = func() error { return makeFolders(e.Access.WritePaths) }
 	if err := c.fitAgent(&parts, s, o, e); err != nil {
 		return parts, err
+	}
+	if c.isServed(s) {
+		if err := needKey(e); err != nil {
+			return parts, err
+		}
 	}
 	e.Price = func(name string, u model.Usage) model.Usage {
 		if !strings.Contains(name, "/") && len(e.Profile.Speaks) > 0 {
@@ -63,27 +70,16 @@ func (c *Client) withAgent(parts turn.Parts, cfg *config.Config, s session.Setti
 	return parts, err
 }
 
-// chooseModel gives an agent the session's model, and the one key that it needs for that.
-func (c *Client) chooseModel(e *acp.Engine, cfg *config.Config, s session.Settings, o outfit) error {
+// chooseModel gives an agent the session's model.
+func chooseModel(e *acp.Engine, cfg *config.Config, s session.Settings, o outfit) error {
 	p, choice := e.Profile, agent.Choice{ID: s.Model, BaseURL: s.BaseURL, Window: cmp.Or(s.ContextWindow, cfg.Catalog.Find(s.Model).ContextWindow)}
 	if provider, id, qualified := strings.Cut(s.Model, "/"); qualified {
 		choice.Provider, choice.ID = provider, id
 	} else if len(p.Speaks) > 0 {
 		choice.Provider = p.Speaks[0]
 	}
-	key := func(name, value string) {
-		if value = strings.TrimSpace(value); value != "" && p.Known() {
-			e.Keys, choice.KeyVariable = append(e.Keys, name+"="+value), name
-		}
-	}
-	operators := !o.Endpoint.Foreign && o.AgentFiles == nil // a request's files could send a key anywhere
 	switch vendor, err := cfg.Vendor(choice.Provider + "/"); {
 	case choice.Provider == "" || err != nil: // it may be one that only the agent knows
-		for _, name := range p.Keys {
-			if operators {
-				key(name, c.env.Get(name))
-			}
-		}
 		if p.Known() && (p.Speaks != nil || s.BaseURL != "") {
 			return fmt.Errorf("%w model: for the agent %s, write PROVIDER/ID with a provider that belay knows", session.ErrInvalid, p.Name)
 		}
@@ -93,12 +89,6 @@ func (c *Client) chooseModel(e *acp.Engine, cfg *config.Config, s session.Settin
 		return fmt.Errorf("%w model: an endpoint's headers cannot be passed on to the agent %s", session.ErrInvalid, p.Name)
 	default:
 		choice.API, choice.BaseURL = vendor.API, cmp.Or(s.BaseURL, vendor.BaseURL)
-		name := cmp.Or(append(vendor.Keys, "BELAY_AGENT_KEY")...)
-		if o.Endpoint.Key != "" && cmp.Or(o.Endpoint.Provider, vendor.Name) == vendor.Name {
-			key(name, o.Endpoint.Key)
-		} else if operators {
-			key(name, cmp.Or(c.opts.Keys[vendor.Name], vendor.Key(c.env)))
-		}
 	}
 	choice.Thinks = s.Thinking != "" && s.Thinking != "off"
 	e.Choice = choice
@@ -142,7 +132,7 @@ func (c *Client) agentAccess(e *acp.Engine) (a sandbox.Access) {
 			named = append(named, c.env.Get(variable))
 		}
 	}
-	for _, text := range named {
+	for _, text := range slices.DeleteFunc(named, e.KeyRelay.Carries) {
 		if u, err := url.Parse(text); err == nil && (u.Scheme == "http" || u.Scheme == "https") {
 			reach(&a, u)
 		} else if _, err := os.Stat(text); err == nil && filepath.IsAbs(text) && !slices.Contains(p.Folders, text) && c.mayShow(text) {

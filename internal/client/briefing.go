@@ -104,7 +104,7 @@ func skillProblems(broken []skill.Entry) (note string, warnings []string) {
 
 // Skills lists the skills that a workspace has, and those that cannot load.
 func (c *Client) Skills(dir string) ([]skill.Entry, error) {
-	files, err := local.New(local.Options{Dir: dir, Env: c.commandEnv})
+	files, err := local.New(local.Options{Dir: dir, Env: c.personalEnv})
 	if err != nil {
 		return nil, fmt.Errorf("%w %w", session.ErrInvalid, err)
 	}

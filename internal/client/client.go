@@ -43,6 +43,7 @@ type Options struct {
 	Hooks        []Hook
 	Responder    turn.Responder
 	Secrets      []string // masked, and kept from commands, as keys are
+	PassEnv      []string // the variables that commands get although they hold credentials
 
 	Database *Database           // if this is a node of a cluster
 	Host     *Host               // if this is a server: it bounds the turns of served sessions that are carried on
@@ -71,10 +72,11 @@ type Client struct {
 	chores store.Chores
 	node   *node
 
-	redactor   *redact.Redactor
-	commandEnv config.Env
-	canConfine func() error
-	llamas     llamas
+	redactor    *redact.Redactor
+	personalEnv config.Env        // lacks only belay's own secrets, and is for the person's own programs
+	harmlessEnv func() config.Env // lacks every credential
+	canConfine  func() error
+	llamas      llamas
 
 	vault sync.Map // what has been supplied to each session, unless the store keeps it
 	turns atomic.Int64
@@ -104,20 +106,26 @@ func Open(opts Options) (*Client, error) {
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
 	}
+	for _, name := range opts.PassEnv {
+		if err := config.CheckPassEnv(name); err != nil {
+			return nil, fmt.Errorf("%w setting: %w", session.ErrInvalid, err)
+		}
+	}
 	paths, err := config.FindPaths(opts.Home, opts.Env)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{opts: opts, env: opts.Env, paths: paths, store: opts.Store}
-	// Other variables that are named like secrets reach commands, but not the log.
 	secrets := slices.Concat(c.env.Secrets(), slices.Collect(maps.Values(opts.Keys)), opts.Secrets, opts.Database.secrets(c.env))
-	c.redactor, c.commandEnv = redact.New(append(redact.FromEnv(c.env), secrets...)...), c.env.Without(secrets)
+	c.redactor = redact.Keyed(sync.OnceValue(c.maskKey)).With(append(redact.FromEnv(c.env), secrets...)...)
+	c.personalEnv = c.env.Without(secrets)
+	c.harmlessEnv = sync.OnceValue(func() config.Env { return c.personalEnv.WithoutCredentials() })
 	c.canConfine = sync.OnceValue(local.Available)
 	if opts.Database != nil {
 		c.node, err = joinCluster(*opts.Database, paths.Home)
 		c.store = c.node
 		// By name, since one that is short passes for a dummy.
-		c.commandEnv = slices.DeleteFunc(c.commandEnv, func(entry string) bool { return strings.HasPrefix(entry, "PGPASSWORD=") })
+		c.personalEnv = slices.DeleteFunc(c.personalEnv, func(entry string) bool { return strings.HasPrefix(entry, "PGPASSWORD=") })
 	} else if c.store == nil {
 		c.store, err = sqlite.Open(paths.Home)
 	}

@@ -44,6 +44,8 @@ type node struct {
 	home string // names this home among the others
 	salt string // for the names of remote sandboxes
 
+	maskKey string // that of the first home to join, whose sessions may have been migrated
+
 	cluster string // names the database. Not by its salt, which a home gives to every new one
 }
 
@@ -54,6 +56,9 @@ func joinCluster(d Database, home string) (_ *node, err error) {
 	if n.home, err = keptName(filepath.Join(home, "node")); err == nil {
 		n.salt, err = keptName(saltFile(home))
 	}
+	if err == nil {
+		n.maskKey, err = keptMaskKey(home)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("belay's home: %w", err)
 	}
@@ -61,6 +66,9 @@ func joinCluster(d Database, home string) (_ *node, err error) {
 		return nil, err
 	} else if n.salt, err = n.Setting(ctx, "salt", n.salt); err == nil {
 		n.cluster, err = n.Setting(ctx, "cluster", NewID()+NewID())
+	}
+	if err == nil {
+		n.maskKey, err = n.Setting(ctx, "mask_key", n.maskKey)
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.Close())

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/internal/dotenv"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/session"
 )
@@ -27,7 +28,10 @@ func (c *Client) Send(ctx context.Context, id string, input session.InputQueued)
 	if input.Images, err = fitImages(input.Images); err != nil {
 		return Receipt{Session: id}, err
 	}
-	return c.command(ctx, id, input)
+	return c.withLog(ctx, id, func(log *turn.Log) error {
+		log.Follow(dotenv.NewFinder(log.State().Settings.Dir, nil))
+		return log.Do(ctx, input)
+	})
 }
 
 // Answer records a decision. A second one fails with [session.ErrAnswered].

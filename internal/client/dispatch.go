@@ -8,6 +8,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/belay/belay/internal/dotenv"
 	"github.com/belay/belay/session"
 )
 
@@ -36,6 +37,7 @@ func (c *Client) dispatch(ctx context.Context, p Prompt) error {
 		}
 		if err == nil {
 			cl.owner.Hold(cl.private.values())
+			cl.owner.Follow(dotenv.NewFinder(settings.Dir, nil))
 			err = cl.owner.Do(ctx, session.Configured{Settings: settings})
 		}
 		if err == nil {

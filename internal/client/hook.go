@@ -20,7 +20,7 @@ func CheckHook(h Hook) error { return hook.Check(h.On, h.Tools) }
 func (c *Client) hooks(cfg *config.Config, box sandbox.Sandbox, watch sandbox.Watcher) (hooks []hook.Hook, host sandbox.Sandbox, err error) {
 	hooks, host = slices.Clone(c.opts.Hooks), sandbox.Host(box)
 	if slices.ContainsFunc(cfg.Hooks, func(h config.Hook) bool { return !h.Confined }) {
-		if host, err = local.New(local.Options{Dir: host.Dir(), Env: c.commandEnv.Without(cfg.Secrets), Watcher: watch}); err != nil {
+		if host, err = local.New(local.Options{Dir: host.Dir(), Env: c.personalEnv.Without(cfg.Secrets), Watcher: watch}); err != nil {
 			return nil, nil, err
 		}
 	}

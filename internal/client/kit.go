@@ -32,6 +32,8 @@ type outfit struct {
 	servers []config.Server
 	given   map[string][]string // to each server, which are masked in what it says
 
+	withheld []string // the variables that its commands do not get
+
 	personal bool // the servers are the person's own
 }
 
@@ -46,6 +48,7 @@ func (c *Client) openKit(cfg *config.Config, s session.Settings, private Private
 		}
 		cfg.Secrets = append(cfg.Secrets, secrets...)
 	}
+	o.withheld = c.withheld(cfg, s)
 	if len(s.Kit) == 0 {
 		return o, nil
 	}
@@ -55,7 +58,7 @@ func (c *Client) openKit(cfg *config.Config, s session.Settings, private Private
 		return o, err
 	}
 	o.Endpoint.Key, o.Endpoint.Headers = strings.TrimSpace(kit.Fill(o.Endpoint.Key, private.Secrets)), kit.FillAll(o.Endpoint.Headers, private.Secrets)
-	o.tools = custom.Tools(o.Kit, private.Secrets)
+	o.tools = custom.Tools(o.Kit, private.Secrets, c.redactor)
 	if o.servers, err = o.ParseServers(private.Secrets, s.Dir); err != nil {
 		return o, err
 	}

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/custom"
@@ -23,6 +24,8 @@ type kitServers struct {
 	given map[string][]string // the concealed values of each of the kit's
 	warn  func(problem string)
 	asks  bool // policy judges their calls
+
+	redactor *redact.Redactor
 }
 
 // servers gives the tools of a session's MCP servers, or nil if it has none. It starts nothing.
@@ -52,7 +55,7 @@ func (c *Client) servers(cfg *config.Config, s session.Settings, o outfit, watch
 		if _, again := warned.LoadOrStore(problem, true); !again {
 			c.opts.Warn(c.redactor.With(wary.Secrets...).Text(problem))
 		}
-	}, o.personal}, nil
+	}, o.personal, c.redactor}, nil
 }
 
 // Tools implements [tool.Source]. The kit's need no approval, as its other tools do not.
@@ -69,7 +72,7 @@ func (k kitServers) Tools(ctx context.Context) ([]tool.Tool, []string) {
 					if !k.asks {
 						action.Need = tool.Never
 					}
-					return custom.Masking(action, given), err
+					return custom.Masking(action, given, k.redactor), err
 				}
 			}
 		}

@@ -30,7 +30,7 @@ func (c *Client) llama(p provider.Config, s session.Settings) (backend, error) {
 	if b, ok, err := c.inProcess(p, s); ok {
 		return b, err
 	}
-	files, err := local.New(local.Options{Dir: s.Dir, Env: c.commandEnv})
+	files, err := local.New(local.Options{Dir: s.Dir, Env: c.personalEnv})
 	if err != nil {
 		return backend{}, err
 	}
@@ -73,5 +73,5 @@ func (c *Client) serverSandbox(dir string) (sandbox.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return local.New(local.Options{Dir: dir, Env: c.commandEnv.Without(cfg.Secrets)})
+	return local.New(local.Options{Dir: dir, Env: c.personalEnv.Without(cfg.Secrets)})
 }

@@ -23,7 +23,7 @@ type mcpServers struct {
 // newServers takes over confined, which may be nil if no server needs it.
 func (c *Client) newServers(cfg *config.Config, servers []config.Server, dir, lists string, confined sandbox.Sandbox, watch sandbox.Watcher) *mcpServers {
 	s := &mcpServers{}
-	host, err := local.New(local.Options{Dir: dir, Env: c.commandEnv.Without(cfg.Secrets).ServerEnv(), Watcher: watch})
+	host, err := local.New(local.Options{Dir: dir, Env: c.personalEnv.Without(cfg.Secrets).ServerEnv(), Watcher: watch})
 	if err == nil {
 		s.boxes = append(s.boxes, host)
 	}

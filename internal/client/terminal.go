@@ -93,8 +93,9 @@ func (c *Client) Files(ctx context.Context, dir string, limit int) (names []stri
 
 // Mask hides the secrets that a log in a workspace would not hold.
 func (c *Client) Mask(dir, text string) string {
-	if cfg, _, err := c.config(dir); err == nil {
-		return c.redactor.With(cfg.Secrets...).Text(text)
+	if cfg, dir, err := c.config(dir); err == nil {
+		found := c.variables(cfg, session.Settings{Dir: dir})
+		return c.redactor.With(cfg.Secrets...).WithVariables(found.Variables(text), found.IsOrdinary).Text(text)
 	}
 	return c.redactor.Text(text)
 }

@@ -43,6 +43,9 @@ func (c *Client) trace(ctx context.Context, cl *claim) {
 	if collector == nil || cl.owner.State().Settings.Parent != "" { // a subagent's spans go with its parent's
 		return
 	}
+	if served := cl.owner.State().Settings.Served; served == ServedRunner || served == ServedOnce {
+		collector.PreferContent()
+	}
 	collector.NoContent = collector.NoContent || wish.NoContent || k.Trace.NoContent
 	spans, err := c.spans(ctx, cl)
 	// The spans that were built before a failure are still sent, since their marks have moved.

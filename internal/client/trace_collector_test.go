@@ -42,7 +42,7 @@ func newCollector(t *testing.T) *collector {
 }
 
 func (c *collector) env(more ...string) []string {
-	return append(more, "OTEL_EXPORTER_OTLP_ENDPOINT="+c.URL)
+	return append([]string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.URL, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"}, more...)
 }
 
 func (c *collector) ServeHTTP(_ http.ResponseWriter, r *http.Request) {

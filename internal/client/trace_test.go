@@ -203,14 +203,25 @@ func TestTraceGoesToTheRequestsCollectorAlone(t *testing.T) {
 	wantAttributes(t, b.named("invoke_agent")[0], "gen_ai.agent.name=pi")
 }
 
+func TestAnInheritedCollectorGetsNoContent(t *testing.T) {
+	c := newCollector(t)
+	script := belaytest.Script(belaytest.Call("bash", args{"command": "echo PRIVATE; exit 1"}), belaytest.Say("PRIVATE"))
+	setUp(t, client.Options{Model: script, Env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.URL}}).run("PRIVATE")
+	b := c.want(1)[0]
+	wantEqual(t, b.tree(), "invoke_agent(turn 0(chat m, execute_tool bash!), turn 1(chat m))")
+	wantEqual(t, strings.Contains(b.raw, "PRIVATE"), false)
+}
+
 func TestTraceVariables(t *testing.T) {
 	for variable, want := range map[string]struct{ sent, content bool }{
-		"OTEL_SDK_DISABLED=true":                                   {},
-		"OTEL_TRACES_EXPORTER=none":                                {},
-		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc":                         {},
-		"TRACEPARENT=" + traceparent[:54] + "0":                    {},
-		"TRACEPARENT=" + strings.ToUpper(traceparent[:54]) + "0":   {true, true},
-		"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=false": {true, false},
+		"OTEL_SDK_DISABLED=true":                                        {},
+		"OTEL_TRACES_EXPORTER=none":                                     {},
+		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc":                              {},
+		"TRACEPARENT=" + traceparent[:54] + "0":                         {},
+		"TRACEPARENT=" + strings.ToUpper(traceparent[:54]) + "0":        {true, true},
+		"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=false":      {true, false},
+		"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=EVENT_ONLY": {true, false},
+		"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY":  {true, true},
 	} {
 		t.Run(variable, func(t *testing.T) {
 			c := newCollector(t)

@@ -142,6 +142,7 @@ func (c *Client) gate(id string, cfg *config.Config, s session.Settings, o outfi
 		return turn.Parts{}, err
 	}
 	parts := turn.Parts{Sandbox: box, Policy: rules, Project: c.project(s), Veto: o.veto(), Source: servers, Hooks: hooks, Changes: changes, Responder: c.opts.Responder, Secrets: cfg.Secrets}
+	parts.Variables = c.variables(cfg, s)
 	stop := func() (err error) {
 		if servers != nil {
 			err = servers.Close()
@@ -178,12 +179,12 @@ func (c *Client) changes(id string, s session.Settings) (*workspace.Recorder, er
 func (c *Client) guard(id string, cfg *config.Config, s session.Settings, watch sandbox.Watcher) (*local.Sandbox, policy.Policy, error) {
 	// Beside a remote sandbox, this one runs what holds secrets, and is as the default would be.
 	confined := s.Sandbox != "none" && (!config.IsRemote(s.Sandbox) || c.canConfine() == nil)
-	private := slices.Compact([]string{c.paths.Home, c.paths.Config})
+	private := append(slices.Compact([]string{c.paths.Home, c.paths.Config}), c.othersLogins(cfg, s)...)
 	own, err := config.SessionRules(s)
 	if err != nil {
 		return nil, policy.Policy{}, err
 	}
-	env := c.commandEnv.Without(cfg.Secrets)
+	env := c.commandEnv(cfg, s)
 	var made string
 	if id != "" {
 		made = c.saved().Session(id).Made()
@@ -214,7 +215,7 @@ func (c *Client) equip(parts *turn.Parts, s session.Settings, o outfit, delegate
 		tools = append(tools, slices.DeleteFunc(builtins(parts.Policy.Confined && !config.IsRemote(s.Sandbox), delegates), func(t tool.Tool) bool { return !o.Offers(t.Name) })...)
 	}
 	parts.Instructions = brief
-	parts.Tools, err = o.equip(tools)
+	parts.Tools, err = o.equip(explainWithheld(tools, o.withheld))
 	return err
 }
 

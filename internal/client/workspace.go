@@ -50,11 +50,11 @@ func (c *Client) rules(files sandbox.Files) *checkpoint.Rules {
 	return &checkpoint.Rules{Files: files, Excludes: c.excludes()}
 }
 
-func (c *Client) repo(dir string) git.Repo { return git.Repo{Dir: dir, Env: c.commandEnv} }
+func (c *Client) repo(dir string) git.Repo { return git.Repo{Dir: dir, Env: c.personalEnv} }
 
 // filesAt gives this machine's files as a workspace sees them.
 func (c *Client) filesAt(dir string) (*local.Sandbox, error) {
-	return local.New(local.Options{Dir: dir, Env: c.commandEnv})
+	return local.New(local.Options{Dir: dir, Env: c.personalEnv})
 }
 
 // private gives the real paths of all that is never saved or copied.
@@ -62,7 +62,7 @@ func (c *Client) private() []string { return append(c.ownFolders(), c.keyStores(
 
 func (c *Client) ownFolders() []string { return realPaths([]string{c.paths.Home, c.paths.Config}) }
 
-func (c *Client) keyStores() []string { return realPaths(sandbox.Credentials(c.commandEnv)) }
+func (c *Client) keyStores() []string { return realPaths(sandbox.Credentials(c.personalEnv)) }
 
 func realPaths(paths []string) (real []string) {
 	for _, path := range paths {

@@ -124,20 +124,14 @@ func (c *Config) Agent(name string) (p agent.Profile, secrets []string, _ error)
 		err = cmp.Or(err, problem)
 		return text
 	}
-	home := func(text string) string {
-		if strings.HasPrefix(text, "~/") {
-			return c.env.Get("HOME") + text[1:]
-		}
-		return text
-	}
-	p.Command = append([]string{home(p.Command[0])}, p.Command[1:]...)
-	p.Env, p.Folders, p.OwnRules[0] = maps.Clone(p.Env), nil, home(expand(p.OwnRules[0]))
+	p.Command = append([]string{c.inHome(p.Command[0])}, p.Command[1:]...)
+	p.Env, p.Folders, p.OwnRules[0] = maps.Clone(p.Env), nil, c.inHome(expand(p.OwnRules[0]))
 	for variable, value := range p.Env {
 		p.Env[variable] = expand(value)
 		secrets = append(secrets, redact.FromEnv([]string{variable + "=" + p.Env[variable]})...)
 	}
 	for _, folder := range p.State {
-		p.Folders = append(p.Folders, home(expand(folder)))
+		p.Folders = append(p.Folders, c.inHome(expand(folder)))
 	}
 	if err != nil {
 		return p, nil, fmt.Errorf("%w config: agent %s: %w", session.ErrInvalid, name, err)
@@ -171,4 +165,30 @@ func engine(defaults, sofar, flags session.Settings) (_, _, _ session.Settings) 
 	}
 	defaults.Agent, sofar.Agent, flags.Agent = name, name, name
 	return defaults, sofar, flags
+}
+
+// CustomAgents names the agents in config.toml that are not presets.
+func (c *Config) CustomAgents() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.agents)), func(name string) bool { return c.agents[name].Known() })
+}
+
+// AgentFolders gives the folders in which an agent keeps its state, less any whose variable is not set.
+func (c *Config) AgentFolders(name string) (folders []string) {
+	p, configured := c.agents[name]
+	if !configured && name != "" {
+		p = agent.Find(name, nil)
+	}
+	for _, folder := range p.State {
+		if folder, _, err := c.env.Expand(folder); err == nil && path.IsAbs(c.inHome(folder)) {
+			folders = append(folders, path.Clean(c.inHome(folder)))
+		}
+	}
+	return folders
+}
+
+func (c *Config) inHome(text string) string {
+	if strings.HasPrefix(text, "~/") {
+		return c.env.Get("HOME") + text[1:]
+	}
+	return text
 }

@@ -33,6 +33,7 @@ type Config struct {
 	Rules     []policy.Rule
 	Projects  []Project
 	Warnings  []string // about settings that were ignored
+	PassEnv   []string // the variables that commands get although they hold credentials
 	Secrets   []string // the values in it, or named by it, that must be masked
 
 	defaults  session.Settings
@@ -63,6 +64,7 @@ func loadLayers(paths Paths, env Env, workspace string) (*Config, error) {
 	for _, e := range c.endpoints {
 		c.Secrets = append(c.Secrets, e.secrets(env)...)
 	}
+	c.PassEnv = user.passEnv
 	c.addSandboxes(user)
 	if err := c.add(user); err != nil {
 		return nil, err

@@ -46,14 +46,22 @@ func Pairs(list string) map[string]string {
 
 const otlpHeaders, otlpTracesHeaders = "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"
 
+// ownVariables lists the variables with which a program could act as belay, or command it.
+func ownVariables() []string {
+	return []string{"BELAY_TOKEN", "BELAY_WEBHOOK_SECRET", "BELAY_DATABASE_URL", "BELAY_DATABASE_KEY", "AGENTA_RUNNER_TOKEN"}
+}
+
 // secretVariables lists the variables whose values are belay's own secrets.
 func secretVariables() []string {
-	names := []string{"BELAY_TOKEN", "BELAY_WEBHOOK_SECRET", "BELAY_DATABASE_URL", "BELAY_DATABASE_KEY", "AGENTA_RUNNER_TOKEN", daytonaKey, otlpHeaders, otlpTracesHeaders}
+	names := append(ownVariables(), daytonaKey, otlpHeaders, otlpTracesHeaders)
 	for _, v := range vendors {
 		names = append(names, v.Keys...)
 	}
 	return names
 }
+
+// IsSecretVariable reports whether a variable is one of those from which belay takes its own secrets.
+func IsSecretVariable(name string) bool { return slices.Contains(secretVariables(), name) }
 
 // Secrets returns the provider keys, belay's tokens and the credentials for its collector.
 func (e Env) Secrets() (values []string) {

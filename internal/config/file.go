@@ -43,6 +43,7 @@ type file struct {
 	taskDepth        int // below zero if it is not given
 	retention        time.Duration
 	noWatch          bool
+	passEnv          []string
 	limits           limit.Set // Those that are not given are zero.
 	undoBudget       int64
 	models           catalog.Catalog
@@ -85,6 +86,7 @@ func (f *file) keys() map[string]func(string) error {
 func (f *file) lists() map[string]func(string) error {
 	return map[string]func(string) error{
 		"fallback":   item(&f.Fallback, func(name string) error { return checkModel(cmp.Or(name, "/")) }),
+		"pass_env":   item(&f.passEnv, CheckPassEnv),
 		"llama_args": item(&f.LlamaArgs, func(string) error { return nil }),
 	}
 }

@@ -147,6 +147,9 @@ func (c *Config) tighten(f *file, path string) {
 	if f.agents != nil {
 		c.warn("%s: agents is ignored: only your own config.toml can say what an agent may reach", path)
 	}
+	if f.passEnv != nil {
+		c.warn("%s: pass_env is ignored: only you can give your credentials to commands", path)
+	}
 	if f.endpoints != nil { // one could ask for any variable's value
 		c.warn("%s: providers is ignored: only your own config.toml can name endpoints", path)
 	}

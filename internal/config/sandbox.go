@@ -35,9 +35,6 @@ type Sandbox struct {
 
 	// Isolated says that commands can harm nothing that matters there, so that mode auto may run them.
 	Isolated bool `toml:"isolated"`
-
-	// CopyLogin lets an external agent's login be copied there.
-	CopyLogin bool `toml:"copy_login"`
 }
 
 // IsRemote reports whether a value of the sandbox setting names another machine.
@@ -56,14 +53,17 @@ func checkSandbox(name string) error {
 
 // setSandboxes takes all the tables under sandboxes.
 func (f *file) setSandboxes(value any) error {
-	const form = "write a table like [sandboxes.NAME], with a daemon's url and any of token, dir, isolated and copy_login, " +
-		"or with a Daytona snapshot or image and any of target, dir and copy_login"
+	const form = "write a table like [sandboxes.NAME], with a daemon's url and any of token, dir and isolated, " +
+		"or with a Daytona snapshot or image and any of target and dir"
 	tables, _ := value.(map[string]any)
 	if f.sandboxes = map[string]Sandbox{}; len(tables) == 0 {
 		return errors.New(form)
 	}
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
 		var s Sandbox
+		if given, _ := tables[name].(map[string]any); given["copy_login"] != nil {
+			return fmt.Errorf("remove copy_login from sandbox %s: a login stays on this machine, so give the agent an API key", name)
+		}
 		err := table(value, name, &s)
 		s.Daytona = name == daytona || s.Snapshot+s.Image != ""
 		switch {

@@ -14,7 +14,6 @@ const twoDaemons = `
 url = "https://vm.test"
 token = "${VM_TOKEN}"
 isolated = true
-copy_login = true
 [sandboxes.desk]
 url = "http://desk.test:2468"
 `
@@ -65,7 +64,7 @@ func TestOnlyTheUserSaysWhereASandboxIs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if vm, _ := cfg.Sandbox("vm"); vm.URL != "https://vm.test" || vm.Token != "a-token-of-the-vm" || !vm.CopyLogin || len(cfg.Warnings) != 1 {
+	if vm, _ := cfg.Sandbox("vm"); vm.URL != "https://vm.test" || vm.Token != "a-token-of-the-vm" || len(cfg.Warnings) != 1 {
 		t.Errorf("got %+v, with the warnings %q", vm, cfg.Warnings)
 	}
 	if left := sandboxEnv().Without(cfg.Secrets); len(left) > 0 || !slices.Contains(sandboxEnv().Secrets(), "a-key-for-daytona") {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +18,7 @@ type Vendor struct {
 	API      string   // the name of the built-in provider whose wire format it speaks
 	BaseURL  string   // if its adapter's own will not do
 	Keys     []string // the variables that may hold its key
+	Tokens   []string // the variables in which agents, and not belay, look for other credentials for it
 	NeedsKey bool
 	Headers  map[string]string
 	Model    string // chosen when none is configured and it has a key
@@ -25,7 +27,7 @@ type Vendor struct {
 // vendors is in the order in which a default model is looked for.
 var vendors = []Vendor{
 	{Name: "openai", API: "openai", Keys: []string{"OPENAI_API_KEY"}, NeedsKey: true, Model: "gpt-5.6-sol"},
-	{Name: "anthropic", API: "anthropic", Keys: []string{"ANTHROPIC_API_KEY"}, NeedsKey: true, Model: "claude-sonnet-4-6"},
+	{Name: "anthropic", API: "anthropic", Keys: []string{"ANTHROPIC_API_KEY"}, Tokens: []string{"ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}, NeedsKey: true, Model: "claude-sonnet-4-6"},
 	{Name: "gemini", API: "gemini", Keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, NeedsKey: true, Model: "gemini-3.1-pro-preview-customtools"},
 	{Name: "openrouter", API: "openai", BaseURL: "https://openrouter.ai/api/v1", Keys: []string{"OPENROUTER_API_KEY"}, NeedsKey: true, Model: "anthropic/claude-sonnet-4.6"},
 	{Name: "openai-responses", API: "openai-responses", Keys: []string{"OPENAI_API_KEY"}, NeedsKey: true},
@@ -43,6 +45,17 @@ func (c *Config) Vendor(model string) (Vendor, error) {
 	}
 	v, _ := builtIn(providerOf(model))
 	return v, nil
+}
+
+// Vendors lists the built-in vendors and then the user's, less any whose headers cannot be filled in.
+func (c *Config) Vendors() []Vendor {
+	all := slices.Clone(vendors)
+	for _, name := range slices.Sorted(maps.Keys(c.endpoints)) {
+		if v, err := c.endpoints[name].vendor(name, c.env); err == nil {
+			all = append(all, v)
+		}
+	}
+	return all
 }
 
 func builtIn(name string) (Vendor, bool) {

@@ -39,7 +39,7 @@ type arguments struct {
 }
 
 func newArguments(r *Redactor) *arguments {
-	return &arguments{redactor: r, text: passes{held: r.held()}}
+	return &arguments{redactor: r, text: r.passes()}
 }
 
 func (a *arguments) write(chunk string, last bool) string {
@@ -63,7 +63,7 @@ func (a *arguments) write(chunk string, last bool) string {
 		return string(a.out)
 	}
 	// In text that is not JSON, a value with a quote in it spans two parts.
-	m := masker{text: a.unsent + string(a.out), last: last}
+	m := masker{key: a.redactor.key, text: a.unsent + string(a.out), last: last}
 	s, a.unsent = m.cut(held.scan(&m))
 	return s
 }
@@ -134,7 +134,7 @@ func (a *arguments) passOutside(s string) {
 // and its mask needs quotes.
 func (a *arguments) endLiteral() {
 	literal := string(a.value)
-	if len(literal) >= minValue {
+	if len(literal) >= minLiteral {
 		if masked := a.redactor.Text(literal); masked != literal {
 			literal = `"` + masked + `"`
 		}
@@ -204,7 +204,7 @@ func (a *arguments) endSecret() {
 	a.hiding, a.value, a.name = false, a.value[:0], a.name[:0]
 	mask := shortMask
 	if utf8.RuneCountInString(value) >= minValue {
-		mask = maskOf(value)
+		mask = a.redactor.key.maskOf(value)
 	}
 	switch {
 	case a.quote == 0 && (strings.HasPrefix("true", value) || strings.HasPrefix("false", value) || strings.HasPrefix("null", value)):

@@ -60,7 +60,7 @@ func benchmarkText(b *testing.B) string {
 }
 
 // typical holds what a session does: a few keys.
-var typical = redact.New(held, tokens[2])
+var typical = keyed(held, tokens[2])
 
 func BenchmarkText(b *testing.B) {
 	for name, text := range map[string]string{
@@ -107,12 +107,12 @@ func BenchmarkJSON(b *testing.B) {
 
 func BenchmarkNew(b *testing.B) {
 	for b.Loop() {
-		redact.New(tokens[:3]...)
+		keyed(tokens[:3]...)
 	}
 }
 
 func BenchmarkFirstUse(b *testing.B) {
 	for b.Loop() {
-		redact.New(tokens[:3]...).Text("hello")
+		keyed(tokens[:3]...).Text("hello")
 	}
 }

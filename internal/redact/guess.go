@@ -36,9 +36,9 @@ func notAlphanumeric(r rune) bool {
 }
 
 // Own masks, in a program's output, the values of 8 characters or more that it was given.
-func Own(output string, values []string) string {
+func (r *Redactor) Own(output string, values []string) string {
 	const shortest = 8
-	output = New(values...).Text(output)
+	output = r.Only(values...).Text(output)
 	for _, value := range values {
 		if n := utf8.RuneCountInString(value); shortest <= n && n < minValue {
 			for _, form := range forms(value) {

@@ -76,17 +76,7 @@ func (x *index) add(form string) {
 
 // scan masks the values in m, and returns how much of it is settled.
 func (x *index) scan(m *masker) int {
-	for from := 0; ; {
-		to := from + nextMask(m.text[from:])
-		if to+maskLen > len(m.text) {
-			if m.last {
-				to = len(m.text)
-			}
-			return x.scanPart(m, from, to, m.last)
-		}
-		x.scanPart(m, from, to, true)
-		from = to + maskLen
-	}
+	return m.betweenMasks(func(from, to int, last bool) int { return x.scanPart(m, from, to, last) })
 }
 
 func (x *index) scanPart(m *masker, i, end int, last bool) int {

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/belay/belay/internal/redact"
 )
 
 func TestJSON(t *testing.T) {
@@ -57,7 +55,7 @@ func TestBrokenArguments(t *testing.T) {
 }
 
 func TestArgumentStreamPassesTextAtOnce(t *testing.T) {
-	s := redact.New(held).ArgumentStream()
+	s := keyed(held).ArgumentStream()
 	for _, chunk := range []string{`{"content":"one, `, `two\t, `, strings.Repeat("three, ", 9)} {
 		if got := s.Write(chunk); got != chunk {
 			t.Errorf("Write(%q) = %q", chunk, got)

@@ -1,24 +1,42 @@
 package redact
 
 import (
+	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
+	"sync"
 )
 
 const (
 	maskOpen = "[secret:"
 	maskLen  = len(maskOpen) + 8 + len("]")
 
-	// shortMask stands for a value that could be guessed from its hash. It is
+	// shortMask stands for a value that is too short to be held. It is
 	// also ordinary code, so it counts as a mask only as a secret field's value.
 	shortMask = "[secret]"
 )
 
-func maskOf(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return maskOpen + hex.EncodeToString(sum[:4]) + "]"
+// Key gives the key under which masks are made, so that only its owner can check a guess against one.
+// It is called for each mask, and must always give the same.
+type Key func() string
+
+var processKey Key = sync.OnceValue(rand.Text)
+
+func (k Key) maskOf(secret string) string {
+	mac := hmac.New(sha256.New, []byte(k()))
+	mac.Write([]byte(secret))
+	return maskFrom(mac.Sum(nil))
 }
+
+// unkeyedMask is the mask that a secret has in logs from before masks had a key.
+func unkeyedMask(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return maskFrom(sum[:])
+}
+
+func maskFrom(sum []byte) string { return maskOpen + hex.EncodeToString(sum[:4]) + "]" }
 
 // HasMask reports whether s holds a mask of the kind that [Redactor.Text] makes.
 func HasMask(s string) bool { return nextMask(s)+maskLen <= len(s) }
@@ -55,6 +73,7 @@ func nextMask(s string) int {
 
 // masker is one pass's input and output. It copies nothing until it must mask.
 type masker struct {
+	key    Key
 	text   string
 	last   bool // nothing follows text
 	onMask func(mask, secret string)
@@ -72,7 +91,7 @@ func (m *masker) begin(left, more string) {
 }
 
 func (m *masker) mask(from, to int) {
-	mask := maskOf(m.text[from:to])
+	mask := m.key.maskOf(m.text[from:to])
 	if m.onMask != nil {
 		m.onMask(mask, m.text[from:to])
 	}
@@ -89,4 +108,19 @@ func (m *masker) cut(n int) (settled, rest string) {
 		return m.text[:n], m.text[n:]
 	}
 	return string(append(m.out, m.text[m.done:n]...)), m.text[n:]
+}
+
+// betweenMasks scans each part of the text that is not a mask, and returns how much is settled.
+func (m *masker) betweenMasks(scanPart func(from, to int, last bool) int) int {
+	for from := 0; ; {
+		to := from + nextMask(m.text[from:])
+		if to+maskLen > len(m.text) {
+			if m.last {
+				to = len(m.text)
+			}
+			return scanPart(from, to, m.last)
+		}
+		scanPart(from, to, true)
+		from = to + maskLen
+	}
 }

@@ -123,7 +123,7 @@ func TestAnyText(t *testing.T) {
 func TestPlantedValuesNeverSurvive(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		value := rapid.StringN(12, 60, -1).Draw(t, "value")
-		r := redact.New(value)
+		r := keyed(value)
 		text := texts.Draw(t, "before") + value + texts.Draw(t, "after")
 		checkText(t, r, text, chunkSizes.Draw(t, "sizes"))
 		wantNone(t, r.Text(text), value)
@@ -139,7 +139,7 @@ func TestJSONIsTextOfEachString(t *testing.T) {
 		checkArguments(t, in, sizes)
 
 		// A stream also masks a prefix that is long only when escaped, and these have none.
-		r := redact.New(held, short)
+		r := keyed(held, short)
 		masked, _ := r.JSON([]byte(in))
 		for _, out := range []string{string(masked), feed(r.ArgumentStream(), in, sizes)} {
 			var got struct{ Password, Text string }

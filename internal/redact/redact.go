@@ -1,7 +1,7 @@
 // Package redact replaces secrets in text with masks. It does no I/O.
 //
-// Text goes through three passes: the values that a [Redactor] holds, then the
-// shapes of well-known credentials, then the lines of private keys. Each pass
+// Text goes through four passes: the values that a [Redactor] holds, those that were
+// found in variables, the shapes of well-known credentials, and the lines of private keys. Each pass
 // can stop where it cannot yet decide, so a [Stream] runs the same code and
 // gives the same result. No pass looks inside a mask, so masking twice changes
 // nothing.
@@ -14,20 +14,29 @@ import (
 )
 
 // minValue is the length of the shortest value that is held. Shorter ones turn
-// up in ordinary text, and could be guessed from their masks.
+// up in ordinary text, so they are masked only as [Redactor.WithVariables] judges them.
 const minValue = 12
 
 // Redactor masks secrets. It never changes, and is safe for concurrent use.
 type Redactor struct {
-	values []string
+	key      Key
+	values   []string  // sorted
+	literals []literal // sorted
 
-	once  sync.Once
-	index *index
+	once         sync.Once
+	index        *index
+	literalIndex *literalIndex
 }
 
 // New returns a redactor that holds those of the values that have at least 12
-// characters.
-func New(values ...string) *Redactor { return new(Redactor).With(values...) }
+// characters. Its masks differ from one process to the next.
+func New(values ...string) *Redactor { return Keyed(processKey).With(values...) }
+
+// Keyed returns a redactor whose masks are the same wherever the key is.
+func Keyed(key Key) *Redactor { return &Redactor{key: key} }
+
+// Only returns a redactor with the same key that holds these values and no others.
+func (r *Redactor) Only(values ...string) *Redactor { return Keyed(r.key).With(values...) }
 
 // With returns a redactor that holds these values too.
 //
@@ -44,30 +53,44 @@ func (r *Redactor) With(values ...string) *Redactor {
 		return r
 	}
 	slices.Sort(all)
-	return &Redactor{values: slices.Compact(all)}
+	return &Redactor{key: r.key, values: slices.Compact(all), literals: r.literals}
+}
+
+// passes returns the state in which a text begins.
+func (r *Redactor) passes() passes {
+	r.once.Do(func() { r.index, r.literalIndex = newIndex(r.values), newLiteralIndex(r.literals) })
+	return passes{key: r.key, held: r.index, literals: literalScanner{index: r.literalIndex}}
 }
 
 // held returns the index of the values, which is nil if there are none.
-func (r *Redactor) held() *index {
-	r.once.Do(func() { r.index = newIndex(r.values) })
-	return r.index
-}
+func (r *Redactor) held() *index { return r.passes().held }
 
 // Text masks held values, their escaped forms and their long prefixes and
 // suffixes, and what is unmistakably a credential. If there are none it returns
 // s without allocating.
 func (r *Redactor) Text(s string) string {
-	p := passes{held: r.held()}
+	p := r.passes()
 	return p.write(s, true)
 }
 
-// passes is the state of the three passes over one text.
-type passes struct {
-	held   *index
-	shapes shapeScanner
-	keys   keyScanner
+// Hidden lists the parts of s that [Redactor.Text] masks.
+func (r *Redactor) Hidden(s string) (parts []string) {
+	p := r.passes()
+	p.onMask = func(_, secret string) { parts = append(parts, secret) }
+	p.write(s, true)
+	return parts
+}
 
-	undecided [3]string // what each pass has yet to give to the next
+// passes is the state of the four passes over one text.
+type passes struct {
+	key Key
+
+	held     *index
+	literals literalScanner
+	shapes   shapeScanner
+	keys     keyScanner
+
+	undecided [4]string // what each pass has yet to give to the next
 
 	onMask func(mask, secret string) // may be nil
 }
@@ -75,15 +98,19 @@ type passes struct {
 // write takes more of the text, and returns what is now settled. If last is
 // set, no more follows and everything is.
 func (p *passes) write(s string, last bool) string {
-	m := masker{last: last, onMask: p.onMask}
+	m := masker{key: p.key, last: last, onMask: p.onMask}
 	if p.held != nil {
 		m.begin(p.undecided[0], s)
 		s, p.undecided[0] = m.cut(p.held.scan(&m))
 	}
-	m.begin(p.undecided[1], s)
-	s, p.undecided[1] = m.cut(p.shapes.scan(&m))
-
+	if p.literals.index != nil {
+		m.begin(p.undecided[1], s)
+		s, p.undecided[1] = m.cut(p.literals.scan(&m))
+	}
 	m.begin(p.undecided[2], s)
-	s, p.undecided[2] = m.cut(p.keys.scan(&m))
+	s, p.undecided[2] = m.cut(p.shapes.scan(&m))
+
+	m.begin(p.undecided[3], s)
+	s, p.undecided[3] = m.cut(p.keys.scan(&m))
 	return s
 }

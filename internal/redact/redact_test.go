@@ -1,6 +1,7 @@
 package redact_test
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -22,9 +23,18 @@ const (
 	number  = "907856341290785"
 )
 
-var redactor = redact.New(held, awkward, short, number, "eleven-char")
+var redactor = keyed(held, awkward, short, number, "eleven-char")
 
-func mask(s string) string { return fmt.Sprintf("[secret:%.4x]", sha256.Sum256([]byte(s))) }
+// keyed makes a redactor whose masks are those of [mask].
+func keyed(values ...string) *redact.Redactor {
+	return redact.Keyed(func() string { return "a key" }).With(values...)
+}
+
+func mask(s string) string {
+	mac := hmac.New(sha256.New, []byte("a key"))
+	mac.Write([]byte(s))
+	return fmt.Sprintf("[secret:%.4x]", mac.Sum(nil))
+}
 
 // random gives the same n letters and digits each time.
 func random(n int) string {
@@ -110,7 +120,7 @@ func TestHeldValues(t *testing.T) {
 
 func TestHeldValuesDoNotSpoilOthers(t *testing.T) {
 	other := jwt[:40] + random(30) + "." + random(41)
-	r := redact.New("Bearer "+jwt, strings.Join(pem(keyLines(200)), "\n"), "secret:"+mask(short)[8:16], short)
+	r := keyed("Bearer "+jwt, strings.Join(pem(keyLines(200)), "\n"), "secret:"+mask(short)[8:16], short)
 	wantText(t, r, jwt+" Bearer "+other+".", mask(jwt)+" Bearer "+mask(other)+".")
 	wantText(t, r, keyLines(200)[1], mask(keyLines(200)[1]))
 	wantText(t, r, header+"\n"+keyLines(48)[0], header+"\n"+mask(keyLines(48)[0]))
@@ -118,7 +128,7 @@ func TestHeldValuesDoNotSpoilOthers(t *testing.T) {
 }
 
 func TestWithLeavesTheOriginal(t *testing.T) {
-	base := redact.New(held)
+	base := keyed(held)
 	var group sync.WaitGroup
 	for range 4 {
 		group.Go(func() {
@@ -130,7 +140,7 @@ func TestWithLeavesTheOriginal(t *testing.T) {
 }
 
 func TestShapes(t *testing.T) {
-	r := redact.New()
+	r := keyed()
 	for _, token := range tokens {
 		for _, around := range []string{"@", "KEY=@\n", `"a\n@"`, "?k%3D@&", "\x1b[32m@\x1b[0m", "is @.", "@;rm -rf x", "@$(id)", "@/../x"} {
 			wantText(t, r, strings.Replace(around, "@", token, 1), strings.Replace(around, "@", mask(token), 1))
@@ -231,7 +241,7 @@ func TestRestore(t *testing.T) {
 }
 
 func TestStreamHoldsLittle(t *testing.T) {
-	s := redact.New(held).Stream()
+	s := keyed(held).Stream()
 	for _, c := range [][2]string{{"Hello, ", "Hello, "}, {"use sk", "use "}, {"ills. ", "skills. "}, {held[:9], ""}, {held[9:] + " ", mask(held) + " "}} {
 		if got := s.Write(c[0]); got != c[1] {
 			t.Errorf("Write(%q) = %q, want %q", c[0], got, c[1])

@@ -19,7 +19,11 @@ func (r *Redactor) Restore(text, source string) (string, error) {
 		}
 		secrets[mask] = secret
 	}
-	p := passes{held: r.held(), onMask: note}
+	p := r.passes()
+	p.onMask = func(mask, secret string) {
+		note(mask, secret)
+		note(unkeyedMask(secret), secret)
+	}
 	if p.write(source, true) == text {
 		return source, nil
 	}
@@ -36,7 +40,7 @@ func (r *Redactor) Restore(text, source string) (string, error) {
 		switch {
 		case !known:
 			return "", fmt.Errorf("%s stands for a secret that is not in this file, so it cannot be written here; "+
-				"refer to the secret by a variable, or write a placeholder and ask the user to fill it in", mask)
+				"if it came from this file, read the file again; otherwise refer to the secret by a variable, or write a placeholder and ask the user to fill it in", mask)
 		case ambiguous[mask]:
 			return "", fmt.Errorf("%s stands for two different texts in this file; edit around it, leaving it out of the edit", mask)
 		}

@@ -85,19 +85,13 @@ func nextStart(s string, i int) (int, uint32) {
 }
 
 // shapeScanner finds credentials by their shapes.
-type shapeScanner struct {
-	recent [3]byte // what came before the text, nearest first
-}
+type shapeScanner struct{ lookBehind }
 
 // scan masks the credentials in m, and returns how much of it is settled.
 func (sc *shapeScanner) scan(m *masker) int {
 	startsOnce.Do(fillStarts)
 	n := sc.scanPart(m, 0, len(m.text), m.last)
-	if n-m.done >= len(sc.recent) {
-		sc.recent = [3]byte{m.text[n-1], m.text[n-2], m.text[n-3]}
-		return n
-	}
-	sc.recent = [3]byte{sc.before(m, n, 1), sc.before(m, n, 2), sc.before(m, n, 3)}
+	sc.settle(m, n)
 	return n
 }
 
@@ -127,29 +121,6 @@ func (sc *shapeScanner) scanPart(m *masker, i, end int, last bool) int {
 			}
 		}
 	}
-}
-
-// before gives the byte n places before i. A mask counts as no byte, as it
-// would if the result were scanned again.
-func (sc *shapeScanner) before(m *masker, i, n int) byte {
-	switch {
-	case i-n >= m.done:
-		return m.text[i-n]
-	case m.done > 0:
-		return 0
-	}
-	return sc.recent[n-i-1]
-}
-
-// startsWord also holds after an escape that ends in a letter or a digit: `\n`,
-// "%3D" or a terminal's colour.
-func (sc *shapeScanner) startsWord(m *masker, i int) bool {
-	a := sc.before(m, i, 1)
-	if !isAlnum(a) {
-		return true
-	}
-	b, c := sc.before(m, i, 2), sc.before(m, i, 3)
-	return b == '\\' || c == '%' && isDigit(b) || a == 'm' && isDigit(b) && (isDigit(c) || c == '[' || c == ';')
 }
 
 // match measures the credential that s starts with.

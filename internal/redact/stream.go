@@ -8,7 +8,7 @@ type Stream struct {
 
 // Stream returns a stream whose output, put together, is the [Redactor.Text]
 // of its input, however that was split.
-func (r *Redactor) Stream() *Stream { return &Stream{text: passes{held: r.held()}} }
+func (r *Redactor) Stream() *Stream { return &Stream{text: r.passes()} }
 
 // ArgumentStream returns a stream for a call's arguments. It masks what
 // [Redactor.Arguments] does, except a secret field's value where that also
@@ -37,6 +37,6 @@ func (s *Stream) Flush() string {
 
 func (p *passes) flush() string {
 	rest := p.write("", true)
-	*p = passes{held: p.held}
+	*p = passes{key: p.key, held: p.held, literals: literalScanner{index: p.literals.index}}
 	return rest
 }

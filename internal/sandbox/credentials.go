@@ -59,8 +59,17 @@ func homeCredentials() []string {
 		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".oci", ".password-store", ".pki",
 		".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".vault-token",
 		".gem/credentials", ".terraform.d/credentials.tfrc.json", ".mozilla",
+		".boto", ".s3cfg", ".passwd-s3fs", ".databrickscfg", ".snowflake", ".snowsql/config", ".dbt/profiles.yml", ".mylogin.cnf", ".pg_service.conf",
+		".terraformrc", ".pulumi/credentials.json", ".fly/config.yml", ".railway/config.json", ".wrangler/config", ".modal.toml", ".doppler",
+		".aliyun", ".bluemix", ".civo.json", ".linode-cli", ".mc/config.json", ".talos", ".minikube/profiles", ".sentryclirc", ".circleci/cli.yml",
+		".kaggle", ".huggingface/token", ".supabase/access-token", ".expo/state.json", ".composer/auth.json", ".hex/hex.config",
+		".subversion/auth", ".git-credential-cache", ".gcm/store", ".authinfo", ".authinfo.gpg", ".msmtprc", ".op", ".1password", ".thunderbird",
 		".claude", ".claude.json", ".codex", ".gemini", ".pi/agent",
-		".bash_history", ".zsh_history", "Library/Keychains", "Library/Application Support/belay",
+		".qwen/oauth_creds.json", ".copilot/config.json", ".aider/oauth-keys.env", ".continue/.env",
+		".bash_history", ".zsh_history", ".zsh_sessions", ".sh_history", ".python_history", ".node_repl_history",
+		".psql_history", ".mysql_history", ".rediscli_history",
+		"Library/Keychains", "Library/Cookies", "Library/Application Support/belay",
+		"Library/Application Support/Google/Chrome", "Library/Application Support/Firefox", "Library/Application Support/com.vercel.cli",
 	}
 }
 
@@ -75,10 +84,18 @@ func credentialBases() []credentialBase {
 	return []credentialBase{
 		{"XDG_CONFIG_HOME", ".config", []string{
 			"belay", "gcloud", "gh", "glab-cli", "hub", "git/credentials", "op", "rclone", "google-chrome", "chromium",
+			"BraveSoftware", "microsoft-edge", "mozilla", "Slack", "1Password", "Bitwarden", "Bitwarden CLI", "sops/age",
+			"doctl", "hcloud", "scw", "stripe", "netlify", "ngrok", "argocd", "openstack", "tea", "github-copilot", ".wrangler/config",
+			"configstore/firebase-tools.json", "containers/auth.json", "helm/registry", "composer/auth.json", "pypoetry/auth.toml",
+			"opencode", "goose/secrets.yaml",
 		}},
-		{"XDG_DATA_HOME", ".local/share", []string{"belay", "keyrings", "opencode"}},
-		{"XDG_CACHE_HOME", ".cache", []string{"huggingface/token"}},
-		{"HF_HOME", ".cache/huggingface", []string{"token"}},
+		{"XDG_DATA_HOME", ".local/share", []string{
+			"belay", "keyrings", "kwalletd", "python_keyring", "opencode", "com.vercel.cli", "gem/credentials", "uv/credentials",
+			"fish/fish_history", "atuin",
+		}},
+		{"XDG_CACHE_HOME", ".cache", []string{"huggingface/token", "huggingface/stored_tokens", "git/credential"}},
+		{"HF_HOME", ".cache/huggingface", []string{"token", "stored_tokens"}},
+		{"GEMINI_CLI_HOME", "", []string{".gemini"}},
 		{"CARGO_HOME", ".cargo", []string{"credentials", "credentials.toml"}},
 	}
 }
@@ -91,12 +108,13 @@ func credentialVariables() map[string][]string {
 		"GH_CONFIG_DIR": {"hosts.yml"}, "GLAB_CONFIG_DIR": {"config.yml"},
 		"CLOUDSDK_CONFIG":   {"credentials.db", "access_tokens.db", "application_default_credentials.json", "legacy_credentials"},
 		"AZURE_CONFIG_DIR":  {"msal_token_cache.json", "service_principal_entries.json"},
-		"CLAUDE_CONFIG_DIR": {".credentials.json"}, "CODEX_HOME": {"auth.json"},
+		"CLAUDE_CONFIG_DIR": {".credentials.json"}, "CODEX_HOME": {"auth.json"}, "PI_CODING_AGENT_DIR": {"auth.json"},
 
 		"AWS_SHARED_CREDENTIALS_FILE": nil, "AWS_CONFIG_FILE": nil, "AWS_WEB_IDENTITY_TOKEN_FILE": nil,
 		"GOOGLE_APPLICATION_CREDENTIALS": nil, "OCI_CLI_CONFIG_FILE": nil, "KUBECONFIG": nil, "REGISTRY_AUTH_FILE": nil,
 		"NETRC": nil, "NPM_CONFIG_USERCONFIG": nil, "npm_config_userconfig": nil, "PGPASSFILE": nil,
 		"RCLONE_CONFIG": nil, "HF_TOKEN_PATH": nil, "HISTFILE": nil,
+		"SOPS_AGE_KEY_FILE": nil, "PGSERVICEFILE": nil, "DATABRICKS_CONFIG_FILE": nil, "TALOSCONFIG": nil, "ANSIBLE_VAULT_PASSWORD_FILE": nil,
 	}
 }
 

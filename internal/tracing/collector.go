@@ -29,6 +29,8 @@ const (
 type Collector struct {
 	NoContent bool
 
+	contentUnasked bool // no variable says whether content is wanted
+
 	endpoint string
 	headers  map[string]string
 	resource map[string]string
@@ -42,12 +44,16 @@ func At(endpoint string, headers map[string]string, env config.Env) *Collector {
 	c := &Collector{endpoint: endpoint, headers: headers, timeout: defaultTimeout}
 	c.resource = map[string]string{"service.name": cmp.Or(variable(env, "OTEL_SERVICE_NAME"), "belay")}
 	capture := strings.ToLower(variable(env, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"))
-	c.NoContent = !slices.Contains([]string{"", "true", "span_only", "span_and_event"}, capture)
+	c.NoContent, c.contentUnasked = !slices.Contains([]string{"true", "span_only", "span_and_event"}, capture), capture == ""
 	if ms, err := strconv.ParseInt(setting(env, "TIMEOUT"), 10, 64); err == nil && ms > 0 {
 		c.timeout = time.Duration(min(ms, maxTimeout.Milliseconds())) * time.Millisecond
 	}
 	return c
 }
+
+// PreferContent has content sent unless the variable for that turns it off. The GenAI conventions
+// leave it out by default, so this is only for callers whose own contract includes it.
+func (c *Collector) PreferContent() { c.NoContent = c.NoContent && !c.contentUnasked }
 
 // FromEnv is the collector that the OpenTelemetry variables name, or nil.
 func FromEnv(env config.Env) *Collector {

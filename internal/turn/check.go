@@ -37,6 +37,7 @@ func (t *turn) check(j *job) error {
 	if err != nil {
 		return err
 	}
+	t.log.learn(string(input))
 	if err := t.schemas.validate(j.tool, input); err != nil {
 		return invalid(err)
 	}

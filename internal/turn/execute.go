@@ -87,6 +87,7 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	if result.Seen != "" {
 		finished.Path, finished.Seen = j.path, result.Seen
 	}
+	t.log.learn(j.action.Command, j.path, result.Text)
 	finished.Diff = t.hunks(result.Before, result.After)
 	text := result.Text
 	if err != nil {

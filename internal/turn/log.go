@@ -25,6 +25,7 @@ type Log struct {
 
 	mu       sync.Mutex
 	state    session.State
+	learned  learned
 	saved    int64 // the seq of the last snapshot
 	replayed int64 // the events that Load had to read
 	observer func(*session.State)

@@ -55,6 +55,9 @@ type Parts struct {
 	// Secrets are masked, beside those of the whole process.
 	Secrets []string
 
+	// Variables finds more of them as the session goes on. It may be nil.
+	Variables Variables
+
 	// Close frees what the turns have taken up, the sandbox among it.
 	Close func() error
 
@@ -152,6 +155,7 @@ func (o *Owner) Fail(ctx context.Context, why string) error {
 // Begin starts a turn, with the oldest queued input if there is any.
 func (o *Owner) Begin(ctx context.Context, parts Parts, begin session.Begin) error {
 	o.Hold(parts.Secrets)
+	o.Follow(parts.Variables, begin.Prompt)
 	return o.doAll(ctx, session.BackgroundEnded{}, parts.Instructions(), o.placed(begin))
 }
 
@@ -167,6 +171,7 @@ func (o *Owner) placed(begin session.Begin) session.Begin {
 // queued input. A turn that must not go on is ended instead.
 func (o *Owner) Resume(ctx context.Context, parts Parts) error {
 	o.Hold(parts.Secrets)
+	o.Follow(parts.Variables)
 	if !o.State().Turn.Open {
 		return o.Begin(ctx, parts, session.Begin{})
 	}

@@ -21,8 +21,7 @@ func TestAgentInARemoteSandbox(t *testing.T) {
 		s.must(os.WriteFile(name, []byte(text), 0o600))
 	}
 	box := fmt.Sprintf("[sandboxes.box]\nurl = %q\ntoken = %q\nisolated = true\ndir = %q\n", startDaemon(t, agentsPath(t)), daemonToken, root)
-	config := filepath.Join(s.variable("BELAY_HOME"), "config.toml")
-	write(config, box)
+	write(filepath.Join(s.variable("BELAY_HOME"), "config.toml"), box)
 	write(filepath.Join(s.variable("BELAY_HOME"), "mcp.json"), asJSON(fields{"mcpServers": fields{"shed": fields{"url": serveShed(t), "headers": fields{"Authorization": toolSecret}}}}))
 	write(filepath.Join(s.variable("HOME"), ".pi/agent/auth.json"), `{"other":{"type":"api_key","key":"the-login"}}`)
 	s.env = append(s.env, "PATH=/usr/bin:/bin") // pi is only there
@@ -35,15 +34,16 @@ func TestAgentInARemoteSandbox(t *testing.T) {
 	if len(calls) != 2 {
 		t.Fatalf("the calls are %+v", calls)
 	}
-	mentions(t, calls[0].Output, root, "!the-login")
+	mentions(t, calls[0].Output, root, "!the-login", "OPENAI_API_KEY=belay-placeholder-")
 	same(t, "our tool", calls[1].Tool+": "+calls[1].Output, "mcp__shed__find: "+callbackAnswer)
-	shows(t, s.mock.request(-1), callbackAnswer, "!"+toolSecret, "!"+daemonToken)
+	shows(t, s.mock.request(-1), callbackAnswer, "Bearer "+apiKey, "!"+toolSecret, "!"+daemonToken)
 	same(t, "the usage", r.one("turn.finished").Usage, s.mock.total())
 	same(t, "the file", s.file("made"), "there\n")
 
-	write(config, box+"copy_login = true\n")
 	s.mock.script(look, cue{text: "Done."})
-	mentions(t, s.run(0, "--session", "s", "--approve", "all", "Look again.").one("call.finished").Output, "the-login")
+	s.env = append(s.env, "GH_TOKEN=pass")
+	again := s.run(0, "--session", "s", "--approve", "all", "--pass-env", "GH_TOKEN", "Look again.")
+	mentions(t, again.one("call.finished").Output, "GH_TOKEN=pass")
 	shows(t, s.mock.request(0), "gazebo")
 	same(t, "the file", s.file("made"), "there\nthere\n")
 	s.belay("undo", "s", "--to", "0", "--yes").wantCode(0)

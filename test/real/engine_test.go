@@ -29,7 +29,7 @@ func TestEngine(t *testing.T) {
 	for _, e := range engines() {
 		t.Run(e.name, func(t *testing.T) {
 			s, p := &served{stage: newStage(t, e)}, newPlatform(t)
-			s.env = append(s.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+p.url)
+			s.env = append(s.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+p.url, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true")
 			s.must(os.WriteFile(filepath.Join(s.dir, "AGENTS.md"), []byte("Water the ferns.\n"), 0o644))
 			t.Cleanup(func() {
 				if t.Failed() {
@@ -82,7 +82,8 @@ func (s *served) works(p *platform) {
 	mentions(t, s.answer("edit", "allow", "").Preview, "-"+notesText, "+"+repainted)
 	refused := s.until("approval.requested")
 	if reach := s.within(); s.name != "native" {
-		same(t, "the search reaches its environment", bytes.Contains(reach, []byte("_API_KEY="+apiKey)), true)
+		same(t, "the search reaches its environment", bytes.Contains(reach, []byte("_API_KEY=belay-placeholder-")), true)
+		same(t, "the key is within its reach", bytes.Contains(reach, []byte(apiKey)), false)
 		same(t, "the search reaches its temporary files", bytes.Contains(reach, []byte(`mkfifo "$d/in"`)), true)
 		same(t, "the tool's secret or address is within its reach", bytes.Contains(reach, []byte(toolSecret)) || bytes.Contains(reach, []byte(p.url+"/call")), false)
 	}

@@ -82,7 +82,8 @@ func TestPhoenixShowsTheTree(t *testing.T) {
 	const trace, caller = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 	url := startServer(t, filepath.Join(installed(t, "phoenix"), "bin", "python"), "-c", servePhoenix)
 	mock, w := startAimock(t), newWorkspace(t)
-	w.env = append(w.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+url, "OTEL_EXPORTER_OTLP_COMPRESSION=gzip", "TRACEPARENT=00-"+trace+"-"+caller+"-01")
+	w.env = append(w.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+url, "OTEL_EXPORTER_OTLP_COMPRESSION=gzip", "TRACEPARENT=00-"+trace+"-"+caller+"-01",
+		"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true")
 	run := []string{"run", "--model", "openai/mock", "--base-url", mock.url + "/v1", "--approve", "ask", "--json"}
 
 	w.belay(append(run, "Where is the key?")...).wantCode(0)

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/keyrelay"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
@@ -25,7 +26,10 @@ import (
 type Engine struct {
 	Profile agent.Profile
 	Choice  agent.Choice
-	Keys    []string // as KEY=value
+	Keys    []string // as KEY=value; those of providers hold placeholders
+
+	KeyRelay *keyrelay.Relay // holds the keys themselves
+	Remote   bool            // the sandbox is on another machine
 
 	Sandbox sandbox.Sandbox
 	Access  sandbox.Access
@@ -46,7 +50,7 @@ const maxPrompts = 32
 func (e *Engine) Run(ctx context.Context, t engine.Turn) (err error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	g := &guest{Engine: e, t: t, life: ctx, fail: fail, terminals: map[string]*terminal{}}
+	g := &guest{Engine: e, t: t, life: ctx, fail: fail, terminals: map[string]*terminal{}, closeTunnel: func() {}}
 	if err = t.Await(ctx); err == nil {
 		g.tools, err = t.Offer(ctx)
 	}
@@ -104,6 +108,9 @@ func (g *guest) arrive(ctx context.Context) error {
 		return err
 	}
 	g.hosted = done
+	if err := g.openKeyRelay(ctx); err != nil {
+		return fmt.Errorf("lend the agent its key: %w", err)
+	}
 	if err := g.start(ctx); err != nil {
 		return err
 	}
@@ -114,6 +121,7 @@ func (g *guest) arrive(ctx context.Context) error {
 func (g *guest) leave(err error) error {
 	g.fail(err)
 	g.halt()
+	g.closeTunnel()
 	if g.scratch.close(); g.hosted == nil {
 		return err
 	}

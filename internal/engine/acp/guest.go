@@ -28,6 +28,9 @@ type guest struct {
 	scratch *scratch
 	launch  agent.Launch
 
+	keyPort     int // on which it reaches the relay with its keys
+	closeTunnel func()
+
 	id, model, banner string // as it gave them when its session opened
 	images, loaded    bool   // whether it takes images, and has the context that the log says
 

@@ -107,7 +107,7 @@ func (g *guest) command(words []string) sandbox.Command {
 		}
 	}
 	cmd.Script += "export BELAY_AGENT_PROGRAM=$(command -v " + sandbox.Words(words[0]) + ")\nexec " + sandbox.Words(words...)
-	return cmd
+	return g.throughKeyRelay(cmd)
 }
 
 func (g *guest) ending(exit sandbox.Exit, err error) error {

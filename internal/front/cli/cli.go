@@ -38,6 +38,8 @@ type app struct {
 	server string // its URL, or "" for this machine's sessions
 	belay  string // how a hint begins, so that it reaches the same sessions
 	sends  bool   // the command gives a server a prompt
+
+	passEnv []string
 }
 
 // Main runs the command line and returns its exit code.
@@ -62,6 +64,7 @@ func Main(args []string) int {
 		},
 	}
 	root.PersistentFlags().String("server", "", "work on the sessions of the 'belay serve' at this `URL` (default: $BELAY_SERVER)")
+	root.PersistentFlags().StringArrayVar(&a.passEnv, "pass-env", nil, "give commands the variable of this `NAME`, though it holds a credential; may be repeated")
 	a.interactive(root)
 	root.AddCommand(
 		a.attachCommand(), a.runCommand(), a.resumeCommand(), a.steerCommand(), a.queueCommand(), a.cancelCommand(),
@@ -96,7 +99,7 @@ func warn(message string) { fmt.Fprintln(os.Stderr, "belay: warning:", display.S
 
 // with gives a command this machine's client for as long as it runs.
 func (a *app) with(opts client.Options, run func(*client.Client) error) error {
-	opts.Warn = warn
+	opts.Warn, opts.PassEnv = warn, a.passEnv
 	c, err := client.Open(opts)
 	if err != nil {
 		return err
@@ -108,7 +111,7 @@ func (a *app) with(opts client.Options, run func(*client.Client) error) error {
 
 // using is [app.with] for a command that also works on a server.
 func (a *app) using(opts client.Options, run func(backend) error) error {
-	opts.Warn = warn
+	opts.Warn, opts.PassEnv = warn, a.passEnv
 	c, err := open(a.server, opts)
 	if err != nil {
 		return err

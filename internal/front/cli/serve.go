@@ -83,7 +83,7 @@ func (a *app) serve(f serveFlags, opts api.Options) error {
 	}
 	c, err := client.Open(client.Options{
 		Database: db, Host: &opts.Host, MaxTurns: f.maxTurns, Observe: opts.Metrics.Observe, Secrets: []string{opts.Access.Token},
-		Warn: func(message string) { opts.Log.Warn(message) },
+		PassEnv: a.passEnv, Warn: func(message string) { opts.Log.Warn(message) },
 	})
 	if err != nil {
 		return err

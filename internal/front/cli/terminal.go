@@ -65,6 +65,7 @@ func (a *app) terminal(v visit) error {
 	v.settings.AskUser = true
 	warnings := make(chan string, 64)
 	opts := client.Options{
+		PassEnv: a.passEnv,
 		Warn: func(message string) {
 			select {
 			case warnings <- message:

@@ -3,6 +3,7 @@ package runner
 import (
 	"testing"
 
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -12,7 +13,7 @@ func TestDeltasAddUpAndHideASecretWhereverTheyStop(t *testing.T) {
 	const text, want = "the password is hunter2pass, hunt no more", "the password is [ag:redacted:secret:pass], hunt no more"
 	for n := range len(text) + 1 {
 		events := new(request).translator(true)
-		events.mask = newMasker([]string{"hunter2pass"})
+		events.mask = newMasker([]string{"hunter2pass"}, redact.New)
 		for i := range n {
 			events.see(session.Delta{Kind: session.DeltaText, Phase: session.PhaseDelta, Text: text[i : i+1]})
 		}

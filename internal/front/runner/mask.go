@@ -22,12 +22,13 @@ type masker struct {
 	replacer *strings.Replacer
 }
 
-func newMasker(secrets []string) *masker {
+// newMasker takes the function that makes a redactor with the log's masks.
+func newMasker(secrets []string, logs func(values ...string) *redact.Redactor) *masker {
 	placeholders := map[string]string{}
 	for _, secret := range secrets {
 		if runes := []rune(secret); len(runes) >= minSecret {
 			placeholder := "[ag:redacted:secret:" + string(runes[len(runes)-4:]) + "]"
-			placeholders[secret], placeholders[redact.New(secret).Text(secret)] = placeholder, placeholder
+			placeholders[secret], placeholders[logs(secret).Text(secret)] = placeholder, placeholder
 		}
 	}
 	m := &masker{targets: slices.SortedFunc(maps.Keys(placeholders), func(a, b string) int { return cmp.Compare(len(b), len(a)) })}

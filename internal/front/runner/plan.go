@@ -117,7 +117,7 @@ func (q *request) tracing() (t client.Trace, traceparent string) {
 
 func (q *request) translator(stream bool) *translator {
 	t := &translator{
-		b: q.isB(), stream: stream, mask: newMasker(nil), servers: q.MCPServers,
+		b: q.isB(), stream: stream, mask: newMasker(nil, nil), servers: q.MCPServers,
 		renders: map[string]json.RawMessage{}, earlier: map[string]session.Call{}, clients: map[string]bool{},
 	}
 	for _, tool := range q.CustomTools {

@@ -81,7 +81,7 @@ func (n *run) prepare(ctx context.Context, q *request, sessionID, served string)
 	if n.plan, err = q.plan(own, n.env); err != nil {
 		return err
 	}
-	n.events.mask = newMasker(kit.Masked(n.private.Secrets))
+	n.events.mask = newMasker(kit.Masked(n.private.Secrets), n.client.Masker)
 	n.private.Trace.Session, n.settings.Dir = sessionID, n.Dir
 	if err := n.findSkills(q.Skills); err != nil {
 		return err

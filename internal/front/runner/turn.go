@@ -10,7 +10,6 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/kit"
-	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/session"
 )
 
@@ -75,7 +74,7 @@ func (n *run) begin(ctx context.Context, text string) (client.Result, error) {
 func (n *run) resume(ctx context.Context, started session.Event, state session.State) (client.Result, error) {
 	if n.saysMore(started) {
 		// Only a turn's owner has the secrets to mask.
-		text := redact.New(kit.Masked(n.private.Secrets)...).Text(n.text)
+		text := n.client.Masker(kit.Masked(n.private.Secrets)...).Text(n.text)
 		if _, err := n.client.Send(ctx, n.id, session.InputQueued{Text: text, Images: n.images, Delivery: session.NextStep}); err != nil {
 			return client.Result{}, err
 		}

@@ -34,7 +34,7 @@ const (
 var errTooLong = fmt.Errorf("the result is over the limit of %d MiB", maxReply>>20)
 
 // Tools makes the tools of a kit that has passed its check.
-func Tools(k kit.Kit, secrets map[string]string) (tools []tool.Tool) {
+func Tools(k kit.Kit, secrets map[string]string, r *redact.Redactor) (tools []tool.Tool) {
 	for _, def := range k.Tools {
 		given := kit.Named(secrets, slices.AppendSeq(slices.Collect(maps.Values(def.Env)), maps.Values(def.Headers))...)
 		def.Headers, def.Env = kit.FillAll(def.Headers, secrets), kit.FillAll(def.Env, secrets)
@@ -45,7 +45,7 @@ func Tools(k kit.Kit, secrets map[string]string) (tools []tool.Tool) {
 			Tool:     model.Tool{Name: def.Name, Description: def.Description, Schema: def.Schema},
 			ReadOnly: def.ReadOnly, Unchecked: !checkable(def.Schema),
 			Prepare: func(input json.RawMessage) (tool.Action, error) {
-				return Masking(prepare(def, k.Context, input), given), nil
+				return Masking(prepare(def, k.Context, input), given, r), nil
 			},
 		})
 	}
@@ -53,12 +53,12 @@ func Tools(k kit.Kit, secrets map[string]string) (tools []tool.Tool) {
 }
 
 // Masking keeps the values that a tool was given out of its results, though they may stand elsewhere.
-func Masking(action tool.Action, given []string) tool.Action {
+func Masking(action tool.Action, given []string, r *redact.Redactor) tool.Action {
 	if run := action.Run; run != nil && len(given) > 0 {
 		action.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) {
 			result, err := run(ctx, call)
-			if result.Text = redact.Own(result.Text, given); err != nil {
-				if masked := redact.Own(err.Error(), given); masked != err.Error() {
+			if result.Text = r.Own(result.Text, given); err != nil {
+				if masked := r.Own(err.Error(), given); masked != err.Error() {
 					err = errors.New(masked)
 				}
 			}

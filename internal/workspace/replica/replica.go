@@ -14,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -39,6 +40,9 @@ type Options struct {
 	Host  sandbox.Sandbox       // of this machine; it is closed with the replica
 	Dir   string                // that the machine will have
 	Env   []string              // in which git is found, and the name under which the user commits
+
+	// Passed holds the only variables of this machine that commands get there, as KEY=value.
+	Passed []string
 
 	// Open is called when a machine is first needed.
 	Open func(context.Context) (Machine, error)
@@ -174,6 +178,7 @@ func (r *Replica) Start(ctx context.Context, cmd sandbox.Command) (sandbox.Proce
 	if err != nil {
 		return nil, err
 	}
+	cmd.Env = slices.Concat(r.opts.Passed, cmd.Env)
 	return m.Start(ctx, cmd)
 }
 

@@ -1,0 +1,204 @@
+package dotenv
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/textfile"
+)
+
+// These bound a search, which goes through the nearest folders first.
+const (
+	maxDepth    = 4
+	maxFolders  = 1000
+	maxNames    = 20_000
+	maxInFolder = 5000
+	maxFiles    = 128
+	maxFileSize = 256 << 10
+	maxValues   = 256 << 10 // bytes of secrets, in all
+
+	// nearFolders are checked for new files every time, and the others only when a text speaks of a .env file.
+	nearFolders = 32
+)
+
+// Finder keeps up with the secrets in a workspace's .env files. It is safe for concurrent use.
+type Finder struct {
+	dir string
+
+	mu      sync.Mutex
+	folders []*entry // nearest first
+	files   []*entry
+	tracked map[string]bool // the paths of both
+	names   map[string]bool // of what is in the folders, less extensions
+	walking bool            // the far folders have been left to a goroutine
+
+	found []redact.Variable
+	known map[redact.Variable]bool
+	size  int // of the values that were found
+}
+
+// entry is a folder or a file, and how it stood when it was last read.
+type entry struct {
+	path  string
+	depth int
+	read  fs.FileInfo // nil if it must be read again
+}
+
+// NewFinder returns a finder for a workspace that also gives the secrets among some other variables. It reads nothing yet.
+func NewFinder(dir string, others []redact.Variable) *Finder {
+	f := &Finder{dir: dir, folders: []*entry{{path: dir}}, tracked: map[string]bool{}, names: map[string]bool{}, known: map[redact.Variable]bool{}}
+	f.add(others)
+	return f
+}
+
+// Variables gives all that have held a secret so far, in the order in which they were found.
+// The texts are about to be masked, and any .env file that they name is read, however deep it lies.
+func (f *Finder) Variables(texts ...string) []redact.Variable {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	limit := nearFolders
+	for _, text := range texts {
+		if strings.Contains(text, ".env") {
+			limit = maxFolders
+			f.trackNamed(text)
+		}
+	}
+	f.search(limit)
+	if len(f.folders) > limit && !f.walking {
+		f.walking = true
+		go f.Variables(".env") // while the model answers its first request
+	}
+	return slices.Clip(f.found)
+}
+
+// IsOrdinary reports whether a secret is also the name of something in the workspace, or the value of
+// an ordinary variable, as when a database, its user and its password are all named after the project.
+func (f *Finder) IsOrdinary(secret string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.names[secret] || strings.Contains(f.dir, secret)
+}
+
+func (f *Finder) search(limit int) {
+	for i := 0; i < min(limit, len(f.folders)); i++ { // listing one may add more
+		if f.folders[i].changed() {
+			f.list(f.folders[i])
+		}
+	}
+	for _, file := range f.files {
+		if file.changed() {
+			f.add(Parse(readFile(file.path)))
+		}
+	}
+}
+
+// changed reports whether an entry has to be read, and takes it that it then is.
+func (e *entry) changed() bool {
+	// The kernel stamps files with a coarse clock, so a change that soon after the last may leave the time as it was.
+	const tick = 20 * time.Millisecond
+	now, err := os.Stat(e.path)
+	if err != nil {
+		e.read = nil
+		return false
+	}
+	same := e.read != nil && os.SameFile(e.read, now) && now.ModTime().Equal(e.read.ModTime()) && now.Size() == e.read.Size()
+	if e.read = now; time.Since(now.ModTime()).Abs() < tick {
+		e.read = nil
+	}
+	return !same
+}
+
+func (f *Finder) list(folder *entry) {
+	dir, err := os.OpenFile(folder.path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	children, _ := dir.ReadDir(maxInFolder) // what could be read will do
+	for _, child := range children {
+		name := child.Name()
+		if len(f.names) < maxNames {
+			stem, _, _ := strings.Cut(name, ".")
+			f.names[stem] = true
+		}
+		switch {
+		case child.IsDir():
+			if folder.depth < maxDepth && len(f.folders) < maxFolders && len(f.names) < maxNames && !isForeign(name) {
+				f.track(&f.folders, filepath.Join(folder.path, name), folder.depth+1)
+			}
+		case IsFile(name) && len(f.files) < maxFiles:
+			f.track(&f.files, filepath.Join(folder.path, name), 0)
+		}
+	}
+}
+
+// isForeign knows the folders that hold dependencies and builds.
+func isForeign(name string) bool {
+	return slices.Contains([]string{".git", "node_modules", "vendor", ".venv", "venv", ".env", "target", "__pycache__", ".cache", ".tox", ".gradle"}, name)
+}
+
+func (f *Finder) track(list *[]*entry, path string, depth int) {
+	if !f.tracked[path] {
+		f.tracked[path] = true
+		*list = append(*list, &entry{path: path, depth: depth})
+	}
+}
+
+// trackNamed takes up the .env files whose paths are in a text, such as a call's arguments or what grep printed.
+func (f *Finder) trackNamed(text string) {
+	isEdge := func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`\\:;,=<>|&()[]{}@", r) }
+	tried := map[string]bool{}
+	for path := range strings.FieldsFuncSeq(text, isEdge) {
+		if !IsFile(filepath.Base(path)) || tried[path] || len(tried) == maxFiles || len(f.files) >= 2*maxFiles {
+			continue
+		}
+		if tried[path] = true; !filepath.IsAbs(path) {
+			path = filepath.Join(f.dir, path)
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			f.track(&f.files, filepath.Clean(path), 0)
+		}
+	}
+}
+
+// readFile gives "" for what cannot be read. It never opens a pipe, as some password managers make of .env, since that would ask for its secrets.
+func readFile(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _, _ := textfile.Read(file, maxFileSize)
+	return text
+}
+
+func (f *Finder) add(variables []redact.Variable) {
+	for _, v := range variables {
+		switch {
+		case f.known[v]:
+		case len(v.Secrets()) == 0:
+			if namesThing(v.Name) && len(f.names) < 2*maxNames {
+				f.names[v.Value] = true
+			}
+		case f.size+len(v.Value) <= maxValues:
+			f.known[v] = true
+			f.found = append(f.found, v)
+			f.size += len(v.Value)
+		}
+	}
+}
+
+// namesThing knows the variables whose values are the names of things. Any other may hold a second copy of a secret.
+func namesThing(variable string) bool {
+	return slices.ContainsFunc([]string{"USER", "NAME", "DB", "DATABASE", "HOST", "ENV"}, func(end string) bool { return strings.HasSuffix(variable, end) })
+}

@@ -1,0 +1,75 @@
+// Package keyrelay lets a program use a provider's API without holding its key. The program gets a
+// placeholder and an address on the loopback, and the relay there puts the key in the placeholder's place.
+package keyrelay
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+)
+
+// Relay knows some endpoints and their keys. It must not be changed once it serves.
+type Relay struct {
+	Proxy httpproxy.Config // the person's
+
+	routes []*route // the longest root first
+}
+
+// route is one endpoint.
+type route struct {
+	root   *url.URL          // Requests go only to what lies under it.
+	prefix string            // It stands for the root's origin at the start of the relay's paths.
+	keys   map[string]string // by placeholder
+}
+
+// Lend gives a placeholder that stands for a key, in requests to one endpoint alone.
+func (r *Relay) Lend(endpoint, key string) (placeholder string, _ error) {
+	root, err := url.Parse(strings.TrimSpace(endpoint))
+	if err != nil || root.Scheme != "http" && root.Scheme != "https" || root.Hostname() == "" || root.User != nil {
+		return "", errors.New("its endpoint must be like https://HOST/PATH, with no user name or password")
+	}
+	// Some clients want the version in their base URL, and others add it themselves.
+	path := strings.TrimRight(root.Path, "/")
+	path = strings.TrimSuffix(strings.TrimSuffix(path, "/v1"), "/v1beta")
+	root = &url.URL{Scheme: root.Scheme, Host: root.Host, Path: path}
+
+	i := slices.IndexFunc(r.routes, func(old *route) bool { return *old.root == *root })
+	if i < 0 {
+		// The host stays in the address, since some clients tell a provider's quirks from it.
+		prefix := fmt.Sprintf("/%d-%s", len(r.routes), strings.ReplaceAll(root.Hostname(), ":", "-"))
+		i, r.routes = len(r.routes), append(r.routes, &route{root: root, prefix: prefix, keys: map[string]string{}})
+	}
+	placeholder = "belay-placeholder-" + rand.Text()
+	r.routes[i].keys[placeholder] = key
+	slices.SortStableFunc(r.routes, func(a, b *route) int { return len(b.root.Path) - len(a.root.Path) })
+	return placeholder, nil
+}
+
+// Idle reports whether nothing has been lent.
+func (r *Relay) Idle() bool { return len(r.routes) == 0 }
+
+// Carries reports whether a URL is one that [Relay.Redirect] changes.
+func (r *Relay) Carries(address string) bool { return r.Redirect(address, 1) != address }
+
+// Redirect points each URL in a text that leads to an endpoint at the relay, which a program reaches on a port of its loopback.
+func (r *Relay) Redirect(text string, port int) string {
+	for _, route := range r.routes {
+		root := route.root.String()
+		relayed := fmt.Sprintf("http://127.0.0.1:%d%s%s", port, route.prefix, route.root.EscapedPath())
+		parts := strings.Split(text, root)
+		text = parts[0]
+		for _, rest := range parts[1:] {
+			if rest == "" || strings.ContainsRune("/?\"' \t\r\n", rune(rest[0])) {
+				text += relayed + rest
+			} else { // It is another host, port or folder that starts alike.
+				text += root + rest
+			}
+		}
+	}
+	return text
+}

@@ -1,0 +1,116 @@
+package redact
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Variable is a name and its value, from the environment or a .env file.
+type Variable struct {
+	Name, Value string
+
+	// Lead is what is written before the value, from the name on, such as `NAME = "`.
+	Lead string
+
+	// Written is the value with its escapes, if it has any.
+	Written string
+}
+
+// WithVariables returns a redactor that also masks the secrets in variables, short ones too.
+//
+// A common word is left alone. A secret that could be mistaken for ordinary text, because it is a
+// short word or number or isOrdinary says so, is masked only after its variable's name.
+func (r *Redactor) WithVariables(variables []Variable, isOrdinary func(secret string) bool) *Redactor {
+	var random []string
+	literals := slices.Clone(r.literals)
+	for _, v := range variables {
+		for _, secret := range v.Secrets() {
+			switch {
+			case isRandom(secret):
+				random = append(random, secret)
+			case !isShortWord(secret) && !isOrdinary(secret):
+				literals = append(literals, literalsOf(secret)...)
+			case secret == v.Value:
+				literals = append(literals, literal{text: v.Lead + secret, keep: len(v.Lead), bounded: true})
+			case strings.Contains(v.Value, secret):
+				lead := v.Lead + v.Value[:strings.LastIndex(v.Value[:secretEnd(v.Value, secret)], secret)]
+				literals = append(literals, literal{text: lead + secret, keep: len(lead), bounded: true})
+			}
+		}
+	}
+	literals = slices.DeleteFunc(literals, func(l literal) bool { return len(l.text) < minLiteral })
+	slices.SortFunc(literals, compareLiterals)
+	literals = slices.CompactFunc(literals, func(a, b literal) bool { return a.text == b.text })
+	if len(literals) > len(r.literals) {
+		r = &Redactor{key: r.key, values: r.values, literals: literals}
+	}
+	return r.With(random...)
+}
+
+// secretEnd gives the place before which a value's secret lies: in a URL, the same word may come again as the path.
+func secretEnd(value, secret string) int {
+	if at := strings.Index(value, secret+"@"); at >= 0 {
+		return at + len(secret)
+	}
+	return len(value)
+}
+
+// Secrets lists the texts in a variable that are secret, less the common words.
+func (v Variable) Secrets() (secrets []string) {
+	for _, value := range slices.Compact([]string{v.Value, v.Written}) {
+		for _, secret := range embedded(value) {
+			secrets = append(secrets, secret)
+			if decoded, err := url.PathUnescape(secret); err == nil && decoded != secret {
+				secrets = append(secrets, decoded)
+			}
+		}
+		isDocument := strings.HasPrefix(value, `{"`) || strings.HasPrefix(value, "{\n")
+		switch {
+		case isDocument || !isNamedCredential(v.Name, value):
+		case strings.HasPrefix(value, keyOpen):
+			secrets = append(secrets, secretParts(value)...)
+		default: // a file's lines are shown numbered, so each is a secret of its own
+			for line := range strings.Lines(value) {
+				secrets = append(secrets, strings.TrimSpace(line))
+			}
+		}
+	}
+	// Every key has the same first and last lines, and the pass for private keys looks for them.
+	return slices.DeleteFunc(secrets, func(secret string) bool { return isCommon(secret) || strings.Contains(secret, keyDashes) })
+}
+
+// isRandom reports whether both ends of a secret look made by chance, so that a long part of it can be masked too.
+func isRandom(secret string) bool {
+	if len(secret) < minPart+minPart/2 || strings.Contains(secret, urlMark) {
+		return false
+	}
+	return isJumble(secret[:minPart]) && isJumble(secret[len(secret)-minPart:])
+}
+
+func isJumble(s string) bool {
+	return !strings.Contains(s, " ") && strings.ContainsAny(s, "0123456789") && looksRandom(s)
+}
+
+// isShortWord reports whether a secret is likely to turn up by chance, as a word or a port would.
+func isShortWord(secret string) bool {
+	const longest = 5
+	return len(secret) < minLiteral || len(secret) <= longest && (consistsOf(secret, isLetter) || consistsOf(secret, isDigit))
+}
+
+// literalsOf gives the forms of a secret. One that could be part of a name, a number or a hash is masked only as a whole word.
+func literalsOf(secret string) (literals []literal) {
+	const shortHash = 8
+	isName := consistsOf(secret, func(c byte) bool { return isLetter(c) || c == '_' })
+	isHex := consistsOf(secret, func(c byte) bool { return isDigit(c) || 'a' <= c && c <= 'f' })
+	isTiny := len(secret) < minPassword && consistsOf(secret, isWordByte)
+	bounded := isName && len(secret) < minPart || consistsOf(secret, isDigit) || isHex && len(secret) < shortHash || isTiny
+	for _, form := range forms(secret) {
+		literals = append(literals, literal{text: form, bounded: bounded})
+	}
+	return literals
+}
+
+func consistsOf(s string, is func(byte) bool) bool {
+	return !slices.ContainsFunc([]byte(s), func(c byte) bool { return !is(c) })
+}

@@ -1,0 +1,78 @@
+package turn
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/redact"
+)
+
+// Variables finds the secrets that come and go during a session, as those in .env files do.
+type Variables interface {
+	// Variables gives all that have held a secret so far, and only ever adds to the end.
+	// The texts are about to be masked, and may say where to look.
+	Variables(texts ...string) []redact.Variable
+
+	// IsOrdinary reports whether a secret is also used as an ordinary word.
+	IsOrdinary(secret string) bool
+}
+
+// learned is what a log has taken from its [Variables].
+type learned struct {
+	source Variables // may be nil
+	count  int
+	alone  *redact.Redactor // masks these and no other values; nil until there are any
+}
+
+// Follow has the secrets of a source masked from now on, in place of the last source's new ones.
+func (l *Log) Follow(source Variables, texts ...string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.learned.source, l.learned.count = source, 0
+	l.learnLocked(texts...)
+}
+
+// learn catches up with the source, before some texts are masked.
+func (l *Log) learn(texts ...string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.learnLocked(texts...)
+}
+
+func (l *Log) learnLocked(texts ...string) {
+	source := l.learned.source
+	if source == nil {
+		return
+	}
+	fresh := source.Variables(texts...)[l.learned.count:]
+	if len(fresh) == 0 {
+		return
+	}
+	if l.learned.alone == nil {
+		l.learned.alone = redact.New()
+	}
+	l.learned.count += len(fresh)
+	l.learned.alone = l.learned.alone.WithVariables(fresh, source.IsOrdinary)
+	l.base.Store(l.base.Load().WithVariables(fresh, source.IsOrdinary))
+	l.redactor.Store(l.redactor.Load().WithVariables(fresh, source.IsOrdinary))
+}
+
+// hidesVariable reports whether a mask would keep a person from seeing what a call does. The model sees
+// the secrets of a .env file only as masks, so one that it writes out is one that it may have put there.
+// In a command that could hide anything; elsewhere it matters if it could be code.
+func (l *Log) hidesVariable(j job) bool {
+	l.mu.Lock()
+	alone := l.learned.alone
+	l.mu.Unlock()
+	if alone == nil || !j.Masked {
+		return false
+	}
+	text, isCommand := string(j.request.Input), j.action.Command != ""
+	if isCommand {
+		text = j.action.Command
+	}
+	byShape := redact.New().Hidden(text)
+	return slices.ContainsFunc(alone.Hidden(text), func(secret string) bool {
+		return !slices.Contains(byShape, secret) && (isCommand || strings.ContainsAny(secret, " \t\n;|&$<>(){}`'\"\\/"))
+	})
+}
