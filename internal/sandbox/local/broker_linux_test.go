@@ -134,7 +134,10 @@ func TestServersInsideWorkAcrossCommands(t *testing.T) {
 		b.host("echo >home/new")               // This calls for a new fence.
 		for _, address := range addresses {
 			b.can("$R/tool dial " + address)
-			b.expect(true, sandbox.Access{WritePaths: []string{"$R/home"}}, "$R/tool dial "+address)
+			// Where belay cannot make the connection, Landlock keeps a command with paths of its own from others' sockets.
+			if !local.HasNamespaces() || supervise.CanTakeSockets() || strings.HasPrefix(address, "tcp") {
+				b.expect(true, sandbox.Access{WritePaths: []string{"$R/home"}}, "$R/tool dial "+address)
+			}
 		}
 		b.can("ln -s s link; $R/tool dial unix link", "$R/tool act freeport", "$R/tool act close")
 	}
