@@ -1,0 +1,186 @@
+package toolconf
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+type format int
+
+const (
+	plain       format = iota // Each line has a key and a value.
+	pythonINI                 // A value goes on in the lines that are indented further.
+	properties                // A value goes on after a backslash.
+	gitFormat                 // Likewise, and the file can include others.
+	tomlFormat                // The file is decoded and written anew.
+	yamlFormat                // Likewise.
+	xmlFormat                 // This is Maven's settings.xml.
+	onlySecrets               // Nothing in the file is of use without its secrets.
+)
+
+func (c *cleaner) clean(f format, text string) string {
+	switch f {
+	case tomlFormat:
+		return c.cleanDocument(text, toml.Unmarshal, toml.Marshal)
+	case yamlFormat:
+		return c.cleanDocument(text, yaml.Unmarshal, yaml.Marshal)
+	case xmlFormat:
+		return c.cleanXML(text)
+	case onlySecrets:
+		c.found = strings.TrimSpace(text) != ""
+		return ""
+	}
+	return c.cleanLines(f, text)
+}
+
+// cleanLines leaves out comments too, since an old token is often kept in one.
+func (c *cleaner) cleanLines(f format, text string) string {
+	if f == properties || f == gitFormat {
+		text = strings.ReplaceAll(text, "\\\n", joint)
+	}
+	var kept strings.Builder
+	droppedAt := -1 // This is the indent of the last key, if that was left out.
+	for line := range strings.Lines(c.withoutLogins(text)) {
+		entry := strings.TrimSpace(line)
+		indent := strings.Index(line, entry)
+		continuesDropped := f == pythonINI && droppedAt >= 0 && (entry == "" || indent > droppedAt)
+		if continuesDropped {
+			continue
+		}
+		droppedAt = -1
+		if c.isComment(entry) {
+			continue
+		}
+		section, setting := cutSection(entry)
+		key, value := cutSetting(setting)
+		if mayFollow := f == pythonINI && value == ""; mayFollow {
+			value = "on the next line"
+		}
+		if !c.drops(key, value) {
+			kept.WriteString(line)
+			continue
+		}
+		droppedAt = indent
+		if section != "" {
+			kept.WriteString(section + "\n")
+		}
+	}
+	return strings.ReplaceAll(kept.String(), joint, "\\\n")
+}
+
+// joint stands for a backslash and a line end. No file that is cleaned holds this byte.
+const joint = "\x00"
+
+// isComment also notes whether the comment holds a setting with a secret.
+func (c *cleaner) isComment(line string) bool {
+	text := strings.TrimLeft(line, "#;! \t")
+	if text == strings.TrimLeft(line, " \t") {
+		return false
+	}
+	if strings.ContainsAny(text, `=:"`) {
+		c.drops(cutSetting(c.withoutLogins(text)))
+	}
+	return true
+}
+
+// cutSection allows for git, where a setting may follow a section's name on its line.
+func cutSection(line string) (section, rest string) {
+	if end := strings.Index(line, "]"); strings.HasPrefix(line, "[") && end > 0 {
+		return line[:end+1], strings.TrimSpace(line[end+1:])
+	}
+	return "", line
+}
+
+// cutSetting splits key=value, key: value, and Yarn's "key" "value".
+func cutSetting(line string) (key, value string) {
+	separators := "=: \t"
+	if hasColonInKey := strings.IndexAny(line, `/@"'`) == 0; hasColonInKey || strings.Contains(line, ":_") {
+		separators = "= \t"
+	}
+	end := strings.IndexAny(line, separators)
+	if end < 0 {
+		return line, ""
+	}
+	return strings.TrimSuffix(line[:end], ":"), strings.TrimLeft(line[end:], "=: \t")
+}
+
+func (c *cleaner) cleanDocument(text string, decode func([]byte, any) error, encode func(any) ([]byte, error)) string {
+	var document map[string]any
+	if decode([]byte(text), &document) != nil {
+		c.found = true // Nothing tells where its secrets are, so all of it is withheld.
+		return ""
+	}
+	for line := range strings.Lines(text) {
+		if start := strings.Index(line, "#"); start >= 0 {
+			c.isComment(strings.TrimSpace(line[start:]))
+		}
+	}
+	cleaned, _ := c.cleanValue("", document)
+	data, err := encode(cleaned)
+	if err != nil {
+		return ""
+	}
+	return string(data)
+}
+
+// cleanValue reports false for a value that is to be left out.
+func (c *cleaner) cleanValue(key string, value any) (cleaned any, keep bool) {
+	switch value := value.(type) {
+	case map[string]any:
+		table := map[string]any{}
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			if inner, keep := c.cleanValue(name, value[name]); keep {
+				table[c.withoutLogins(name)] = inner
+			}
+		}
+		return table, true
+	case map[any]any: // YAML gives this for keys that are not text, which no tool here reads.
+		c.found = true
+		return nil, false
+	case []any:
+		list := []any{}
+		for _, item := range value {
+			if inner, keep := c.cleanValue(key, item); keep {
+				list = append(list, inner)
+			}
+		}
+		return list, true
+	case string:
+		value = c.withoutLogins(value)
+		return value, !c.drops(key, value)
+	case bool, nil:
+		return value, true
+	}
+	return value, !c.drops(key, "a number")
+}
+
+// cleanXML leaves out Maven's servers whole, as a user name or a header there can be a token too.
+func (c *cleaner) cleanXML(text string) string {
+	element := regexp.MustCompile(`(?s)<([\w.-]+)(?:\s[^<>]*)?>(\s*<!\[CDATA\[.*?\]\]>\s*|[^<]*)</[\w.-]+\s*>`)
+	cleanElements := func(text string) string {
+		return element.ReplaceAllStringFunc(c.withoutLogins(text), func(whole string) string {
+			if match := element.FindStringSubmatch(whole); c.drops(match[1], match[2]) {
+				return ""
+			}
+			return whole
+		})
+	}
+	text = regexp.MustCompile(`(?s)<!--.*?-->`).ReplaceAllStringFunc(text, func(comment string) string {
+		cleanElements(comment)
+		return ""
+	})
+	text = regexp.MustCompile(`(?s)<servers\s*>.*?</servers\s*>`).ReplaceAllStringFunc(text, func(servers string) string {
+		hasHeaders := strings.Contains(servers, "<httpHeaders")
+		if !hasHeaders && cleanElements(servers) == servers {
+			return servers
+		}
+		c.found = true
+		return ""
+	})
+	return cleanElements(text)
+}
