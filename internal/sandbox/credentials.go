@@ -4,12 +4,15 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+
+	"github.com/belay/belay/internal/toolconf"
 )
 
 // Credentials lists the folders and files in which a user's tools keep keys:
 // under env's HOME, under the account's own home, and where env's variables
 // move them. Confined commands cannot read them, and policy guards them from
-// file tools. The paths are absolute and clean, and need not exist or be real.
+// file tools. Files of settings are among them while they hold a secret.
+// The paths are absolute and clean, and need not exist or be real.
 //
 // belay's default folders are among them, for when it is using others. Those in
 // use can never be granted, so callers check for them first.
@@ -50,6 +53,7 @@ func Credentials(env []string) []string {
 			}
 		}
 	}
+	paths = append(paths, toolconf.WithSecrets(get)...)
 	slices.Sort(paths)
 	return slices.Compact(paths)
 }

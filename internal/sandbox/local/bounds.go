@@ -17,7 +17,8 @@ type bounds struct {
 	credentials []string
 	temporary   []string
 	rules       sandbox.Rules // nil if the person has none on paths
-	caches      []cache
+	caches      caches
+	settings    *settings
 	named       []string // by the environment, and so to be kept in sight
 	nested      []string // the workspace's folders that are projects themselves
 	gitEnv      []string // It says where the person's git config is.
@@ -27,8 +28,9 @@ type bounds struct {
 }
 
 func newBounds(workspace string, env, private []string) *bounds {
-	b := &bounds{workspace: workspace, private: private, caches: findCaches(env, workspace), nested: findNested(workspace), gitEnv: env}
-	b.credentials = sandbox.Credentials(overlay(env, "PWD="+workspace))
+	b := &bounds{workspace: workspace, private: private, settings: newSettings(env), nested: findNested(workspace), gitEnv: env}
+	b.credentials = slices.DeleteFunc(sandbox.Credentials(overlay(env, "PWD="+workspace)), b.settings.has)
+	b.caches = b.openCaches(env)
 	if home := sandbox.Getenv(env, "HOME"); filepath.IsAbs(home) {
 		b.home, _ = follow(home)
 	}

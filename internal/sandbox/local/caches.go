@@ -2,109 +2,191 @@ package local
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/toolchain"
 )
 
-// cache is a folder that a build tool must write to.
-type cache struct {
-	path string
-
-	// create is set if the tool is installed. Commands cannot make the folder
-	// themselves, as its parent is read-only.
-	create bool
+// caches are the folders that a project's tools write to in place of the person's.
+type caches struct {
+	project *toolchain.Project // It is nil if there is nowhere to keep them.
+	stores  []string           // These hold other projects' caches too.
+	self    string             // This is the real path of this program, which serves Go's build cache.
 }
 
-// findCaches lists the caches of common tools. It leaves out their folders of
-// executables and settings, such as ~/go/bin and ~/.cargo/config.toml.
-func findCaches(env []string, workspace string) []cache {
-	get := func(key string) string { return sandbox.Getenv(env, key) }
-	under := func(dir, name string) string {
-		if !filepath.IsAbs(dir) {
-			return ""
-		}
-		return filepath.Join(dir, name)
+// stagedLayers is the folder of the helper's stage in which it mounts overlays.
+const stagedLayers = "layers"
+
+// layers asks a helper for overlays.
+type layers struct {
+	Dir     string // It takes what is written through them.
+	Folders []toolchain.Layer
+}
+
+// serveGoCache runs inside the sandbox, as a child of the go command, and gives its exit code.
+func serveGoCache(own, persons string) int {
+	if err := toolchain.ServeGoCache(os.Stdin, os.Stdout, own, persons); err != nil {
+		fmt.Fprintln(os.Stderr, "belay: serve Go's build cache:", err)
+		return 1
 	}
-	home := get("HOME")
-	xdg := cmp.Or(get("XDG_CACHE_HOME"), under(home, ".cache"))
-	base, config := xdg, cmp.Or(get("XDG_CONFIG_HOME"), under(home, ".config"))
+	return 0
+}
+
+// openCaches uses belay's own folder where the usual store cannot be made, or lies
+// in the workspace, whose changes are recorded for undo.
+func (b *bounds) openCaches(env []string) (c caches) {
+	if self, err := os.Executable(); err == nil {
+		c.self, _ = follow(self)
+	}
+	opts := toolchain.Options{
+		Project: b.projectPath(), Workspace: b.workspace, Env: env,
+		Installed: func(program string) bool { return lookPath(env, program) != "" },
+	}
 	if runtime.GOOS == "darwin" {
-		base, config = under(home, "Library/Caches"), under(home, "Library/Application Support")
+		opts.Readable = b.settings.copyOf
 	}
-	saved := savedGoEnv(cmp.Or(get("GOENV"), under(config, "go/env")), workspace)
-	goEnv := func(key string) string { return cmp.Or(get(key), sandbox.Getenv(saved, key)) }
-	gopath, _, _ := strings.Cut(cmp.Or(goEnv("GOPATH"), under(home, "go")), ":")
-	cargo := cmp.Or(get("CARGO_HOME"), under(home, ".cargo"))
-
-	var caches []cache
-	installed := map[string]bool{}
-	for _, c := range []struct{ tool, set, usual string }{
-		{"go", goEnv("GOCACHE"), under(base, "go-build")},
-		{"go", goEnv("GOMODCACHE"), under(gopath, "pkg/mod")},
-		{"go", "", under(gopath, "pkg/sumdb")},
-		{"golangci-lint", get("GOLANGCI_LINT_CACHE"), under(base, "golangci-lint")},
-		{"npm", cmp.Or(get("npm_config_cache"), get("NPM_CONFIG_CACHE")), under(home, ".npm")},
-		{"yarn", get("YARN_CACHE_FOLDER"), under(base, "yarn")},
-		{"pnpm", "", under(base, "pnpm")},
-		{"pnpm", get("npm_config_store_dir"), under(cmp.Or(get("XDG_DATA_HOME"), under(home, ".local/share")), "pnpm/store")},
-		{"bun", get("BUN_INSTALL_CACHE_DIR"), under(home, ".bun/install/cache")},
-		{"deno", get("DENO_DIR"), under(base, "deno")},
-		{"python3", get("PIP_CACHE_DIR"), under(base, "pip")},
-		{"uv", get("UV_CACHE_DIR"), under(xdg, "uv")},
-		{"cargo", "", under(cargo, "registry")},
-		{"cargo", "", under(cargo, "git")},
-		{"ccache", get("CCACHE_DIR"), under(base, "ccache")},
-		{"zig", get("ZIG_GLOBAL_CACHE_DIR"), under(xdg, "zig")},
-		{"mvn", "", under(home, ".m2/repository")},
-	} {
-		path := filepath.Clean(cmp.Or(c.set, c.usual))
-		holds := func(other string) bool { return sandbox.Holds(path, filepath.Clean(other)) }
-		if !filepath.IsAbs(path) || holds(home) || slices.ContainsFunc(filepath.SplitList(get("PATH")), holds) {
-			continue
-		}
-		if _, known := installed[c.tool]; !known {
-			installed[c.tool] = lookPath(env, c.tool) != ""
-		}
-		caches = append(caches, cache{path: path, create: installed[c.tool] || c.set != ""})
+	var candidates []string
+	if store, ok := b.outside(toolchain.Store(env)); ok {
+		candidates = append(candidates, store)
 	}
-	return caches
+	if len(b.private) > 0 {
+		if home, err := follow(b.private[0]); err == nil && home != b.workspace {
+			candidates = append(candidates, home+"/caches")
+		}
+	}
+	for _, opts.Store = range candidates {
+		if c.project, _ = toolchain.Open(opts); c.project != nil {
+			c.stores = append(c.stores, opts.Store)
+			break
+		}
+	}
+	if usual, err := follow(toolchain.Store(env)); err == nil && usual != "/" && !sandbox.Holds(usual, b.workspace) {
+		c.stores = append(c.stores, usual)
+	}
+	return c
 }
 
-// savedGoEnv reads what "go env -w" wrote, unless a command could have.
-func savedGoEnv(path, workspace string) []string {
+func (c caches) close() {
+	if c.project != nil {
+		c.project.Close()
+	}
+}
+
+// projectPath is the same for all the folders and linked worktrees of one repository.
+func (b *bounds) projectPath() string {
+	top := b.workspace
+	for top != "/" && !exists(top+"/.git") {
+		top = filepath.Dir(top)
+	}
+	if repo := (&survey{bounds: b}).findRepository(top); repo.confirmed {
+		return cmp.Or(strings.TrimSuffix(repo.common, "/.git"), "/")
+	}
+	return b.workspace
+}
+
+// outside gives a real path, unless it or a link on the way to it lies in the workspace, where commands choose what it is.
+func (b *bounds) outside(path string) (real string, ok bool) {
 	r, err := trace(path)
-	inWorkspace := func(path string) bool { return sandbox.Holds(workspace, path) }
-	if err != nil || !filepath.IsAbs(path) || slices.ContainsFunc(append(r.links, r.real), inWorkspace) {
-		return nil
-	}
-	text, _ := readSmall(r.real)
-	return strings.Split(text, "\n")
+	inWorkspace := func(path string) bool { return sandbox.Holds(b.workspace, path) }
+	return r.real, err == nil && filepath.IsAbs(path) && !slices.ContainsFunc(append(r.links, r.real), inWorkspace)
 }
 
-func (s *survey) addCaches() {
-	var routes []route
-	open := slices.Clone(s.wanted)
-	for _, c := range s.caches {
-		if !c.create && !exists(c.path) {
-			continue
-		}
-		if r, err := trace(c.path); err == nil {
-			routes, open = append(routes, r), append(open, r.real)
+// layers leaves out a folder that a variable makes too wide to be only a cache.
+func (b *bounds) layers(env []string) (l layers) {
+	if b.caches.project == nil {
+		return l
+	}
+	l.Dir = b.caches.project.LayersDir()
+	home, _ := follow(sandbox.Getenv(env, "HOME"))
+	beyondCaches := slices.Concat([]string{home, l.Dir, "/usr/bin", "/etc"}, b.temporary)
+	for _, folder := range b.caches.project.Layers() {
+		real, ok := b.outside(folder.Path)
+		isWide := slices.ContainsFunc(beyondCaches, func(path string) bool { return sandbox.Holds(real, path) })
+		if ok && !isWide && checkWritable(real) == nil {
+			l.Folders = append(l.Folders, toolchain.Layer{Name: folder.Name, Path: real})
 		}
 	}
-	for _, r := range routes {
-		planted := slices.ContainsFunc(r.links, func(link string) bool { return withinAny(link, open) })
-		if planted || s.covers(writable, r.real) || s.isGuarded(r.real) || withinAny(r.real, s.secret) ||
-			slices.Contains(s.temporary, r.real) || checkWritable(r.real) != nil {
-			continue
-		}
-		if os.MkdirAll(r.real, 0o777) == nil {
-			s.add(writable, r.real)
+	return l
+}
+
+// addCaches takes the helper's overlays, by the paths that they are for. Where
+// an approval has made the person's own folder writable, that stays.
+func (s *survey) addCaches(overlays map[string]string) {
+	for path, source := range overlays {
+		if !s.covers(writable, path) && !s.isGuarded(path) && isFolder(path) {
+			s.replace(writable, path, source)
 		}
 	}
+	for _, store := range s.caches.stores {
+		if exists(store) {
+			s.add(hidden, store)
+		}
+	}
+	if project := s.caches.project; project != nil {
+		s.add(writable, slices.DeleteFunc(project.Writable(), func(dir string) bool { return !isFolder(dir) })...)
+	}
+	if self := s.caches.self; len(overlays) == 0 && exists(self) && !s.covers(writable, self) {
+		s.add(shown, self)
+	}
+}
+
+// toolVariables sends a command's tools to the project's folders, wherever its mounts do not let them write.
+func (b *bounds) toolVariables(cmd sandbox.Command, mounts []mount) []string {
+	env := b.settings.variables(mounts)
+	if b.caches.project == nil {
+		return env
+	}
+	canWrite := func(path string) bool {
+		real, err := follow(path)
+		over := nearest(mounts, real).Kind
+		return err == nil && over.isWritable() && over != temporary
+	}
+	online := cmd.Access.Online() || cmd.Access.Logins || len(cmd.Access.HostPorts) > 0
+	command := toolchain.Command{Script: cmd.Script, Online: online, Granted: cmd.Access.WritePaths, CanWrite: canWrite}
+	if over := nearest(mounts, b.caches.self).Kind; over != hidden && over != temporary {
+		command.Self = b.caches.self
+	}
+	return append(env, b.caches.project.Prepare(command)...)
+}
+
+// readOverlaid lets file tools read what commands have put in an overlay, such as a
+// dependency's source. It reports false for a file of the person's, and outside overlays.
+func (s *Sandbox) readOverlaid(real string) (fd int, ok bool) {
+	l := s.currentLink()
+	if l == nil || len(l.overlays) == 0 {
+		return -1, false
+	}
+	over := nearest(l.usualMounts(), real)
+	if over.Kind != writable || over.Source == "" || exists(real) && !isFolder(real) {
+		return -1, false
+	}
+	stage, err := l.borrow(request{Op: opStage})
+	if err != nil {
+		return -1, false
+	}
+	rel, _ := sandbox.Below(over.Path, real)
+	staged := filepath.Join("/", stagedLayers, filepath.Base(over.Source), rel)
+	dir, err := walkFrom(stage, filepath.Dir(staged), false)
+	if err != nil {
+		return -1, false
+	}
+	defer closeFD(dir)
+	name := filepath.Base(staged)
+	fd, err = openChecked(
+		func(st *unix.Stat_t) error { return unix.Fstatat(dir, name, st, unix.AT_SYMLINK_NOFOLLOW) },
+		func(flags int) (int, error) { return openAt(dir, name, flags, 0) })
+	return fd, err == nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
 }

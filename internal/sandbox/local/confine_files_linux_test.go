@@ -55,17 +55,6 @@ func TestAToolchainUnderTmpStaysInSight(t *testing.T) {
 	site{env: []string{"PATH=" + link + "/bin:" + os.Getenv("PATH")}}.forbids(t, "echo >>"+link+"/data").can("mytool")
 }
 
-func TestCaches(t *testing.T) {
-	c := site{
-		setup: "mkdir -p bin home/.cargo/bin home/go/bin home/.config/go; echo GOMODCACHE=$R/mod >home/.config/go/env; " +
-			"for tool in go npm cargo; do install /dev/null bin/$tool; done",
-		env: []string{"PATH=$R/bin:/usr/bin:/bin", "PIP_CACHE_DIR=$R/pip", "UV_CACHE_DIR=$R/home", "CCACHE_DIR=$R/bin"},
-	}
-	b := c.forbids(t, "echo >~/.cargo/bin/x", "echo >~/go/bin/x", "echo >~/.cargo/config.toml", "echo >~/x", "echo >$R/bin/x")
-	b.can("for d in ~/.cache/go-build $R/mod ~/.npm ~/.cargo/registry $R/pip; do echo >$d/x; done")
-	b.host("test -e pip/x")
-}
-
 func TestALinkPlantedInPlaceOfACacheOpensNothing(t *testing.T) {
 	b := site{workspace: "home", setup: "mkdir victim"}.open(t, true)
 	b.can("test -z \"$(ls -A)\"; ln -s $R/victim ~/.npm")

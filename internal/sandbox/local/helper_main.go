@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/toolchain"
 )
 
 const (
@@ -26,6 +28,9 @@ func init() {
 	if slices.Equal(os.Args, helperArgs()) {
 		runHelper()
 		syscall.Exit(0) // past the exit hooks of a program that never ran
+	}
+	if len(os.Args) == 4 && os.Args[1] == toolchain.GoCacheFlag {
+		syscall.Exit(serveGoCache(os.Args[2], os.Args[3]))
 	}
 	if len(os.Args) == 4 && os.Args[1] == probeFlag {
 		syscall.Exit(runProbe(os.Args[2], os.Args[3]))
@@ -47,7 +52,7 @@ func runHelper() {
 		_ = w.send(reply{Err: err.Error()})
 		return
 	}
-	if w.send(reply{Unwatched: h.unwatched, Temp: h.jail.hostTemp()}) == nil {
+	if w.send(reply{Unwatched: h.unwatched, Overlays: h.jail.overlaySources(), Temp: h.jail.hostTemp()}) == nil {
 		h.serve()
 	}
 	h.jail.close()

@@ -24,7 +24,8 @@ func temporaryFolders() []string { return []string{"/tmp", "/dev/shm"} }
 // jail confines the commands of one helper.
 type jail struct {
 	cfg      setup
-	landlock int    // the ABI
+	landlock int // the ABI
+	overlays overlays
 	usual    *view  // of commands with no paths granted; nil until the first
 	temp     string // the commands' TMPDIR, where there are no namespaces
 
@@ -49,6 +50,7 @@ func newJail(cfg setup) (*jail, error) {
 	if err := buildStage(cfg.Limits.Tmp); err != nil {
 		return nil, fmt.Errorf("make the private /dev and /tmp: %w", err)
 	}
+	j.overlays = mountOverlays(cfg.Layers)
 	return j, nil
 }
 
@@ -79,6 +81,7 @@ func (*jail) openStage() (int, error) { return openPlace(stageDir) }
 // admit gives the means to start one command with these mounts.
 func (j *jail) admit(req request) (forkExecFunc, error) {
 	mounts, wide := req.Mounts, req.Wide
+	j.overlays.forget()
 	v := j.usual
 	if wide || v == nil || !v.refresh(mounts) {
 		var err error

@@ -121,5 +121,6 @@ func (l *link) handshake(ctx context.Context, cfg setup) error {
 		return errors.New(ready.Err)
 	}
 	l.unwatched, l.temp = ready.Unwatched, ready.Temp
+	l.overlays = ready.Overlays
 	return nil
 }

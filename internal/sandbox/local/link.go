@@ -25,6 +25,7 @@ type link struct {
 	helper   *os.Process
 	isolated bool
 	confined bool
+	overlays map[string]string // See [reply].
 
 	limits limit.Set
 	cgroup limit.Cgroup

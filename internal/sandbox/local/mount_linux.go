@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 const (
@@ -53,7 +55,7 @@ func mountAll(mounts []mount) error {
 		} else {
 			err = mountGuard(m)
 		}
-		if err != nil {
+		if err != nil && !isMaskedByOverlay(m, mounts, err) {
 			return pathError("mount", m.Path, err)
 		}
 	}
@@ -65,6 +67,19 @@ func mountAll(mounts []mount) error {
 		}
 	}
 	return nil
+}
+
+// isMaskedByOverlay reports whether a guard failed only because a command once
+// removed or replaced its path in an overlay, which leaves nothing to guard.
+func isMaskedByOverlay(m mount, mounts []mount, err error) bool {
+	isMissing := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+	var over mount
+	for _, other := range mounts {
+		if other.fromHost() && sandbox.Holds(other.Path, m.Path) {
+			over = other
+		}
+	}
+	return isMissing && !m.fromHost() && over.Source != ""
 }
 
 func copySource(m mount) (int, error) {
@@ -119,11 +134,6 @@ func mountGuard(m mount) error {
 	}
 	defer closeFD(tree)
 	return attach(tree, m.Path, false)
-}
-
-func isFolder(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
 }
 
 // openPlace opens what a path names, even a link, but follows none: a running

@@ -33,6 +33,9 @@ func (s *Sandbox) openReadable(path string) (int, error) {
 	case s.isPrivate(path):
 		return s.readPrivate(path)
 	}
+	if fd, ok := s.readOverlaid(path); ok {
+		return fd, nil
+	}
 	return openChecked(
 		func(st *unix.Stat_t) error { return unix.Lstat(path, st) },
 		func(flags int) (int, error) { return openNoLinks(path, flags) })

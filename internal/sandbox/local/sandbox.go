@@ -177,6 +177,9 @@ func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 	}
 	if s.link == nil || s.link.isBroken() {
 		cfg := setup{Dir: s.dir, Env: s.env, Confine: s.bounds != nil, Watch: s.watchMode(), MaxLandlock: s.maxLandlock}
+		if cfg.Confine {
+			cfg.Layers = s.bounds().layers(s.env)
+		}
 		l, err := s.launchLimited(ctx, cfg)
 		if err != nil {
 			return nil, err
@@ -225,6 +228,9 @@ func (s *Sandbox) Close() error {
 	defer s.supervision.close() // last, as a command may write while it cleans up
 	if l == nil {
 		return nil
+	}
+	if s.bounds != nil {
+		defer s.bounds().caches.close()
 	}
 	err := l.close()
 	l.networks.Range(func(_, closeAll any) bool {

@@ -29,7 +29,7 @@ type survey struct {
 }
 
 // mounts plans a command's view of the files.
-func (b *bounds) mounts(a sandbox.Access) ([]mount, error) {
+func (b *bounds) mounts(a sandbox.Access, overlays map[string]string) ([]mount, error) {
 	s := &survey{bounds: b, approved: a.WritePaths}
 	if err := checkWritable(b.workspace); err != nil {
 		return nil, fmt.Errorf("the workspace %q %w", b.workspace, err)
@@ -50,11 +50,12 @@ func (b *bounds) mounts(a sandbox.Access) ([]mount, error) {
 	if s.git != "" && !s.isGuarded(s.git) {
 		s.add(writable, s.git)
 	}
-	s.addCaches()
+	s.cleanSettings(slices.Concat(a.ReadPaths, a.WritePaths))
 	if err := s.widen(a); err != nil {
 		return nil, err
 	}
 	s.add(readOnly, uncovered...)
+	s.addCaches(overlays)
 	if HasNamespaces() {
 		s.keepInSight(slices.Concat(b.named, s.paths[writable], a.ReadPaths))
 	} else { // All of the host's /tmp is in sight, and the plan must not take it to cover these.

@@ -38,6 +38,8 @@ type setup struct {
 	Made      []string
 	SharedTmp sharedTmp
 
+	Layers layers
+
 	// MaxLandlock, unless 0, makes the kernel seem older, for tests.
 	MaxLandlock int
 }
@@ -93,6 +95,9 @@ type reply struct {
 
 	// Unwatched, in the answer to [setup], is the reason why commands cannot be watched.
 	Unwatched string
+
+	// Overlays, in the same answer, holds the [mount.Source] of each of the layers that could be mounted.
+	Overlays map[string]string
 
 	// Temp, in that answer, is the folder of the host's that the helper has made for TMPDIR, if any.
 	Temp string
