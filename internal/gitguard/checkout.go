@@ -31,9 +31,11 @@ func (g *Guard) forgetCheckouts() { g.known = checkouts{} }
 // ownCheckout gives the one that holds the workspace. With no repository it has only the person's own sources.
 func (g *Guard) ownCheckout() *checkout {
 	if g.known.own == nil {
-		place, found := git.Folders(g.Workspace)
-		if !found {
-			place.Top = g.Workspace
+		place := git.Place{Top: g.Workspace}
+		for dir := g.Workspace; dir != "/" && place.Own == ""; dir = filepath.Dir(dir) {
+			if nearest, found := placeAt(dir); found {
+				place = nearest
+			}
 		}
 		g.known = checkouts{own: g.readCheckout(place), byFolder: map[string]*checkout{}, read: time.Now()}
 	}
@@ -42,7 +44,8 @@ func (g *Guard) ownCheckout() *checkout {
 
 // checkoutAt gives the nearest checkout that is a folder or holds it, apart from the workspace's own.
 func (g *Guard) checkoutAt(dir string) *checkout {
-	if dir == "/" || dir == g.ownCheckout().Top {
+	own := g.ownCheckout()
+	if dir == "/" {
 		return nil
 	}
 	c, known := g.known.byFolder[dir]
@@ -50,15 +53,26 @@ func (g *Guard) checkoutAt(dir string) *checkout {
 		return c
 	}
 	c = g.checkoutAt(filepath.Dir(dir))
-	if exists(dir + "/.git") {
-		if place, found := git.Folders(dir); found && place.Top == dir {
-			outer := c
-			c = g.readCheckout(place)
-			c.outer = outer
-		}
+	if place, found := placeAt(dir); found && dir != own.Top {
+		outer := c
+		c = g.readCheckout(place)
+		c.outer = outer
 	}
 	g.known.byFolder[dir] = c
 	return c
+}
+
+// placeAt counts a .git folder whatever it lacks, since a command can take parts of one away and bring them back.
+func placeAt(top string) (place git.Place, found bool) {
+	dir := top + "/.git"
+	switch {
+	case !exists(dir):
+		return git.Place{}, false
+	case isFolder(dir):
+		return git.Place{Top: top, Own: dir, Common: dir, Confirmed: true}, true
+	}
+	place, found = git.Folders(top)
+	return place, found && place.Top == top
 }
 
 func (g *Guard) readCheckout(place git.Place) *checkout {

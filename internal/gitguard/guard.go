@@ -150,14 +150,15 @@ func (a attempt) site(path string) site {
 	return s
 }
 
-// isNew reports whether the command is making the checkout that holds a path, as a clone or a copy does.
-func (a attempt) isNew(path string) bool {
-	for top, maker := range a.made {
-		if maker == a.c && sandbox.Holds(top, path) {
-			return true
+// newCheckoutAround gives the top of the nearest checkout that holds a path and
+// that the command is making, as a clone or a copy does. It gives "" if there is none.
+func (a attempt) newCheckoutAround(path string) string {
+	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
+		if a.made[dir] == a.c {
+			return dir
 		}
 	}
-	return false
+	return ""
 }
 
 // write rules on making a file, a folder or a link, and on opening a file for writing.
@@ -169,10 +170,12 @@ func (a attempt) write(s site) error {
 	if willFail := there && a.w.Op == sandbox.Create || !there && a.w.Op == sandbox.Modify; willFail {
 		return sandbox.ErrFutile
 	}
-	isCopied := a.w.Op == sandbox.Create && a.isNew(s.path)
+	// Git and cp make each file afresh, where a shell or an installer opens whatever is there.
+	newTop := a.newCheckoutAround(s.path)
+	isCopied := a.w.Op == sandbox.Create && newTop != ""
 	switch s.role {
 	case belayFile:
-		if isCopied && !a.isWorkspaces(s.path) {
+		if isCopied && newTop != a.Workspace {
 			return nil
 		}
 		return a.refuse(s)
@@ -198,16 +201,6 @@ func (a attempt) write(s site) error {
 	return nil
 }
 
-// isWorkspaces reports whether the only new checkout around a path is the workspace itself.
-func (a attempt) isWorkspaces(path string) bool {
-	for top, maker := range a.made {
-		if maker == a.c && top != a.Workspace && sandbox.Holds(top, path) {
-			return false
-		}
-	}
-	return true
-}
-
 // complete rules on a new entry that may be the last which its folder needs to be a repository's.
 func (a attempt) complete(path string) error {
 	if !completes(path) || !a.lasts(path) {
@@ -226,11 +219,12 @@ func (a attempt) complete(path string) error {
 // remove lets any other repository go, since that runs nothing and undo brings it back.
 func (a attempt) remove(s site) error {
 	isKept := s.isOwn && slices.Contains([]role{hook, hooksFolder, config}, s.role)
+	isHuskysRemoval := isKept && a.w.Op == sandbox.Remove && isHuskyFolder(filepath.Dir(s.path))
 	switch {
 	case s.role == dotGit:
 		a.forgetCheckouts()
 	case !isKept || !exists(s.path) || a.isWriting(s.path):
-	case a.w.Op == sandbox.Remove && s.role == hook && isHuskyFolder(filepath.Dir(s.path)):
+	case isHuskysRemoval:
 		return a.seemToRemove(s)
 	default:
 		return a.refuse(s)

@@ -58,7 +58,7 @@ func TestHarmlessSettings(t *testing.T) {
 }
 
 func TestOnlyLFSsOwnHooksAreStock(t *testing.T) {
-	const stock = "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { echo >&2 \"\\nRemove '.git/hooks/pre-push'.\\n\"; exit 2; }\ngit lfs pre-push \"$@\"\n"
+	const stock = "#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 || { echo >&2 \"\\nRemove it (usually; in '.git/hooks').\\n\"; exit 2; }\ngit lfs pre-push \"$@\"\n"
 	if !isStockHook("pre-push", []byte(stock)) || isStockHook("pre-commit", []byte(stock)) {
 		t.Error("the stock hook counts under its own name, and no other")
 	}

@@ -74,9 +74,6 @@ func openLocked(path string, flags int) *os.File {
 	return file
 }
 
-// writtenWithin bounds how long after its last note a killed guard's command can have changed a suspect.
-const writtenWithin = 2*checkAfter + clockSlack
-
 // recoverOnce checks the suspects that killed guards left in this workspace, and tells a command of what it finds.
 func (g *Guard) recoverOnce(c Command) {
 	if g.recovered || g.notes.dir == "" {
@@ -104,5 +101,5 @@ func (g *Guard) recoverOnce(c Command) {
 		}
 		defer left.close()
 	}
-	g.checkEach(func(s *suspect) (due, last bool) { return s.ended, true })
+	g.checkEach(func(s *suspect) bool { return s.ended })
 }

@@ -80,7 +80,7 @@ func (a attempt) installsLFS(s site) bool {
 // stockHook matches the hooks of git-lfs 2 and 3. Its message can hold nothing that a shell expands.
 var stockHook = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\A#!/bin/sh\ncommand -v git-lfs >/dev/null 2>&1 \|\| \{ (?:echo >&2|printf >&2 "\\n%s\\n\\n") ` +
-		`"(?:[\w .,'/()-]|\\n)*"; exit 2; \}\ngit lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n\z`)
+		`"(?:[\w .,;'/()-]|\\n)*"; exit 2; \}\ngit lfs (pre-push|post-checkout|post-commit|post-merge) "\$@"\n\z`)
 })
 
 func isStockHook(name string, data []byte) bool {

@@ -56,9 +56,9 @@ func (r *Run) End(c Command) {
 	defer g.mu.Unlock()
 	g.recoverOnce(c)
 	g.settleRewrites(func(by Command) bool { return by == c })
-	g.checkEach(func(s *suspect) (due, last bool) {
+	g.checkEach(func(s *suspect) bool {
 		s.ended = s.ended || s.by == c
-		return s.ended, true
+		return s.ended
 	})
 	maps.DeleteFunc(g.made, func(_ string, maker Command) bool { return maker == c })
 	clear(g.probed)
@@ -96,9 +96,6 @@ func (r *Run) reportUnheard(a attempt) {
 	}
 }
 
-// clockSlack allows for file systems whose times lag the clock, or are whole seconds.
-const clockSlack = 2 * time.Second
-
 // changedSince goes by the time that no program can set.
 func changedSince(path string, t time.Time) bool {
 	var st unix.Stat_t
@@ -111,7 +108,7 @@ func (g *Guard) Close() {
 	defer g.mu.Unlock()
 	g.recoverOnce(nobody{})
 	g.settleRewrites(func(Command) bool { return true })
-	g.checkEach(func(*suspect) (due, last bool) { return true, true })
+	g.checkEach(func(*suspect) bool { return true })
 	g.notes.close()
 	if g.timer != nil {
 		g.timer.Stop()

@@ -42,7 +42,8 @@ func (g *Guard) siteOf(path, place string) site {
 	s := siteInGitFolder(path)
 	own := g.ownCheckout()
 	if s.role != ordinary {
-		s.isOwn = s.git == own.Common && (s.root == own.Common+"/hooks" || filepath.Dir(path) == own.Own || filepath.Dir(path) == own.Common)
+		gitFolder := filepath.Dir(s.root)
+		s.isOwn = gitFolder == own.Own || gitFolder == own.Common
 		return s
 	}
 	if s = own.siteOf(path); s.role != ordinary {

@@ -14,8 +14,16 @@ import (
 	"github.com/belay/belay/internal/workspace/git"
 )
 
-// checkAfter is how long a suspect waits for its check if its command runs on.
-const checkAfter = time.Second
+const (
+	// checkAfter is how long a suspect waits for its check if its command runs on.
+	checkAfter = time.Second
+
+	// clockSlack allows for file systems whose times lag the clock, or are whole seconds.
+	clockSlack = 2 * time.Second
+
+	// writtenWithin bounds how long after it was last noted a command can have changed a suspect.
+	writtenWithin = 2*checkAfter + clockSlack
+)
 
 // suspect is a guarded file that a command was let write, since only its content can tell whether it is harmless.
 // The person's own changes make no suspects, and so are never taken back.
@@ -85,20 +93,21 @@ func (g *Guard) checkDue() {
 		return // The guard is closed.
 	}
 	g.timer = nil
-	g.checkEach(func(s *suspect) (due, last bool) {
+	g.checkEach(func(s *suspect) bool {
 		if s.role == steps && !s.ended {
-			return false, false
+			return false
 		}
-		if time.Since(s.noted) < checkAfter/2 {
+		age := time.Since(s.noted)
+		if mayBeUnwritten := age < checkAfter/2 || age < writtenWithin && !exists(s.path); mayBeUnwritten {
 			g.checkSoon()
-			return false, false
+			return false
 		}
-		return true, exists(s.path) || s.ended
+		return true
 	})
 }
 
-// checkEach checks the suspects that are due, and forgets each whose check is the last unless it can still change.
-func (g *Guard) checkEach(when func(*suspect) (due, last bool)) {
+// checkEach checks the suspects that are due, and forgets each unless it can still change.
+func (g *Guard) checkEach(isDue func(*suspect) bool) {
 	if len(g.suspects) == 0 {
 		return
 	}
@@ -109,14 +118,13 @@ func (g *Guard) checkEach(when func(*suspect) (due, last bool)) {
 	slices.SortStableFunc(paths, func(x, y string) int { return rank(g.suspects[x]) - rank(g.suspects[y]) })
 	for _, path := range paths {
 		s := g.suspects[path]
-		due, last := when(s)
-		if !due {
+		if !isDue(s) {
 			continue
 		}
 		if isOpen := g.check(s); isOpen {
 			s.noted = time.Now()
 			g.checkSoon()
-		} else if last {
+		} else {
 			delete(g.suspects, path)
 		}
 	}

@@ -20,8 +20,7 @@ func (j *judge) protectControls(p *piece, at place) {
 	case controlsBelay(at.short):
 		p.insists, remedy = at.short+" controls what belay runs", ", so no call may change it"
 	default:
-		p.insists = "the user's own git will run what is put in " + at.short + ", outside the sandbox"
-		remedy = ", so only a bash call that names it in write_paths may change it"
+		p.insists, remedy = gitWillRun(at), onlyWithWritePaths
 	}
 	if j.Confined {
 		p.forbidden = p.insists + remedy
@@ -40,6 +39,22 @@ func (j *judge) isStartupFile(at place) bool {
 	})
 }
 
+const onlyWithWritePaths = ", so only a bash call that names it in write_paths may change it"
+
+func gitWillRun(at place) string {
+	return "the user's own git will run what is put in " + at.short + ", outside the sandbox"
+}
+
+// protectGitSources restricts a write to a place that controls git by a setting or by its
+// neighbours, and not by its name. A command's write there is left to the sandbox.
+func (j *judge) protectGitSources(p *piece, at place) (restricted bool) {
+	if p.forbidden != "" || !sandbox.ControlsGit(j.Files, at.path) {
+		return false
+	}
+	p.insists, p.forbidden = gitWillRun(at), gitWillRun(at)+onlyWithWritePaths
+	return true
+}
+
 // onlyGitRestricts reports whether a place controls git, and is none of belay's own.
 func (j *judge) onlyGitRestricts(at place) bool {
 	return controlsGit(at.short) && !controlsBelay(at.short) && j.private(at) == "" && !j.Scratch(at.path)
@@ -50,7 +65,7 @@ func (j *judge) onlyGitRestricts(at place) bool {
 func (j *judge) writePath(at place) piece {
 	p := beyondSandbox(j.tree(at, true, nil))
 	j.noteAsked(p, at)
-	if !j.onlyGitRestricts(at) {
+	if !j.onlyGitRestricts(at) && !j.protectGitSources(&p, at) {
 		return p
 	}
 	covers := p.match

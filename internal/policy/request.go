@@ -23,6 +23,7 @@ func (j *judge) file() piece {
 	p := j.filePath(at, write)
 	p.unconfined = write && !at.inside && !j.Scratch(at.path) || j.userCredential(at)
 	if write {
+		j.protectGitSources(&p, at)
 		j.noteAsked(p, at)
 	}
 	if write && at.inside && j.isStartupFile(at) {

@@ -43,10 +43,10 @@ func (g guard) beforeOther(w sandbox.Write) error {
 // check returns the error with which a confined command's write is to fail,
 // or [sandbox.ErrDone] if belay has carried it out.
 func (g guard) check(p *process, w sandbox.Write) error {
-	if err := checkGit(p, w); err != nil {
+	if err := g.checkRules(p, w); err != nil {
 		return err
 	}
-	if err := g.checkRules(p, w); err != nil {
+	if err := checkGit(p, w); err != nil {
 		return err
 	}
 	if err := checkStartup(p, w); err != nil {
