@@ -2,7 +2,10 @@ package test
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -39,8 +42,31 @@ func TestCommandsHoldNoCredentials(t *testing.T) {
 				w.has(w.read("seen"), entry)
 			}
 			w.has(w.seen(), "GH_TOKEN is withheld", "--pass-env GH_TOKEN", "STRIPE_KEY is withheld")
+			w.has(w.belay(0, "doctor", "--sandbox", "none").stdout, "withheld variables", "AWS_SECRET_ACCESS_KEY DATABASE_URL GH_TOKEN OPENAI_API_KEY PIP_INDEX_URL STRIPE_KEY")
 		})
 	}
+}
+
+func TestUnconfinedCommandsUseAProxyWithoutItsPassword(t *testing.T) {
+	const ask = `p=${http_proxy#http://}; exec 3<>/dev/tcp/127.0.0.1/${p##*:} &&
+		printf '%s HTTP/1.0\r\nProxy-Authorization: Basic %%s\r\n\r\n' "$(printf %%s %s | base64)" >&3 && cat <&3`
+	const login = `"${p%%@*}"`
+	w := newWorld(t, calls(
+		bash("env >seen"), bash(fmt.Sprintf(ask, "GET http://a.test/", login)), bash(fmt.Sprintf(ask, "CONNECT a.test:443", login)),
+		bash(fmt.Sprintf(ask, "GET http://a.test/", "nobody")), bash("echo 401 from index.test; false"),
+	), say("Done.")).withCredentials()
+	proxy := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Proxy-Authorization") == "Basic "+base64.StdEncoding.EncodeToString([]byte("me:proxy-0451")) {
+			rw.Header().Set("Content-Length", fmt.Sprint(len("passed "+r.Method)))
+			rw.Header().Set("Connection", "close")
+			fmt.Fprint(rw, "passed "+r.Method)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	w.env["http_proxy"] = "http://me:proxy-0451@" + proxy.Listener.Addr().String()
+	w.belay(0, "run", "--approve", "all", "--sandbox", "none", "go")
+	w.lacks(w.read("seen"), "-0451")
+	w.has(w.seen(), "passed GET", "passed CONNECT", "407", "PIP_INDEX_URL is withheld")
 }
 
 func TestOnlyThePersonPassesAVariableOn(t *testing.T) {

@@ -75,6 +75,7 @@ type Client struct {
 	redactor    *redact.Redactor
 	personalEnv config.Env        // lacks only belay's own secrets, and is for the person's own programs
 	harmlessEnv func() config.Env // lacks every credential
+	standIns    sync.Map          // for each of the person's proxies, the function that gives its stand-in's address
 	canConfine  func() error
 	llamas      llamas
 

@@ -18,6 +18,7 @@ type Report struct {
 	Projects []config.Project
 	Rules    int
 	Warnings []string
+	Withheld []string // the variables whose credentials commands do not get
 
 	ModelErr   error // why there is no model that can be called
 	WatchErr   error // why the writes of commands are not watched, and are inferred from scans
@@ -51,6 +52,7 @@ func (c *Client) Doctor(ctx context.Context, flags session.Settings) (Report, er
 	r := Report{Paths: c.paths, Settings: s, Projects: cfg.Projects, Rules: len(rules.Rules), Warnings: cfg.Warnings, SandboxErr: c.canConfine()}
 	asked, _ := cfg.Settings(session.Settings{}, flags) // It fails only for want of a model.
 	r.FellBack = s.Sandbox == "none" && asked.Sandbox != "none"
+	r.Withheld = c.withheld(cfg, s)
 	if r.ModelErr = config.ErrNoModel; s.Model != "" {
 		_, _, r.ModelErr = c.models(cfg, s, outfit{})
 	}

@@ -32,7 +32,7 @@ type outfit struct {
 	servers []config.Server
 	given   map[string][]string // to each server, which are masked in what it says
 
-	withheld []string // the variables that its commands do not get
+	withheld []lack // the variables that its commands do not get
 
 	personal bool // the servers are the person's own
 }
@@ -48,7 +48,7 @@ func (c *Client) openKit(cfg *config.Config, s session.Settings, private Private
 		}
 		cfg.Secrets = append(cfg.Secrets, secrets...)
 	}
-	o.withheld = c.withheld(cfg, s)
+	o.withheld = c.lacks(cfg, s)
 	if len(s.Kit) == 0 {
 		return o, nil
 	}

@@ -28,10 +28,16 @@ func (e Env) WithoutCredentials() (kept Env) {
 	}
 	for _, entry := range e {
 		name, value, _ := strings.Cut(entry, "=")
-		if !redact.IsCredential(name, value) && !holdsCopy(value, secrets) {
-			kept = append(kept, entry)
-		} else if harmless, ok := withoutCredential(name, value); ok && !holdsCopy(harmless, secrets) {
-			kept = append(kept, name+"="+harmless)
+		if isAddress(name) {
+			value = withoutLogin(name, value)
+		}
+		switch {
+		case !redact.IsCredential(name, value) && !holdsCopy(value, secrets):
+			kept = append(kept, name+"="+value)
+		case strings.HasPrefix(name, "GIT_CONFIG_VALUE_"): // Git fails if one of its numbered settings is missing.
+			kept = append(kept, name+"=")
+		case strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
+			kept = append(kept, name+"=belay.withheld")
 		}
 	}
 	return kept
@@ -45,21 +51,22 @@ func holdsCopy(value string, secrets []string) bool {
 	})
 }
 
-// withoutCredential gives what is left of a variable that programs cannot do without. Without its index, a
-// package manager would install from the public one; and git fails if one of its numbered settings is missing.
-func withoutCredential(name, value string) (harmless string, ok bool) {
-	name, harmless = strings.ToUpper(name), redact.WithoutUserinfo(value)
-	clean := !redact.IsCredential(name, harmless)
-	switch {
-	case strings.HasPrefix(name, "GIT_CONFIG_VALUE_") && !clean:
-		return "", true
-	case strings.HasPrefix(name, "GIT_CONFIG_KEY_") && !clean:
-		return "belay.withheld", true
-	}
-	isAddress := slices.ContainsFunc([]string{"PROXY", "INDEX", "REGISTR", "MIRROR", "REPOSITORY", "FIND_LINKS", "CHANNEL", "GIT_CONFIG_"}, func(word string) bool {
-		return strings.Contains(name, word)
+// isAddress knows the variables that are better given without their logins than withheld.
+// Without its index, a package manager would install from the public one.
+func isAddress(name string) bool {
+	return slices.ContainsFunc([]string{"PROXY", "INDEX", "REGISTR", "MIRROR", "FIND_LINKS", "CHANNEL", "GIT_CONFIG_"}, func(word string) bool {
+		return strings.Contains(strings.ToUpper(name), word)
 	})
-	return harmless, isAddress && clean
+}
+
+// withoutLogin leaves the user in an address such as ssh://git@host. A proxy's address need not have a scheme.
+func withoutLogin(name, value string) string {
+	if at := strings.LastIndexByte(value, '@'); slices.Contains(ProxyVariables(), name) && !strings.Contains(value, "://") {
+		return value[at+1:]
+	} else if strings.Contains(value, "ssh://") {
+		return value
+	}
+	return redact.WithoutUserinfo(value)
 }
 
 // Variables splits the environment into names and values.

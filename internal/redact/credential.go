@@ -7,7 +7,7 @@ import (
 
 // IsCredential reports whether a variable holds a credential, going by its name and by its value.
 func IsCredential(name, value string) bool {
-	return isNamedCredential(name, value) || len(embedded(value)) > 0 || New().Text(value) != value
+	return isNamedCredential(name, value) || len(embedded(value)) > 0 || hasPassword(value) || New().Text(value) != value
 }
 
 // isNamedCredential reports whether the whole of a value is a secret.
@@ -143,6 +143,14 @@ func pairSecret(before string, separator byte, after string) string {
 		return ""
 	}
 	return after
+}
+
+// hasPassword reports whether a URL in a value has any password, even a common word, for another machine than this.
+func hasPassword(value string) bool {
+	return slices.ContainsFunc(userinfos(value), func(info string) bool {
+		_, password, _ := strings.Cut(info, ":")
+		return password != "" && !hasAny(value, info+"@localhost", info+"@127.0.0.1")
+	})
 }
 
 // userinfos lists what stands between "://" and "@" in each of a value's URLs.

@@ -73,6 +73,7 @@ func (a *app) examine(ctx context.Context, c *client.Client, flags session.Setti
 	for _, warning := range r.Warnings {
 		checks = append(checks, check{"warning", false, warning})
 	}
+	checks = append(checks, check{"withheld variables", true, cmp.Or(strings.Join(r.Withheld, " "), "none")})
 	checks = append(checks, check{"policy", true, fmt.Sprintf("approve %s; rules: %d", s.Approve, r.Rules)})
 	switch {
 	case config.IsRemote(s.Sandbox):
