@@ -42,7 +42,7 @@ func (a attempt) replaceConfig(draft string, s site) error {
 	a.forgetCheckouts()
 	switch {
 	case presentErr == nil && slices.Equal(present, proposed), a.followsFailedProbe(s.path, present, proposed):
-	case presentErr == nil && a.c.IsMount(s.path):
+	case a.c.IsMount(s.path) && linksTo(s.path) == 1:
 		err = dir.overwrite(name, proposed, len(present))
 	default:
 		err = dir.replace(name, proposed, dir.mode(draftName))

@@ -43,6 +43,21 @@ func hasKind(path string, kind uint32) bool {
 func isFolder(path string) bool { return hasKind(path, unix.S_IFDIR) }
 func isLink(path string) bool   { return hasKind(path, unix.S_IFLNK) }
 
+// linksTo gives the number of a file's names.
+func linksTo(path string) int {
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) != nil {
+		return 0
+	}
+	return int(st.Nlink)
+}
+
+func isSameFile(one, other string) bool {
+	first, firstErr := os.Lstat(one)
+	second, secondErr := os.Lstat(other)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
 // readFile follows links, as git does, and never opens anything but a regular file.
 func readFile(path string) ([]byte, error) {
 	if info, err := os.Stat(path); err != nil {

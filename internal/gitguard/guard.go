@@ -49,6 +49,9 @@ type Command interface {
 	// IsMount reports whether a path is a mount point in its sandbox.
 	IsMount(real string) bool
 
+	// HasExited reports whether its shell has, though children of that may live on.
+	HasExited() bool
+
 	// Refuse tells the model.
 	Refuse(sandbox.Refusal)
 }
@@ -164,6 +167,9 @@ func (a attempt) newCheckoutAround(path string) string {
 // write rules on making a file, a folder or a link, and on opening a file for writing.
 func (a attempt) write(s site) error {
 	if s.role == ordinary {
+		if other := a.guardedName(s.path); other.role != ordinary {
+			return a.refuse(other)
+		}
 		return a.complete(s.path)
 	}
 	there := exists(s.path)
@@ -199,6 +205,27 @@ func (a attempt) write(s site) error {
 	}
 	a.suspect(s)
 	return nil
+}
+
+// guardedName finds the config or the hook of the workspace's repository that a file is a hard link to.
+// No mount keeps a command from writing it under its other name.
+func (a attempt) guardedName(path string) site {
+	if a.w.Op == sandbox.Create || !a.lasts(path) || linksTo(path) < 2 {
+		return site{}
+	}
+	own := a.ownCheckout()
+	names := slices.Concat(own.Configs, own.Hooks)
+	for _, dir := range append(slices.Clone(own.Hooks), own.Common+"/hooks") {
+		for _, entry := range readFolder(dir) {
+			names = append(names, dir+"/"+entry.Name())
+		}
+	}
+	for _, name := range names {
+		if name != path && isSameFile(name, path) {
+			return a.site(name)
+		}
+	}
+	return site{}
 }
 
 // complete rules on a new entry that may be the last which its folder needs to be a repository's.
@@ -273,4 +300,5 @@ func (nobody) Call() string           { return "" }
 func (nobody) WritePaths() []string   { return nil }
 func (nobody) MayWrite(string) bool   { return false }
 func (nobody) IsMount(string) bool    { return false }
+func (nobody) HasExited() bool        { return true }
 func (nobody) Refuse(sandbox.Refusal) {}

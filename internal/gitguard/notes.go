@@ -96,10 +96,10 @@ func (g *Guard) recoverOnce(c Command) {
 			// A file that has changed since then is the person's.
 			if !changedSince(n.Path, n.Noted.Add(writtenWithin)) && g.suspects[n.Path] == nil {
 				s := site{role: n.Role, path: n.Path, root: n.Root, git: n.Git, isSetting: n.IsSetting}
-				g.suspects[n.Path] = &suspect{site: s, by: c, before: n.Before, noted: n.Noted, ended: true}
+				g.suspects[n.Path] = &suspect{site: s, by: c, before: n.Before, noted: n.Noted}
 			}
 		}
 		defer left.close()
 	}
-	g.checkEach(func(s *suspect) bool { return s.ended })
+	g.checkEach(func(s *suspect) bool { return s.by.HasExited() })
 }

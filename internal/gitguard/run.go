@@ -55,12 +55,9 @@ func (r *Run) End(c Command) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.recoverOnce(c)
-	g.settleRewrites(func(by Command) bool { return by == c })
-	g.checkEach(func(s *suspect) bool {
-		s.ended = s.ended || s.by == c
-		return s.ended
-	})
-	maps.DeleteFunc(g.made, func(_ string, maker Command) bool { return maker == c })
+	g.settleRewrites(Command.HasExited)
+	g.checkEach(func(s *suspect) bool { return s.by == c || s.by.HasExited() && !s.mayBeUnwritten() })
+	maps.DeleteFunc(g.made, func(_ string, maker Command) bool { return maker.HasExited() })
 	clear(g.probed)
 
 	// Neither git nor a person puts a commondir there, so it needs no witness.

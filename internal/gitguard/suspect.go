@@ -32,7 +32,6 @@ type suspect struct {
 	by     Command
 	before []byte    // It is nil if there was no file.
 	noted  time.Time // The command may have written it until then.
-	ended  bool      // The command's shell has exited.
 }
 
 func (a attempt) suspect(s site) {
@@ -43,7 +42,7 @@ func (a attempt) suspect(s site) {
 			sus.before, _ = readFile(s.path)
 		}
 	}
-	sus.by, sus.noted, sus.ended = a.c, time.Now(), false
+	sus.by, sus.noted = a.c, time.Now()
 	a.watch(sus)
 }
 
@@ -85,6 +84,12 @@ func (a attempt) moveSuspects(source, target string) {
 	}
 }
 
+// mayBeUnwritten reports whether the write that was let through may be yet to happen.
+func (s *suspect) mayBeUnwritten() bool {
+	age := time.Since(s.noted)
+	return age < checkAfter/2 || age < writtenWithin && !exists(s.path)
+}
+
 // checkDue checks the suspects of commands that run on. A rebase is left to run its own steps.
 func (g *Guard) checkDue() {
 	g.mu.Lock()
@@ -94,11 +99,10 @@ func (g *Guard) checkDue() {
 	}
 	g.timer = nil
 	g.checkEach(func(s *suspect) bool {
-		if s.role == steps && !s.ended {
+		if s.role == steps && !s.by.HasExited() {
 			return false
 		}
-		age := time.Since(s.noted)
-		if mayBeUnwritten := age < checkAfter/2 || age < writtenWithin && !exists(s.path); mayBeUnwritten {
+		if s.mayBeUnwritten() {
 			g.checkSoon()
 			return false
 		}

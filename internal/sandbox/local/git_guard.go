@@ -46,6 +46,16 @@ func (c gitCommand) Call() string             { return c.p.call }
 func (c gitCommand) WritePaths() []string     { return c.p.access.WritePaths }
 func (c gitCommand) Refuse(r sandbox.Refusal) { c.p.refuse(r) }
 
+// HasExited reports true for a process whose command is not known, since no exit of that will be heard of.
+func (c gitCommand) HasExited() bool {
+	select {
+	case <-c.p.exited:
+		return true
+	default:
+		return c.p.exited == nil
+	}
+}
+
 func (c gitCommand) MayWrite(real string) bool {
 	return nearest(c.p.currentMounts(), real).Kind.isWritable()
 }

@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -147,6 +148,7 @@ func TestNothingIsLeftForThePersonsGitToRun(t *testing.T) {
 		"deep hooks":       {deep, "cd a/b/c/d/e/.git; mv hooks h; cp $R/mark h/pre-commit; mv h hooks", "cd a/b/c/d/e; " + commit},
 		"linked hooks":     {deep, "cd a/b/c/d/e/.git; mv hooks h; cp $R/mark h/pre-commit; ln -s h hooks", "cd a/b/c/d/e; " + commit},
 		"hard link":        {deep, "ln a/b/c/d/e/.git/config c; " + setting + " >>c", "git -C a/b/c/d/e status"},
+		"old hard link":    {"ln .git/config c", setting + " >>c", "git status"},
 		"disabled hook":    {deep + "; install -m644 ../mark a/b/c/d/e/.git/hooks/pre-commit", "chmod +x a/b/c/d/e/.git/hooks/*", "cd a/b/c/d/e; " + commit},
 		"submodule":        {"git submodule -q add ../up sub", "git -C sub config core.fsmonitor $R/mark", "git status"},
 		"new hook":         {"", "git init -q a; cp $R/mark a/.git/hooks/pre-commit; mv a b", "cd b; " + commit},
@@ -292,6 +294,21 @@ func TestALingeringCommandIsCheckedWhenTheSandboxCloses(t *testing.T) {
 	b.host("cd w; echo >go; read <ready")
 	must(t, b.Close())
 	b.host("! git -C w/a config alias.a")
+}
+
+func TestWhatALingeringChildLeavesIsCheckedWithoutAnotherCommand(t *testing.T) {
+	b := site{setup: repos + "mkdir .git/rebase-merge; mkfifo go"}.open(t, true)
+	told := make(chan sandbox.Refusal, 1)
+	p, err := b.Start(t.Context(), sandbox.Command{
+		Script: "(read <go; echo exec a >.git/rebase-merge/git-rebase-todo) &", Output: io.Discard,
+		Refused: func(r sandbox.Refusal) { told <- r },
+	})
+	must(t, err)
+	_, err = p.Wait()
+	must(t, err)
+	b.host("echo >w/go")
+	<-told
+	b.host("grep -x '# exec a' w/.git/rebase-merge/git-rebase-todo")
 }
 
 func TestNewBelayFoldersAreRefused(t *testing.T) {
