@@ -81,6 +81,9 @@ func (s *survey) guardSources(top string, repo repository) (err error) {
 		sources.Hooks = nil
 	}
 	for _, path := range slices.Concat(sources.Hooks, sources.Configs) {
+		if !exists(path) { // Nothing can be mounted there, so it is left to the guard.
+			continue
+		}
 		if real, followErr := follow(path); followErr != nil || !sandbox.Holds(real, top) {
 			err = errors.Join(err, s.protectGit(path, nil))
 		}

@@ -107,6 +107,7 @@ func TestOrdinaryGitWorkIsNotRefused(t *testing.T) {
 		"names":     {"", "mkdir -p src/{hooks,refs,objects,modules}; echo >src/hooks/use.js; echo >src/config; git branch config; git branch hooks/a; mkdir c; : >c/.git"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			b := site{setup: repos + c.setup}.open(t, true)
 			b.works(c.script)
 			b.host(`test -z "$(find w -name '*.refused')"`)
@@ -169,6 +170,7 @@ func TestNothingIsLeftForThePersonsGitToRun(t *testing.T) {
 		"husky's stub":     {husky, "echo $R/mark >.husky/_/h", commit},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			for _, confine := range []bool{true, false} {
 				if !confine && os.Getenv(setupVar) != "" {
 					return // The run that started this one shows that the script works.
@@ -225,6 +227,7 @@ func TestTheModelIsToldWhatToAskForAndThatWorks(t *testing.T) {
 		"worktree":  {"tree", "cp $R/mark $R/w/.git/hooks/pre-commit", "$R/w/.git/hooks", "test -x .git/hooks/pre-commit"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			b := site{setup: setup, workspace: c.workspace}.open(t, true)
 			ask := b.expand([]string{c.ask})[0]
 			b.isTold("("+strings.ReplaceAll(c.script, ";", " &&")+") 2>/dev/null || true", `write_paths: ["`+ask+`"]`)
