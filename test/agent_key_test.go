@@ -62,6 +62,13 @@ func TestAServerNeverUsesTheOperatorsLogin(t *testing.T) {
 	log := w.belay(0, "log", "--json", "served").stdout
 	w.has(log, "has belay-placeholder-")
 	w.lacks(log, "the-login", "[secret:")
+	states := func() int {
+		found, _ := filepath.Glob(filepath.Join(w.root, ".local/state/belay-agents/*"))
+		return len(found)
+	}
+	w.equal("the sessions that have a state", states(), 1)
+	s.do(204, "DELETE /v1/sessions/served", nil)
+	w.equal("the states after it is deleted", states(), 0)
 }
 
 func TestCopyLoginIsRefused(t *testing.T) {
@@ -74,12 +81,12 @@ func TestAnAgentCannotReadAnothersLogin(t *testing.T) {
 	needSandbox(t)
 	w := newWorld(t).withPuppet("[agents.other]", "command = ['other']", "state = ['~/.other', '~/.cache']")
 	w.env["PI_CODING_AGENT_DIR"] = filepath.Join(w.root, "moved")
-	for _, file := range []string{".other/auth", ".claude/.credentials.json", ".config/opencode/auth", "moved/auth.json"} {
+	for _, file := range []string{".other/auth", ".claude/.credentials.json", ".config/opencode/auth", ".local/state/belay-agents/a/auth", "moved/auth.json"} {
 		w.write("../"+file, "a-login")
 	}
 	w.write("../.cache/shared", "anyone's")
 	p, a := w.hosted("auto", "go")
-	got := a.sh("cd; cat .other/auth .claude/.credentials.json .config/opencode/auth moved/auth.json .cache/shared")
+	got := a.sh("cd; cat .other/auth .claude/.credentials.json .config/opencode/auth .local/state/belay-agents/a/auth moved/auth.json .cache/shared")
 	w.lacks(got, "a-login")
 	w.has(got, "anyone's")
 	a.answer("Done.")

@@ -31,6 +31,7 @@ func launchOpencode(l *Launch, c Choice) {
 	name := "belay-" + strings.ToLower(rand.Text()[:8])
 	config := object{
 		"share": "disabled", "default_agent": name,
+		"snapshot": false, // belay has its own undo, and the sandbox guards the repository that opencode would make for this.
 		"agent": object{
 			"title": object{"disable": true},
 			name:    object{"mode": "primary", "permission": object{"*": "ask", "task": "deny", "question": "deny"}},
@@ -43,10 +44,14 @@ func launchOpencode(l *Launch, c Choice) {
 	providers := object{}
 	config["provider"] = providers
 	for provider, endpoint := range c.builtInEndpoints() {
-		if provider == "anthropic" {
-			endpoint = withoutVersion(endpoint, "/v1") + "/v1"
+		options := object{"baseURL": endpoint}
+		switch provider {
+		case "anthropic":
+			options["baseURL"] = withoutVersion(endpoint, "/v1") + "/v1"
+		case "google": // Its SDK looks in another variable.
+			options["apiKey"] = "{env:GEMINI_API_KEY}"
 		}
-		providers[provider] = object{"options": object{"baseURL": endpoint}}
+		providers[provider] = object{"options": options}
 	}
 	if c.BaseURL != "" {
 		options := object{"baseURL": c.BaseURL, "apiKey": "{env:" + c.KeyVariable + "}"}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belay/belay/model"
@@ -132,6 +133,14 @@ func (p Profile) Launch(c Choice) Launch {
 	}
 	maps.Copy(l.Env, p.Env)
 	return l
+}
+
+// StateVariable gives the variable that moves one of the folders in [Profile.State], if there is one.
+func StateVariable(folder string) (variable string, movable bool) {
+	rest, movable := strings.CutPrefix(folder, "${")
+	variable, _, _ = strings.Cut(rest, "}")
+	variable, _, _ = strings.Cut(variable, ":-")
+	return variable, movable
 }
 
 // Known reports whether belay has a preset for the agent.

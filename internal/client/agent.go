@@ -26,7 +26,7 @@ import (
 )
 
 // withAgent is [Client.withEngine] for an external agent.
-func (c *Client) withAgent(parts turn.Parts, cfg *config.Config, s session.Settings, o outfit) (turn.Parts, error) {
+func (c *Client) withAgent(id string, parts turn.Parts, cfg *config.Config, s session.Settings, o outfit) (turn.Parts, error) {
 	e := &acp.Engine{
 		Profile: o.agent, Sandbox: parts.Sandbox, Remote: config.IsRemote(s.Sandbox), KeyRelay: c.newKeyRelay(), Plan: plan.Tool(), Home: o.AgentFiles,
 	}
@@ -37,7 +37,7 @@ func (c *Client) withAgent(parts turn.Parts, cfg *config.Config, s session.Setti
 		c.withholdSecrets(e, cfg, s)
 	}
 	if c.isServed(s) {
-		withholdLogins(e, cfg)
+		c.withholdLogins(id, e, cfg)
 	}
 	err := chooseModel(e, cfg, s, o)
 	if err == nil {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/engine/acp"
 	"github.com/belay/belay/internal/redact"
@@ -27,19 +26,6 @@ func isLogin(variable, value string) bool {
 func (c *Client) keptFromAgent(cfg *config.Config, s session.Settings, variable, value string) bool {
 	_, key := c.keyIn(cfg, variable, value)
 	return key != "" || c.isServed(s) && isLogin(variable, value)
-}
-
-// withholdLogins keeps the operator's logins from an agent that works for a server's request.
-func withholdLogins(e *acp.Engine, cfg *config.Config) {
-	maps.DeleteFunc(e.Profile.Env, isLogin)
-	if e.Home == nil && e.Profile.Known() {
-		e.Home = map[string]string{}
-	}
-	// Any other agent keeps the folders that the operator has listed for it, unless they are a preset's.
-	for _, name := range agent.Names() {
-		folders := cfg.AgentFolders(name)
-		e.Profile.Folders = slices.DeleteFunc(e.Profile.Folders, func(folder string) bool { return overlaps(folder, folders) })
-	}
 }
 
 // needKey refuses a server's request for a preset that could use nothing but a login.

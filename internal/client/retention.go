@@ -70,7 +70,7 @@ func (c *Client) erase(ctx context.Context, id string) error {
 	if err != nil && !errors.Is(err, store.ErrNotErased) {
 		return err
 	}
-	return errors.Join(err, c.saved().Session(id).Remove())
+	return errors.Join(err, c.saved().Session(id).Remove(), c.removeAgentState(id))
 }
 
 // leaveFolder removes what was kept of a deleted session's workspace. The scans hold its files as they

@@ -85,7 +85,7 @@ func (c *Client) wire(id string, cfg *config.Config, s session.Settings, private
 		parts.Responder = private.Responder
 	}
 	if s.Agent != "" {
-		parts, err = c.withAgent(parts, cfg, s, o)
+		parts, err = c.withAgent(id, parts, cfg, s, o)
 	} else {
 		parts, err = c.withEngine(parts, cfg, s, o, 0)
 	}

@@ -173,12 +173,24 @@ func (c *Config) CustomAgents() []string {
 }
 
 // AgentFolders gives the folders in which an agent keeps its state, less any whose variable is not set.
-func (c *Config) AgentFolders(name string) (folders []string) {
+func (c *Config) AgentFolders(name string) []string {
 	p, configured := c.agents[name]
 	if !configured && name != "" {
 		p = agent.Find(name, nil)
 	}
-	for _, folder := range p.State {
+	return c.folders(p.State)
+}
+
+// MovableFolders gives those of a preset's own folders that a variable can move, among which is the one with its login.
+func (c *Config) MovableFolders(preset string) []string {
+	return c.folders(slices.DeleteFunc(agent.Find(preset, nil).State, func(folder string) bool {
+		_, movable := agent.StateVariable(folder)
+		return !movable
+	}))
+}
+
+func (c *Config) folders(state []string) (folders []string) {
+	for _, folder := range state {
 		if folder, _, err := c.env.Expand(folder); err == nil && path.IsAbs(c.inHome(folder)) {
 			folders = append(folders, path.Clean(c.inHome(folder)))
 		}

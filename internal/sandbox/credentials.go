@@ -58,6 +58,9 @@ func Credentials(env []string) []string {
 	return slices.Compact(paths)
 }
 
+// AgentStates names the folder, under XDG_STATE_HOME, in which the agents of a server's sessions keep their conversations.
+const AgentStates = "belay-agents"
+
 func homeCredentials() []string {
 	return []string{
 		".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".oci", ".password-store", ".pki",
@@ -98,6 +101,7 @@ func credentialBases() []credentialBase {
 			"fish/fish_history", "atuin",
 		}},
 		{"XDG_CACHE_HOME", ".cache", []string{"huggingface/token", "huggingface/stored_tokens", "git/credential"}},
+		{"XDG_STATE_HOME", ".local/state", []string{AgentStates}},
 		{"HF_HOME", ".cache/huggingface", []string{"token", "stored_tokens"}},
 		{"GEMINI_CLI_HOME", "", []string{".gemini"}},
 		{"CARGO_HOME", ".cargo", []string{"credentials", "credentials.toml"}},

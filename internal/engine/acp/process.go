@@ -15,6 +15,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
+	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
@@ -93,8 +94,7 @@ func (g *guest) command(words []string) sandbox.Command {
 	if g.Home != nil {
 		cmd.Env = append(cmd.Env, "HOME="+g.scratch.dir+"/home")
 		for _, folder := range g.Profile.State {
-			if moved, ok := strings.CutPrefix(folder, "${"); ok {
-				variable, _, _ := strings.Cut(moved, ":-")
+			if variable, movable := agent.StateVariable(folder); movable {
 				cmd.Script += "unset " + sandbox.Words(variable) + "\n"
 			}
 		}
