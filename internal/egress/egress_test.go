@@ -72,7 +72,7 @@ func onlyLoopback(addr netip.Addr) error {
 
 func addressOf(t *testing.T, pass *Pass) *url.URL {
 	t.Helper()
-	address, err := url.Parse(sandbox.Getenv(pass.Env(), "https_proxy"))
+	address, err := url.Parse(sandbox.Getenv(pass.Env(nil), "https_proxy"))
 	must(t, err)
 	return address
 }

@@ -20,6 +20,9 @@ type Kit struct {
 const (
 	bundleFile = "bundle.pem"
 	extraFile  = "extra.pem"
+
+	// askpassFile answers git's questions. Git LFS sends nothing to a private repository until it has a password.
+	askpassFile = "askpass"
 )
 
 // Kit returns nil if the user has no logins, so that every host is tunnelled. It returns
@@ -38,6 +41,7 @@ func (p *Proxy) Kit() (*Kit, error) {
 	}
 	extra := string(ca.pem()) + string(p.usersRoots())
 	kit := &Kit{Files: map[string]string{extraFile: extra, bundleFile: extra + string(p.systemRoots())}, standIns: standIns}
+	kit.Files[askpassFile] = "#!/bin/sh\necho " + login.StandIn + "\n"
 	maps.Copy(kit.Files, standIns.GH)
 	p.kit.Store(kit)
 	return kit, nil
@@ -50,6 +54,10 @@ func (k *Kit) Env(dir string, own []string) (env []string) {
 	}
 	for _, name := range extraVariables() {
 		env = append(env, name+"="+filepath.Join(dir, extraFile))
+	}
+	env = append(env, "GIT_ASKPASS="+filepath.Join(dir, askpassFile))
+	if k.standIns.GitHelper { // It runs outside. Here it could only fail, or store the stand-in.
+		env = append(env, configureGit(own, "credential.https://.helper="))
 	}
 	if len(k.standIns.GH) > 0 {
 		env = append(env, "GH_CONFIG_DIR="+dir, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=0")

@@ -45,7 +45,8 @@ func (p *Proxy) Pass(cmd sandbox.Command) *Pass {
 func (p *Pass) key() [sha256.Size]byte { return sha256.Sum256([]byte(basic(p.user))) }
 
 // Env points the command at the proxy, with a credential that each request must have.
-func (p *Pass) Env() []string {
+// The variables go over those that it has already.
+func (p *Pass) Env(own []string) []string {
 	address := (&url.URL{Scheme: "http", User: p.user, Host: p.proxy.address}).String()
 	env := []string{"NODE_USE_ENV_PROXY=1"}
 	set := func(name, value string) { env = append(env, name+"="+value, strings.ToUpper(name)+"="+value) }
@@ -53,10 +54,24 @@ func (p *Pass) Env() []string {
 		set(name, address)
 	}
 	set("no_proxy", "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1") // These are the session's own servers.
+
+	// Git would prefer a proxy in the user's config, and would have their helper store this credential.
+	git := configureGit(own, "http.proxy="+address, "credential.http://"+p.proxy.address+".helper=")
+	env = append(env, git, "GIT_HTTP_PROXY_AUTHMETHOD=basic")
 	if len(p.access.SSHHosts) > 0 {
 		env = append(env, relayVariable+"="+address)
 	}
 	return env
+}
+
+// configureGit gives the variable in which "git -c" hands settings on, with some more.
+func configureGit(env []string, settings ...string) string {
+	const name = "GIT_CONFIG_PARAMETERS"
+	value := sandbox.Getenv(env, name)
+	for _, setting := range settings {
+		value += " " + sandbox.Quote(setting)
+	}
+	return name + "=" + strings.TrimSpace(value)
 }
 
 // Started gives the channel that is closed when the command's shell exits. From then

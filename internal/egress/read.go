@@ -56,17 +56,18 @@ func isReadingGet(place string, query url.Values) bool {
 // handsOutTokens knows the places where registries and forges trade a login for a token, or show one.
 func handsOutTokens(place string) bool {
 	folder, name := path.Split(place)
-	isScopedPackage := strings.HasPrefix(path.Base(folder), "@")
-	isIndexPage := path.Base(folder) == "simple"
+	if strings.Contains(folder, "/api/npm/") && path.Base(folder) == "auth" {
+		return true // Artifactory prints an .npmrc for a scope here.
+	}
 	names := []string{
 		"token", "tokens", "access_token", "access_tokens", "accesstoken", "user-token", "apikey", "api-key", "encryptedpassword",
 		"auth", "authorize", "authenticate", "login",
 	}
+	// In these places people choose the name.
+	isPackage := strings.HasPrefix(path.Base(folder), "@") || path.Base(folder) == "simple"
+	isRepository := path.Base(path.Dir(path.Dir(place))) == "repos"
 	isSource := strings.Contains(folder, "/contents/") || strings.Contains(folder, "/repository/files/")
-	if strings.Contains(place, "/api/npm/") && strings.Contains(folder, "/auth/") { // Artifactory prints an .npmrc for a scope here.
-		return !strings.Contains(folder, "/@")
-	}
-	return slices.Contains(names, name) && !isScopedPackage && !isIndexPage && !isSource
+	return slices.Contains(names, name) && !isPackage && !isRepository && !isSource
 }
 
 func isGraphQL(place string) bool { return place == "/graphql" || place == "/api/graphql" }

@@ -178,12 +178,14 @@ type StandIns struct {
 
 	// GH holds the files of a folder for GH_CONFIG_DIR, by name. It is empty if gh has no login.
 	GH map[string]string
+
+	GitHelper bool // The user's git has a credential helper, which the store asks.
 }
 
 // StandIns returns no secret.
 func (s *Store) StandIns() StandIns {
 	found := s.read()
-	return StandIns{Env: found.standIns, GH: found.ghFiles()}
+	return StandIns{Env: found.standIns, GH: found.ghFiles(), GitHelper: found.git.hasHelper}
 }
 
 // Authorities gives the files of certificate authorities that the user's git and npm are set to trust.

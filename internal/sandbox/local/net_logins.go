@@ -67,6 +67,9 @@ func (s *Sandbox) writeInside(ctx context.Context, files map[string]string) (dir
 	script := `set -e; PATH=/usr/bin:/bin:$PATH; dir=$(mktemp -d "$TMPDIR/.belay-network.XXXXXX")` + "\n"
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		script += "printf %s " + sandbox.Quote(files[name]) + ` >"$dir"/` + sandbox.Quote(name) + "\n"
+		if strings.HasPrefix(files[name], "#!") {
+			script += `chmod +x "$dir"/` + sandbox.Quote(name) + "\n"
+		}
 	}
 	var output, problems strings.Builder
 	p, err := s.start(ctx, sandbox.Command{

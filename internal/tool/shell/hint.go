@@ -20,9 +20,6 @@ func hint(output string, failed bool, workspace string, a sandbox.Access) string
 	if strings.Contains("\n"+output, "\nerror: could not write config file ") && strings.Contains(output, "busy") {
 		return guardedHint
 	}
-	if text := loginHint(output, a); text != "" {
-		return text
-	}
 	if !failed {
 		return ""
 	}

@@ -53,6 +53,9 @@ func start(ctx context.Context, call tool.Call, cmd command, output io.Writer) (
 		defer close(r.done)
 		r.wait()
 		if cmd.confined {
+			if refusal, ok := missingLogin(seen.String(), call.Access); ok {
+				refused.add(refusal)
+			}
 			explainDenials(process, seen.String(), refused)
 			r.hint = hint(seen.String(), r.failure() != nil, call.Sandbox.Dir(), call.Access)
 		}

@@ -1,0 +1,167 @@
+package login_test
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/belay/belay/internal/egress/login"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// user has a home, in which the folder "work" is the workspace.
+type user struct {
+	t    *testing.T
+	home string
+	env  []string
+}
+
+func newUser(t *testing.T, env ...string) *user {
+	home := t.TempDir()
+	return &user{t, home, append([]string{"HOME=" + home, "PATH=" + home + "/work/bin:" + home + "/bin:/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1"}, env...)}
+}
+
+func (u *user) save(name, text string) {
+	path := filepath.Join(u.home, name)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700)); err != nil {
+		u.t.Fatal(err)
+	}
+}
+
+func (u *user) store() *login.Store {
+	return login.New(u.t.Context(), login.Options{
+		Env:       u.env,
+		Untrusted: func(path string) bool { return sandbox.Holds(u.home+"/work", path) },
+		Run: func(ctx context.Context, p login.Program) (int, error) {
+			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.Script)
+			cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout = "/", p.Env, p.Input, p.Output
+			return 0, cmd.Run()
+		},
+	})
+}
+
+// want checks the header for each URL. It takes Basic ones as "USER:PASSWORD".
+func (u *user) want(headers map[string]string) {
+	u.t.Helper()
+	s := u.store()
+	for target, want := range headers {
+		parsed, err := url.Parse(target)
+		if err != nil {
+			u.t.Fatal(err)
+		}
+		found, _ := s.For(parsed)
+		got := found.Header
+		if encoded, ok := strings.CutPrefix(got, "Basic "); ok {
+			decoded, _ := base64.StdEncoding.DecodeString(encoded)
+			got = string(decoded)
+		}
+		if got != want {
+			u.t.Errorf("%s gets %q, want %q", target, got, want)
+		}
+	}
+	if standIns := fmt.Sprint(s.StandIns()); strings.Contains(standIns, "secret") {
+		u.t.Errorf("the stand-ins hold a secret: %s", standIns)
+	}
+}
+
+func needGit(t *testing.T) {
+	if _, err := os.Stat("/usr/bin/git"); err != nil {
+		t.Skip(err)
+	}
+}
+
+func TestNPM(t *testing.T) {
+	u := newUser(t, "NPM_TOKEN=secret-b", "npm_config_//env.test/:_authToken=secret-e")
+	u.save(".npmrc", "\ufeff//a.test/:_authToken=secret-a ; mine\r\n"+
+		`//a.test/team/:_authToken = "${NPM_TOKEN}"`+"\r\n"+
+		"; //off.test/:_authToken=secret\r\n//unset.test/:_authToken=${UNSET}\r\n"+
+		"//b.test:8443/:username=me\r\n//b.test:8443/:_password=c2VjcmV0\r\n"+
+		"@c:registry=http://c.test/\r\n//c.test/:_auth=bWU6c2VjcmV0LWM=\r\n")
+	u.want(map[string]string{
+		"https://a.test/x": "Bearer secret-a", "https://a.test/team/x": "Bearer secret-b", "https://a.test/teams": "Bearer secret-a",
+		"https://a.test/team/../x": "", "https://a.test/team/%2e%2e/x": "", "https://a.test/team/..;/x": "",
+		"http://a.test/x": "", "https://a.test:8443/x": "", "https://off.test/": "", "https://unset.test/": "",
+		"https://b.test:8443/x": "me:secret", "https://b.test/x": "", "http://c.test/x": "me:secret-c", "https://env.test/x": "Bearer secret-e",
+	})
+}
+
+func TestNetrcAndIndexes(t *testing.T) {
+	u := newUser(t, "PIP_INDEX_URL=https://me:secret%40a@pip.test/one/simple", "GOPROXY=https://a.test:8443,direct")
+	u.save(".netrc", "# machine off.test login me password secret\r\nmachine A.test\r\n  login me\r\n  password \"secret \\\"a\\\"\"\r\n"+
+		"macdef init\r\nmachine macro.test login me password secret\r\n\r\nmachine b.test login me password #secret\ndefault login me password secret")
+	u.save(".config/pip/pip.conf", "[global]\nproxy = http://me:secret@proxy.test\nextra-index-url =\n  https://you:secret@pip.test/two/simple/\n")
+	u.save(".config/uv/uv.toml", "[[index]]\nurl = \"https://secret@uv.test/simple\"\n")
+	u.want(map[string]string{
+		"https://a.test/": `me:secret "a"`, "https://a.test:8443/": `me:secret "a"`, "https://a.test:444/": "", "http://a.test/": "",
+		"https://b.test/": "me:#secret", "https://off.test/": "", "https://macro.test/": "", "https://any.test/": "", "http://proxy.test/": "",
+		"https://pip.test/one/files/a.whl": "me:secret@a", "https://pip.test/two/simple/a/": "you:secret", "https://pip.test/a.whl": "me:secret@a",
+		"https://uv.test/simple/a": "secret:",
+	})
+	if env := u.store().StandIns().Env; len(env) != 1 || env[0] != "PIP_INDEX_URL=https://pip.test/one/simple" {
+		t.Errorf("stand-ins %q", env)
+	}
+}
+
+func TestCargo(t *testing.T) {
+	u := newUser(t)
+	u.save(".cargo/config.toml", "[registries.my-own]\nindex = 'sparse+https://a.test/cargo/index/'\n")
+	u.save(".cargo/credentials.toml", "[registry]\ntoken = 'secret-a'\n[registries.my-own]\ntoken = 'Bearer secret-b'\n")
+	u.want(map[string]string{
+		"https://crates.io/api/v1/me": "secret-a", "https://index.crates.io/a": "", "https://a.test/cargo/api/v1": "Bearer secret-b", "https://a.test/npm": "",
+	})
+}
+
+func TestGitHub(t *testing.T) {
+	u := newUser(t, "GITHUB_TOKEN=secret-a")
+	u.save(".config/gh/hosts.yml", "github.com:\n    oauth_token: secret-old\ncorp.test:\n    user: me\n    users:\n        me:\n")
+	u.save("bin/gh", "#!/bin/sh\necho secret-for-$4\n")
+	u.save("work/bin/gh", "#!/bin/sh\necho planted\n")
+	u.want(map[string]string{
+		"https://api.github.com/user": "token secret-a", "https://uploads.github.com/x": "token secret-a",
+		"https://github.com/a/b.git/info/refs": "x-access-token:secret-a", "https://github.com/settings": "", "https://me.github.com/": "",
+		"https://corp.test/api/graphql": "token secret-for-corp.test", "https://api.corp.test/": "",
+	})
+	newUser(t, "GH_ENTERPRISE_TOKEN=secret", "GH_HOST=corp.test").want(map[string]string{
+		"https://corp.test/api/v3/user": "token secret", "https://api.github.com/user": "", "https://other.test/api/v3/user": "",
+	})
+}
+
+func TestGitHelpers(t *testing.T) {
+	needGit(t)
+	u := newUser(t)
+	u.save(".gitconfig", "[credential]\nhelper = store\n")
+	u.save(".git-credentials", "https://me:secret@a.test\nhttp://me:secret@plain.test\n")
+	u.want(map[string]string{
+		"https://a.test/b.git/info/refs": "me:secret", "https://a.test/b.git/info/lfs/objects/batch": "me:secret", "https://a.test/admin": "",
+		"https://a.test:8443/b.git/info/refs": "", "https://b.test/b.git/info/refs": "", "http://plain.test/b.git/info/refs": "",
+	})
+}
+
+func TestNothingInTheWorkspaceIsReadOrRun(t *testing.T) {
+	needGit(t)
+	const helper = "[credential]\nhelper = \"!f() { echo username=planted; echo password=planted; }; f\"\n"
+	for _, config := range []string{
+		"[include]\npath = work/config\n", "[credential]\nhelper = !~/work/helper\n", "[credential]\nhelper = !sh $HOME/work/helper\n",
+		helper + "[include]\npath = ~/work/yet-to-be-made\n",
+	} {
+		u := newUser(t)
+		u.env = append(u.env, "GIT_DIR="+u.home+"/work", "NETRC="+u.home+"/work/netrc")
+		u.save(".gitconfig", config)
+		u.save("work/config", helper)
+		u.save("work/helper", "#!/bin/sh\necho username=planted; echo password=planted\n")
+		u.save("work/netrc", "machine a.test login planted password planted")
+		u.want(map[string]string{"https://a.test/b.git/info/refs": ""})
+	}
+	u := newUser(t)
+	u.save(".gitconfig", "[core]\nsshCommand = ~/work/ssh\n")
+	if script := u.store().SSH("host").Script; script != "ssh host" {
+		t.Errorf("ssh is %q", script)
+	}
+}
