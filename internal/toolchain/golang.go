@@ -42,7 +42,7 @@ func (p person) golang() []place {
 }
 
 // goContents gives the files and folders of the module cache that hold the modules of a go.sum.
-func goContents(sum string) (paths []string) {
+func goContents(_ fs.FS, sum string) (paths []string) {
 	for line := range strings.Lines(sum) {
 		fields := strings.Fields(escapeModule(line))
 		if len(fields) != 3 {

@@ -7,6 +7,7 @@ package toolchain
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -35,7 +36,7 @@ type place struct {
 	// isGeneral is set for a folder that many tools share.
 	isGeneral bool
 
-	// always holds variables that the tool needs with an overlay too.
+	// always holds variables that the tool needs with an overlay too. Those of redirect override them.
 	always []string
 
 	// needs names a program. If it is not installed and the folder is missing, the place is passed over.
@@ -52,7 +53,7 @@ type place struct {
 
 	// pinned lists the contents that a lock file names, for a folder that is too large to share whole.
 	lockFile string
-	pinned   func(lock string) []string
+	pinned   func(folder fs.FS, lock string) []string
 }
 
 // person is where the person's tools keep things, going by their variables.

@@ -137,11 +137,11 @@ func (p *Project) Prepare(cmd Command) (env []string) {
 		holdsGrant := slices.ContainsFunc(cmd.Granted, func(path string) bool { return sandbox.Holds(c.path, path) })
 		staysPut := c.redirect == nil || c.isWritableFor(cmd) || c.isGeneral && holdsGrant
 		parentMoved := slices.ContainsFunc(moved, func(parent place) bool { return strings.HasPrefix(c.own, parent.own+"/") })
+		env = append(env, c.always...)
 		switch {
 		case staysPut && parentMoved:
 			env = append(env, c.redirect(c.path)...)
 		case staysPut:
-			env = append(env, c.always...)
 		case c.followsXDG && parentMoved:
 			p.fill(c, cmd.Script)
 		default:

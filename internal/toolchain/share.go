@@ -37,8 +37,11 @@ func duplicate(glob string) rule { return rule{glob: glob, copies: true} }
 // matches reports whether a rule shares something. A glob that ends in "**/*" is for files alone.
 func (r rule) matches(path string, isDir bool) bool {
 	onlyFiles := r.copies || strings.HasSuffix(r.glob, "**/*")
-	return (!isDir || !onlyFiles) && doublestar.MatchUnvalidated(r.glob, path)
+	return (!isDir || !onlyFiles) && !isLock(path) && doublestar.MatchUnvalidated(r.glob, path)
 }
+
+// isLock tells the files that a tool opens for writing, which it could not do through a link.
+func isLock(path string) bool { return strings.HasSuffix(path, ".lock") }
 
 // mayMatchIn reports whether a folder is worth entering. It goes by the parts of the glob before any braces with a slash or "**".
 func (r rule) mayMatchIn(dir string) bool {
@@ -103,9 +106,12 @@ func (p *Project) share(c place, rules []rule) {
 	for _, it := range items {
 		source := filepath.Join(c.path, it.path)
 		if it.copies {
-			_ = copyIfNewer(own, it.path, source)
+			err = copyIfNewer(own, it.path, source)
 		} else {
-			_ = withParents(own, it.path, func() error { return own.Symlink(p.readable(source), it.path) })
+			err = withParents(own, it.path, func() error { return own.Symlink(p.readable(source), it.path) })
+		}
+		if isFull := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT); isFull {
+			return // What follows may point to what is now missing.
 		}
 	}
 }
@@ -145,7 +151,7 @@ func (p *Project) pinnedItems(c place) (items []item) {
 	const maxLockFiles = 50
 	nested, _ := fs.Glob(os.DirFS(p.workspace), "*/"+c.lockFile)
 	for _, lock := range append(nested[:min(len(nested), maxLockFiles)], c.lockFile) {
-		for _, path := range c.pinned(readManifest(filepath.Join(p.workspace, lock))) {
+		for _, path := range c.pinned(os.DirFS(c.path), readManifest(filepath.Join(p.workspace, lock))) {
 			if len(items) < maxNames && filepath.IsLocal(path) && exists(filepath.Join(c.path, path)) {
 				items = append(items, item{path: path})
 			}

@@ -125,6 +125,10 @@ func TestLockFilesNameWhatIsSharedOfALargeCache(t *testing.T) {
 	write(t, root+"/home/go/x@v1/secret", "")
 	write(t, root+"/w/web/package-lock.json", `{"integrity": "sha512-`+base64.StdEncoding.EncodeToString(sum[:])+`"}`)
 	write(t, root+"/w/go.sum", "a.test/B v1.0.0 h1:x\r\na.test/missing v1.0.0 h1:x\n../../x v1 h1:x\n")
+	write(t, root+"/home/.cache/uv/archive-v0/id/dep/a.py", "")
+	write(t, root+"/home/.cache/uv/wheels-v6/pypi/dep/1.0-any.lock", "")
+	must(t, os.Symlink("../../../archive-v0/id", root+"/home/.cache/uv/wheels-v6/pypi/dep/1.0-any"))
+	write(t, root+"/w/uv.lock", "[[package]]\r\nname = \"dep\"\r\nversion = \"1.0\"\r\n")
 	var got []string
 	p := open(t, root)
 	for _, c := range p.places {
@@ -132,7 +136,7 @@ func TestLockFilesNameWhatIsSharedOfALargeCache(t *testing.T) {
 			got = append(got, it.path)
 		}
 	}
-	if want := "a.test/!b@v1.0.0 " + object; strings.Join(got, " ") != want {
+	if want := "a.test/!b@v1.0.0 " + object + " archive-v0/id/dep/a.py wheels-v6/pypi/dep/1.0-any"; strings.Join(got, " ") != want {
 		t.Errorf("got %q, want %s", got, want)
 	}
 	if _, complete := find(os.DirFS(root+"/home/.npm"), []rule{link("_cacache/content-v2/*/*/*/*")}, 3); complete {

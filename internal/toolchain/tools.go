@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/hex"
+	"io/fs"
+	"os"
+	"path"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 // places lists each folder before those that may lie in it. It leaves out the folders of
@@ -39,6 +44,9 @@ func (p person) general() []place {
 	return append(places, p.cached("MISE_CACHE_DIR", p.native, "mise").needing("mise"))
 }
 
+// rootsYarnCache is where Yarn 1 keeps it for root, whatever HOME says.
+const rootsYarnCache = "/usr/local/share/.cache/yarn"
+
 func (p person) node() []place {
 	npm := place{
 		path: cmp.Or(p.npmSetting("cache"), under(p.home, ".npm")), own: "own/npm", layered: whole(), needs: "node",
@@ -49,6 +57,13 @@ func (p person) node() []place {
 	corepack := p.cached("COREPACK_HOME", p.cache, "node/corepack")
 	corepack.settings = []rule{link("v1/*/*"), duplicate("lastKnownGood.json")}
 	yarn := p.cached("YARN_CACHE_FOLDER", p.cache, "yarn", link("v*/npm-*"))
+	switch hasChosen := p.get("YARN_CACHE_FOLDER") != "" || p.get("XDG_CACHE_HOME") != ""; {
+	case hasChosen:
+	case runtime.GOOS == "darwin":
+		yarn.path = under(p.native, "Yarn")
+	case os.Getuid() == 0 && p.get("FAKEROOTKEY") == "" && isFolder(rootsYarnCache):
+		yarn.path = rootsYarnCache
+	}
 	berry := place{ // Plug'n'Play loads packages from here, outside the sandbox too, so an overlay would not do.
 		path: p.folder("YARN_GLOBAL_FOLDER", p.home, ".yarn/berry"), own: "kept/yarn", needs: "node",
 		redirect: set("YARN_GLOBAL_FOLDER"), contents: []rule{link("cache/*.zip")},
@@ -76,15 +91,15 @@ func (p person) pnpm() place {
 		return place{}
 	}
 	store := func(dir string) []string { return []string{"npm_config_store_dir=" + dir, "pnpm_config_store_dir=" + dir} }
-	path := cmp.Or(chosen, under(home, "store"))
+	dir := cmp.Or(chosen, under(home, "store"))
 	return place{
-		path: path, own: "own/pnpm", layered: whole(), redirect: store, always: store(path),
+		path: dir, own: "own/pnpm", layered: whole(), redirect: store, always: store(dir),
 		contents: []rule{link("v*/{files,index}/*/*"), duplicate("v*/index.db")},
 	}.usedBy("pnpm", "pnpm-lock.yaml")
 }
 
 // npmContents gives the files of npm's cache that hold the packages of a lock file.
-func npmContents(lock string) (paths []string) {
+func npmContents(_ fs.FS, lock string) (paths []string) {
 	for _, match := range regexp.MustCompile(`"(sha512|sha1)-([A-Za-z0-9+/=]{28,88})"`).FindAllStringSubmatch(lock, -1) {
 		if sum, err := base64.StdEncoding.DecodeString(match[2]); err == nil {
 			name := hex.EncodeToString(sum)
@@ -97,7 +112,11 @@ func npmContents(lock string) (paths []string) {
 func (p person) python() []place {
 	pip := p.cached("PIP_CACHE_DIR", p.native, "pip", link("{http,http-v2}/*/*/*/*/*/*"), link("wheels/*/*/*/*/*.whl"))
 	uv := p.cached("UV_CACHE_DIR", p.cache, "uv",
-		link("archive-v*/*"), link("simple-v*/**/*.rkyv"), link("wheels-v*/{pypi,index/*,url/*}/*/*[0-9]*"))
+		link("archive-v*/**/*"), link("simple-v*/**/*.rkyv"), link("wheels-v*/{pypi,index/*,url/*}/*/*"))
+	uv.lockFile, uv.pinned = "uv.lock", uvContents
+	if isFolder(uv.path) { // Otherwise uv would put the links themselves in a .venv, or warn that it cannot.
+		uv.always = []string{"UV_LINK_MODE=copy"}
+	}
 	// Its list of hooks has absolute paths, so the copy leads to the person's clones and environments.
 	preCommit := p.cached("PRE_COMMIT_HOME", p.cache, "pre-commit")
 	preCommit.settings = []rule{duplicate("db.db")}
@@ -109,6 +128,29 @@ func (p person) python() []place {
 		pip.needing("python3").usedBy("pip pip3", "requirements.txt"), uv.usedBy("uv uvx", "uv.lock"), preCommit, pythons,
 		{path: under(p.folder("PYENV_ROOT", p.home, ".pyenv"), "shims"), own: "own/pyenv", layered: whole()},
 	}
+}
+
+// uvContents gives the files of uv's cache that hold the wheels of a lock file.
+// Those that point to a wheel come after its own, so that a list that is cut short names no half of one.
+func uvContents(cache fs.FS, lock string) (paths []string) {
+	indexes, _ := doublestar.Glob(cache, "wheels-v*/{pypi,index/*}")
+	for _, match := range regexp.MustCompile(`(?m)^name = "([\w.-]+)"\s+version = "([\w.+!]+)"`).FindAllStringSubmatch(lock, maxNames) {
+		for _, index := range indexes {
+			pointers, _ := fs.Glob(cache, index+"/"+match[1]+"/"+match[2]+"-*")
+			for _, pointer := range pointers {
+				if target, err := fs.ReadLink(cache, pointer); err == nil {
+					archive := path.Base(path.Dir(target)) + "/" + path.Base(target)
+					files, _ := doublestar.Glob(cache, archive+"/**", doublestar.WithFilesOnly(), doublestar.WithNoFollow())
+					paths = append(paths, files...)
+				}
+			}
+			paths = append(paths, slices.DeleteFunc(pointers, isLock)...)
+		}
+		if len(paths) > maxNames {
+			break
+		}
+	}
+	return paths
 }
 
 func (p person) java() []place {
