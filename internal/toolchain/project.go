@@ -104,7 +104,7 @@ func (p *Project) Layers() (layers []Layer) {
 			continue
 		}
 		for _, part := range c.layered {
-			name := strings.ReplaceAll(filepath.Join(strings.TrimPrefix(c.own, "own/"), part), "/", "-")
+			name := strings.ReplaceAll(filepath.Join(c.own, part), "/", "-")
 			layers = append(layers, Layer{Name: name, Path: filepath.Join(c.path, part)})
 		}
 	}

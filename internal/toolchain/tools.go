@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -19,6 +20,13 @@ import (
 // programs and of toolchains' versions, such as ~/go/bin and ~/.rustup, which stay read-only.
 func (p person) places() []place {
 	return slices.Concat(p.general(), p.golang(), p.node(), p.python(), p.java(), p.others())
+}
+
+// IsRoutine reports whether a tool tries to write a path in passing, and does as well without.
+func IsRoutine(path string) bool {
+	isGoTelemetry := strings.Contains(path+"/", "/go/telemetry/") || strings.HasSuffix(path, "/.config") || strings.HasSuffix(path, "/.config/go")
+	isCargoLock := slices.Contains([]string{".package-cache", ".package-cache-mutate", ".global-cache"}, filepath.Base(path))
+	return isGoTelemetry || isCargoLock
 }
 
 func (p person) general() []place {
@@ -126,7 +134,7 @@ func (p person) python() []place {
 	}
 	return []place{
 		pip.needing("python3").usedBy("pip pip3", "requirements.txt"), uv.usedBy("uv uvx", "uv.lock"), preCommit, pythons,
-		{path: under(p.folder("PYENV_ROOT", p.home, ".pyenv"), "shims"), own: "own/pyenv", layered: whole()},
+		p.rehashed("pyenv"),
 	}
 }
 
@@ -151,6 +159,16 @@ func uvContents(cache fs.FS, lock string) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// rehashed describes pyenv or rbenv, which write their shims anew in each shell that sets them up.
+// A .venv may come to lead through the stand-in, so that is kept.
+func (p person) rehashed(program string) place {
+	variable := strings.ToUpper(program) + "_ROOT"
+	return place{
+		path: p.folder(variable, p.home, "."+program), own: "kept/" + program, layered: []string{"shims"}, redirect: set(variable),
+		needs: program, settings: []rule{link("{bin,libexec,completions,plugins,version,versions,*.d}")},
+	}
 }
 
 func (p person) java() []place {
@@ -195,6 +213,6 @@ func (p person) others() []place {
 		cargo.usedBy("cargo", "Cargo.lock"),
 		p.cached("CCACHE_DIR", p.native, "ccache").needing("ccache"),
 		p.cached("ZIG_GLOBAL_CACHE_DIR", p.cache, "zig", link("p/*")).usedBy("zig", "build.zig.zon"),
-		{path: under(p.folder("RBENV_ROOT", p.home, ".rbenv"), "shims"), own: "own/rbenv", layered: whole()},
+		p.rehashed("rbenv"),
 	}
 }

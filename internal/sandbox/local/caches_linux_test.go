@@ -142,6 +142,14 @@ func TestAHomeAsWorkspaceKeepsTheCachesInBelaysFolder(t *testing.T) {
 	b.host(`test ! -e pip/x; test ! -e ~/.local; find ~/belay -name x | grep .`)
 }
 
+func TestShimsCanBeWrittenAnew(t *testing.T) {
+	withAndWithoutOverlays(t, site{setup: "mkdir -p ~/.pyenv/{shims,versions/3}"}, func(_ *testing.T, b box) {
+		b.can("cd ${PYENV_ROOT:-~/.pyenv}; ls versions/3; mkdir -p shims; echo >shims/python")
+		b.cannot("mkdir ${PYENV_ROOT:-~/.pyenv}/versions/4")
+		b.host("test ! -e ~/.pyenv/shims/python")
+	})
+}
+
 func TestVersionManagersWriteTheirStateToTheProject(t *testing.T) {
 	c := site{setup: `mkdir -p ~/.gradle/init.d ~/.local/state/mise/trusted-configs ~/.cache/{pre-commit,ms-playwright/chromium-1} ~/.local/share/{mise/installs,uv/python/cpython-3/bin}
 		touch ~/.gradle/init.d/a.gradle ~/.local/state/mise/trusted-configs/a ~/.cache/pre-commit/db.db ~/.local/share/uv/python/cpython-3/bin/python`}
