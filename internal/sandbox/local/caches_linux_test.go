@@ -197,6 +197,11 @@ func TestGoBuildsAreWarmFromTheStart(t *testing.T) {
 		b = b.session("w")
 		const compilesNothing = `go build -v >log 2>&1 || { cat log; exit 1; }; cat log; test ! -s log`
 		b.can(compilesNothing)
+		refused := func(r sandbox.Refusal) { t.Errorf("the model is told: %s", r.What) }
+		p, err := b.Start(t.Context(), sandbox.Command{Script: "rm -f log; go list", Output: io.Discard, Refused: refused})
+		must(t, err)
+		_, err = p.Wait()
+		must(t, err)
 
 		b.expect(true, sandbox.Access{Network: true}, "go get example.com/new")
 		b.can(`printf 'package w\nimport "example.com/new"\nconst B = new.A\n' >b.go; go build -v 2>&1 | grep example.com/new`)

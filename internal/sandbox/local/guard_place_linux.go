@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/supervise"
+	"github.com/belay/belay/internal/toolchain"
 )
 
 // checkPlace refuses what the command's mounts do not allow, and tells the model of it.
@@ -127,7 +128,7 @@ func isFutile(w sandbox.Write) bool {
 func isRoutine(path string) bool {
 	isBytecode := strings.Contains(path+"/", "/__pycache__/")
 	isJavaStatistics := strings.HasPrefix(path, "/tmp/hsperfdata_")
-	return isBytecode || isJavaStatistics || withinAny(path, []string{"/proc", "/sys"})
+	return isBytecode || isJavaStatistics || toolchain.IsRoutine(path) || withinAny(path, []string{"/proc", "/sys"})
 }
 
 // errnoFor gives the error that a mount of this kind would.

@@ -1,6 +1,7 @@
 package local_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/belay/belay/internal/sandbox"
@@ -26,6 +27,15 @@ func TestSettingsFollowThePersonsEdits(t *testing.T) {
 	}
 	b.host("rm ~/.npmrc")
 	b.can("test ! -e ~/.npmrc")
+}
+
+// Policy makes file tools ask before they read what is on this list.
+func TestSettingsAreCredentialsWhileTheyHoldASecret(t *testing.T) {
+	b := site{setup: "mkdir ~/.gradle; echo token=S3CRET >~/.gradle/gradle.properties; echo a=b >~/.yarnrc"}.open(t, true)
+	listed := sandbox.Credentials(b.env)
+	if !slices.Contains(listed, b.root+"/home/.gradle/gradle.properties") || slices.Contains(listed, b.root+"/home/.yarnrc") {
+		t.Errorf("the credentials are %q", listed)
+	}
 }
 
 func TestAFileThatIsHiddenWholeGetsNoCopy(t *testing.T) {
