@@ -68,7 +68,8 @@ type Guard struct {
 	rewrites  map[string]*rewrite
 	notes     notes
 	timer     *time.Timer
-	recovered bool
+	recovered bool // The notes of killed guards have been read.
+	toldOfLFS bool
 }
 
 // New returns a guard. It reads nothing until it is used.

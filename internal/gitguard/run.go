@@ -1,6 +1,8 @@
 package gitguard
 
 import (
+	"bytes"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -68,6 +70,7 @@ func (r *Run) End(c Command) {
 	}
 	if r.steps != nil {
 		r.reportUnheard(attempt{Guard: g, c: c})
+		g.reportMissingLFSHook(c)
 	}
 }
 
@@ -91,6 +94,23 @@ func (r *Run) reportUnheard(a attempt) {
 			Remedy: "If the command did that, take it out again or tell the user",
 		})
 	}
+}
+
+// reportMissingLFSHook says once that a push would upload nothing. LFS does not mention a hook that it failed to install.
+func (g *Guard) reportMissingLFSHook(c Command) {
+	if attributes, _ := readFile(g.Workspace + "/.gitattributes"); g.toldOfLFS || !bytes.Contains(attributes, []byte("filter=lfs")) {
+		return
+	}
+	own := g.ownCheckout()
+	hasHook := func(dir string) bool { return exists(dir + "/pre-push") }
+	if own.Own == "" || hasHook(own.Common+"/hooks") || slices.ContainsFunc(own.Hooks, hasHook) {
+		return
+	}
+	g.toldOfLFS = true
+	c.Refuse(sandbox.Refusal{
+		What:   "this repository uses Git LFS but has no pre-push hook, so a push would upload none of its large files",
+		Remedy: fmt.Sprintf("Before a push, run `git lfs update` with write_paths: [%q]", g.show(own.Common+"/hooks")),
+	})
 }
 
 // changedSince goes by the time that no program can set.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/sandbox/local"
 )
 
 // hookStep is a command of the model's, with words that its result must hold.
@@ -92,6 +93,22 @@ func TestHuskyAsksOnceAndItsHookRuns(t *testing.T) {
 		hookStep{command: `node -e 'fs.writeFileSync(".husky/_/h", "echo other")'`, want: askForHooks},
 	)
 	w.asPerson("git commit --allow-empty -m b 2>&1 | grep 'project check'; test -e .husky/_/husky.sh")
+}
+
+func TestWithNoWatcherHuskyAndLFSSayWhatToAskFor(t *testing.T) {
+	w := hookedWorkspace(t, `git lfs install --skip-repo; echo 'watch = false' >"$BELAY_HOME/config.toml"
+		echo '{"name":"p","scripts":{"prepare":"husky"}}' >package.json; mkdir .husky; echo 'echo project check' >.husky/pre-commit`)
+	if local.Available() != nil || !local.HasNamespaces() {
+		t.Skip("without namespaces, writes are always heard")
+	}
+	const install = "npm install --no-audit --no-fund"
+	w.takeHookSteps(
+		hookStep{command: "git lfs track '*.bin'", want: askForHooks},
+		hookStep{command: "git lfs update", writePath: ".git/hooks", want: "Updated"},
+		hookStep{command: install, want: ".git/config or .git/hooks in write_paths"},
+		hookStep{command: install, writePath: ".git/config"},
+		hookStep{command: "git add . && git commit -m a", want: "project check"},
+	)
 }
 
 func TestLFSUploadsUnasked(t *testing.T) {

@@ -341,5 +341,7 @@ func TestWithNoSupervisor(t *testing.T) {
 	b.works("git config alias.a b", ".git/config")
 	b.isTold("cp -r .git x; git config -f x/config core.fsmonitor $R/mark; echo ../x >.git/commondir", "commondir.refused")
 	b.isTold("mkdir .git/rebase-merge; echo exec a >.git/rebase-merge/git-rebase-todo", "git-rebase-todo", "tell the user")
+	b.isTold("echo '*.bin filter=lfs' >.gitattributes", "git lfs update", `[".git/hooks"]`)
+	b.works("true")
 	b.host("git -C w status; test ! -e ran")
 }

@@ -80,9 +80,9 @@ func TestHints(t *testing.T) {
 		"curl: (6) Could not resolve host: a.invalid":      "hosts",
 		"connect ECONNREFUSED 127.0.0.1:5432":              "host_ports",
 		"cat: /tmp/notes: No such file or directory":       "read_paths",
-		"bash: svc/.git/hooks/x: Read-only file system":    "the user has to do the rest",
-		"rm: .belay/config.toml: Read-only file system":    "the user has to do the rest",
-		"mv: .git/config: Device or resource busy":         "the user has to do the rest",
+		"bash: svc/.git/hooks/x: Read-only file system":    ".git/hooks in write_paths",
+		"rm: .belay/config.toml: Read-only file system":    "Only the user can change .belay.*",
+		"mv: .git/config: Device or resource busy":         ".git/config or .*",
 		"touch: /r/.git/index.lock: Read-only file system": "write_paths",
 	} {
 		echo, shown := "echo '"+output+"'", regexp.QuoteMeta(output)+"\n"
@@ -98,8 +98,8 @@ func TestHints(t *testing.T) {
 func TestAHintForGitThatHalfSucceeds(t *testing.T) {
 	const output = "error: could not write config file .git/config: Device or resource busy"
 	s := newConfinedSession(t)
-	s.bash("echo "+output, output+`\n\[Sandbox: .*always read-only.*\]`)
-	s.bash("echo "+output+"; false", output+`\n\[Sandbox: .*always read-only.*\]ERROR exit code 1`)
+	s.bash("echo "+output, output+`\n\[Sandbox: .*half done.*write_paths.*\]`)
+	s.bash("echo "+output+"; false", output+`\n\[Sandbox: .*half done.*write_paths.*\]ERROR exit code 1`)
 }
 
 func TestNoHintForOtherMissingFiles(t *testing.T) {

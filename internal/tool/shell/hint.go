@@ -10,8 +10,8 @@ import (
 // hintWindow is how much of a command's output is kept to explain its failure.
 const hintWindow = 8 << 10
 
-const guardedHint = "[Sandbox: git's config and hooks, and .belay, are always read-only here, whatever you ask for, " +
-	"and the folders that hold them cannot be moved. The command may be half done; the user has to do the rest.]"
+const guardedHint = "[Sandbox: git's config and hooks, and .belay, are read-only here, so the command may be half done and a hook not installed. " +
+	"Only the user can change .belay. For the others, ask with .git/config or .git/hooks in write_paths.]"
 
 // hint names the argument that would lift what seems to have stopped a confined
 // command. A model that is not told tends to work around the sandbox instead.
@@ -59,7 +59,7 @@ func blames(output string, matches func(path string) bool, signs ...string) bool
 	return false
 }
 
-// isGuarded tells the paths that no approval makes writable.
+// isGuarded tells the paths that are read-only even in the workspace.
 func isGuarded(path string) bool {
 	path = "/" + path + "/"
 	_, inGit, _ := strings.Cut(path, "/.git/")
