@@ -65,9 +65,8 @@ func (f *Finder) Variables(texts ...string) []redact.Variable {
 	defer f.mu.Unlock()
 	limit := nearFolders
 	for _, text := range texts {
-		if strings.Contains(text, ".env") {
+		if f.trackNamed(text) {
 			limit = maxFolders
-			f.trackNamed(text)
 		}
 	}
 	f.search(limit)
@@ -151,12 +150,18 @@ func (f *Finder) track(list *[]*entry, path string, depth int) {
 	}
 }
 
-// trackNamed takes up the .env files whose paths are in a text, such as a call's arguments or what grep printed.
-func (f *Finder) trackNamed(text string) {
-	isEdge := func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`\\:;,=<>|&()[]{}@", r) }
+// trackNamed takes up the .env files whose paths are in a text, such as a call's arguments or what grep
+// printed. It reports whether the text speaks of such a file, as code with process.env in it does not.
+func (f *Finder) trackNamed(text string) (speaks bool) {
 	tried := map[string]bool{}
-	for path := range strings.FieldsFuncSeq(text, isEdge) {
-		if !IsFile(filepath.Base(path)) || tried[path] || len(tried) == maxFiles || len(f.files) >= 2*maxFiles {
+	for len(tried) < maxFiles && len(f.files) < 2*maxFiles {
+		var path string
+		if path, text = nextMention(text); path == "" {
+			break
+		}
+		name := filepath.Base(path)
+		speaks = speaks || strings.HasPrefix(strings.TrimLeft(name, "*"), ".env")
+		if !IsFile(name) || tried[path] {
 			continue
 		}
 		if tried[path] = true; !filepath.IsAbs(path) {
@@ -166,6 +171,21 @@ func (f *Finder) trackNamed(text string) {
 			f.track(&f.files, filepath.Clean(path), 0)
 		}
 	}
+	return speaks
+}
+
+// nextMention gives the first word of a text that has ".env" in it, and what follows that.
+func nextMention(text string) (word, rest string) {
+	const edges = " \t\r\n\"'`\\:;,=<>|&()[]{}@"
+	i := strings.Index(text, ".env")
+	if i < 0 {
+		return "", ""
+	}
+	start, end := strings.LastIndexAny(text[:i], edges)+1, len(text)
+	if n := strings.IndexAny(text[i:], edges); n >= 0 {
+		end = i + n
+	}
+	return text[start:end], text[end:]
 }
 
 // readFile gives "" for what cannot be read. It never opens a pipe, as some password managers make of .env, since that would ask for its secrets.

@@ -3,15 +3,24 @@ package redact
 import "strings"
 
 // commonWords stand where a secret would in development set-ups and templates, and all over ordinary code.
-const commonWords = " access account admin administrator anonymous api app application auth backend base64 bearer cache change changeit changeme " +
-	"changethis client cluster config console content context credential credentials data database db debug default demo dev develop developer " +
-	"development disabled django docker dummy elastic empty enabled example fake false fixme flask foo bar baz foobar frontend grafana guest hello here " +
-	"hidden homestead insecure internal jwt kafka key keyboard cat keycloak laravel llama lm local localhost localstack login manager mariadb master me minio " +
-	"minioadmin mock mongo mongodb my needed ollama studio mypassword mysecret mysql neo4j nil no node none not nothing null oauth oauth2 off on optional oracle pass " +
-	"passphrase passwd password pg placeholder postgres postgresql private prod production project public pw pwd python rabbit rabbitmq rails random " +
-	"redacted redis replace request required response root runner sail sample sandbox secret secrets secure server service session set sha256 " +
-	"something sqlite staging storage string supabase super symfony system tbd temp temporary test testing this todo token true ubuntu undefined " +
-	"unknown unsafe unset unused user username vagrant value web wordpress world yes 1234 12345 123456 12345678 123456789 1234567890 "
+const commonWords = " " +
+	"1234 12345 123456 12345678 123456789 1234567890 abstract access account action address admin administrator anonymous api app application " +
+	"assert async auth await backend bar base64 basic baz bearer boolean buffer button cache callback cat change changeit changeme changethis " +
+	"class client cluster command company computer config connection console constant container content context continue controller create " +
+	"credential credentials custom customer data database db debug default define delete demo dev develop developer development disabled django " +
+	"docker document domain double dummy elastic element email empty enabled environment error example except export extends fake false field " +
+	"filter finally fixme flask float foo foobar format frontend function general github global google grafana guest handler header hello here " +
+	"hidden homestead import include index input insecure install integer interface internal internet jwt kafka key keyboard keycloak lambda " +
+	"laravel length library llama lm loader local localhost localstack login machine manager mariadb master me member message method minio " +
+	"minioadmin mock module mongo mongodb my mypassword mysecret mysecretpassword mysql needed neo4j network nil no node none not nothing null " +
+	"number oauth oauth2 object off ollama on option optional options oracle output package parameter params pass passphrase passwd password " +
+	"payload pg placeholder plugin postgres postgresql print private process prod production profile program project promise property protected " +
+	"provider public pw pwd python query rabbit rabbitmq rails random reader record redacted redis render replace report request required " +
+	"resource response result return root router runner sail sample sandbox schema script secret secrets secure select self server service " +
+	"session set settings sha256 signature software something source sqlite staging standard state static status storage stream string struct " +
+	"studio success supabase super switch symbol symfony system table target tbd temp template temporary test testing this thread todo token true " +
+	"typeof ubuntu undefined unknown unsafe unset unused update user username vagrant value version web website welcome window wordpress worker " +
+	"world writer yes "
 
 // isCommon reports whether a value is no secret, whatever its name: a common word or two, a placeholder, or a reference to another variable.
 func isCommon(value string) bool {

@@ -42,7 +42,7 @@ func namesSecret(words []string) bool {
 	if hasAny(name, "_PUBLIC_", "_PUBLISHABLE_", "_GIT_CONFIG_KEY_") && !hasAny(name, "SECRET", "PASSWORD", "PRIVATE") {
 		return false
 	}
-	if hasAny(name, "_ACCESS_KEY_ID_", "_BW_SESSION_", "_OP_SESSION_", "_DOCKER_AUTH_CONFIG_") {
+	if hasAny(name, "_ACCESS_KEY_ID_", "_BW_SESSION_", "_OP_SESSION_", "_DOCKER_AUTH_CONFIG_", "_VAULT_SECRET_ID_") {
 		return true
 	}
 	for i, word := range slices.Backward(words) {

@@ -20,7 +20,7 @@ type Variable struct {
 // WithVariables returns a redactor that also masks the secrets in variables, short ones too.
 //
 // A common word is left alone. A secret that could be mistaken for ordinary text, because it is a
-// short word or number or isOrdinary says so, is masked only after its variable's name.
+// short word or number, may be a setting, or isOrdinary says so, is masked only after its variable's name.
 func (r *Redactor) WithVariables(variables []Variable, isOrdinary func(secret string) bool) *Redactor {
 	var random []string
 	literals := slices.Clone(r.literals)
@@ -29,7 +29,7 @@ func (r *Redactor) WithVariables(variables []Variable, isOrdinary func(secret st
 			switch {
 			case isRandom(secret):
 				random = append(random, secret)
-			case !isShortWord(secret) && !isOrdinary(secret):
+			case !isShortWord(secret) && !v.mayBeSetting() && !isOrdinary(secret):
 				literals = append(literals, literalsOf(secret)...)
 			case secret == v.Value:
 				literals = append(literals, literal{text: v.Lead + secret, keep: len(v.Lead), bounded: true})
@@ -78,6 +78,14 @@ func (v Variable) Secrets() (secrets []string) {
 	}
 	// Every key has the same first and last lines, and the pass for private keys looks for them.
 	return slices.DeleteFunc(secrets, func(secret string) bool { return isCommon(secret) || strings.Contains(secret, keyDashes) })
+}
+
+// mayBeSetting knows plain words under a name that need not be a secret's, as in SESSION_COOKIE=sessionid.
+func (v Variable) mayBeSetting() bool {
+	name := strings.Join(nameWords(v.Name), "")
+	isSure := hasAnySuffix(name, "PASSWORD", "PASSWD", "PASS", "PWD", "PASSPHRASE", "MNEMONIC", "SECRET", "TOKEN", "APIKEY", "SECRETKEY", "ACCESSKEY", "PRIVATEKEY")
+	isPlain := consistsOf(v.Value, func(c byte) bool { return isLetter(c) || c == '_' || c == '-' || c == ' ' })
+	return !isSure && isPlain && (len(v.Value) < minPart || strings.Contains(v.Value, " "))
 }
 
 // isRandom reports whether both ends of a secret look made by chance, so that a long part of it can be masked too.

@@ -56,6 +56,7 @@ func TestSecretsOfVariables(t *testing.T) {
 		{"DB_PASSWORD=hunter2", "DB_PASSWORD=hunter2 -phunter2", "DB_PASSWORD=«hunter2» -p«hunter2»"},
 		{"DB_PASSWORD=a!1b", "'a!1b' a%211b", "'«a!1b»' «a%211b»"},
 		{"DB_PASSWORD=swordfish", `swordfish, swordfishes, my_swordfish, \nswordfish`, `«swordfish», swordfishes, my_swordfish, \n«swordfish»`},
+		{"SESSION_COOKIE=sessionid", "SESSION_COOKIE=sessionid; get(sessionid)", "SESSION_COOKIE=«sessionid»; get(sessionid)"},
 		{"PIN_SECRET=739204", "739204 17392041", "«739204» 17392041"},
 		{"DB_PASSWORD=tiger", "DB_PASSWORD=tiger; a tiger", "DB_PASSWORD=«tiger»; a tiger"},
 		{"DB_PASSWORD=flowershop", "DB_PASSWORD=flowershop; import flowershop", "DB_PASSWORD=«flowershop»; import flowershop"},
@@ -81,7 +82,7 @@ func TestSecretsOfVariables(t *testing.T) {
 func TestCommonWordsAreNoSecrets(t *testing.T) {
 	for _, value := range []string{
 		"password", "Postgres", "true", "localhost", "5432", "changeme", "secret_key", "dev-secret", "your-api-key-here", "<token>", "sk-xxxx",
-		"${OTHER}", "$OTHER", "development", "********", "./keys/private.pem",
+		"${OTHER}", "$OTHER", "development", "function", "********", "./keys/private.pem",
 	} {
 		if text := "x = " + value; withVariables("DB_PASSWORD="+value).Text(text) != text {
 			t.Errorf("%s was masked", value)

@@ -118,7 +118,7 @@ func (t *turn) ask(j job, p preview, id string) error {
 	if !j.Masked { // a grant with a mask in it would match nothing
 		request.Grants = j.verdict.Grants
 	}
-	if t.log.hides(request) || t.log.hidesVariable(j) {
+	if t.log.hides(request) || t.log.hidesVariable(j, request) {
 		return t.Record(session.CallFinished{Call: j.ID, Status: session.Denied, Output: notShown})
 	}
 	return t.Record(request)

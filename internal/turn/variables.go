@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/session"
 )
 
 // Variables finds the secrets that come and go during a session, as those in .env files do.
@@ -60,17 +61,18 @@ func (l *Log) learnLocked(texts ...string) {
 // hidesVariable reports whether a mask would keep a person from seeing what a call does. The model sees
 // the secrets of a .env file only as masks, so one that it writes out is one that it may have put there.
 // In a command that could hide anything; elsewhere it matters if it could be code.
-func (l *Log) hidesVariable(j job) bool {
+func (l *Log) hidesVariable(j job, request session.ApprovalRequested) bool {
 	l.mu.Lock()
 	alone := l.learned.alone
 	l.mu.Unlock()
-	if alone == nil || !j.Masked {
+	if alone == nil {
 		return false
 	}
 	text, isCommand := string(j.request.Input), j.action.Command != ""
-	if isCommand {
-		text = j.action.Command
+	if isCommand { // Its preview also has the access that it asks for.
+		text = request.Preview
 	}
+	text += "\n" + request.Reason
 	byShape := redact.New().Hidden(text)
 	return slices.ContainsFunc(alone.Hidden(text), func(secret string) bool {
 		return !slices.Contains(byShape, secret) && (isCommand || strings.ContainsAny(secret, " \t\n;|&$<>(){}`'\"\\/"))
