@@ -133,7 +133,7 @@ func smallDisk(w *world) (lift func()) {
 	}
 	w.wrap = []string{"nsenter", "-U", "-m", "--preserve-credentials", "-t", fmt.Sprint(holder.Process.Pid), "env", "-C", w.dir}
 	return func() {
-		w.must(exec.Command(w.wrap[0], append(w.wrap[1:], "mount", "-o", "remount,size=64m", w.home)...).Run())
+		w.must(exec.Command(w.wrap[0], append(w.wrap[1:], "mount", "-o", "remount,size=64m", "tmpfs", w.home)...).Run())
 	}
 }
 

@@ -83,7 +83,7 @@ func (w *world) homeOfThreeMegabytes() (inside func(script string)) {
 	inside = func(script string) {
 		w.must(exec.Command(w.wrap[0], append(w.wrap[1:], "sh", "-ec", script, w.home)...).Run())
 	}
-	inside(`mount -o remount,size=3m "$0"`)
+	inside(`mount -o remount,size=3m tmpfs "$0"`) // With a source named, mount does not repeat the owner, whom this namespace cannot name.
 	return inside
 }
 
