@@ -139,7 +139,10 @@ func TestServersInsideWorkAcrossCommands(t *testing.T) {
 				b.expect(true, sandbox.Access{WritePaths: []string{"$R/home"}}, "$R/tool dial "+address)
 			}
 		}
-		b.can("ln -s s link; $R/tool dial unix link", "$R/tool act freeport", "$R/tool act close")
+		b.can("ln -s s link; $R/tool dial unix link", "$R/tool act close")
+		if !testing.Short() {
+			b.can("$R/tool act freeport")
+		}
 	}
 }
 

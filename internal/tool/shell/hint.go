@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 
@@ -38,6 +39,9 @@ func hint(output string, failed bool, workspace string, a sandbox.Access) string
 		return "[Sandbox: to write outside the workspace, ask with write_paths.]"
 	case blames(output, inTmp, "no space left on device", "enospc"): // The program may have removed its files since.
 		return "[Sandbox: /tmp has a limit on its size. Keep large files in the workspace; only the user can raise tmp under [limits] in config.toml.]"
+	case runtime.GOOS == "darwin" && has("operation not permitted", "eperm"): // Seatbelt gives this error for all that it refuses.
+		return "[Sandbox: that may have been refused. Ask with write_paths to write outside the workspace or to a .git's hooks and config, " +
+			"as git init and git clone do, and with read_paths for a credential.]"
 	case offline:
 		return "[Sandbox: only programs that use HTTP_PROXY or HTTPS_PROXY have the network, and a host that is not allowed yet must be named in hosts.]"
 	case len(a.HostPorts) == 0 && has("connection refused", "econnrefused", "failed to connect to") && has("localhost", "127.0.0.1"):
