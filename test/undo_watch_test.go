@@ -240,6 +240,19 @@ func TestWhatIsNotWrittenIsNotStored(t *testing.T) {
 	w.has(w.belay(1, "undo", "s").stderr, "nothing to undo")
 }
 
+func TestWritingTheSameBytesAgainLeavesNoFalseConflict(t *testing.T) {
+	// Dependencies are not read, nor are the files of a call that makes very many.
+	const install = "mkdir -p node_modules many; seq 1100 | (cd many; xargs touch); echo a | tee many/last node_modules/same > node_modules/touched"
+	w := newWorld(t, calls(bash(install)), say("done"), calls(bash("echo a | tee many/last > node_modules/same; touch node_modules/touched")), say("done"))
+	w.sh("git init -q .; echo node_modules > .gitignore")
+	w.belay(0, run("all", "go")...)
+	w.belay(0, run("all", "again")...)
+	w.belay(0, "undo", "s", "--to", "0")
+	w.equal("left", w.sh("ls"), "")
+	w.belay(0, "redo", "s")
+	w.equal("back", w.sh("cat many/last node_modules/*"), "a\na\na\n")
+}
+
 func TestTinyWritesInALargeFolderStoreLittle(t *testing.T) {
 	const writes = 40
 	w := stepsWorld(t, writes, func(i int) call { return bash(fmt.Sprintf("echo %d > d/new%[1]d", i)) })

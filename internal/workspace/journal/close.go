@@ -190,7 +190,7 @@ func (j *Journal) unchanged(s *span, now checkpoint.Status) bool {
 	if before.Stamp == after.Stamp && (untouched || !s.writing || before.Kept == "") {
 		return true
 	}
-	return s.writing && before.Kept != "" && sameBytes(j.Objects.Folder.Kept(before.Kept), j.place(s))
+	return s.writing && before.Kept != "" && sameBytes(j.Objects.Folder.Kept(before.Kept), j.place(s)) && !j.restamps(s)
 }
 
 // place gives the real path of the file that a span closed with.

@@ -119,6 +119,7 @@ func (j *Journal) record(record func(Batch) error) error {
 	if len(b.List) == 0 {
 		return nil
 	}
+	j.stamped.save()
 	j.Objects.Folder.MarkRebuildable(b.ID, j.disk.Dir, rebuildable)
 	return record(b)
 }

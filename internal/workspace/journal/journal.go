@@ -36,11 +36,12 @@ type Journal struct {
 	ctx    context.Context
 	bounds func() bounds
 
-	mu    sync.Mutex
-	disk  checkpoint.Disk
-	id    string // the folder of its kept files
-	kept  int    // how many it has named
-	notes notes
+	mu      sync.Mutex
+	disk    checkpoint.Disk
+	id      string // the folder of its kept files
+	kept    int    // how many it has named
+	notes   notes
+	stamped stamped
 
 	spans   []*span            // since the last cut, in the order of their opening
 	open    map[string]*span   // by where their paths are now
@@ -66,6 +67,7 @@ func New(ctx context.Context, opts Options) *Journal {
 	j := &Journal{Options: opts, ctx: context.WithoutCancel(ctx), disk: checkpoint.Disk{Dir: opts.Rules.Files.Dir()}, id: rand.Text()}
 	j.bounds = sync.OnceValue(j.findBounds)
 	j.notes.dir = opts.Objects.Folder.Journals()
+	j.stamped.file = opts.Objects.Folder.Stamped()
 	j.reset()
 	return j
 }

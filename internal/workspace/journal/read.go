@@ -18,6 +18,9 @@ type reading struct {
 func (j *Journal) read(s *span) {
 	r, at := reading{s, s.Before, s.After}, checkpoint.RoleOf(s.Path)
 	if !j.worthReading(s, at.Role) {
+		if s.After.Unread() && at.Role == checkpoint.NotGit {
+			j.stamped.add(s.After.Stamp)
+		}
 		return
 	}
 	before := j.Objects.Folder.Kept(s.Before.Kept)
@@ -91,7 +94,8 @@ func (j *Journal) finishReading(r reading) {
 		j.discard(s.After)
 	}
 	s.Before, s.After = r.before, r.after
-	if s.Before.Entry == s.After.Entry && !s.Before.Unread() && !s.holdsAnother() {
+	sameContent := s.Before.Entry == s.After.Entry && !s.Before.Unread()
+	if sameContent && !s.holdsAnother() && !j.restamps(s) {
 		s.state = dropped
 	}
 	j.notes.add(s)

@@ -55,6 +55,9 @@ func (f *Folder) Journals() string { return f.dir + "/" + journalsDir }
 // Made gives the file that lists what a session has made in the host's /tmp.
 func (f *Folder) Made() string { return f.dir + "/made" }
 
+// Stamped gives the file that lists the stamps by which alone a session knows the files that it wrote.
+func (f *Folder) Stamped() string { return f.dir + "/stamped" }
+
 // Stamps gives the file in which scans remember the files that they have read.
 func (f *Folder) Stamps() string { return f.dir + "/stamps" }
 
