@@ -41,8 +41,6 @@ func (s *settings) addCargo(variable, folder, stored string) {
 	if value == "" || !ok {
 		return
 	}
-	// Cargo sends the token as the whole header, so the user's may start with a scheme.
-	login := Login{Header: value, Secrets: []string{value[strings.LastIndexByte(value, ' ')+1:]}}
-	s.entries = append(s.entries, entry{Login: login, origin: OriginOf(u), folder: u.Path})
+	s.entries = append(s.entries, entry{Login: wholeHeader(value), origin: OriginOf(u), folder: u.Path})
 	s.standIns = append(s.standIns, variable+"="+StandIn)
 }

@@ -14,6 +14,7 @@ import (
 type gitSettings struct {
 	hasHelper  bool
 	sshCommand string
+	entries    []entry // The config itself spells these out.
 }
 
 func isGitPath(path string) bool {
@@ -49,9 +50,33 @@ func (s *settings) readGit() {
 			git.sshCommand = value
 		case strings.HasPrefix(key, "http.") && strings.HasSuffix(key, ".sslcainfo"):
 			s.authorities = append(s.authorities, value)
+		default:
+			if e, ok := spelledLogin(key, value); ok {
+				git.entries = append(git.entries, e)
+			}
 		}
 	}
 	s.git = git
+}
+
+// spelledLogin reads url.<URL with a login>.insteadOf, and an http.<URL>.extraHeader that is Authorization.
+func spelledLogin(key, value string) (e entry, ok bool) {
+	section, rest, _ := strings.Cut(key, ".")
+	dot := max(strings.LastIndexByte(rest, '.'), 0)
+	u, isURL := parseHTTP(rest[:dot])
+	if !isURL {
+		return e, false
+	}
+	e = entry{origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/"), gitOnly: true}
+	header, content, _ := strings.Cut(value, ":")
+	switch setting := section + rest[dot:]; {
+	case setting == "url.insteadof" && u.User != nil:
+		password, _ := u.User.Password()
+		e.Login = basic(u.User.Username(), password)
+	case setting == "http.extraheader" && strings.EqualFold(header, "Authorization"):
+		e.Login = wholeHeader(strings.TrimSpace(content))
+	}
+	return e, e.Header != ""
 }
 
 func (s *settings) expandHome(path string) string {

@@ -1,28 +1,30 @@
 package login
 
 import (
+	"cmp"
+	"maps"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/belay/belay/internal/sandbox"
 )
 
-// readIndexes takes logins from the URLs of Python's package indexes and Go's module proxies.
+// readIndexes takes logins from the URLs of package indexes, conda's channels, gem sources and Go's module proxies.
 func (s *settings) readIndexes() {
 	urls := regexp.MustCompile(`https?://[^\s"',|]+`)
 	for _, name := range []string{
 		"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "GOPROXY",
 	} {
-		value := sandbox.Getenv(s.Env, name)
-		if bare := urls.ReplaceAllStringFunc(value, s.addIndex); bare != value {
-			s.standIns = append(s.standIns, name+"="+bare)
+		for _, text := range urls.FindAllString(s.getenv(name), -1) {
+			s.addIndex(text)
 		}
 	}
 	config, home := s.place("XDG_CONFIG_HOME", ".config"), s.getenv("HOME")
 	for _, file := range []string{
 		s.getenv("PIP_CONFIG_FILE"), filepath.Join(config, "pip/pip.conf"), filepath.Join(home, ".pip/pip.conf"),
 		filepath.Join(home, "Library/Application Support/pip/pip.conf"), s.getenv("UV_CONFIG_FILE"), filepath.Join(config, "uv/uv.toml"),
+		cmp.Or(s.getenv("GOENV"), filepath.Join(config, "go/env")), filepath.Join(home, "Library/Application Support/go/env"),
+		s.place("CONDARC", ".condarc"), filepath.Join(home, ".gemrc"),
 	} {
 		for line := range strings.Lines(s.file(file)) {
 			key, _, _ := strings.Cut(strings.TrimSpace(line), "=")
@@ -37,16 +39,15 @@ func (s *settings) readIndexes() {
 	}
 }
 
-// addIndex returns the URL without its login. Like pip, it uses that login for the whole
-// server, since an index's files lie outside its own folder.
-func (s *settings) addIndex(text string) (bare string) {
+// addIndex uses a URL's login for its whole server, as pip does, since an index's files lie outside its own folder.
+func (s *settings) addIndex(text string) {
 	u, ok := parseHTTP(text)
 	if !ok {
-		return text
+		return
 	}
 	s.named = append(s.named, OriginOf(u))
 	if u.User == nil {
-		return text
+		return
 	}
 	password, _ := u.User.Password()
 	e := entry{Login: basic(u.User.Username(), password), origin: OriginOf(u)}
@@ -55,6 +56,30 @@ func (s *settings) addIndex(text string) (bare string) {
 	// Among several indexes on one server, each gets its own.
 	e.folder = strings.TrimSuffix(strings.TrimSuffix(u.Path, "/"), "/simple")
 	s.entries = append(s.entries, e)
-	u.User = nil
-	return u.String()
+}
+
+// readPypirc finds the logins with which twine uploads.
+func (s *settings) readPypirc() {
+	sections := map[string]map[string]string{"": {}}
+	section := sections[""]
+	for line := range strings.Lines(s.file(filepath.Join(s.getenv("HOME"), ".pypirc"))) {
+		line = strings.TrimSpace(line)
+		if name, ok := strings.CutPrefix(line, "["); ok {
+			section = map[string]string{}
+			sections[strings.TrimSuffix(name, "]")] = section
+		} else if i := strings.IndexAny(line, "=:"); i > 0 {
+			section[strings.TrimSpace(line[:i])] = strings.TrimSpace(line[i+1:])
+		}
+	}
+	usual := map[string]string{"pypi": "https://upload.pypi.org/legacy/", "testpypi": "https://test.pypi.org/legacy/"}
+	for _, name := range slices.Sorted(maps.Keys(sections)) {
+		values := sections[name]
+		u, ok := parseHTTP(cmp.Or(values["repository"], usual[name]))
+		if !ok || values["password"] == "" {
+			continue
+		}
+		login := basic(cmp.Or(values["username"], "__token__"), values["password"])
+		s.entries = append(s.entries, entry{Login: login, origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")})
+		s.standIns = append(s.standIns, "TWINE_PASSWORD="+StandIn)
+	}
 }

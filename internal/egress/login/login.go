@@ -33,6 +33,11 @@ func token(scheme, value string) Login {
 	return Login{Header: strings.TrimSpace(scheme + " " + value), Secrets: []string{value}}
 }
 
+// wholeHeader takes a value that may or may not start with a scheme.
+func wholeHeader(value string) Login {
+	return Login{Header: value, Secrets: []string{value[strings.LastIndexByte(value, ' ')+1:]}}
+}
+
 func basic(user, password string) Login {
 	login := token("Basic", base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
 	if secret := cmp.Or(password, user); len(secret) >= minSecret {
@@ -140,7 +145,7 @@ func (s *Store) at(origin Origin) []entry {
 // Any reports whether the user may have a login for some host.
 func (s *Store) Any() bool {
 	found := s.read()
-	return len(found.entries)+len(found.github) > 0 || found.git.hasHelper
+	return len(found.entries)+len(found.git.entries)+len(found.github) > 0 || found.git.hasHelper
 }
 
 // Has reports whether the user has a login for an origin.

@@ -104,9 +104,29 @@ func TestNetrcAndIndexes(t *testing.T) {
 		"https://pip.test/one/files/a.whl": "me:secret@a", "https://pip.test/two/simple/a/": "you:secret", "https://pip.test/a.whl": "me:secret@a",
 		"https://uv.test/simple/a": "secret:",
 	})
-	if env := u.store().StandIns().Env; len(env) != 1 || env[0] != "PIP_INDEX_URL=https://pip.test/one/simple" {
-		t.Errorf("stand-ins %q", env)
-	}
+}
+
+func TestYarnPnpmAndTwine(t *testing.T) {
+	u := newUser(t, "TOKEN=secret-b")
+	u.save(".yarnrc.yml", "npmAuthToken: secret-a\nnpmScopes:\n  b: {npmRegistryServer: 'https://b.test/npm', npmAuthToken: '${TOKEN:-}'}\n"+
+		"npmRegistries:\n  //c.test: {npmAuthIdent: 'me:secret'}\n")
+	u.save(".config/pnpm/auth.ini", "//d.test/:_authToken=secret-d")
+	u.save(".pypirc", "[pypi]\npassword = secret-e\n[own]\nrepository: https://f.test/up/\nusername: me\npassword: secret=f\n")
+	u.want(map[string]string{
+		"https://registry.yarnpkg.com/a": "Bearer secret-a", "https://b.test/npm/a": "Bearer secret-b", "https://b.test/a": "", "https://c.test/a": "me:secret",
+		"https://d.test/a": "Bearer secret-d", "https://upload.pypi.org/legacy/": "__token__:secret-e", "https://pypi.org/": "", "https://f.test/up/": "me:secret=f",
+	})
+}
+
+func TestLoginsInGitsConfig(t *testing.T) {
+	needGit(t)
+	u := newUser(t)
+	u.save(".gitconfig", "[url \"https://me:secret@a.test/acme/\"]\ninsteadOf = https://a.test/acme/\n"+
+		"[http \"https://b.test\"]\nextraHeader = AUTHORIZATION: Bearer secret-b\n[http]\nextraHeader = Authorization: Bearer secret\n")
+	u.want(map[string]string{
+		"https://a.test/acme/x/info/refs": "me:secret", "https://a.test/other/x/info/refs": "",
+		"https://b.test/x/info/refs": "Bearer secret-b", "https://c.test/x/info/refs": "",
+	})
 }
 
 func TestCargo(t *testing.T) {

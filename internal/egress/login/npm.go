@@ -3,6 +3,7 @@ package login
 import (
 	"cmp"
 	"encoding/base64"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,11 +62,12 @@ func npmLogin(get func(field string) string) (login Login, ok bool) {
 	return basic(user, password), user != "" && password != ""
 }
 
-// npmSettings gives the file's settings, with those of variables over them.
+// npmSettings gives the settings of npm's and pnpm's files, with those of variables over them.
 func (s *settings) npmSettings() map[string]string {
 	values := map[string]string{}
 	file := cmp.Or(s.getenv("npm_config_userconfig"), s.place("NPM_CONFIG_USERCONFIG", ".npmrc"))
-	for line := range strings.Lines(s.file(file)) {
+	pnpm := filepath.Join(s.place("XDG_CONFIG_HOME", ".config"), "pnpm")
+	for line := range strings.Lines(s.file(pnpm+"/rc") + "\n" + s.file(pnpm+"/auth.ini") + "\n" + s.file(file)) {
 		key, value, _ := strings.Cut(line, "=")
 		values[s.expand(iniText(key))] = s.expand(iniText(value))
 	}
@@ -95,12 +97,13 @@ func iniText(text string) string {
 	return text
 }
 
-// expand fills in ${NAME}, and the ${NAME?} of npm 11. What is not set becomes nothing.
+// expand fills in ${NAME}, npm's ${NAME?} and Yarn's ${NAME:-DEFAULT}. What is not set becomes nothing.
 func (s *settings) expand(text string) string {
 	if !strings.Contains(text, "${") {
 		return text
 	}
 	return regexp.MustCompile(`\$\{[^${}]+\}`).ReplaceAllStringFunc(text, func(reference string) string {
-		return s.getenv(strings.TrimSuffix(reference[2:len(reference)-1], "?"))
+		name, otherwise, _ := strings.Cut(reference[2:len(reference)-1], "-")
+		return cmp.Or(s.getenv(strings.TrimRight(name, "?:")), otherwise)
 	})
 }

@@ -38,7 +38,9 @@ type settings struct {
 func readSettings(life context.Context, opts Options) *settings {
 	s := &settings{Options: opts, life: life}
 	s.readNPM()
+	s.readYarn()
 	s.readIndexes()
+	s.readPypirc()
 	s.readCargo()
 	s.readNetrc() // It comes after those that name origins.
 	s.readGitHub()
@@ -53,7 +55,8 @@ func (s *settings) find(origin Origin) []entry {
 	slices.SortStableFunc(found, func(a, b entry) int { return cmp.Compare(len(b.folder), len(a.folder)) })
 
 	// What git would use comes first, since it is for git's requests alone.
-	return slices.Concat(s.gitLogins(origin), found, git)
+	spelled := slices.DeleteFunc(slices.Clone(s.git.entries), func(e entry) bool { return e.origin != origin })
+	return slices.Concat(spelled, s.gitLogins(origin), found, git)
 }
 
 func (s *settings) getenv(name string) string { return strings.TrimSpace(sandbox.Getenv(s.Env, name)) }

@@ -178,3 +178,68 @@ func TestNetProxy(t *testing.T) {
 	b.want(network, "curl -sS --noproxy '' "+upstream.URL, "does not reach this machine")
 	b.want(network, "curl -sS -x ${http_proxy#*@} http://far.invalid/a", "use the credential")
 }
+
+// newLoggedInBox has a user whose proxy answers for every host, and says whether a request had their login.
+func newLoggedInBox(t *testing.T) netBox {
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip(err)
+	}
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		_, password, _ := req.BasicAuth()
+		fmt.Fprintf(w, "%s as the user: %v", req.Method, password == "tango")
+	}))
+	t.Cleanup(upstream.Close)
+	b := newNetBox(t)
+	b.user = User{Logins: true, Env: append([]string{"ALL_PROXY=" + upstream.URL, "PIP_INDEX_URL=http://me:tango@far.invalid/simple"}, b.env...)}
+	return b
+}
+
+func TestNetLoginsCostNothingUntilAHostIsAllowed(t *testing.T) {
+	b := newLoggedInBox(t)
+	const kits = `echo "kits: $(ls -A "$TMPDIR" | grep -c belay-network)"`
+	allowed := sandbox.Access{Hosts: []string{"far.invalid"}, Logins: true}
+	b.want(sandbox.Access{}, "curl -s http://far.invalid; "+kits, "kits: 0")
+	b.want(allowed, "curl -s http://far.invalid", "GET as the user: true")
+	b.want(allowed, kits+`; rm -r "${SSL_CERT_FILE%/*}"`, "kits: 1")
+	b.want(allowed, `head -1 "$SSL_CERT_FILE"`, "BEGIN CERTIFICATE")
+}
+
+func TestNetWritesEndWithTheShell(t *testing.T) {
+	b := newLoggedInBox(t)
+	var output strings.Builder
+	p, err := b.Start(t.Context(), sandbox.Command{
+		Script: `echo "$http_proxy" >pass; curl -s -X PUT http://far.invalid; sleep infinity &`,
+		Access: sandbox.Access{WriteHosts: []string{"far.invalid"}, Logins: true}, Output: &output,
+	})
+	b.must(err)
+	if exit, err := p.Wait(); err != nil || !exit.Lingering || output.String() != "PUT as the user: true" {
+		t.Fatalf("got %q, %+v, %v", &output, exit, err)
+	}
+	const borrow = `curl -s -x "$(cat pass)" -X PUT http://far.invalid`
+	b.want(sandbox.Access{}, borrow, "PUT as the user: false")
+	p.Stop()
+	b.want(sandbox.Access{}, borrow, "use the credential")
+}
+
+func TestNetThroughTheUsersSOCKSProxy(t *testing.T) {
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip(err)
+	}
+	upstream, port := netBox{t: t}.listen()
+	go func() {
+		c, err := upstream.Accept()
+		if err != nil {
+			return
+		}
+		defer c.Close()
+		greeting, request := make([]byte, 3), make([]byte, len("12345far.invalid80"))
+		_, _ = io.ReadFull(c, greeting)
+		_, _ = c.Write([]byte{5, 0})
+		_, _ = io.ReadFull(c, request)
+		_, _ = c.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
+		_, _ = http.ReadRequest(bufio.NewReader(c))
+		fmt.Fprintf(c, "HTTP/1.0 200 OK\r\n\r\nby SOCKS to %s", request[5:len(request)-2])
+	}()
+	b := newNetBox(t, fmt.Sprint("ALL_PROXY=socks5h://127.0.0.1:", port))
+	b.want(sandbox.Access{Network: true}, "curl -sS http://far.invalid/", "by SOCKS to far.invalid")
+}

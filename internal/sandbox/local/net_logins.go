@@ -46,7 +46,7 @@ func (s *Sandbox) prepareLogins(ctx context.Context, l *link, proxy *egress.Prox
 	g.writing.Lock()
 	defer g.writing.Unlock()
 	kit, err := proxy.Kit()
-	if err == nil && kit != nil && kit != g.kit {
+	if err == nil && kit != nil && (kit != g.kit || !s.stillHas(g.kitDir, kit.Files)) {
 		var dir string
 		if dir, err = s.writeInside(ctx, kit.Files); err == nil {
 			g.kit, g.kitDir = kit, dir
@@ -59,6 +59,18 @@ func (s *Sandbox) prepareLogins(ctx context.Context, l *link, proxy *egress.Prox
 		return nil
 	}
 	return kit.Env(g.kitDir, slices.Concat(s.env, cmd.Env))
+}
+
+// stillHas reports false once a command has cleared out the temporary folder.
+func (s *Sandbox) stillHas(dir string, files map[string]string) bool {
+	for name := range files {
+		f, err := s.Open(filepath.Join(dir, name))
+		if err != nil {
+			return false
+		}
+		_ = f.Close()
+	}
+	return true
 }
 
 // writeInside puts files in a new folder of the session's temporary one. A confined
