@@ -53,7 +53,7 @@ func inWords(grants []string) string {
 	for i, grant := range grants {
 		for _, form := range [][3]string{
 			{"exact(", ") in .", "running `%s`"}, {"network for exact(", ")", "the network for `%s`"},
-			{"write(", ")", "writing %s"}, {"read(", ")", "reading %s"},
+			{"network(", ")", "reaching %s"}, {"write(", ")", "writing %s"}, {"read(", ")", "reading %s"},
 		} {
 			if rest, ok := strings.CutPrefix(grant, form[0]); ok && strings.HasSuffix(rest, form[1]) {
 				words[i] = fmt.Sprintf(form[2], strings.TrimSuffix(rest, form[1]))
