@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/local"
 )
 
 func describe(writes []sandbox.Write) string {
@@ -99,6 +100,13 @@ var rawWrites = map[string]func() error{
 	},
 }
 
+// isRefusedByOldLandlock tells the scripts whose calls could empty any file before ABI 3, were they allowed without namespaces.
+func isRefusedByOldLandlock(script string) bool {
+	abi, _, _ := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	mayTruncate := strings.Contains(script, "read-trunc") || strings.Contains(script, "openat2") || strings.Contains(script, "in-root")
+	return abi < 3 && !local.HasNamespaces() && mayTruncate
+}
+
 func TestWatchDecodesWrites(t *testing.T) {
 	long := strings.Repeat(strings.Repeat("n", 200)+"/", 5)
 	const files = `rm -rf [a-su-z]*; mkdir -p d/e; echo 1 >f; echo 2 >d/g
@@ -137,6 +145,9 @@ func TestWatchDecodesWrites(t *testing.T) {
 		b := open(nil)
 		b.host(installTool())
 		for _, c := range cases {
+			if strings.HasSuffix(t.Name(), "/confined") && isRefusedByOldLandlock(c.script) {
+				continue
+			}
 			b.host(files + long)
 			output := b.do("", c.script)
 			if got := describe(b.take()); got != c.want {
