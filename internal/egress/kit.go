@@ -18,10 +18,8 @@ type Kit struct {
 }
 
 const (
-	bundleFile = "bundle.pem"
-	extraFile  = "extra.pem"
-
-	// askpassFile answers git's questions. Git LFS sends nothing to a private repository until it has a password.
+	bundleFile  = "bundle.pem"
+	extraFile   = "extra.pem"
 	askpassFile = "askpass"
 )
 
@@ -41,7 +39,7 @@ func (p *Proxy) Kit() (*Kit, error) {
 	}
 	extra := string(ca.pem()) + string(p.usersRoots())
 	kit := &Kit{Files: map[string]string{extraFile: extra, bundleFile: extra + string(p.systemRoots())}, standIns: standIns}
-	kit.Files[askpassFile] = "#!/bin/sh\necho " + login.StandIn + "\n"
+	kit.Files[askpassFile] = askpassScript
 	maps.Copy(kit.Files, standIns.GH)
 	p.kit.Store(kit)
 	return kit, nil

@@ -145,6 +145,10 @@ func (p *Pass) serve(w http.ResponseWriter, req *http.Request) {
 		p.serveSSH(w, req)
 		return
 	}
+	if req.URL.Host == "" && req.URL.Path == askpassPath {
+		p.serveAskpass(w, req)
+		return
+	}
 	host, address, ok := cleanTarget(req)
 	if !ok {
 		http.Error(w, "belay: this is a proxy, and the request must name an HTTP host in ASCII", http.StatusBadRequest)

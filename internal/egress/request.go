@@ -37,12 +37,22 @@ func (p *Pass) forward(w http.ResponseWriter, req *http.Request, r *router) {
 	proxy.ServeHTTP(w, req)
 }
 
-// send adds the user's login to a request that may have it.
+// send passes a request on, with the user's login unless it has another.
 func (p *Pass) send(req *http.Request, r *router) (*http.Response, error) {
 	if p.logins() == nil || hasOwnLogin(req) {
 		return r.RoundTrip(req)
 	}
+	hadStandIn := req.Header.Get("Authorization") != ""
 	req.Header.Del("Authorization")
+	answer, err := p.sendForUser(req, r)
+	if err == nil && hadStandIn && answer.StatusCode == http.StatusUnauthorized {
+		answer.StatusCode = http.StatusForbidden // A challenge would only have Git LFS try the stand-in again, without end.
+	}
+	return answer, err
+}
+
+// sendForUser adds the user's login to a request that may have it.
+func (p *Pass) sendForUser(req *http.Request, r *router) (*http.Response, error) {
 	found, ok := p.logins().For(req.URL)
 	if !ok {
 		return r.RoundTrip(req)

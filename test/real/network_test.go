@@ -38,6 +38,10 @@ func TestGitLFSWorksWithNoTokenInTheSandbox(t *testing.T) {
 		errand{script: "git lfs push origin main", access: "hosts " + forgeHost, asks: true, fails: true, want: writeForge},
 		errand{script: "git push origin main", access: "write_hosts " + forgeHost, asks: true, want: "main -> main"},
 		errand{script: "rm -r a.bin .git/lfs/objects && GIT_TRACE=1 GIT_CURL_VERBOSE=1 git lfs pull && cat a.bin", want: "weights\n"},
+		errand{
+			script: "git -c lfs.url=https://strange.invalid/a.git/info/lfs lfs push --all origin main",
+			access: "hosts " + strangeHost, asks: true, fails: true, want: "credentials for https://strange.invalid",
+		},
 		errand{script: lookForTokens, want: "searched"},
 	)
 	o.wantChanges("upload", "push")

@@ -36,6 +36,7 @@ import (
 
 // These names never resolve. The test is the user's proxy, and leads them to its own server.
 const (
+	strangeHost  = "strange.invalid" // The user has no login there.
 	forgeHost    = "forge.invalid"
 	registryHost = "registry.invalid"
 )
@@ -91,7 +92,7 @@ func (n *internet) certificate() tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(n.t, err)
 	template := &x509.Certificate{
-		DNSNames: []string{forgeHost, registryHost}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
+		DNSNames: []string{forgeHost, registryHost, strangeHost}, NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
 	}
 	template.Subject.CommonName = "test"
 	signed, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
@@ -285,8 +286,8 @@ func (o online) run(errands ...errand) {
 	logged := o.belay("log", "--json", "s").wantCode(0)
 	for i, got := range logged.all("call.finished") {
 		e := errands[i]
-		if strings.Contains(got.Output, "credential storage") {
-			o.t.Errorf("%s tried to store the proxy's credential:\n%s", e.script, got.Output)
+		if strings.Contains(got.Output, "credential storage") || strings.Contains(got.Output, "timed out") {
+			o.t.Errorf("%s tried to store the proxy's credential, or never gave up:\n%s", e.script, got.Output)
 		}
 		if asked[i] != e.asks || (got.Status != "ok") != e.fails || !strings.Contains(got.Output, e.want) {
 			o.t.Errorf("%+v\nasked: %v, %s:\n%s", e, asked[i], got.Status, got.Output)
