@@ -341,3 +341,13 @@ func TestForward(t *testing.T) {
 	wantRest(t, near, "")
 	wantRest(t, far, "")
 }
+
+// BenchmarkPass is what the proxy costs a command that makes no request.
+func BenchmarkPass(b *testing.B) {
+	p := &Proxy{address: "127.0.0.1:1", life: b.Context()}
+	for b.Loop() {
+		pass := p.Pass(sandbox.Command{})
+		pass.Env(nil)
+		pass.Close()
+	}
+}

@@ -58,10 +58,23 @@ func (p *Pass) Env(own []string) []string {
 	// Git would prefer a proxy in the user's config, and would have their helper store this credential.
 	git := configureGit(own, "http.proxy="+address, "credential.http://"+p.proxy.address+".helper=")
 	env = append(env, git, "GIT_HTTP_PROXY_AUTHMETHOD=basic")
+	env = append(env, "GRADLE_OPTS="+strings.TrimSpace(sandbox.Getenv(own, "GRADLE_OPTS")+p.javaOptions()))
 	if len(p.access.SSHHosts) > 0 {
 		env = append(env, relayVariable+"="+address)
 	}
 	return env
+}
+
+// javaOptions names the proxy in system properties, as Java reads no variable for it.
+func (p *Pass) javaOptions() string {
+	host, port, _ := net.SplitHostPort(p.proxy.address)
+	password, _ := p.user.Password()
+	options := " -Djdk.http.auth.tunneling.disabledSchemes=" // Gradle's wrapper would not send the credential otherwise.
+	for _, scheme := range []string{"http", "https"} {
+		options += fmt.Sprintf(" -D%[1]s.proxyHost=%[2]s -D%[1]s.proxyPort=%[3]s -D%[1]s.proxyUser=%[4]s -D%[1]s.proxyPassword=%[5]s",
+			scheme, host, port, p.user.Username(), password)
+	}
+	return options
 }
 
 // configureGit gives the variable in which "git -c" hands settings on, with some more.

@@ -78,6 +78,24 @@ func TestNPMWorksWithNoTokenInTheSandbox(t *testing.T) {
 	o.wantChanges("publish")
 }
 
+func TestPipAndGradleUseTheProxy(t *testing.T) {
+	o := newOnline(t)
+	tools := installed(t, "toolchains")
+	o.env = append(o.env, "PATH="+tools+"/bin:/usr/bin:/bin", "JAVA_HOME="+tools+"/lib/jvm")
+	check(t, os.WriteFile(filepath.Join(o.dir, "build.gradle"), []byte(`
+		repositories { maven { url = "https://strange.invalid/maven" } }
+		configurations { needed }
+		dependencies { needed "acme:app:1" }
+		tasks.register("fetch") { doLast { configurations.needed.resolve() } }`), 0o644))
+	o.run(
+		errand{script: "pip index versions acme -i https://registry.invalid/npm/simple", access: "hosts " + registryHost, asks: true, want: "1.2.3"},
+		errand{script: "gradle -q fetch", fails: true, want: `hosts: ["strange.invalid"]`},
+
+		// It gets as far as the server, whose certificate Java does not know.
+		errand{script: "gradle -q fetch", access: "hosts " + strangeHost, asks: true, fails: true, want: "PKIX path"},
+	)
+}
+
 // withEmptyFolder gives sshd the /var/empty that it needs as root, without making one on the machine.
 func withEmptyFolder(t *testing.T, command string) string {
 	if _, err := os.Stat("/var/empty"); err == nil || os.Geteuid() != 0 {

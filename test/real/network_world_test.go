@@ -208,6 +208,9 @@ func (n *internet) serveRegistry(w http.ResponseWriter, req *http.Request, _ []b
 			_ = archive.WriteHeader(&tar.Header{Name: "package/" + name, Mode: 0o644, Size: int64(len(text))})
 			fmt.Fprint(archive, text)
 		}
+	case strings.HasPrefix(req.URL.Path, "/npm/simple/"):
+		w.Header().Set("Content-Type", "text/html")
+		fmt.Fprint(w, `<a href="acme-1.2.3.tar.gz">acme-1.2.3.tar.gz</a>`)
 	case req.URL.Path == "/npm/@acme/auth":
 		fmt.Fprintf(w, `{"name":"@acme/auth","dist-tags":{"latest":"1.0.0"},"versions":{"1.0.0":{"name":"@acme/auth","version":"1.0.0",`+
 			`"dist":{"tarball":"https://%s/npm/@acme/auth/-/auth-1.0.0.tgz"}}}}`, registryHost)

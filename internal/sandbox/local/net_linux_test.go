@@ -243,3 +243,24 @@ func TestNetThroughTheUsersSOCKSProxy(t *testing.T) {
 	b := newNetBox(t, fmt.Sprint("ALL_PROXY=socks5h://127.0.0.1:", port))
 	b.want(sandbox.Access{Network: true}, "curl -sS http://far.invalid/", "by SOCKS to far.invalid")
 }
+
+func TestNetGitOverSSH(t *testing.T) {
+	if _, err := exec.LookPath("git"); err != nil {
+		t.Skip(err)
+	}
+	b := newNetBox(t)
+	repo := t.TempDir() + "/repo"
+	b.must(exec.Command("git", "init", "--bare", repo).Run())
+
+	// This ssh runs the server's command where it is, which is outside the sandbox.
+	const ssh = `f() { for last; do :; done; echo "by $SECRET_SOCKET" >&2; sh -c "$last"; }; f`
+	b.user = User{Logins: true, Env: append([]string{"GIT_SSH_COMMAND=" + ssh, "SECRET_SOCKET=the agent"}, b.env...)}
+	push := `cd "$TMPDIR" && git init -q a && cd a && git -c user.name=A -c user.email=a@a.test commit -q --allow-empty -m A && ` +
+		"git push far.invalid:" + repo + " HEAD:refs/heads/pushed"
+	access := sandbox.Access{SSHHosts: []string{"far.invalid"}}
+	b.want(access, push, "HEAD -> pushed")
+	b.want(access, "git ls-remote far.invalid:"+repo, "by the agent")
+
+	server := newNetBox(t)
+	server.want(access, "git ls-remote far.invalid:"+repo, "nobody's keys")
+}
