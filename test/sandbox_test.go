@@ -151,6 +151,20 @@ func TestSandboxGivesCommandsAndFileToolsOneTmp(t *testing.T) {
 	w.has(w.seen(), "42 is the result")
 }
 
+func TestSandboxKeepsTemporaryFilesWhileATurnIsParked(t *testing.T) {
+	needSandbox(t)
+	const prepare = `mkdir $TMPDIR/d; echo 'echo $((6*7))' > $TMPDIR/d/run; chmod +x $TMPDIR/d/run; ln -s $TMPDIR/d/run link`
+	wide := use("bash", args{"command": "./link > ../shared/out", "write_paths": []string{"../shared"}})
+	w := newWorld(t, calls(bash(prepare)), calls(wide), say("done"), calls(bash("./link")), say("done"))
+	w.write("../shared/out", "")
+	w.belay(3, run("auto", "go")...)
+	w.belay(0, "approve", w.approval())
+	w.belay(0, "resume", "s")
+	w.equal("the result", w.read("../shared/out"), "42\n")
+	w.belay(0, run("auto", "again")...) // They last for one turn.
+	w.equal("statuses", w.log("s").statuses(), "ok, ok, error")
+}
+
 func TestSandboxSaysHowToAskForWhatItRefusedEvenOnSuccess(t *testing.T) {
 	needSandbox(t)
 	w := newWorld(t, calls(bash("sh run.sh")), say("done"))

@@ -237,8 +237,12 @@ func (c *Client) drive(ctx context.Context, cl *claim) (rest turn.Rest, _ error)
 		c.owned.Store(cl.id, cl.owner)
 		c.stops.Store(cl.id, stop)
 		unhook := c.node.ifLost(stop)
+		err := cl.owner.Run(ctx, cl.parts, &rest)
+		if goesOn := len(rest.Approvals) > 0 || c.draining.Err() != nil; goesOn {
+			cl.parts.Shelve()
+		}
 		// Processes end before the session is free, so two owners' never overlap.
-		err := errors.Join(cl.owner.Run(ctx, cl.parts, &rest), cl.parts.Close())
+		err = errors.Join(err, cl.parts.Close())
 		unhook()
 		if !errors.Is(err, store.ErrFenced) {
 			c.trace(context.WithoutCancel(ctx), cl)

@@ -143,6 +143,7 @@ func (c *Client) gate(id string, cfg *config.Config, s session.Settings, o outfi
 	}
 	parts := turn.Parts{Sandbox: box, Policy: rules, Project: c.project(s), Veto: o.veto(), Source: servers, Hooks: hooks, Changes: changes, Responder: c.opts.Responder, Secrets: cfg.Secrets}
 	parts.Variables = c.variables(cfg, s)
+	parts.Shelve = host.Shelve
 	stop := func() (err error) {
 		if servers != nil {
 			err = servers.Close()
@@ -185,12 +186,13 @@ func (c *Client) guard(id string, cfg *config.Config, s session.Settings, watch 
 		return nil, policy.Policy{}, err
 	}
 	env := c.commandEnv(cfg, s)
-	var made string
+	var made, shelf string
 	if id != "" {
-		made = c.saved().Session(id).Made()
+		made, shelf = c.saved().Session(id).Made(), c.saved().Session(id).Shelf()
 	}
 	box, err := local.New(local.Options{
-		Dir: s.Dir, Env: env, User: c.user(s), Confine: confined, Private: private, GitNotes: c.paths.Home + "/git-guard", Limits: cfg.Limits(), Watcher: watch, NoListener: cfg.NoWatch, Made: made,
+		Dir: s.Dir, Env: env, User: c.user(s), Confine: confined, Private: private, Limits: cfg.Limits(),
+		Watcher: watch, NoListener: cfg.NoWatch, GitNotes: c.paths.Home + "/git-guard", Made: made, Shelf: shelf,
 	})
 	if err != nil {
 		return nil, policy.Policy{}, err

@@ -88,6 +88,7 @@ func (j *judge) leavesToSandbox(at place, path script.Path) bool {
 	isAskedFor := slices.ContainsFunc(j.request.Access.WritePaths, func(asked string) bool {
 		return withinFold(asked, at.path) && controlsGit(j.at(asked).short)
 	})
-	dropsClone := path.Removed && strings.HasSuffix(at.short, "/.git") && at.inside
+	isRepository := strings.HasSuffix(at.short, "/.git") || strings.Contains("/"+at.short, "/.git/modules/")
+	dropsClone := path.Removed && isRepository && at.inside
 	return path.Setting || isAskedFor || dropsClone
 }

@@ -33,6 +33,7 @@ func TestGitControlsCanBeAskedFor(t *testing.T) {
 	}
 	w.in(auto).expect(w.writing("echo x >> .git/config", ".git/hooks"), "deny")
 	w.in(auto).expect(w.writing("echo x >> .git/config", "."), "deny")
+	w.in(all).expect(bash("rm -rf .git/modules/lib"), "allow")
 	w.in(auto, "allow write(.belay)").expect(w.writing("make", ".belay"), "deny")
 	w.in(all, "allow write(.git/hooks)").expect(w.write(".git/hooks/pre-commit"), "deny")
 }

@@ -58,6 +58,9 @@ type Parts struct {
 	// Variables finds more of them as the session goes on. It may be nil.
 	Variables Variables
 
+	// Shelve keeps the temporary files of a turn that another owner is to carry on. It comes before Close.
+	Shelve func()
+
 	// Close frees what the turns have taken up, the sandbox among it.
 	Close func() error
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/git"
 )
 
 // bounds is the part of a confinement that lasts for the session.
@@ -51,7 +52,30 @@ func newBounds(workspace string, env, private []string) *bounds {
 			}
 		}
 	}
+	b.named = append(b.named, otherWorktrees(workspace)...)
 	return b
+}
+
+// otherWorktrees lists the checkouts that share the workspace's repository. One in the host's /tmp
+// must stay in sight, or git would prune it. Each must point back, since a command can write the list.
+func otherWorktrees(workspace string) (tops []string) {
+	own, found := git.Folders(workspace)
+	if !found {
+		return nil
+	}
+	const most = 256
+	for _, entry := range readSome(own.Common+"/worktrees", most) {
+		dir := own.Common + "/worktrees/" + entry.Name()
+		pointer, _ := readSmall(dir + "/gitdir")
+		top := filepath.Dir(from(dir, pointer))
+		if _, inTemporary := temporaryTop(filepath.Clean(top)); !inTemporary {
+			continue
+		}
+		if other, found := git.Folders(top); found && other.Own == dir {
+			tops = append(tops, other.Top)
+		}
+	}
+	return tops
 }
 
 // tempVariables name the temporary folder, and are set to the private one.

@@ -250,6 +250,33 @@ func TestTheModelIsToldWhatWasRefusedWhateverTheExitCode(t *testing.T) {
 	}
 }
 
+func TestARemedyLeadsSomewhere(t *testing.T) {
+	const setup = `mkdir -p out w/sub home/.gnupg; echo >out/f; cd w; git init -q; echo >top; echo >sub/a; git add .; git commit -qm first`
+	b := site{setup: setup}.open(t, true)
+	for script, want := range map[string]string{
+		"echo x >>top; git stash":         "",
+		"rm $R/out/f":                     `write_paths: ["$R/out"]`,
+		"git config --global user.name a": "with --local",
+		"echo >~/.gnupg/lock":             "--no-gpg-sign",
+	} {
+		if got := b.told(script); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s\n got %s\nwant %s", script, got, want)
+		}
+	}
+	b = site{setup: setup + "; echo x >>top", workspace: "w/sub"}.open(t, true)
+	if got := b.told("git reset --hard"); !strings.Contains(got, `a commit would revert them. If it is needed, ask in a new call with write_paths: ["$R/w"]`) {
+		t.Errorf("told %q", got)
+	}
+	b.expect(true, sandbox.Access{WritePaths: []string{"$R/w"}}, "git reset --hard; git diff --quiet")
+}
+
+func TestThePersonsWorktreeInTmpIsNotPruned(t *testing.T) {
+	other := site{parent: "/tmp"}.open(t, false)
+	b := site{setup: "cd w; git init -q; git commit -qm first --allow-empty; git worktree add -q " + other.root + "/tree"}.open(t, true)
+	b.can("git worktree prune")
+	b.host("git -C " + other.root + "/tree status")
+}
+
 // sharedName gives a name in /tmp that no other test has.
 func sharedName(b box, suffix string) string {
 	name := "/tmp/" + filepath.Base(b.root) + suffix

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -25,37 +24,45 @@ func (g guard) checkPlace(p *process, w sandbox.Write) error {
 			return g.checkDevice(w)
 		}
 	}
-	takesName := w.Op == sandbox.Remove || w.Op == sandbox.Rename || w.Op == sandbox.Exchange
 	for _, path := range []string{w.Path, w.To} {
 		if path == "" {
 			continue
 		}
-		over := nearest(mounts, path)
-		isMountPoint := over.Path == path
-		isOthers := over.Kind == temporary && !g.link.isolated && !g.isOwnEntry(path)
-		if over.Kind.isWritable() && !isOthers && !(takesName && isMountPoint) {
-			continue
+		if err := g.checkPath(p, w, nearest(mounts, path), path); err != nil {
+			return err
 		}
-		if isFutile(w) {
-			return sandbox.ErrFutile
-		}
-		if w.Op == sandbox.Link && path == w.Path {
-			return unix.EXDEV // Programs copy the file instead, so nothing is lost.
-		}
-		refusal, errno := writeRefusal(over, path), errnoFor(over.Kind)
-		if isOthers {
-			refusal, errno = sharedRefusal(path), unix.EACCES
-		}
-		if !isRoutine(path) {
-			p.refuse(refusal)
-		}
-		return errno
 	}
 	if !g.link.isolated {
 		g.noteShared(mounts, w)
 	}
 	return nil
 }
+
+// checkPath rules on one of a write's paths, which lies under a mount.
+func (g guard) checkPath(p *process, w sandbox.Write, over mount, path string) error {
+	takesName := w.Op == sandbox.Remove || w.Op == sandbox.Rename || w.Op == sandbox.Exchange
+	movesMount := takesName && over.Path == path
+	isOthers := over.Kind == temporary && !g.link.isolated && !g.isOwnEntry(path)
+	switch {
+	case over.Kind.isWritable() && !isOthers && !movesMount:
+		return nil
+	case isFutile(w):
+		return sandbox.ErrFutile
+	case w.Op == sandbox.Remove && holdsFiles(path): // Git tries each folder above a file that it has removed.
+		return unix.ENOTEMPTY
+	case w.Op == sandbox.Link && path == w.Path:
+		return unix.EXDEV // Programs copy the file instead, so nothing is lost.
+	case isRoutine(path):
+		return unix.EROFS
+	case isOthers:
+		p.refuse(sharedRefusal(path))
+		return unix.EACCES
+	}
+	p.refuse(p.writeRefusal(over, path, takesName))
+	return errnoFor(over.Kind)
+}
+
+func holdsFiles(path string) bool { return len(readSome(path, 1)) > 0 }
 
 // checkRead hears of every read only where a fence cannot hide a path.
 func checkRead(p *process, over mount, path string) error {
@@ -140,24 +147,4 @@ func errnoFor(k kind) unix.Errno {
 		return unix.EACCES
 	}
 	return unix.EROFS
-}
-
-func writeRefusal(over mount, path string) sandbox.Refusal {
-	switch {
-	case over.Kind.isWritable():
-		return sandbox.Refusal{
-			What:   path + " cannot be moved, replaced or removed, as the sandbox guards it or something in it",
-			Remedy: "Only the user can do that",
-		}
-	case strings.Contains(path+"/", "/.belay/"):
-		return sandbox.Refusal{What: "a write to " + path + " was refused", Remedy: "Only the user can change belay's settings"}
-	case over.Kind == readOnly, over.Kind == hidden:
-		return sandbox.Refusal{What: "a write to " + path + " was refused", Remedy: askWith("write_paths", over.Path)}
-	}
-	// A write path must exist, and a program that makes one file mostly makes others beside it.
-	existing := path
-	for !exists(existing) {
-		existing = filepath.Dir(existing)
-	}
-	return sandbox.Refusal{What: "a write to " + path + " was refused, as it is outside the workspace", Remedy: askWith("write_paths", existing)}
 }

@@ -56,6 +56,10 @@ func newJail(cfg setup) (*jail, error) {
 
 // makeTemp puts the folder where the person's programs would put theirs, unless that is in the workspace.
 func (j *jail) makeTemp() (err error) {
+	if j.cfg.Temp != "" && os.Mkdir(j.cfg.Temp, 0o700) == nil {
+		j.temp = j.cfg.Temp
+		return nil
+	}
 	for _, parent := range []string{sandbox.Getenv(j.cfg.Env, "TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"} {
 		real, missing := filepath.EvalSymlinks(parent)
 		inWorkspace := j.cfg.Dir != "/" && sandbox.Holds(j.cfg.Dir, real) // The survey refuses "/" in better words.

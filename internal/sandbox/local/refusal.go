@@ -3,9 +3,12 @@ package local
 import (
 	"encoding/json"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/git"
 )
 
 const noRemedy = "No approval lifts this"
@@ -18,7 +21,7 @@ func askWith(argument string, value any) string {
 
 // ExplainRead implements [sandbox.ReadExplainer].
 func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
-	if isWord := !strings.Contains(path, "/") && !strings.HasPrefix(path, "."); isWord || !p.link.confined {
+	if !p.link.confined {
 		return sandbox.Refusal{}, false
 	}
 	r, _ := trace(from(p.link.cfg.Dir, path)) // It matters only how far it leads.
@@ -26,9 +29,58 @@ func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
 }
 
 func (p *process) readRefusal(real string) sandbox.Refusal {
+	b := p.link.bounds()
 	refusal := sandbox.Refusal{What: "reading " + real + " was refused", Remedy: askWith("read_paths", real)}
-	if withinAny(real, p.link.bounds().private) {
+	switch {
+	case withinAny(real, b.private):
 		refusal.Remedy = "It is belay's own, and no approval lifts this"
+	case b.rules != nil && withinAny(real, b.rules.Unreadable()):
+		refusal.Remedy = "A rule of the user's denies it, and no approval lifts this. Leave it out of the command"
+	case isKeyring(real):
+		refusal.Remedy = signingRemedy
 	}
 	return refusal
+}
+
+// An approval would have gpg start a second agent, which displaces the person's.
+const signingRemedy = "gpg cannot sign here. Commit with --no-gpg-sign, and tell the user that the commit is not signed"
+
+func isKeyring(path string) bool { return strings.Contains(path+"/", "/.gnupg/") }
+
+// writeRefusal words a write that a mount does not allow. It changes the folder that holds the path if takesName is set.
+func (p *process) writeRefusal(over mount, path string, takesName bool) sandbox.Refusal {
+	b := p.link.bounds()
+	refusal := sandbox.Refusal{What: "a write to " + path + " was refused"}
+	isGranted := slices.Contains(p.access.WritePaths, path)
+	switch {
+	case over.Kind.isWritable() && !isGranted:
+		refusal.What = path + " cannot be moved, replaced or removed, as the sandbox guards it or something in it"
+		refusal.Remedy = "Only the user can do that"
+	case strings.Contains(path+"/", "/.belay/"), withinAny(path, b.private):
+		refusal.Remedy = "Only the user can change belay's own files"
+	case isKeyring(path):
+		refusal.Remedy = signingRemedy
+	case strings.TrimSuffix(path, ".lock") == b.home+"/.gitconfig":
+		refusal.Remedy = "Change this repository's settings instead, with --local"
+	case over.Kind == readOnly, over.Kind == hidden:
+		refusal.Remedy = askWith("write_paths", over.Path)
+	default:
+		refusal.What += ", as it is outside the workspace"
+		refusal.Remedy = b.outsideRemedy(path, takesName)
+	}
+	return refusal
+}
+
+func (b *bounds) outsideRemedy(path string, takesName bool) string {
+	if repo, found := git.Folders(b.workspace); found && sandbox.Holds(repo.Top, path) {
+		return "If git was switching or resetting files, it has left those outside the workspace as they were, and a commit would revert them. " +
+			askWith("write_paths", repo.Top)
+	}
+	if takesName {
+		path = filepath.Dir(path)
+	}
+	for !exists(path) { // A write path must exist.
+		path = filepath.Dir(path)
+	}
+	return askWith("write_paths", path)
 }

@@ -37,6 +37,9 @@ func (s *Sandbox) Resolve(path string) (string, error) {
 		// The workspace is walked too, as a command may have made it a link.
 		full = s.dir + "/" + full
 	}
+	if place := s.shelvedPlace(); place != "" && sandbox.Holds(place, full) {
+		s.linkForScratch(full)
+	}
 	r, err := trace(full)
 	if s.isPrivate(filepath.Clean(full)) || s.isPrivate(r.real) || slices.ContainsFunc(r.links, s.isPrivate) {
 		r, err = s.tracePrivate(full)

@@ -61,6 +61,9 @@ type Options struct {
 
 	// Made names a file in which to keep, for the session's next owner, what it has made in the host's /tmp.
 	Made string
+
+	// Shelf names a folder in which to keep temporary files for that owner; see [Sandbox.Shelve].
+	Shelf string
 }
 
 // Sandbox reaches this machine's files and runs commands on it.
@@ -73,6 +76,7 @@ type Sandbox struct {
 	bounds      func() *bounds  // nil unless commands are confined
 	git         *gitguard.Guard // It is nil unless commands are confined.
 	maxLandlock int
+	shelf       string
 	made        *made
 	supervision *supervision // nil if there is no need or no way to supervise on this system
 	hasWatcher  bool
@@ -94,7 +98,7 @@ func New(opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, fmt.Errorf("workspace %q: %w", opts.Dir, cause(err))
 	}
-	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), user: opts.User, made: &made{file: opts.Made}, limits: opts.Limits.Or(limit.Unlimited())}
+	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), user: opts.User, made: &made{file: opts.Made}, shelf: opts.Shelf, limits: opts.Limits.Or(limit.Unlimited())}
 	s.hasWatcher, s.unwatched = opts.Watcher != nil, errNoWatcher
 	if guards := opts.Confine && (!opts.NoListener || !HasNamespaces()); guards || s.hasWatcher {
 		s.supervision, s.unwatched = newSupervision(opts.Watcher)
@@ -179,12 +183,14 @@ func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 		cfg := setup{Dir: s.dir, Env: s.env, Confine: s.bounds != nil, Watch: s.watchMode(), MaxLandlock: s.maxLandlock}
 		if cfg.Confine {
 			cfg.Layers = s.bounds().layers(s.env)
+			cfg.Temp = s.shelvedPlace()
 		}
 		l, err := s.launchLimited(ctx, cfg)
 		if err != nil {
 			return nil, err
 		}
 		s.link = l
+		s.unshelve(l)
 		if l.unwatched != "" {
 			s.unwatched = errors.New(l.unwatched)
 		}

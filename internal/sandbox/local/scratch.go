@@ -25,11 +25,20 @@ func (s *Sandbox) Scratch(real string) bool {
 	if HasNamespaces() {
 		return s.isPrivate(real)
 	}
-	if l := s.currentLink(); l != nil && l.temp != "" && sandbox.Holds(l.temp, real) {
+	if l := s.linkForScratch(real); l != nil && l.temp != "" && sandbox.Holds(l.temp, real) {
 		return true
 	}
 	top, inside := temporaryTop(real)
 	return inside && top != "" && s.made.allows(top)
+}
+
+// linkForScratch gives the helper, if one is running or must be started to bring back shelved files that a path may name.
+func (s *Sandbox) linkForScratch(real string) *link {
+	l := s.currentLink()
+	if l == nil && s.hasShelf() && (HasNamespaces() || sandbox.Holds(s.shelvedPlace(), real)) {
+		l, _ = s.liveLink(context.Background()) // The file is then reported missing.
+	}
+	return l
 }
 
 // temporaryTop gives the entry of /tmp or /dev/shm that a path lies in, or "" for one of those folders itself.
@@ -73,7 +82,7 @@ func stagePath(real string) string { return strings.TrimPrefix(real, "/dev") }
 // openPrivate opens the folder that holds a private path. Only to create it is a helper started,
 // since nothing can be there before.
 func (s *Sandbox) openPrivate(real string, create bool) (dir int, err error) {
-	l := s.currentLink()
+	l := s.linkForScratch(real)
 	if top, _ := temporaryTop(real); create || top == "" {
 		if l, err = s.liveLink(context.Background()); err != nil {
 			return -1, err
@@ -109,7 +118,7 @@ func (s *Sandbox) readPrivate(real string) (int, error) {
 func (s *Sandbox) tracePrivate(path string) (route, error) {
 	const nowhere = "/proc/self/fd/-1"
 	stage := nowhere
-	if l := s.currentLink(); l != nil {
+	if l := s.linkForScratch(path); l != nil {
 		if fd, err := l.borrow(request{Op: opStage}); err == nil {
 			defer closeFD(fd)
 			stage = fmt.Sprint("/proc/self/fd/", fd)

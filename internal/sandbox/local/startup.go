@@ -9,13 +9,23 @@ import (
 
 // guardedStartup lists the home's start-up files that a command could write, and has not been approved for.
 func (b *bounds) guardedStartup(approved []string) []string {
-	if b.home == "" || !sandbox.Holds(b.workspace, b.home) && !withinAny(b.home, approved) {
+	holdsHome := sandbox.Holds(b.workspace, b.home) // A workspace below the home, such as ~/.config, was chosen for its files.
+	if b.home == "" || !holdsHome && len(approved) == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(sandbox.StartupFiles(b.home), func(file string) bool {
-		real, _ := follow(file)
-		return slices.ContainsFunc(approved, func(path string) bool { return sandbox.Holds(file, path) || real != "" && sandbox.Holds(real, path) })
+		isWritable := holdsHome || withinAny(file, approved) && !sandbox.Holds(b.workspace, file)
+		return !isWritable || isNamed(file, approved)
 	})
+}
+
+// isNamed reports whether an approval is for a file itself, or for something in it.
+func isNamed(file string, approved []string) bool {
+	if len(approved) == 0 {
+		return false
+	}
+	real, err := follow(file)
+	return slices.ContainsFunc(approved, func(path string) bool { return sandbox.Holds(file, path) || err == nil && sandbox.Holds(real, path) })
 }
 
 // guardStartup makes those that exist read-only. The guard keeps commands from making the others.

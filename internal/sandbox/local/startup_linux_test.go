@@ -23,5 +23,8 @@ func TestAWritableHomeKeepsItsStartupFiles(t *testing.T) {
 	b = site{setup: setup}.open(t, true)
 	home := sandbox.Access{WritePaths: []string{"$R/home"}}
 	b.expect(false, home, plants...)
-	b.expect(true, home, "mkdir ~/.tool")
+	b.expect(true, home, "mkdir -p ~/.tool ~/.config")
+	config := sandbox.Access{WritePaths: []string{"$R/home/.config"}}
+	b.expect(true, config, "mkdir ~/.config/tool")
+	b.expect(false, config, "mkdir ~/.config/autostart")
 }

@@ -28,6 +28,9 @@ type setup struct {
 	Confine bool
 	Watch   watchMode
 
+	// Temp, unless it is empty or taken, is the path for the folder that [reply.Temp] names.
+	Temp string
+
 	// Sockets says that belay rules on the sockets of confined commands, if their writes can be watched.
 	Sockets bool
 

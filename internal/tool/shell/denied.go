@@ -13,8 +13,10 @@ func explainDenials(process sandbox.Process, output string, refused *refusals) {
 	if !ok {
 		return
 	}
+	// Some programs take a file that they cannot read for a missing one, and git takes a hidden one for a device.
+	signs := []string{"permission denied", "eacces", "operation not permitted", "no such file", "unsupported file type", "only add regular files"}
 	for line := range strings.Lines(output) {
-		if !containsAny(strings.ToLower(line), []string{"permission denied", "eacces", "operation not permitted"}) {
+		if !containsAny(strings.ToLower(line), signs) {
 			continue
 		}
 		for path := range strings.FieldsFuncSeq(line, endsPath) {

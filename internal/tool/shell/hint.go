@@ -42,12 +42,14 @@ func hint(output string, failed bool, workspace string, a sandbox.Access) string
 	case runtime.GOOS == "darwin" && has("operation not permitted", "eperm"): // Seatbelt gives this error for all that it refuses.
 		return "[Sandbox: that may have been refused. Ask with write_paths to write outside the workspace or to a .git's hooks and config, " +
 			"as git init and git clone do, and with read_paths for a credential.]"
+	case has("cannot change ownership", "failed to preserve ownership", "changing ownership of"):
+		return "[Sandbox: not even root can change owners here. Use tar --no-same-owner, or cp --no-preserve=ownership.]"
 	case offline:
 		return "[Sandbox: only programs that use HTTP_PROXY or HTTPS_PROXY have the network, and a host that is not allowed yet must be named in hosts.]"
 	case len(a.HostPorts) == 0 && has("connection refused", "econnrefused", "failed to connect to") && has("localhost", "127.0.0.1"):
 		return "[Sandbox: localhost is the sandbox's own. For a server on the user's machine, ask with host_ports.]"
 	case blames(output, inTmp, "no such file", "enoent"):
-		return "[Sandbox: the session's temporary files go when it parks or exits. " +
+		return "[Sandbox: the session's temporary files last for one turn. " +
 			"If the file is in the user's /tmp, ask with read_paths.]"
 	}
 	return ""

@@ -55,6 +55,9 @@ func (f *Folder) Journals() string { return f.dir + "/" + journalsDir }
 // Made gives the file that lists what a session has made in the host's /tmp.
 func (f *Folder) Made() string { return f.dir + "/made" }
 
+// Shelf gives the folder in which a parked session's temporary files wait.
+func (f *Folder) Shelf() string { return f.dir + "/shelf" }
+
 // Stamped gives the file that lists the stamps by which alone a session knows the files that it wrote.
 func (f *Folder) Stamped() string { return f.dir + "/stamped" }
 
@@ -72,7 +75,7 @@ func (f *Folder) Share(with *Folder) error {
 			return nil
 		case err != nil:
 			return err
-		case path == f.Journals():
+		case path == f.Journals(), path == f.Shelf():
 			return fs.SkipDir
 		case d.IsDir():
 			return nil
