@@ -116,7 +116,7 @@ func (b *Broker) connectFile(c *Call, path string) unix.Errno {
 		return b.refuse(errnoOf(err))
 	}
 	defer unix.Close(file)
-	id, err := identifySocket(file, "")
+	id, err := identifySocket(file)
 	if err != nil {
 		return b.refuse(errnoOf(err))
 	}

@@ -46,6 +46,7 @@ type Refusal int
 const (
 	RemoteAddress Refusal = iota // An address of another machine.
 	NameLookup                   // The address of a DNS server.
+	Datagram                     // None.
 	HostPort                     // A port on which the host listens.
 	HostSocket                   // A Unix socket's path or name.
 	Outsider                     // A process ID.
@@ -61,6 +62,10 @@ func (b *Broker) handle(c *Call) unix.Errno {
 		return b.listen(c)
 	case sysConnect:
 		return b.connect(c)
+	case sysSocketpair:
+		return b.datagramPair(c)
+	case sysSendto:
+		return b.sendTo(c)
 	}
 	return b.actOnProcess(c)
 }
@@ -74,18 +79,6 @@ func (b *Broker) OwnListener(fd int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.listeners.put(st.Ino, struct{}{})
-	return nil
-}
-
-// OwnSocket lets commands connect to the Unix socket that is now at a path.
-func (b *Broker) OwnSocket(path string) error {
-	id, err := identifySocket(unix.AT_FDCWD, path)
-	if err != nil {
-		return err
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.files.put(id, struct{}{})
 	return nil
 }
 

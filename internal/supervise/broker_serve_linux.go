@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -135,7 +136,7 @@ func (b *Broker) ownFile(c *Call, real string) {
 		return
 	}
 	defer unix.Close(file)
-	if id, err := identifySocket(file, ""); err == nil {
+	if id, err := identifySocket(file); err == nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.files.put(id, struct{}{})
@@ -158,11 +159,28 @@ type fileID struct {
 	born         unix.StatxTimestamp
 }
 
-func identifySocket(dirfd int, path string) (fileID, error) {
+func identifySocket(file int) (fileID, error) {
 	var st unix.Statx_t
-	err := unix.Statx(dirfd, path, unix.AT_EMPTY_PATH|unix.AT_SYMLINK_NOFOLLOW, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_BTIME, &st)
+	err := unix.Statx(file, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_BTIME, &st)
 	if err == nil && st.Mode&unix.S_IFMT != unix.S_IFSOCK {
 		err = unix.ECONNREFUSED // That is what connect says of another kind of file.
 	}
 	return fileID{st.Dev_major, st.Dev_minor, st.Ino, st.Btime}, err
+}
+
+// datagramPair hears only of pairs for datagrams, which can send to any socket that has a name.
+func (b *Broker) datagramPair(c *Call) unix.Errno {
+	if b.Landlocked {
+		return 0
+	}
+	b.Refused(c.Thread, Datagram, "")
+	return unix.EACCES
+}
+
+// sendTo only tells of a datagram that cannot be sent.
+func (b *Broker) sendTo(c *Call) unix.Errno {
+	if strings.HasPrefix(c.socketProtocol(), "UDP") {
+		b.Refused(c.Thread, Datagram, "")
+	}
+	return 0
 }

@@ -61,6 +61,8 @@ const (
 	sysBind
 	sysListen
 	sysConnect
+	sysSocketpair
+	sysSendto
 	sysKill
 	sysTkill
 	sysTgkill
@@ -135,6 +137,8 @@ var numbers = [...][4]int32{
 	sysBind:          {49, none, 200, none},
 	sysListen:        {50, none, 201, none},
 	sysConnect:       {42, none, 203, none},
+	sysSocketpair:    {53, none, 199, none},
+	sysSendto:        {44, none, 206, none},
 	sysKill:          {62, none, 129, none},
 	sysTkill:         {200, none, 130, none},
 	sysTgkill:        {234, none, 131, none},

@@ -20,7 +20,7 @@ const writeFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 
 // Traps says which calls a filter holds besides writes.
 type Traps struct {
-	// Sockets are bind, listen and connect, for a [Broker].
+	// Sockets are bind, listen, connect and pairs for datagrams, for a [Broker].
 	Sockets bool
 
 	// Host are the calls that reach the host where there are no namespaces:
@@ -96,7 +96,11 @@ func trapWrites(a abi, readsToo bool) bpf.Code {
 
 func trapForGuards(a abi, traps Traps) (code bpf.Code) {
 	if traps.Sockets {
-		code = bpf.Among(notify(), a.numbersOf(sysBind, sysListen, sysConnect)...)
+		ifDatagrams := slices.Concat(
+			bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(notify(), unix.SOCK_DGRAM), allow())
+		code = slices.Concat(
+			bpf.Among(notify(), a.numbersOf(sysBind, sysListen, sysConnect)...),
+			bpf.Among(ifDatagrams, a.numbersOf(sysSocketpair)...))
 	}
 	if !traps.Host {
 		return code
@@ -104,10 +108,11 @@ func trapForGuards(a abi, traps Traps) (code bpf.Code) {
 	unless := func(arg int, harmless uint32, calls ...sys) bpf.Code {
 		return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Unless(harmless, notify()), allow()), a.numbersOf(calls...)...)
 	}
-	const self = 0
+	const self, noAddress = 0, 0
 	return slices.Concat(code,
 		bpf.Among(notify(), a.numbersOf(between(sysUtime, sysFchownat)...)...),
 		unless(0, unix.AF_NETLINK, sysSocket),
+		unless(5, noAddress, sysSendto),
 		bpf.Among(notify(), a.numbersOf(sysKill, sysTkill, sysSigqueue, sysTgsigqueue)...),
 		unless(2, uint32(unix.SIGURG), sysTgkill), // Go's programs send it all the time, and others ignore it.
 		unless(0, self, sysPrlimit, sysSetaffinity, sysSetscheduler),

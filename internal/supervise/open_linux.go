@@ -112,6 +112,8 @@ func ownsInterruption(c *Call, trapsSockets bool) bool {
 		return true
 	case sysFcntl:
 		return c.int(1) != unix.F_SETOWN
+	case sysSendto:
+		return c.int(5) == 0
 	case sysConnect:
 		return !trapsSockets
 	case sysOpen, sysOpenat, sysOpenat2, sysCreat:

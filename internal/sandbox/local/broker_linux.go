@@ -47,15 +47,7 @@ func newBroker(l *link, cfg setup) *broker {
 	}
 }
 
-// ownSocket lets commands connect to a Unix socket on which belay listens for them.
-func (l *link) ownSocket(path string) error {
-	if l.broker == nil {
-		return nil
-	}
-	return l.broker.OwnSocket(path)
-}
-
-// ownListener does likewise for a TCP listener.
+// ownListener lets commands connect to a TCP listener that belay has made for them.
 func (l *link) ownListener(fd int) error {
 	if l.broker == nil {
 		return nil
@@ -81,6 +73,8 @@ func brokerRefusal(kind supervise.Refusal, target string) sandbox.Refusal {
 		return sandbox.Refusal{What: "a direct connection to " + target + " was refused", Remedy: useProxy}
 	case supervise.NameLookup:
 		return sandbox.Refusal{What: "a DNS lookup was refused", Remedy: useProxy}
+	case supervise.Datagram:
+		return sandbox.Refusal{What: "a datagram socket was refused, as only streams can be kept to this session here", Remedy: noRemedy}
 	case supervise.HostPort:
 		port, _ := strconv.Atoi(target)
 		return sandbox.Refusal{What: "the server on port " + target + " is the user's, and a connection to it was refused", Remedy: askWith("host_ports", port)}

@@ -185,6 +185,19 @@ func TestNoOtherWayLeadsToAHostPort(t *testing.T) {
 	b.cannot(fmt.Sprint("$R/tool act fastopen ", port), fmt.Sprint("$R/tool dial tcp [::ffff:127.0.0.1]:", port))
 }
 
+func TestTheModelIsToldOfARefusedDatagram(t *testing.T) {
+	needNoNamespaces(t)
+	datagrams, err := net.ListenPacket("udp", "127.0.0.1:0")
+	must(t, err)
+	defer datagrams.Close()
+	b := site{setup: installTool()}.open(t, true)
+	for _, script := range []string{"$R/tool pair $R/d", fmt.Sprint("$R/tool act datagram ", datagrams.LocalAddr().(*net.UDPAddr).Port)} {
+		if got := b.told(script); !strings.Contains(got, "a datagram socket was refused") {
+			t.Errorf("%s: told %q", script, got)
+		}
+	}
+}
+
 func TestOnlyTheSessionsProcessesCanBeSignalled(t *testing.T) {
 	needNoNamespaces(t) // With them, no other has an ID.
 	outsider := exec.CommandContext(t.Context(), "sleep", "300")

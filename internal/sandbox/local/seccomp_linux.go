@@ -96,15 +96,18 @@ func refusedRequests(isolated bool) []uint32 {
 // socketFilter allows only the sockets that something keeps from the host's.
 func socketFilter(o filterOptions) bpf.Code {
 	refuse := bpf.Fail(unix.EACCES)
-	kinds := []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
-	landlocked := o.isolated && o.landlock >= landlockSockets
-	if landlocked { // A datagram names its own destination, which only Landlock can check.
-		kinds = append(kinds, unix.SOCK_DGRAM)
+	byKind := func(datagrams bool) bpf.Code {
+		kinds := []uint32{unix.SOCK_STREAM, unix.SOCK_SEQPACKET}
+		if datagrams {
+			kinds = append(kinds, unix.SOCK_DGRAM)
+		}
+		return slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(allowCall(), kinds...), refuse)
 	}
-	byKind := slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(allowCall(), kinds...), refuse)
+	// A datagram names its own destination, which only Landlock can check. The broker refuses a pair itself, to tell the model.
+	landlocked := o.isolated && o.landlock >= landlockSockets
 	local, netlink := refuse, allowCall()
 	if landlocked || o.brokered {
-		local = byKind
+		local = byKind(landlocked)
 	}
 	if !o.isolated { // These two only list addresses and sockets.
 		netlink = slices.Concat(bpf.Load(bpf.Arg(2)), bpf.Among(allowCall(), unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG), refuse)
@@ -116,7 +119,7 @@ func socketFilter(o filterOptions) bpf.Code {
 		bpf.Among(local, unix.AF_UNIX),
 		refuse,
 	)
-	pair := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Unless(unix.AF_UNIX, refuse), byKind)
+	pair := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Unless(unix.AF_UNIX, refuse), byKind(landlocked || o.brokered))
 	return slices.Concat(bpf.Among(socket, unix.SYS_SOCKET), bpf.Among(pair, unix.SYS_SOCKETPAIR))
 }
 

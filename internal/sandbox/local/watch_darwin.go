@@ -28,8 +28,6 @@ func brokersSockets(setup) bool { return false }
 
 func newBroker(*link, setup) *broker { return nil }
 
-func (*link) ownSocket(string) error { return nil }
-
 func (*link) ownListener(int) error { return nil }
 
 func (*link) closeBroker() {}
