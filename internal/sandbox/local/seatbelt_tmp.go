@@ -1,6 +1,7 @@
 package local
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -32,7 +33,7 @@ func readSharedTmp(dir string) sharedTmp {
 	}
 	defer folder.Close()
 	names, err := folder.Readdirnames(maxOthers + 1)
-	if err != nil && err != io.EOF || len(names) > maxOthers {
+	if isUnreadable := err != nil && !errors.Is(err, io.EOF); isUnreadable || len(names) > maxOthers {
 		return sharedTmp{}
 	}
 	return sharedTmp{Open: true, Others: names}
