@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// GoCacheFlag, followed by two folders, makes belay's program call [ServeGoCache].
+// GoCacheFlag makes the program call [ServeGoCache] with the two folders that follow it.
 const GoCacheFlag = "--serve-go-cache"
 
 // Go's own cache drops what has gone unused for as long.

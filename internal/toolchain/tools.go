@@ -98,7 +98,9 @@ func (p person) pnpm() place {
 	if chosen == "" && !isUsed {
 		return place{}
 	}
-	store := func(dir string) []string { return []string{"npm_config_store_dir=" + dir, "pnpm_config_store_dir=" + dir} }
+	store := func(dir string) []string {
+		return []string{"npm_config_store_dir=" + dir, "pnpm_config_store_dir=" + dir}
+	}
 	dir := cmp.Or(chosen, under(home, "store"))
 	return place{
 		path: dir, own: "own/pnpm", layered: whole(), redirect: store, always: store(dir),

@@ -38,6 +38,10 @@ func mountOverlays(l layers) (o overlays) {
 	if err != nil {
 		return o
 	}
+	// Without these attributes an overlay mounts, and then fails when a folder is removed and made again.
+	if unix.Setxattr(slot, "user.belay", nil, 0) != nil {
+		return o
+	}
 	slots, _ := os.ReadDir(l.Dir)
 	o.sources = map[string]string{}
 	for _, folder := range l.Folders {
