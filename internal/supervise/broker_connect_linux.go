@@ -95,7 +95,7 @@ func (b *Broker) checkPort(c *Call, port int) unix.Errno {
 	b.mu.Lock()
 	hasStranger := slices.ContainsFunc(inodes, func(inode uint64) bool { return !b.listeners.has(inode) })
 	b.mu.Unlock()
-	if hasStranger && !(b.Isolated && listensInside(c, port)) {
+	if meantHosts := hasStranger && (!b.Isolated || !listensInside(c, port)); meantHosts {
 		b.Refused(c.Thread, HostPort, strconv.Itoa(port))
 	}
 	if hasStranger || len(inodes) == 0 {

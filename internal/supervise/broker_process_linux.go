@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -45,7 +46,7 @@ func (b *Broker) mayActOn(target int) bool {
 	case target == everyone:
 		return false
 	case target > 0:
-		return descendsFrom(b.Root, target) || unix.Kill(target, 0) == unix.ESRCH //nolint:errorlint // It comes straight from the kernel.
+		return descendsFrom(b.Root, target) || isMissing(target)
 	}
 	// A group lies within one session, so one member speaks for all.
 	isMember := func(pid int) bool {
@@ -55,8 +56,10 @@ func (b *Broker) mayActOn(target int) bool {
 	if isMember(-target) {
 		return descendsFrom(b.Root, -target)
 	}
-	return slices.ContainsFunc(descendants(b.Root), isMember) || unix.Kill(target, 0) == unix.ESRCH //nolint:errorlint // As above.
+	return slices.ContainsFunc(descendants(b.Root), isMember) || isMissing(target)
 }
+
+func isMissing(target int) bool { return errors.Is(unix.Kill(target, 0), unix.ESRCH) }
 
 // OwnsTerminal reports whether one of the session's processes has the master of /dev/pts/number.
 func (b *Broker) OwnsTerminal(thread int, number string) bool {
