@@ -165,6 +165,21 @@ func TestSandboxKeepsTemporaryFilesWhileATurnIsParked(t *testing.T) {
 	w.equal("statuses", w.log("s").statuses(), "ok, ok, error")
 }
 
+func TestSandboxKeepsAnEditToAPackageOutOfTheStoreThatItIsLinkedTo(t *testing.T) {
+	needSandbox(t)
+	if runtime.GOOS != "linux" {
+		t.Skip("macOS does not let belay see a write")
+	}
+	w := newWorld(t, calls(bash("echo patched >> node_modules/a/index.js")), say("done"))
+	w.write("../store/file", "code\n")
+	w.sh("git init -q .; echo node_modules > .gitignore; mkdir -p node_modules/a; ln ../store/file node_modules/a/index.js")
+	w.belay(0, run("auto", "go")...)
+	w.equal("the package", w.read("node_modules/a/index.js"), "code\npatched\n")
+	w.equal("the store", w.read("../store/file"), "code\n")
+	w.belay(0, "undo", "s")
+	w.equal("undone", w.read("node_modules/a/index.js"), "code\n")
+}
+
 func TestSandboxSaysHowToAskForWhatItRefusedEvenOnSuccess(t *testing.T) {
 	needSandbox(t)
 	w := newWorld(t, calls(bash("sh run.sh")), say("done"))

@@ -21,12 +21,16 @@ func (g guard) Before(w sandbox.Write) error {
 	}
 	p := g.link.processOf(w.Thread)
 	w.Call = p.call
-	if g.link.confined {
-		if err := g.check(p, w); err != nil {
-			return err
-		}
+	if !g.link.confined {
+		return g.record(w)
 	}
-	return g.record(w)
+	if err := g.check(p, w); err != nil {
+		return err
+	}
+	if err := g.record(w); err != nil {
+		return err
+	}
+	return g.unshare(w)
 }
 
 // beforeOther rules on an operation that changes no content or name, and so matters only for its place.

@@ -44,6 +44,8 @@ func hint(output string, failed bool, workspace string, a sandbox.Access) string
 			"as git init and git clone do, and with read_paths for a credential.]"
 	case has("cannot change ownership", "failed to preserve ownership", "changing ownership of"):
 		return "[Sandbox: not even root can change owners here. Use tar --no-same-owner, or cp --no-preserve=ownership.]"
+	case has("err_pnpm_unexpected_store", "err_pnpm_aborted_remove_modules_dir"):
+		return "[Sandbox: pnpm has a store of its own here. Run CI=true pnpm install first, and tell the user that they will need to run pnpm install too.]"
 	case offline:
 		return "[Sandbox: only programs that use HTTP_PROXY or HTTPS_PROXY have the network, and a host that is not allowed yet must be named in hosts.]"
 	case len(a.HostPorts) == 0 && has("connection refused", "econnrefused", "failed to connect to") && has("localhost", "127.0.0.1"):
