@@ -186,12 +186,14 @@ func (c *Client) guard(id string, cfg *config.Config, s session.Settings, watch 
 		return nil, policy.Policy{}, err
 	}
 	env := c.commandEnv(cfg, s)
+	user := c.user(s)
 	var made, shelf string
 	if id != "" {
 		made, shelf = c.saved().Session(id).Made(), c.saved().Session(id).Shelf()
+		user.Remotes = c.saved().Session(id).Remotes()
 	}
 	box, err := local.New(local.Options{
-		Dir: s.Dir, Env: env, User: c.user(s), Confine: confined, Private: private, Limits: cfg.Limits(),
+		Dir: s.Dir, Env: env, User: user, Confine: confined, Private: private, Limits: cfg.Limits(),
 		Watcher: watch, NoListener: cfg.NoWatch, GitNotes: c.paths.Home + "/git-guard", Made: made, Shelf: shelf,
 	})
 	if err != nil {

@@ -31,7 +31,13 @@ func (p *Pass) serveAskpass(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	host, isHost := sandbox.CleanHost(site.Hostname())
-	if !isHost || p.permit(host) != nil || !p.logins().Has(login.OriginOf(site)) {
-		w.WriteHeader(http.StatusNotFound)
+	origin := login.OriginOf(site)
+	if isHost && p.permit(host) == nil && p.logins().Has(origin) {
+		return
 	}
+	if isHost && p.logins().Unclaimed(origin) {
+		_ = p.tell(host+" did not get the login of the user's credential helper, which answers for any host",
+			"If the login is for that host, the user can name it in their git config, as in credential.https://"+site.Host+".username")
+	}
+	w.WriteHeader(http.StatusNotFound)
 }

@@ -21,7 +21,11 @@ const (
 	bundleFile  = "bundle.pem"
 	extraFile   = "extra.pem"
 	askpassFile = "askpass"
+	wgetFile    = "wgetrc"
 )
+
+// KitDir stands for the folder's path in the text of a [Kit]'s file.
+const KitDir = "\x00"
 
 // Kit returns nil if the user has no logins, so that every host is tunnelled. It returns
 // the same kit until those change.
@@ -40,6 +44,7 @@ func (p *Proxy) Kit() (*Kit, error) {
 	extra := string(ca.pem()) + string(p.usersRoots())
 	kit := &Kit{Files: map[string]string{extraFile: extra, bundleFile: extra + string(p.systemRoots())}, standIns: standIns}
 	kit.Files[askpassFile] = askpassScript
+	kit.Files[wgetFile] = standIns.Wget + "ca_certificate = " + KitDir + "/" + bundleFile + "\n"
 	maps.Copy(kit.Files, standIns.GH)
 	p.kit.Store(kit)
 	return kit, nil
@@ -54,7 +59,8 @@ func (k *Kit) Env(dir string, own []string) (env []string) {
 		env = append(env, name+"="+filepath.Join(dir, extraFile))
 	}
 	env = append(env, "GIT_ASKPASS="+filepath.Join(dir, askpassFile))
-	if k.standIns.GitHelper { // It runs outside. Here it could only fail, or store the stand-in.
+	env = append(env, "WGETRC="+filepath.Join(dir, wgetFile)) // Built with GnuTLS, wget reads none of the variables above.
+	if k.standIns.GitHelper {                                 // It runs outside. Here it could only fail, or store the stand-in.
 		env = append(env, configureGit(own, "credential.https://.helper="))
 	}
 	if len(k.standIns.GH) > 0 {

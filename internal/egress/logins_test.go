@@ -47,6 +47,15 @@ func answer(w http.ResponseWriter, req *http.Request) {
 		defer zipped.Close()
 		fmt.Fprint(zipped, header, " ", sent)
 		return
+	case "/download":
+		fmt.Fprint(w, "password = ", password)
+		return
+	case "/private/git-upload-pack":
+		if sent != password {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		_, _ = io.Copy(w, req.Body)
+		return
 	case "/away":
 		http.Redirect(w, req, "https://other.invalid/", http.StatusFound)
 		return
@@ -67,7 +76,8 @@ func answer(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-func newSite(t *testing.T, trusted bool) *site {
+// newSite lets a test change the user's options before the proxy starts.
+func newSite(t *testing.T, trusted bool, changes ...func(*login.Options)) *site {
 	s := &site{t: t}
 	var err error
 	s.servers, err = newAuthority()
@@ -100,7 +110,10 @@ func newSite(t *testing.T, trusted bool) *site {
 		Env: env, Untrusted: func(string) bool { return false },
 		Run: func(context.Context, login.Program) (int, error) { return 127, nil },
 	}
-	s.proxy = serve(t.Context(), listen(t), Options{Env: env, Logins: logins}, checks{guard: guard, lookup: noLookup})
+	for _, change := range changes {
+		change(logins)
+	}
+	s.proxy = serve(t.Context(), listen(t), Options{Env: logins.Env, Logins: logins}, checks{guard: guard, lookup: noLookup})
 	return s
 }
 

@@ -53,7 +53,22 @@ func (p *Pass) Env(own []string) []string {
 	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy"} {
 		set(name, address)
 	}
-	set("no_proxy", "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1") // These are the session's own servers.
+	const ownServers = "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
+	set("no_proxy", ownServers)
+
+	// These are set only to override the user's, since Yarn and pip then ignore no_proxy.
+	tools := p.proxy.tools()
+	if tools.NPM != "" {
+		set("npm_config_proxy", address)
+		set("npm_config_https_proxy", address)
+	}
+	if tools.NPM != "" || tools.NoProxy != "" {
+		set("npm_config_noproxy", ownServers)
+	}
+	if tools.Pip != "" {
+		env = append(env, "PIP_PROXY="+address)
+	}
+	env = append(env, p.proxy.project.StandIns(own)...) // Without them Yarn does not start, even offline.
 
 	// Git would prefer a proxy in the user's config, and would have their helper store this credential.
 	git := configureGit(own, "http.proxy="+address, "credential.http://"+p.proxy.address+".helper=")
@@ -102,9 +117,10 @@ func (p *Pass) Close() {
 
 // mayAct reports whether the command may still act as the user at a host, given those approved for that.
 func (p *Pass) mayAct(approved []string, host string) bool {
-	if !slices.Contains(approved, host) {
-		return false
-	}
+	return slices.Contains(approved, host) && p.shellIsRunning()
+}
+
+func (p *Pass) shellIsRunning() bool {
 	select {
 	case <-p.started:
 	case <-p.life.Done():

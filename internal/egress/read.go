@@ -5,15 +5,17 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 )
 
 // isRead reports whether a request is known to change nothing, and to hand back no token.
-// The body is its start, or all of it.
-func isRead(req *http.Request, body []byte, isWhole bool) bool {
+// The body is its start, or all of it. A package may have any name.
+func isRead(req *http.Request, body []byte, isWhole, isPackage bool) bool {
 	query, err := url.ParseQuery(strings.ReplaceAll(req.URL.RawQuery, ";", "&"))
 	if err != nil || changesMeaning(req.Header, query) {
 		return false
@@ -21,7 +23,7 @@ func isRead(req *http.Request, body []byte, isWhole bool) bool {
 	place := strings.ToLower(path.Clean("/" + req.URL.Path))
 	switch req.Method {
 	case http.MethodGet, http.MethodHead:
-		return len(body) == 0 && isReadingGet(place, query)
+		return len(body) == 0 && isReadingGet(place, query, isPackage)
 	case http.MethodPost:
 		return len(query) == 0 && isReadingPost(place, req.Header, body, isWhole)
 	}
@@ -45,29 +47,49 @@ func changesMeaning(header http.Header, query url.Values) bool {
 	return false
 }
 
-func isReadingGet(place string, query url.Values) bool {
+func isReadingGet(place string, query url.Values, isPackage bool) bool {
 	startsPush := slices.Contains(query["service"], "git-receive-pack")
 	if isGraphQL(place) {
 		return len(query["query"]) == 1 && onlyQueries(query.Get("query"))
 	}
-	return !startsPush && !handsOutTokens(place)
+	return !startsPush && !handsOutTokens(place, isPackage)
 }
 
 // handsOutTokens knows the places where registries and forges trade a login for a token, or show one.
-func handsOutTokens(place string) bool {
+func handsOutTokens(place string, isPackage bool) bool {
 	folder, name := path.Split(place)
-	if strings.Contains(folder, "/api/npm/") && path.Base(folder) == "auth" {
-		return true // Artifactory prints an .npmrc for a scope here.
+	if strings.HasSuffix(place, "/api/npm/auth") || strings.Contains(folder, "/api/npm/") && path.Base(folder) == "auth" {
+		return true // Artifactory prints an .npmrc here.
 	}
 	names := []string{
 		"token", "tokens", "access_token", "access_tokens", "accesstoken", "user-token", "apikey", "api-key", "encryptedpassword",
 		"auth", "authorize", "authenticate", "login",
 	}
-	// In these places people choose the name.
-	isPackage := strings.HasPrefix(path.Base(folder), "@") || path.Base(folder) == "simple"
-	isRepository := path.Base(path.Dir(path.Dir(place))) == "repos"
-	isSource := strings.Contains(folder, "/contents/") || strings.Contains(folder, "/repository/files/")
-	return slices.Contains(names, name) && !isPackage && !isRepository && !isSource
+	return slices.Contains(names, name) && !isPackage && !chosenNames().MatchString(place)
+}
+
+// chosenNames matches the paths whose last name people choose.
+var chosenNames = sync.OnceValue(func() *regexp.Regexp {
+	const inRepository = `(contents|files|branches|tags|commits|compare|git|labels|releases|readme|raw|blob|tree|src|refs|archive|tarball|zipball)/`
+	return regexp.MustCompile(strings.Join([]string{
+		`/(@[^/]+|simple|crates|gems|orgs|labels|topics|environments|packages/npm|api/npm/[^/]+)/[^/]+$`,
+		`/repos/[^/]+/[^/]+$`,
+		`/(repos/[^/]+/[^/]+|repositories/[^/]+/[^/]+|repository|-)/` + inRepository,
+		`/(to/ke/tokens?|au/th/auth(orize|enticate)?|lo/gi/login|ap/ik/apikey|ap/i-/api-key)$`, // Cargo's index files a crate under its first letters.
+	}, "|"))
+})
+
+// isPush reports whether a request is part of a push by git or Git LFS.
+func isPush(req *http.Request) (bool, error) {
+	place := strings.ToLower(path.Clean("/" + req.URL.Path))
+	switch {
+	case strings.HasSuffix(place, "/info/refs"):
+		return slices.Contains(req.URL.Query()["service"], "git-receive-pack"), nil
+	case strings.HasSuffix(place, "/info/lfs/objects/batch"):
+		body, isWhole, err := holdBody(req)
+		return !isWhole || !isLFSDownload(body), err
+	}
+	return req.Method == http.MethodPost && strings.HasSuffix(place, "/git-receive-pack"), nil
 }
 
 func isGraphQL(place string) bool { return place == "/graphql" || place == "/api/graphql" }

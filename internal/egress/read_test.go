@@ -21,6 +21,8 @@ func TestKnownReads(t *testing.T) {
 			"GET /repos/a/b/pulls?state=open", "HEAD /a.tgz", "GET /a.git/info/refs?service=git-upload-pack",
 			"GET /@acme%2fauth", "GET /api/npm/x/@acme/auth/-/auth-1.0.0.tgz", "GET /simple/token/", "GET /repos/a/b/contents/src/auth",
 			"GET /acme/auth/info/refs?service=git-upload-pack", "GET /repos/acme/auth", "GET /api/v3/repos/acme/login",
+			"GET /repos/o/r/branches/auth", "GET /repos/o/r/git/ref/heads/fix/login", "GET /repos/o/r/labels/auth", "GET /api/v4/projects/1/repository/tags/token",
+			"GET /index/to/ke/token", "GET /api/npm/x/auth",
 			"GET /graphql?query=%7Ba%7D",
 			"POST /a.git/git-upload-pack|Content-Type: application/x-git-upload-pack-request|0000",
 			"POST /npm/-/npm/v1/security/advisories/bulk" + asJSON + "{}",
@@ -32,6 +34,7 @@ func TestKnownReads(t *testing.T) {
 			"GET /a.git/info/refs?service=git-receive-pack",
 			"GET /a|X-HTTP-Method-Override: DELETE", "GET /a|X_Http_Method: PUT", "GET /a?x=1;_method=DELETE", "GET /a?%5Fmethod=PUT", "GET /a|Upgrade: websocket",
 			"GET /token?scope=push", "GET /jwt/auth", "GET /v2/%74oken/", "GET /-/npm/v1/tokens", "GET /api/npm/x/auth/acme", "GET /api/security/apiKey",
+			"GET /api/npm/auth", "GET /api/v1/users/me/tokens", "GET /api/v4/projects/1/access_tokens", "GET /repos/o/branches/keys/token",
 			"GET /graphql?query=mutation%7Ba%7D", "GET /graphql?query=%7Ba%7D&query=mutation%7Ba%7D",
 			"POST /a.git/git-receive-pack|Content-Type: application/x-git-upload-pack-request|0000",
 			"POST /issues/git-upload-pack" + asJSON + "{}",
@@ -52,14 +55,14 @@ func TestKnownReads(t *testing.T) {
 			if name, value, ok := strings.Cut(parts[1], ": "); ok {
 				req.Header.Set(name, value)
 			}
-			if isRead(req, []byte(parts[2]), true) != want {
+			if isRead(req, []byte(parts[2]), true, false) != want {
 				t.Errorf("%s: a read is not %v", text, want)
 			}
 		}
 	}
 	req := httptest.NewRequest("POST", "/graphql", nil)
 	req.Header.Set("Content-Type", "application/json")
-	if isRead(req, []byte(`{"query":"{a}"}`), false) {
+	if isRead(req, []byte(`{"query":"{a}"}`), false, false) {
 		t.Error("the start of a long body passed for all of it")
 	}
 }

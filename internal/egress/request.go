@@ -39,6 +39,13 @@ func (p *Pass) forward(w http.ResponseWriter, req *http.Request, r *router) {
 
 // send passes a request on, with the user's login unless it has another.
 func (p *Pass) send(req *http.Request, r *router) (*http.Response, error) {
+	pushes, err := isPush(req)
+	if err != nil {
+		return nil, err
+	}
+	if host := req.URL.Hostname(); pushes && !p.mayAct(p.access.WriteHosts, host) {
+		return refusal(p.tell("a push to "+host+" was refused", fmt.Sprintf("To push, make a new call with write_hosts: [%q]", host))), nil
+	}
 	if p.logins() == nil || hasOwnLogin(req) {
 		return r.RoundTrip(req)
 	}
@@ -51,6 +58,14 @@ func (p *Pass) send(req *http.Request, r *router) (*http.Response, error) {
 	return answer, err
 }
 
+// refusal is an answer of the proxy's own, in the form that git prints.
+func refusal(reason error) *http.Response {
+	return &http.Response{
+		StatusCode: http.StatusForbidden, Header: http.Header{"Content-Type": {"text/plain"}},
+		Body: io.NopCloser(strings.NewReader("belay: " + reason.Error() + "\n")), ContentLength: -1,
+	}
+}
+
 // sendForUser adds the user's login to a request that may have it.
 func (p *Pass) sendForUser(req *http.Request, r *router) (*http.Response, error) {
 	found, ok := p.logins().For(req.URL)
@@ -61,13 +76,26 @@ func (p *Pass) sendForUser(req *http.Request, r *router) (*http.Response, error)
 	if err != nil {
 		return nil, err
 	}
-	host, reads := req.URL.Hostname(), isRead(req, body, isWhole)
+	host, reads := req.URL.Hostname(), isRead(req, body, isWhole, p.logins().IsPackage(req.URL))
 	if !reads && !p.mayAct(p.access.WriteHosts, host) {
 		_ = p.tell("a request to "+host+" that is not known to be a read went without the user's login",
 			fmt.Sprintf("To push, post or publish as the user, make a new call with write_hosts: [%q]", host))
 		return r.RoundTrip(req)
 	}
-	answer, err := sendAs(found, req, r)
+	origin := login.OriginOf(req.URL)
+	if _, hasAsked := p.proxy.challenged.Load(origin); found.OnRequest && !hasAsked {
+		answer, err := r.RoundTrip(req)
+		if err != nil || answer.StatusCode != http.StatusUnauthorized {
+			return answer, err
+		}
+		p.proxy.challenged.Store(origin, true)
+		if !isWhole {
+			return answer, nil // It cannot be sent again. Git sends a small request before a large one for this reason.
+		}
+		_ = answer.Body.Close()
+		req = withBody(req, body)
+	}
+	answer, err := p.sendAs(found, req, r)
 	if err != nil || answer.StatusCode != http.StatusUnauthorized {
 		return answer, err
 	}
@@ -78,10 +106,16 @@ func (p *Pass) sendForUser(req *http.Request, r *router) (*http.Response, error)
 	}
 	// A login that has expired must not keep a command from what is public.
 	_ = answer.Body.Close()
+	return r.RoundTrip(withBody(req, body))
+}
+
+// withBody copies a request that has been sent, so that it can be sent again.
+func withBody(req *http.Request, body []byte) *http.Request {
+	again := req.Clone(req.Context())
 	if req.Body != nil {
-		req.Body = io.NopCloser(bytes.NewReader(body))
+		again.Body = io.NopCloser(bytes.NewReader(body))
 	}
-	return r.RoundTrip(req)
+	return again
 }
 
 // hasOwnLogin reports whether a command has signed a request itself, with anything but a stand-in.

@@ -89,7 +89,7 @@ func usersProxy(env []string) (httpproxy.Config, error) {
 		schemes := []string{"http", "https", "socks", "socks4", "socks4a", "socks5", "socks5h"}
 		if u, err := url.Parse(value); err != nil || u.Host == "" || !slices.Contains(schemes, u.Scheme) {
 			// The value may hold a password, so it is not shown.
-			return config, errors.New("the user's proxy in HTTP_PROXY, HTTPS_PROXY or ALL_PROXY must be an http://, https://, socks5:// or socks4:// URL")
+			return config, errors.New("the user's proxy in HTTP_PROXY, HTTPS_PROXY, ALL_PROXY, .npmrc or pip.conf must be an http://, https://, socks5:// or socks4:// URL")
 		}
 	}
 	return config, nil

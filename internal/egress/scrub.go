@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/belay/belay/internal/egress/login"
 )
@@ -16,7 +18,7 @@ import (
 const minScrubbed = 8
 
 // sendAs sends a copy of a request with a login, and keeps that login out of the answer.
-func sendAs(as login.Login, req *http.Request, r *router) (*http.Response, error) {
+func (p *Pass) sendAs(as login.Login, req *http.Request, r *router) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	req.Header.Set("Authorization", as.Header)
 
@@ -44,6 +46,9 @@ func sendAs(as login.Login, req *http.Request, r *router) (*http.Response, error
 		return answer, nil
 	}
 	s.source = answer.Body
+	if !strings.HasSuffix(req.URL.Path, "/info/lfs/objects/batch") { // That answer is no download, and often holds the login.
+		s.altered = sync.OnceValue(func() error { return p.reportAltered(req.URL) })
+	}
 	if takesGzip && answer.Header.Get("Content-Encoding") == "gzip" && answer.Body != http.NoBody {
 		if s.source, err = gzip.NewReader(answer.Body); err != nil {
 			_ = answer.Body.Close()
@@ -56,6 +61,16 @@ func sendAs(as login.Login, req *http.Request, r *router) (*http.Response, error
 	scrubbed := *answer // The transport adds trailers to its own.
 	scrubbed.Body = readCloser{s, answer.Body}
 	return &scrubbed, nil
+}
+
+// reportAltered tells the model that a body is not what the server sent. If it cannot, it gives an error that breaks the transfer off.
+func (p *Pass) reportAltered(u *url.URL) error {
+	what := fmt.Sprintf("the answer from %.200s held the user's password or token, and the command got %q in its place", u.Hostname()+u.EscapedPath(), login.StandIn)
+	err := p.tell(what, "Do not take it for a true copy; only the user can fetch one, outside the sandbox")
+	if p.refused == nil || !p.shellIsRunning() {
+		return err
+	}
+	return nil
 }
 
 // scrubbedError is one whose text may have quoted a server.
@@ -73,6 +88,7 @@ func (e scrubbedError) Unwrap() error { return e.cause }
 type scrubber struct {
 	secrets [][]byte
 	source  io.Reader
+	altered func() error // If it is set, it is called before changed text is read. Its error ends the reading.
 
 	buffer  []byte
 	settled int // The rest of the buffer may be the start of a secret.
@@ -123,7 +139,17 @@ func (s *scrubber) fill() {
 	s.space = slices.Grow(append(s.space[:0], s.buffer...), chunk)
 	var n int
 	n, s.err = s.source.Read(s.space[held : held+chunk])
-	s.buffer = s.replace(s.space[:held+n])
+	s.buffer = s.space[:held+n]
+	holdsSecret := slices.ContainsFunc(s.secrets, func(secret []byte) bool { return bytes.Contains(s.buffer, secret) })
+	if holdsSecret {
+		s.replace(s.buffer)
+	}
+	if holdsSecret && s.altered != nil {
+		if err := s.altered(); err != nil {
+			s.err = err
+			return
+		}
+	}
 	s.settled = len(s.buffer)
 	if s.err == nil {
 		s.settled -= s.undecided()

@@ -63,7 +63,8 @@ func (p *Pass) siteWithLogin(from client) *url.URL {
 		return nil
 	}
 	for _, scheme := range []string{"http", "https"} { // Node tunnels plain HTTP too.
-		if site := (&url.URL{Scheme: scheme, Host: from.address}); p.logins().Has(login.OriginOf(site)) {
+		site := &url.URL{Scheme: scheme, Host: from.address}
+		if origin := login.OriginOf(site); p.logins().Has(origin) || p.logins().InRemote(origin) {
 			return site
 		}
 	}

@@ -79,6 +79,8 @@ func Find(get Getenv) []File {
 		{config, "go/env", "GOENV", plain},
 		{library, "Application Support/go/env", "GOENV", plain},
 		{config, "mise/config.toml", "MISE_GLOBAL_CONFIG_FILE", tomlFormat},
+		{get("WGETRC"), "", "WGETRC", plain},
+		{home, ".wgetrc", "WGETRC", plain},
 		{home, ".gemrc", "", yamlFormat},
 		{home, ".bundle/config", "BUNDLE_USER_CONFIG", yamlFormat},
 		{get("GRADLE_USER_HOME"), "gradle.properties", "", properties},

@@ -153,3 +153,17 @@ func TestGitOverSSHUsesTheAgentOutsideTheSandbox(t *testing.T) {
 		t.Errorf("the server's last commit is %q, %v", subject, err)
 	}
 }
+
+func TestAProjectsNpmrcMayNameAWithheldVariable(t *testing.T) {
+	o := newOnline(t)
+	o.env = append(o.env, "PATH=/usr/bin:/bin:"+installed(t, "toolchains")+"/bin", "NPM_TOKEN="+npmToken)
+	const line = "//" + registryHost + "/npm/:_authToken=${NPM_TOKEN}\n"
+	o.save(".npmrc", line+"update-notifier=false\nhttps-proxy="+o.proxy+"\n")
+	check(t, os.WriteFile(filepath.Join(o.dir, ".npmrc"), []byte(line+"registry=https://"+registryHost+"/npm/\n"), 0o644))
+	check(t, os.WriteFile(filepath.Join(o.dir, "package.json"), []byte(`{"scripts":{"test":"echo tested","view":"npm view @acme/auth version"}}`), 0o644))
+	o.run(
+		errand{script: "yarn -s test", want: "tested"},
+		errand{script: "npm run -s view", access: "hosts " + registryHost, asks: true, want: "1.0.0"},
+		errand{script: lookForTokens, want: "searched"},
+	)
+}

@@ -3,6 +3,7 @@ package login
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,7 +15,8 @@ import (
 type gitSettings struct {
 	hasHelper  bool
 	sshCommand string
-	entries    []entry // The config itself spells these out.
+	entries    []entry  // The config itself spells these out.
+	named      []Origin // The config has settings for these.
 }
 
 func isGitPath(path string) bool {
@@ -41,6 +43,9 @@ func (s *settings) readGit() {
 		if value = s.expandHome(value); includes && !filepath.IsAbs(value) {
 			value = filepath.Join(filepath.Dir(file), value)
 		}
+		if u, ok := urlInKey(key); ok {
+			git.named = append(git.named, OriginOf(u))
+		}
 		switch {
 		case inFile && !s.trusts(file), includes && !s.trusts(value), isHelper && s.namesUntrusted(value):
 			return // A command could choose the program that git would run.
@@ -59,11 +64,21 @@ func (s *settings) readGit() {
 	s.git = git
 }
 
+// urlInKey reads the middle of a key such as credential.<URL>.username, where git lets the scheme be left out.
+func urlInKey(key string) (*url.URL, bool) {
+	section, rest, _ := strings.Cut(key, ".")
+	middle := rest[:max(strings.LastIndexByte(rest, '.'), 0)]
+	if section == "credential" && !strings.Contains(middle, "://") {
+		middle = "https://" + middle
+	}
+	return parseHTTP(middle)
+}
+
 // spelledLogin reads url.<URL with a login>.insteadOf, and an http.<URL>.extraHeader that is Authorization.
 func spelledLogin(key, value string) (e entry, ok bool) {
 	section, rest, _ := strings.Cut(key, ".")
 	dot := max(strings.LastIndexByte(rest, '.'), 0)
-	u, isURL := parseHTTP(rest[:dot])
+	u, isURL := urlInKey(key)
 	if !isURL {
 		return e, false
 	}
@@ -96,24 +111,6 @@ func (s *settings) namesUntrusted(line string) bool {
 		path := s.expandHome(word)
 		return filepath.IsAbs(path) && s.Untrusted(path)
 	})
-}
-
-// gitLogins asks the user's credential helpers.
-func (s *settings) gitLogins(origin Origin) []entry {
-	host, isSecure := strings.CutPrefix(string(origin), "https://")
-	if !s.git.hasHelper || !isSecure {
-		return nil
-	}
-	question := "protocol=https\nhost=" + strings.TrimSuffix(host, ":443") + "\n\n"
-	answer := map[string]string{}
-	for line := range strings.Lines(s.ask("git -c credential.interactive=false credential fill", question)) {
-		key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), "=")
-		answer[key] = value
-	}
-	if answer["password"] == "" && answer["username"] == "" {
-		return nil
-	}
-	return []entry{{Login: basic(answer["username"], answer["password"]), origin: origin, gitOnly: true}}
 }
 
 // Run runs a program outside the sandbox.

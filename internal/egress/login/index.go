@@ -11,7 +11,8 @@ import (
 
 // readIndexes takes logins from the URLs of package indexes, conda's channels, gem sources and Go's module proxies.
 func (s *settings) readIndexes() {
-	urls := regexp.MustCompile(`https?://[^\s"',|]+`)
+	// A comma, a bar or an apostrophe ends a URL, unless it is in the login.
+	urls := regexp.MustCompile(`https?://(?:[^\s"/]*@)?[^\s"',|]+`)
 	for _, name := range []string{
 		"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "GOPROXY",
 	} {
@@ -20,12 +21,11 @@ func (s *settings) readIndexes() {
 		}
 	}
 	config, home := s.place("XDG_CONFIG_HOME", ".config"), s.getenv("HOME")
-	for _, file := range []string{
-		s.getenv("PIP_CONFIG_FILE"), filepath.Join(config, "pip/pip.conf"), filepath.Join(home, ".pip/pip.conf"),
-		filepath.Join(home, "Library/Application Support/pip/pip.conf"), s.getenv("UV_CONFIG_FILE"), filepath.Join(config, "uv/uv.toml"),
+	for _, file := range append(s.pipFiles(),
+		s.getenv("UV_CONFIG_FILE"), filepath.Join(config, "uv/uv.toml"),
 		cmp.Or(s.getenv("GOENV"), filepath.Join(config, "go/env")), filepath.Join(home, "Library/Application Support/go/env"),
 		s.place("CONDARC", ".condarc"), filepath.Join(home, ".gemrc"),
-	} {
+	) {
 		for line := range strings.Lines(s.file(file)) {
 			key, _, _ := strings.Cut(strings.TrimSpace(line), "=")
 			isComment := strings.HasPrefix(key, "#") || strings.HasPrefix(key, ";")
@@ -36,6 +36,15 @@ func (s *settings) readIndexes() {
 				s.addIndex(text)
 			}
 		}
+	}
+}
+
+// pipFiles lists the user's files of settings for pip. The first that has a setting wins.
+func (s *settings) pipFiles() []string {
+	home := s.getenv("HOME")
+	return []string{
+		s.getenv("PIP_CONFIG_FILE"), filepath.Join(s.place("XDG_CONFIG_HOME", ".config"), "pip/pip.conf"),
+		filepath.Join(home, "Library/Application Support/pip/pip.conf"), filepath.Join(home, ".pip/pip.conf"), "/etc/pip.conf",
 	}
 }
 

@@ -24,6 +24,9 @@ type Login struct {
 
 	// Secrets are the texts that would give it away.
 	Secrets []string
+
+	// OnRequest marks a login that git would send only to a server that has answered 401.
+	OnRequest bool
 }
 
 // minSecret is the length from which a password cannot be taken for ordinary text.
@@ -40,10 +43,20 @@ func wholeHeader(value string) Login {
 
 func basic(user, password string) Login {
 	login := token("Basic", base64.StdEncoding.EncodeToString([]byte(user+":"+password)))
-	if secret := cmp.Or(password, user); len(secret) >= minSecret {
-		login.Secrets = append(login.Secrets, secret)
+	isFiller := len(password) <= 1 || slices.Contains([]string{"x-oauth-basic", "x-oauth-token", "api_token", "token"}, password)
+	if len(password) >= minSecret && !isFiller {
+		login.Secrets = append(login.Secrets, password)
+	}
+	if len(user) >= minSecret && isFiller || looksLikeToken(user) {
+		login.Secrets = append(login.Secrets, user)
 	}
 	return login
+}
+
+// looksLikeToken tells a token in the place of a user's name from a name or a mail address.
+func looksLikeToken(user string) bool {
+	const longestName = 19
+	return len(user) > longestName && strings.ContainsAny(user, "0123456789") && !strings.Contains(user, "@")
 }
 
 // Origin is a scheme, a host in lower case and a port, as in "https://example.com:443".
@@ -60,8 +73,26 @@ func secure(host string) Origin { return OriginOf(&url.URL{Scheme: "https", Host
 
 // parseHTTP reads a URL that a setting gives for a server.
 func parseHTTP(text string) (*url.URL, bool) {
-	u, err := url.Parse(text)
+	u, err := url.Parse(escapeLogin(text))
 	return u, err == nil && u.Hostname() != "" && (u.Scheme == "https" || u.Scheme == "http")
+}
+
+// escapeLogin escapes what pip and git take as it stands in a URL's login, and Go does not.
+func escapeLogin(text string) string {
+	scheme, rest, _ := strings.Cut(text, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	end := strings.LastIndexByte(authority, '@')
+	if end < 0 || strings.ContainsAny(authority[:end], "?#") {
+		return text
+	}
+	parts := strings.SplitN(rest[:end], ":", 2)
+	for i, part := range parts {
+		if decoded, err := url.PathUnescape(part); err == nil {
+			part = decoded
+		}
+		parts[i] = url.User(part).String()
+	}
+	return scheme + "://" + strings.Join(parts, ":") + rest[end:]
 }
 
 // entry is a login and the requests that it is for.
@@ -87,6 +118,9 @@ type Program struct {
 // Options configures a [Store].
 type Options struct {
 	Env []string // the user's whole environment
+
+	// Remotes are the workspace's, from before any command ran.
+	Remotes []Remote
 
 	// Untrusted reports whether confined commands can change what is at an absolute path.
 	Untrusted func(path string) bool
@@ -145,7 +179,13 @@ func (s *Store) at(origin Origin) []entry {
 // Any reports whether the user may have a login for some host.
 func (s *Store) Any() bool {
 	found := s.read()
-	return len(found.entries)+len(found.git.entries)+len(found.github) > 0 || found.git.hasHelper
+	inRemote := slices.ContainsFunc(s.opts.Remotes, func(r Remote) bool { return r.HasLogin })
+	return len(found.entries)+len(found.git.entries)+len(found.github) > 0 || found.git.hasHelper || inRemote
+}
+
+// InRemote reports whether commands have a login of their own for an origin, in a remote's URL.
+func (s *Store) InRemote(origin Origin) bool {
+	return slices.Contains(s.opts.Remotes, Remote{Origin: origin, HasLogin: true})
 }
 
 // Has reports whether the user has a login for an origin.
@@ -184,14 +224,16 @@ type StandIns struct {
 	// GH holds the files of a folder for GH_CONFIG_DIR, by name. It is empty if gh has no login.
 	GH map[string]string
 
+	Wget string // It holds the user's settings for wget, without logins and proxies.
+
 	GitHelper bool // The user's git has a credential helper, which the store asks.
 }
 
 // StandIns returns no secret.
 func (s *Store) StandIns() StandIns {
 	found := s.read()
-	return StandIns{Env: found.standIns, GH: found.ghFiles(), GitHelper: found.git.hasHelper}
+	return StandIns{Env: found.standIns, GH: found.ghFiles(), Wget: found.wget, GitHelper: found.git.hasHelper}
 }
 
-// Authorities gives the files of certificate authorities that the user's git and npm are set to trust.
+// Authorities gives the files of certificate authorities that the user's git, npm and wget are set to trust.
 func (s *Store) Authorities() []string { return s.read().authorities }

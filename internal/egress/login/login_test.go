@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,11 +22,13 @@ type user struct {
 	t    *testing.T
 	home string
 	env  []string
+
+	remotes []login.Remote
 }
 
 func newUser(t *testing.T, env ...string) *user {
 	home := t.TempDir()
-	return &user{t, home, append([]string{"HOME=" + home, "PATH=" + home + "/work/bin:" + home + "/bin:/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1"}, env...)}
+	return &user{t: t, home: home, env: append([]string{"HOME=" + home, "PATH=" + home + "/work/bin:" + home + "/bin:/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM=1"}, env...)}
 }
 
 func (u *user) save(name, text string) {
@@ -38,6 +41,7 @@ func (u *user) save(name, text string) {
 func (u *user) store() *login.Store {
 	return login.New(u.t.Context(), login.Options{
 		Env:       u.env,
+		Remotes:   u.remotes,
 		Untrusted: func(path string) bool { return sandbox.Holds(u.home+"/work", path) },
 		Run: func(ctx context.Context, p login.Program) (int, error) {
 			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.Script)
@@ -184,4 +188,76 @@ func TestNothingInTheWorkspaceIsReadOrRun(t *testing.T) {
 	if script := u.store().SSH("host").Script; script != "ssh host" {
 		t.Errorf("ssh is %q", script)
 	}
+}
+
+func TestAHelperThatAnswersForAnyHost(t *testing.T) {
+	needGit(t)
+	const config = "[credential]\nhelper = store\nhelper = \"!f() { echo username=me; echo password=%s; }; f\"\n" +
+		"[credential \"https://named.test\"]\nusername = me\n"
+	u := newUser(t, "WORK_TOKEN=secret")
+	u.save(".gitconfig", fmt.Sprintf(config, "$WORK_TOKEN"))
+	u.save(".git-credentials", "https://me:secret-own@stored.test\n")
+	u.save("work/.git/HEAD", "ref: refs/heads/main\n")
+	u.save("work/.git/objects/keep", "")
+	u.save("work/.git/refs/keep", "")
+	u.save("work/.git/config", "[remote \"a\"]\nurl = https://remote.test/a\npushurl = git@ssh.test:a\n[remote \"b\"]\nurl = https://x:y@own.test/b\n")
+	u.remotes = login.Remotes(u.home + "/work")
+	u.want(map[string]string{
+		"https://named.test/a/info/refs": "me:secret", "https://remote.test/a/info/refs": "me:secret", "https://ssh.test/a/info/refs": "me:secret",
+		"https://stored.test/a/info/refs": "me:secret-own", "https://picked.test/a/info/refs": "", "https://remote.test:444/a/info/refs": "",
+	})
+	if s := u.store(); !s.InRemote("https://own.test:443") || s.InRemote("https://remote.test:443") {
+		t.Errorf("the remotes are %v", u.remotes)
+	}
+	u.save(".gitconfig", fmt.Sprintf(config, "new-each-time-$$"))
+	if s := u.store(); s.Has("https://picked.test:443") || !s.Unclaimed("https://picked.test:443") || !s.Has("https://named.test:443") {
+		t.Error("a helper that makes new tokens is not kept to the named hosts")
+	}
+}
+
+func TestWhichHalfOfALoginIsSecret(t *testing.T) {
+	const token = "realUserTok3n0123456789"
+	for _, c := range []struct{ user, password, secret, plain string }{
+		{token, "x-oauth-basic", token, "x-oauth-basic"},
+		{"lettersonlytoken", "X", "lettersonlytoken", "X"},
+		{token, "anything", token, "anything"},
+		{"administrator", token, token, "administrator"},
+		{"someone.1984@example.com", token, token, "someone.1984@example.com"},
+	} {
+		u := newUser(t)
+		u.save(".netrc", "machine a.test login "+c.user+" password "+c.password)
+		found, _ := u.store().For(&url.URL{Scheme: "https", Host: "a.test"})
+		if !slices.Contains(found.Secrets, c.secret) || slices.Contains(found.Secrets, c.plain) {
+			t.Errorf("%+v has the secrets %q", c, found.Secrets)
+		}
+	}
+}
+
+func TestPunctuationInAnIndexsPassword(t *testing.T) {
+	u := newUser(t, "GOPROXY=https://a.test,https://me:secret,a@b.test|https://c.test,direct")
+	u.save(".config/pip/pip.conf", "[global]\nindex-url = https://me@corp.test:p,s|e'c^r{e%t@pip.test/simple\n")
+	u.want(map[string]string{
+		"https://a.test/": "", "https://b.test/": "me:secret,a", "https://c.test/": "", "https://pip.test/a": "me@corp.test:p,s|e'c^r{e%t",
+	})
+}
+
+func TestWgetKeepsItsSettingsWithoutLogins(t *testing.T) {
+	u := newUser(t)
+	u.save(".wgetrc", "\ufefftries = 2\r\n# password = secret\r\nHTTP-Password=secret\r\nhttppasswd=secret\r\nuser=secret\r\nheader = X-Key: secret\r\n"+
+		"https_proxy = http://p.test\r\nca_certificate = ~/ca.pem\r\nheader = Accept: a/b")
+	s := u.store()
+	if got := s.StandIns().Wget; got != "tries = 2\nheader = Accept: a/b\n" || !slices.Contains(s.Authorities(), u.home+"/ca.pem") {
+		t.Errorf("got %q, and the authorities %q", got, s.Authorities())
+	}
+}
+
+func TestAProjectsVariablesGetStandIns(t *testing.T) {
+	u := newUser(t, "NPM_TOKEN=secret", "PASSED=secret", "PW=secret", "YARN_TOKEN=secret", "OTHER=secret")
+	u.save("work/.npmrc", "//a.test/:_authToken=${NPM_TOKEN}\n//b.test/:_authToken=${PASSED}\n//c.test/:_password=\"${PW}\"\nx=${UNSET}")
+	u.save("work/web/.yarnrc.yml", "npmAuthToken: ${YARN_TOKEN:-}")
+	got := login.NewProject(u.home+"/work", u.env).StandIns([]string{"PASSED=secret"})
+	if want := []string{"NPM_TOKEN=belay-login", "PW=YmVsYXktbG9naW4=", "YARN_TOKEN=belay-login"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	u.want(map[string]string{"https://a.test/x": ""})
 }

@@ -3,6 +3,8 @@ package login
 import (
 	"cmp"
 	"encoding/base64"
+	"net/url"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -17,6 +19,7 @@ func (s *settings) readNPM() {
 	for key, value := range values {
 		if u, ok := parseHTTP(value); ok && (key == "registry" || strings.HasSuffix(key, ":registry")) {
 			s.named = append(s.named, OriginOf(u))
+			s.registries = append(s.registries, entry{origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")})
 		}
 	}
 	if file := values["cafile"]; file != "" {
@@ -31,9 +34,21 @@ func (s *settings) readNPM() {
 		if plain, _ := parseHTTP("http:" + registry); slices.Contains(s.named, OriginOf(plain)) {
 			u = plain
 		}
-		s.entries = append(s.entries, entry{Login: login, origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")})
+		e := entry{Login: login, origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")}
+		s.entries = append(s.entries, e)
+		if !slices.Contains(s.named, e.origin) { // A project's own settings name it, then.
+			s.registries = append(s.registries, entry{origin: e.origin, folder: e.folder})
+		}
 		s.standIns = append(s.standIns, npmPrefix+registry+":_authToken="+StandIn)
 	}
+}
+
+// IsPackage reports whether a URL is that of a package at one of the user's npm registries.
+func (s *Store) IsPackage(u *url.URL) bool {
+	folder, _ := path.Split(u.Path)
+	return u.RawQuery == "" && slices.ContainsFunc(s.read().registries, func(registry entry) bool {
+		return registry.origin == OriginOf(u) && registry.folder+"/" == folder
+	})
 }
 
 // npmRegistries lists the "//HOST/PATH/" of each key that is scoped to one.
@@ -62,12 +77,15 @@ func npmLogin(get func(field string) string) (login Login, ok bool) {
 	return basic(user, password), user != "" && password != ""
 }
 
+func (s *settings) npmrc() string {
+	return cmp.Or(s.getenv("npm_config_userconfig"), s.place("NPM_CONFIG_USERCONFIG", ".npmrc"))
+}
+
 // npmSettings gives the settings of npm's and pnpm's files, with those of variables over them.
 func (s *settings) npmSettings() map[string]string {
 	values := map[string]string{}
-	file := cmp.Or(s.getenv("npm_config_userconfig"), s.place("NPM_CONFIG_USERCONFIG", ".npmrc"))
 	pnpm := filepath.Join(s.place("XDG_CONFIG_HOME", ".config"), "pnpm")
-	for line := range strings.Lines(s.file(pnpm+"/rc") + "\n" + s.file(pnpm+"/auth.ini") + "\n" + s.file(file)) {
+	for line := range strings.Lines(s.file(pnpm+"/rc") + "\n" + s.file(pnpm+"/auth.ini") + "\n" + s.file(s.npmrc())) {
 		key, value, _ := strings.Cut(line, "=")
 		values[s.expand(iniText(key))] = s.expand(iniText(value))
 	}
@@ -78,7 +96,7 @@ func (s *settings) npmSettings() map[string]string {
 		}
 		key := name[len(npmPrefix):]
 		if !strings.HasPrefix(key, "//") {
-			key = strings.ToLower(key)
+			key = strings.ReplaceAll(strings.ToLower(key), "_", "-")
 		}
 		values[key] = strings.TrimSpace(value)
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -29,10 +30,14 @@ type settings struct {
 
 	entries     []entry
 	named       []Origin // Settings give these as a registry's or an index's.
+	registries  []entry  // These are the folders of npm's registries, with no login.
 	github      []githubHost
 	git         gitSettings
 	standIns    []string
 	authorities []string
+	wget        string
+
+	unclaimed sync.Map // It holds each [Origin] for which a helper's login was not used.
 }
 
 func readSettings(life context.Context, opts Options) *settings {
@@ -45,6 +50,7 @@ func readSettings(life context.Context, opts Options) *settings {
 	s.readNetrc() // It comes after those that name origins.
 	s.readGitHub()
 	s.readGit()
+	s.readWget()
 	return s
 }
 
@@ -73,6 +79,11 @@ func (s *settings) file(path string) string {
 	if !s.trusts(path) {
 		return ""
 	}
+	return readText(path)
+}
+
+// readText gives the start of a regular file, or nothing.
+func readText(path string) string {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return ""

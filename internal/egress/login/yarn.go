@@ -57,4 +57,5 @@ func (s *settings) addYarn(server string, r yarnRegistry) {
 		return
 	}
 	s.entries = append(s.entries, e)
+	s.registries = append(s.registries, entry{origin: e.origin, folder: e.folder})
 }

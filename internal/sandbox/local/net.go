@@ -17,6 +17,9 @@ type User struct {
 
 	// Logins lets the proxy add their logins to requests, and run their ssh for git. It is not for a server.
 	Logins bool
+
+	// Remotes names a private file in which to keep, for the session's next owner, the remotes that the workspace had at first.
+	Remotes string
 }
 
 // gateway is the proxy of one helper's commands.
@@ -41,7 +44,7 @@ func (s *Sandbox) proxyOf(l *link) (*egress.Proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("network: %w", err)
 	}
-	opts := egress.Options{Env: s.user.Env}
+	opts := egress.Options{Env: s.user.Env, Dir: s.dir}
 	if opts.Env == nil {
 		opts.Env = s.env
 	}

@@ -2,8 +2,10 @@ package local
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,10 +17,27 @@ import (
 
 func (s *Sandbox) loginOptions(env []string) *login.Options {
 	inWorkspace := func(path string) bool { return sandbox.Holds(s.dir, path) }
-	return &login.Options{Env: env, Run: runOutside, Untrusted: func(path string) bool {
+	return &login.Options{Env: env, Remotes: s.firstRemotes(), Run: runOutside, Untrusted: func(path string) bool {
 		r, _ := trace(path) // It goes as far as it can.
 		return inWorkspace(r.real) || slices.ContainsFunc(r.links, inWorkspace)
 	}}
+}
+
+// readFirstRemotes gives the workspace's remotes as they were before the session's first command, since a command can add one.
+func (s *Sandbox) readFirstRemotes() (remotes []login.Remote) {
+	if saved, err := os.ReadFile(s.user.Remotes); err == nil {
+		_ = json.Unmarshal(saved, &remotes) // A damaged file names none.
+		return remotes
+	}
+	remotes = login.Remotes(s.dir)
+	if s.user.Remotes == "" {
+		return remotes
+	}
+	text, _ := json.Marshal(remotes) // It holds only strings and flags.
+	if os.MkdirAll(filepath.Dir(s.user.Remotes), 0o700) != nil || os.WriteFile(s.user.Remotes, text, 0o600) != nil {
+		return nil // What cannot be kept may be from after a command.
+	}
+	return remotes
 }
 
 // runOutside gives one of the user's programs a helper of its own, so that nothing of it outlives belay.
@@ -78,7 +97,11 @@ func (s *Sandbox) stillHas(dir string, files map[string]string) bool {
 func (s *Sandbox) writeInside(ctx context.Context, files map[string]string) (dir string, err error) {
 	script := `set -e; PATH=/usr/bin:/bin:$PATH; dir=$(mktemp -d "$TMPDIR/.belay-network.XXXXXX")` + "\n"
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		script += "printf %s " + sandbox.Quote(files[name]) + ` >"$dir"/` + sandbox.Quote(name) + "\n"
+		parts := strings.Split(files[name], egress.KitDir)
+		for i, part := range parts {
+			parts[i] = sandbox.Quote(part)
+		}
+		script += "printf %s " + strings.Join(parts, `"$dir"`) + ` >"$dir"/` + sandbox.Quote(name) + "\n"
 		if strings.HasPrefix(files[name], "#!") {
 			script += `chmod +x "$dir"/` + sandbox.Quote(name) + "\n"
 		}

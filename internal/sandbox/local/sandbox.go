@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/egress/login"
 	"github.com/belay/belay/internal/gitguard"
 	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
@@ -73,6 +74,8 @@ type Sandbox struct {
 	user   User
 	limits limit.Set
 
+	firstRemotes func() []login.Remote // It is nil unless commands are confined.
+
 	bounds      func() *bounds  // nil unless commands are confined
 	git         *gitguard.Guard // It is nil unless commands are confined.
 	maxLandlock int
@@ -115,6 +118,7 @@ func New(opts Options) (*Sandbox, error) {
 			private = append(private, path)
 		}
 		s.git = newGitGuard(dir, opts)
+		s.firstRemotes = sync.OnceValue(s.readFirstRemotes)
 		s.bounds = sync.OnceValue(func() *bounds {
 			b := newBounds(dir, s.env, private)
 			b.rules = s.rules

@@ -52,6 +52,9 @@ func (h Home) folder(kind, name string) *Folder {
 // Journals gives the folder of a session's journals.
 func (f *Folder) Journals() string { return f.dir + "/" + journalsDir }
 
+// Remotes gives the file that lists the servers of the workspace's remotes at a session's start.
+func (f *Folder) Remotes() string { return f.dir + "/remotes" }
+
 // Made gives the file that lists what a session has made in the host's /tmp.
 func (f *Folder) Made() string { return f.dir + "/made" }
 
