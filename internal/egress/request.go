@@ -51,7 +51,7 @@ func (p *Pass) send(req *http.Request, r *router) (*http.Response, error) {
 	}
 	hadStandIn := req.Header.Get("Authorization") != ""
 	req.Header.Del("Authorization")
-	answer, err := p.sendForUser(req, r)
+	answer, err := p.sendForUser(req, r, hadStandIn)
 	if err == nil && hadStandIn && answer.StatusCode == http.StatusUnauthorized {
 		answer.StatusCode = http.StatusForbidden // A challenge would only have Git LFS try the stand-in again, without end.
 	}
@@ -67,9 +67,13 @@ func refusal(reason error) *http.Response {
 }
 
 // sendForUser adds the user's login to a request that may have it.
-func (p *Pass) sendForUser(req *http.Request, r *router) (*http.Response, error) {
+func (p *Pass) sendForUser(req *http.Request, r *router, hadStandIn bool) (*http.Response, error) {
 	found, ok := p.logins().For(req.URL)
-	if !ok {
+	origin := login.OriginOf(req.URL)
+
+	// Git answers a 401 with the login in a remote's URL. For another URL there, it comes back with the stand-in.
+	gitMayHaveOne := found.OnRequest && p.logins().InRemote(origin) && !hadStandIn
+	if !ok || gitMayHaveOne {
 		return r.RoundTrip(req)
 	}
 	body, isWhole, err := holdBody(req)
@@ -82,7 +86,6 @@ func (p *Pass) sendForUser(req *http.Request, r *router) (*http.Response, error)
 			fmt.Sprintf("To push, post or publish as the user, make a new call with write_hosts: [%q]", host))
 		return r.RoundTrip(req)
 	}
-	origin := login.OriginOf(req.URL)
 	if _, hasAsked := p.proxy.challenged.Load(origin); found.OnRequest && !hasAsked {
 		answer, err := r.RoundTrip(req)
 		if err != nil || answer.StatusCode != http.StatusUnauthorized {

@@ -22,7 +22,9 @@ func saveAtHome(t *testing.T, o *login.Options, name, text string) {
 
 func TestAHelpersLoginWaitsToBeAskedFor(t *testing.T) {
 	s := newSite(t, true, func(o *login.Options) {
-		o.Remotes = []login.Remote{{Origin: "https://forge.invalid:443"}}
+		o.Remotes = []login.Remote{
+			{Origin: "https://forge.invalid:443"}, {Origin: "https://both.invalid:443"}, {Origin: "https://both.invalid:443", HasLogin: true},
+		}
 		o.Run = func(_ context.Context, p login.Program) (int, error) {
 			if strings.Contains(p.Script, "config --list") {
 				fmt.Fprint(p.Output, "command line:\x00credential.helper\nany\x00")
@@ -41,6 +43,12 @@ func TestAHelpersLoginWaitsToBeAskedFor(t *testing.T) {
 		t.Errorf("the remote's host gave %s, %q", response.Status, body)
 	}
 	c.want("GET", "https://forge.invalid/private/info/refs", "user")
+
+	if response, _ := fetch(c, "both.invalid"); response.StatusCode != http.StatusUnauthorized {
+		t.Errorf("git had no chance to use the login in its remote's URL: %s", response.Status)
+	}
+	c.want("GET", "https://both.invalid/private/git-upload-pack", "", "Authorization", "Bearer "+login.StandIn)
+	c.want("GET", "https://both.invalid/private/info/refs", "user", "Authorization", "Bearer "+login.StandIn)
 
 	c.TLSClientConfig.RootCAs.AddCert(s.servers.root)
 	response, _ := fetch(c, "picked.invalid")

@@ -36,7 +36,7 @@ func (s *settings) gitLogins(origin Origin) []entry {
 	if answer.secret() == "" {
 		return nil
 	}
-	isRemote := slices.ContainsFunc(s.Remotes, func(r Remote) bool { return r.Origin == origin })
+	isRemote := slices.Contains(s.Remotes, Remote{Origin: origin, HasLogin: false})
 	if !isRemote && !slices.Contains(s.git.named, origin) && s.mayBeForAnyHost(answer) {
 		s.unclaimed.Store(origin, true)
 		return nil

@@ -205,6 +205,7 @@ func TestAHelperThatAnswersForAnyHost(t *testing.T) {
 	u.want(map[string]string{
 		"https://named.test/a/info/refs": "me:secret", "https://remote.test/a/info/refs": "me:secret", "https://ssh.test/a/info/refs": "me:secret",
 		"https://stored.test/a/info/refs": "me:secret-own", "https://picked.test/a/info/refs": "", "https://remote.test:444/a/info/refs": "",
+		"https://own.test/b/info/refs": "",
 	})
 	if s := u.store(); !s.InRemote("https://own.test:443") || s.InRemote("https://remote.test:443") {
 		t.Errorf("the remotes are %v", u.remotes)

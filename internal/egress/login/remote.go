@@ -11,7 +11,7 @@ import (
 // Remote is the server of one of a repository's remotes.
 type Remote struct {
 	Origin   Origin
-	HasLogin bool // The URL holds one.
+	HasLogin bool // The URL holds a password or a token, so git asks no helper.
 }
 
 // Remotes reads those of the repository that holds a folder.
@@ -36,7 +36,8 @@ func Remotes(dir string) (remotes []Remote) {
 // parseRemote takes a remote over ssh for its host's HTTPS port, which submodules and Git LFS use.
 func parseRemote(text string) (remote Remote, ok bool) {
 	if u, ok := parseHTTP(text); ok {
-		return Remote{Origin: OriginOf(u), HasLogin: u.User != nil}, true
+		_, hasPassword := u.User.Password()
+		return Remote{Origin: OriginOf(u), HasLogin: hasPassword || looksLikeToken(u.User.Username())}, true
 	}
 	if host, _, hasColon := strings.Cut(text, ":"); hasColon && !strings.Contains(text, "://") {
 		text = "ssh://" + host
