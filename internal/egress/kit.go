@@ -44,7 +44,7 @@ func (p *Proxy) Kit() (*Kit, error) {
 	extra := string(ca.pem()) + string(p.usersRoots())
 	kit := &Kit{Files: map[string]string{extraFile: extra, bundleFile: extra + string(p.systemRoots())}, standIns: standIns}
 	kit.Files[askpassFile] = askpassScript
-	kit.Files[wgetFile] = standIns.Wget + "ca_certificate = " + KitDir + "/" + bundleFile + "\n"
+	kit.Files[wgetFile] = standIns.Wget + "netrc = off\nca_certificate = " + KitDir + "/" + bundleFile + "\n" // The proxy reads .netrc for it.
 	maps.Copy(kit.Files, standIns.GH)
 	p.kit.Store(kit)
 	return kit, nil
