@@ -131,3 +131,14 @@ func BenchmarkFinder(b *testing.B) {
 		}
 	})
 }
+
+func TestOtherFilesOfTokens(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, ".npmrc", "registry=https://r.test/\n//r.test:8/a/:_authToken=npm-1\n; _auth = old-2\n//b.test/:_authToken=${NPM_TOKEN}\nalways-auth=true\n")
+	write(t, dir, ".yarnrc.yml", "npmScopes:\n  a:\n    npmAuthToken: \"yarn-3\"\n")
+	write(t, dir, "worker/.dev.vars", "A_TOKEN=wrangler-4")
+	write(t, dir, ".dev.vars.staging", "A_TOKEN=staging-5")
+	write(t, dir, ".dev.vars.example", "A_TOKEN=ignored-6")
+	write(t, dir, "a/b/c/d/e/f/.npmrc", "_authToken=deep-7")
+	wantValues(t, dotenv.NewFinder(dir, nil).Variables("cat a/b/c/d/e/f/.npmrc"), "npm-1", "old-2", "yarn-3", "wrangler-4", "staging-5", "deep-7")
+}

@@ -153,14 +153,22 @@ func (f *Finder) track(list *[]*entry, path string, depth int) {
 // trackNamed takes up the .env files whose paths are in a text, such as a call's arguments or what grep
 // printed. It reports whether the text speaks of such a file, as code with process.env in it does not.
 func (f *Finder) trackNamed(text string) (speaks bool) {
+	for _, part := range append([]string{".env"}, otherFiles...) {
+		speaks = f.trackMentions(text, part) || speaks
+	}
+	return speaks
+}
+
+// trackMentions is trackNamed for the files that have this part in their names.
+func (f *Finder) trackMentions(text, part string) (speaks bool) {
 	tried := map[string]bool{}
 	for len(tried) < maxFiles && len(f.files) < 2*maxFiles {
 		var path string
-		if path, text = nextMention(text); path == "" {
+		if path, text = nextMention(text, part); path == "" {
 			break
 		}
 		name := filepath.Base(path)
-		speaks = speaks || strings.HasPrefix(strings.TrimLeft(name, "*"), ".env")
+		speaks = speaks || strings.HasPrefix(strings.TrimLeft(name, "*"), part)
 		if !IsFile(name) || tried[path] {
 			continue
 		}
@@ -174,10 +182,10 @@ func (f *Finder) trackNamed(text string) (speaks bool) {
 	return speaks
 }
 
-// nextMention gives the first word of a text that has ".env" in it, and what follows that.
-func nextMention(text string) (word, rest string) {
+// nextMention gives the first word of a text that has a part in it, and what follows that.
+func nextMention(text, part string) (word, rest string) {
 	const edges = " \t\r\n\"'`\\:;,=<>|&()[]{}@"
-	i := strings.Index(text, ".env")
+	i := strings.Index(text, part)
 	if i < 0 {
 		return "", ""
 	}

@@ -8,13 +8,17 @@ import (
 	"github.com/belay/belay/internal/redact"
 )
 
-// IsFile reports whether a file's name is that of a .env file which may hold real values.
+// otherFiles are read as .env files are. A project keeps tokens in them, and its tools need the real ones.
+var otherFiles = []string{".dev.vars", ".npmrc", ".yarnrc.yml", ".pypirc"}
+
+// IsFile reports whether a file's name is that of a .env file, or its like, which may hold real values.
 func IsFile(name string) bool {
 	name = strings.ToLower(name)
-	if !strings.Contains(name, "env") {
+	isOther := slices.Contains(otherFiles, name) || strings.HasPrefix(name, ".dev.vars.")
+	if !isOther && !strings.Contains(name, "env") {
 		return false
 	}
-	named := name == ".envrc" || name == ".flaskenv" || strings.HasSuffix(name, ".env") ||
+	named := isOther || name == ".envrc" || name == ".flaskenv" || strings.HasSuffix(name, ".env") ||
 		slices.ContainsFunc([]string{".env.", ".env-", ".env_", ".envrc."}, func(start string) bool { return strings.HasPrefix(name, start) })
 	words := strings.FieldsFunc(name, func(r rune) bool { return r == '.' || r == '-' || r == '_' })
 	return named && !slices.ContainsFunc(words, func(word string) bool {
@@ -51,7 +55,10 @@ func Parse(text string) (variables []redact.Variable) {
 
 // splitLine gives a line's name, its text from the name to the value, and where the value starts.
 func splitLine(line string) (name, lead string, start int) {
-	rest := strings.TrimLeft(line, " \t#")
+	rest := strings.TrimLeft(line, " \t#;")
+	if registry, _, found := strings.Cut(rest, ":_"); found && strings.HasPrefix(registry, "//") { // This is npm's //host/:_authToken.
+		rest = rest[len(registry)+len(":"):]
+	}
 	if after, found := strings.CutPrefix(rest, "export"); found && strings.TrimLeft(after, " \t") != after {
 		rest = strings.TrimLeft(after, " \t")
 	}

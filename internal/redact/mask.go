@@ -41,6 +41,16 @@ func maskFrom(sum []byte) string { return maskOpen + hex.EncodeToString(sum[:4])
 // HasMask reports whether s holds a mask of the kind that [Redactor.Text] makes.
 func HasMask(s string) bool { return nextMask(s)+maskLen <= len(s) }
 
+// Masks lists the masks in s.
+func Masks(s string) (masks []string) {
+	for HasMask(s) {
+		var mask string
+		_, mask, s = cutMask(s)
+		masks = append(masks, mask)
+	}
+	return masks
+}
+
 // beginsMask reports whether s starts with a mask, or ends within one that it starts.
 func beginsMask(s string) bool {
 	for i := range min(len(s), maskLen) {

@@ -20,16 +20,20 @@ type Variable struct {
 // WithVariables returns a redactor that also masks the secrets in variables, short ones too.
 //
 // A common word is left alone. A secret that could be mistaken for ordinary text, because it is a
-// short word or number, may be a setting, or isOrdinary says so, is masked only after its variable's name.
+// short word or number, is plain words or an identifier, may be a setting, or isOrdinary says so, is masked only after its variable's name.
 func (r *Redactor) WithVariables(variables []Variable, isOrdinary func(secret string) bool) *Redactor {
 	var random []string
 	literals := slices.Clone(r.literals)
 	for _, v := range variables {
-		for _, secret := range v.Secrets() {
+		secrets := v.Secrets()
+		// Only then does all that leads up to the secret stand with it on one line, and hold no other.
+		followsName := len(secrets) == 1 && !strings.Contains(v.Value, "\n") && (v.Written == "" || v.Written == v.Value)
+		for _, secret := range secrets {
+			isPlain := followsName && IsPlain(secret)
 			switch {
 			case isRandom(secret):
 				random = append(random, secret)
-			case !isShortWord(secret) && !v.mayBeSetting() && !isOrdinary(secret):
+			case !isPlain && !isShortWord(secret) && !v.mayBeSetting() && !isOrdinary(secret):
 				literals = append(literals, literalsOf(secret)...)
 			case secret == v.Value:
 				literals = append(literals, literal{text: v.Lead + secret, keep: len(v.Lead), bounded: true})
@@ -59,6 +63,7 @@ func secretEnd(value, secret string) int {
 // Secrets lists the texts in a variable that are secret, less the common words.
 func (v Variable) Secrets() (secrets []string) {
 	for _, value := range slices.Compact([]string{v.Value, v.Written}) {
+		value = withoutReference(value)
 		for _, secret := range embedded(value) {
 			secrets = append(secrets, secret)
 			if decoded, err := url.PathUnescape(secret); err == nil && decoded != secret {
@@ -67,7 +72,7 @@ func (v Variable) Secrets() (secrets []string) {
 		}
 		isDocument := strings.HasPrefix(value, `{"`) || strings.HasPrefix(value, "{\n")
 		switch {
-		case isDocument || !isNamedCredential(v.Name, value):
+		case isDocument || !IsNamedCredential(v.Name, value):
 		case strings.HasPrefix(value, keyOpen):
 			secrets = append(secrets, secretParts(value)...)
 		default: // a file's lines are shown numbered, so each is a secret of its own
@@ -80,12 +85,20 @@ func (v Variable) Secrets() (secrets []string) {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return isCommon(secret) || strings.Contains(secret, keyDashes) })
 }
 
+// withoutReference gives the default of a value such as ${NAME:-default}, and any other as it is.
+func withoutReference(value string) string {
+	if _, fallback, ok := strings.Cut(value, ":-"); ok && encloses(value, "${", "}") && strings.Count(value, "}") == 1 {
+		return strings.TrimSuffix(fallback, "}")
+	}
+	return value
+}
+
 // mayBeSetting knows plain words under a name that need not be a secret's, as in SESSION_COOKIE=sessionid.
 func (v Variable) mayBeSetting() bool {
 	name := strings.Join(nameWords(v.Name), "")
-	isSure := hasAnySuffix(name, "PASSWORD", "PASSWD", "PASS", "PWD", "PASSPHRASE", "MNEMONIC", "SECRET", "TOKEN", "APIKEY", "SECRETKEY", "ACCESSKEY", "PRIVATEKEY")
-	isPlain := consistsOf(v.Value, func(c byte) bool { return isLetter(c) || c == '_' || c == '-' || c == ' ' })
-	return !isSure && isPlain && (len(v.Value) < minPart || strings.Contains(v.Value, " "))
+	isSure := hasAnySuffix(name, "PASSWORD", "PASSWD", "PASS", "PWD", "PASSPHRASE", "PASSCODE", "MNEMONIC", "SECRET", "TOKEN", "APIKEY", "SECRETKEY", "ACCESSKEY", "PRIVATEKEY")
+	isLetters := consistsOf(v.Value, func(c byte) bool { return isLetter(c) || c == '_' || c == '-' || c == ' ' })
+	return !isSure && isLetters && (len(v.Value) < minPart || strings.Contains(v.Value, " "))
 }
 
 // isRandom reports whether both ends of a secret look made by chance, so that a long part of it can be masked too.
