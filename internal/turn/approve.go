@@ -105,7 +105,12 @@ func (j job) covered() bool {
 // NewApprovalID makes up an ID.
 func NewApprovalID() string { return "ap_" + strings.ToLower(rand.Text()[:12]) }
 
-const notShown = "tool_not_allowed: This call needs approval, and cannot be shown whole: it involves a value that you gave as a secret."
+// These say why a call that needs approval is refused.
+const (
+	notShown      = "tool_not_allowed: This call needs approval, and cannot be shown whole: "
+	hidesGiven    = notShown + "it involves a value that you gave as a secret."
+	hidesVariable = notShown + "it spells out a secret from a .env file or the environment. Refer to that by its variable, or leave it out."
+)
 
 func (t *turn) ask(j job, p preview, id string) error {
 	request := session.ApprovalRequested{
@@ -118,8 +123,11 @@ func (t *turn) ask(j job, p preview, id string) error {
 	if !j.Masked { // a grant with a mask in it would match nothing
 		request.Grants = j.verdict.Grants
 	}
-	if t.log.hides(request) || t.log.hidesVariable(j, request) {
-		return t.Record(session.CallFinished{Call: j.ID, Status: session.Denied, Output: notShown})
+	switch {
+	case t.log.hides(request):
+		return t.Record(session.CallFinished{Call: j.ID, Status: session.Denied, Output: hidesGiven})
+	case t.log.hidesVariable(j, request):
+		return t.Record(session.CallFinished{Call: j.ID, Status: session.Denied, Output: hidesVariable})
 	}
 	return t.Record(request)
 }

@@ -1,0 +1,30 @@
+package test
+
+import (
+	"testing"
+
+	"github.com/belay/belay/internal/modeltest"
+)
+
+func TestACommandWithACopiedMaskIsRefused(t *testing.T) {
+	w := scriptedWorld(t, func(r modeltest.Request) reply {
+		copied := bash("cat >copy <<'X'\n" + firstMask(string(r.Body)) + "\nX")
+		return []reply{calls(bash("cat .env")), say("Seen."), calls(copied, bash("echo '[secret:00000000]' >own")), say("Done.")}[r.N]
+	})
+	w.write(".env", "DB_PASSWORD=hunter2\n")
+	w.belay(0, run("all", "go")...)
+	w.belay(0, run("all", "again")...)
+	w.has(w.seen(), "only a mask for a secret")
+	w.equal("the files", w.read("copy")+w.read("own"), "[secret:00000000]\n")
+}
+
+func TestWordsFromDotEnvStayInCodeAndApprovals(t *testing.T) {
+	const code = "const authToken = 86400000; // inventory"
+	w := newWorld(t, calls(use("read", args{"path": "a.js"})), calls(bash("pytest -k hunter2")), calls(bash("pytest -k inventory")))
+	w.write(".env", "VITE_STORAGE_TOKEN=authToken\nACCESS_TOKEN_VALIDITY=86400000\nPOSTGRES_PASSWORD=inventory\nDB_PASSWORD=hunter2\n")
+	w.write("a.js", code)
+	w.belay(3, run("ask", "go")...)
+	w.has(w.seen(), code, "spells out a secret from a .env file")
+	w.lacks(w.seen(), "that you gave")
+	w.has(w.approvals()[0].Preview, "pytest -k inventory")
+}
