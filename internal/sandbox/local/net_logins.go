@@ -26,14 +26,17 @@ func (s *Sandbox) loginOptions(env []string) *login.Options {
 // readFirstRemotes gives the workspace's remotes as they were before the session's first command, since a command can add one.
 func (s *Sandbox) readFirstRemotes() (remotes []login.Remote) {
 	if saved, err := os.ReadFile(s.user.Remotes); err == nil {
-		_ = json.Unmarshal(saved, &remotes) // A damaged file names none.
+		_ = json.Unmarshal(saved, &remotes) // An empty or damaged file names none.
 		return remotes
 	}
 	remotes = login.Remotes(s.dir)
 	if s.user.Remotes == "" {
 		return remotes
 	}
-	text, _ := json.Marshal(remotes) // It holds only strings and flags.
+	var text []byte
+	if len(remotes) > 0 {
+		text, _ = json.Marshal(remotes) // It holds only strings and flags.
+	}
 	if os.MkdirAll(filepath.Dir(s.user.Remotes), 0o700) != nil || os.WriteFile(s.user.Remotes, text, 0o600) != nil {
 		return nil // What cannot be kept may be from after a command.
 	}
