@@ -270,7 +270,7 @@ func TestARemedyLeadsSomewhere(t *testing.T) {
 		"echo x >>top; git stash":         "",
 		"rm $R/out/f":                     `write_paths: ["$R/out"]`,
 		"git config --global user.name a": "with --local",
-		"echo >~/.gnupg/lock":             "--no-gpg-sign",
+		"chmod 700 ~/.gnupg":              "--no-gpg-sign",
 	} {
 		if got := b.told(script); !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%s\n got %s\nwant %s", script, got, want)

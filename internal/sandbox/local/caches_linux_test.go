@@ -75,7 +75,7 @@ func TestAProjectsCachesLastAndAreItsOwn(t *testing.T) {
 
 		other := b.session("other")
 		other.cannot("cat "+xdgCache+"/note", "grep -r ours ~/.local/share/belay-caches")
-		b.host("grep -rl ours ~/.local/share/belay-caches >$R/found")
+		b.host("grep -rl --exclude-dir='*.work' ours ~/.local/share/belay-caches >$R/found")
 		other.cannot(`cat "$(cat $R/found)"`, `echo theirs >"$(cat $R/found)"`)
 
 		must(t, b.Close())

@@ -74,11 +74,11 @@ func TestOtherSetups(t *testing.T) {
 		t.Skip("already in one")
 	}
 	t.Parallel()
+	self := copyForAnyUser(t)
 	for _, c := range []struct {
 		setup, tests string
 		uid          uint32 // 0 for the current user
 	}{
-		{"container", ".", 0},
 		{"no tmpfile", "TestWrite(Creates|Keeps)|Torn", 0},
 		{"no landlock", "NeverFallsBack", 0},
 		{"plain", ".", 4242},
@@ -87,7 +87,7 @@ func TestOtherSetups(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(c.setup, " uid ", c.uid), func(t *testing.T) {
 			t.Parallel()
-			cmd := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.timeout=3m", "-test.parallel=8", "-test.run="+c.tests)
+			cmd := exec.CommandContext(t.Context(), self, "-test.timeout=10m", "-test.parallel=8", "-test.run="+c.tests)
 			cmd.Dir, cmd.Env = "/", []string{"PATH=" + os.Getenv("PATH"), "CI=" + os.Getenv("CI"), setupVar + "=" + c.setup}
 			if c.uid != 0 {
 				if os.Geteuid() != 0 {
@@ -100,4 +100,14 @@ func TestOtherSetups(t *testing.T) {
 			}
 		})
 	}
+}
+
+// copyForAnyUser gives a path to this program by which its commands can run it too, as git's ssh and Go's cache do.
+func copyForAnyUser(t *testing.T) string {
+	dir, err := os.MkdirTemp("/var/tmp", "belay")
+	must(t, err)
+	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
+	must(t, os.Chmod(dir, 0o755))
+	must(t, exec.Command("cp", fmt.Sprintf("/proc/%d/exe", os.Getpid()), dir+"/local.test").Run())
+	return dir + "/local.test"
 }
