@@ -16,7 +16,7 @@ import (
 
 const (
 	maxSize  = 1 << 20 // A larger file is withheld whole.
-	maxFiles = 200     // This bounds what git's files include.
+	maxFiles = 300     // This bounds what files include.
 )
 
 // Getenv gives the value that a variable has for commands.
@@ -33,7 +33,7 @@ type File struct {
 }
 
 // Find lists the files under HOME, under the account's own home, where Java looks,
-// and where variables move them. It includes those that git's files include.
+// and where variables move them. It includes those that git's files include, and those that a shell's run.
 func Find(get Getenv) []File {
 	var files []File
 	add := func(dir, name, variable string, f format) {
@@ -79,11 +79,15 @@ func Find(get Getenv) []File {
 		{config, "go/env", "GOENV", plain},
 		{library, "Application Support/go/env", "GOENV", plain},
 		{config, "mise/config.toml", "MISE_GLOBAL_CONFIG_FILE", tomlFormat},
-		{get("WGETRC"), "", "WGETRC", plain},
-		{home, ".wgetrc", "WGETRC", plain},
 		{home, ".gemrc", "", yamlFormat},
 		{home, ".bundle/config", "BUNDLE_USER_CONFIG", yamlFormat},
 		{get("GRADLE_USER_HOME"), "gradle.properties", "", properties},
+
+		{get("WGETRC"), "", "WGETRC", plain},
+		{home, ".wgetrc", "WGETRC", plain},
+		{get("CURL_HOME"), ".curlrc", "", curlFormat},
+		{home, ".curlrc", "", curlFormat},
+		{config, "curlrc", "", curlFormat},
 
 		{get("GIT_CONFIG_GLOBAL"), "", "GIT_CONFIG_GLOBAL", gitFormat},
 		{home, ".gitconfig", "GIT_CONFIG_GLOBAL", gitFormat},
@@ -95,9 +99,12 @@ func Find(get Getenv) []File {
 		add(dir, ".gradle/gradle.properties", "", properties)
 		add(dir, ".m2/settings.xml", "", xmlFormat)
 	}
+	for _, path := range startupFiles(home, config, get("ZDOTDIR")) {
+		add(path, "", "", shellFormat)
+	}
 	for i := 0; i < len(files); i++ { // The list grows as includes are found.
 		for _, path := range files[i].includes(home) {
-			add(path, "", "", gitFormat)
+			add(path, "", "", files[i].format)
 		}
 	}
 	return files
@@ -148,12 +155,15 @@ func Setting(path, key string) (value string) {
 	return value
 }
 
-// includes lists the files that a git config includes, under any condition.
+// includes lists the files that a git config includes, under any condition, or that a start-up file runs.
 func (f File) includes(home string) (paths []string) {
-	if f.format != gitFormat {
+	if f.format != gitFormat && !f.IsStartup() {
 		return nil
 	}
 	text, _ := read(f.Path)
+	if f.IsStartup() {
+		return sourced(text, home)
+	}
 	if !strings.Contains(strings.ToLower(text), "[include") {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package toolconf
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -20,6 +21,8 @@ const (
 	tomlFormat                // The file is decoded and written anew.
 	yamlFormat                // Likewise.
 	xmlFormat                 // This is Maven's settings.xml.
+	curlFormat                // Each line has an option of curl's.
+	shellFormat               // This is a shell's start-up file.
 	onlySecrets               // Nothing in the file is of use without its secrets.
 )
 
@@ -31,6 +34,8 @@ func (c *cleaner) clean(f format, text string) string {
 		return c.cleanDocument(text, yaml.Unmarshal, yaml.Marshal)
 	case xmlFormat:
 		return c.cleanXML(text)
+	case shellFormat:
+		return c.cleanShell(text)
 	case onlySecrets:
 		c.found = strings.TrimSpace(text) != ""
 		return ""
@@ -45,6 +50,7 @@ func (c *cleaner) cleanLines(f format, text string) string {
 	}
 	var kept strings.Builder
 	droppedAt := -1 // This is the indent of the last key, if that was left out.
+	inSection := ""
 	for line := range strings.Lines(c.withoutLogins(text)) {
 		entry := strings.TrimSpace(line)
 		indent := strings.Index(line, entry)
@@ -53,13 +59,23 @@ func (c *cleaner) cleanLines(f format, text string) string {
 			continue
 		}
 		droppedAt = -1
+		if f == curlFormat && curlLogin().MatchString(entry) {
+			c.found = true
+			continue
+		}
 		if c.isComment(entry) {
 			continue
 		}
 		section, setting := cutSection(entry)
 		key, value := cutSetting(setting)
+		if section != "" {
+			inSection = strings.Trim(section, "[] \t")
+		}
+		if f == gitFormat && listsNames(inSection) {
+			key = ""
+		}
 		if mayFollow := f == pythonINI && value == ""; mayFollow {
-			value = "on the next line"
+			value = unknownValue
 		}
 		if !c.drops(key, value) {
 			kept.WriteString(line)
@@ -72,6 +88,9 @@ func (c *cleaner) cleanLines(f format, text string) string {
 	}
 	return strings.ReplaceAll(kept.String(), joint, "\\\n")
 }
+
+// unknownValue stands for a value on the next line. It looks like no setting, so its key alone decides.
+const unknownValue = "?"
 
 // joint stands for a backslash and a line end. No file that is cleaned holds this byte.
 const joint = "\x00"
@@ -134,7 +153,11 @@ func (c *cleaner) cleanValue(key string, value any) (cleaned any, keep bool) {
 	case map[string]any:
 		table := map[string]any{}
 		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if inner, keep := c.cleanValue(name, value[name]); keep {
+			innerKey := name
+			if _, isTable := value[name].(map[string]any); !isTable && listsNames(key) {
+				innerKey = ""
+			}
+			if inner, keep := c.cleanValue(innerKey, value[name]); keep {
 				table[c.withoutLogins(name)] = inner
 			}
 		}
@@ -156,7 +179,7 @@ func (c *cleaner) cleanValue(key string, value any) (cleaned any, keep bool) {
 	case bool, nil:
 		return value, true
 	}
-	return value, !c.drops(key, "a number")
+	return value, !c.drops(key, fmt.Sprint(value))
 }
 
 // cleanXML leaves out Maven's servers whole, as a user name or a header there can be a token too.

@@ -5,7 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
+
+	"github.com/belay/belay/internal/redact"
 )
 
 // cleaner takes the secrets out of one file.
@@ -16,7 +17,7 @@ type cleaner struct {
 
 // patterns are compiled on first use, to keep them out of start-up.
 var patterns = sync.OnceValue(func() (p struct{ login, condaToken, embedded, reference *regexp.Regexp }) {
-	p.login = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+]*\\?://)([^\s/"'<>]*)@`)
+	p.login = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+]*\\?://)[^\s"'<>]*@`)
 	p.condaToken = regexp.MustCompile(`(://[^\s/]+)/t/[\w-]{16,}`)
 	p.embedded = regexp.MustCompile(`(?i)(authorization|cookie|token|passw(or)?d|secret|api[-_]?key)["']?\s*[:=]\s*["']?[^\s$"']|\bbearer\s+[\w.~+/-]{8}`)
 	p.reference = regexp.MustCompile(`^\$(?:\{(?:env\.)?(\w+)\??\}|(\w+))$`)
@@ -27,9 +28,10 @@ var patterns = sync.OnceValue(func() (p struct{ login, condaToken, embedded, ref
 func (c *cleaner) drops(key, value string) bool {
 	value = unquote(value)
 	isSwitch := slices.Contains([]string{"", "true", "false"}, strings.ToLower(value))
-	isSecret := namesSecret(key) && !isSwitch && !c.isPassedOn(value)
+	isSecret := isSecretSetting(key, value) && !isSwitch && !c.isPassedOn(value)
 	holdsSecret := strings.ContainsAny(value, ":= ") && patterns().embedded.MatchString(value)
-	if isSecret || holdsSecret {
+	isWrittenOut := !strings.Contains(value, "$") && !strings.Contains(value, "://")
+	if isSecret || holdsSecret || isWrittenOut && redact.IsCredential("", value) {
 		c.found = true
 		return true
 	}
@@ -46,72 +48,50 @@ func (c *cleaner) isPassedOn(value string) bool {
 	return match != nil && c.get(match[1]+match[2]) != ""
 }
 
-// withoutLogins takes passwords and tokens out of the URLs in a text. A short name alone, as in ssh://git@host, stays.
+// withoutLogins takes passwords and tokens out of the URLs in a text. An account's name alone, as in ssh://git@host, stays.
 func (c *cleaner) withoutLogins(text string) string {
-	const longestName = 19
 	if !strings.Contains(text, "://") || !strings.Contains(text, "@") && !strings.Contains(text, "/t/") {
 		return text
 	}
 	cleaned := patterns().login.ReplaceAllStringFunc(text, func(start string) string {
-		scheme, login, _ := strings.Cut(strings.TrimSuffix(start, "@"), "://")
-		name, password, hasPassword := strings.Cut(login, ":")
-		isOnlyName := !hasPassword && len(name) <= longestName
-		if isOnlyName || c.isPassedOn(password) {
-			return start
+		for _, login := range redact.Userinfos(start) {
+			name, password, hasPassword := strings.Cut(login, ":")
+			isOnlyName := !hasPassword && (strings.Contains(start, "ssh://") || isAccount(name))
+			if !isOnlyName && !c.isPassedOn(password) {
+				start = strings.Replace(start, "://"+login+"@", "://", 1)
+			}
 		}
-		return scheme + "://"
+		return start
 	})
 	cleaned = patterns().condaToken.ReplaceAllString(cleaned, "$1")
 	c.found = c.found || cleaned != text
 	return cleaned
 }
 
-// namesSecret judges a key such as _authToken, signing.password or npmAuthIdent.
-func namesSecret(key string) bool {
+// isAccount tells the name in a URL from a token in its place. It is short, or words and a number, or a mail address.
+func isAccount(name string) bool {
+	const longestShort, longest, mostDigits = 8, 19, 4
+	words := strings.TrimRight(name, "0123456789")
+	isWords := len(name) <= longest && len(name)-len(words) <= mostDigits && redact.IsPlain(words)
+	isMail := strings.Contains(name, "@") || strings.Contains(name, "%40")
+	return len(name) <= longestShort || isWords || isMail || name == "oauth2accesstoken" || name == "VssSessionToken" // Keyrings go by these two.
+}
+
+// isSecretSetting judges a key such as _authToken, signing.password or npmAuthIdent, as a variable's name is judged.
+func isSecretSetting(key, value string) bool {
 	key = unquote(key)
-	if isBundlerHost(key) {
-		return true
-	}
-	if strings.HasSuffix(key, ":registry") { // The rest is the name of an npm scope.
-		return false
-	}
-	all := words(key[strings.LastIndex(key, ":")+1:]) // npm puts a registry's address before the colon.
-	if len(all) == 0 {
-		return false
-	}
-	last := all[len(all)-1]
-	switch last {
-	case "file", "path", "dir", "url", "helper", "provider", "providers", "type", "version":
-		return false
-	case "signingkey": // git's names a key, while Gradle's signingKey is one.
-		return false
-	case "auth", "key", "apikey", "accesskey", "privatekey", "pass", "pwd", "pw", "pat", "otp", "ident", "credential", "credentials":
-		return true
-	}
-	return slices.ContainsFunc([]string{"token", "password", "passwd", "passphrase", "secret"}, func(word string) bool {
-		return strings.HasSuffix(last, word) || slices.Contains(all, word)
-	})
+	name := key[strings.LastIndex(key, ":")+1:] // npm puts a registry's address, or a scope, before the colon.
+	return slices.Contains([]string{"npmAuthIdent", "pwd"}, name) || redact.IsNamedCredential(name, value)
 }
 
-// isBundlerHost recognizes keys such as BUNDLE_GEMS__EXAMPLE__COM, whose value is that host's login.
-func isBundlerHost(key string) bool {
-	name, ok := strings.CutPrefix(key, "BUNDLE_")
-	group, _, isDotted := strings.Cut(name, "__")
-	return ok && isDotted && !slices.Contains([]string{"BUILD", "LOCAL", "MIRROR", "GEM"}, group)
+// listsNames knows the tables whose keys are the names of tools or commands, and so say nothing of their values.
+func listsNames(table string) bool {
+	return slices.Contains([]string{"alias", "pager", "pretty", "tools", "tool_alias", "shell_alias", "plugins", "tasks"}, strings.ToLower(table))
 }
 
-// words splits a key at punctuation and where a capital follows a small letter.
-func words(key string) []string {
-	var spaced strings.Builder
-	var previous rune
-	for _, r := range key {
-		if unicode.IsUpper(r) && unicode.IsLower(previous) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-		previous = r
-	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
-}
+// curlLogin matches the options that give curl a password after a name or a file's, in a comment too.
+var curlLogin = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[#\s]*(-[uUE]|-*(proxy-)?(user|cert)[\s=:])[\s=:]*[^:\s][^:]*:|^[#\s]*(-[uU]\s*"?:|-*proxy-pass\b|-b\s.*=)`)
+})
 
 func unquote(text string) string { return strings.Trim(text, " \t\n\"'") }

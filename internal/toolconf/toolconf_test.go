@@ -11,7 +11,7 @@ import (
 )
 
 // home makes a home folder with these files, and the variables of its commands.
-func home(t *testing.T, files map[string]string) (string, toolconf.Getenv) {
+func home(t testing.TB, files map[string]string) (string, toolconf.Getenv) {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range files {

@@ -110,7 +110,14 @@ func (s *survey) cleanSettings(granted []string) {
 		if err != nil || s.covers(hidden, real) || withinAny(real, s.credentials) || slices.Contains(granted, real) {
 			continue
 		}
-		j := s.settings.judge(f, info, dir)
+		if f.IsStartup() && sandbox.Holds(s.workspace, real) && !sandbox.Holds(s.workspace, s.home) {
+			continue // It is the project's own file, as a .env is, and git would take a copy for a change.
+		}
+		copies := dir
+		if f.IsStartup() && !HasNamespaces() { // A copy would make every open pass through the supervisor.
+			copies = ""
+		}
+		j := s.settings.judge(f, info, copies)
 		if !j.hasSecret {
 			continue
 		}
