@@ -49,6 +49,7 @@ type command struct {
 	began  time.Time
 	exited bool
 	killAt time.Time       // zero until it is asked to stop
+	dying  time.Duration   // how long it may take to die of SIGKILL, if that is more than the grace
 	asked  map[procID]bool // members outside the shell's group that got SIGTERM
 }
 
@@ -226,7 +227,7 @@ func (c *command) enforce() bool {
 		return true
 	}
 	c.signal(unix.SIGKILL)
-	return time.Since(c.killAt) < grace
+	return time.Since(c.killAt) < max(grace, c.dying)
 }
 
 // reap collects the children that have ended, and reports whether none is left.

@@ -25,6 +25,9 @@ const (
 	// fastestGrowth is the rate, in bytes a second, at which commands are assumed to be able to fill memory or a disk.
 	fastestGrowth = 4 << 30
 
+	// timeToDie is for a command that is over a limit, as its processes or its memory take long to go on a busy machine.
+	timeToDie = time.Minute
+
 	// restFactor keeps a costly measurement to about a tenth of a core.
 	restFactor = 10
 
@@ -196,7 +199,7 @@ func (l *limiter) stop(f *family, key string, why sandbox.Refusal) {
 		l.tellAll(key, why)
 		return
 	}
-	c.killAt = time.Now()
+	c.killAt, c.dying = time.Now(), timeToDie
 	l.h.schedule()
 	why.What = "the command was killed: " + why.What
 	l.h.tell(reply{ID: c.id, Refusal: &why})

@@ -163,7 +163,7 @@ func TestLimitOnProcessesCoversAllCommands(t *testing.T) {
 func TestLimitOnProcessesStopsAForkBomb(t *testing.T) {
 	eachLimited(t, limit.Set{Processes: 100}, func(t *testing.T, s limited) {
 		lit := beacon(t, s.Dir(), "alive")
-		bomb := s.start(`exec 3>alive; f() { if (($1)); then f $(($1-1)) & f $(($1-1)) & fi; while ((SECONDS < 20)); do :; done; }; f 9; exit 0`)
+		bomb := s.start(`exec 3>alive; f() { if (($1)); then f $(($1-1)) & f $(($1-1)) & fi; while ((SECONDS < 180)); do :; done; }; f 9; exit 0`)
 		if code := bomb.wantTold("limit of 100 processes"); code != 137 {
 			t.Errorf("exit code %d", code)
 		}
