@@ -197,8 +197,8 @@ func TestAgentHasOnlyItsStateHostsAndPorts(t *testing.T) {
 		return a.sh(fmt.Sprintf(`p=${http_proxy#http://}; exec 3<>/dev/tcp/127.0.0.1/${p##*:} &&
 			printf 'GET http://%s:%d/ HTTP/1.0\r\nProxy-Authorization: Basic %%s\r\n\r\n' "$(printf %%s "${p%%@*}" | base64)" >&3 && cat <&3`, host, shut))
 	}
-	w.has(proxied("other.localhost"), "403", "not among the hosts")
-	w.lacks(proxied("listed.localhost"), "not among the hosts", "reached")
+	w.has(proxied("other.invalid"), "403", "other.invalid was refused")
+	w.has(proxied("listed.localhost"), "403", "does not reach this machine")
 
 	// A command that belay runs for it cannot write its state.
 	w.write("try.sh", "echo y > ../puppet/state")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -92,8 +93,8 @@ func (j *judge) listedCredentials() []string {
 			env = append(env, "HOME="+j.real(j.home))
 		}
 		l := lastListing.Load()
-		if l == nil || !slices.Equal(l.env, env) {
-			l = &listing{env: env, all: append([]string{}, sandbox.Credentials(env)...)}
+		if l == nil || !slices.Equal(l.env, env) || time.Since(l.made) > listedFor {
+			l = &listing{made: time.Now(), env: env, all: append([]string{}, sandbox.Credentials(env)...)}
 			l.local = slices.DeleteFunc(slices.Clone(l.all), func(dir string) bool { return !withinFold(j.workspace, dir) })
 			lastListing.Store(l)
 		}
@@ -103,7 +104,13 @@ func (j *judge) listedCredentials() []string {
 }
 
 // listing is the user's credentials as an environment names them. Where each leads is still looked up for every call.
-type listing struct{ env, all, local []string }
+type listing struct {
+	made            time.Time
+	env, all, local []string
+}
+
+// listedFor bounds how long a token that is added to a file of settings can go unnoticed.
+const listedFor = time.Second
 
 // lastListing spares a run of calls in one workspace a tenth of each step.
 var lastListing atomic.Pointer[listing]

@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// nameServiceCache is the host's, and glibc tries it twice in most programs.
+const nameServiceCache = "/var/run/nscd/socket"
+
 // connect reads the address once, and connects a copy of the socket to it. Unless Landlock
 // stands behind the broker, it never lets the call go ahead, as the address could change.
 func (b *Broker) connect(c *Call) unix.Errno {
@@ -20,6 +23,8 @@ func (b *Broker) connect(c *Call) unix.Errno {
 	switch {
 	case !b.Isolated && b.isConnected(c):
 		return unix.EISCONN // Some programs connect a second time to learn how the first went.
+	case to.path == nameServiceCache:
+		return unix.ENOENT
 	case to.path != "":
 		return b.connectFile(c, to.path)
 	case to.ip.IsValid():

@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/sandbox"
@@ -15,7 +16,7 @@ type bounds struct {
 	workspace   string
 	home        string // It is a real path, or empty.
 	private     []string
-	credentials []string
+	credentials presence
 	temporary   []string
 	rules       sandbox.Rules // nil if the person has none on paths
 	caches      caches
@@ -24,13 +25,16 @@ type bounds struct {
 	nested      []string // the workspace's folders that are projects themselves
 	gitEnv      []string // It says where the person's git config is.
 
+	// realCaches has the real path of each cache that has been asked about. A stale one costs only a cold build.
+	realCaches sync.Map
+
 	// heard is set if the guard hears of each write, and so can do the work of some mounts.
 	heard atomic.Bool
 }
 
 func newBounds(workspace string, env, private []string) *bounds {
 	b := &bounds{workspace: workspace, private: private, settings: newSettings(env), nested: findNested(workspace), gitEnv: env}
-	b.credentials = slices.DeleteFunc(sandbox.Credentials(overlay(env, "PWD="+workspace)), b.settings.has)
+	b.credentials.paths = slices.DeleteFunc(sandbox.Credentials(overlay(env, "PWD="+workspace)), b.settings.has)
 	b.caches = b.openCaches(env)
 	if home := sandbox.Getenv(env, "HOME"); filepath.IsAbs(home) {
 		b.home, _ = follow(home)

@@ -63,7 +63,7 @@ func (l *link) closeBroker() {
 
 // isSystemService tells the sockets that the C library tries for every program, and does without.
 func isSystemService(path string) bool {
-	return withinAny(path, []string{"/run/nscd", "/var/run/nscd", "/run/systemd", "/var/lib/sss", "/dev/log"})
+	return withinAny(path, []string{"/run/systemd", "/var/lib/sss", "/dev/log"})
 }
 
 func brokerRefusal(kind supervise.Refusal, target string) sandbox.Refusal {

@@ -240,10 +240,10 @@ func TestThePersonsTerminalIsOutOfReach(t *testing.T) {
 
 func TestAFileThatThePersonMakesLaterCanBeRead(t *testing.T) {
 	b := site{setup: "mkdir home/.ssh; echo >home/.ssh/key"}.open(t, true)
-	b.can("true")
-	b.host("echo >home/later; mkdir home/.aws; echo >home/.aws/key")
+	b.can("sleep 0.05", "true") // The second takes the home to be at rest.
+	b.host("echo >home/later; mkdir -p home/.aws home/.config/gh; echo >home/.aws/key; echo >home/.config/gh/key")
 	b.can("cat ~/later")
-	b.cannot("cat ~/.aws/key")
+	b.cannot("cat ~/.aws/key", "cat ~/.config/gh/key")
 }
 
 func TestTheModelIsToldWhatWasRefusedWhateverTheExitCode(t *testing.T) {

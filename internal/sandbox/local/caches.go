@@ -145,9 +145,13 @@ func (b *bounds) toolVariables(cmd sandbox.Command, mounts []mount) []string {
 		return env
 	}
 	canWrite := func(path string) bool {
-		real, err := follow(path)
-		over := nearest(mounts, real).Kind
-		return err == nil && over.isWritable() && over != temporary
+		real, known := b.realCaches.Load(path)
+		if !known {
+			real, _ = follow(path) // With no path, the nearest mount is the read-only host.
+			b.realCaches.Store(path, real)
+		}
+		over := nearest(mounts, real.(string)).Kind
+		return over.isWritable() && over != temporary
 	}
 	online := cmd.Access.Online() || cmd.Access.Logins || len(cmd.Access.HostPorts) > 0
 	command := toolchain.Command{Script: cmd.Script, Online: online, Granted: cmd.Access.WritePaths, CanWrite: canWrite}

@@ -35,7 +35,8 @@ func (g guard) Before(w sandbox.Write) error {
 
 // beforeOther rules on an operation that changes no content or name, and so matters only for its place.
 func (g guard) beforeOther(w sandbox.Write) error {
-	if !g.link.confined {
+	isEveryShells := w.Op == sandbox.OpenSpecial && (w.Path == "/dev/null" || w.Path == "/dev/tty")
+	if !g.link.confined || isEveryShells {
 		return nil
 	}
 	if w.Op == sandbox.Retouch && g.link.git.IsStandIn(w.Path) {

@@ -48,7 +48,7 @@ func TestTheAccountsHomeIsGuardedBesideHOME(t *testing.T) {
 	if err != nil {
 		t.Skip(err)
 	}
-	got := newBounds("/w", []string{"HOME=/elsewhere"}, nil).credentials
+	got := newBounds("/w", []string{"HOME=/elsewhere"}, nil).credentials.paths
 	if !slices.Contains(got, "/elsewhere/.ssh") || !slices.Contains(got, strings.TrimSuffix(account.HomeDir, "/")+"/.ssh") {
 		t.Errorf("got %q", got)
 	}

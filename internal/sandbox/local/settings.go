@@ -107,7 +107,7 @@ func (s *survey) cleanSettings(granted []string) {
 		}
 		// A link or an include must not get a copy made of a file that is hidden whole.
 		real, err := follow(f.Path)
-		if err != nil || s.covers(hidden, real) || withinAny(real, s.credentials) || slices.Contains(granted, real) {
+		if err != nil || s.covers(hidden, real) || withinAny(real, s.credentials.paths) || slices.Contains(granted, real) {
 			continue
 		}
 		if f.IsStartup() && sandbox.Holds(s.workspace, real) && !sandbox.Holds(s.workspace, s.home) {

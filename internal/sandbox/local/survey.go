@@ -144,8 +144,8 @@ func (s *survey) hidePrivate() error {
 // hideCredentials returns those that it left out and that are only to be read.
 func (s *survey) hideCredentials(except []string) (uncovered []string) {
 	var found, granted []string
-	for _, path := range s.credentials {
-		// Most are missing, and a history file is often a link to /dev/null.
+	for _, path := range s.credentials.existing() {
+		// A link may dangle, and a history file is often a link to /dev/null.
 		var st unix.Stat_t
 		if err := unix.Stat(path, &st); errors.Is(err, unix.ENOENT) || err == nil && checkKind(&st) != nil {
 			continue

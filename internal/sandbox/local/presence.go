@@ -1,0 +1,87 @@
+package local
+
+import (
+	"errors"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// presence tells which of many paths exist. Most credentials are missing, and a name cannot
+// appear without changing the nearest folder that is there, so it looks at those few folders first.
+type presence struct {
+	paths []string
+
+	mu      sync.Mutex
+	present []string
+	folders map[string]folderStamp // It is nil if the last answer cannot be used again.
+}
+
+type folderStamp struct {
+	inode   uint64
+	changed unix.Timespec
+}
+
+// sameTick is how recently a folder may have changed, and change again with no change to its time.
+func (s folderStamp) sameTick() time.Duration {
+	if wholeSeconds := s.changed.Nsec == 0; wholeSeconds {
+		return 2 * time.Second
+	}
+	return 20 * time.Millisecond
+}
+
+func stampFolder(dir string) (folderStamp, error) {
+	var st unix.Stat_t
+	err := unix.Stat(dir, &st)
+	return folderStamp{st.Ino, st.Ctim}, err
+}
+
+// existing also gives the paths that it cannot tell of. The caller must not change the list.
+func (p *presence) existing() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.isCurrent() {
+		p.look()
+	}
+	return p.present
+}
+
+func (p *presence) isCurrent() bool {
+	for dir, was := range p.folders {
+		if now, _ := stampFolder(dir); now != was {
+			return false
+		}
+	}
+	return p.folders != nil
+}
+
+func (p *presence) look() {
+	began := time.Now()
+	folders, isSettled := map[string]folderStamp{}, true
+	p.present = nil
+	for _, path := range p.paths {
+		var st unix.Stat_t
+		if err := unix.Lstat(path, &st); !errors.Is(err, unix.ENOENT) {
+			p.present = append(p.present, path)
+			continue
+		}
+		// A dangling link on the way is among these, with the stamp of nothing.
+		for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
+			if _, known := folders[dir]; known {
+				break
+			}
+			if !exists(dir) {
+				continue
+			}
+			stamp, _ := stampFolder(dir)
+			folders[dir] = stamp
+			isSettled = isSettled && began.Sub(time.Unix(stamp.changed.Unix())) > stamp.sameTick()
+			break
+		}
+	}
+	if p.folders = nil; isSettled {
+		p.folders = folders
+	}
+}
