@@ -17,7 +17,13 @@ type cleaner struct {
 
 // patterns are compiled on first use, to keep them out of start-up.
 var patterns = sync.OnceValue(func() (p struct{ login, condaToken, embedded, reference *regexp.Regexp }) {
-	p.login = regexp.MustCompile(`(?i)\b([a-z][a-z0-9+]*\\?://)[^\s"'<>]*@`)
+	const (
+		scheme   = `(?i)\b[a-z][a-z0-9+]*\\?://`
+		user     = `(?:[^\s"'<>/:]|'\w)*`
+		password = `(?:[^\s<]|<[^\s/])*` // It can hold any punctuation, but ends with its XML element.
+		unquoted = `[^\s"'<>]*`
+	)
+	p.login = regexp.MustCompile(scheme + `(?:` + user + `:` + password + `|` + unquoted + `)@`)
 	p.condaToken = regexp.MustCompile(`(://[^\s/]+)/t/[\w-]{16,}`)
 	p.embedded = regexp.MustCompile(`(?i)(authorization|cookie|token|passw(or)?d|secret|api[-_]?key)["']?\s*[:=]\s*["']?[^\s$"']|\bbearer\s+[\w.~+/-]{8}`)
 	p.reference = regexp.MustCompile(`^\$(?:\{(?:env\.)?(\w+)\??\}|(\w+))$`)
@@ -57,7 +63,7 @@ func (c *cleaner) withoutLogins(text string) string {
 		for _, login := range redact.Userinfos(start) {
 			name, password, hasPassword := strings.Cut(login, ":")
 			isOnlyName := !hasPassword && (strings.Contains(start, "ssh://") || isAccount(name))
-			if !isOnlyName && !c.isPassedOn(password) {
+			if !isOnlyName && !c.isPassedOn(unquote(password)) {
 				start = strings.Replace(start, "://"+login+"@", "://", 1)
 			}
 		}

@@ -29,6 +29,18 @@ func TestATokenInPlaceOfANameGoes(t *testing.T) {
 	wantCleaned(t, ".gemrc", ":sources:\n- https://shortS3CRET1234@g.test/me/\n", "https://g.test/me/")
 }
 
+func TestAPasswordWithPunctuationGoes(t *testing.T) {
+	for _, login := range []string{"me:it's-S3CRET", `me:S3CRET"2`, "me:12'S3CRET", "me:<S3CRET>", "o'neil:S3CRET"} {
+		url := "https://" + login + "@a.test/s"
+		wantCleaned(t, ".config/pip/pip.conf", "[global]\nindex-url = "+url+"\n", "https://a.test/s")
+		wantCleaned(t, ".npmrc", "registry="+url+"\n", "https://a.test/s")
+		wantCleaned(t, ".config/uv/uv.toml", "index-url = '''"+url+"'''\n", "https://a.test/s")
+	}
+	wantCleaned(t, ".bashrc", `export INDEX='https://me:it'\''s-S3CRET@a.test/s'`+"\n", "'https://a.test/s'")
+	const neighbours = "<url>https://a.test:8080</url><email>me@b.test</email>"
+	wantCleaned(t, ".m2/settings.xml", neighbours+"<url>https://me:it's-S3CRET@c.test</url>", neighbours, "https://c.test")
+}
+
 func TestToolsAndAliasesNamedLikeSecretsStay(t *testing.T) {
 	wantCleaned(t, ".config/mise/config.toml", "[tools]\n1password-cli = '2.1'\ngit-secret = '1.2'\n[env]\nA_KEY = 'S3CRET'\n[tasks.a.env]\nA_TOKEN = 'S3CRET'\n",
 		"1password-cli", "git-secret")
