@@ -3,6 +3,7 @@ package local
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,6 +22,8 @@ type caches struct {
 	stores  []string           // These hold other projects' caches too.
 	self    string             // This is the real path of this program, which serves Go's build cache.
 }
+
+var errOthersCaches = fmt.Errorf("other projects' caches are kept there: %w", fs.ErrPermission)
 
 // stagedLayers is the folder of the helper's stage in which it mounts overlays.
 const stagedLayers = "layers"
@@ -68,10 +71,28 @@ func (b *bounds) openCaches(env []string) (c caches) {
 			break
 		}
 	}
-	if usual, err := follow(toolchain.Store(env)); err == nil && usual != "/" && !sandbox.Holds(usual, b.workspace) {
+	if usual := usualStore(env, b.workspace); usual != "" {
 		c.stores = append(c.stores, usual)
 	}
 	return c
+}
+
+// usualStore gives the real path of all projects' caches, or "" if hiding it would hide the workspace.
+func usualStore(env []string, workspace string) string {
+	store, err := follow(toolchain.Store(env))
+	if err != nil || sandbox.Holds(store, workspace) {
+		return ""
+	}
+	return store
+}
+
+// inOthersCaches reports whether a path lies among the projects' caches, outside those that this one's commands can reach.
+func (s *Sandbox) inOthersCaches(real string) bool {
+	if s.cacheStore == nil || s.cacheStore() == "" || !sandbox.Holds(s.cacheStore(), real) {
+		return false
+	}
+	project := s.bounds().caches.project
+	return project == nil || !slices.ContainsFunc(project.Writable(), func(own string) bool { return sandbox.Holds(own, real) })
 }
 
 func (c caches) close() {

@@ -2,7 +2,9 @@ package local_test
 
 import (
 	"archive/zip"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -103,6 +105,25 @@ func TestFileToolsReadWhatCommandsPutInACache(t *testing.T) {
 		defer f.Close()
 		if text, _ := io.ReadAll(f); string(text) != "source\n" {
 			t.Errorf("%s holds %q", path, text)
+		}
+	})
+}
+
+func TestFileToolsCannotReachAnotherProjectsCaches(t *testing.T) {
+	withAndWithoutOverlays(t, cachedSite, func(t *testing.T, b box) {
+		b.can("echo ours >" + xdgCache + "/note")
+		b.host("grep -rl --exclude-dir='*.work' ours ~/.local/share/belay-caches >$R/found")
+		found, err := os.ReadFile(b.root + "/found")
+		must(t, err)
+		note := strings.TrimSpace(string(found))
+		for _, workspace := range []string{"other", "home"} {
+			other := b.session(workspace)
+			if _, err := other.Open(note); !errors.Is(err, fs.ErrPermission) {
+				t.Errorf("a read from %s gave %v", workspace, err)
+			}
+			if err := other.WriteFile(note, []byte("theirs")); !errors.Is(err, fs.ErrPermission) {
+				t.Errorf("a write from %s gave %v", workspace, err)
+			}
 		}
 	})
 }

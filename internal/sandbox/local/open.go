@@ -30,6 +30,8 @@ func (s *Sandbox) openReadable(path string) (int, error) {
 	switch {
 	case !isReal(path):
 		return -1, errNotReal
+	case s.inOthersCaches(path):
+		return -1, errOthersCaches
 	case s.isPrivate(path):
 		return s.readPrivate(path)
 	}

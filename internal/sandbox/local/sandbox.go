@@ -75,6 +75,7 @@ type Sandbox struct {
 	limits limit.Set
 
 	firstRemotes func() []login.Remote // It is nil unless commands are confined.
+	cacheStore   func() string         // It gives the real path of all projects' caches, and is nil unless commands are confined.
 
 	bounds      func() *bounds  // nil unless commands are confined
 	git         *gitguard.Guard // It is nil unless commands are confined.
@@ -119,6 +120,7 @@ func New(opts Options) (*Sandbox, error) {
 		}
 		s.git = newGitGuard(dir, opts)
 		s.firstRemotes = sync.OnceValue(s.readFirstRemotes)
+		s.cacheStore = sync.OnceValue(func() string { return usualStore(s.env, dir) })
 		s.bounds = sync.OnceValue(func() *bounds {
 			b := newBounds(dir, s.env, private)
 			b.rules = s.rules

@@ -47,6 +47,9 @@ func (s *Sandbox) writeFile(path string, data []byte) error {
 	if !isReal(path) {
 		return errNotReal
 	}
+	if s.inOthersCaches(path) {
+		return errOthersCaches
+	}
 	if !s.isPrivate(path) {
 		settle := s.claimShared(path)
 		defer settle()
