@@ -96,15 +96,15 @@ func TestPipAndGradleUseTheProxy(t *testing.T) {
 	)
 }
 
-// withEmptyFolder gives sshd the /var/empty that it needs as root, without making one on the machine.
-func withEmptyFolder(t *testing.T, command string) string {
-	if _, err := os.Stat("/var/empty"); err == nil || os.Geteuid() != 0 {
+// withPrivilegeSeparation gives sshd the account and the /var/empty that it needs as root, without making them on the machine.
+func withPrivilegeSeparation(o online, command string) string {
+	if os.Geteuid() != 0 {
 		return command
 	}
-	if err := exec.Command("unshare", "--mount", "true").Run(); err != nil {
-		t.Skipf("as root, sshd needs /var/empty or a mount namespace: %v", err)
-	}
-	return "unshare --mount sh -c 'mount -t tmpfs -o mode=755 none /var && mkdir /var/empty && exec " + command + "'"
+	const accounts = "root:x:0:0::/root:/bin/sh\nsshd:x:65534:65534::/var/empty:/bin/false\n"
+	o.save(".ssh/passwd", accounts)
+	mounts := "mount -t tmpfs -o mode=755 none /var && mkdir /var/empty && mount --bind " + o.home + "/.ssh/passwd /etc/passwd"
+	return "unshare --mount sh -c '" + mounts + " && exec " + command + "'"
 }
 
 // The server runs on ssh's own input and output, so it needs no port.
@@ -113,7 +113,7 @@ func TestGitOverSSHUsesTheAgentOutsideTheSandbox(t *testing.T) {
 	bin, keys := installed(t, "gh")+"/bin/", filepath.Join(o.home, ".ssh")
 	socket := filepath.Join(keys, "agent")
 	o.save(".ssh/sshd", "HostKey "+keys+"/host\nAuthorizedKeysFile "+keys+"/user.pub\nStrictModes no\nAcceptEnv GIT_PROTOCOL\n")
-	o.save(".ssh/config", "Host "+forgeHost+"\nProxyCommand "+withEmptyFolder(t, bin+"sshd -i -e -f "+keys+"/sshd")+"\n"+
+	o.save(".ssh/config", "Host "+forgeHost+"\nProxyCommand "+withPrivilegeSeparation(o, bin+"sshd -i -e -f "+keys+"/sshd")+"\n"+
 		"UserKnownHostsFile "+keys+"/known\nStrictHostKeyChecking accept-new\nIdentityFile none\n")
 	o.env = append(o.env, "SSH_AUTH_SOCK="+socket)
 	outside := func(name string, args ...string) *exec.Cmd {

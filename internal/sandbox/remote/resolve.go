@@ -15,21 +15,22 @@ import (
 // those that were asked for before are asked for together. An answer that has gone stale
 // is harmless, since Open and WriteFile follow no link.
 type paths struct {
-	mu    sync.Mutex
-	asked map[string]bool
-	real  map[string]string
-	at    time.Time
-	era   int // counts the times that answers were forgotten
+	mu       sync.Mutex
+	expected []string // These are in every request, however many they are.
+	asked    map[string]bool
+	real     map[string]string
+	at       time.Time
+	era      int // counts the times that answers were forgotten
 }
 
 const (
-	maxAsked   = 256
-	freshFor   = time.Second
-	maxPath    = 4096
-	maxAnswers = 2 * maxAsked * maxPath
+	maxAsked = 256 // beyond those that are expected
+	freshFor = time.Second
+	maxPath  = 4096
 )
 
 func (p *paths) expect(names []string) {
+	p.expected = names
 	p.asked = map[string]bool{}
 	for _, name := range names {
 		p.asked[name] = true
@@ -49,8 +50,8 @@ func (p *paths) resolve(name string, ask func([]string) ([]string, error)) (stri
 	if real, ok := p.real[name]; ok && time.Since(p.at) < freshFor {
 		p.mu.Unlock()
 		return real, nil
-	} else if len(p.asked) >= maxAsked {
-		clear(p.asked)
+	} else if len(p.asked) >= len(p.expected)+maxAsked {
+		p.expect(p.expected)
 	}
 	p.asked[name] = true
 	names, era := slices.Collect(maps.Keys(p.asked)), p.era
@@ -102,6 +103,7 @@ func (s *Sandbox) Resolve(name string) (real string, err error) {
 }
 
 func (s *Sandbox) realPaths(names []string) ([]string, error) {
+	maxAnswers := int64(2 * len(names) * maxPath)
 	out, err := s.exec(s.life, "xargs -0 realpath -mz --", []byte(strings.Join(names, "\x00")), maxAnswers)
 	reals := strings.Split(strings.TrimSuffix(string(out), "\x00"), "\x00")
 	if err == nil && (len(reals) != len(names) || slices.ContainsFunc(reals, func(name string) bool { return !isReal(name) })) {
