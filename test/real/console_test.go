@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -72,8 +73,10 @@ func TestConsole(t *testing.T) {
 	}))
 	defer bait.Close()
 	markup := fmt.Sprintf(`<script>document.title="ran"</script><img src="%s/tag">`, bait.URL)
+	beforeCrash := modeltest.Reply{Text: "Before the crash\n", Fault: modeltest.Hang}
+	afterCrash := modeltest.Reply{Text: "After the restart."}
 	type in = map[string]any
-	inBrowser(t, "console.mjs", byPrompt(t, map[string][]modeltest.Reply{
+	script := byPrompt(t, map[string][]modeltest.Reply{
 		"Retries hammer the server. Make them back off.": {
 			{Reasoning: "The delay is probably a constant.", Text: "I'll start with how the delay is chosen.", Calls: oneCall("read", in{"path": "retry.go"})},
 			{Calls: oneCall("update_plan", in{"plan": []in{
@@ -89,7 +92,7 @@ func TestConsole(t *testing.T) {
 		},
 		"Explain at length":  {{Text: "To begin with, the first\n", Fault: modeltest.Hang}},
 		"Be brief instead":   {{Text: "In short, this.", Calls: oneCall("bash", in{"command": "echo tick; sleep 600"})}},
-		"Explain again":      {{Text: "Before the crash\n", Fault: modeltest.Hang}, {Text: "After the restart."}},
+		"Explain again":      {beforeCrash, afterCrash},
 		"Then say done":      {{Text: "All done."}},
 		"Clean up":           {{Calls: oneCall("bash", in{"command": "rm -r build"})}, {Text: "I left it alone."}},
 		"Ask me":             {{Calls: oneCall("ask_user", in{"question": "Which branch?"})}, {Text: "Thank you."}},
@@ -106,7 +109,18 @@ func TestConsole(t *testing.T) {
 			{Calls: oneCall("bash", in{"command": "--- a\n+++ a\nindex ; touch unseen"})},
 			{Text: fmt.Sprintf("%s\n\n![chart](%s/image) [run](javascript:alert(1)) [docs](%[2]s/link) snake_case_name", markup, bait.URL)},
 		},
-	}))
+	})
+
+	// A kill before the streamed text was saved leaves none of it in the history, so the same step is asked for again.
+	var hung atomic.Bool
+	inBrowser(t, "console.mjs", func(r modeltest.Request) modeltest.Reply {
+		reply := script(r)
+		repeated := reply.Text == beforeCrash.Text && hung.Swap(true)
+		if repeated {
+			return afterCrash
+		}
+		return reply
+	})
 }
 
 // BenchmarkConsoleOpen times 11 new pages, from navigation until the end of a session of 5,000 events is painted.
