@@ -95,7 +95,7 @@ func (c *Client) Files(ctx context.Context, dir string, limit int) (names []stri
 func (c *Client) Mask(dir, text string) string {
 	if cfg, dir, err := c.config(dir); err == nil {
 		found := c.variables(cfg, session.Settings{Dir: dir})
-		return c.redactor.With(cfg.Secrets...).WithVariables(found.Variables(text), found.IsOrdinary).Text(text)
+		return c.redactor.With(cfg.Secrets...).WithVariables(found.Nearby(text), found.IsOrdinary).Text(text)
 	}
 	return c.redactor.Text(text)
 }

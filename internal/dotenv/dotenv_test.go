@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/belay/belay/internal/dotenv"
 	"github.com/belay/belay/internal/redact"
@@ -101,7 +103,17 @@ func wide(t testing.TB, folders int) string {
 func TestFarFoldersAreSearchedToo(t *testing.T) {
 	dir := wide(t, 80)
 	write(t, dir, "p39/q79/.env", "A_TOKEN=far-1")
-	wantValues(t, dotenv.NewFinder(dir, nil).Variables("cat */*/.env"), "far-1")
+	write(t, dir, ".env", "A_TOKEN=near-2")
+	wantValues(t, dotenv.NewFinder(dir, nil).Nearby("cat */*/.env"), "far-1", "near-2")
+
+	synctest.Test(t, func(t *testing.T) {
+		prompted, called := dotenv.NewFinder(dir, nil), dotenv.NewFinder(dir, nil)
+		wantValues(t, prompted.Nearby("fix it"), "near-2")
+		wantValues(t, called.Nearby("fix it"), "near-2")
+		wantValues(t, called.Variables("make test"), "far-1", "near-2")
+		time.Sleep(time.Second)
+		wantValues(t, prompted.Nearby("go on"), "far-1", "near-2")
+	})
 }
 
 func TestNamesInTheProjectAreOrdinary(t *testing.T) {

@@ -26,6 +26,9 @@ const (
 
 	// nearFolders are checked for new files every time, and the others only when a text speaks of a .env file.
 	nearFolders = 32
+
+	// farDelay keeps the first search of the other folders from competing with a turn's first request.
+	farDelay = 50 * time.Millisecond
 )
 
 // Finder keeps up with the secrets in a workspace's .env files. It is safe for concurrent use.
@@ -37,7 +40,9 @@ type Finder struct {
 	files   []*entry
 	tracked map[string]bool // the paths of both
 	names   map[string]bool // of what is in the folders, less extensions
-	walking bool            // the far folders have been left to a goroutine
+
+	searchedAll bool        // every folder has been listed once
+	later       *time.Timer // lists the far folders, if no call does so first
 
 	found []redact.Variable
 	known map[redact.Variable]bool
@@ -63,16 +68,18 @@ func NewFinder(dir string, others []redact.Variable) *Finder {
 func (f *Finder) Variables(texts ...string) []redact.Variable {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	limit := nearFolders
-	for _, text := range texts {
-		if f.trackNamed(text) {
-			limit = maxFolders
-		}
-	}
-	f.search(limit)
-	if len(f.folders) > limit && !f.walking {
-		f.walking = true
-		go f.Variables(".env") // while the model answers its first request
+	f.search(texts, !f.searchedAll)
+	return slices.Clip(f.found)
+}
+
+// Nearby is [Finder.Variables] for a prompt, which must not wait for a search of a large workspace.
+// Unless a text speaks of a .env file, the far folders are searched a little later, while the model answers.
+func (f *Finder) Nearby(texts ...string) []redact.Variable {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.search(texts, false)
+	if !f.searchedAll && f.later == nil {
+		f.later = time.AfterFunc(farDelay, func() { f.Variables() })
 	}
 	return slices.Clip(f.found)
 }
@@ -85,12 +92,21 @@ func (f *Finder) IsOrdinary(secret string) bool {
 	return f.names[secret] || strings.Contains(f.dir, secret)
 }
 
-func (f *Finder) search(limit int) {
+// search reads what has changed in the near folders, and in the far ones too if it is told to or a text speaks of a .env file.
+func (f *Finder) search(texts []string, far bool) {
+	for _, text := range texts {
+		far = f.trackNamed(text) || far
+	}
+	limit := nearFolders
+	if far {
+		limit = maxFolders
+	}
 	for i := 0; i < min(limit, len(f.folders)); i++ { // listing one may add more
 		if f.folders[i].changed() {
 			f.list(f.folders[i])
 		}
 	}
+	f.searchedAll = f.searchedAll || len(f.folders) <= limit
 	for _, file := range f.files {
 		if file.changed() {
 			f.add(Parse(readFile(file.path)))

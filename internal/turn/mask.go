@@ -21,9 +21,9 @@ func (l *Log) mask(ctx context.Context, body session.Body) (_ session.Body, err 
 	case session.Configured:
 		return b, nil // settings that hold a secret are refused, since a mask would change their meaning
 	case session.InputQueued:
-		l.learnLocked(b.Text)
+		l.learnLocked(Variables.Nearby, b.Text)
 	case session.CallFinished:
-		l.learnLocked(b.Output) // The call may have written a .env file, and printed it.
+		l.learnLocked(Variables.Variables, b.Output) // The call may have written a .env file, and printed it.
 	case session.HookFinished:
 		if body, err = l.maskAmendment(ctx, b); err != nil {
 			return nil, err

@@ -14,6 +14,9 @@ type Variables interface {
 	// The texts are about to be masked, and may say where to look.
 	Variables(texts ...string) []redact.Variable
 
+	// Nearby is Variables for a prompt. It may leave far places for later, so that a turn starts at once.
+	Nearby(texts ...string) []redact.Variable
+
 	// IsOrdinary reports whether a secret is also used as an ordinary word.
 	IsOrdinary(secret string) bool
 }
@@ -30,22 +33,22 @@ func (l *Log) Follow(source Variables, texts ...string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.learned.source, l.learned.count = source, 0
-	l.learnLocked(texts...)
+	l.learnLocked(Variables.Nearby, texts...)
 }
 
 // learn catches up with the source, before some texts are masked.
 func (l *Log) learn(texts ...string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.learnLocked(texts...)
+	l.learnLocked(Variables.Variables, texts...)
 }
 
-func (l *Log) learnLocked(texts ...string) {
+func (l *Log) learnLocked(search func(Variables, ...string) []redact.Variable, texts ...string) {
 	source := l.learned.source
 	if source == nil {
 		return
 	}
-	fresh := source.Variables(texts...)[l.learned.count:]
+	fresh := search(source, texts...)[l.learned.count:]
 	if len(fresh) == 0 {
 		return
 	}

@@ -22,8 +22,10 @@ type bounds struct {
 	caches      caches
 	settings    *settings
 	named       []string // by the environment, and so to be kept in sight
-	nested      []string // the workspace's folders that are projects themselves
 	gitEnv      []string // It says where the person's git config is.
+
+	// nested lists the workspace's folders that are projects themselves. The search waits for the first command.
+	nested func() []string
 
 	// realCaches has the real path of each cache that has been asked about. A stale one costs only a cold build.
 	realCaches sync.Map
@@ -33,7 +35,8 @@ type bounds struct {
 }
 
 func newBounds(workspace string, env, private []string) *bounds {
-	b := &bounds{workspace: workspace, private: private, settings: newSettings(env), nested: findNested(workspace), gitEnv: env}
+	b := &bounds{workspace: workspace, private: private, settings: newSettings(env), gitEnv: env}
+	b.nested = sync.OnceValue(func() []string { return findNested(workspace) })
 	b.credentials.paths = slices.DeleteFunc(sandbox.Credentials(overlay(env, "PWD="+workspace)), b.settings.has)
 	b.caches = b.openCaches(env)
 	if home := sandbox.Getenv(env, "HOME"); filepath.IsAbs(home) {

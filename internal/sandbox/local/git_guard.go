@@ -23,7 +23,7 @@ func (s *Sandbox) startGuarded(ctx context.Context, l *link, cmd sandbox.Command
 	s.mu.Unlock()
 	s.bounds().heard.Store(heard)
 
-	run := s.git.Begin(s.bounds().nested, heard)
+	run := s.git.Begin(s.bounds().nested(), heard)
 	p, err := s.startConfined(ctx, l, cmd)
 	if err == nil {
 		p.checkLeft = sync.OnceFunc(func() { run.End(gitCommand{p}) })

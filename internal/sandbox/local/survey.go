@@ -38,7 +38,7 @@ func (b *bounds) mounts(a sandbox.Access, overlays map[string]string) ([]mount, 
 	s.add(writable, b.workspace)
 	s.wanted = slices.Concat([]string{b.workspace}, a.WritePaths)
 
-	if err := errors.Join(s.guardProjects(slices.Concat(b.nested, a.WritePaths)), s.guardStartup(), s.hidePrivate()); err != nil {
+	if err := errors.Join(s.guardProjects(slices.Concat(b.nested(), a.WritePaths)), s.guardStartup(), s.hidePrivate()); err != nil {
 		return nil, err
 	}
 	uncovered := s.hideCredentials(slices.Concat([]string{b.workspace}, a.ReadPaths, a.WritePaths))
