@@ -145,7 +145,9 @@ func (j *Journal) closeAt(s *span, now checkpoint.Status) {
 		now = *s.rested
 	}
 	isRead := s.promise != nil && !s.promise.Unread() && s.fulfilled(now)
-	if s.After = now.Version; isRead || s.overtaken(now) {
+	// The person's git may replace one of its files before that is read, so the link that a promise kept is read instead.
+	isKept := s.promise != nil && s.promise.Kept != "" && s.promise.Stamp == now.Stamp && s.promise.Mode == now.Mode
+	if s.After = now.Version; isRead || isKept || s.overtaken(now) {
 		s.After = *s.promise
 	} else if s.promise != nil {
 		j.discard(*s.promise)
