@@ -104,11 +104,16 @@ func TestFarFoldersAreSearchedToo(t *testing.T) {
 	dir := wide(t, 80)
 	write(t, dir, "p39/q79/.env", "A_TOKEN=far-1")
 	write(t, dir, ".env", "A_TOKEN=near-2")
-	wantValues(t, dotenv.NewFinder(dir, nil).Nearby("cat */*/.env"), "far-1", "near-2")
+	for _, prompt := range []string{
+		"cat */*/.env", "why is far-1 refused?", "try hunter2", "try p@ss", "try 482913", "try xkqzvbwj.", "try password!",
+		"try correct-horse-battery-staple", "A_TOKEN=garden", "token: garden",
+	} {
+		t.Run(prompt, func(t *testing.T) { wantValues(t, dotenv.NewFinder(dir, nil).Nearby(prompt), "far-1", "near-2") })
+	}
 
 	synctest.Test(t, func(t *testing.T) {
 		prompted, called := dotenv.NewFinder(dir, nil), dotenv.NewFinder(dir, nil)
-		wantValues(t, prompted.Nearby("fix it"), "near-2")
+		wantValues(t, prompted.Nearby("Fix the failing test, and then commit it."), "near-2")
 		wantValues(t, called.Nearby("fix it"), "near-2")
 		wantValues(t, called.Variables("make test"), "far-1", "near-2")
 		time.Sleep(time.Second)

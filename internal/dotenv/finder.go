@@ -72,16 +72,26 @@ func (f *Finder) Variables(texts ...string) []redact.Variable {
 	return slices.Clip(f.found)
 }
 
-// Nearby is [Finder.Variables] for a prompt, which must not wait for a search of a large workspace.
-// Unless a text speaks of a .env file, the far folders are searched a little later, while the model answers.
+// Nearby is [Finder.Variables] for a prompt. One of plain words does not wait for a search of a large
+// workspace: the far folders are then searched a little later, while the model answers.
 func (f *Finder) Nearby(texts ...string) []redact.Variable {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.search(texts, false)
+	f.search(texts, !f.searchedAll && slices.ContainsFunc(texts, mayHoldSecret))
 	if !f.searchedAll && f.later == nil {
 		f.later = time.AfterFunc(farDelay, func() { f.Variables() })
 	}
 	return slices.Clip(f.found)
+}
+
+// mayHoldSecret reports whether a text has anything but plain words and the marks that end them.
+func mayHoldSecret(text string) bool {
+	for word := range strings.FieldsSeq(text) {
+		if !redact.IsPlain(strings.TrimRight(word, ".,?")) {
+			return true
+		}
+	}
+	return false
 }
 
 // IsOrdinary reports whether a secret is also the name of something in the workspace, or the value of
