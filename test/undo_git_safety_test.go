@@ -158,3 +158,36 @@ func TestARepositoryThatWasMovedAsideLosesTheAgentsPackedRefs(t *testing.T) {
 	w.belay(0, "undo", "s", "--to", "0")
 	w.equal("the repository", w.sh(gitState), before)
 }
+
+// A git that is killed leaves its locks, and every later git stops at them.
+func TestUndoClearsTheLocksOfTheAgentsKilledGit(t *testing.T) {
+	t.Parallel()
+	const work = "git checkout -qb topic; echo new > a; git commit -qam new; git tag v1; git config a.b c; git pack-refs --all; "
+	const usable = "git branch later; git pack-refs --all; git branch -qD later; git config d.e f; git add -u; git reset -q; find .git -name '*.lock'; "
+	for _, lock := range []string{"packed-refs.lock", "packed-refs.new", "index.lock", "HEAD.lock", "config.lock", "refs/heads/topic.lock"} {
+		t.Run(lock, func(t *testing.T) {
+			w := scriptedWorld(t, obedient)
+			w.needWatcher()
+			w.configure(`sandbox = "none"`)
+			before := w.sh(committed + checkout)
+			w.agent(work + "mkdir -p .git/refs/heads; touch .git/" + lock)
+			after := w.sh(checkout)
+			w.belay(0, "undo", "s")
+			w.equal("after the undo", w.sh(checkout), before)
+			w.belay(0, "redo", "s")
+			w.equal("after the redo", w.sh(usable+checkout), after)
+		})
+	}
+}
+
+func TestUndoLeavesThePersonsGitLock(t *testing.T) {
+	w := scriptedWorld(t, obedient)
+	w.needWatcher()
+	before := w.sh(committed + checkout)
+	w.agent("git tag v1; git pack-refs --all")
+	w.write(".git/packed-refs.lock", "")
+	w.has(w.belay(1, "undo", "s").stderr, "git is at work there", ".git/packed-refs.lock")
+	w.sh("rm .git/packed-refs.lock")
+	w.belay(0, "undo", "s")
+	w.equal("after the undo", w.sh(checkout), before)
+}

@@ -43,20 +43,25 @@ func (a *applier) apply(changes []Change) error {
 	if err != nil {
 		return err
 	}
-	var removals []Change
+	var staleLocks, removals []Change
 	for _, c := range slices.Backward(changes) {
 		otherKind := (c.Before.Kind == Folder) != (c.After.Kind == Folder)
-		if c.Before.Kind != Absent && (c.After.Kind == Absent || otherKind) {
+		goes := c.Before.Kind != Absent && (c.After.Kind == Absent || otherKind)
+		if goes && c.Before.Kind == File && isGitLock(c.Path) {
+			staleLocks = append(staleLocks, c)
+		} else if goes {
 			removals = append(removals, c)
 		}
+	}
+	// The locks that a killed git of the agent's left go first, since the changes that follow take the same locks.
+	if err := a.removeAll(staleLocks); err != nil {
+		return err
 	}
 	if err := a.unpackRefs(removals); err != nil {
 		return err
 	}
-	for _, c := range removals {
-		if err := a.change(c, a.remove); err != nil {
-			return err
-		}
+	if err := a.removeAll(removals); err != nil {
+		return err
 	}
 	// A ref must never name an object that is yet to come back.
 	for _, objects := range []bool{true, false} {
@@ -68,6 +73,15 @@ func (a *applier) apply(changes []Change) error {
 			if err := a.change(c, a.put); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+func (a *applier) removeAll(removals []Change) error {
+	for _, c := range removals {
+		if err := a.change(c, a.remove); err != nil {
+			return err
 		}
 	}
 	return nil

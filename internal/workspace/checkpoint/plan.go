@@ -203,7 +203,7 @@ func (p *planner) revert(path string, history []Change) {
 	}
 	switch {
 	case e == p.now(path):
-	case role == GitScratch && e.Kind != Absent && strings.HasSuffix(path, ".lock"): // git would take it for another git's
+	case e.Kind != Absent && isGitLock(path): // git would take it for another git's
 	case p.closed(Parent(path)):
 		p.conflict(path, "its folder may not be written to")
 	case merged:

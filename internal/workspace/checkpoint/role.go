@@ -76,10 +76,18 @@ func cutAtGitName(path string) (dir, rest string) {
 
 func isGitName(name string) bool {
 	switch name = strings.TrimSuffix(name, ".lock"); name {
-	case "objects", "refs", "logs", "index", "config", "packed-refs", "reftable", "lfs", "modules", "worktrees", "COMMIT_EDITMSG":
+	case "objects", "refs", "logs", "index", "config", "packed-refs", "packed-refs.new", "reftable", "lfs", "modules", "worktrees", "COMMIT_EDITMSG":
 		return true
 	}
 	return strings.HasSuffix(name, "HEAD") || strings.HasPrefix(name, "sharedindex.")
+}
+
+// isGitLock reports whether a file's mere presence stops any other git from making the same change.
+func isGitLock(path string) bool { return isLockName(RoleOf(path).Name) }
+
+// isLockName takes a name below a git folder. Git creates packed-refs.new exclusively, as it does a lock.
+func isLockName(name string) bool {
+	return strings.HasSuffix(name, ".lock") || name == "packed-refs.new"
 }
 
 func roleOfName(name string) Role {
@@ -87,7 +95,7 @@ func roleOfName(name string) Role {
 		return slices.ContainsFunc(dirs, func(dir string) bool { return name == dir || strings.HasPrefix(name, dir+"/") })
 	}
 	switch {
-	case strings.HasSuffix(name, ".lock"):
+	case isLockName(name):
 		return GitScratch
 	case name == "objects/info/alternates", name == "reftable/tables.list":
 		return GitFile
