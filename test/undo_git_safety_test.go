@@ -181,13 +181,18 @@ func TestUndoClearsTheLocksOfTheAgentsKilledGit(t *testing.T) {
 }
 
 func TestUndoLeavesThePersonsGitLock(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.needWatcher()
-	before := w.sh(committed + checkout)
-	w.agent("git tag v1; git pack-refs --all")
-	w.write(".git/packed-refs.lock", "")
-	w.has(w.belay(1, "undo", "s").stderr, "git is at work there", ".git/packed-refs.lock")
-	w.sh("rm .git/packed-refs.lock")
-	w.belay(0, "undo", "s")
-	w.equal("after the undo", w.sh(checkout), before)
+	t.Parallel()
+	for name, lastly := range map[string]string{"the only one": "true", "in place of the agent's": "touch .git/packed-refs.lock"} {
+		t.Run(name, func(t *testing.T) {
+			w := scriptedWorld(t, obedient)
+			w.needWatcher()
+			before := w.sh(committed + checkout)
+			w.agent("git tag v1; git pack-refs --all; " + lastly)
+			w.sh("rm -f .git/packed-refs.lock; sleep 0.02; touch .git/packed-refs.lock")
+			w.has(w.belay(1, "undo", "s").stderr, "git is at work there", ".git/packed-refs.lock")
+			w.sh("rm .git/packed-refs.lock")
+			w.belay(0, "undo", "s")
+			w.equal("after the undo", w.sh(checkout), before)
+		})
+	}
 }

@@ -161,6 +161,9 @@ func (r *resolver) take(record Record, wanted bool) (c Change, err error) {
 		if c.After, err = r.read(record.After); err != nil {
 			return c, err
 		}
+		if r.lockIsAnothers(record) {
+			c.After = unknown(record.After)
+		}
 	}
 	r.learn(record.Before, "")
 	r.then[record.Path] = record.Before
@@ -169,6 +172,18 @@ func (r *resolver) take(record Record, wanted bool) (c Change, err error) {
 		c.Before, err = r.read(record.Before)
 	}
 	return c, err
+}
+
+// lockIsAnothers reports whether a lock of git's that a record left has since given way to a new one.
+// Locks are often empty or alike, so only their times tell them apart.
+func (r *resolver) lockIsAnothers(record Record) bool {
+	_, hasLaterRecord := r.then[record.Path]
+	left := record.After.Stamp
+	if hasLaterRecord || left == (Stamp{}) || !isGitLock(record.Path) {
+		return false
+	}
+	now, err := r.disk.Stat(record.Path)
+	return err == nil && now.Kind == File && now.Stamp.Modified != left.Modified
 }
 
 // read finds the hash of a version. One whose content is nowhere gets a hash that only its stamp can have.
