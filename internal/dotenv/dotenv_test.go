@@ -88,8 +88,9 @@ func TestFilesThatAppearOrChange(t *testing.T) {
 	wantValues(t, f.Variables(), "first-1", "again-2")
 
 	write(t, dir, "a/b/c/d/e/f/.env", "A_TOKEN=deep-3")
-	wantValues(t, f.Variables(), "first-1", "again-2")
-	wantValues(t, f.Variables("./a/b/c/d/e/f/.env:1:A_TOKEN=deep-3"), "first-1", "again-2", "deep-3")
+	write(t, dir, "vendor/a/.env", "A_TOKEN=named-4")
+	wantValues(t, f.Variables(), "first-1", "again-2", "deep-3")
+	wantValues(t, f.Variables("./vendor/a/.env:1:A_TOKEN=named-4"), "first-1", "again-2", "deep-3", "named-4")
 }
 
 func wide(t testing.TB, folders int) string {
@@ -118,6 +119,16 @@ func TestFarFoldersAreSearchedToo(t *testing.T) {
 		wantValues(t, called.Variables("make test"), "far-1", "near-2")
 		time.Sleep(time.Second)
 		wantValues(t, prompted.Nearby("go on"), "far-1", "near-2")
+	})
+}
+
+func TestACallWaitsForMoreFoldersThanAPrompt(t *testing.T) {
+	dir := wide(t, 1100)
+	write(t, dir, "p1/q1/src/main/resources/.env", "A_TOKEN=far-1")
+	synctest.Test(t, func(t *testing.T) {
+		f := dotenv.NewFinder(dir, nil)
+		wantValues(t, f.Nearby("fix src/a.go"))
+		wantValues(t, f.Variables("make test"), "far-1")
 	})
 }
 

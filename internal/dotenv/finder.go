@@ -16,8 +16,8 @@ import (
 
 // These bound a search, which goes through the nearest folders first.
 const (
-	maxDepth    = 4
-	maxFolders  = 1000
+	maxFolders  = 10_000
+	maxEntries  = 200_000 // in all the folders
 	maxNames    = 20_000
 	maxInFolder = 5000
 	maxFiles    = 128
@@ -26,6 +26,9 @@ const (
 
 	// nearFolders are checked for new files every time, and the others only when a text speaks of a .env file.
 	nearFolders = 32
+
+	// promptFolders are all that a prompt waits for, unless it speaks of a .env file.
+	promptFolders = 1000
 
 	// farDelay keeps the first search of the other folders from competing with a turn's first request.
 	farDelay = 50 * time.Millisecond
@@ -41,8 +44,9 @@ type Finder struct {
 	tracked map[string]bool // the paths of both
 	names   map[string]bool // of what is in the folders, less extensions
 
-	searchedAll bool        // every folder has been listed once
-	later       *time.Timer // lists the far folders, if no call does so first
+	searched int         // how many of the folders have been listed once
+	entries  int         // how many names those held
+	later    *time.Timer // lists the far folders, if no call does so first
 
 	found []redact.Variable
 	known map[redact.Variable]bool
@@ -51,9 +55,8 @@ type Finder struct {
 
 // entry is a folder or a file, and how it stood when it was last read.
 type entry struct {
-	path  string
-	depth int
-	read  fs.FileInfo // nil if it must be read again
+	path string
+	read fs.FileInfo // nil if it must be read again
 }
 
 // NewFinder returns a finder for a workspace that also gives the secrets among some other variables. It reads nothing yet.
@@ -68,7 +71,7 @@ func NewFinder(dir string, others []redact.Variable) *Finder {
 func (f *Finder) Variables(texts ...string) []redact.Variable {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.search(texts, !f.searchedAll)
+	f.search(texts, maxFolders)
 	return slices.Clip(f.found)
 }
 
@@ -77,8 +80,12 @@ func (f *Finder) Variables(texts ...string) []redact.Variable {
 func (f *Finder) Nearby(texts ...string) []redact.Variable {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.search(texts, !f.searchedAll && slices.ContainsFunc(texts, mayHoldSecret))
-	if !f.searchedAll && f.later == nil {
+	reach := nearFolders
+	if slices.ContainsFunc(texts, mayHoldSecret) {
+		reach = promptFolders
+	}
+	f.search(texts, reach)
+	if f.searched < len(f.folders) && f.later == nil {
 		f.later = time.AfterFunc(farDelay, func() { f.Variables() })
 	}
 	return slices.Clip(f.found)
@@ -102,21 +109,28 @@ func (f *Finder) IsOrdinary(secret string) bool {
 	return f.names[secret] || strings.Contains(f.dir, secret)
 }
 
-// search reads what has changed in the near folders, and in the far ones too if it is told to or a text speaks of a .env file.
-func (f *Finder) search(texts []string, far bool) {
+// search lists the folders within reach that it has not listed yet. It also reads what
+// has changed in the near folders, or in all of them if a text speaks of a .env file.
+func (f *Finder) search(texts []string, reach int) {
+	checked := nearFolders
 	for _, text := range texts {
-		far = f.trackNamed(text) || far
-	}
-	limit := nearFolders
-	if far {
-		limit = maxFolders
-	}
-	for i := 0; i < min(limit, len(f.folders)); i++ { // listing one may add more
-		if f.folders[i].changed() {
-			f.list(f.folders[i])
+		if f.trackNamed(text) {
+			checked, reach = maxFolders, maxFolders
 		}
 	}
-	f.searchedAll = f.searchedAll || len(f.folders) <= limit
+	for _, folder := range f.folders[:min(checked, f.searched)] {
+		if folder.changed() {
+			f.list(folder)
+		}
+	}
+	for ; f.searched < min(reach, len(f.folders)); f.searched++ { // Listing one may add more.
+		if folder := f.folders[f.searched]; folder.changed() {
+			f.entries += f.list(folder)
+		}
+		if f.entries >= maxEntries {
+			f.folders = f.folders[:f.searched+1]
+		}
+	}
 	for _, file := range f.files {
 		if file.changed() {
 			f.add(Parse(readFile(file.path)))
@@ -140,10 +154,11 @@ func (e *entry) changed() bool {
 	return !same
 }
 
-func (f *Finder) list(folder *entry) {
+// list takes up a folder's folders and .env files, and returns how many names it holds.
+func (f *Finder) list(folder *entry) int {
 	dir, err := os.OpenFile(folder.path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return
+		return 0
 	}
 	defer dir.Close()
 	children, _ := dir.ReadDir(maxInFolder) // what could be read will do
@@ -155,13 +170,14 @@ func (f *Finder) list(folder *entry) {
 		}
 		switch {
 		case child.IsDir():
-			if folder.depth < maxDepth && len(f.folders) < maxFolders && len(f.names) < maxNames && !isForeign(name) {
-				f.track(&f.folders, filepath.Join(folder.path, name), folder.depth+1)
+			if len(f.folders) < maxFolders && !isForeign(name) {
+				f.track(&f.folders, filepath.Join(folder.path, name))
 			}
 		case IsFile(name) && len(f.files) < maxFiles:
-			f.track(&f.files, filepath.Join(folder.path, name), 0)
+			f.track(&f.files, filepath.Join(folder.path, name))
 		}
 	}
+	return len(children)
 }
 
 // isForeign knows the folders that hold dependencies and builds.
@@ -169,10 +185,10 @@ func isForeign(name string) bool {
 	return slices.Contains([]string{".git", "node_modules", "vendor", ".venv", "venv", ".env", "target", "__pycache__", ".cache", ".tox", ".gradle"}, name)
 }
 
-func (f *Finder) track(list *[]*entry, path string, depth int) {
+func (f *Finder) track(list *[]*entry, path string) {
 	if !f.tracked[path] {
 		f.tracked[path] = true
-		*list = append(*list, &entry{path: path, depth: depth})
+		*list = append(*list, &entry{path: path})
 	}
 }
 
@@ -202,7 +218,7 @@ func (f *Finder) trackMentions(text, part string) (speaks bool) {
 			path = filepath.Join(f.dir, path)
 		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			f.track(&f.files, filepath.Clean(path), 0)
+			f.track(&f.files, filepath.Clean(path))
 		}
 	}
 	return speaks
