@@ -100,6 +100,23 @@ func TestDotEnvSecretsAreMasked(t *testing.T) {
 	w.equal("what the project's program read", w.read("used"), "s3cr3t\n")
 }
 
+func TestADotEnvDeepInAProjectIsMasked(t *testing.T) {
+	w := newWorld(t, calls(bash("grep -rh -i passw services")), say("Done."))
+	w.write("services/api/src/main/resources/.env", "DB_PASSWORD=s3cr3t\n")
+	w.belay(0, run("all", "go")...)
+	w.has(w.seen(), "DB_PASSWORD=[secret:")
+	w.lacks(w.seen()+w.rawLog(), "s3cr3t")
+}
+
+func TestTheTokenThatCILeavesInGitsConfigIsMasked(t *testing.T) {
+	const token = "eC1hY2Nlc3MtdG9rZW46bWFkZS11cC00NTE="
+	w := newWorld(t, calls(bash("git config --list"), read(".git/config")), say("Done."))
+	w.sh("git init -q; git config http.https://forge.invalid/.extraheader 'AUTHORIZATION: basic " + token + "'")
+	w.belay(0, run("all", "go")...)
+	w.has(w.seen(), "extraheader=AUTHORIZATION: basic [secret:", "extraheader = AUTHORIZATION: basic [secret:")
+	w.lacks(w.seen()+w.rawLog(), token)
+}
+
 func TestAMaskConfirmsNoGuessAndOutlastsARestart(t *testing.T) {
 	const password = "hunter2"
 	w := scriptedWorld(t, func(r modeltest.Request) reply {

@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/dotenv"
 	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/egress/login"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
@@ -75,15 +76,17 @@ func (c *Client) withheld(cfg *config.Config, s session.Settings) (names []strin
 	return slices.Compact(names)
 }
 
-// variables finds the secrets of a workspace's .env files, and those of the environment that a log should mask.
+// variables finds the secrets of a workspace's .env files, of its repository's config, and those of the environment that a log should mask.
 // A short one in the environment counts only if it is passed on, since most of the others are dummies.
 func (c *Client) variables(cfg *config.Config, s session.Settings) *dotenv.Finder {
 	const short = 12
 	passed := c.passed(cfg, s)
 	credentials, _ := c.env.Partition(slices.Concat(passed, c.withheld(cfg, s)))
-	return dotenv.NewFinder(s.Dir, slices.DeleteFunc(credentials.Variables(), func(v redact.Variable) bool {
+	inEnv := slices.DeleteFunc(credentials.Variables(), func(v redact.Variable) bool {
 		return len(v.Value) < short && !slices.Contains(passed, v.Name)
-	}))
+	})
+	inRepository := login.ReadRepository(s.Dir, c.env.Get("HOME")).Secrets()
+	return dotenv.NewFinder(s.Dir, slices.Concat(inEnv, inRepository))
 }
 
 // lack is a variable that commands do not have in full.

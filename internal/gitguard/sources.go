@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/sandbox"
@@ -21,11 +20,6 @@ type Sources struct {
 	template string // New repositories get a copy of this folder.
 }
 
-const (
-	maxIncludeDepth = 10 // Git goes no deeper.
-	maxConfigs      = 64
-)
-
 // hookNames are those of githooks(5).
 const hookNames = `applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg commit-msg
 post-commit pre-rebase post-checkout post-merge pre-push pre-receive update proc-receive post-receive post-update
@@ -34,14 +28,20 @@ p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit`
 
 // SourcesOf reads the person's config and a checkout's. For a folder with no repository, only place.Top is set.
 func SourcesOf(place git.Place, env []string) Sources {
-	r := sourceReader{place: place, home: sandbox.Getenv(env, "HOME")}
-	r.template = sandbox.Getenv(env, "GIT_TEMPLATE_DIR")
+	config := git.ConfigReader{Home: sandbox.Getenv(env, "HOME")}
 	for _, path := range personalConfigs(env) {
-		r.include(path, 0)
+		config.Include(path)
 	}
 	if place.Own != "" {
-		r.read(place.Common+"/config", 0)
-		r.read(place.Own+"/config.worktree", 0)
+		config.ReadCheckout(place)
+	}
+	r := sourceReader{place: place}
+	r.Configs = config.Included
+	r.template = sandbox.Getenv(env, "GIT_TEMPLATE_DIR")
+	for _, setting := range config.Settings {
+		r.take(setting)
+	}
+	if place.Own != "" {
 		r.addLinksIn(place.Common + "/hooks")
 	}
 	if filepath.IsAbs(r.template) {
@@ -62,38 +62,17 @@ func personalConfigs(env []string) []string {
 type sourceReader struct {
 	Sources
 	place git.Place
-	home  string
 }
 
-func (r *sourceReader) include(path string, depth int) {
-	tooMany := depth > maxIncludeDepth || len(r.Configs) == maxConfigs
-	if filepath.IsAbs(path) && !tooMany && !slices.Contains(r.Configs, path) {
-		r.Configs = append(r.Configs, path)
-		r.read(path, depth)
-	}
-}
-
-// read takes every value and every include, whichever counts now, since a checkout can change that.
-func (r *sourceReader) read(path string, depth int) {
-	data, _ := readFile(path)
-	settings, _ := git.Settings(data)
-	for _, s := range settings {
-		section, name := splitKey(s.Key)
-		value := s.Value
-		if rest, inHome := strings.CutPrefix(value, "~/"); inHome {
-			value = r.home + "/" + rest
-		}
-		switch key := section + "." + name; {
-		case value == "":
-		case key == "include.path", key == "includeif.*.path":
-			r.include(from(filepath.Dir(path), value), depth+1)
-		case key == "init.templatedir":
-			r.template = value
-		case key == "core.hookspath":
-			r.addHooks(from(r.place.Top, value))
-			if r.place.Own != "" && filepath.IsLocal(value) { // The hooks of a push run in the git folder.
-				r.addHooks(r.place.Own + "/" + value)
-			}
+func (r *sourceReader) take(s git.Setting) {
+	switch {
+	case s.Value == "":
+	case s.Key == "init.templatedir":
+		r.template = s.Value
+	case s.Key == "core.hookspath":
+		r.addHooks(from(r.place.Top, s.Value))
+		if r.place.Own != "" && filepath.IsLocal(s.Value) { // The hooks of a push run in the git folder.
+			r.addHooks(r.place.Own + "/" + s.Value)
 		}
 	}
 }

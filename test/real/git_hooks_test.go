@@ -20,7 +20,7 @@ type hookStep struct{ command, writePath, want string }
 func hookedWorkspace(t *testing.T, script string) workspace {
 	dir := installed(t, "git-hooks")
 	w := newWorkspace(t)
-	w.env = append(w.env, "PATH="+dir+"/lfs/bin:"+dir+"/node/bin:"+dir+"/bin:/usr/bin:/bin", "npm_config_update_notifier=false")
+	w.env = append(w.env, "PATH="+dir+"/lfs/bin:"+dir+"/node/bin:"+dir+"/bin:/usr/bin:/bin")
 	w.asPerson("git config user.name Test; git config user.email test@example.com; " + script)
 	return w
 }

@@ -30,6 +30,20 @@ func TestGitWorksWithNoTokenInTheSandbox(t *testing.T) {
 	o.wantChanges("push", "push") // Before a large pack, git sends an empty one.
 }
 
+func TestAPushAsksThoughCIHasLeftItsTokenInTheCheckout(t *testing.T) {
+	o := newOnline(t)
+	o.save(".gitconfig", "[user]\nname = Me\nemail = me@example.com\n")
+	o.save(".config/gh/hosts.yml", "")
+	o.git("config", "http.https://"+forgeHost+"/.extraheader", "AUTHORIZATION: "+gitHeader())
+	o.run(
+		errand{script: "git fetch", access: "hosts " + forgeHost, asks: true, want: "origin/main"},
+		errand{script: "git config --list", want: "AUTHORIZATION: Basic [secret:"},
+		errand{script: "git commit -q --allow-empty -m More && git push --force origin main", fails: true, want: writeForge},
+		errand{script: "git push origin main", access: "write_hosts " + forgeHost, asks: true, want: "main -> main"},
+	)
+	o.wantChanges("push")
+}
+
 func TestGitLFSWorksWithNoTokenInTheSandbox(t *testing.T) {
 	o := newOnline(t)
 	o.git("lfs", "install")

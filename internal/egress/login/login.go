@@ -183,7 +183,7 @@ func (s *Store) Any() bool {
 	return len(found.entries)+len(found.git.entries)+len(found.github) > 0 || found.git.hasHelper || inRemote
 }
 
-// InRemote reports whether commands have a login of their own for an origin, in a remote's URL.
+// InRemote reports whether commands have a login of their own for an origin, in the repository's config.
 func (s *Store) InRemote(origin Origin) bool {
 	return slices.Contains(s.opts.Remotes, Remote{Origin: origin, HasLogin: true})
 }

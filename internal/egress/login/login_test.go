@@ -201,7 +201,7 @@ func TestAHelperThatAnswersForAnyHost(t *testing.T) {
 	u.save("work/.git/objects/keep", "")
 	u.save("work/.git/refs/keep", "")
 	u.save("work/.git/config", "[remote \"a\"]\nurl = https://remote.test/a\npushurl = git@ssh.test:a\n[remote \"b\"]\nurl = https://x:y@own.test/b\n")
-	u.remotes = login.Remotes(u.home + "/work")
+	u.remotes = login.ReadRepository(u.home+"/work", u.home).Remotes()
 	u.want(map[string]string{
 		"https://named.test/a/info/refs": "me:secret", "https://remote.test/a/info/refs": "me:secret", "https://ssh.test/a/info/refs": "me:secret",
 		"https://stored.test/a/info/refs": "me:secret-own", "https://picked.test/a/info/refs": "", "https://remote.test:444/a/info/refs": "",
@@ -261,4 +261,37 @@ func TestAProjectsVariablesGetStandIns(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	u.want(map[string]string{"https://a.test/x": ""})
+}
+
+func TestLoginsInARepositorysOwnConfig(t *testing.T) {
+	const remote, token = "[remote \"origin\"]\nurl = https://a.test/x\n", "tango4sierra9echo2kilo7"
+	for config, c := range map[string]struct{ hosts, secret string }{
+		"[user]\nsigningkey = 3AA5C34371567BD2\n[branch \"token\"]\nmerge = refs/heads/token": {},
+		"[http \"https://a.test/\"]\nextraheader =":                                           {},
+		"[url \"https://b.test/\"]\ninsteadOf = https://a.test/":                              {},
+		"[http \"https://b.test/\"]\nextraheader = AUTHORIZATION: basic " + token:             {"b.test", token},
+		"[http \"https://*.test\"]\nextraHeader = Authorization: Bearer " + token:             {"a.test", token},
+		"[http]\nextraHeader = PRIVATE-TOKEN: " + token:                                       {"a.test", token},
+		"[includeIf \"gitdir:/w/.git\"]\npath = ~/runner.config":                              {"a.test", token},
+		"[url \"https://" + token + "@b.test/\"]\npushInsteadOf = https://a.test/":            {"b.test", token},
+		"[credential]\nhelper = \"!f() { echo password=" + token + "; }; f\"":                 {"a.test", token},
+		"[credential \"b.test\"]\nhelper = store --file .git/logins":                          {"b.test", ""},
+		"[lfs]\nurl = https://me:" + token + "@b.test/lfs":                                    {"b.test", token},
+		"[github]\ntoken = " + token:                                                          {"", token},
+	} {
+		u := newUser(t)
+		u.save("runner.config", "[http \"https://a.test/\"]\r\n\textraheader = AUTHORIZATION: basic "+token+"\r\n")
+		u.save("work/.git/HEAD", "ref: refs/heads/main\n")
+		u.save("work/.git/config", remote+config)
+		repository := login.ReadRepository(u.home+"/work", u.home)
+		u.remotes = repository.Remotes()
+		hosts := slices.DeleteFunc([]string{"a.test", "b.test"}, func(host string) bool { return !u.store().InRemote(login.Origin("https://" + host + ":443")) })
+		var secrets []string
+		for _, v := range repository.Secrets() {
+			secrets = append(secrets, v.Secrets()...)
+		}
+		if strings.Join(hosts, " ") != c.hosts || strings.Join(slices.Compact(secrets), " ") != c.secret {
+			t.Errorf("%s\nhas logins for %q and the secrets %q, want %+v", config, hosts, secrets, c)
+		}
+	}
 }

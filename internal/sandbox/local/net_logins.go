@@ -29,7 +29,7 @@ func (s *Sandbox) readFirstRemotes() (remotes []login.Remote) {
 		_ = json.Unmarshal(saved, &remotes) // An empty or damaged file names none.
 		return remotes
 	}
-	remotes = login.Remotes(s.dir)
+	remotes = login.ReadRepository(s.dir, sandbox.Getenv(s.env, "HOME")).Remotes()
 	if s.user.Remotes == "" {
 		return remotes
 	}

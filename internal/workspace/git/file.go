@@ -54,8 +54,9 @@ func readSmall(path string) (text string, ok bool) {
 }
 
 // readFile reads all of a regular file, up to a limit that no index reaches.
-func readFile(path string) (File, error) {
-	const limit = 1 << 30
+func readFile(path string) (File, error) { return readFileUpTo(path, 1<<30) }
+
+func readFileUpTo(path string, limit int64) (File, error) {
 	file, info, err := openRegular(path)
 	if err != nil {
 		return File{}, err
