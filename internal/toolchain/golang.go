@@ -19,6 +19,15 @@ func (p person) golang() []place {
 	if hasOthers {
 		others = ":" + others
 	}
+	// `go install` must not succeed into a folder that is on nobody's PATH. The stand-in's "bin" is
+	// a link to the person's, and GOBIN names theirs while there is nothing to link to.
+	moveGOPATH := func(own string) []string {
+		env := []string{"GOPATH=" + own + others}
+		if p.goSetting("GOBIN") == "" && !exists(own+"/bin") {
+			env = append(env, "GOBIN="+under(gopath, "bin"))
+		}
+		return env
+	}
 	modules := place{
 		path: cmp.Or(p.goSetting("GOMODCACHE"), under(gopath, "pkg/mod")), own: ownGoModules,
 		layered: whole(), redirect: set("GOMODCACHE"), needs: "go",
@@ -33,8 +42,8 @@ func (p person) golang() []place {
 		{path: cmp.Or(p.goSetting("GOCACHE"), under(p.native, "go-build")), own: ownGoBuilds, layered: whole(), redirect: set("GOCACHE"), needs: "go"},
 		{ // Go keeps the state of its checksum database here, wherever the modules are.
 			path: gopath, own: "own/go", layered: []string{"pkg"}, needs: "go",
-			redirect: func(own string) []string { return []string{"GOPATH=" + own + others} },
-			settings: []rule{link("src"), link("bin/*"), duplicate("pkg/sumdb/*/latest")},
+			redirect: moveGOPATH,
+			settings: []rule{link("src"), link("bin"), duplicate("pkg/sumdb/*/latest")},
 		},
 		modules.usedBy("go", "go.sum"),
 		p.cached("GOLANGCI_LINT_CACHE", p.native, "golangci-lint").needing("golangci-lint"),

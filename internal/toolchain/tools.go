@@ -58,6 +58,7 @@ const rootsYarnCache = "/usr/local/share/.cache/yarn"
 func (p person) node() []place {
 	npm := place{
 		path: cmp.Or(p.npmSetting("cache"), under(p.home, ".npm")), own: "own/npm", layered: whole(), needs: "node",
+		always:   []string{"npm_config_update_notifier=false"}, // The model would be told to ask for the registry, only for this check.
 		redirect: func(own string) []string { return []string{"npm_config_cache=" + own, "NPM_CONFIG_CACHE=" + own} },
 		contents: []rule{link("_cacache/content-v2/*/*/*/*"), duplicate("_cacache/index-v5/*/*/*")},
 		lockFile: "package-lock.json", pinned: npmContents,

@@ -276,6 +276,13 @@ func TestARemedyLeadsSomewhere(t *testing.T) {
 			t.Errorf("%s\n got %s\nwant %s", script, got, want)
 		}
 	}
+	b = site{setup: setup + "; git init -q --bare ../origin.git"}.open(t, true)
+	const push = "git push -q $R/origin.git HEAD:refs/heads/main"
+	if got := b.told(push); !strings.Contains(got, `write_paths: ["$R/origin.git"]`) {
+		t.Errorf("told %q", got)
+	}
+	b.expect(true, sandbox.Access{WritePaths: []string{"$R/origin.git"}}, push)
+
 	b = site{setup: setup + "; echo x >>top", workspace: "w/sub"}.open(t, true)
 	if got := b.told("git reset --hard"); !strings.Contains(got, `a commit would revert them. If it is needed, ask in a new call with write_paths: ["$R/w"]`) {
 		t.Errorf("told %q", got)

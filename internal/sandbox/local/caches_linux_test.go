@@ -231,3 +231,28 @@ func TestGoBuildsAreWarmFromTheStart(t *testing.T) {
 		b.host("find ~/go ~/.cache -type f | sort | xargs cksum | diff before -")
 	})
 }
+
+func TestAProgramIsInstalledForThePersonOrNotAtAll(t *testing.T) {
+	withAndWithoutOverlays(t, cachedSite, func(t *testing.T, b box) {
+		const install = "echo >${GOBIN:-${GOPATH:-~/go}/bin}/tool"
+		b.cannot(install, "echo >${GOPATH:-~/go}/bin/tool")
+		b.expect(true, sandbox.Access{WritePaths: []string{"$R/home/go/bin"}}, install)
+		b.can("test -e ${GOPATH:-~/go}/bin/tool")
+		b.host("test -e ~/go/bin/tool")
+	})
+	withAndWithoutOverlays(t, site{setup: "mkdir -p ~/go/pkg"}, func(t *testing.T, b box) {
+		b.cannot("mkdir -p ${GOBIN:-${GOPATH:-~/go}/bin}")
+	})
+}
+
+func TestNoApprovalIsOfferedForOtherProjectsCaches(t *testing.T) {
+	withAndWithoutOverlays(t, cachedSite, func(t *testing.T, b box) {
+		b.can("true")
+		b.host("mkdir ~/.local/share/belay-caches/other; echo >~/.local/share/belay-caches/other/file")
+		for _, script := range []string{"cat ~/.local/share/belay-caches/other/file", "echo >~/.local/share/belay-caches/new"} {
+			if got := b.told(script); strings.Contains(got, "_paths") {
+				t.Errorf("%s: told %q", script, got)
+			}
+		}
+	})
+}

@@ -32,7 +32,7 @@ func (p *process) readRefusal(real string) sandbox.Refusal {
 	b := p.link.bounds()
 	refusal := sandbox.Refusal{What: "reading " + real + " was refused", Remedy: askWith("read_paths", real)}
 	switch {
-	case withinAny(real, b.private):
+	case withinAny(real, b.private), withinAny(real, b.caches.stores):
 		refusal.Remedy = "It is belay's own, and no approval lifts this"
 	case b.rules != nil && withinAny(real, b.rules.Unreadable()):
 		refusal.Remedy = "A rule of the user's denies it, and no approval lifts this. Leave it out of the command"
@@ -56,7 +56,7 @@ func (p *process) writeRefusal(over mount, path string, takesName bool) sandbox.
 	case over.Kind.isWritable() && !isGranted:
 		refusal.What = path + " cannot be moved, replaced or removed, as the sandbox guards it or something in it"
 		refusal.Remedy = "Only the user can do that"
-	case strings.Contains(path+"/", "/.belay/"), withinAny(path, b.private):
+	case strings.Contains(path+"/", "/.belay/"), withinAny(path, b.private), withinAny(path, b.caches.stores):
 		refusal.Remedy = "Only the user can change belay's own files"
 	case isKeyring(path):
 		refusal.Remedy = signingRemedy
@@ -76,6 +76,9 @@ func (b *bounds) outsideRemedy(path string, takesName bool) string {
 		return "If git was switching or resetting files, it has left those outside the workspace as they were, and a commit would revert them. " +
 			askWith("write_paths", repo.Top)
 	}
+	if gitDir := gitFolderAbove(path); gitDir != "" { // Git goes on to write in other parts of it.
+		return askWith("write_paths", gitDir)
+	}
 	if takesName {
 		path = filepath.Dir(path)
 	}
@@ -83,4 +86,14 @@ func (b *bounds) outsideRemedy(path string, takesName bool) string {
 		path = filepath.Dir(path)
 	}
 	return askWith("write_paths", path)
+}
+
+// gitFolderAbove gives the git folder or bare repository that a path lies in, or "".
+func gitFolderAbove(path string) string {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if exists(dir+"/HEAD") && exists(dir+"/objects") && exists(dir+"/refs") {
+			return dir
+		}
+	}
+	return ""
 }
