@@ -90,6 +90,14 @@ func TestAPreviewNamesARedirectsWrite(t *testing.T) {
 	w.lacks(shown, "only reads")
 }
 
+func TestAPreviewPromisesNoUndoOfWhatIsSent(t *testing.T) {
+	w := watchedWorld(t, calls(use("bash", args{"command": "npm publish", "write_hosts": []string{"registry.invalid"}})))
+	w.belay(3, run("auto", "go")...)
+	shown := w.belay(0, "approvals").stdout
+	w.has(shown, "undo cannot take back what it sends")
+	w.lacks(shown, "undo can take")
+}
+
 func TestAGrantToReadAFolderCoversAFileInIt(t *testing.T) {
 	w := newWorld(t, calls(read("../library")), calls(read("../library/deep/a.go")), say("done"))
 	w.write("../library/deep/a.go", "package deep")

@@ -71,6 +71,8 @@ func (j *judge) commandPiece(c *script.Command) piece {
 		p.runs = "it only reads"
 	case j.Mode == ModeAuto && j.destroys(c) == "":
 		p.runs = "the sandbox confines it"
+	case j.undoable() && len(j.request.Access.WriteHosts)+len(j.request.Access.SSHHosts) > 0:
+		p.runs = "undo cannot take back what it sends"
 	case j.undoable():
 		p.runs = "the sandbox confines it, and undo can take back what it changes"
 	default:
