@@ -207,7 +207,7 @@ func TestTUIFirstRunWithALocalModel(t *testing.T) {
 
 	w.fakeLlama("exec sleep 600")
 	v = w.window().sees("Where does your model run?").send("gguf").sees("Where is the GGUF file?").send("gone.gguf").sees("GGUF file?", "no model file")
-	v.press(ctrlU).send("it's a.gguf").sees("your default?").press(keyEnter).sees("new session", "llama/it's a.gguf").send("hi").sees("loading the model")
+	v.press(ctrlU).send("it's a.gguf").sees("default?").press(keyEnter).sees("new session", "llama/it's a.gguf").send("hi").sees("loading the model")
 	w.answerForLlama(func(modeltest.Request) reply { return say("Hello from a file.") })
 	v.sees("Hello from a file.", "Done in").send("/exit").closed(0)
 }
