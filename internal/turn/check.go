@@ -10,8 +10,6 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/belay/belay/internal/policy"
-	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/internal/tool"
 )
 
@@ -76,35 +74,6 @@ func (t *turn) resolve(paths []string) (resolved []string, _ error) {
 		resolved = append(resolved, path)
 	}
 	return resolved, nil
-}
-
-// unmask gives a change to a file the secrets that the model saw in that same
-// file only as masks. Any other mask is refused: writing it would destroy a
-// secret, and putting it back would move one.
-func (t *turn) unmask(j *job, files overlay) error {
-	if j.action.Change == nil || j.action.Foreign || !redact.HasMask(string(j.request.Input)) {
-		return nil
-	}
-	source, _, err := t.readFile(j.path, files)
-	if err != nil {
-		return err
-	}
-	var args map[string]any
-	if err := json.Unmarshal(j.request.Input, &args); err != nil {
-		return err
-	}
-	for name, value := range args {
-		if text, ok := value.(string); ok && text != j.action.Path {
-			if args[name], err = t.log.redactor.Load().Restore(text, textfile.Decode(source)); err != nil {
-				return err
-			}
-		}
-	}
-	input, err := json.Marshal(args)
-	if err == nil {
-		j.action, err = j.tool.Prepare(input)
-	}
-	return err
 }
 
 // schemas compiles each tool's schema when it is first needed.
