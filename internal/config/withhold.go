@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // CheckPassEnv refuses what is not the name of a variable that may be passed on to commands.
@@ -92,6 +93,7 @@ func (e Env) Partition(names []string) (named, others Env) {
 }
 
 // ProxyVariables name the person's proxy.
-func ProxyVariables() []string {
-	return []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"}
-}
+func ProxyVariables() []string { return sandbox.ProxyVariables() }
+
+// NetworkVariables name the person's proxy and certificate settings, which every program that belay starts must get.
+func NetworkVariables() []string { return sandbox.NetworkVariables() }
