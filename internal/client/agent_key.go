@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/engine/acp"
 	"github.com/belay/belay/internal/keyrelay"
+	"github.com/belay/belay/internal/outbound"
 	"github.com/belay/belay/internal/provider/anthropic"
 	"github.com/belay/belay/internal/provider/gemini"
 	"github.com/belay/belay/internal/provider/openai"
@@ -20,12 +19,7 @@ import (
 
 // newKeyRelay makes a relay that goes through the person's proxy.
 func (c *Client) newKeyRelay() *keyrelay.Relay {
-	either := func(name string) string { return cmp.Or(c.env.Get(name), c.env.Get(strings.ToLower(name))) }
-	return &keyrelay.Relay{Proxy: httpproxy.Config{
-		HTTPProxy:  cmp.Or(either("HTTP_PROXY"), either("ALL_PROXY")),
-		HTTPSProxy: cmp.Or(either("HTTPS_PROXY"), either("ALL_PROXY")),
-		NoProxy:    either("NO_PROXY"),
-	}}
+	return &keyrelay.Relay{Proxy: outbound.ProxyIn(c.env.Get)}
 }
 
 // lendKeys gives an agent placeholders for the keys in its table and, if it is a preset, for those that its model needs.

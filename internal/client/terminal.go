@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/outbound"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/turn"
@@ -121,7 +122,7 @@ func ServedModels(ctx context.Context, baseURL string) (ids []string, _ error) {
 		return nil, err
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	response, err := (&http.Client{Timeout: 5 * time.Second, CheckRedirect: stay}).Do(request)
+	response, err := (&http.Client{Transport: outbound.Transport(), Timeout: 5 * time.Second, CheckRedirect: stay}).Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -6,16 +6,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-
-	"golang.org/x/net/http/httpproxy"
 )
 
 // Relay knows some endpoints and their keys. It must not be changed once it serves.
 type Relay struct {
-	Proxy httpproxy.Config // the person's
+	Proxy func(*http.Request) (*url.URL, error) // the person's
 
 	routes []*route // the longest root first
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/keyrelay"
+	"github.com/belay/belay/internal/outbound"
 )
 
 const key = "dummy-key-for-tests"
@@ -88,7 +89,7 @@ func TestTheKeyGoesOnlyToItsEndpoint(t *testing.T) {
 func TestItGoesThroughThePersonsProxy(t *testing.T) {
 	proxy, last := provider(t)
 	r := new(keyrelay.Relay)
-	r.Proxy.HTTPProxy = proxy
+	r.Proxy = outbound.ProxyIn(func(name string) string { return map[string]string{"ALL_PROXY": proxy}[name] })
 	placeholder := must(r.Lend("http://provider.test/v1", key))
 	post(r.Redirect("http://provider.test/v1/chat", serve(t, r)), "X-Api-Key", placeholder)
 	if got := last(); got != "http://provider.test/v1/chat "+key {

@@ -25,9 +25,8 @@ func (r *Relay) Serve() (port int, stop func(), _ error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	proxy := r.Proxy.ProxyFunc()
 	transport := &http.Transport{
-		Proxy:               func(req *http.Request) (*url.URL, error) { return proxy(req.URL) },
+		Proxy:               r.Proxy,
 		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 30 * time.Second,
 		ForceAttemptHTTP2:   true,

@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"github.com/belay/belay/internal/outbound"
 )
 
 const maxRedirects = 5
@@ -17,7 +19,7 @@ const maxRedirects = 5
 var client = &http.Client{
 	CheckRedirect: checkRedirect,
 	Transport: &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
+		Proxy:               outbound.Proxy,
 		DialContext:         dial,
 		TLSHandshakeTimeout: 30 * time.Second,
 		ForceAttemptHTTP2:   true,

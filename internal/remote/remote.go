@@ -20,6 +20,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/outbound"
 	"github.com/belay/belay/session"
 )
 
@@ -52,7 +53,7 @@ func Open(opts Options) (*Client, error) {
 	opts.URL = strings.TrimRight(opts.URL, "/")
 	dialer := &net.Dialer{Timeout: 10 * time.Second}
 	transport := &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, ForceAttemptHTTP2: true,
+		Proxy: outbound.Proxy, DialContext: dialer.DialContext, ForceAttemptHTTP2: true,
 		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 10 * time.Minute, // an export of a large workspace takes a while
 	}
 	if opts.Token == "" && isLoopback(u.Hostname()) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/outbound"
 	"github.com/belay/belay/session"
 )
 
@@ -45,7 +46,7 @@ func NewWebhook(address, secret string) (*Webhook, error) {
 		return nil, fmt.Errorf("%w webhook: set BELAY_WEBHOOK_SECRET to whsec_ and the base64 of 24 or more random bytes", session.ErrInvalid)
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Webhook{address, signer, &http.Client{Timeout: 15 * time.Second, CheckRedirect: noRedirects}}, nil
+	return &Webhook{address, signer, &http.Client{Transport: outbound.Transport(), Timeout: 15 * time.Second, CheckRedirect: noRedirects}}, nil
 }
 
 func (h *Webhook) send(ctx context.Context, e session.Event) error {

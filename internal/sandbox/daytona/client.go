@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/outbound"
 	"github.com/belay/belay/internal/retry"
 )
 
@@ -54,7 +55,7 @@ func (c Client) once(ctx context.Context, method, route string, body, reply any)
 	if req.Header.Set("Authorization", "Bearer "+c.Key); body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := http.Client{Transport: outbound.Transport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	resp, err := client.Do(req)
 	if err != nil {
 		return fmt.Errorf("cannot reach Daytona: %w", err)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/outbound"
 	"github.com/belay/belay/internal/retry"
 )
 
@@ -39,7 +40,7 @@ type api struct {
 }
 
 func newAPI(d Daemon) api {
-	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: 20 * time.Second}
+	transport := &http.Transport{Proxy: outbound.Proxy, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: 20 * time.Second}
 	// A redirect would take the tokens, and the user's code, somewhere that nobody configured.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return api{d, &http.Client{Transport: transport, CheckRedirect: stay}, newLine()}

@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/outbound"
 )
 
 // callback is one call of a tool that the caller serves over HTTP.
@@ -145,7 +146,7 @@ func (c callback) send(ctx context.Context, method, address string, body object)
 	for name, value := range c.Headers {
 		req.Header.Set(name, value)
 	}
-	resp, err := http.DefaultTransport.RoundTrip(req)
+	resp, err := outbound.Transport().RoundTrip(req)
 	if err != nil {
 		return nil, fmt.Errorf("the callback failed: %w", err)
 	}

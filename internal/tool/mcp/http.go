@@ -12,6 +12,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/outbound"
 )
 
 // remote is a server behind a URL.
@@ -31,7 +32,7 @@ func newRemote(def config.Server) (transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &remote{origin: origin, header: def.Header, pool: &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}}
+	r := &remote{origin: origin, header: def.Header, pool: &http.Transport{Proxy: outbound.Proxy, ForceAttemptHTTP2: true}}
 	r.open, r.hangUp = context.WithCancel(context.Background())
 	client := &http.Client{Transport: r}
 	if def.SSE {
