@@ -44,9 +44,17 @@ type Action struct {
 	// writes, as the model gave it.
 	Path string
 
+	// Locate, if it is set, gives the real path that the model means by the real
+	// path of Path. It has no effects, and policy judges the path that it gives.
+	Locate func(files sandbox.Files, real string) string
+
+	// InOrder marks a read that adds to [Call.Seen], and so waits for the step's
+	// earlier calls on the same path.
+	InOrder bool
+
 	// Change computes the file's new content from the old, with no effects.
 	// The gate uses it to show a diff before anything is written.
-	Change func(old []byte, exists bool) ([]byte, error)
+	Change func(old File) ([]byte, error)
 
 	// Command is the shell command that the call runs.
 	Command string
@@ -74,6 +82,16 @@ type Action struct {
 	// Run carries the call out, and returns soon after ctx ends. An error
 	// becomes a failed result that the model reads after the call's output.
 	Run func(ctx context.Context, call Call) (Result, error)
+}
+
+// File is a file as it stands before a change.
+type File struct {
+	Path   string // the real one
+	Data   []byte
+	Exists bool
+
+	// Files holds it, and whatever its project says about it, such as its encoding.
+	Files sandbox.Files
 }
 
 // Task is work for a subagent.

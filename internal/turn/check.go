@@ -47,6 +47,9 @@ func (t *turn) check(j *job) error {
 			return err
 		}
 	}
+	if j.action.Locate != nil {
+		j.path = j.action.Locate(t.Sandbox, j.path)
+	}
 	if j.others, err = t.resolve(j.action.Others); err != nil {
 		return err
 	}

@@ -53,6 +53,8 @@ func (t *turn) ready(state session.State) (jobs []job) {
 		switch j := t.judge(state, call, nil); {
 		case j.action.Task == nil && slices.ContainsFunc(jobs, func(j job) bool { return j.action.Task != nil && !j.action.Task.ReadOnly }):
 			return jobs // it may be meant to see what they do
+		case j.action.InOrder && slices.ContainsFunc(jobs, func(earlier job) bool { return earlier.path == j.path }):
+			return jobs
 		case j.refusal != nil, j.tool.ReadOnly && (j.asking == "" || j.unhooked):
 			jobs = append(jobs, j)
 		case j.tool.ReadOnly: // waits, and holds nothing up

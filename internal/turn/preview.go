@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/textfile"
+	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )
 
@@ -38,7 +39,7 @@ func (t *turn) preview(j job, files overlay) preview {
 	var p preview
 	if j.action.Change != nil {
 		if p.old, p.exists, p.err = t.readFile(j.path, files); p.err == nil {
-			p.new, p.err = j.action.Change(p.old, p.exists)
+			p.new, p.err = j.action.Change(tool.File{Path: j.path, Data: p.old, Exists: p.exists, Files: t.Sandbox})
 		}
 	}
 	// Paths count because a link may come to lead elsewhere.

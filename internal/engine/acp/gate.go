@@ -132,11 +132,11 @@ func standIn(c agent.Call, run func(context.Context, tool.Call) (tool.Result, er
 		action.Path, action.Others = c.Paths[0], c.Paths[1:]
 	}
 	if len(c.Paths) > 0 && !c.ReadOnly { // which ties an approval to the file's content
-		action.Change = func(old []byte, _ bool) ([]byte, error) {
+		action.Change = func(old tool.File) ([]byte, error) {
 			if c.Content != nil {
 				return []byte(*c.Content), nil
 			}
-			return old, nil
+			return old.Data, nil
 		}
 	}
 	if c.Harmless {

@@ -32,8 +32,8 @@ func (c change) action() (tool.Action, error) {
 	}
 	return tool.Action{
 		Path: c.name,
-		Change: func(old []byte, exists bool) ([]byte, error) {
-			data, _, err := c.compute(old, exists)
+		Change: func(old tool.File) ([]byte, error) {
+			data, _, err := c.compute(old.Data, old.Exists)
 			return data, err
 		},
 		Run: c.run,

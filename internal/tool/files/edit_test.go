@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/tool"
 )
 
 func TestEdit(t *testing.T) {
@@ -60,7 +62,7 @@ func preview(t *testing.T, file, before, after string) string {
 	t.Helper()
 	action, err := prepare("edit", args{"path": "f", "old_text": before, "new_text": after})
 	must(t, err)
-	data, err := action.Change([]byte(file), true)
+	data, err := action.Change(tool.File{Path: "/f", Data: []byte(file), Exists: true, Files: nothing{}})
 	if err != nil {
 		t.Fatalf("%q to %q in %q: %v", before, after, file, err)
 	}
@@ -161,7 +163,7 @@ func TestEditDoesWhatWasAsked(t *testing.T) {
 			continue
 		}
 		must(t, err)
-		data, err := action.Change([]byte(file), true)
+		data, err := action.Change(tool.File{Path: "/f", Data: []byte(file), Exists: true, Files: nothing{}})
 		got, at := string(data), strings.Index(file, before)
 		switch {
 		case at >= 0 && at == strings.LastIndex(file, before):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -32,6 +33,12 @@ type workspace struct {
 	box  sandbox.Sandbox
 	seen map[string]string
 }
+
+// nothing is a file system with no files.
+type nothing struct{ sandbox.Files }
+
+func (nothing) Dir() string                  { return "/" }
+func (nothing) Open(string) (fs.File, error) { return nil, fs.ErrNotExist }
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -81,6 +88,9 @@ func (w *workspace) run(ctx context.Context, name string, in args) (tool.Result,
 	}
 	path, err := w.box.Resolve(action.Path)
 	must(w.t, err)
+	if action.Locate != nil {
+		path = action.Locate(w.box, path)
+	}
 	result, err := action.Run(ctx, tool.Call{Sandbox: w.box, Path: path, Seen: w.seen[path]})
 	if result.Seen != "" {
 		w.seen[path] = result.Seen
