@@ -232,5 +232,8 @@ func builtins(confined, delegates bool) []tool.Tool {
 	if delegates {
 		tools = append(tools, delegate.Task())
 	}
+	for i := range tools {
+		tools[i].Builtin = true
+	}
 	return tools
 }

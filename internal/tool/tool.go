@@ -23,6 +23,9 @@ type Tool struct {
 	// Unchecked leaves the arguments to the tool, whose schema belay cannot compile.
 	Unchecked bool
 
+	// Builtin marks one of belay's own, which may be called as other agents' tools of its kind are.
+	Builtin bool
+
 	// Prepare turns arguments that passed the schema into an action. It has no
 	// effects, and may run more than once for a call.
 	Prepare func(input json.RawMessage) (Action, error)

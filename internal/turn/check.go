@@ -2,6 +2,7 @@ package turn
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,8 +29,7 @@ func (t *turn) check(j *job) error {
 		return fmt.Errorf("unknown_tool: There is no tool named %.100q. The tools are: %s", j.Tool, strings.Join(names, ", "))
 	}
 	if j.Malformed != "" {
-		return fmt.Errorf("invalid_tool_arguments: The call did not run, because its arguments are cut off or not a JSON object: %s",
-			bounded(j.Malformed, 400))
+		return misfit(j.tool, "The call did not run, because its arguments are cut off or not a JSON object: "+bounded(j.Malformed, 400))
 	}
 	input, err := t.log.exactInput(t.writing, j.Call)
 	if err != nil {
@@ -37,9 +37,12 @@ func (t *turn) check(j *job) error {
 	}
 	t.log.learn(string(input))
 	if err := t.schemas.validate(j.tool, input); err != nil {
-		return invalid(err)
+		return misfit(j.tool, err.Error())
 	}
-	if j.action, err = j.tool.Prepare(input); err != nil {
+	j.action, err = j.tool.Prepare(input)
+	if _, isWrongType := errors.AsType[*json.UnmarshalTypeError](err); isWrongType {
+		return misfit(j.tool, err.Error())
+	} else if err != nil {
 		return invalid(err)
 	}
 	if j.action.Path != "" {
@@ -66,6 +69,14 @@ func (t *turn) check(j *job) error {
 
 func invalid(err error) error {
 	return fmt.Errorf("invalid_tool_arguments: %s", bounded(err.Error(), 2000))
+}
+
+// maxSchemaShown bounds the schema that an error repeats.
+const maxSchemaShown = 4 << 10
+
+// misfit is the error for arguments of the wrong form, and gives the right one.
+func misfit(tl tool.Tool, problem string) error {
+	return fmt.Errorf("%w\nThe schema of %s is: %s", invalid(errors.New(problem)), tl.Name, bounded(string(tl.Schema), maxSchemaShown))
 }
 
 func (t *turn) resolve(paths []string) (resolved []string, _ error) {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/internal/dialect"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
@@ -38,6 +39,7 @@ type turn struct {
 
 	tools   []tool.Tool // as last offered
 	offered []model.Tool
+	dialect dialect.Translator
 
 	changed   chan struct{}   // holds a token once the state has changed
 	schemas   schemas         // used only by the goroutine that runs the gate
@@ -211,6 +213,9 @@ func (t *turn) Session() string { return t.log.id }
 
 // Record implements [engine.Turn].
 func (t *turn) Record(cmd session.Command) error {
+	if step, ok := cmd.(session.StepFinished); ok {
+		cmd = t.translate(step)
+	}
 	err := t.drafts.record(cmd)
 	switch cmd.(type) {
 	case session.StepFinished, session.ContextCompacted, session.UsageRecorded:
