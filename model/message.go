@@ -55,6 +55,10 @@ type Part struct {
 	Tool  string          `json:"tool,omitempty"`
 	Input json.RawMessage `json:"input,omitempty"`
 
+	// Given is the provider's own ID for a call, if belay had to give the call
+	// another because the session had used that one before.
+	Given string `json:"given,omitempty"`
+
 	// Opaque is provider data that belay stores and hands back untouched.
 	Opaque string `json:"opaque,omitempty"`
 
@@ -70,6 +74,9 @@ type Result struct {
 	Output string  `json:"output"` // never blank
 	Images []Image `json:"images,omitempty"`
 	Failed bool    `json:"failed,omitempty"`
+
+	// Documents may be ignored by a model that takes none. Output says what to do then.
+	Documents []Document `json:"documents,omitempty"`
 }
 
 // Image is a PNG, JPEG, GIF or WebP picture.
@@ -80,4 +87,11 @@ type Image struct {
 	// once under it, outside the event.
 	Hash string `json:"hash"`
 	Data []byte `json:"-"`
+}
+
+// Document is a PDF. Its bytes are held and stored as a picture's are, with the
+// media type application/pdf.
+type Document struct {
+	Image
+	Pages int `json:"pages,omitempty"` // 0 if they could not be counted
 }

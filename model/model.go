@@ -60,6 +60,9 @@ type Usage struct {
 	CacheRead  int64 `json:"cache_read"`
 	CacheWrite int64 `json:"cache_write"`
 
+	// CacheWrite1h is the part of CacheWrite that is kept for an hour, which costs more.
+	CacheWrite1h int64 `json:"cache_write_1h,omitempty"`
+
 	// Cost is in US dollars, or nil if it is not known. It is as the provider
 	// reported it, unless some of it was Estimated from a list of prices.
 	Cost      *float64 `json:"cost"`
@@ -71,6 +74,7 @@ func (u Usage) Plus(v Usage) Usage {
 	total := Usage{
 		Input: u.Input + v.Input, Output: u.Output + v.Output,
 		CacheRead: u.CacheRead + v.CacheRead, CacheWrite: u.CacheWrite + v.CacheWrite,
+		CacheWrite1h: u.CacheWrite1h + v.CacheWrite1h,
 	}
 	if u.Cost != nil && v.Cost != nil {
 		total.Cost, total.Estimated = new(*u.Cost+*v.Cost), u.Estimated || v.Estimated

@@ -78,6 +78,9 @@ type CallFinished struct {
 	Output string        `json:"output"`
 	Images []model.Image `json:"images,omitempty"`
 
+	// Documents go to the model beside the output, where it takes them.
+	Documents []model.Document `json:"documents,omitempty"`
+
 	// Diff has the hunks of a call that replaced a whole file, which its input cannot tell. The model does not see it.
 	Diff string `json:"diff,omitempty"`
 
@@ -134,7 +137,7 @@ func (b CallFinished) apply(s *State) {
 	results := make([]model.Result, len(s.Turn.Calls))
 	for i, c := range s.Turn.Calls {
 		f := c.Finished
-		results[i] = model.Result{Call: c.ID, Tool: c.Tool, Output: f.Output, Images: f.Images, Failed: f.Status != OK}
+		results[i] = model.Result{Call: c.ID, Tool: c.Tool, Output: f.Output, Images: f.Images, Documents: f.Documents, Failed: f.Status != OK}
 		if blank(f.Output) {
 			results[i].Output = "(no output)"
 		}
@@ -156,6 +159,9 @@ func fingerprint(calls []Call) uint64 {
 		fmt.Fprint(h, c.Tool, 0, string(c.Input), 0, c.Finished.Output, 0)
 		for _, image := range c.Finished.Images {
 			fmt.Fprint(h, image.Hash)
+		}
+		for _, document := range c.Finished.Documents {
+			fmt.Fprint(h, document.Hash)
 		}
 	}
 	return h.Sum64()

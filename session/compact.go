@@ -135,8 +135,8 @@ func (b ReasoningDropped) decide(s *State, _ time.Time) ([]Body, error) {
 
 func (ReasoningDropped) apply(s *State) { s.Messages = withoutReasoning(s.Messages) }
 
-// withoutReasoning makes replies look like another model's. Providers may bind
-// reasoning and signatures to all that came before them.
+// withoutReasoning takes reasoning and signatures out of replies. Providers may
+// bind them to all that came before them.
 func withoutReasoning(messages []*model.Message) []*model.Message {
 	messages = slices.Clone(messages)
 	for i, m := range messages {
@@ -149,7 +149,7 @@ func withoutReasoning(messages []*model.Message) []*model.Message {
 			}
 		}
 		if bound {
-			messages[i] = &model.Message{Role: m.Role, Parts: parts}
+			messages[i] = &model.Message{Role: m.Role, Parts: parts, Model: m.Model}
 		}
 	}
 	return messages

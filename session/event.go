@@ -130,6 +130,8 @@ var decoders = map[string]func([]byte) (Body, error){
 	AnswerRejected{}.Type():      decode[AnswerRejected],
 	CompactionRequested{}.Type(): decode[CompactionRequested],
 	ImagesDropped{}.Type():       decode[ImagesDropped],
+	DocumentsDropped{}.Type():    decode[DocumentsDropped],
+	StepNudged{}.Type():          decode[StepNudged],
 	UsageRecorded{}.Type():       decode[UsageRecorded],
 	Warned{}.Type():              decode[Warned],
 	HookFinished{}.Type():        decode[HookFinished],

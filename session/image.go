@@ -57,13 +57,17 @@ func hasImages(m *model.Message) bool {
 	return len(m.Images) > 0 || slices.ContainsFunc(m.Results, func(r model.Result) bool { return len(r.Images) > 0 })
 }
 
-// images yields every image of a state that has no open call.
+// images yields every image and document of a state that has no open call.
 func (s *State) images() iter.Seq[*model.Image] {
 	var lists [][]model.Image
+	var documents []*model.Image
 	for _, m := range s.Messages {
 		lists = append(lists, m.Images)
 		for _, r := range m.Results {
 			lists = append(lists, r.Images)
+			for i := range r.Documents {
+				documents = append(documents, &r.Documents[i].Image)
+			}
 		}
 	}
 	for _, in := range slices.Concat(s.Queue, s.Turn.my.Said) {
@@ -77,5 +81,6 @@ func (s *State) images() iter.Seq[*model.Image] {
 				}
 			}
 		}
+		slices.Values(documents)(yield)
 	}
 }

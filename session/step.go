@@ -81,6 +81,9 @@ func (b StepFinished) decide(s *State, _ time.Time) ([]Body, error) {
 		if p.Kind != model.Call {
 			continue
 		}
+		if s.my.CallIDs[p.Call] {
+			p.Given = p.Call
+		}
 		for n := 1; p.Call == "" || s.my.CallIDs[p.Call] || taken[p.Call]; n++ {
 			p.Call = fmt.Sprintf("call_%d_%d", s.Seq+1, n)
 		}
@@ -98,6 +101,8 @@ func (b StepFinished) decide(s *State, _ time.Time) ([]Body, error) {
 }
 
 func isCall(p model.Part) bool { return p.Kind == model.Call }
+
+func isReasoning(p model.Part) bool { return p.Kind == model.Reasoning }
 
 func empty(p model.Part) bool {
 	return p.Kind == model.Text && blank(p.Text) || p.Kind == model.Reasoning && p.Text+p.Opaque+p.Signature == ""
@@ -153,9 +158,14 @@ func (b StepFinished) apply(s *State) {
 		t.Stop = ""
 	}
 
+	if b.Text() != "" || len(t.Calls) > 0 {
+		t.books().Nudges = 0
+	}
+	t.books().Reasoned = slices.ContainsFunc(b.Parts, isReasoning)
+
 	parts := b.Parts
 	if b.Stop == model.StopAborted { // unfinished reasoning has no signature
-		parts = slices.DeleteFunc(slices.Clone(parts), func(p model.Part) bool { return p.Kind == model.Reasoning })
+		parts = slices.DeleteFunc(slices.Clone(parts), isReasoning)
 	}
 	if b.Continues {
 		s.join(parts)

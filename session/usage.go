@@ -10,8 +10,15 @@ import (
 
 // UsageRecorded counts tokens that belong to no step or compaction.
 type UsageRecorded struct {
-	For   string      `json:"for"` // "summary", of a compaction that was cut short; "agent", of a prompt that was; or "task"
+	// For is "attempt", for a request that failed or was cut short; "summary",
+	// for a compaction that was; "agent", for a prompt that was; or "task".
+	For   string      `json:"for"`
 	Usage model.Usage `json:"usage"`
+
+	// Model was asked in an attempt. Guessed says that it did not report all
+	// of that attempt's tokens, so that some of them are belay's estimate.
+	Model   string `json:"model,omitempty"`
+	Guessed bool   `json:"guessed,omitempty"`
 
 	// For a task, the figures are its totals so far, so that recording them again adds nothing.
 	Call  string `json:"call,omitempty"`
@@ -46,6 +53,7 @@ func (s *State) lastUsage(call string) UsageRecorded {
 
 func minus(u, v model.Usage, withCost bool) model.Usage {
 	d := model.Usage{Input: u.Input - v.Input, Output: u.Output - v.Output, CacheRead: u.CacheRead - v.CacheRead, CacheWrite: u.CacheWrite - v.CacheWrite}
+	d.CacheWrite1h = u.CacheWrite1h - v.CacheWrite1h
 	if withCost && u.Cost != nil {
 		d.Cost, d.Estimated = new(*u.Cost-*cmp.Or(v.Cost, new(0.0))), u.Estimated
 	}

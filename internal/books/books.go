@@ -26,6 +26,9 @@ type Turn struct {
 	SentBack   int // answers, by hooks
 	TaskSteps  int // of its subagents, whose usage is in the turn's too
 	Rejections int // of answers, for not fitting the output schema
+
+	Nudges   int  // since the model last said or called anything
+	Reasoned bool // the last reply had reasoning, which an empty reply leaves nowhere else
 }
 
 // Measurement is a provider's count of a context's first messages, with the

@@ -60,16 +60,22 @@ func Decode(typ string, version int, data []byte) (session.Body, error) {
 	return body, err
 }
 
-// Images points to a body's own images, whose data is stored as blobs.
+// Images points to a body's own images and documents, whose data is stored as blobs.
 func Images(b session.Body) (images []*model.Image) {
 	add := func(list []model.Image) {
 		for i := range list {
 			images = append(images, &list[i])
 		}
 	}
+	addDocuments := func(list []model.Document) {
+		for i := range list {
+			images = append(images, &list[i].Image)
+		}
+	}
 	switch b := b.(type) {
 	case session.CallFinished:
 		add(b.Images)
+		addDocuments(b.Documents)
 	case session.TurnStarted:
 		add(b.Images)
 	case session.InputQueued:
@@ -81,6 +87,7 @@ func Images(b session.Body) (images []*model.Image) {
 			add(m.Images)
 			for _, r := range m.Results {
 				add(r.Images)
+				addDocuments(r.Documents)
 			}
 		}
 	}

@@ -31,7 +31,7 @@ func Spent(e session.Event) (Spending, bool) {
 		s.Usage = b.Usage
 	case session.UsageRecorded:
 		if b.For != "task" { // which the subagent's own steps have counted
-			s.Usage = b.Usage
+			s.Model, s.Usage = b.Model, b.Usage
 		}
 	}
 	return s, s.Usage != model.Usage{}

@@ -62,6 +62,9 @@ type turn struct {
 	unsent  []message // that no chat span has shown yet
 	calls   []*call   // that are open
 	run     *run      // nil while it is parked
+
+	attempt    *Span // of the last failed request that was billed
+	attemptSeq int64 // of the event that said so
 }
 
 type run struct {

@@ -39,13 +39,13 @@ func (t *turn) see(e session.Event) {
 	case session.StepFinished:
 		t.reply(e, b)
 	case session.StepRetried:
-		s := t.chat(e, 0)
+		s := t.failedChat(e)
 		s.fail(string(b.Class), b.Error)
 		s.set("belay.retry.attempt", int64(b.Attempt))
 		s.set("belay.retry.wait_ms", b.WaitMS)
 		t.run.since = e.Time.Add(time.Duration(b.WaitMS) * time.Millisecond)
 	case session.ModelSwitched:
-		s := t.chat(e, 0)
+		s := t.failedChat(e)
 		s.fail(string(session.ReasonModelError), b.Error)
 		s.set("belay.fallback", b.Model)
 		t.model = b.Model
@@ -59,6 +59,10 @@ func (t *turn) see(e session.Event) {
 		switch b.For { // a task's is counted from its own log
 		case "summary":
 			t.compact(e, b.Usage).fail("unfinished", "")
+		case "attempt":
+			t.attempt, t.attemptSeq = t.chat(e, 0), e.Seq
+			t.attempt.fail("unfinished", "")
+			t.spend(t.attempt, b.Usage)
 		case "agent":
 			t.spend(t.chat(e, 0), b.Usage)
 		}
@@ -99,6 +103,17 @@ func (t *turn) chat(e session.Event, took time.Duration) *Span {
 	s := t.add(e, "chat", "chat "+modelID(t.model), "LLM", t.began(e, took))
 	s.setModel(t.model)
 	return s
+}
+
+// failedChat gives the span of the request whose failure an event tells of. If
+// the request was billed, the event before has made that span.
+func (t *turn) failedChat(e session.Event) *Span {
+	if t.attempt != nil && t.attemptSeq == e.Seq-1 {
+		// That event also says what kind of failure it was.
+		t.attempt.Attrs = slices.DeleteFunc(t.attempt.Attrs, func(a Attr) bool { return a.Key == "error.type" })
+		return t.attempt
+	}
+	return t.chat(e, 0)
 }
 
 // modelID leaves out the provider, which an external agent may not name.

@@ -138,6 +138,7 @@ export interface components {
             background?: boolean;
             call: string;
             diff?: string;
+            documents?: components["schemas"]["Document"][];
             images?: components["schemas"]["Image"][];
             output: string;
             path?: string;
@@ -409,6 +410,26 @@ export interface components {
             /** @description The patch, if it is not UTF-8 */
             patch_base64?: string;
         };
+        Document: {
+            hash: string;
+            media_type: string;
+            /** Format: int64 */
+            pages?: number;
+        };
+        DocumentsDroppedEvent: {
+            note: string;
+            reason: string;
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "context.documents_dropped";
+        };
         Error: {
             /** @description What a parked turn waits for */
             approvals?: components["schemas"]["ApprovalRequested"][];
@@ -419,7 +440,7 @@ export interface components {
             /** Format: int64 */
             status: number;
         };
-        Event: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"];
+        Event: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"];
         EventPage: {
             items: components["schemas"]["Event"][];
             /** @description If there may be more, what to send as after */
@@ -795,6 +816,7 @@ export interface components {
         };
         Part: {
             call?: string;
+            given?: string;
             input?: unknown;
             kind: string;
             opaque?: string;
@@ -849,6 +871,7 @@ export interface components {
         };
         Result: {
             call: string;
+            documents?: components["schemas"]["Document"][];
             failed?: boolean;
             images?: components["schemas"]["Image"][];
             output: string;
@@ -1092,6 +1115,19 @@ export interface components {
             type: "step.finished";
             usage: components["schemas"]["Usage"];
         };
+        StepNudgedEvent: {
+            note: string;
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "step.nudged";
+        };
         StepRetriedEvent: {
             /** Format: int64 */
             attempt: number;
@@ -1292,7 +1328,7 @@ export interface components {
             warnings: string[];
         };
         /** @description The data of a message in a stream. An event's id is its seq, and a delta has none. */
-        Update: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"] | components["schemas"]["Delta"];
+        Update: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"] | components["schemas"]["Delta"];
         Upload: {
             data: string;
         };
@@ -1301,6 +1337,8 @@ export interface components {
             cache_read: number;
             /** Format: int64 */
             cache_write: number;
+            /** Format: int64 */
+            cache_write_1h?: number;
             /** Format: double */
             cost: number | null;
             cost_estimated?: boolean;
@@ -1312,6 +1350,8 @@ export interface components {
         UsageRecordedEvent: {
             call?: string;
             for: string;
+            guessed?: boolean;
+            model?: string;
             /** Format: int64 */
             seq: number;
             session: string;
@@ -1417,6 +1457,7 @@ export const updateTypes: readonly string[] = [
     "checkpoint.taken",
     "compaction.requested",
     "context.compacted",
+    "context.documents_dropped",
     "context.images_dropped",
     "context.reasoning_dropped",
     "context.restored",
@@ -1436,6 +1477,7 @@ export const updateTypes: readonly string[] = [
     "session.forked",
     "session.imported",
     "step.finished",
+    "step.nudged",
     "step.retried",
     "turn.finished",
     "turn.parked",

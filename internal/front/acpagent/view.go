@@ -115,7 +115,7 @@ func warning(b session.Body) string {
 		return b.Message
 	case session.InstructionsLoaded:
 		return strings.Join(b.Warnings, "; ")
-	case session.CheckpointSkipped, session.ImagesDropped:
+	case session.CheckpointSkipped, session.ImagesDropped, session.DocumentsDropped:
 		return display.Setback(b)
 	case session.HookFinished:
 		if b.Error != "" || b.Block != "" && b.Call == "" {

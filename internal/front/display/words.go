@@ -33,6 +33,10 @@ func Setback(body session.Body) string {
 		return "the provider refused earlier reasoning, so it is left out: " + b.Reason
 	case session.ImagesDropped:
 		return "the model refused an image, so images are left out: " + b.Reason
+	case session.DocumentsDropped:
+		return "a PDF is left out, and the model is told to extract its text: " + b.Reason
+	case session.StepNudged:
+		return "the model's reply was empty, so it is asked to go on"
 	case session.CheckpointSkipped:
 		return "this turn cannot be undone: " + b.Reason
 	case session.SandboxDiverged:

@@ -221,6 +221,21 @@ class Delta(TypedDict):
     type: Literal["delta"]
 
 
+class Document(TypedDict):
+    hash: str
+    media_type: str
+    pages: NotRequired[int]
+
+
+class DocumentsDroppedEvent(TypedDict):
+    note: str
+    reason: str
+    seq: int
+    session: str
+    time: str
+    type: Literal["context.documents_dropped"]
+
+
 class Error(TypedDict):
     approvals: NotRequired[list[ApprovalRequested]]
     """
@@ -536,6 +551,7 @@ class ModelSwitchedEvent(TypedDict):
 
 class Part(TypedDict):
     call: NotRequired[str]
+    given: NotRequired[str]
     input: NotRequired[Any]
     kind: str
     opaque: NotRequired[str]
@@ -575,6 +591,7 @@ class Redo(TypedDict):
 
 class Result(TypedDict):
     call: str
+    documents: NotRequired[list[Document]]
     failed: NotRequired[bool]
     images: NotRequired[list[Image]]
     output: str
@@ -668,6 +685,14 @@ class SignIn(TypedDict):
     To send as the header Belay-CSRF with every request
     """
     expires: str
+
+
+class StepNudgedEvent(TypedDict):
+    note: str
+    seq: int
+    session: str
+    time: str
+    type: Literal["step.nudged"]
 
 
 StepRetriedEvent = TypedDict(
@@ -831,6 +856,7 @@ class Upload(TypedDict):
 class Usage(TypedDict):
     cache_read: int
     cache_write: int
+    cache_write_1h: NotRequired[int]
     cost: float | None
     cost_estimated: NotRequired[bool]
     input: int
@@ -842,6 +868,8 @@ UsageRecordedEvent = TypedDict(
     {
         "call": NotRequired[str],
         "for": str,
+        "guessed": NotRequired[bool],
+        "model": NotRequired[str],
         "seq": int,
         "session": str,
         "steps": NotRequired[int],
@@ -909,6 +937,7 @@ class CallFinishedEvent(TypedDict):
     background: NotRequired[bool]
     call: str
     diff: NotRequired[str]
+    documents: NotRequired[list[Document]]
     images: NotRequired[list[Image]]
     output: str
     path: NotRequired[str]
@@ -1072,6 +1101,7 @@ Event: TypeAlias = (
     | AgentPromptedEvent
     | StepRetriedEvent
     | StepFinishedEvent
+    | StepNudgedEvent
     | ModelSwitchedEvent
     | AnswerRejectedEvent
     | UsageRecordedEvent
@@ -1087,6 +1117,7 @@ Event: TypeAlias = (
     | ContextCompactedEvent
     | ReasoningDroppedEvent
     | ImagesDroppedEvent
+    | DocumentsDroppedEvent
     | FilesChangedEvent
     | WorkspaceScannedEvent
     | WorkspaceMovedEvent
@@ -1284,6 +1315,7 @@ Update: TypeAlias = (
     | AgentPromptedEvent
     | StepRetriedEvent
     | StepFinishedEvent
+    | StepNudgedEvent
     | ModelSwitchedEvent
     | AnswerRejectedEvent
     | UsageRecordedEvent
@@ -1299,6 +1331,7 @@ Update: TypeAlias = (
     | ContextCompactedEvent
     | ReasoningDroppedEvent
     | ImagesDroppedEvent
+    | DocumentsDroppedEvent
     | FilesChangedEvent
     | WorkspaceScannedEvent
     | WorkspaceMovedEvent

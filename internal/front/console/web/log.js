@@ -182,6 +182,10 @@ export class Log {
         return this.#say("note", `Compacted from ${count(e.tokens_before)} to ${count(e.tokens_after)} tokens`, e.summary);
       case "model.switched":
         return this.#say("note", `Switched to ${e.model}`, e.error);
+      case "step.nudged":
+        return this.#say("note", "The reply was empty, so the model is asked to go on");
+      case "context.documents_dropped":
+        return this.#say("note", "A PDF is left out", e.reason);
       case "answer.rejected":
         return this.#say("note", "The answer did not fit its schema", e.error);
       case "hook.finished":
