@@ -151,6 +151,9 @@ type Result struct {
 	Text   string // follows what was written to [Call.Output]; cut past [MaxText]
 	Images []model.Image
 
+	// Documents are PDFs. Not every model is shown them, so Text must say what to do without.
+	Documents []model.Document
+
 	// Seen is a fingerprint of the file at [Call.Path] as the model now knows
 	// it, so that a later write can tell whether someone else has changed it.
 	Seen string

@@ -192,7 +192,7 @@ func (d *drafts) record(cmd session.Command) error {
 // abandonsReply reports whether, after a command or its event, the reply starts afresh.
 func abandonsReply(fact any) bool {
 	switch fact.(type) {
-	case session.StepRetried, session.ModelSwitched, session.ContextCompacted, session.ImagesDropped, session.ReasoningDropped:
+	case session.StepRetried, session.ModelSwitched, session.ContextCompacted, session.ImagesDropped, session.DocumentsDropped, session.ReasoningDropped:
 		return true
 	}
 	return false

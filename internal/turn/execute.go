@@ -84,6 +84,10 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	for i, image := range finished.Images {
 		finished.Images[i].Hash = store.Hash(image.Data)
 	}
+	for _, document := range result.Documents {
+		document.Hash = store.Hash(document.Data)
+		finished.Documents = append(finished.Documents, document)
+	}
 	if result.Seen != "" {
 		finished.Path, finished.Seen = j.path, result.Seen
 	}

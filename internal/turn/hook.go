@@ -123,10 +123,13 @@ func (t *turn) afterCall(ctx context.Context, j job, f session.CallFinished) (se
 	in := j.hookInput(session.AfterCall)
 	in.Status, in.Output = f.Status, f.Output
 	after, err := t.runHooks(ctx, in)
+	if after.Block != "" || after.Output != "" {
+		f.Images, f.Documents = nil, nil
+	}
 	if after.Block != "" {
-		f.Status, f.Images, f.Output = session.Error, nil, "tool_result_blocked: The call ran, and a hook withheld its result: "+after.Block
+		f.Status, f.Output = session.Error, "tool_result_blocked: The call ran, and a hook withheld its result: "+after.Block
 	} else if after.Output != "" {
-		f.Images, f.Output = nil, after.Output
+		f.Output = after.Output
 	}
 	if j.Amended > 0 {
 		f.Output = joinLines(f.Output, "[A hook changed the arguments to: "+bounded(string(j.Input), 2000)+"]")
