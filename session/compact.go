@@ -82,14 +82,14 @@ func (b ContextCompacted) apply(s *State) {
 	if s.my.Plan != "" {
 		text += "\n\nYour plan:\n" + s.my.Plan
 	}
-	text += "</belay>"
+	i, _ := slices.BinarySearch(s.books().Origins, b.FirstKept)
+	text += s.serverNotesBeyond(s.Messages[i:]) + "</belay>"
 	var images []model.Image
 	for _, said := range s.Turn.my.Said {
 		if said.Seq < b.FirstKept {
 			text, images = text+"\n\n"+said.Text, append(images, said.Images...)
 		}
 	}
-	i, _ := slices.BinarySearch(s.books().Origins, b.FirstKept)
 	summary := &model.Message{Role: model.RoleUser, Parts: []model.Part{{Kind: model.Text, Text: text}}, Images: images}
 	s.Messages = slices.Concat([]*model.Message{summary}, withoutReasoning(s.Messages[i:]))
 	for i, m := range s.Messages {

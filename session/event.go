@@ -133,6 +133,8 @@ var decoders = map[string]func([]byte) (Body, error){
 	DocumentsDropped{}.Type():    decode[DocumentsDropped],
 	StepNudged{}.Type():          decode[StepNudged],
 	UsageRecorded{}.Type():       decode[UsageRecorded],
+	ToolsLoaded{}.Type():         decode[ToolsLoaded],
+	ToolsNoted{}.Type():          decode[ToolsNoted],
 	Warned{}.Type():              decode[Warned],
 	HookFinished{}.Type():        decode[HookFinished],
 	FilesChanged{}.Type():        decode[FilesChanged],

@@ -64,6 +64,7 @@ func anyCommand(t *rapid.T, s session.State) session.Command {
 		session.InputQueued{Text: text(), Delivery: rapid.SampledFrom([]session.Delivery{session.NextTurn, session.NextStep, session.Now}).Draw(t, "delivery")},
 		session.InputDelivered{}, session.Redirect{Partial: partial},
 		session.InstructionsLoaded{Text: text()}, session.BackgroundEnded{},
+		session.ToolsNoted{Server: "s", Note: text()}, session.ToolsLoaded{Tools: []string{text()}},
 		session.ApprovalRequested{Approval: fmt.Sprint("ap", s.Seq), Call: call.ID},
 		session.CallStarted{Call: call.ID, ReadOnly: rapid.Bool().Draw(t, "read-only")},
 		session.CallFinished{Call: call.ID, Status: session.OK, Output: text(), Background: rapid.Bool().Draw(t, "background")},

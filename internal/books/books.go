@@ -15,6 +15,14 @@ type Session struct {
 	Place         Place
 	Folder        string // the identity of the workspace, as the last turn found it
 	Agent         Agent
+	Loaded        []string // the tools that were loaded on demand, newest first
+	ServerNotes   []ServerNote
+}
+
+// ServerNote is what the model was last told about an MCP server.
+type ServerNote struct {
+	Server string
+	Note   string
 }
 
 // Turn is what is kept of one turn.

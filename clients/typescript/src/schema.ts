@@ -440,7 +440,7 @@ export interface components {
             /** Format: int64 */
             status: number;
         };
-        Event: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"];
+        Event: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["ToolsLoadedEvent"] | components["schemas"]["ToolsNotedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"];
         EventPage: {
             items: components["schemas"]["Event"][];
             /** @description If there may be more, what to send as after */
@@ -1180,6 +1180,33 @@ export interface components {
             /** @description If there may be more, what to send as after */
             next?: string;
         };
+        ToolsLoadedEvent: {
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            /** Format: date-time */
+            time: string;
+            tools: string[] | null;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tools.loaded";
+        };
+        ToolsNotedEvent: {
+            note: string;
+            /** Format: int64 */
+            seq: number;
+            server: string;
+            session: string;
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "tools.noted";
+        };
         TurnFinished: {
             error?: string;
             note?: string;
@@ -1328,7 +1355,7 @@ export interface components {
             warnings: string[];
         };
         /** @description The data of a message in a stream. An event's id is its seq, and a delta has none. */
-        Update: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"] | components["schemas"]["Delta"];
+        Update: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["ToolsLoadedEvent"] | components["schemas"]["ToolsNotedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"] | components["schemas"]["Delta"];
         Upload: {
             data: string;
         };
@@ -1479,6 +1506,8 @@ export const updateTypes: readonly string[] = [
     "step.finished",
     "step.nudged",
     "step.retried",
+    "tools.loaded",
+    "tools.noted",
     "turn.finished",
     "turn.parked",
     "turn.resumed",

@@ -18,6 +18,7 @@ func bodies() []session.Body {
 		session.AgentPrompted{}, session.StepRetried{}, session.StepFinished{}, session.StepNudged{}, session.ModelSwitched{}, session.AnswerRejected{}, session.UsageRecorded{},
 		session.ApprovalRequested{}, session.ApprovalResolved{}, session.GrantRevoked{},
 		session.CallStarted{}, session.CallFinished{}, session.BackgroundEnded{}, session.HookFinished{}, session.Warned{},
+		session.ToolsLoaded{}, session.ToolsNoted{},
 		session.CompactionRequested{}, session.ContextCompacted{}, session.ReasoningDropped{}, session.ImagesDropped{}, session.DocumentsDropped{},
 		session.FilesChanged{}, session.WorkspaceScanned{}, session.WorkspaceMoved{},
 		session.CheckpointTaken{}, session.CheckpointSkipped{}, session.UndoStarted{}, session.UndoFinished{}, session.ContextRestored{},

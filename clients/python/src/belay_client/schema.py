@@ -750,6 +750,23 @@ class ToolPage(TypedDict):
     """
 
 
+class ToolsLoadedEvent(TypedDict):
+    seq: int
+    session: str
+    time: str
+    tools: list[str] | None
+    type: Literal["tools.loaded"]
+
+
+class ToolsNotedEvent(TypedDict):
+    note: str
+    seq: int
+    server: str
+    session: str
+    time: str
+    type: Literal["tools.noted"]
+
+
 class TurnParkedEvent(TypedDict):
     approvals: list[str] | None
     note: NotRequired[str]
@@ -1113,6 +1130,8 @@ Event: TypeAlias = (
     | BackgroundEndedEvent
     | HookFinishedEvent
     | WarnedEvent
+    | ToolsLoadedEvent
+    | ToolsNotedEvent
     | CompactionRequestedEvent
     | ContextCompactedEvent
     | ReasoningDroppedEvent
@@ -1327,6 +1346,8 @@ Update: TypeAlias = (
     | BackgroundEndedEvent
     | HookFinishedEvent
     | WarnedEvent
+    | ToolsLoadedEvent
+    | ToolsNotedEvent
     | CompactionRequestedEvent
     | ContextCompactedEvent
     | ReasoningDroppedEvent
