@@ -344,7 +344,7 @@ func TestForward(t *testing.T) {
 
 // BenchmarkPass is what the proxy costs a command that makes no request.
 func BenchmarkPass(b *testing.B) {
-	p := &Proxy{address: "127.0.0.1:1", life: b.Context()}
+	p := &Proxy{address: "127.0.0.1:1", outlet: &outlet{life: b.Context()}}
 	for b.Loop() {
 		pass := p.Pass(sandbox.Command{})
 		pass.Env(nil)

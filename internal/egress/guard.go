@@ -16,13 +16,19 @@ var errRefused = errors.New("network access does not reach this machine or link-
 // lookupTimeout is short because, behind a proxy, outside names often do not resolve.
 const lookupTimeout = 2 * time.Second
 
+// destination gives the IPv4 address that an IPv6 one stands for, if it does.
+func destination(addr netip.Addr) netip.Addr {
+	addr = addr.WithZone("").Unmap()
+	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64
+		return netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
+	}
+	return addr
+}
+
 // forbidden reports whether an address is this machine, whose own addresses are
 // given, or a service that trusts whatever runs on it.
 func forbidden(addr netip.Addr, own []netip.Addr) bool {
-	addr = addr.WithZone("").Unmap()
-	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64
-		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
-	}
+	addr = destination(addr)
 	switch addr.String() {
 	case "fd00:ec2::254", "100.100.100.200": // clouds' metadata services that are not link-local
 		return true

@@ -1,52 +1,31 @@
 package egress
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
-	"crypto/x509"
 	"errors"
 	"io"
 	"log"
 	"net"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/belay/belay/internal/egress/login"
 )
 
-// Options configures a [Proxy].
-type Options struct {
-	// Env is the user's whole environment. It names their own proxy, and the authorities that they trust.
-	Env []string
-
-	// Dir is the workspace.
-	Dir string
-
-	// Logins, if it is set, says how to find the user's. A server has none.
-	Logins *login.Options
-}
-
 // Proxy is the HTTP proxy of one sandbox. It serves a command that has a [Pass],
 // and refuses this machine and link-local addresses.
 type Proxy struct {
-	checks
-	env     []string
+	*outlet
 	address string
-	life    context.Context
 
-	logins    *login.Store // It is nil if there are none to add.
 	project   *login.Project
-	tools     func() login.ToolProxies
 	authority func() (*authority, error)
-	roots     func() *x509.CertPool
 	kit       atomic.Pointer[Kit] // the latest
 
 	challenged sync.Map // each [login.Origin] that has asked for a login
 	passes     sync.Map // by the hash of its Proxy-Authorization, each *Pass
-	routers    sync.Map // by its httpproxy.Config, each *router
 	untrusting sync.Map // each [client] that has turned down the authority
 }
 
@@ -57,14 +36,9 @@ func Serve(ctx context.Context, l net.Listener, opts Options) *Proxy {
 }
 
 func serve(ctx context.Context, l net.Listener, opts Options, c checks) *Proxy {
-	p := &Proxy{checks: c, env: opts.Env, address: l.Addr().String(), life: ctx}
-	reading := login.Options{Env: opts.Env, Untrusted: func(string) bool { return false }}
-	if opts.Logins != nil {
-		p.logins, reading = login.New(ctx, *opts.Logins), *opts.Logins
-	}
+	p := &Proxy{outlet: newOutlet(ctx, opts, c), address: l.Addr().String()}
 	p.project = login.NewProject(opts.Dir, opts.Env)
-	p.tools = sync.OnceValue(func() login.ToolProxies { return login.ReadToolProxies(reading) })
-	p.authority, p.roots = sync.OnceValues(newAuthority), sync.OnceValue(p.readRoots)
+	p.authority = sync.OnceValues(newAuthority)
 	server := newServer(ctx, http.HandlerFunc(p.admit))
 	go server.Serve(bound(ctx, l)) //nolint:errcheck // it ends only with the context
 	context.AfterFunc(ctx, func() {
@@ -100,23 +74,6 @@ func (p *Proxy) admit(w http.ResponseWriter, req *http.Request) {
 	defer cancel()
 	defer context.AfterFunc(pass.life, cancel)()
 	pass.serve(w, req.WithContext(ctx))
-}
-
-// router gives the way out for a command, whose own variables may name another proxy than the user's.
-func (p *Proxy) router(commandEnv []string) (*router, error) {
-	config, err := usersProxy(slices.Concat(p.env, commandEnv))
-	if config.HTTPProxy+config.HTTPSProxy == "" && p.logins != nil { // Only with logins is it known which files to trust.
-		tools := p.tools()
-		config, err = usersProxy([]string{"all_proxy=" + cmp.Or(tools.NPM, tools.Pip), "no_proxy=" + config.NoProxy + "," + tools.NoProxy})
-	}
-	if err != nil {
-		return nil, err
-	}
-	r, ok := p.routers.Load(config)
-	if !ok {
-		r, _ = p.routers.LoadOrStore(config, newRouter(p.life, config, p.checks, p.roots))
-	}
-	return r.(*router), nil
 }
 
 func status(err error) int {

@@ -49,9 +49,9 @@ func readCertificates(path string) (certificates []byte) {
 }
 
 // systemRoots reads the first of the usual bundles, unless the user has named another.
-func (p *Proxy) systemRoots() []byte {
+func (o *outlet) systemRoots() []byte {
 	for _, path := range []string{
-		sandbox.Getenv(p.env, "SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+		sandbox.Getenv(o.env, "SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
 		"/etc/ssl/ca-bundle.pem", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/cert.pem",
 	} {
 		if roots := readCertificates(path); roots != nil {
@@ -62,13 +62,13 @@ func (p *Proxy) systemRoots() []byte {
 }
 
 // usersRoots reads the authorities that the user has given to any of their tools.
-func (p *Proxy) usersRoots() (roots []byte) {
+func (o *outlet) usersRoots() (roots []byte) {
 	var paths []string
 	for _, name := range slices.Concat(bundleVariables(), extraVariables()) {
-		paths = append(paths, sandbox.Getenv(p.env, name))
+		paths = append(paths, sandbox.Getenv(o.env, name))
 	}
-	if p.logins != nil {
-		paths = append(paths, p.logins.Authorities()...)
+	if o.logins != nil {
+		paths = append(paths, o.logins.Authorities()...)
 	}
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
@@ -78,11 +78,11 @@ func (p *Proxy) usersRoots() (roots []byte) {
 }
 
 // readRoots gives what the proxy itself trusts. A server must prove itself to these before it gets a login.
-func (p *Proxy) readRoots() *x509.CertPool {
+func (o *outlet) readRoots() *x509.CertPool {
 	pool, err := x509.SystemCertPool()
 	if err != nil {
 		pool = x509.NewCertPool()
 	}
-	pool.AppendCertsFromPEM(p.usersRoots())
+	pool.AppendCertsFromPEM(o.usersRoots())
 	return pool
 }

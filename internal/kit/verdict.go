@@ -82,6 +82,8 @@ func (c Call) firstText() (text string, found bool) {
 		main = "path"
 	case "glob", "grep":
 		main = "pattern"
+	case "web_fetch":
+		main = "url"
 	}
 	args := json.NewDecoder(bytes.NewReader(c.Input))
 	if open, _ := args.Token(); open != json.Delim('{') {
@@ -100,11 +102,13 @@ func (c Call) firstText() (text string, found bool) {
 	return text, found
 }
 
-// Builtin gives belay's name for a built-in tool, which may be named in any case, or as Pi names it.
+// Builtin gives belay's name for a built-in tool, which may be named in any case, or as Pi or Claude Code names it.
 func Builtin(name string) (string, bool) {
 	switch name = strings.ToLower(name); name {
 	case "find", "ls":
 		return "glob", true
+	case "web_fetch", "webfetch":
+		return "web_fetch", true
 	case "read", "write", "edit", "glob", "grep", "bash", "job", "task", "update_plan":
 		return name, true
 	}

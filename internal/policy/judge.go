@@ -66,11 +66,14 @@ type piece struct {
 	read  place  // what it reads, if a grant to read a folder above that may cover it
 }
 
+// mayNotAsk ends the reason for denying what would otherwise ask.
+const mayNotAsk = ", which needs an approval that this session may not ask for"
+
 // decide is the order of precedence. It returns the grant to offer if the piece asks.
 func (j *judge) decide(p piece) (Finding, string) {
 	found := func(effect Effect, reason, grant string) (Finding, string) {
 		if effect == Ask && j.Mode == ModeNone {
-			effect, reason = Deny, reason+", which needs an approval that this session may not ask for"
+			effect, reason = Deny, reason+mayNotAsk
 		}
 		return Finding{p.subject, effect, reason}, grant
 	}

@@ -115,6 +115,9 @@ func (j *judge) actAsUser(p piece, why string) piece {
 // Access returns what a request that has been allowed runs with: what it asked for,
 // and the hosts that rules and grants allow to every command.
 func (p Policy) Access(r Request) sandbox.Access {
+	if r.fetches() {
+		return p.fetchAccess(r)
+	}
 	a := r.Access
 	if !p.Confined || r.Command == "" {
 		return a

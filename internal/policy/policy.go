@@ -38,6 +38,9 @@ type Policy struct {
 	Enforcer *Enforcer
 
 	wasAuto bool // The mode was made stricter for changes only, so reads run as they do in ModeAuto.
+
+	// delegator is the policy that [Policy.ReadOnly] was made from. It says which hosts may be fetched from.
+	delegator *Policy
 }
 
 // WithoutUndo returns mode auto's policy for a call whose changes could not be taken back.
@@ -48,6 +51,9 @@ func (p Policy) WithoutUndo() Policy {
 
 // ReadOnly returns the policy under which only reads run, and nothing asks.
 func (p Policy) ReadOnly() Policy {
+	if p.delegator == nil {
+		p.delegator = new(p)
+	}
 	p.wasAuto = p.wasAuto || p.Mode == ModeAuto || p.Mode == ModeAll
 	p.Mode, p.Rules = ModeNone, slices.DeleteFunc(slices.Clone(p.Rules), func(r Rule) bool { return r.effect == Allow })
 	return p
@@ -107,6 +113,9 @@ type Finding struct {
 
 // Judge gives the verdict on a request.
 func (p Policy) Judge(r Request) Verdict {
+	if r.fetches() {
+		return p.judgeFetch(r)
+	}
 	j := newJudge(p, r)
 	switch {
 	case r.Command != "":

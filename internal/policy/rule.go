@@ -75,6 +75,8 @@ func (r *Rule) parse() error {
 		return r.parseGlob(readRule, arg)
 	case name == "write", name == "edit":
 		return r.parseGlob(writeRule, arg)
+	case name == "web_fetch", name == "WebFetch":
+		return fmt.Errorf("write network(%s), which covers web_fetch and commands", strings.TrimPrefix(arg, "domain:"))
 	case name == "grep", name == "glob":
 		return fmt.Errorf("write read(%s), which covers every tool that reads", arg)
 	default:

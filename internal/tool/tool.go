@@ -66,6 +66,10 @@ type Action struct {
 	// model gave them.
 	Access sandbox.Access
 
+	// Sends is text that belay would send to the hosts of Access, for a call that has no
+	// command. The gate refuses the call if the text holds a secret or a mask.
+	Sends string
+
 	// Contained promises that the call changes files only through commands in the sandbox.
 	Contained bool
 

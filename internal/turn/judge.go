@@ -53,6 +53,9 @@ func (t *turn) judgeJob(state session.State, j job, files overlay) job {
 	if err := refuseCopiedMask(j, state.Messages); err != nil {
 		return refuse(session.Error, err.Error())
 	}
+	if err := t.refuseOutgoingSecret(j); err != nil {
+		return refuse(session.Error, err.Error())
+	}
 	if t.readOnly && !j.tool.ReadOnly && j.action.Command == "" { // of a command, the policy can tell
 		return refuse(session.Denied, "tool_not_allowed: This subagent may change nothing.")
 	}

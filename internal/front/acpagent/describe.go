@@ -57,7 +57,7 @@ func describe(cwd, tool string, input json.RawMessage) description {
 func kindOf(tool string) acp.ToolKind {
 	return cmp.Or(map[string]acp.ToolKind{
 		"read": acp.ToolKindRead, "write": acp.ToolKindEdit, "edit": acp.ToolKindEdit, "bash": acp.ToolKindExecute,
-		"glob": acp.ToolKindSearch, "grep": acp.ToolKindSearch, "task": acp.ToolKindThink,
+		"glob": acp.ToolKindSearch, "grep": acp.ToolKindSearch, "task": acp.ToolKindThink, "web_fetch": acp.ToolKindFetch,
 	}[tool], acp.ToolKindOther)
 }
 

@@ -13,9 +13,9 @@ import (
 
 // Subject says in a line what a call is about.
 func Subject(input json.RawMessage) string {
-	var in struct{ Command, Pattern, Path, Action, ID, Prompt, Question string }
+	var in struct{ Command, Pattern, Path, URL, Action, ID, Prompt, Question string }
 	_ = json.Unmarshal(input, &in) // fields of other types stay empty
-	subject := strings.TrimSpace(strings.Join([]string{in.Command, in.Pattern, in.Path, in.Action, in.ID, in.Prompt, in.Question}, " "))
+	subject := strings.TrimSpace(strings.Join([]string{in.Command, in.Pattern, in.Path, in.URL, in.Action, in.ID, in.Prompt, in.Question}, " "))
 	// Folded into a space, a line break would make two commands look like one.
 	subject = strings.ReplaceAll(subject, "\n", " ↵ ")
 	return Line(cmp.Or(subject, string(input)), 120)

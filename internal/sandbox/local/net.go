@@ -22,6 +22,15 @@ type User struct {
 	Remotes string
 }
 
+// Egress gives the user's way to other machines from a workspace, by its real path.
+func (u User) Egress(dir string) egress.Options {
+	opts := egress.Options{Env: u.Env, Dir: dir}
+	if u.Logins {
+		opts.Logins = loginOptions(dir, u.Env)
+	}
+	return opts
+}
+
 // gateway is the proxy of one helper's commands.
 type gateway struct {
 	opening sync.Mutex
@@ -44,12 +53,13 @@ func (s *Sandbox) proxyOf(l *link) (*egress.Proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("network: %w", err)
 	}
-	opts := egress.Options{Env: s.user.Env, Dir: s.dir}
-	if opts.Env == nil {
-		opts.Env = s.env
+	user := s.user
+	if user.Env == nil {
+		user.Env = s.env
 	}
-	if s.user.Logins {
-		opts.Logins = s.loginOptions(opts.Env)
+	opts := user.Egress(s.dir)
+	if opts.Logins != nil {
+		opts.Logins.Remotes = s.firstRemotes()
 	}
 	g.proxy = egress.Serve(l.life, listener, opts)
 	return g.proxy, nil

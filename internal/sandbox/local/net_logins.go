@@ -15,9 +15,9 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-func (s *Sandbox) loginOptions(env []string) *login.Options {
-	inWorkspace := func(path string) bool { return sandbox.Holds(s.dir, path) }
-	return &login.Options{Env: env, Remotes: s.firstRemotes(), Run: runOutside, Untrusted: func(path string) bool {
+func loginOptions(dir string, env []string) *login.Options {
+	inWorkspace := func(path string) bool { return sandbox.Holds(dir, path) }
+	return &login.Options{Env: env, Run: runOutside, Untrusted: func(path string) bool {
 		r, _ := trace(path) // It goes as far as it can.
 		return inWorkspace(r.real) || slices.ContainsFunc(r.links, inWorkspace)
 	}}

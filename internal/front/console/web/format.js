@@ -73,7 +73,7 @@ export function argument(input, name) {
  */
 export function subject(input) {
   if (Array.isArray(Object(input).plan)) return plural(Object(input).plan.length, "step");
-  const known = ["command", "pattern", "path", "action", "id", "prompt", "question"].map((name) => argument(input, name));
+  const known = ["command", "pattern", "path", "url", "action", "id", "prompt", "question"].map((name) => argument(input, name));
   return clip((known.filter(Boolean).join(" ") || (JSON.stringify(input) ?? "")).replaceAll("\n", " ↵ "), 200);
 }
 

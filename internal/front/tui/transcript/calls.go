@@ -118,7 +118,7 @@ func (t *Transcript) result(b session.CallFinished, input json.RawMessage, previ
 			if plan := paint.Plan(input, t.Width-2, t.Theme); plan != nil {
 				return prefixed("  ", plan), false
 			}
-		} else if !t.Unfolded && slices.Contains([]string{"read", "glob", "grep"}, b.Tool) {
+		} else if !t.Unfolded && slices.Contains([]string{"read", "glob", "grep", "web_fetch"}, b.Tool) {
 			return nil, true
 		} else if patch := cmp.Or(b.Diff, change(b, input)); patch != "" && !previewed {
 			lines = paint.Diff(patch, t.Width-2, t.Theme)

@@ -1,0 +1,26 @@
+package client
+
+import (
+	"testing"
+
+	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/session"
+)
+
+func TestAKitDecidesWhetherWebFetchIsOffered(t *testing.T) {
+	for name, tt := range map[string]struct {
+		outfit outfit
+		want   int
+	}{
+		"no kit":               {outfit{}, 1},
+		"a list that has it":   {outfit{Kit: kit.Kit{Builtins: &[]string{"WebFetch"}}}, 1},
+		"a list without it":    {outfit{Kit: kit.Kit{Builtins: &[]string{"read", "bash"}}}, 0},
+		"a tool with its name": {outfit{tools: []tool.Tool{{Tool: model.Tool{Name: "web_fetch"}}}}, 0},
+	} {
+		if got := len(new(Client).webTools(session.Settings{}, tt.outfit)); got != tt.want {
+			t.Errorf("%s: got %d tools, want %d", name, got, tt.want)
+		}
+	}
+}

@@ -1,0 +1,267 @@
+package web
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/net/html"
+	"golang.org/x/net/html/atom"
+)
+
+// renderer writes elements as Markdown.
+type renderer struct {
+	page *url.URL
+	base *url.URL // Relative links start from it.
+	out  *writer
+
+	// room is how much more text may be made. Links and margins can make it far longer than its page.
+	room *int
+
+	flat bool // Blocks stay on the line, as they must in a link, a heading or a table's cell.
+}
+
+// take gives what has been written, and starts afresh.
+func (r *renderer) take() string {
+	text := r.out.String()
+	*r.room -= len(text)
+	r.out = &writer{}
+	return text
+}
+
+func (r *renderer) isFull() bool { return r.out.Len() > *r.room }
+
+// flattened gives a renderer to the same place that keeps to one line.
+func (r *renderer) flattened() *renderer {
+	flat := *r
+	flat.flat = true
+	return &flat
+}
+
+// lineOf gives an element's content as one line, and writes nothing.
+func (r *renderer) lineOf(n *html.Node) string {
+	apart := r.flattened()
+	apart.out = &writer{}
+	apart.children(n)
+	return apart.out.String()
+}
+
+func (r *renderer) gap(g gap) {
+	if r.flat {
+		g = min(g, space)
+	}
+	r.out.gap(g)
+}
+
+func (r *renderer) children(n *html.Node) {
+	for child := n.FirstChild; child != nil && !r.isFull(); child = child.NextSibling {
+		if child.Type == html.TextNode {
+			r.out.words(child.Data)
+		} else if child.Type == html.ElementNode && !isUnread(child) {
+			r.gap(gapAround(child.DataAtom))
+			r.element(child)
+			r.gap(gapAround(child.DataAtom))
+		}
+	}
+}
+
+// isUnread reports whether an element holds nothing for a reader. A hidden block is kept, since tabs and folds hide their content so.
+func isUnread(n *html.Node) bool {
+	switch n.DataAtom {
+	case atom.Head, atom.Title, atom.Script, atom.Style, atom.Svg, atom.Canvas, atom.Noembed, atom.Noframes, atom.Datalist, atom.Rp:
+		return true
+	case atom.Template:
+		return !hasAttribute(n, "shadowrootmode")
+	case atom.Span, atom.I, atom.A, atom.Img: // These are icons, and the drawn forms of formulas.
+		return attribute(n, "aria-hidden") == "true"
+	}
+	return false
+}
+
+func gapAround(a atom.Atom) gap {
+	switch a {
+	case atom.P, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6, atom.Pre, atom.Blockquote, atom.Table, atom.Hr,
+		atom.Ul, atom.Ol, atom.Menu, atom.Dl, atom.Figure, atom.Details, atom.Section, atom.Article:
+		return blankLine
+	case atom.Div, atom.Li, atom.Dt, atom.Dd, atom.Tr, atom.Caption, atom.Figcaption, atom.Summary, atom.Address, atom.Center,
+		atom.Main, atom.Nav, atom.Header, atom.Footer, atom.Aside, atom.Form, atom.Fieldset, atom.Legend, atom.Dialog,
+		atom.Br, atom.Iframe, atom.Frame:
+		return lineBreak
+	case atom.Td, atom.Th, atom.Button, atom.Label, atom.Option, atom.Textarea:
+		return space
+	}
+	return noGap
+}
+
+func (r *renderer) element(n *html.Node) {
+	inside := func() { r.children(n) }
+	switch n.DataAtom {
+	case atom.A:
+		r.link(n)
+	case atom.Img:
+		r.image(n)
+	case atom.Iframe, atom.Frame:
+		if target := r.resolve(attribute(n, "src")); target != "" {
+			r.out.put("[" + cmp.Or(oneLine(attribute(n, "title")), "frame") + "](" + target + ")")
+		}
+	case atom.Code, atom.Kbd, atom.Samp, atom.Tt:
+		r.code(n)
+	case atom.Pre:
+		r.codeBlock(n)
+	case atom.Del, atom.S, atom.Strike:
+		r.out.between("~~", "~~", inside)
+	case atom.Sup: // Without a mark, 10<sup>3</sup> would read as 103.
+		r.out.between("^", "", inside)
+	case atom.Math:
+		r.formula(n)
+	case atom.Input:
+		r.checkbox(n)
+	default:
+		r.block(n)
+	}
+}
+
+// block writes an element whose form is in its lines.
+func (r *renderer) block(n *html.Node) {
+	inside := func() { r.children(n) }
+	if r.flat {
+		inside()
+		return
+	}
+	switch n.DataAtom {
+	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		level := int(n.Data[1] - '0')
+		r.out.between(strings.Repeat("#", level)+" ", "", func() { r.flattened().children(n) })
+	case atom.Ol:
+		numberItems(n)
+		inside()
+	case atom.Li:
+		bullet := "- "
+		if number, err := strconv.Atoi(attribute(n, "value")); err == nil {
+			bullet = strconv.Itoa(number) + ". "
+		}
+		r.out.indented(strings.Repeat(" ", len(bullet)), bullet, inside)
+	case atom.Dd:
+		r.out.indented("  ", "", inside)
+	case atom.Blockquote:
+		r.out.indented("> ", "", inside)
+	case atom.Hr:
+		r.out.put("---")
+	case atom.Table:
+		r.table(n)
+	default:
+		inside()
+	}
+}
+
+// numberItems gives each item of an ordered list the value that a browser would show.
+func numberItems(list *html.Node) {
+	next, err := strconv.Atoi(attribute(list, "start"))
+	if err != nil {
+		next = 1
+	}
+	for item := range list.ChildNodes() {
+		if item.DataAtom != atom.Li {
+			continue
+		}
+		if own, err := strconv.Atoi(attribute(item, "value")); err == nil {
+			next = own
+		}
+		item.Attr = []html.Attribute{{Key: "value", Val: strconv.Itoa(next)}}
+		next++
+	}
+}
+
+// resolve makes a link absolute. It gives "" for one that leads nowhere else: a script, inline data or a place in this page.
+func (r *renderer) resolve(link string) string {
+	link = strings.Join(strings.FieldsFunc(link, unicode.IsControl), "") // A browser ignores line breaks and tabs in it.
+	if link == "" || len(link) > maxURL {
+		return ""
+	}
+	reference, err := parseReference(link)
+	if err != nil || reference.Scheme == "javascript" || reference.Scheme == "data" || reference.Scheme == "blob" {
+		return ""
+	}
+	target := r.base.ResolveReference(reference)
+	target.RawQuery = escapeQuery(target.RawQuery)
+	isThisPage := target.Scheme == r.page.Scheme && target.Host == r.page.Host && target.RequestURI() == r.page.RequestURI()
+	if isThisPage {
+		return ""
+	}
+	return target.String()
+}
+
+func (r *renderer) link(n *html.Node) {
+	target := r.resolve(attribute(n, "href"))
+	switch {
+	case target == "" && isPermalink(n):
+	case target == "":
+		r.children(n)
+	case holds(n, atom.Pre, atom.Table, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6): // It is a card, or was never closed.
+		r.children(n)
+		r.gap(space)
+		r.out.put("<" + target + ">")
+	case strings.TrimSpace(textOf(n)) == target:
+		r.children(n)
+	default:
+		r.out.between("[", "]("+target+")", func() { r.flattened().children(n) })
+	}
+}
+
+// isPermalink reports whether a link is only the sign that stands beside a heading.
+func isPermalink(n *html.Node) bool {
+	sign := strings.TrimSpace(textOf(n))
+	return sign == "¶" || sign == "#" || sign == "§" || sign == "🔗"
+}
+
+// holds reports whether an element has one of some kinds inside it.
+func holds(n *html.Node, kinds ...atom.Atom) bool {
+	for d := range n.Descendants() {
+		if slices.Contains(kinds, d.DataAtom) {
+			return true
+		}
+	}
+	return false
+}
+
+// image leaves out one whose empty description marks it as decoration.
+func (r *renderer) image(n *html.Node) {
+	description := oneLine(attribute(n, "alt"))
+	source := cmp.Or(r.resolve(attribute(n, "data-src")), r.resolve(attribute(n, "src")))
+	switch {
+	case description == "" && (source == "" || hasAttribute(n, "alt")):
+	case source == "":
+		r.out.put("![" + description + "]")
+	default:
+		r.out.put("![" + description + "](" + source + ")")
+	}
+}
+
+// formula prefers the TeX that a formula was made from.
+func (r *renderer) formula(n *html.Node) {
+	tex := attribute(n, "alttext")
+	for d := range n.Descendants() {
+		if tex == "" && d.DataAtom == atom.Annotation && strings.Contains(attribute(d, "encoding"), "tex") {
+			tex = textOf(d)
+		}
+	}
+	if tex == "" {
+		r.out.words(textOf(n))
+		return
+	}
+	r.out.put("$" + oneLine(tex) + "$")
+}
+
+// checkbox writes the state of an item in a list of tasks. Elsewhere, checkboxes mostly work menus.
+func (r *renderer) checkbox(n *html.Node) {
+	switch {
+	case attribute(n, "type") != "checkbox" || !hasAttribute(n, "disabled"):
+	case hasAttribute(n, "checked"):
+		r.out.words("[x] ")
+	default:
+		r.out.words("[ ] ")
+	}
+}
