@@ -67,6 +67,7 @@ func (b CallStarted) decide(s *State, _ time.Time) ([]Body, error) {
 
 func (b CallStarted) apply(s *State) {
 	s.updateCall(b.Call, func(c *Call) { c.Started = &b })
+	s.books().WorkedSinceSurvey = true
 }
 
 // CallFinished is a call's one result. A call that was refused has a result
@@ -118,10 +119,10 @@ func (b CallFinished) apply(s *State) {
 		s.my.Plan = b.Output
 	}
 	if b.Seen != "" {
-		if s.my.Seen == nil {
-			s.my.Seen = map[string]string{}
+		if s.books().Seen == nil {
+			s.books().Seen = map[string]string{}
 		}
-		s.my.Seen[b.Path] = b.Seen
+		s.books().Seen[b.Path] = b.Seen
 	}
 	// A command that kills belay each time it is tried is no progress.
 	if b.Status != Unknown {

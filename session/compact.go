@@ -100,7 +100,7 @@ func (b ContextCompacted) apply(s *State) {
 	s.books().Origins = slices.Concat([]int64{0}, s.books().Origins[i:])
 
 	// The provider's cache is lost in any case.
-	s.System, s.books().Measured, s.books().CompactionDue, s.Turn.Hooks = s.my.Instructions, books.Measurement{}, false, nil
+	s.System, s.books().Measured, s.books().CompactionDue, s.Turn.Hooks = s.systemPrompt(), books.Measurement{}, false, nil
 	if b.Usage != (model.Usage{}) {
 		s.spend(b.Usage)
 	}

@@ -30,7 +30,7 @@ func (b InstructionsLoaded) apply(s *State) {
 	s.my.Instructions = b.Text
 	// An external agent is given System when it has no context yet.
 	if len(s.Messages) == 0 || s.Settings.Agent != "" {
-		s.System = b.Text
+		s.System = s.systemPrompt()
 	}
 	if len(s.Messages) > 0 && (s.Settings.Agent == "" || s.books().Agent.ID != "") {
 		s.note("Your instructions have changed. These replace them:\n\n" + b.Text)

@@ -139,6 +139,7 @@ var decoders = map[string]func([]byte) (Body, error){
 	HookFinished{}.Type():        decode[HookFinished],
 	FilesChanged{}.Type():        decode[FilesChanged],
 	WorkspaceScanned{}.Type():    decode[WorkspaceScanned],
+	WorkspaceSurveyed{}.Type():   decode[WorkspaceSurveyed],
 	WorkspaceMoved{}.Type():      decode[WorkspaceMoved],
 	CheckpointTaken{}.Type():     decode[CheckpointTaken],
 	CheckpointSkipped{}.Type():   decode[CheckpointSkipped],

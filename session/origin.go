@@ -43,7 +43,7 @@ type Imported struct {
 func (Imported) Type() string { return "session.imported" }
 
 func (b Imported) apply(s *State) {
-	s.Settings, s.Grants, s.Queue, s.books().Measured, s.my.Seen = b.Settings, nil, nil, books.Measurement{}, nil
+	s.Settings, s.Grants, s.Queue, s.books().Measured, s.books().Seen = b.Settings, nil, nil, books.Measurement{}, nil
 	s.Turn.Model, s.Turn.Calls, s.Turn.Hooks = b.Settings.Model, slices.Clone(s.Turn.Calls), nil
 	s.books().Agent, s.books().Place = books.Agent{}, books.Place{}
 	s.books().Folder = ""

@@ -56,11 +56,11 @@ func (s *State) relocate(dir string) {
 	if dir == s.Settings.Dir {
 		return
 	}
-	seen := make(map[string]string, len(s.my.Seen))
-	for path, fingerprint := range s.my.Seen {
+	seen := make(map[string]string, len(s.books().Seen))
+	for path, fingerprint := range s.books().Seen {
 		if rest, inside := strings.CutPrefix(path, s.Settings.Dir+"/"); inside {
 			seen[dir+"/"+rest] = fingerprint
 		}
 	}
-	s.my.Seen, s.Settings.Dir = seen, dir
+	s.books().Seen, s.Settings.Dir = seen, dir
 }

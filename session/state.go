@@ -49,15 +49,16 @@ func (t *Turn) books() *books.Turn     { return books.OfTurn(t) }
 // memory is the part of a State that only this package reads. Its fields are
 // exported for the sake of snapshots.
 type memory struct {
-	Instructions string   // the latest; System keeps the first
-	Notes        []string // for the model, waiting for a place in Messages
-	Background   bool     // a call left processes running
-	Plan         string   // as update_plan last gave it
-	Spent        bool     // whether Usage holds anything
-	Keys         []string // of the latest prompts
-	Journal      string   // the last that a [FilesChanged] named
-	CallIDs      map[string]bool
-	Seen         map[string]string
+	Instructions   string // the latest; System keeps the first
+	Briefing       string // the one in System
+	LatestBriefing string
+	Notes          []string // for the model, waiting for a place in Messages
+	Background     bool     // a call left processes running
+	Plan           string   // as update_plan last gave it
+	Spent          bool     // whether Usage holds anything
+	Keys           []string // of the latest prompts
+	Journal        string   // the last that a [FilesChanged] named
+	CallIDs        map[string]bool
 }
 
 // Turn is the state of one turn.
@@ -181,7 +182,7 @@ func (s *State) Runnable() bool {
 }
 
 // Seen returns the fingerprint of a file as the model last saw it, if it has.
-func (s *State) Seen(path string) string { return s.my.Seen[path] }
+func (s *State) Seen(path string) string { return s.books().Seen[path] }
 
 // call finds a call of the last step that has no result yet.
 func (s *State) call(id string) (Call, error) {

@@ -15,8 +15,14 @@ type Session struct {
 	Place         Place
 	Folder        string // the identity of the workspace, as the last turn found it
 	Agent         Agent
-	Loaded        []string // the tools that were loaded on demand, newest first
-	ServerNotes   []ServerNote
+
+	// Seen has, by real path, a fingerprint of each file as the model last saw it.
+	Seen map[string]string
+
+	Survey            Survey   // the latest
+	WorkedSinceSurvey bool     // a call has started since then
+	Loaded            []string // the tools that were loaded on demand, newest first
+	ServerNotes       []ServerNote
 }
 
 // ServerNote is what the model was last told about an MCP server.

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/instructions"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/skill"
+	"github.com/belay/belay/internal/surroundings"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/session"
@@ -65,6 +67,15 @@ func (c *Client) briefing(box sandbox.Sandbox, s session.Settings, o outfit) (fu
 		}
 		return loaded
 	}, set.Tools(forced), nil
+}
+
+// surroundings gives the place that a session's model is briefed on.
+func (c *Client) surroundings(box sandbox.Sandbox, s session.Settings) *surroundings.Place {
+	machine := surroundings.RemoteMachine
+	if !config.IsRemote(s.Sandbox) {
+		machine = surroundings.ThisMachine(local.Shell(c.env))
+	}
+	return &surroundings.Place{Files: sandbox.Host(box), Env: c.env, Excludes: c.excludes(), Machine: machine}
 }
 
 // force finds the skills that the user has named.

@@ -49,7 +49,7 @@ func TestKitCallbacks(t *testing.T) {
 	how := func(how string) belaytest.Reply { return belaytest.Call("user", args{"how": how}) }
 	f := setUpKit(t, client.Options{Model: inTurn(
 		belaytest.Call("user", args{"note": "x", "to": args{"id": "mine", "k": 1, "note": "x"}}),
-		how("text"), how("json"), how("fail"), how("move"), how("long"), belaytest.Call("user", args{"how": 1}),
+		how("text"), how("json"), how("fail"), how("move"), how("long"), belaytest.Call("user", args{"how": true}),
 		belaytest.Call("slow", args{"how": "hang"}), belaytest.Call("lost", args{}),
 		belaytest.Call("direct", args{"id": "a/b c..d", "fixed": "mine", "q": 1}), belaytest.Call("direct", args{"id": ".."}),
 	)})

@@ -220,6 +220,9 @@ func (c *Client) equip(parts *turn.Parts, s session.Settings, o outfit, delegate
 		tools = append(tools, slices.DeleteFunc(builtins(parts.Policy.Confined && !config.IsRemote(s.Sandbox), delegates), func(t tool.Tool) bool { return !o.Offers(t.Name) })...)
 	}
 	parts.Instructions = brief
+	if slices.ContainsFunc(tools, func(t tool.Tool) bool { return t.Builtin }) {
+		parts.Place = c.surroundings(parts.Sandbox, s)
+	}
 	parts.Tools, err = o.equip(explainWithheld(tools, o.withheld))
 	return err
 }

@@ -10,13 +10,16 @@ import (
 
 // grants gives all that has been granted to a turn's session, to those above it, and to its project.
 // The project's are looked up each time, since another process may give or revoke one.
-func (t *turn) grants() (covers []string) {
-	for heir := t; heir != nil; heir = heir.parent {
-		for _, grant := range heir.State().Grants {
-			covers = append(covers, grant.Covers...)
-		}
+func (t *turn) grants() []string { return t.owner.grants(t.Parts) }
+
+func (o *Owner) grants(parts Parts) (covers []string) {
+	for _, grant := range o.State().Grants {
+		covers = append(covers, grant.Covers...)
 	}
-	kept, _ := t.top().Project.List() // A damaged grant allows nothing, and "belay grants" names it.
+	if o.parent != nil {
+		return append(covers, o.parent.grants()...)
+	}
+	kept, _ := parts.Project.List() // A damaged grant allows nothing, and "belay grants" names it.
 	for _, grant := range kept {
 		covers = append(covers, grant.Covers...)
 	}

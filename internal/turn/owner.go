@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/surroundings"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
@@ -66,6 +67,9 @@ type Parts struct {
 
 	// Instructions reads the standing instructions. It is called for each turn.
 	Instructions func() session.InstructionsLoaded
+
+	// Place is what the model is briefed on. It is nil if the model has no tools that act there.
+	Place *surroundings.Place
 }
 
 // Owner holds the right to run one session's effects.
@@ -159,7 +163,21 @@ func (o *Owner) Fail(ctx context.Context, why string) error {
 func (o *Owner) Begin(ctx context.Context, parts Parts, begin session.Begin) error {
 	o.Hold(parts.Secrets)
 	o.Follow(parts.Variables, begin.Prompt)
-	return o.doAll(ctx, session.BackgroundEnded{}, parts.Instructions(), o.placed(begin))
+	if err := o.Do(ctx, session.BackgroundEnded{}); err != nil {
+		return err
+	}
+	return o.open(ctx, parts, begin)
+}
+
+// open brings what the model knows up to date, and starts a turn.
+func (o *Owner) open(ctx context.Context, parts Parts, begin session.Begin) error {
+	if err := o.Do(ctx, parts.Instructions()); err != nil {
+		return err
+	}
+	if err := o.brief(ctx, parts); err != nil {
+		return err
+	}
+	return o.Do(ctx, o.placed(begin))
 }
 
 // placed adds where a turn begins.
@@ -231,20 +249,11 @@ func (o *Owner) Run(ctx context.Context, parts Parts, rest *Rest) (err error) {
 		if len(s.Queue) == 0 || ctx.Err() != nil || parts.Drain != nil && parts.Drain.Err() != nil || parts.Stale != nil && parts.Stale() {
 			return nil
 		}
-		err := o.doAll(context.WithoutCancel(ctx), parts.Instructions(), o.placed(session.Begin{}))
+		err := o.open(context.WithoutCancel(ctx), parts, session.Begin{})
 		if errors.Is(err, session.ErrNoTurn) {
 			return nil // the queue was dropped just now
 		} else if err != nil {
 			return err
 		}
 	}
-}
-
-func (o *Owner) doAll(ctx context.Context, cmds ...session.Command) error {
-	for _, cmd := range cmds {
-		if err := o.Do(ctx, cmd); err != nil {
-			return err
-		}
-	}
-	return nil
 }

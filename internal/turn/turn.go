@@ -109,7 +109,7 @@ func (o *Owner) run(ctx context.Context, parts Parts) ([]session.ApprovalRequest
 			continue
 		}
 		// This is the one place where a running turn ends.
-		end := ending(ctx, cmp.Or(hookErr, t.finishChanges(), err))
+		end := ending(ctx, cmp.Or(hookErr, t.finishChanges(), t.surveyWork(), err))
 		return nil, t.cutShort(func(p session.Partial) session.Command {
 			end.Partial = p
 			return end

@@ -440,7 +440,7 @@ export interface components {
             /** Format: int64 */
             status: number;
         };
-        Event: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["ToolsLoadedEvent"] | components["schemas"]["ToolsNotedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"];
+        Event: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["ToolsLoadedEvent"] | components["schemas"]["ToolsNotedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceSurveyedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"];
         EventPage: {
             items: components["schemas"]["Event"][];
             /** @description If there may be more, what to send as after */
@@ -1093,6 +1093,10 @@ export interface components {
             /** @description If there may be more, what to send as after */
             next?: string;
         };
+        StampedFile: {
+            path: string;
+            stamp?: string;
+        };
         StepFinishedEvent: {
             continues?: boolean;
             /** Format: int64 */
@@ -1168,6 +1172,17 @@ export interface components {
             items: components["schemas"]["Summary"][];
             /** @description If there may be more, what to send as after */
             next?: string;
+        };
+        Survey: {
+            branch?: string;
+            date: string;
+            files?: components["schemas"]["StampedFile"][];
+            folder: string;
+            head?: string;
+            limits: string;
+            /** Format: date-time */
+            time: string;
+            uncommitted?: string;
         };
         Tool: {
             description: string;
@@ -1355,7 +1370,7 @@ export interface components {
             warnings: string[];
         };
         /** @description The data of a message in a stream. An event's id is its seq, and a delta has none. */
-        Update: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["ToolsLoadedEvent"] | components["schemas"]["ToolsNotedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"] | components["schemas"]["Delta"];
+        Update: components["schemas"]["ConfiguredEvent"] | components["schemas"]["InstructionsLoadedEvent"] | components["schemas"]["ForkedEvent"] | components["schemas"]["ImportedEvent"] | components["schemas"]["InputQueuedEvent"] | components["schemas"]["InputDeliveredEvent"] | components["schemas"]["InputDroppedEvent"] | components["schemas"]["TurnStartedEvent"] | components["schemas"]["TurnParkedEvent"] | components["schemas"]["TurnResumedEvent"] | components["schemas"]["CancelRequestedEvent"] | components["schemas"]["TurnFinishedEvent"] | components["schemas"]["AgentPromptedEvent"] | components["schemas"]["StepRetriedEvent"] | components["schemas"]["StepFinishedEvent"] | components["schemas"]["StepNudgedEvent"] | components["schemas"]["ModelSwitchedEvent"] | components["schemas"]["AnswerRejectedEvent"] | components["schemas"]["UsageRecordedEvent"] | components["schemas"]["ApprovalRequestedEvent"] | components["schemas"]["ApprovalResolvedEvent"] | components["schemas"]["GrantRevokedEvent"] | components["schemas"]["CallStartedEvent"] | components["schemas"]["CallFinishedEvent"] | components["schemas"]["BackgroundEndedEvent"] | components["schemas"]["HookFinishedEvent"] | components["schemas"]["WarnedEvent"] | components["schemas"]["ToolsLoadedEvent"] | components["schemas"]["ToolsNotedEvent"] | components["schemas"]["CompactionRequestedEvent"] | components["schemas"]["ContextCompactedEvent"] | components["schemas"]["ReasoningDroppedEvent"] | components["schemas"]["ImagesDroppedEvent"] | components["schemas"]["DocumentsDroppedEvent"] | components["schemas"]["FilesChangedEvent"] | components["schemas"]["WorkspaceScannedEvent"] | components["schemas"]["WorkspaceSurveyedEvent"] | components["schemas"]["WorkspaceMovedEvent"] | components["schemas"]["CheckpointTakenEvent"] | components["schemas"]["CheckpointSkippedEvent"] | components["schemas"]["UndoStartedEvent"] | components["schemas"]["UndoFinishedEvent"] | components["schemas"]["ContextRestoredEvent"] | components["schemas"]["SandboxOpenedEvent"] | components["schemas"]["SandboxClosedEvent"] | components["schemas"]["SandboxDivergedEvent"] | components["schemas"]["WorkspacePlacedEvent"] | components["schemas"]["Delta"];
         Upload: {
             data: string;
         };
@@ -1461,6 +1476,21 @@ export interface components {
             type: "workspace.scanned";
             unsettled?: boolean;
         };
+        WorkspaceSurveyedEvent: {
+            briefing: string;
+            note?: string;
+            /** Format: int64 */
+            seq: number;
+            session: string;
+            survey: components["schemas"]["Survey"];
+            /** Format: date-time */
+            time: string;
+            /**
+             * @description discriminator enum property added by openapi-typescript
+             * @enum {string}
+             */
+            type: "workspace.surveyed";
+        };
     };
     responses: never;
     parameters: never;
@@ -1518,5 +1548,6 @@ export const updateTypes: readonly string[] = [
     "warning",
     "workspace.moved",
     "workspace.placed",
-    "workspace.scanned"
+    "workspace.scanned",
+    "workspace.surveyed"
 ];

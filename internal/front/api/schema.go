@@ -20,7 +20,7 @@ func bodies() []session.Body {
 		session.CallStarted{}, session.CallFinished{}, session.BackgroundEnded{}, session.HookFinished{}, session.Warned{},
 		session.ToolsLoaded{}, session.ToolsNoted{},
 		session.CompactionRequested{}, session.ContextCompacted{}, session.ReasoningDropped{}, session.ImagesDropped{}, session.DocumentsDropped{},
-		session.FilesChanged{}, session.WorkspaceScanned{}, session.WorkspaceMoved{},
+		session.FilesChanged{}, session.WorkspaceScanned{}, session.WorkspaceSurveyed{}, session.WorkspaceMoved{},
 		session.CheckpointTaken{}, session.CheckpointSkipped{}, session.UndoStarted{}, session.UndoFinished{}, session.ContextRestored{},
 		session.SandboxOpened{}, session.SandboxClosed{}, session.SandboxDiverged{}, session.WorkspacePlaced{},
 	}

@@ -687,6 +687,11 @@ class SignIn(TypedDict):
     expires: str
 
 
+class StampedFile(TypedDict):
+    path: str
+    stamp: NotRequired[str]
+
+
 class StepNudgedEvent(TypedDict):
     note: str
     seq: int
@@ -731,6 +736,17 @@ class SummaryPage(TypedDict):
     """
     If there may be more, what to send as after
     """
+
+
+class Survey(TypedDict):
+    branch: NotRequired[str]
+    date: str
+    files: NotRequired[list[StampedFile]]
+    folder: str
+    head: NotRequired[str]
+    limits: str
+    time: str
+    uncommitted: NotRequired[str]
 
 
 class Tool(TypedDict):
@@ -942,6 +958,16 @@ class WorkspaceScannedEvent(TypedDict):
     unsettled: NotRequired[bool]
 
 
+class WorkspaceSurveyedEvent(TypedDict):
+    briefing: str
+    note: NotRequired[str]
+    seq: int
+    session: str
+    survey: Survey
+    time: str
+    type: Literal["workspace.surveyed"]
+
+
 class ApprovalPage(TypedDict):
     items: list[ApprovalRequestedEvent]
     next: NotRequired[str]
@@ -1139,6 +1165,7 @@ Event: TypeAlias = (
     | DocumentsDroppedEvent
     | FilesChangedEvent
     | WorkspaceScannedEvent
+    | WorkspaceSurveyedEvent
     | WorkspaceMovedEvent
     | CheckpointTakenEvent
     | CheckpointSkippedEvent
@@ -1355,6 +1382,7 @@ Update: TypeAlias = (
     | DocumentsDroppedEvent
     | FilesChangedEvent
     | WorkspaceScannedEvent
+    | WorkspaceSurveyedEvent
     | WorkspaceMovedEvent
     | CheckpointTakenEvent
     | CheckpointSkippedEvent

@@ -1,0 +1,68 @@
+package turn
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/books"
+	"github.com/belay/belay/internal/surroundings"
+)
+
+// brief comes before a turn begins. It tells the model where it is or, later in a session, what has changed there.
+func (o *Owner) brief(ctx context.Context, parts Parts) error {
+	state := o.State()
+	if parts.Place == nil || state.Turn.Open {
+		return nil
+	}
+	rules, seen := o.bounds(parts)
+	if len(state.Messages) == 0 {
+		return o.Do(ctx, parts.Place.Survey(ctx, rules, seen))
+	}
+
+	kept := books.Of(&state)
+	surveyed := parts.Place.Compare(ctx, rules, seen, kept.Survey, kept.WorkedSinceSurvey)
+	earlier := kept.Survey
+	earlier.Time = surveyed.Survey.Time
+	if surveyed.Note == "" && !kept.WorkedSinceSurvey && reflect.DeepEqual(earlier, surveyed.Survey) {
+		return nil
+	}
+	return o.Do(ctx, surveyed)
+}
+
+// surveyWork comes before a turn ends, so that the next can tell the person's changes from this one's.
+func (t *turn) surveyWork() error {
+	state := t.State()
+	kept := books.Of(&state)
+	if t.Place == nil || t.parent != nil || !kept.WorkedSinceSurvey {
+		return nil
+	}
+	rules, seen := t.owner.bounds(t.Parts)
+	surveyed := t.Place.Survey(t.writing, rules, seen)
+
+	// The day and the branch may have changed during the turn without the model's knowing, so the next turn tells it.
+	surveyed.Survey.Date = kept.Survey.Date
+	if surveyed.Survey.Branch != kept.Survey.Branch {
+		surveyed.Survey.Head = kept.Survey.Head
+	}
+	return t.Record(surveyed)
+}
+
+// bounds gives what the policy allows, and the files that the model knows, by their paths on this machine.
+func (o *Owner) bounds(parts Parts) (rules surroundings.Rules, seen []string) {
+	here, there := parts.Place.Files.Dir(), parts.Sandbox.Dir()
+	hides := parts.Policy.Hides()
+	rules.Hides = func(real string) bool { return hides(there + strings.TrimPrefix(real, here)) }
+	rules.Limits = parts.Policy.Describe(o.grants(parts), here != there)
+
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, path := range slices.Sorted(maps.Keys(books.Of(&o.state).Seen)) {
+		if rest, ok := strings.CutPrefix(path, there); ok {
+			seen = append(seen, here+rest)
+		}
+	}
+	return rules, seen
+}
