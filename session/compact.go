@@ -83,6 +83,9 @@ func (b ContextCompacted) apply(s *State) {
 		text += "\n\nYour plan:\n" + s.my.Plan
 	}
 	i, _ := slices.BinarySearch(s.books().Origins, b.FirstKept)
+	if s.my.LatestBriefing != s.my.Briefing { // The notes that brought it up to date are going.
+		text += "\n\n" + s.my.LatestBriefing
+	}
 	text += s.serverNotesBeyond(s.Messages[i:]) + "</belay>"
 	var images []model.Image
 	for _, said := range s.Turn.my.Said {

@@ -33,5 +33,6 @@ func (b ContextRestored) apply(s *State) {
 	s.Messages, s.books().Origins = slices.Concat(s.Messages[:b.Keep], b.Messages), slices.Concat(s.books().Origins[:b.Keep], b.Origins)
 	s.my.Plan, s.my.Notes, s.books().Seen, s.books().Agent = b.Plan, b.Notes, nil, books.Agent{}
 	s.System, s.books().Measured = s.systemPrompt(), books.Measurement{} // the note that changed them may have gone
+	s.books().Survey.Untell()
 	s.forgetLostServerNotes()
 }

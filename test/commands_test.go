@@ -78,11 +78,11 @@ func TestBadCallsAreExplainedToTheModel(t *testing.T) {
 		call  call
 		cause []string
 	}{
-		{call{Tool: "shell", Input: "{}"}, []string{`no tool named "shell"`, "bash"}},
+		{call{Tool: "browse", Input: "{}"}, []string{`no tool named "browse"`, "bash"}},
 		{call{Tool: "write", Input: `{"path": "a", "content": "cut`}, []string{"cut off"}},
 		{use("write", args{"path": "a"}), []string{"content"}},
 		{use("read", args{"path": "text", "limit": "all"}), []string{"limit", "integer"}},
-		{use("bash", args{"command": "touch a", "cwd": "/"}), []string{"cwd"}},
+		{use("bash", args{"command": "touch a", "user": "root"}), []string{"user", "The schema of bash"}},
 		{read("missing"), []string{"missing does not exist"}},
 		{read("binary"), []string{"binary is a binary file"}},
 	}

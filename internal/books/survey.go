@@ -19,6 +19,9 @@ type Survey struct {
 	Files []StampedFile `json:"files,omitempty"`
 }
 
+// Untell has the next survey tell the model every fact again, for when the notes that told it may have gone.
+func (s *Survey) Untell() { s.Date, s.Limits, s.Head, s.Uncommitted = "", "", "", "" }
+
 // StampedFile has a stamp that changes when the file does, and is empty if there is no file.
 type StampedFile struct {
 	Path  string `json:"path"`

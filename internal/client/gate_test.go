@@ -18,7 +18,7 @@ import (
 )
 
 func TestBadCallsGetErrorsAndTheTurnGoesOn(t *testing.T) {
-	step := belaytest.Call("nope", args{}).Call("read", args{}).Call("read", args{"path": 7}).Call("boom", args{}).
+	step := belaytest.Call("nope", args{}).Call("read", args{}).Call("read", args{"path": true}).Call("boom", args{}).
 		Call("read", args{"path": "f", "limit": nil})
 	step.Parts = append(step.Parts, model.Part{Kind: model.Call, Tool: "write", Text: `{"path":"x","cont`})
 	boom := funcTool("boom", false, func(context.Context, tool.Call) (tool.Result, error) { panic("oops") })

@@ -189,7 +189,7 @@ func TestALateWatcherGetsTheReplySoFar(t *testing.T) {
 		var seen string
 		var wg sync.WaitGroup
 		wg.Go(func() {
-			for u := range f.Watch(ctx, "s", 2) {
+			for u := range f.Watch(ctx, "s", 3) {
 				if d, ok := u.(session.Delta); ok {
 					seen += fmt.Sprint(" ", d.Phase, ":", d.Text)
 				} else if e, ok := u.(session.Event); ok {

@@ -61,7 +61,7 @@ func (p Place) Compare(ctx context.Context, rules Rules, seen []string, earlier 
 		}
 	}
 	if len(news) > 0 {
-		surveyed.Note = "This is different since your last turn.\n" + strings.Join(news, "\n")
+		surveyed.Note = "As this turn begins, this may be new to you.\n" + strings.Join(news, "\n")
 	}
 	return surveyed
 }
@@ -78,6 +78,6 @@ func (p Place) survey(ctx context.Context, rules Rules, seen []string) (session.
 	}
 	facts := []string{survey.Date, p.Machine, survey.Limits, survey.Head, survey.Uncommitted, describeTopLevel(top)}
 	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
-	briefing := "Your surroundings, before your calls:\n" + strings.Join(facts, "\n")
+	briefing := "Your surroundings, before your latest calls:\n" + strings.Join(facts, "\n")
 	return session.WorkspaceSurveyed{Briefing: briefing, Survey: survey}, checkout
 }
