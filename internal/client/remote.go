@@ -41,7 +41,7 @@ func (c *Client) place(id string, cfg *config.Config, s session.Settings, host s
 	} else if m.name, err = c.machineName(id); err != nil {
 		return nil, err
 	}
-	r := replica.New(replica.Options{Local: changes.Scans, Host: host, Dir: remote.Workspace(m.folder()), Env: c.personalEnv, Passed: c.passedEnv(cfg, s), Open: m.open})
+	r := replica.New(replica.Options{Local: changes.Scans, Host: host, Dir: remote.Workspace(m.folder()), Env: c.personalEnv, Passed: c.passedEnv(cfg, s), Outputs: c.outputDir(id), Open: m.open})
 	changes.Remote = r
 	rules.Files, rules.Env, rules.Confined = r, []string{"HOME=" + remote.Home(m.folder())}, def.Isolated
 	rules.Watched, rules.Enforcer = nil, nil

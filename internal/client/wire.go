@@ -144,6 +144,8 @@ func (c *Client) gate(id string, cfg *config.Config, s session.Settings, o outfi
 	parts := turn.Parts{Sandbox: box, Policy: rules, Project: c.project(s), Veto: o.veto(), Source: servers, Hooks: hooks, Changes: changes, Responder: c.opts.Responder, Secrets: cfg.Secrets}
 	parts.Variables = c.variables(cfg, s)
 	parts.Shelve = host.Shelve
+	parts.Outputs = c.outputFolder(id, box)
+	parts.Policy.Outputs = parts.Outputs.Seen
 	stop := func() (err error) {
 		if servers != nil {
 			err = servers.Close()
@@ -187,13 +189,14 @@ func (c *Client) guard(id string, cfg *config.Config, s session.Settings, watch 
 	}
 	env := c.commandEnv(cfg, s)
 	user := c.user(s)
-	var made, shelf string
+	var made, shelf, outputs string
 	if id != "" {
 		made, shelf = c.saved().Session(id).Made(), c.saved().Session(id).Shelf()
 		user.Remotes = c.saved().Session(id).Remotes()
+		outputs = c.outputDir(id)
 	}
 	box, err := local.New(local.Options{
-		Dir: s.Dir, Env: env, User: user, Confine: confined, Private: private, Limits: cfg.Limits(),
+		Dir: s.Dir, Env: env, User: user, Confine: confined, Private: private, Outputs: outputs, Limits: cfg.Limits(),
 		Watcher: watch, NoListener: cfg.NoWatch, GitNotes: c.paths.Home + "/git-guard", Made: made, Shelf: shelf,
 	})
 	if err != nil {

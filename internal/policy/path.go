@@ -22,6 +22,10 @@ func (j *judge) path(at place, write bool) piece {
 		grant:   pathGrant(at, write, ""),
 		match:   func(r Rule) match { return matchIf(j.covers(r, at, write)) },
 	}
+	if !write && j.isOutput(at) {
+		p.runs = "it reads the session's own output"
+		return p
+	}
 	if dir := j.private(at); dir != "" {
 		p.forbidden = dir + " is belay's own folder, which no call may touch"
 	} else if write {

@@ -140,8 +140,14 @@ func (j *judge) private(at place) string {
 	return ""
 }
 
+// isOutput reports whether a place is in the folder of the session's long outputs.
+func (j *judge) isOutput(at place) bool { return j.Outputs != "" && sandbox.Holds(j.Outputs, at.path) }
+
 // userCredential reports whether a place is among [sandbox.Credentials].
 func (j *judge) userCredential(at place) bool {
+	if j.isOutput(at) { // That list has belay's default home.
+		return false
+	}
 	holds := func(dir string) bool { return j.holds(dir, at) }
 	if at.inside {
 		// Nearly every path is here, and this spares it from resolving the whole list.

@@ -29,6 +29,7 @@ type Policy struct {
 	Files    sandbox.Files // the workspace, and the way to resolve paths
 	Env      []string      // the user's, as KEY=value: it says where the home and credentials are
 	Private  []string      // belay's own folders, which no call may touch
+	Outputs  string        // the real path of the folder with the session's long outputs, which calls may read wherever it is
 
 	// Watched reports whether each write of a command is put to the Enforcer, and saved for an
 	// undo, before it is made. It is called only when a verdict depends on it, and may be nil.

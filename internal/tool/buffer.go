@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/belay/belay/internal/screen"
 )
 
 // Buffer keeps the head and the tail of a stream in bounded memory.
@@ -43,19 +46,46 @@ func add[T string | []byte](b *Buffer, p T) {
 // Total is the number of bytes written.
 func (b *Buffer) Total() int64 { return b.total }
 
-// String returns what was kept as valid UTF-8, and says how much was not.
-func (b *Buffer) String() string {
-	head, tail := b.head, b.tail[max(0, len(b.tail)-b.half):]
+// Clone returns a buffer with the same content, which shares nothing with this one.
+func (b *Buffer) Clone() *Buffer {
+	return &Buffer{half: b.half, head: bytes.Clone(b.head), tail: bytes.Clone(b.tail), total: b.total}
+}
+
+// Ends gives what was kept. If some was not, the cuts are between lines where that loses little, and else between characters.
+func (b *Buffer) Ends() (head, tail string) {
+	head, tail = string(b.head), string(b.tail[max(0, len(b.tail)-b.half):])
 	if b.total == int64(len(head)+len(tail)) {
-		return strings.ToValidUTF8(string(head)+string(tail), "\uFFFD")
+		return head + tail, ""
 	}
-	// Cut between lines where that loses little.
-	if i := bytes.LastIndexByte(head, '\n'); i >= len(head)/2 {
+	if i := strings.LastIndexByte(head, '\n'); i >= len(head)/2 {
 		head = head[:i]
 	}
-	if i := bytes.IndexByte(tail, '\n'); i >= 0 && i < len(tail)/2 {
+	for i := max(0, len(head)-utf8.UTFMax+1); i < len(head); i++ {
+		if !utf8.FullRuneInString(head[i:]) {
+			head = head[:i]
+		}
+	}
+	if i := strings.IndexByte(tail, '\n'); i >= 0 && i < len(tail)/2 {
 		tail = tail[i+1:]
 	}
+	for i := 1; i < utf8.UTFMax && tail != "" && !utf8.RuneStart(tail[0]); i++ {
+		tail = tail[1:]
+	}
+	return head, tail
+}
+
+// String returns what was kept as valid UTF-8 with no NUL, and says how much was not.
+func (b *Buffer) String() string { return b.Noted("") }
+
+// Noted is String with a line of the caller's where the middle is left out, if it is.
+func (b *Buffer) Noted(note string) string {
+	head, tail := b.Ends()
 	omitted := b.total - int64(len(head)+len(tail))
-	return strings.ToValidUTF8(fmt.Sprintf("%s\n[... %d bytes omitted ...]\n%s", head, omitted, tail), "\uFFFD")
+	if omitted == 0 {
+		return screen.Escape(head)
+	}
+	if note != "" {
+		note += "\n"
+	}
+	return screen.Escape(fmt.Sprintf("%s\n[... %d bytes omitted ...]\n%s%s", head, omitted, note, tail))
 }

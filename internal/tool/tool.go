@@ -142,17 +142,29 @@ type Call struct {
 	// Seen is the [Result.Seen] of the session's last call that gave one for Path.
 	Seen string
 
-	// Output takes text as it is produced. It is shown live, saved against a
-	// crash and cut to a head and a tail, and it begins the call's result.
+	// Output takes text as it is produced, as a terminal would. It is shown live, saved
+	// against a crash and cut to a head and a tail, and it begins the call's result.
 	Output io.Writer
+
+	// Collect gives a place for output that outlasts the call.
+	Collect func() Collector
 
 	// Progress is shown and not kept. It may be nil.
 	Progress func(model.Progress)
 }
 
+// Collector treats output as [Call.Output] does, for the results of later calls. It is not safe for concurrent use.
+type Collector interface {
+	io.Writer
+
+	// Take gives what has come since the last time. Until the output has
+	// ended, it holds back an end that could be a part of a character or a secret.
+	Take(ended bool) string
+}
+
 // Result is what a call returns. It counts even beside an error.
 type Result struct {
-	Text   string // follows what was written to [Call.Output]; cut past [MaxText]
+	Text   string // follows what was written to [Call.Output]; past [MaxText] it is cut, and kept whole in a file
 	Images []model.Image
 
 	// Documents are PDFs. Not every model is shown them, so Text must say what to do without.

@@ -34,10 +34,10 @@ type drafts struct {
 
 	mu              sync.Mutex
 	text, reasoning prose
-	parts           map[int]part       // of the reply, while they are open
-	outputs         map[string]*output // by call
-	stored          map[string]bool    // keys
-	timer           *time.Timer        // set while something is unsaved
+	parts           map[int]part           // of the reply, while they are open
+	outputs         map[string]*callOutput // by call
+	stored          map[string]bool        // keys
+	timer           *time.Timer            // set while something is unsaved
 
 	// retried marks the prose as a failed attempt's. It is kept until the next
 	// attempt writes some, in case none does.
@@ -53,7 +53,7 @@ type prose struct {
 }
 
 func newDrafts(ctx context.Context, log *Log, broke func(error)) *drafts {
-	return &drafts{ctx: ctx, log: log, broke: broke, parts: map[int]part{}, outputs: map[string]*output{}, stored: map[string]bool{}}
+	return &drafts{ctx: ctx, log: log, broke: broke, parts: map[int]part{}, outputs: map[string]*callOutput{}, stored: map[string]bool{}}
 }
 
 // part is an open part of a reply. Its text passes through the redactor before
@@ -156,7 +156,7 @@ func (d *drafts) write() {
 	}
 	for id, o := range d.outputs {
 		if o.flush() && !o.unvetted {
-			batch.Save = append(batch.Save, store.Draft{Key: callPrefix + id, Text: o.kept.String()})
+			batch.Save = append(batch.Save, store.Draft{Key: callPrefix + id, Text: o.draft})
 		}
 	}
 	for _, draft := range batch.Save {
@@ -205,9 +205,7 @@ func (d *drafts) settle(command func(session.Partial) session.Command) error {
 	d.closeParts()
 	held := map[string]string{textKey: string(d.text.text), reasoningKey: string(d.reasoning.text), retriedKey: ""}
 	for id, o := range d.outputs {
-		if held[callPrefix+id] = o.close(); o.unvetted {
-			held[callPrefix+id] = ""
-		}
+		held[callPrefix+id] = o.cutShort()
 	}
 	partial, keys := recovered(held)
 	return d.commit(command(partial), keys)
@@ -255,9 +253,8 @@ func (d *drafts) sofar() (deltas []session.Delta) {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.outputs)) {
-		o := d.outputs[id]
-		if text := strings.TrimSuffix(o.kept.String(), string(o.live)); text != "" {
-			add(session.Delta{Kind: session.DeltaOutput, Call: id, Tool: o.call.Tool}, session.PhaseDelta, text)
+		if o := d.outputs[id]; o.draft != "" {
+			add(session.Delta{Kind: session.DeltaOutput, Call: id, Tool: o.call.Tool}, session.PhaseDelta, o.draft)
 		}
 	}
 	return deltas

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/output"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
@@ -27,7 +28,7 @@ func (t *turn) execute(ctx context.Context, j job) (session.CallFinished, error)
 		t.notePush(j, f)
 	}
 	if err == nil {
-		f, err = t.afterCall(ctx, j, t.account(j, f))
+		f, err = t.vet(ctx, j, t.account(j, f))
 	}
 	if j.done != nil {
 		err = cmp.Or(j.done(), err)
@@ -41,10 +42,20 @@ func (t *turn) execute(ctx context.Context, j job) (session.CallFinished, error)
 	return f, t.Record(f)
 }
 
+// vet lets the hooks see a result. If they withhold or replace it, the file that has the whole of it goes too.
+func (t *turn) vet(ctx context.Context, j job, f session.CallFinished) (session.CallFinished, error) {
+	vetted, err := t.afterCall(ctx, j, f)
+	if j.followed && !strings.HasPrefix(vetted.Output, strings.TrimSpace(f.Output)) {
+		t.Outputs.RemoveNamedIn(f.Output)
+	}
+	return vetted, err
+}
+
 // act gives a call's result, or an error if it is to have none.
 func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
-	out := t.drafts.open(j.Call, j.followed)
+	out := t.drafts.open(j.Call, j.followed, t.Outputs)
 	call := tool.Call{ID: j.ID, Sandbox: t.Sandbox, Path: j.path, Access: t.Policy.Access(j.request), Seen: t.log.seen(j.path), Output: out}
+	call.Collect = func() tool.Collector { return output.NewCollector(t.Outputs, t.log.masks) }
 	call.Progress = func(p model.Progress) {
 		t.Delta(session.Delta{Kind: session.DeltaProgress, Phase: session.PhaseDelta, Call: j.ID, Tool: j.Tool, Text: p.Stage, Done: p.Done, Total: p.Total})
 	}
@@ -97,7 +108,7 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	if err != nil {
 		finished.Status, text = session.Error, joinLines(text, err.Error())
 	}
-	finished.Output = joinLines(out.finish(), bounded(t.log.redactor.Load().Text(text), tool.MaxText))
+	finished.Output = joinLines(out.finish(), t.Outputs.Cut(t.log.redactor.Load().Text(text), tool.MaxText))
 	return finished, nil
 }
 

@@ -2,99 +2,148 @@ package turn
 
 import (
 	"strings"
-	"unicode/utf8"
 
+	"github.com/belay/belay/internal/output"
 	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )
 
 const (
-	maxOutput = 32 << 10 // of a call's output, kept for its result
-	maxLive   = 16 << 10 // shown at each save; of more than that, the newest
+	maxOutput = output.MaxShown // A result has so much of a call's output.
+	maxLive   = 16 << 10        // So much is shown at each save. Of more than that, it is the newest.
 )
 
-// output is what a running call writes. However much that is, the memory, the
+// callOutput is what a running call writes. However much that is, the memory, the
 // draft and the deltas stay bounded. Its fields are guarded by the drafts' lock.
-type output struct {
+type callOutput struct {
 	drafts *drafts
 	call   session.Call
 
 	// unvetted keeps it out of a result that is cut short, because a hook must see it before the model does.
 	unvetted bool
 
-	masking *redact.Stream
-	kept    *tool.Buffer
-	live    []byte // not yet shown
-	skipped bool   // live has lost its beginning
-	dirty   bool
+	folder    *output.Folder
+	collector *output.Collector
+	draft     string // It is the result as of the last flush.
+	dirty     bool
+	closed    bool
+
+	ahead   string // It has been shown, though the program could still redraw it.
+	live    []byte // It has yet to be shown.
+	skipped bool   // Live has lost its beginning.
 }
 
-func (d *drafts) open(call session.Call, unvetted bool) *output {
+// masks implements [output.Masks].
+func (l *Log) masks(texts ...string) *redact.Redactor {
+	if len(texts) > 0 {
+		l.learn(texts...)
+	}
+	return l.redactor.Load()
+}
+
+func (d *drafts) open(call session.Call, unvetted bool, folder *output.Folder) *callOutput {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	o := &output{drafts: d, call: call, unvetted: unvetted, masking: d.log.redactor.Load().Stream(), kept: tool.NewBuffer(maxOutput)}
+	o := &callOutput{drafts: d, call: call, unvetted: unvetted, folder: folder, collector: output.NewCollector(folder, d.log.masks)}
+	o.collector.Settled = o.queue
 	d.outputs[call.ID] = o
 	return o
 }
 
-func (o *output) Write(p []byte) (int, error) {
+func (o *callOutput) Write(p []byte) (int, error) {
 	d := o.drafts
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.outputs[o.call.ID] != o {
-		return len(p), nil // the call has its result
+	if o.closed || d.outputs[o.call.ID] != o {
+		return len(p), nil // The call has its result.
 	}
-	o.take(o.masking.Write(string(p)))
-	return len(p), nil
+	o.dirty = true
+	d.saveSoon()
+	return o.collector.Write(p)
 }
 
-// take keeps text that has been masked. That comes before any cut, which could
-// leave a piece of a secret that no longer looks like one.
-func (o *output) take(text string) {
-	if text == "" {
+// queue has some text shown at the next flush, but for any part of it that was shown ahead.
+func (o *callOutput) queue(text string) {
+	if rest, wasShown := strings.CutPrefix(o.ahead, text); wasShown {
+		o.ahead = rest
 		return
 	}
+	text, o.ahead = redraw(o.ahead, text), ""
 	o.live = append(o.live, text[max(0, len(text)-maxLive):]...)
 	o.skipped = o.skipped || len(text) > maxLive
 	if len(o.live) > 2*maxLive {
 		o.live, o.skipped = o.live[:copy(o.live, o.live[len(o.live)-maxLive:])], true
 	}
-	o.kept.Add(text)
-	o.dirty = true
-	o.drafts.saveSoon()
 }
 
-// flush shows what is new, and reports whether anything was.
-func (o *output) flush() bool {
-	// A character whose end has not come yet waits for the next flush.
-	n := len(o.live)
-	for i := max(0, n-utf8.UTFMax+1); i < n; i++ {
-		if !utf8.FullRune(o.live[i:]) {
-			n = i
-		}
+// redraw gives what to add to the text that a watcher has, for it to end as some other does.
+// Where the program has changed what was shown, that is all from the first line that differs.
+func redraw(shown, now string) string {
+	if rest, continues := strings.CutPrefix(now, shown); continues {
+		return rest
 	}
-	text := strings.ToValidUTF8(string(o.live[:n]), "\uFFFD")
+	same := 0
+	for same < min(len(now), len(shown)) && now[same] == shown[same] {
+		same++
+	}
+	same = strings.LastIndexByte(now[:same], '\n') + 1
+	switch stale := shown[same:]; {
+	case !strings.Contains(stale, "\n"):
+		return "\r" + now[same:]
+	case strings.HasSuffix(stale, "\n"):
+		return now[same:]
+	}
+	return "\n" + now[same:]
+}
+
+// flush shows what is new and brings the draft up to date. It reports whether anything had been written.
+func (o *callOutput) flush() bool {
+	if !o.dirty {
+		return false
+	}
+	if o.dirty = false; !o.closed {
+		var pending string
+		pending, o.draft = o.collector.Peek()
+		o.queue(pending)
+		o.ahead = pending + o.ahead
+		o.show()
+	}
+	return true
+}
+
+func (o *callOutput) show() {
+	text := strings.ToValidUTF8(string(o.live), "") // Skipping may have cut a character.
 	if o.skipped {
 		text = "\n[...]\n" + text
 	}
 	if text != "" {
 		o.drafts.show(session.Delta{Kind: session.DeltaOutput, Phase: session.PhaseDelta, Call: o.call.ID, Tool: o.call.Tool, Text: text})
 	}
-	dirty := o.dirty
-	o.live, o.skipped, o.dirty = append(o.live[:0], o.live[n:]...), false, false
-	return dirty
+	o.live, o.skipped = o.live[:0], false
 }
 
-// close shows the rest and returns what was kept.
-func (o *output) close() string {
-	o.take(o.masking.Flush())
-	o.flush()
-	return o.kept.String()
+// close shows the rest and returns what was kept. It may be called again.
+func (o *callOutput) close() string {
+	if !o.closed {
+		o.draft = o.collector.Take(true)
+		o.closed = true
+		o.show()
+	}
+	return o.draft
+}
+
+// cutShort is close for a call that is to have no result of its own.
+func (o *callOutput) cutShort() string {
+	text := o.close()
+	if o.unvetted {
+		o.folder.RemoveNamedIn(text)
+		return ""
+	}
+	return text
 }
 
 // finish is close for callers that do not hold the lock.
-func (o *output) finish() string {
+func (o *callOutput) finish() string {
 	o.drafts.mu.Lock()
 	defer o.drafts.mu.Unlock()
 	return o.close()

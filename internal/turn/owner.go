@@ -12,6 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/hook"
+	"github.com/belay/belay/internal/output"
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/policy/grants"
 	"github.com/belay/belay/internal/redact"
@@ -58,6 +59,9 @@ type Parts struct {
 
 	// Variables finds more of them as the session goes on. It may be nil.
 	Variables Variables
+
+	// Outputs keeps the whole of each result that is too long for the model. It may be nil.
+	Outputs *output.Folder
 
 	// Shelve keeps the temporary files of a turn that another owner is to carry on. It comes before Close.
 	Shelve func()

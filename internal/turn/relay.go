@@ -51,7 +51,6 @@ func (r *Relay) Drafts(saved map[string]string) (deltas []session.Delta) {
 		deltas = append(deltas, r.prose(session.DeltaText, &r.text, now.Text)...)
 	}
 	for _, id := range slices.Sorted(maps.Keys(now.Outputs)) {
-		now.Outputs[id] = strings.TrimRight(now.Outputs[id], "\uFFFD") // a character whose end has not come yet
 		if text := outputSince(r.outputs[id], now.Outputs[id]); text != "" {
 			deltas = append(deltas, session.Delta{Session: r.Session, Kind: session.DeltaOutput, Phase: session.PhaseDelta, Call: id, Tool: r.tools[id], Text: text})
 		}
@@ -87,8 +86,8 @@ func (r *Relay) end() []session.Delta {
 // outputSince gives what has been added to a call's output. A long one has lost its middle, so its
 // old end is looked for; where output repeats itself, that errs towards leaving some out.
 func outputSince(before, now string) string {
-	if rest, continues := strings.CutPrefix(now, before); continues {
-		return rest
+	if strings.HasPrefix(now, before) || len(now) < maxOutput/2 {
+		return redraw(before, now)
 	}
 	const known = 256 // bytes
 	end := before[max(0, len(before)-known):]

@@ -150,6 +150,7 @@ func (t *turn) childParts(task tool.Task) (Parts, session.Settings, error) {
 	parts, err := t.Spawn(s)
 	parts.Drain, parts.Sandbox, parts.Source, parts.Hooks, parts.Policy, parts.Veto = t.Drain, t.Sandbox, t.Source, t.Hooks, t.Policy, t.Veto
 	parts.Variables = t.Variables
+	parts.Outputs = t.Outputs
 	if parts.readOnly = t.readOnly || task.ReadOnly; parts.readOnly {
 		parts.Policy = parts.Policy.ReadOnly()
 	}

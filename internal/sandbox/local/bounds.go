@@ -16,12 +16,14 @@ type bounds struct {
 	workspace   string
 	home        string // It is a real path, or empty.
 	private     []string
+	outputs     string // It holds the session's long outputs, and need not exist.
 	credentials presence
 	temporary   []string
 	rules       sandbox.Rules // nil if the person has none on paths
 	caches      caches
 	settings    *settings
 	named       []string // by the environment, and so to be kept in sight
+	authorities []string // These are the files and folders of certificates that the environment names.
 	gitEnv      []string // It says where the person's git config is.
 
 	// nested lists the workspace's folders that are projects themselves. The search waits for the first command.
@@ -39,6 +41,7 @@ func newBounds(workspace string, env, private []string) *bounds {
 	b.nested = sync.OnceValue(func() []string { return findNested(workspace) })
 	b.credentials.paths = slices.DeleteFunc(sandbox.Credentials(overlay(env, "PWD="+workspace)), b.settings.has)
 	b.caches = b.openCaches(env)
+	b.authorities = namedAuthorities(env)
 	if home := sandbox.Getenv(env, "HOME"); filepath.IsAbs(home) {
 		b.home, _ = follow(home)
 	}

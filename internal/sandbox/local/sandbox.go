@@ -47,6 +47,9 @@ type Options struct {
 	// Private lists the folders that confined commands must never see.
 	Private []string
 
+	// Outputs is the real path of a folder in a private one, which commands may read once it exists.
+	Outputs string
+
 	// GitNotes is a private folder, in which the guard of repositories notes what it has yet to check.
 	GitNotes string
 
@@ -124,6 +127,7 @@ func New(opts Options) (*Sandbox, error) {
 		s.bounds = sync.OnceValue(func() *bounds {
 			b := newBounds(dir, s.env, private)
 			b.rules = s.rules
+			b.outputs = opts.Outputs
 			return b
 		})
 	}

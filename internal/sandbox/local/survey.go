@@ -56,6 +56,8 @@ func (b *bounds) mounts(a sandbox.Access, overlays map[string]string) ([]mount, 
 	}
 	s.add(readOnly, uncovered...)
 	s.addCaches(overlays)
+	s.showOutputs()
+	s.showAuthorities()
 	if HasNamespaces() {
 		s.keepInSight(slices.Concat(b.named, s.paths[writable], a.ReadPaths))
 	} else { // All of the host's /tmp is in sight, and the plan must not take it to cover these.
@@ -139,6 +141,13 @@ func (s *survey) hidePrivate() error {
 		}
 	}
 	return nil
+}
+
+// showOutputs lets commands read the files in which the session's long outputs are kept.
+func (s *survey) showOutputs() {
+	if s.outputs != "" && isFolder(s.outputs) {
+		s.add(shown, s.outputs)
+	}
 }
 
 // hideCredentials returns those that it left out and that are only to be read.

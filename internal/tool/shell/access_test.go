@@ -44,7 +44,7 @@ func TestCommandsGetTheAccessThatWasJudged(t *testing.T) {
 		})
 		must(t, err)
 		box := &recorder{Sandbox: s.box}
-		_, err = action.Run(t.Context(), tool.Call{Sandbox: box, Access: judged, Output: io.Discard})
+		_, err = action.Run(t.Context(), tool.Call{Collect: collect, Sandbox: box, Access: judged, Output: io.Discard})
 		must(t, err)
 		if !reflect.DeepEqual(action.Access, asked) || !reflect.DeepEqual(box.access, judged) {
 			t.Errorf("background %v: asked for %+v and ran with %+v", background, action.Access, box.access)

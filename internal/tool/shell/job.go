@@ -22,9 +22,6 @@ const (
 		`"required":["id","action"],"additionalProperties":false}`
 )
 
-// maxUnread is how much of a job's output is kept between reads.
-const maxUnread = 32 << 10
-
 type jobInput struct {
 	ID     string  `json:"id"`
 	Action string  `json:"action"`
@@ -56,7 +53,7 @@ type jobs struct {
 }
 
 func (t *jobs) start(ctx context.Context, call tool.Call, cmd command) (tool.Result, error) {
-	j := &job{unread: tool.NewBuffer(maxUnread)}
+	j := &job{unread: call.Collect()}
 	var err error
 	if j.run, err = start(ctx, call, cmd, j); err != nil {
 		return tool.Result{}, err
@@ -94,7 +91,7 @@ type job struct {
 	run *run
 
 	mu      sync.Mutex
-	unread  *tool.Buffer
+	unread  tool.Collector
 	stopped bool // nothing of it is left
 	cut     bool // it was still running when stopped
 }
@@ -137,9 +134,9 @@ func (j *job) stop() {
 func (j *job) report() tool.Result {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	status, alive := j.status()
-	text := j.unread.String()
-	j.unread = tool.NewBuffer(maxUnread)
+	ended := !j.running() // It is read first, so that a job which is said to have ended has no output left.
+	status, alive := j.status(ended)
+	text := j.unread.Take(ended)
 	switch {
 	case text == "":
 		status += "; no new output"
@@ -147,7 +144,7 @@ func (j *job) report() tool.Result {
 		text += "\n"
 	}
 	notes := j.run.refused.take()
-	if !j.running() && !j.cut {
+	if ended && !j.cut {
 		notes = cmp.Or(notes, j.run.hint)
 	}
 	if notes != "" {
@@ -156,9 +153,9 @@ func (j *job) report() tool.Result {
 	return tool.Result{Text: text + "[" + j.id + " " + status + "]", Background: alive}
 }
 
-func (j *job) status() (status string, alive bool) {
+func (j *job) status(ended bool) (status string, alive bool) {
 	switch {
-	case j.running():
+	case !ended:
 		// The age tells the model, and the check for loops, that waiting is not repeating.
 		return "is running, " + time.Since(j.run.began).Round(time.Second).String() + " so far", true
 	case j.cut:

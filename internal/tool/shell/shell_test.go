@@ -14,6 +14,8 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/belay/belay/internal/output"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/shell"
@@ -62,12 +64,16 @@ func (s *session) prepare(name string, in args) (tool.Action, error) {
 	return s.tools[name].Prepare(input)
 }
 
+func collect() tool.Collector {
+	return output.NewCollector(nil, func(...string) *redact.Redactor { return redact.New() })
+}
+
 func (s *session) run(ctx context.Context, name string, in args, output io.Writer) (tool.Result, error) {
 	action, err := s.prepare(name, in)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	return action.Run(ctx, tool.Call{ID: "call_0", Sandbox: s.box, Output: output})
+	return action.Run(ctx, tool.Call{ID: "call_0", Sandbox: s.box, Output: output, Collect: collect})
 }
 
 // want makes a call, and matches all that the model would read against a pattern.

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -44,6 +45,9 @@ type Options struct {
 	// Passed holds the only variables of this machine that commands get there, as KEY=value.
 	Passed []string
 
+	// Outputs is the folder of this machine that holds the session's long outputs. Calls find a copy in [Replica.Outputs].
+	Outputs string
+
 	// Open is called when a machine is first needed.
 	Open func(context.Context) (Machine, error)
 }
@@ -59,6 +63,8 @@ type Replica struct {
 	extras  []extra
 	open    atomic.Pointer[copied]
 
+	outputs outputs
+
 	mu   sync.Mutex // guards the local workspace, and what is in open
 	tree checkpoint.Hash
 	here files // tree, flattened
@@ -70,7 +76,7 @@ var errClosed = fmt.Errorf("the sandbox is closed: %w", os.ErrClosed)
 
 // New returns a replica. It reaches for no machine yet.
 func New(opts Options) *Replica {
-	return &Replica{opts: opts, turn: context.Background(), fail: func(error) {}}
+	return &Replica{opts: opts, turn: context.Background(), fail: func(error) {}, outputs: outputs{began: time.Now()}}
 }
 
 // Attach ties the opening of a machine to a turn, since some of the calls that can
@@ -141,6 +147,11 @@ func (r *Replica) Resolve(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if sandbox.Holds(r.Outputs(), name) {
+		if err := r.sendOutputs(context.Background(), m, name); err != nil {
+			return "", err
+		}
+	}
 	theirs := sandbox.Holds(path.Dir(r.opts.Dir), name)
 	if rel, ours := sandbox.Below(r.opts.Host.Dir(), name); ours && !theirs {
 		name = "./" + rel
@@ -176,6 +187,9 @@ func (r *Replica) WriteFile(real string, data []byte) error {
 func (r *Replica) Start(ctx context.Context, cmd sandbox.Command) (sandbox.Process, error) {
 	m, err := r.machine()
 	if err != nil {
+		return nil, err
+	}
+	if err := r.sendOutputs(ctx, m, cmd.Script); err != nil {
 		return nil, err
 	}
 	cmd.Env = slices.Concat(r.opts.Passed, cmd.Env)

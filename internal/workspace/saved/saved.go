@@ -9,6 +9,7 @@
 //	kept/NAME        whole files, as they were
 //	rebuildable/ID   names those of the kept files that are dependencies or build output
 //	journals/ID      writes that the log does not have yet
+//	output/NAME      the whole of results that were too long for the model
 //
 // Each workspace that is scanned has a folder too. That is only a cache.
 package saved
@@ -61,6 +62,9 @@ func (f *Folder) Made() string { return f.dir + "/made" }
 // Shelf gives the folder in which a parked session's temporary files wait.
 func (f *Folder) Shelf() string { return f.dir + "/shelf" }
 
+// Outputs gives the folder in which a session's long outputs are kept.
+func (f *Folder) Outputs() string { return f.dir + "/output" }
+
 // Stamped gives the file that lists the stamps by which alone a session knows the files that it wrote.
 func (f *Folder) Stamped() string { return f.dir + "/stamped" }
 
@@ -78,7 +82,7 @@ func (f *Folder) Share(with *Folder) error {
 			return nil
 		case err != nil:
 			return err
-		case path == f.Journals(), path == f.Shelf():
+		case path == f.Journals(), path == f.Shelf(), path == f.Outputs():
 			return fs.SkipDir
 		case d.IsDir():
 			return nil

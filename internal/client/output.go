@@ -1,0 +1,29 @@
+package client
+
+import (
+	"path/filepath"
+
+	"github.com/belay/belay/internal/output"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/workspace/replica"
+	"github.com/belay/belay/internal/workspace/saved"
+)
+
+// outputDir gives the real path of the folder for a session's long outputs, which need not exist.
+func (c *Client) outputDir(id string) string {
+	home, err := filepath.EvalSymlinks(c.paths.Home)
+	if err != nil {
+		home = c.paths.Home
+	}
+	return saved.In(home).Session(id).Outputs()
+}
+
+// outputFolder gives that folder as the calls in a sandbox find it.
+func (c *Client) outputFolder(id string, box sandbox.Sandbox) *output.Folder {
+	folder := &output.Folder{Dir: c.outputDir(id)}
+	folder.Seen = folder.Dir
+	if far, ok := box.(*replica.Replica); ok {
+		folder.Seen = far.Outputs()
+	}
+	return folder
+}
