@@ -240,6 +240,8 @@ func (c *Client) drive(ctx context.Context, cl *claim) (rest turn.Rest, _ error)
 		err := cl.owner.Run(ctx, cl.parts, &rest)
 		if goesOn := len(rest.Approvals) > 0 || c.draining.Err() != nil; goesOn {
 			cl.parts.Shelve()
+		} else if c.opts.Linger && err == nil {
+			<-ctx.Done()
 		}
 		// Processes end before the session is free, so two owners' never overlap.
 		err = errors.Join(err, cl.parts.Close())

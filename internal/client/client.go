@@ -45,6 +45,9 @@ type Options struct {
 	Secrets      []string // masked, and kept from commands, as keys are
 	PassEnv      []string // the variables that commands get although they hold credentials
 
+	// Linger keeps a session whose last turn has ended, with its background commands, until the context of its run ends.
+	Linger bool
+
 	Database *Database           // if this is a node of a cluster
 	Host     *Host               // if this is a server: it bounds the turns of served sessions that are carried on
 	MaxTurns int                 // that run at once; 0 is no limit

@@ -152,6 +152,12 @@ func (c *Client) Cancel(ctx context.Context, id, by string) (Receipt, error) {
 }
 
 func (c *Client) abandonCancelled(ctx context.Context, id string) error {
+	// An owner that lingers after the turn would be waited for in vain. None does in a cluster.
+	if c.node == nil {
+		if owned, _ := c.store.Owned(ctx, id); owned { // If that cannot be told, owning it fails below.
+			return session.ErrBusy
+		}
+	}
 	owner, err := turn.Own(ctx, c.store, c.redactor, id)
 	if err != nil {
 		return err

@@ -34,7 +34,7 @@ func (a *app) locate(cmd *cobra.Command) error {
 	case aboutThisMachine(name):
 		return fmt.Errorf("%s works only on this machine, and BELAY_SERVER is set; add --server '' to run it here", name)
 	}
-	refused := []string{"allow", "no-checkpoints", "llama-arg", "pass-env"}
+	refused := []string{"allow", "no-checkpoints", "llama-arg", "pass-env", "linger"}
 	if name == "import" {
 		refused = append(refused, "base-url", "context-window", "ask", "deny")
 	}

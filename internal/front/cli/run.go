@@ -17,7 +17,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var p client.Prompt
-	var latest bool
+	var latest, linger bool
 	var schemaFile string
 	var images []string
 	cmd := &cobra.Command{
@@ -51,7 +51,7 @@ Exit codes: 0 completed, 1 failed, 2 usage, 3 parked for approval, 130 interrupt
 				}
 			}()
 			a.sends = a.server != ""
-			return a.attend(client.Options{}, func(ctx context.Context, c backend, see func(session.Update)) (client.Result, error) {
+			return a.attend(client.Options{Linger: linger}, func(ctx context.Context, c backend, see func(session.Update)) (client.Result, error) {
 				if latest {
 					if p.Session, err = c.Latest(ctx, p.Settings.Dir); err != nil {
 						return client.Result{}, err
@@ -66,6 +66,7 @@ Exit codes: 0 completed, 1 failed, 2 usage, 3 parked for approval, 130 interrupt
 	imageFlag(cmd, &images)
 	turnFlags(cmd, &p.Settings)
 	flags.BoolVar(&p.Settings.AskUser, "ask-user", false, "let the agent ask questions, which wait as approvals do (default: if there is a terminal)")
+	flags.BoolVar(&linger, "linger", false, "after the turn, keep its background commands running until a signal comes")
 	flags.StringVar(&schemaFile, "output-schema", "", "make the answer JSON that fits the JSON Schema in `FILE`")
 	sessionFlags(cmd, &p.Session, &latest)
 	return a.jsonFlag(cmd)
