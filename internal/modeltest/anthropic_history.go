@@ -71,6 +71,11 @@ func (h *anthropicHistory) blocks(raw []byte, types ...string) ([]anthropicBlock
 				return nil, "", errors.New("invalid image")
 			}
 			texts = append(texts, "[image]")
+		case b.Type == "document":
+			if b.Source.MediaType != "application/pdf" || b.Source.Type != "base64" || len(b.Source.Data) == 0 {
+				return nil, "", errors.New("invalid document")
+			}
+			texts = append(texts, "[pdf]")
 		}
 	}
 	return blocks, strings.Join(texts, "\n"), nil
@@ -93,7 +98,7 @@ func (h *anthropicHistory) add(raw []byte) error {
 	if err := anthropicDecode(raw, &wire); err != nil {
 		return err
 	}
-	types, add := []string{"text", "image", "tool_result"}, h.user
+	types, add := []string{"text", "image", "document", "tool_result"}, h.user
 	switch {
 	case wire.Role == "assistant" && h.last != "":
 		types, add = []string{"text", "thinking", "redacted_thinking", "tool_use"}, h.assistant
@@ -122,7 +127,7 @@ func (h *anthropicHistory) user(m Message, blocks []anthropicBlock) error {
 			return fmt.Errorf("result %q does not come straight after a call", b.CallID)
 		}
 		h.open = slices.Delete(h.open, i, i+1)
-		result, types := Message{Role: "tool", CallID: b.CallID, Raw: m.Raw}, []string{"text", "image"}
+		result, types := Message{Role: "tool", CallID: b.CallID, Raw: m.Raw}, []string{"text", "image", "document"}
 		if b.Failed {
 			types = types[:1]
 		}

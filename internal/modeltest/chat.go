@@ -9,7 +9,7 @@ import (
 )
 
 // Chat is Chat Completions, with the demands of strict chat templates too.
-var Chat = Dialect{base: "/v1", path: "/chat/completions", parse: parseChat, render: renderChat}
+var Chat = Dialect{base: "/v1", path: "/chat/completions", openIDs: true, parse: parseChat, render: renderChat}
 
 type chatTool struct {
 	Function struct {
@@ -36,7 +36,7 @@ func parseChat(_ *http.Request, body []byte) (Request, error) {
 	if wire.MaxTokens != 0 && wire.MaxCompletion != 0 {
 		return Request{}, errors.New("both max_tokens and max_completion_tokens are set")
 	}
-	req := Request{MaxOutput: wire.MaxTokens + wire.MaxCompletion, rawTools: wire.Tools}
+	req := Request{MaxOutput: wire.MaxTokens + wire.MaxCompletion, rawTools: wire.Tools, kimi: strings.Contains(wire.Model, "kimi")}
 	if wire.Tools != nil {
 		var tools []chatTool
 		if err := json.Unmarshal(wire.Tools, &tools); err != nil {
@@ -100,6 +100,12 @@ func parseChatContent(role string, content any) (string, error) {
 			switch {
 			case part["type"] == "image_url" && role == "user":
 				texts[i] = "[image]"
+			case part["type"] == "file" && role == "user":
+				file, _ := part["file"].(map[string]any)
+				if !isPDF(file["filename"], file["file_data"]) {
+					return "", errors.New("a file needs a name, and a PDF as a data URL")
+				}
+				texts[i] = "[pdf]"
 			case part["type"] != "text":
 				return "", fmt.Errorf("a %s message cannot hold a part of type %v", role, part["type"])
 			case blank(text):
@@ -111,4 +117,9 @@ func parseChatContent(role string, content any) (string, error) {
 		return strings.Join(texts, "\n"), nil
 	}
 	return "", errors.New("content is neither a string nor an array")
+}
+
+// isPDF reports whether a file has a name and is the data URL of what begins with "%PDF-".
+func isPDF(name, data any) bool {
+	return strings.HasSuffix(fmt.Sprint(name), ".pdf") && strings.HasPrefix(fmt.Sprint(data), "data:application/pdf;base64,JVBERi")
 }

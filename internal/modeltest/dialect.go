@@ -8,6 +8,8 @@ type Dialect struct {
 	base string // ends Server.URL
 	path string // follows base; a pattern for path.Match
 
+	openIDs bool // it takes back the IDs of calls that it gave out, whatever their form
+
 	// parse decodes a request, and refuses what the real API would. The server
 	// fills in N, Header and Body.
 	parse func(r *http.Request, body []byte) (Request, error)

@@ -73,7 +73,7 @@ func (h *geminiHistory) results(c geminiContent, raw []byte) error {
 			if err := inner.Image.validate(); err != nil {
 				return err
 			}
-			m.Content += "\n[image]"
+			m.Content += "\n" + inner.Image.mark()
 		}
 		h.messages = append(h.messages, m)
 	}

@@ -46,10 +46,17 @@ type geminiBlob struct {
 }
 
 func (b geminiBlob) validate() error {
-	if len(b.Data) == 0 || !slices.Contains([]string{"image/png", "image/jpeg", "image/webp"}, b.MediaType) {
+	if len(b.Data) == 0 || !slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "application/pdf"}, b.MediaType) {
 		return fmt.Errorf("an image of type %q is empty or unsupported", b.MediaType)
 	}
 	return nil
+}
+
+func (b geminiBlob) mark() string {
+	if b.MediaType == "application/pdf" {
+		return "[pdf]"
+	}
+	return "[image]"
 }
 
 func parseGeminiContent(raw []byte) (geminiContent, error) {
@@ -101,7 +108,7 @@ func (c geminiContent) message(role string, raw []byte) Message {
 		case p.Call != nil:
 			m.Calls = append(m.Calls, Call{ID: p.Call.ID, Tool: p.Call.Name, Input: string(p.Call.Args)})
 		case p.Image != nil:
-			texts = append(texts, "[image]")
+			texts = append(texts, p.Image.mark())
 		case p.Text == nil || *p.Text == "":
 		case p.Thought:
 			m.Reasoning += *p.Text

@@ -17,6 +17,7 @@ type Request struct {
 	MaxOutput int // the cap on output tokens, or 0
 
 	rawTools []byte
+	kimi     bool // the model takes IDs of its own form, and takes them twice
 }
 
 // Message is one message of a request, the system prompt included. Whatever the
@@ -24,7 +25,7 @@ type Request struct {
 // tool message of its own.
 type Message struct {
 	Role      string
-	Content   string // its text; an image shows as "[image]"
+	Content   string // its text; an image shows as "[image]", and a PDF as "[pdf]"
 	Reasoning string // the text of the reasoning that was sent back
 	Calls     []Call
 	CallID    string // the call that a tool message answers

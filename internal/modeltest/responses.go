@@ -12,7 +12,7 @@ import (
 
 // Responses is OpenAI's Responses API, for a client that has it store nothing.
 // The items of one reply become one assistant message.
-var Responses = Dialect{base: "/v1", path: "/responses", parse: parseResponses, render: renderResponses}
+var Responses = Dialect{base: "/v1", path: "/responses", openIDs: true, parse: parseResponses, render: renderResponses}
 
 type responsesRequest struct {
 	Model     string   `json:"model"`
@@ -48,6 +48,8 @@ type responsesBlock struct {
 	Text   string `json:"text"`
 	Image  string `json:"image_url"`
 	Detail string `json:"detail"`
+	Name   string `json:"filename"`
+	File   string `json:"file_data"`
 }
 
 // decodeKnown refuses unknown fields, as the API does.
@@ -183,6 +185,8 @@ func parseResponsesContent(role string, raw []byte) (string, error) {
 		switch said := role == "assistant"; {
 		case !said && b.Type == "input_image" && strings.HasPrefix(b.Image, "data:image/"):
 			texts[i] = "[image]"
+		case !said && b.Type == "input_file" && isPDF(b.Name, b.File):
+			texts[i] = "[pdf]"
 		case !said && b.Type == "input_text", said && b.Type == "output_text":
 			texts[i] = b.Text
 		default:

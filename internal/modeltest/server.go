@@ -4,6 +4,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -28,6 +29,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	requests []Request
+	issued   map[string]bool // the IDs that the script has given calls
 }
 
 // New is NewFor with Chat Completions.
@@ -85,6 +87,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req, err := s.dialect.parse(r, body)
+	if s.dialect.openIDs {
+		s.mu.Lock()
+		err = cmp.Or(req.checkIDs(s.issued), err)
+		s.mu.Unlock()
+	}
 	if err != nil {
 		s.refuse(w, http.StatusBadRequest, err.Error())
 		return
@@ -96,7 +103,20 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.requests = append(s.requests, req)
 	s.mu.Unlock()
 
-	s.script(req).write(r.Context(), w, s.dialect, req)
+	reply := s.script(req)
+	s.issue(reply.Calls)
+	reply.write(r.Context(), w, s.dialect, req)
+}
+
+func (s *Server) issue(calls []Call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.issued == nil {
+		s.issued = map[string]bool{}
+	}
+	for _, c := range calls {
+		s.issued[c.ID] = c.ID != ""
+	}
 }
 
 func (s *Server) refuse(w http.ResponseWriter, status int, why string) {

@@ -11,6 +11,7 @@ import (
 
 var (
 	validID   = regexp.MustCompile(`^[A-Za-z0-9_-]{1,40}$`)
+	kimiID    = regexp.MustCompile(`^functions\.[\w-]+:\d+$`)
 	validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 )
 
@@ -24,7 +25,7 @@ func (r Request) validate() error {
 			return fmt.Errorf("duplicate tool name %q", name)
 		}
 	}
-	h := history{seen: map[string]bool{}}
+	h := history{}
 	for i, m := range r.Messages {
 		if err := h.add(m); err != nil {
 			return fmt.Errorf("message %d: %w", i, err)
@@ -43,9 +44,8 @@ func (r Request) validate() error {
 
 // history is what the messages so far allow the next one to be.
 type history struct {
-	last string          // the previous role
-	open []string        // the calls that await a result
-	seen map[string]bool // every call ID
+	last string   // the previous role
+	open []string // the calls that await a result
 }
 
 func (h *history) add(m Message) error {
@@ -88,17 +88,33 @@ func (h *history) add(m Message) error {
 func (h *history) call(calls []Call) error {
 	for _, c := range calls {
 		switch {
-		case !validID.MatchString(c.ID):
-			return fmt.Errorf("invalid call ID %q", c.ID)
-		case h.seen[c.ID]:
+		case slices.Contains(h.open, c.ID):
 			return fmt.Errorf("duplicate call ID %q", c.ID)
 		case !validName.MatchString(c.Tool):
 			return fmt.Errorf("invalid tool name %q", c.Tool)
 		case !json.Valid([]byte(c.Input)) || !strings.HasPrefix(strings.TrimSpace(c.Input), "{"):
 			return fmt.Errorf("the arguments of call %q are not a JSON object: %s", c.ID, c.Input)
 		}
-		h.seen[c.ID] = true
 		h.open = append(h.open, c.ID)
+	}
+	return nil
+}
+
+// checkIDs refuses a call's ID that is of an unusual form or is repeated, unless
+// the server gave it out so. Kimi's own form may always be repeated.
+func (r Request) checkIDs(issued map[string]bool) error {
+	seen := map[string]bool{}
+	for _, m := range r.Messages {
+		for _, c := range m.Calls {
+			switch {
+			case kimiID.MatchString(c.ID) && (r.kimi || issued[c.ID]):
+			case !validID.MatchString(c.ID) && !issued[c.ID]:
+				return fmt.Errorf("invalid call ID %q", c.ID)
+			case seen[c.ID]:
+				return fmt.Errorf("duplicate call ID %q", c.ID)
+			}
+			seen[c.ID] = true
+		}
 	}
 	return nil
 }

@@ -19,22 +19,38 @@ type API struct {
 
 	// Decode emits a reply's chunks, until the reply is whole or the stream fails.
 	Decode func(stream *Stream, emit func(model.Chunk)) error
+
+	// Concede, if it is set, hears why a request was refused, in lower case. It
+	// reports whether it has changed the API or its encoder to suit the server,
+	// which it must do only once for each cause. The request is then sent again.
+	Concede func(refusal string) bool
+
+	lacks []model.Thinking // the levels that the server has refused
 }
 
 // Stream implements [model.Model].
 func (a *API) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
 	return Chunks(ctx, func(ctx context.Context, emit func(model.Chunk)) error {
-		body, err := a.Encode(req)
-		if err != nil {
-			return &model.Error{Class: model.Invalid, Message: "cannot make a request for " + a.Config.Name + ": " + err.Error()}
+		for {
+			err := a.send(ctx, a.withKnownLevel(req), emit)
+			if !a.concede(req, err) {
+				return err
+			}
 		}
-		stream, err := Post(ctx, a.Config, a.Path, a.Header, body...)
-		if err != nil {
-			return err
-		}
-		defer stream.Close()
-		return a.Decode(stream, emit)
 	})
+}
+
+func (a *API) send(ctx context.Context, req *model.Request, emit func(model.Chunk)) error {
+	body, err := a.Encode(req)
+	if err != nil {
+		return &model.Error{Class: model.Invalid, Message: "cannot make a request for " + a.Config.Name + ": " + err.Error()}
+	}
+	stream, err := Post(ctx, a.Config, a.Path, a.Header, body...)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	return stream.bill(a.Decode(stream, emit))
 }
 
 // Chunks yields what reply emits, and then its error. If the consumer stops, it

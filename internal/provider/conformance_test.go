@@ -105,6 +105,8 @@ func TestConformingForeignHistories(t *testing.T) {
 			c.step(modeltest.Reply{Calls: []modeltest.Call{
 				{ID: "functions.read:0", Tool: "read", Input: "{}"}, {ID: strings.Repeat("x", 90), Tool: "9 made.up", Input: "{}"},
 			}})
+			// A model gets its own IDs back as they are, so these are made a third model's.
+			c.req.Messages[len(c.req.Messages)-2].Model = "third"
 			c.add(model.Part{Kind: model.Call, Call: "malformed", Tool: "read", Text: `{"pa`, Input: json.RawMessage("{}")})
 			eachVendor(t, func(t *testing.T, v vendor) {
 				v.name += "/other" // so that even the writer's API meets another model

@@ -27,7 +27,12 @@ func parseFailure(status int, body []byte) failure {
 	f := failure{status: status}
 	if fields := errorObject(body); fields != nil {
 		f.message = describe(fields)
-		f.codes = strings.ToLower(fmt.Sprintln(fields["code"], fields["type"], fields["status"], fields["details"]))
+		metadata, _ := fields["metadata"].(map[string]any) // OpenRouter
+		codes := []any{fields["code"], fields["type"], fields["status"], fields["details"], metadata["error_type"], metadata["provider_code"]}
+		if raw, ok := metadata["raw"].(string); ok {
+			codes = append(codes, errorObject([]byte(raw))["code"])
+		}
+		f.codes = strings.ToLower(fmt.Sprintln(codes...))
 		if code, _ := strconv.Atoi(fmt.Sprint(fields["code"])); status < 300 && code >= 400 && code < 600 {
 			f.status = code
 		}

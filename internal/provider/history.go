@@ -36,6 +36,7 @@ func (h *History[W]) Encode(messages []*model.Message, convert func(last model.R
 	}
 	h.truncate(same)
 	for _, m := range messages[same:] {
+		clear(h.IDs.step)
 		wire, role := convert(h.last().role, m)
 		encoded := bytes.NewBuffer(h.encoded)
 		for _, w := range wire {
@@ -50,6 +51,9 @@ func (h *History[W]) Encode(messages []*model.Message, convert func(last model.R
 	}
 	return h.encoded, nil
 }
+
+// Reset has every message encoded again, after a change in how that is done.
+func (h *History[W]) Reset() { h.truncate(0) }
 
 // truncate keeps the first n entries.
 func (h *History[W]) truncate(n int) {

@@ -3,7 +3,10 @@ package provider
 import (
 	"cmp"
 	"crypto/sha256"
+	"fmt"
 	"strings"
+
+	"github.com/belay/belay/model"
 )
 
 const (
@@ -17,32 +20,68 @@ const (
 
 // CallIDs maps the IDs in a history to ones that the server takes. An ID depends
 // only on those before it, so a new process arrives at the same ones.
+//
+// A model gets its own IDs back unchanged, since they may mean something: a
+// gateway keeps a signature in them, and Kimi writes the tool's name there and
+// stops making calls once it has seen another form.
 type CallIDs struct {
 	Short bool // an ID must be exactly 9 letters and digits
+	Named bool // an ID should be of Kimi's form, functions.NAME:N
+
+	// Strict says that the server refuses an ID that is repeated or not of the usual form, even its own.
+	Strict  bool
+	unusual bool // such an ID has been assigned
 
 	wire  map[string]string
-	taken map[string]bool
+	taken map[string]int  // how many calls have each ID
+	step  map[string]bool // the IDs of the message that is being encoded
 }
 
-// Assign returns the ID to send for a call. Use it once for each, in order.
-func (c *CallIDs) Assign(id string) string {
+// Assign returns the ID to send for a call. Use it once for each, in order. own
+// says that the model which is being asked made the call.
+func (c *CallIDs) Assign(call model.Part, own bool) string {
 	if c.wire == nil {
-		c.wire, c.taken = map[string]string{}, map[string]bool{}
+		c.wire, c.taken, c.step = map[string]string{}, map[string]int{}, map[string]bool{}
 	}
-	wire := id
-	for !c.valid(wire) || c.taken[wire] {
-		wire = hashID(wire)
-	}
-	c.wire[id], c.taken[wire] = wire, true
+	wire := c.choose(call, own)
+	c.unusual = c.unusual || !c.valid(wire) || c.taken[wire] > 0
+	c.wire[call.Call], c.step[wire] = wire, true
+	c.taken[wire]++
 	return wire
+}
+
+func (c *CallIDs) choose(call model.Part, own bool) string {
+	given := cmp.Or(call.Given, call.Call)
+	// An ID that names its tool is text that the model wrote, and it may write the same again.
+	// Any other that is repeated is a server's slip, which strict servers refuse.
+	written := call.Tool != "" && strings.Contains(given, call.Tool)
+	repeatable := (written || c.Named) && !c.step[given]
+	switch {
+	case c.Strict || c.Short:
+	case own && (c.taken[given] == 0 || repeatable):
+		return given
+	case c.Named:
+		for n := len(c.wire); ; n++ {
+			if id := fmt.Sprintf("functions.%s:%d", ToolName(call.Tool), n); c.taken[id] == 0 {
+				return id
+			}
+		}
+	}
+	id := call.Call
+	for !c.valid(id) || c.taken[id] > 0 {
+		id = hashID(id)
+	}
+	return id
 }
 
 // Wire returns the ID that a call was assigned, for its result.
 func (c *CallIDs) Wire(id string) string { return c.wire[id] }
 
 func (c *CallIDs) forget(id string) {
-	delete(c.taken, c.wire[id])
-	delete(c.wire, id)
+	if wire, assigned := c.wire[id]; assigned {
+		delete(c.wire, id)
+		c.taken[wire]--
+	}
 }
 
 func (c *CallIDs) valid(id string) bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -20,14 +21,11 @@ func Schema(schema []byte) (jsontext.Value, error) {
 		return nil, errors.New("it is not a JSON object")
 	}
 	root := members(normal)
+	root = root.resolve(root)
 	properties := members(root.get("properties"))
 	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
 		for _, branch := range members(root.get(keyword)) {
-			for _, p := range members(members(branch.value).get("properties")) {
-				if properties.get(p.name) == nil {
-					properties = append(properties, p)
-				}
-			}
+			properties.addMissing(members(root.resolve(members(branch.value)).get("properties")))
 		}
 	}
 	root = slices.DeleteFunc(root, func(m member) bool {
@@ -38,14 +36,54 @@ func Schema(schema []byte) (jsontext.Value, error) {
 	return complete(root.encode('{')), nil
 }
 
-// complete adds the missing keywords to a schema, or to each of a list of them.
+// resolve replaces the $ref of a schema with the keywords of the definition in the root that it names.
+func (o object) resolve(schema object) object {
+	ref, _ := jsontext.AppendUnquote(nil, schema.get("$ref"))
+	for _, place := range []string{"$defs", "definitions"} {
+		name, local := strings.CutPrefix(string(ref), "#/"+place+"/")
+		if definition := members(o.get(place)).get(name); local && definition.Kind() == '{' {
+			schema = slices.Delete(slices.Clone(schema), schema.index("$ref"), schema.index("$ref")+1)
+			schema.addMissing(members(definition))
+		}
+	}
+	return schema
+}
+
+func (o *object) addMissing(others object) {
+	for _, m := range others {
+		if o.index(m.name) < 0 {
+			*o = append(*o, m)
+		}
+	}
+}
+
+// outdated reports whether a keyword has a value that only the first drafts of
+// JSON Schema allowed, or none did. One such keyword in one tool gets every request refused.
+func outdated(m member) bool {
+	kind := m.value.Kind()
+	switch m.name {
+	case "required", "enum":
+		return kind != '['
+	case "exclusiveMinimum", "exclusiveMaximum":
+		return kind != '0'
+	case "description", "title", "format", "pattern":
+		return kind != '"'
+	}
+	return false
+}
+
+// complete adds the missing keywords to a schema, or to each of a list of them,
+// and takes out those that are outdated.
 // It follows only keywords that hold schemas, so defaults and examples stay as
 // they are.
 func complete(schema jsontext.Value) jsontext.Value {
 	if schema.Kind() != '{' {
 		return completeEach(schema)
 	}
-	o := members(schema)
+	o := slices.DeleteFunc(members(schema), outdated)
+	if tuple := o.get("items"); tuple.Kind() == '[' && len(members(tuple)) > 0 {
+		o.set("items", object{{"anyOf", tuple}}.encode('{'))
+	}
 	for i, m := range o {
 		switch m.name {
 		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions":
@@ -58,7 +96,7 @@ func complete(schema jsontext.Value) jsontext.Value {
 	if bytes.Contains(o.get("type"), []byte(`"object"`)) && o.get("properties").Kind() != '{' {
 		o.set("properties", jsontext.Value("{}"))
 	}
-	if bytes.Contains(o.get("type"), []byte(`"array"`)) && o.get("items").Kind() != '{' && o.get("items").Kind() != '[' {
+	if bytes.Contains(o.get("type"), []byte(`"array"`)) && o.get("items").Kind() != '{' {
 		o.set("items", jsontext.Value("{}"))
 	}
 	return o.encode('{')

@@ -32,6 +32,9 @@ type Stream struct {
 	silence  time.Duration
 	begun    bool
 	whole    bool // the server did not stream
+	streamed bool // an event has arrived
+	refused  bool // the server has sent an error
+	used     model.Usage
 	body     timedBody
 	events   *eventReader
 
@@ -62,6 +65,7 @@ func (s *Stream) Next() (Event, error) {
 	}
 	event, err := s.events.next()
 	s.whole = event.Whole
+	s.streamed = s.streamed || err == nil && !event.Whole
 	switch {
 	case err == nil && event.Name == "error":
 		return Event{}, s.Failure(event.Data)
@@ -91,6 +95,7 @@ func (s *Stream) Finishing() {
 
 // Failure classifies an error that the server sent inside a successful reply.
 func (s *Stream) Failure(data []byte) error {
+	s.refused = true
 	status := inStream
 	if s.whole {
 		status = http.StatusOK

@@ -34,5 +34,6 @@ func New(cfg provider.Config) model.Model {
 		path = "/messages"
 	}
 	e := &encoder{name: cfg.Name, id: cfg.ID, family: familyOf(cfg.ID)}
-	return &provider.API{Config: cfg, Path: path, Header: header, Encode: e.encode, Decode: decode}
+	e.history.IDs.Strict = strings.Contains(strings.ToLower(cfg.ID), "claude")
+	return &provider.API{Config: cfg, Path: path, Header: header, Encode: e.encode, Decode: decode, Concede: e.history.Concede}
 }

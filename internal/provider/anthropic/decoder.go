@@ -22,6 +22,7 @@ type decoder struct {
 // decode emits the reply, which only message_stop makes whole.
 func decode(stream *provider.Stream, emit func(model.Chunk)) error {
 	d := decoder{stream: stream, reply: reply{emit: emit}}
+	defer func() { stream.Used(d.usage) }()
 	for {
 		next, err := stream.Next()
 		switch {
@@ -102,14 +103,17 @@ func (d *decoder) done() error {
 	switch d.stop {
 	case "max_tokens":
 		done.Stop = model.StopLength
-	case "refusal":
+	case "refusal", "sensitive": // the second is from compatible servers
 		done.Stop = model.StopRefusal
-	case "pause_turn":
+	case "pause_turn", "compaction":
 		// The answer is unfinished. Results would resume it, but without calls
 		// that takes a request that ends with the reply, which belay never makes.
 		if !d.reply.calls {
 			done.Stop = model.StopLength
 		}
+	case "schema_enforcement_failed", "server_timeout":
+		// The reply is not to be used, and its calls must not run.
+		return d.stream.Errorf(model.Unavailable, "the server gave up on the reply: %s", d.stop)
 	case "model_context_window_exceeded":
 		// Unlike a reply that hit its own limit, this one needs room to go on.
 		return d.stream.Errorf(model.Overflow, "the context window filled up during the reply")

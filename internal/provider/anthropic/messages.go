@@ -52,7 +52,7 @@ func (e *encoder) parts(m *model.Message) []block {
 		case p.Kind == model.Text:
 			blocks = append(blocks, block{Type: typeText, Text: p.Text})
 		case p.Kind == model.Call:
-			blocks = append(blocks, block{Type: typeCall, ID: e.history.IDs.Assign(p.Call), Name: provider.ToolName(p.Tool), Input: provider.Arguments(p.Input)})
+			blocks = append(blocks, block{Type: typeCall, ID: e.history.IDs.Assign(p, m.Model == e.name), Name: provider.ToolName(p.Tool), Input: provider.Arguments(p.Input)})
 		case p.Opaque == typeRedacted:
 			blocks = append(blocks, block{Type: typeRedacted, Data: p.Signature})
 		default:
@@ -69,11 +69,13 @@ func (e *encoder) results(results []model.Result) []block {
 			r.Output = noContent
 		}
 		b := block{Type: typeResult, CallID: e.history.IDs.Wire(r.Call), Failed: r.Failed, Content: []block{{Type: typeText, Text: r.Output}}}
-		if r.Failed && len(r.Images) > 0 {
+		attached := appendDocuments(appendImages(nil, r.Images), r.Documents)
+		if r.Failed && len(attached) > 0 {
 			// A failed result may hold only text, and nothing may come between results.
-			after = appendImages(append(after, block{Type: typeText, Text: imagesLabel + b.CallID + ":"}), r.Images)
+			after = append(after, block{Type: typeText, Text: imagesLabel + b.CallID + ":"})
+			after = append(after, attached...)
 		} else {
-			b.Content = appendImages(b.Content, r.Images)
+			b.Content = append(b.Content, attached...)
 		}
 		blocks = append(blocks, b)
 	}
@@ -83,6 +85,13 @@ func (e *encoder) results(results []model.Result) []block {
 func appendImages(blocks []block, images []model.Image) []block {
 	for _, image := range images {
 		blocks = append(blocks, block{Type: typeImage, Source: source{Type: "base64", MediaType: image.MediaType, Data: image.Data}})
+	}
+	return blocks
+}
+
+func appendDocuments(blocks []block, documents []model.Document) []block {
+	for _, d := range documents {
+		blocks = append(blocks, block{Type: typeDocument, Source: source{Type: "base64", MediaType: d.MediaType, Data: d.Data}})
 	}
 	return blocks
 }

@@ -10,6 +10,7 @@ import (
 const (
 	typeText     = "text"
 	typeImage    = "image"
+	typeDocument = "document"
 	typeThinking = "thinking"
 	typeRedacted = "redacted_thinking"
 	typeCall     = "tool_use"

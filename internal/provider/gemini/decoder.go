@@ -22,6 +22,7 @@ type decoder struct {
 // reason, so it reads to the end of the body.
 func decode(stream *provider.Stream, emit func(model.Chunk)) error {
 	d := decoder{stream: stream, reply: reply{emit: emit}}
+	defer func() { stream.Used(d.usage.result()) }()
 	for {
 		event, err := stream.Next()
 		switch {
@@ -60,11 +61,11 @@ func (d *decoder) chunk(data []byte, whole bool) error {
 		return nil
 	case err != nil:
 		return d.stream.Errorf(model.Unavailable, "the reply holds a damaged chunk: %v", err)
-	case c.Error != nil:
-		return d.stream.Failure(data)
 	}
 	d.usage.read(c.Usage)
 	switch {
+	case c.Error != nil:
+		return d.stream.Failure(data)
 	case len(c.Candidates) > 0:
 		return d.candidate(c.Candidates[0])
 	case c.Feedback.Blocked != "":

@@ -12,6 +12,7 @@ import (
 type family struct {
 	version int  // 25 for 2.5, or 0 if the ID has none
 	gemini  bool // others, such as Gemma, may refuse to be asked for thoughts
+	gemma   bool // it has only the lowest and the highest level
 	pro     bool
 	lite    bool
 }
@@ -21,7 +22,7 @@ func familyOf(id string) family {
 	var major, minor int
 	_, _ = fmt.Sscanf(rest, "%d.%d", &major, &minor) // what is missing stays 0
 	return family{
-		version: major*10 + min(minor, 9), gemini: gemini,
+		version: major*10 + min(minor, 9), gemini: gemini, gemma: strings.Contains(strings.ToLower(id), "gemma"),
 		pro: strings.Contains(rest, "pro"), lite: strings.Contains(rest, "lite"),
 	}
 }
@@ -51,6 +52,10 @@ func (f family) generation(req *model.Request) generation {
 // level returns the nearest that the model has. None of them turns thinking off.
 func (f family) level(want model.Thinking) string {
 	switch {
+	case f.gemma && (want == model.ThinkingOff || want == model.ThinkingLow):
+		return "MINIMAL"
+	case f.gemma:
+		return "HIGH"
 	case want == model.ThinkingOff && !f.pro && f.version >= 30 && f.version <= 36:
 		return "MINIMAL" // later models lack it
 	case want == model.ThinkingOff, want == model.ThinkingLow:

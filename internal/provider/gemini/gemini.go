@@ -26,7 +26,7 @@ func New(cfg provider.Config) model.Model {
 	// The API's own list of models gives each ID this prefix.
 	id := strings.TrimPrefix(cfg.ID, "models/")
 	e := &encoder{name: cfg.Name, family: familyOf(id)}
-	return &provider.API{Config: cfg, Path: "/models/" + url.PathEscape(id) + ":streamGenerateContent", Header: header, Encode: e.encode, Decode: decode}
+	return &provider.API{Config: cfg, Path: "/models/" + url.PathEscape(id) + ":streamGenerateContent", Header: header, Encode: e.encode, Decode: decode, Concede: e.history.Concede}
 }
 
 // streamingBase gives a base URL an API version if it has none, and the query

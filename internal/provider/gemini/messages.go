@@ -62,7 +62,7 @@ func (e *encoder) assistant(m *model.Message) content {
 	for _, p := range m.Parts {
 		switch {
 		case p.Kind == model.Call:
-			out := part{Call: e.call(p), Signature: signature(p.Opaque)}
+			out := part{Call: e.call(p, own), Signature: signature(p.Opaque)}
 			// Only the first call of a step must be signed. The API checks just the current
 			// turn, but leaving the value out later would change bytes that were sent.
 			if out.Signature == "" && !called {
@@ -81,11 +81,11 @@ func (e *encoder) assistant(m *model.Message) content {
 	return content{Role: roleModel, Parts: parts}
 }
 
-func (e *encoder) call(p model.Part) *call {
+func (e *encoder) call(p model.Part, own bool) *call {
 	out := &call{Name: toolName(p.Tool), Args: provider.Arguments(p.Input)}
 	// Without IDs, results are matched to calls by their order.
 	if !e.family.old() {
-		out.ID = e.history.IDs.Assign(p.Call)
+		out.ID = e.history.IDs.Assign(p, own)
 	}
 	return out
 }
@@ -97,6 +97,10 @@ func (e *encoder) results(results []model.Result) []content {
 	for _, r := range results {
 		out := &result{ID: e.history.IDs.Wire(r.Call), Name: toolName(r.Tool)}
 		images, gif := imageParts(r.Images)
+		label := "Images"
+		for _, d := range r.Documents {
+			label, images = "Files", append(images, inline(d.Image))
+		}
 		output := r.Output
 		if gif {
 			output += "\n" + noGIF
@@ -109,7 +113,7 @@ func (e *encoder) results(results []model.Result) []content {
 		if !e.family.old() {
 			out.Images = images
 		} else if len(images) > 0 {
-			after = append(append(after, textPart("Images from the result of "+out.Name+":")), images...)
+			after = append(append(after, textPart(label+" from the result of "+out.Name+":")), images...)
 		}
 		parts = append(parts, part{Result: out})
 	}
@@ -127,9 +131,13 @@ func imageParts(images []model.Image) (parts []part, gif bool) {
 			gif = true
 			continue
 		}
-		parts = append(parts, part{Image: &blob{MediaType: image.MediaType, Data: base64.StdEncoding.EncodeToString(image.Data)}})
+		parts = append(parts, inline(image))
 	}
 	return parts, gif
+}
+
+func inline(file model.Image) part {
+	return part{Image: &blob{MediaType: file.MediaType, Data: base64.StdEncoding.EncodeToString(file.Data)}}
 }
 
 func textPart(text string) part { return part{Text: &text} }

@@ -17,15 +17,18 @@ type decoder struct {
 	chunk    chunk // reused, to save allocations
 	envelope envelope
 	usage    usage
+	think    thinkSplitter
 
 	finished bool // a finish reason has arrived
 	stop     model.Stop
+	failure  error // that the finish reason stands for; it waits for the usage that follows
 }
 
 // decodeChat emits the reply. Either a finish reason or the end marker makes it
 // whole, but usage comes between the two.
 func decodeChat(stream *provider.Stream, emit func(model.Chunk)) error {
 	d := decoder{stream: stream, reply: reply{emit: emit}, stop: model.StopEnd}
+	defer func() { stream.Used(d.usage.result()) }()
 	for {
 		event, err := stream.Next()
 		switch {
@@ -46,6 +49,10 @@ func decodeChat(stream *provider.Stream, emit func(model.Chunk)) error {
 }
 
 func (d *decoder) done() error {
+	if d.failure != nil {
+		return d.failure
+	}
+	d.think.flush(&d.reply)
 	d.reply.finish(model.Done{Stop: d.stop, Usage: d.usage.result()})
 	return nil
 }
@@ -55,7 +62,12 @@ func (d *decoder) event(event provider.Event) error {
 	c := &d.chunk
 	*c = chunk{Choices: c.Choices[:0]}
 	err := json.Unmarshal(event.Data, c, provider.Lenient)
+	d.usage.read(c.Timings)
+	d.usage.read(c.Groq.Usage)
+	d.usage.read(c.Usage) // a chunk with an error may have it too
 	switch {
+	case err == nil && present(c.Groq.Error):
+		return d.stream.Failure(c.Groq.Error)
 	case err != nil && event.Data[0] == '[' && jsontext.Value(event.Data).IsValid(provider.Lenient), // Gemini wraps errors in an array
 		err == nil && (present(c.Error) || len(c.Choices) == 0 && present(c.Message)):
 		return d.stream.Failure(event.Data)
@@ -69,8 +81,6 @@ func (d *decoder) event(event provider.Event) error {
 	if present(c.Progress) {
 		d.progress(c.Progress)
 	}
-	d.usage.read(c.Timings)
-	d.usage.read(c.Usage)
 	if len(c.Choices) == 0 {
 		return nil
 	}
@@ -89,13 +99,13 @@ func (d *decoder) progress(report jsontext.Value) {
 }
 
 func (d *decoder) choice(c *choice) error {
+	d.usage.read(c.Usage)
 	if present(c.Error) {
 		return d.stream.Failure(c.Error)
 	}
-	d.usage.read(c.Usage)
 	d.delta(&c.Delta)
 	// Some servers repeat the streamed reply in this field.
-	if c.Whole != nil && !d.reply.begun() {
+	if c.Whole != nil && !d.reply.begun() && d.think == (thinkSplitter{}) {
 		for i := range c.Whole.Calls {
 			c.Whole.Calls[i].Index = &i
 		}
@@ -104,15 +114,25 @@ func (d *decoder) choice(c *choice) error {
 	if d.reply.begun() {
 		d.stream.Begun()
 	}
-	return d.finish(c.Finish)
+	// OpenRouter passes some of Gemini's failures off as an ordinary stop.
+	native := strings.ToLower(unquote(c.Native))
+	if strings.HasPrefix(native, "malformed_") && len(d.reply.calls) == 0 {
+		d.finish(native)
+	} else {
+		d.finish(c.Finish)
+	}
+	return nil
 }
 
 func (d *decoder) delta(delta *delta) {
 	// A server that fills both fields puts the same text in each.
-	if present(delta.ReasoningContent) {
+	switch {
+	case present(delta.ReasoningContent):
 		d.reply.reason(fieldReasoningContent, unquote(delta.ReasoningContent))
-	} else {
+	case present(delta.Reasoning):
 		d.reply.reason(fieldReasoning, unquote(delta.Reasoning))
+	default:
+		d.reply.reason("", unquote(delta.ReasoningText))
 	}
 	d.reply.details.add(delta.Details)
 	d.content(delta.Content)
@@ -121,13 +141,14 @@ func (d *decoder) delta(delta *delta) {
 		d.reply.say(delta.Refusal)
 	}
 	for _, c := range delta.Calls {
+		d.think.flush(&d.reply)
 		d.reply.call(c)
 	}
 }
 
 func (d *decoder) content(content jsontext.Value) {
 	if content.Kind() != '[' {
-		d.reply.say(unquote(content))
+		d.think.add(&d.reply, unquote(content))
 		return
 	}
 	for _, b := range blocks(content) {
@@ -136,7 +157,7 @@ func (d *decoder) content(content jsontext.Value) {
 		for _, thought := range blocks(b.Thinking) {
 			d.reply.reason("", thought.Text)
 		}
-		d.reply.say(b.Text)
+		d.think.add(&d.reply, b.Text)
 	}
 }
 
@@ -146,19 +167,19 @@ func blocks(list jsontext.Value) (out []block) {
 	return out
 }
 
-func (d *decoder) finish(reason string) error {
+func (d *decoder) finish(reason string) {
 	switch reason = strings.ToLower(reason); {
 	case reason == "" || reason == "null":
-		return nil
+		return
 	case reason == "length" || reason == "max_tokens" || reason == "model_length":
 		d.stop = model.StopLength
-	case strings.HasPrefix(reason, "content_filter") || reason == "refusal" || reason == "safety":
+	case provider.Mentions(reason, "content_filter", "refusal", "safety", "sensitive", "recitation", "prohibited_content", "guardrail"):
 		d.stop = model.StopRefusal
-	case strings.HasSuffix(reason, "error") || strings.HasSuffix(reason, "malformed_function_call") ||
-		reason == "abort" || reason == "insufficient_system_resource":
-		return d.stream.Errorf(model.Unavailable, "the server gave up on the reply: %s", reason)
+	case reason == "model_context_window_exceeded":
+		d.failure = d.stream.Errorf(model.Overflow, "the context window filled up during the reply")
+	case provider.Mentions(reason, "error", "malformed_", "abort", "insufficient_system_resource"):
+		d.failure = d.stream.Errorf(model.Unavailable, "the server gave up on the reply: %s", reason)
 	}
 	d.finished = true
 	d.stream.Finishing()
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
 
@@ -23,11 +24,24 @@ func neverReasons(id string) bool {
 		strings.HasPrefix(f, "gpt-") && strings.Contains(f, "-chat")
 }
 
-// alwaysReasons knows the models from GPT-6 on, of which only two take "none".
+// generation is 5 for gpt-5.4, and 0 for a name of another form.
+func generation(family string) (major int) {
+	_, _ = fmt.Sscanf(family, "gpt-%d", &major)
+	if major == 35 { // Azure's name for GPT-3.5
+		return 3
+	}
+	return major
+}
+
+// openAIReasoner knows OpenAI's own models that reason.
+func openAIReasoner(family string) bool {
+	return oSeries(family) || generation(family) >= 5 || provider.Mentions(family, "codex", "gpt-daybreak")
+}
+
+// alwaysReasons knows the GPT models that do not take "none", as most from GPT-6 on do not.
 func alwaysReasons(family string) bool {
-	var major int
-	_, _ = fmt.Sscanf(family, "gpt-%d", &major) // it stays 0 for any other name
-	return major >= 6 && !strings.HasPrefix(family, "gpt-6-sol") && !strings.HasPrefix(family, "gpt-6-luna")
+	canStop := provider.Mentions(family, "gpt-6-sol", "-luna", "-terra")
+	return generation(family) >= 6 && !canStop || strings.Contains(family, "-cyber")
 }
 
 // effort returns the nearest level that a model takes, or nothing for its default.

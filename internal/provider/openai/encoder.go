@@ -2,13 +2,17 @@ package openai
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
+
+const breakpoint = `{"type":"ephemeral"}`
 
 // encoder builds request bodies, encoding each message once. Bytes that it has
 // handed out never change, because an earlier request may still be sending them.
@@ -26,6 +30,9 @@ type encoder struct {
 
 // encode returns the pieces of a request's body.
 func (e *encoder) encode(req *model.Request) ([][]byte, error) {
+	if e.dialect.noDocuments && provider.HasDocuments(req.Messages) {
+		return nil, provider.ErrDocuments
+	}
 	head, err := e.head.Encode(req, e.encodeHead)
 	if err != nil {
 		return nil, err
@@ -37,20 +44,47 @@ func (e *encoder) encode(req *model.Request) ([][]byte, error) {
 	if blank(req.System) {
 		history = bytes.TrimPrefix(history, []byte(","))
 	}
+	return [][]byte{head, history, e.tail(req)}, nil
+}
+
+// tail closes the body, with the fields that belong to one server.
+func (e *encoder) tail(req *model.Request) []byte {
+	tail := []byte("]")
 	if e.extra != nil {
-		return [][]byte{head, history, []byte("]" + e.extra(req) + "}")}, nil
+		tail = append(tail, e.extra(req)...)
 	}
-	return [][]byte{head, history, []byte("]}")}, nil
+	if e.dialect.openRouter && req.Session != "" {
+		tail = fmt.Appendf(tail, `,"session_id":%q`, sessionKey(req.Session))
+	}
+	// For a model that reads no PDFs, OpenRouter would have another company read them, for a fee.
+	if e.dialect.openRouter && provider.HasDocuments(req.Messages) {
+		tail = append(tail, `,"plugins":[{"id":"file-parser","pdf":{"engine":"native"}}]`...)
+	}
+	return append(tail, '}')
+}
+
+// sessionKey sends a session's requests to the machine that has its cache. It is
+// a hash because it may be no longer than 64 characters.
+func sessionKey(session string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(session))) }
+
+// concede is a [provider.API.Concede].
+func (e *encoder) concede(refusal string) bool {
+	if !e.dialect.concede(refusal) {
+		return e.history.Concede(refusal)
+	}
+	e.head = provider.Head{}
+	e.history.Reset()
+	return true
 }
 
 func (e *encoder) encodeHead(req *model.Request) ([]byte, error) {
-	wire := request{Model: e.id, Stream: true, StreamOptions: streamOptions{IncludeUsage: true}}
+	wire := request{Model: e.id, Stream: true, StreamOptions: streamOptions{IncludeUsage: !e.dialect.noUsageAsk}}
 	if e.dialect.completionCap {
 		wire.MaxCompletion = req.MaxOutput
 	} else {
 		wire.MaxTokens = req.MaxOutput
 	}
-	if e.dialect.nestedEffort {
+	if e.dialect.openRouter {
 		wire.Reasoning.Effort = effort(e.id, req.Thinking)
 	} else {
 		wire.Effort = effort(e.id, req.Thinking)
@@ -62,8 +96,15 @@ func (e *encoder) encodeHead(req *model.Request) ([]byte, error) {
 		}
 		wire.Tools = append(wire.Tools, tool{Type: "function", Function: function{Name: t.Name, Description: t.Description, Parameters: schema}})
 	}
+	system := message{Role: "system", Content: req.System}
+	if e.dialect.markCache {
+		// The request's own mark follows the end of the history, so no message ever changes.
+		// The system prompt has another, which outlasts a compaction.
+		wire.Cache = jsontext.Value(breakpoint)
+		system.Content = []content{{Type: "text", Text: req.System, Cache: jsontext.Value(breakpoint)}}
+	}
 	if !blank(req.System) {
-		wire.Messages = []message{{Role: "system", Content: req.System}}
+		wire.Messages = []message{system}
 	}
 	head, err := json.Marshal(wire, provider.Lenient)
 	return bytes.TrimSuffix(head, []byte("]}")), err

@@ -2,6 +2,7 @@ package openai
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,6 +16,7 @@ const (
 	bridgeAssistant = "Understood."
 	bridgeUser      = "Continue."
 	noContent       = "(no content)"
+	documentName    = "document.pdf" // the API needs a name, and the result has the real one
 	skipSignature   = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 )
 
@@ -88,11 +90,15 @@ func dataURL(image model.Image) string {
 func (e *encoder) assistant(m *model.Message) message {
 	out := message{Role: model.RoleAssistant}
 	own := m.Model == e.name
+	var tagged string // reasoning that came in the content, where models such as MiniMax need it back
 	for _, p := range m.Parts {
 		switch {
 		case p.Kind == model.Call:
 			out.Calls = append(out.Calls, e.call(p, own, len(out.Calls) == 0))
 		case p.Kind != model.Reasoning || !own:
+		case slices.Contains(thinkTags, p.Opaque):
+			tagged += p.Opaque + p.Text + closing(p.Opaque) + "\n\n"
+		case e.dialect.noReasoning:
 		case p.Opaque == fieldDetails:
 			if list := jsontext.Value(p.Signature); list.Kind() == '[' && list.IsValid(provider.Lenient) {
 				out.Details = list
@@ -103,14 +109,14 @@ func (e *encoder) assistant(m *model.Message) message {
 			out.ReasoningContent += p.Text
 		}
 	}
-	if said := text(m.Parts, ""); !blank(said) || len(out.Calls) == 0 {
+	if said := tagged + text(m.Parts, ""); !blank(said) || len(out.Calls) == 0 {
 		out.Content = nonBlank(said)
 	}
 	return out
 }
 
 func (e *encoder) call(p model.Part, own, first bool) call {
-	out := call{ID: e.history.IDs.Assign(p.Call), Type: "function"}
+	out := call{ID: e.history.IDs.Assign(p, own), Type: "function"}
 	out.Function.Name = provider.ToolName(p.Tool)
 	out.Function.Arguments = string(provider.Arguments(p.Input))
 	if own {
@@ -122,19 +128,24 @@ func (e *encoder) call(p model.Part, own, first bool) call {
 	return out
 }
 
-// results puts images in a user message after the results, which can only be text.
+// results puts images and PDFs in a user message after the results, which can only be text.
 func (e *encoder) results(results []model.Result) []message {
 	var out []message
-	var images []content
+	var attached []content
 	for _, r := range results {
 		id := e.history.IDs.Wire(r.Call)
 		out = append(out, message{Role: model.RoleTool, CallID: id, Content: nonBlank(r.Output)})
+		source := " from the result of " + provider.ToolName(r.Tool) + " call " + id + ":"
 		if len(r.Images) > 0 {
-			images = append(images, withImages("Images from the result of "+provider.ToolName(r.Tool)+" call "+id+":", r.Images)...)
+			attached = append(attached, withImages("Images"+source, r.Images)...)
+		}
+		for _, d := range r.Documents {
+			attached = append(attached, content{Type: "text", Text: "The PDF" + source})
+			attached = append(attached, content{Type: "file", File: file{Name: documentName, Data: dataURL(d.Image)}})
 		}
 	}
-	if len(images) > 0 {
-		out = append(out, message{Role: model.RoleUser, Content: images})
+	if len(attached) > 0 {
+		out = append(out, message{Role: model.RoleUser, Content: attached})
 	}
 	return out
 }

@@ -15,7 +15,8 @@ import (
 const BaseURL = "https://api.openai.com/v1"
 
 // New returns a Chat Completions model for one session. It keeps the encoding of
-// that session's history, so only one goroutine may use it at a time.
+// that session's history, so only one goroutine may use it at a time. It moves to
+// the Responses API if the server says that the model needs that.
 func New(cfg provider.Config) model.Model { return NewExtended(cfg, nil) }
 
 // NewExtended is like [New] for a server that takes fields of its own. extra
@@ -23,21 +24,39 @@ func New(cfg provider.Config) model.Model { return NewExtended(cfg, nil) }
 func NewExtended(cfg provider.Config, extra func(*model.Request) string) model.Model {
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, BaseURL)
 	e := &encoder{name: cfg.Name, id: cfg.ID, dialect: dialectOf(cfg), extra: extra}
-	e.history.IDs.Short = e.dialect.shortIDs
-	return newAPI(cfg, "/chat/completions", e.encode, decodeChat)
+	e.dialect.noDocuments = e.dialect.noDocuments || extra != nil // llama-server
+	e.history.IDs.Short, e.history.IDs.Named = e.dialect.shortIDs, e.dialect.namedIDs
+	api := newAPI(cfg)
+	api.Path, api.Encode, api.Decode = chatPath, e.encode, decodeChat
+	api.Concede = func(refusal string) bool {
+		if !provider.Mentions(refusal, responsesWords...) {
+			return e.concede(refusal)
+		}
+		useResponses(api)
+		return true
+	}
+	return api
 }
 
 // NewResponses is like [New] for the Responses API. The server is asked to store
 // nothing, so reasoning goes back to it encrypted.
 func NewResponses(cfg provider.Config) model.Model {
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, BaseURL)
-	return newAPI(cfg, "/responses", newItemEncoder(cfg).encode, decodeItems)
+	api := newAPI(cfg)
+	useResponses(api)
+	return api
 }
 
-func newAPI(cfg provider.Config, path string, encode func(*model.Request) ([][]byte, error), decode func(*provider.Stream, func(model.Chunk)) error) model.Model {
+func useResponses(api *provider.API) {
+	e := newItemEncoder(api.Config)
+	api.Config.BaseURL = responsesBase(api.Config.BaseURL)
+	api.Path, api.Encode, api.Decode, api.Concede = "/responses", e.encode, decodeItems, e.concede
+}
+
+func newAPI(cfg provider.Config) *provider.API {
 	header := http.Header{}
 	if cfg.Key = strings.TrimSpace(cfg.Key); cfg.Key != "" {
 		header.Set("Authorization", "Bearer "+cfg.Key)
 	}
-	return &provider.API{Config: cfg, Path: path, Header: header, Encode: encode, Decode: decode}
+	return &provider.API{Config: cfg, Header: header}
 }

@@ -47,6 +47,9 @@ func (r *reply) end(p *part) {
 
 func (r *reply) reason(field, text string) {
 	if text != "" {
+		if r.reasoning.opaque != field { // each goes back in the field that it came in
+			r.end(&r.reasoning)
+		}
 		r.start(&r.reasoning, model.Start{Kind: model.Reasoning})
 		r.reasoning.opaque = field
 		r.add(&r.reasoning, text)

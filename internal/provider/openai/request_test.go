@@ -123,7 +123,7 @@ func TestCallIDs(t *testing.T) {
 	wire := func(id string, ids ...string) (out []string) {
 		messages := history{user("hi")}
 		for _, id := range ids {
-			messages = append(messages, step("m", call(id, "f", "{}", ""))...)
+			messages = append(messages, step("other", call(id, "f", "{}", ""))...)
 		}
 		for _, m := range send(t, s, connectTo(s.URL, id), model.Request{Messages: messages}).Messages {
 			if m.CallID != "" {
@@ -184,7 +184,11 @@ func TestAnyHistory(t *testing.T) {
 			case "call":
 				callID := pick("call_", "functions.f:", strings.Repeat("x", 50)) + fmt.Sprint(n)
 				tool := pick("f", "", "a b.é", strings.Repeat("x", 99))
-				next := step(pick(id, "other"), call(callID, tool, pick("{}", `{"b": "<\u2028&>", "a": 1.50}`), pick("", `{"a":1}`, "{")))
+				maker := "other" // a model gets its own IDs back as they are, and this server gave out none
+				if strings.HasPrefix(callID, "call_") {
+					maker = pick(id, "other")
+				}
+				next := step(maker, call(callID, tool, pick("{}", `{"b": "<\u2028&>", "a": 1.50}`), pick("", `{"a":1}`, "{")))
 				if pick("text", "image") == "image" {
 					next[1].Results[0].Images = []model.Image{{MediaType: "image/png", Data: []byte("png")}}
 				}

@@ -3,7 +3,6 @@ package openai
 import (
 	"cmp"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,20 +16,26 @@ import (
 type itemDecoder struct {
 	stream *provider.Stream
 	reply  reply
-	items  map[int]*openItem // by index in the output
+	items  []*openItem
+	latest map[int]*openItem // by index in the output, which some servers use again or leave out
+	usage  usage
 	stop   model.Stop
 	done   bool
 }
 
 type openItem struct {
 	part
+	kind, id string // the item's type and ID
+	call     string // the ID of a call
 	ended    bool
-	streamed bool // some of its text has been passed on
-	section  int  // of a summary
+	streamed bool   // some of its text has been passed on
+	section  int    // of a summary
+	input    []byte // the arguments of a call so far
 }
 
 func decodeItems(stream *provider.Stream, emit func(model.Chunk)) error {
-	d := itemDecoder{stream: stream, reply: reply{emit: emit}, items: map[int]*openItem{}, stop: model.StopEnd}
+	d := itemDecoder{stream: stream, reply: reply{emit: emit}, latest: map[int]*openItem{}, usage: usage{responses: true}, stop: model.StopEnd}
+	defer func() { stream.Used(d.usage.result()) }()
 	for !d.done {
 		event, err := stream.Next()
 		switch {
@@ -56,6 +61,7 @@ func decodeItems(stream *provider.Stream, emit func(model.Chunk)) error {
 func (d *itemDecoder) whole(data []byte) error {
 	var r response
 	if err := json.Unmarshal(data, &r, provider.Lenient); err != nil || present(r.Error) {
+		d.usage.read(r.Usage)
 		return d.stream.Failure(data)
 	}
 	if r.Output == nil {
@@ -81,7 +87,7 @@ func (d *itemDecoder) event(data []byte) error {
 	case "output_text.delta", "function_call_arguments.delta", "reasoning_summary_text.delta", "reasoning_text.delta":
 		d.delta(&e)
 	case "output_item.done":
-		d.complete(e.Index, &e.Item)
+		d.complete(d.begin(e.Index, &e.Item), &e.Item)
 	case "completed", "incomplete", "failed":
 		e.Response.Status = cmp.Or(e.Response.Status, name)
 		return d.finish(&e.Response)
@@ -89,12 +95,21 @@ func (d *itemDecoder) event(data []byte) error {
 	return nil
 }
 
+// isOver reports whether an item of the same type and at the same index is another one.
+func (it *openItem) isOver(wire *outputItem) bool {
+	if it.kind == "function_call" {
+		return it.call != "" && wire.CallID != "" && it.call != wire.CallID
+	}
+	// While an item is open its ID tells nothing, because some gateways make a new one for each event.
+	return it.ended && it.id != wire.ID
+}
+
 // begin starts an item's part, unless it has one or is of a kind that we never ask for.
 func (d *itemDecoder) begin(index int, wire *outputItem) *openItem {
-	if it := d.items[index]; it != nil {
+	if it := d.latest[index]; it != nil && it.kind == wire.Type && !it.isOver(wire) {
 		return it
 	}
-	it := &openItem{}
+	it := &openItem{kind: wire.Type, id: wire.ID, call: wire.CallID}
 	switch wire.Type {
 	case "message":
 		d.reply.start(&it.part, model.Start{Kind: model.Text})
@@ -105,13 +120,13 @@ func (d *itemDecoder) begin(index int, wire *outputItem) *openItem {
 	default:
 		it.ended = true
 	}
-	d.items[index] = it
+	d.items, d.latest[index] = append(d.items, it), it
 	return it
 }
 
 // delta skips text for an item that was never announced, which then arrives whole.
 func (d *itemDecoder) delta(e *itemEvent) {
-	it, text := d.items[e.Index], unquote(e.Delta)
+	it, text := d.latest[e.Index], unquote(e.Delta)
 	if it == nil || it.ended || text == "" {
 		return
 	}
@@ -123,23 +138,39 @@ func (d *itemDecoder) delta(e *itemEvent) {
 		text = "\n\n" + text
 	}
 	it.streamed, it.section = true, e.Section
+	if it.kind == "function_call" {
+		it.input = append(it.input, text...)
+	}
 	d.reply.add(&it.part, text)
 }
 
-// complete ends an item's part. Only now is its encrypted content whole.
-func (d *itemDecoder) complete(index int, wire *outputItem) {
-	it := d.begin(index, wire)
-	if it.ended {
+// complete takes an item as it is in the end. Only now is its encrypted content whole.
+func (d *itemDecoder) complete(it *openItem, wire *outputItem) {
+	if !it.open {
 		return
 	}
-	if !it.streamed {
-		d.reply.add(&it.part, d.text(wire))
+	if !it.ended {
+		d.reply.add(&it.part, d.unsent(it, wire))
+		it.ended, it.id, it.opaque = true, wire.ID, wire.Phase
 	}
-	it.ended, it.opaque = true, wire.Phase
 	if wire.Encrypted != "" {
 		it.opaque, it.signature = wire.ID, wire.Encrypted
 	}
-	d.reply.end(&it.part)
+	// Azure sends the encrypted content only in the last event, so reasoning that lacks it stays open.
+	if it.kind != "reasoning" || it.signature != "" {
+		d.reply.end(&it.part)
+	}
+}
+
+// unsent gives the text of an item that its deltas have left out.
+func (d *itemDecoder) unsent(it *openItem, wire *outputItem) string {
+	if !it.streamed {
+		return d.text(wire)
+	}
+	if rest, extends := strings.CutPrefix(unquote(wire.Arguments), string(it.input)); extends {
+		return rest
+	}
+	return ""
 }
 
 func (d *itemDecoder) text(wire *outputItem) string {
@@ -157,6 +188,7 @@ func (d *itemDecoder) text(wire *outputItem) string {
 }
 
 func (d *itemDecoder) finish(r *response) error {
+	d.usage.read(r.Usage)
 	switch {
 	case present(r.Error):
 		return d.stream.Failure(r.Error)
@@ -167,11 +199,15 @@ func (d *itemDecoder) finish(r *response) error {
 	// The output repeats the stream. Its order is not trusted to match, lest a call run twice.
 	if len(d.items) == 0 {
 		for i := range r.Output {
-			d.complete(i, &r.Output[i])
+			d.complete(d.begin(i, &r.Output[i]), &r.Output[i])
 		}
 	}
-	for _, index := range slices.Sorted(maps.Keys(d.items)) {
-		d.reply.end(&d.items[index].part)
+	for _, it := range d.items {
+		same := func(wire outputItem) bool { return it.id != "" && wire.ID == it.id && wire.Type == it.kind }
+		if i := slices.IndexFunc(r.Output, same); i >= 0 {
+			d.complete(it, &r.Output[i])
+		}
+		d.reply.end(&it.part)
 	}
 	switch {
 	case r.Incomplete.Reason == "content_filter":
@@ -179,9 +215,7 @@ func (d *itemDecoder) finish(r *response) error {
 	case r.Status == "incomplete":
 		d.stop = model.StopLength
 	}
-	u := usage{responses: true}
-	u.read(r.Usage)
 	d.done = true
-	d.reply.emit(model.Done{Stop: d.stop, Usage: u.result()})
+	d.reply.emit(model.Done{Stop: d.stop, Usage: d.usage.result()})
 	return nil
 }

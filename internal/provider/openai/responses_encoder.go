@@ -3,10 +3,7 @@ package openai
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"fmt"
-	"net/url"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -19,18 +16,25 @@ const minOutput = 16
 
 // itemEncoder builds request bodies for the Responses API.
 type itemEncoder struct {
-	name    string
-	id      string
-	keyed   bool // the server takes prompt_cache_key, which a compatible one may refuse
-	head    provider.Head
-	history provider.History[item]
+	name      string
+	id        string
+	keyed     bool // the server takes prompt_cache_key, which a compatible one may refuse
+	noSummary bool // it has refused to sum up the reasoning
+	head      provider.Head
+	history   provider.History[item]
 }
 
 func newItemEncoder(cfg provider.Config) *itemEncoder {
-	u, err := url.Parse(cmp.Or(cfg.BaseURL, BaseURL))
-	// The regions have hosts such as eu.api.openai.com.
-	keyed := err == nil && strings.HasSuffix("."+strings.ToLower(u.Hostname()), ".api.openai.com")
-	return &itemEncoder{name: cfg.Name, id: cfg.ID, keyed: keyed}
+	return &itemEncoder{name: cfg.Name, id: cfg.ID, keyed: onHost(cmp.Or(cfg.BaseURL, BaseURL), "api.openai.com", "openai.azure.com")}
+}
+
+// concede is a [provider.API.Concede].
+func (e *itemEncoder) concede(refusal string) bool {
+	if e.noSummary || !provider.Mentions(refusal, "reasoning.summary", "reasoning summaries") {
+		return e.history.Concede(refusal)
+	}
+	e.noSummary, e.head = true, provider.Head{}
+	return true
 }
 
 func (e *itemEncoder) encode(req *model.Request) ([][]byte, error) {
@@ -42,13 +46,12 @@ func (e *itemEncoder) encode(req *model.Request) ([][]byte, error) {
 	return [][]byte{head, bytes.TrimPrefix(history, []byte(",")), e.tail(req.Session)}, err
 }
 
-// tail closes the body. The key sends a session's requests to the machine that has
-// its cache, and is a hash because it may be no longer than 64 characters.
+// tail closes the body.
 func (e *itemEncoder) tail(session string) []byte {
 	if !e.keyed || session == "" {
 		return []byte("]}")
 	}
-	return fmt.Appendf(nil, `],"prompt_cache_key":"%x"}`, sha256.Sum256([]byte(session)))
+	return fmt.Appendf(nil, `],"prompt_cache_key":%q}`, sessionKey(session))
 }
 
 func (e *itemEncoder) encodeHead(req *model.Request) ([]byte, error) {
@@ -61,7 +64,7 @@ func (e *itemEncoder) encodeHead(req *model.Request) ([]byte, error) {
 	}
 	wire.Reasoning.Effort = effort(e.id, req.Thinking)
 	// Summaries are not the default, because an unverified organisation may be refused them.
-	if wire.Reasoning.Effort != "" && req.Thinking != model.ThinkingOff {
+	if wire.Reasoning.Effort != "" && req.Thinking != model.ThinkingOff && !e.noSummary {
 		wire.Reasoning.Summary = "auto"
 	}
 	for _, t := range req.Tools {
@@ -83,10 +86,10 @@ func (e *itemEncoder) convert(_ model.Role, m *model.Message) ([]item, model.Rol
 		out = e.assistant(m)
 	case model.RoleTool:
 		for _, r := range m.Results {
-			out = append(out, item{Type: "function_call_output", CallID: e.history.IDs.Wire(r.Call), Output: input(r.Output, r.Images)})
+			out = append(out, item{Type: "function_call_output", CallID: e.history.IDs.Wire(r.Call), Output: input(r.Output, r.Images, r.Documents)})
 		}
 	default:
-		out = []item{{Type: "message", Role: "user", Content: input(text(m.Parts, "\n\n"), m.Images)}}
+		out = []item{{Type: "message", Role: "user", Content: input(text(m.Parts, "\n\n"), m.Images, nil)}}
 	}
 	return out, m.Role
 }
@@ -100,7 +103,7 @@ func (e *itemEncoder) assistant(m *model.Message) []item {
 		switch {
 		case p.Kind == model.Call:
 			out = append(out, item{
-				Type: "function_call", CallID: e.history.IDs.Assign(p.Call), Name: provider.ToolName(p.Tool),
+				Type: "function_call", CallID: e.history.IDs.Assign(p, own), Name: provider.ToolName(p.Tool),
 				Arguments: string(provider.Arguments(p.Input)),
 			})
 		case p.Kind == model.Text && !blank(p.Text):
@@ -124,13 +127,16 @@ func (e *itemEncoder) assistant(m *model.Message) []item {
 	return out
 }
 
-func input(text string, images []model.Image) any {
-	if len(images) == 0 {
+func input(text string, images []model.Image, documents []model.Document) any {
+	if len(images)+len(documents) == 0 {
 		return nonBlank(text)
 	}
 	out := []itemContent{{Type: "input_text", Text: nonBlank(text)}}
 	for _, image := range images {
 		out = append(out, itemContent{Type: "input_image", Image: dataURL(image), Detail: "auto"})
+	}
+	for _, d := range documents {
+		out = append(out, itemContent{Type: "input_file", FileName: documentName, FileData: dataURL(d.Image)})
 	}
 	return out
 }

@@ -36,11 +36,13 @@ type (
 		Output    any           `json:"output,omitzero"` // like Content
 	}
 	itemContent struct {
-		Type    string `json:"type"`
-		Text    string `json:"text,omitempty"`
-		Refusal string `json:"refusal,omitempty"`
-		Image   string `json:"image_url,omitempty"`
-		Detail  string `json:"detail,omitempty"`
+		Type     string `json:"type"`
+		Text     string `json:"text,omitempty"`
+		Refusal  string `json:"refusal,omitempty"`
+		Image    string `json:"image_url,omitempty"`
+		Detail   string `json:"detail,omitempty"`
+		FileName string `json:"filename,omitempty"`
+		FileData string `json:"file_data,omitempty"`
 	}
 )
 

@@ -13,54 +13,67 @@ import (
 type usage struct {
 	responses bool // the counts have the names of the Responses API
 
-	prompt, completion, total int64
-	cacheRead, cacheWrite     int64
-	cost                      *float64
+	prompt, completion, reasoning, total int64
+	cacheRead, cacheWrite, cacheWrite1h  int64
+	cost                                 *float64
 }
 
 // read skips what it does not understand: odd usage is no reason to lose a reply.
 func (u *usage) read(report jsontext.Value) {
-	var fields map[string]jsontext.Value
-	if report.Kind() != '{' || json.Unmarshal(report, &fields, provider.Lenient) != nil {
+	if report.Kind() != '{' {
 		return
 	}
+	var fields map[string]any
+	_ = json.Unmarshal(report, &fields, provider.Lenient)
 	// Gateways add Anthropic's input_tokens, which leaves the cache out, to a chat's usage.
 	promptField, completionField := "prompt_tokens", "completion_tokens"
 	if u.responses {
 		promptField, completionField = "input_tokens", "output_tokens"
 	}
+	for name, count := range map[string]*int64{promptField: &u.prompt, completionField: &u.completion, "total_tokens": &u.total} {
+		if n, ok := provider.Count(fields[name]); ok {
+			*count = n
+		}
+	}
+	u.readParts(fields)
+	if cost := provider.Cost(report); cost != nil {
+		u.cost = cost
+	}
+}
+
+// readParts finds the counts that servers put either beside the totals or in an object of details.
+func (u *usage) readParts(fields map[string]any) {
 	for name, value := range fields {
-		var n float64
-		if name == "prompt_tokens_details" || name == "input_tokens_details" {
-			u.read(value)
-		}
-		if value.Kind() != '0' || json.Unmarshal(value, &n) != nil || n < 0 || n > 1<<53 {
-			continue
-		}
+		n, _ := provider.Count(value)
 		switch name {
-		case promptField:
-			u.prompt = int64(n)
-		case completionField:
-			u.completion = int64(n)
-		case "total_tokens":
-			u.total = int64(n)
-		case "cached_tokens", "prompt_cache_hit_tokens", "cache_n": // OpenAI, DeepSeek, llama-server
-			u.cacheRead = max(u.cacheRead, int64(n))
+		case "prompt_tokens_details", "input_tokens_details", "completion_tokens_details", "output_tokens_details",
+			"cache_creation", "cache_creation_token_details":
+			details, _ := value.(map[string]any)
+			u.readParts(details)
+		case "cached_tokens", "prompt_cache_hit_tokens", "cache_n", "cache_read_input_tokens": // OpenAI, DeepSeek, llama-server, gateways
+			u.cacheRead = max(u.cacheRead, n)
 		case "cache_write_tokens", "cache_creation_input_tokens": // OpenAI, gateways to Anthropic
-			u.cacheWrite = max(u.cacheWrite, int64(n))
-		case "cost":
-			u.cost = &n
+			u.cacheWrite = max(u.cacheWrite, n)
+		case "ephemeral_1h_input_tokens":
+			u.cacheWrite1h = max(u.cacheWrite1h, n)
+		case "reasoning_tokens":
+			u.reasoning = max(u.reasoning, n)
 		}
 	}
 }
 
 func (u *usage) result() model.Usage {
+	output := u.completion
+	if u.reasoning > u.completion { // so the completion cannot include it
+		output += u.reasoning
+	}
 	return model.Usage{
 		Input: max(u.prompt-u.cacheRead-u.cacheWrite, 0),
 		// Some servers count reasoning in the total but not in the completion.
-		Output:     max(u.completion, u.total-u.prompt),
-		CacheRead:  u.cacheRead,
-		CacheWrite: u.cacheWrite,
-		Cost:       u.cost,
+		Output:       max(output, u.total-u.prompt),
+		CacheRead:    u.cacheRead,
+		CacheWrite:   u.cacheWrite,
+		CacheWrite1h: min(u.cacheWrite1h, u.cacheWrite),
+		Cost:         u.cost,
 	}
 }

@@ -9,15 +9,16 @@ import (
 // What we send.
 type (
 	request struct {
-		Model         string        `json:"model"`
-		Stream        bool          `json:"stream"`
-		StreamOptions streamOptions `json:"stream_options"`
-		MaxTokens     int           `json:"max_tokens,omitzero"`
-		MaxCompletion int           `json:"max_completion_tokens,omitzero"`
-		Effort        string        `json:"reasoning_effort,omitempty"`
-		Reasoning     reasoning     `json:"reasoning,omitzero"` // OpenRouter
-		Tools         []tool        `json:"tools,omitempty"`
-		Messages      []message     `json:"messages"` // last, so that the history can be appended
+		Model         string         `json:"model"`
+		Stream        bool           `json:"stream"`
+		StreamOptions streamOptions  `json:"stream_options,omitzero"`
+		MaxTokens     int            `json:"max_tokens,omitzero"`
+		MaxCompletion int            `json:"max_completion_tokens,omitzero"`
+		Effort        string         `json:"reasoning_effort,omitempty"`
+		Reasoning     reasoning      `json:"reasoning,omitzero"`     // OpenRouter
+		Cache         jsontext.Value `json:"cache_control,omitzero"` // likewise
+		Tools         []tool         `json:"tools,omitempty"`
+		Messages      []message      `json:"messages"` // last, so that the history can be appended
 	}
 	reasoning struct {
 		Effort  string `json:"effort,omitempty"`
@@ -45,9 +46,15 @@ type (
 		Calls            []call         `json:"tool_calls,omitempty"`
 	}
 	content struct {
-		Type  string   `json:"type"`
-		Text  string   `json:"text,omitempty"`
-		Image imageURL `json:"image_url,omitzero"`
+		Type  string         `json:"type"`
+		Text  string         `json:"text,omitempty"`
+		Image imageURL       `json:"image_url,omitzero"`
+		File  file           `json:"file,omitzero"`
+		Cache jsontext.Value `json:"cache_control,omitzero"`
+	}
+	file struct {
+		Name string `json:"filename"`
+		Data string `json:"file_data"`
 	}
 	imageURL struct {
 		URL string `json:"url"`
@@ -71,6 +78,10 @@ type (
 		Timings jsontext.Value `json:"timings"` // llama-server
 		Error   jsontext.Value `json:"error"`
 		Message jsontext.Value `json:"message"` // an error that is not wrapped
+		Groq    struct {
+			Usage jsontext.Value `json:"usage"`
+			Error jsontext.Value `json:"error"`
+		} `json:"x_groq"`
 
 		Progress jsontext.Value `json:"prompt_progress"` // llama-server, if it is asked
 	}
@@ -78,13 +89,15 @@ type (
 		Delta  delta          `json:"delta"`
 		Whole  *delta         `json:"message"` // in place of Delta if the server does not stream
 		Finish string         `json:"finish_reason"`
-		Usage  jsontext.Value `json:"usage"` // Kimi
-		Error  jsontext.Value `json:"error"` // OpenRouter
+		Native jsontext.Value `json:"native_finish_reason"` // OpenRouter
+		Usage  jsontext.Value `json:"usage"`                // Kimi
+		Error  jsontext.Value `json:"error"`                // OpenRouter
 	}
 	delta struct {
 		Content          jsontext.Value `json:"content"` // a string or a []block
 		ReasoningContent jsontext.Value `json:"reasoning_content"`
 		Reasoning        jsontext.Value `json:"reasoning"`
+		ReasoningText    jsontext.Value `json:"reasoning_text"` // Copilot
 		Details          jsontext.Value `json:"reasoning_details"`
 		Refusal          string         `json:"refusal"`
 		Calls            []callDelta    `json:"tool_calls"`
