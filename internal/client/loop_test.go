@@ -42,7 +42,7 @@ func TestEndings(t *testing.T) {
 		"output limit":       {inOrder(cut), session.ReasonOutputLimit, 1},
 		"refusal":            {inOrder(belaytest.Reply{Stop: model.StopRefusal}), session.ReasonRefusal, 1},
 		"empty reply":        {inOrder(belaytest.Say(" \n")), session.ReasonEmptyReply, 1},
-		"empty after a call": {inOrder(a, belaytest.Reply{}), session.ReasonEmptyReply, 2},
+		"empty after a call": {inOrder(a, belaytest.Reply{}), session.ReasonEmptyReply, 4},
 		"endless reply":      {inOrder(belaytest.Say(strings.Repeat("x", 8<<20+1))), session.ReasonOutputLimit, 1},
 		"loop":               {inOrder(a), session.ReasonLoop, 5},
 		"loop of two":        {inOrder(slices.Repeat([]belaytest.Reply{a, b}, 9)...), session.ReasonLoop, 10},

@@ -7,6 +7,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
 
@@ -22,6 +23,11 @@ type wrapper struct {
 }
 
 func (w *wrapper) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
+	if provider.HasDocuments(req.Messages) {
+		return func(yield func(model.Chunk, error) bool) {
+			yield(nil, &model.Error{Class: model.Invalid, Message: "PDFs are not sent to a model that calls tools as text"})
+		}
+	}
 	plain := *req
 	plain.System, plain.Tools, plain.Messages = system(req), nil, w.history.convert(req.Messages)
 	if len(req.Tools) == 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -24,15 +25,25 @@ func (l *Loop) step(ctx context.Context, t engine.Turn) (_ session.StepFinished,
 		return session.StepFinished{}, err
 	}
 	l.calibrate(t.State())
+	if err := l.fitDocuments(t); err != nil {
+		return session.StepFinished{}, err
+	}
 	if err := l.compactIfFull(ctx, t); err != nil {
 		return session.StepFinished{}, err
 	}
-	for overflows := 0; ; overflows++ {
+	for overflows := 0; ; {
 		step, err := l.ask(ctx, t, l.request, t.Delta)
 		if !isOverflow(err) {
 			return step, err
 		}
 		s := t.State()
+		lastChance := overflows > 0 || s.Settings.NoCompaction
+		if provider.HasDocuments(s.Messages) && (lastChance || l.documentsOverflow(s)) {
+			if err := t.Record(dropDocuments("the request was too large with it")); err != nil {
+				return step, err
+			}
+			continue
+		}
 		switch {
 		case s.Settings.NoCompaction:
 			return step, engine.Fail(session.ReasonContextFull, fmt.Errorf("the context window is full, and compaction is off: %w", err))
@@ -51,6 +62,7 @@ func (l *Loop) step(ctx context.Context, t engine.Turn) (_ session.StepFinished,
 		if err := l.compact(ctx, t, session.Overflow, w, l.cut(s.Messages, keep)); err != nil {
 			return step, err
 		}
+		overflows++
 	}
 }
 
@@ -132,6 +144,12 @@ func (l *Loop) compact(ctx context.Context, t engine.Turn, why session.Trigger, 
 	}
 	if err != nil {
 		return cmp.Or(t.Record(session.UsageRecorded{For: "summary", Usage: writer.usage}), err)
+	}
+	if writer.failure != "" {
+		warning := "no summary could be written, so the model has only the start and the end of the earlier conversation: " + writer.failure
+		if err := t.Record(session.Warned{Topic: "summary", Message: warning}); err != nil {
+			return err
+		}
 	}
 	event.Summary = strings.TrimSpace(event.Summary + "\n\n" + hooks.Context)
 	event.Usage, l.counted = writer.usage, books.Measurement{}

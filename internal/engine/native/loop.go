@@ -59,6 +59,9 @@ func (l *Loop) Run(ctx context.Context, t engine.Turn) error {
 		if err := t.Call(ctx); err != nil {
 			return err
 		}
+		if err := nudge(t); err != nil {
+			return err
+		}
 		if err := deadEnd(t.State()); err != nil {
 			return err
 		}
@@ -85,11 +88,10 @@ func (l *Loop) Run(ctx context.Context, t engine.Turn) error {
 
 // deadEnd says why the turn should not go on, if it should not.
 func deadEnd(s session.State) error {
-	last := s.Messages[len(s.Messages)-1]
-	switch stop := s.Turn.Stop; {
-	case stop == model.StopEnd && last.Role != model.RoleAssistant:
+	switch {
+	case endedEmpty(s):
 		return engine.Fail(session.ReasonEmptyReply, errors.New("the model's reply was empty"))
-	case stop == "":
+	case s.Turn.Stop == "":
 		return engine.Looping(s)
 	}
 	return engine.Stopped(s)

@@ -8,7 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/retry"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -27,44 +29,38 @@ const (
 // requests are retried, and makes each anew, since a repair changes the state.
 func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(session.State) *model.Request, show func(session.Delta)) (session.StepFinished, error) {
 	for attempt := 1; ctx.Err() == nil; attempt++ {
-		before := t.State()
-		choice, fallbacks := l.current(before)
-		req := request(before)
-		req.Session = t.Session()
-		if l.OnRequest != nil {
-			l.OnRequest(ctx, choice.Name, req)
-		}
-		step, err := stream(ctx, choice, req, show)
-		if step.Model = choice.Name; l.OnResponse != nil {
-			l.OnResponse(ctx, req, step, err)
-		}
-		if err == nil {
+		step, a, failed := l.try(ctx, t, request, show)
+		if failed == nil {
 			return step, nil
 		}
-		failure, classified := errors.AsType[*model.Error](err)
+		if err := l.recordBilled(t, a, failed); err != nil {
+			return step, err
+		}
+		failure, classified := errors.AsType[*model.Error](failed)
 		if ctx.Err() != nil {
 			break
 		} else if !classified {
-			return step, engine.Fail(session.ReasonModelError, err)
+			return step, engine.Fail(session.ReasonModelError, failed)
 		}
 
-		if repair := repairFor(failure); repair != nil {
-			if err := t.Record(repair); err != nil {
-				return step, err
-			}
-			if !slices.Equal(t.State().Messages, before.Messages) {
-				continue
-			}
-		}
-		wait, err := l.backoff(attempt, failure)
-		if err != nil && len(fallbacks) > 0 && slices.Contains([]model.Class{model.Unavailable, model.RateLimit, model.Quota}, failure.Class) {
-			if err := t.Record(session.ModelSwitched{Model: fallbacks[0].Name, Error: err.Error()}); err != nil {
-				return step, err
-			}
-			attempt = 0
+		if repaired, err := repair(t, repairsFor(failure, a.state)...); err != nil {
+			return step, err
+		} else if repaired {
 			continue
-		} else if err != nil {
-			return step, engine.Fail(session.ReasonModelError, err)
+		}
+		wait, hopeless := l.backoff(attempt, failure)
+		if hopeless != nil {
+			switched, err := l.giveUp(t, failure, hopeless)
+			if err != nil {
+				return step, err
+			}
+			if switched {
+				attempt = 0
+			}
+			continue
+		}
+		if err := overBudgetAfter(t, failure); err != nil {
+			return step, err
 		}
 		retried := session.StepRetried{Attempt: attempt, Class: failure.Class, Error: failure.Message, WaitMS: wait.Milliseconds()}
 		if err := t.Record(retried); err != nil {
@@ -75,15 +71,88 @@ func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(session.Stat
 	return session.StepFinished{}, context.Cause(ctx)
 }
 
-// repairFor gives the command that takes what a provider refused out of the context.
-func repairFor(e *model.Error) session.Command {
-	switch e.Class {
-	case model.BadImage:
-		return session.ImagesDropped{Reason: e.Message}
-	case model.BadReasoning:
-		return session.ReasoningDropped{Reason: e.Message}
+// try makes one request.
+func (l *Loop) try(ctx context.Context, t engine.Turn, request func(session.State) *model.Request, show func(session.Delta)) (session.StepFinished, attempt, error) {
+	a := attempt{state: t.State()}
+	a.choice, _ = l.current(a.state)
+	a.req = request(a.state)
+	a.req.Session = t.Session()
+	if l.OnRequest != nil {
+		l.OnRequest(ctx, a.choice.Name, a.req)
+	}
+	step, err := stream(ctx, a.choice, a.req, func(d session.Delta) {
+		if d.Kind != session.DeltaProgress {
+			a.streamed += len(d.Text)
+		}
+		show(d)
+	})
+	step.Model = a.choice.Name
+	// A provider that has counted before did not work for nothing: the stream was cut before its last event.
+	counts := books.Of(&a.state).Measured.Tokens > 0
+	if err == nil && counts && promptTokens(step.Usage)+step.Usage.Output == 0 {
+		step.Usage, _ = l.complete(a, step.Usage)
+	}
+	if l.OnResponse != nil {
+		l.OnResponse(ctx, a.req, step, err)
+	}
+	return step, a, err
+}
+
+// overBudgetAfter keeps requests that fail from spending without limit.
+func overBudgetAfter(t engine.Turn, failure *model.Error) error {
+	if err := engine.OverBudget(t.Budget()); err != nil {
+		return fmt.Errorf("%w; its last request failed: %s", err, failure.Message)
 	}
 	return nil
+}
+
+// giveUp is for a request that is not to be sent again as it is. It moves to a
+// fallback or takes out a PDF that may be the cause, or else fails the turn.
+func (l *Loop) giveUp(t engine.Turn, failure *model.Error, why error) (switched bool, _ error) {
+	s := t.State()
+	_, fallbacks := l.current(s)
+	down := failure.Class == model.Unavailable || failure.Class == model.Quota
+	switch {
+	case len(fallbacks) > 0 && (down || failure.Class == model.RateLimit):
+		if err := overBudgetAfter(t, failure); err != nil {
+			return false, err
+		}
+		return true, t.Record(session.ModelSwitched{Model: fallbacks[0].Name, Error: why.Error()})
+	case down && untriedDocuments(s):
+		// Some servers answer a PDF with a 500 or ask for more credit, and would do so in every later turn.
+		return false, t.Record(dropDocuments(failure.Message))
+	}
+	return false, engine.Fail(session.ReasonModelError, why)
+}
+
+// repairsFor gives the commands that may take what a provider refused out of the context, the likeliest first.
+func repairsFor(e *model.Error, s session.State) []session.Command {
+	images, documents := session.ImagesDropped{Reason: e.Message}, dropDocuments(e.Message)
+	switch {
+	case e.Class == model.BadImage && untriedDocuments(s): // servers list the types that they do take
+		return []session.Command{documents}
+	case e.Class == model.BadImage:
+		return []session.Command{images, documents}
+	case e.Class == model.BadReasoning:
+		return []session.Command{session.ReasoningDropped{Reason: e.Message}}
+	case e.Class == model.Invalid && provider.HasDocuments(s.Messages): // no two servers word the refusal of a PDF alike
+		return []session.Command{documents}
+	}
+	return nil
+}
+
+// repair records commands until one changes the context, and reports whether one did.
+func repair(t engine.Turn, commands ...session.Command) (bool, error) {
+	before := t.State().Messages
+	for _, cmd := range commands {
+		if err := t.Record(cmd); err != nil {
+			return false, err
+		}
+		if !slices.Equal(t.State().Messages, before) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // backoff says how long to wait after a failed attempt, or why not to go on.

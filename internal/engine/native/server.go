@@ -39,7 +39,6 @@ func (l *Loop) connect(ctx context.Context, t engine.Turn) error {
 // record records a step, and warns if the server has read far less than it was
 // sent. Ollama drops what does not fit, and answers as if all were well.
 func (l *Loop) record(t engine.Turn, step session.StepFinished) error {
-	const most = 6 // bytes a token, in any real text
 	s := t.State()
 	sent := len(s.System)
 	for _, m := range s.Messages {
@@ -53,7 +52,7 @@ func (l *Loop) record(t engine.Turn, step session.StepFinished) error {
 		}
 	}
 	err := t.Record(step)
-	if read := step.Usage.Input + step.Usage.CacheRead + step.Usage.CacheWrite; err == nil && read >= 1024 && read*most < int64(sent) {
+	if read := promptTokens(step.Usage); err == nil && read >= 1024 && read*mostBytesPerToken < int64(sent) {
 		err = t.Record(session.Warned{Topic: "truncation", Message: fmt.Sprintf(
 			"the server counted %d tokens in a prompt of about %d, so it may be dropping the rest unseen. "+
 				"Give it a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH) and tell belay its size with --context-window", read, sent/4)})

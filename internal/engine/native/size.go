@@ -14,6 +14,9 @@ const (
 	messageTokens = 8 // of a chat template's marks
 )
 
+// mostBytesPerToken holds for any real text.
+const mostBytesPerToken = 6
+
 // size estimates the next request's tokens, from the last count that a provider gave.
 func (l *Loop) size(s session.State) int64 {
 	if m := books.Of(&s).Measured; m.Tokens > 0 {
@@ -73,7 +76,8 @@ func guess(messages ...*model.Message) int64 {
 			bytes, images = bytes+len(r.Output), images+len(r.Images)
 		}
 	}
-	return int64(bytes/bytesPerToken + images*imageTokens + len(messages)*messageTokens)
+	documents, _ := documentSize(messages...)
+	return int64(bytes/bytesPerToken+images*imageTokens+len(messages)*messageTokens) + documents
 }
 
 // window is a context window, in tokens.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -38,6 +39,12 @@ func stream(ctx context.Context, c Choice, req *model.Request, show func(session
 				continue
 			}
 			done.Stop = model.StopLength
+		}
+		// Some servers cut a prompt to the size of the window, which leaves no room for a reply.
+		filled := c.Window > 0 && promptTokens(done.Usage) >= int64(c.Window)*99/100
+		if filled && done.Stop == model.StopLength && r.size == 0 {
+			full := &model.Error{Class: model.Overflow, Message: "the prompt left no room for a reply"}
+			return session.StepFinished{}, &provider.Billed{Err: full, Usage: done.Usage}
 		}
 		return session.StepFinished{
 			Parts: r.finish(), Stop: done.Stop, Usage: c.Price(done.Usage),

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ const (
 	askTokens = int64(len(askSummary)/bytesPerToken + 2*messageTokens)
 
 	maxChunks      = 8   // of a transcript; what is older is left out
+	reasoningRoom  = 3   // times a summary's limit, which still fits in the window beside a chunk
 	minChunkTokens = 256 // a window with less room than this is no use for summaries
 )
 
@@ -30,6 +32,16 @@ type summarizer struct {
 	turn  engine.Turn
 	limit int64 // tokens
 	usage model.Usage
+
+	reasons bool    // the model cannot be kept from reasoning, which needs room of its own
+	setback setback // of the last request
+	failure string  // why there is no summary, if there is none
+}
+
+// setback is why a request gave no summary.
+type setback struct {
+	why       string
+	reasoning bool // it may be that the model has to reason
 }
 
 // inPlace asks at the end of the conversation, all of which the provider has
@@ -54,24 +66,32 @@ func (w *summarizer) fromTranscript(ctx context.Context, messages []*model.Messa
 		size := w.loop.bytes(chunkTokens)
 		summary, err := w.fold(ctx, engine.Excerpt(text, maxChunks*size), size)
 		if isOverflow(err) {
+			w.setback = setback{why: err.Error()}
 			continue
 		} else if err != nil || summary != "" {
 			return summary, err
 		}
 		break
 	}
+	w.failure = cmp.Or(w.setback.why, "the context window is too small")
 	return "No summary could be written. The start and the end of the conversation:\n" + engine.Excerpt(text, w.loop.bytes(w.limit)), nil
 }
 
 func (w *summarizer) fold(ctx context.Context, text string, size int) (summary string, err error) {
 	for chunk := range slices.Chunk([]byte(text), size) {
 		prompt := fmt.Sprintf("<conversation>\n%s\n%s\n</conversation>\n\n%s", summary, strings.ToValidUTF8(string(chunk), ""), askSummary)
-		summary, err = w.ask(ctx, func(session.State) *model.Request {
-			return &model.Request{
-				System:   "You summarise a coding agent's conversation with its user.",
-				Messages: []*model.Message{userMessage(prompt)}, Thinking: model.ThinkingOff,
+		request := func(session.State) *model.Request {
+			req := &model.Request{System: "You summarise a coding agent's conversation with its user.", Messages: []*model.Message{userMessage(prompt)}}
+			if !w.reasons {
+				req.Thinking = model.ThinkingOff
 			}
-		})
+			return req
+		}
+		summary, err = w.ask(ctx, request)
+		if w.setback.reasoning && !w.reasons {
+			w.reasons = true
+			summary, err = w.ask(ctx, request)
+		}
 		if summary == "" {
 			break
 		}
@@ -79,14 +99,18 @@ func (w *summarizer) fold(ctx context.Context, text string, size int) (summary s
 	return summary, err
 }
 
-// ask gives "" for a reply that is no summary.
+// ask gives "" for a reply that is no summary, and keeps the setback.
 func (w *summarizer) ask(ctx context.Context, request func(session.State) *model.Request) (string, error) {
+	w.setback = setback{}
 	if err := engine.OverBudget(compacted(w.turn.Budget(), session.ContextCompacted{FirstKept: math.MaxInt64, Usage: w.usage})); err != nil {
 		return "", err
 	}
 	capped := func(s session.State) *model.Request {
 		req := request(s)
 		req.MaxOutput = int(max(w.limit, 1))
+		if w.reasons {
+			req.MaxOutput *= reasoningRoom
+		}
 		if own := s.Settings.MaxOutput; own > 0 { // it may be all that the provider allows
 			req.MaxOutput = min(req.MaxOutput, own)
 		}
@@ -98,6 +122,7 @@ func (w *summarizer) ask(ctx context.Context, request func(session.State) *model
 		}
 	})
 	if e, ok := errors.AsType[*model.Error](err); ok && e.Class == model.Invalid {
+		w.setback = setback{why: e.Message, reasoning: true}
 		return "", nil // or no later turn would get past this compaction
 	} else if err != nil {
 		return "", err
@@ -107,11 +132,18 @@ func (w *summarizer) ask(ctx context.Context, request func(session.State) *model
 	} else {
 		w.usage = w.usage.Plus(step.Usage)
 	}
-	stub := step.Stop == model.StopLength && int64(len(step.Text())) < w.limit // reasoning took the room
-	if stub || step.Stop == model.StopRefusal || slices.ContainsFunc(step.Parts, func(p model.Part) bool { return p.Kind == model.Call }) {
-		return "", nil
+	text := strings.TrimSpace(step.Text())
+	switch {
+	case step.Stop == model.StopLength && int64(len(text)) < w.limit:
+		w.setback = setback{why: "the model's reasoning took all the room for it", reasoning: true}
+	case step.Stop == model.StopRefusal:
+		w.setback = setback{why: "the model refused"}
+	case text == "" || slices.ContainsFunc(step.Parts, func(p model.Part) bool { return p.Kind == model.Call }):
+		w.setback = setback{why: "the model's reply was empty, or a call"}
+	default:
+		return engine.Excerpt(text, int(2*w.limit*bytesPerToken)), nil // not every server keeps to the cap
 	}
-	return engine.Excerpt(strings.TrimSpace(step.Text()), int(2*w.limit*bytesPerToken)), nil // not every server keeps to the cap
+	return "", nil
 }
 
 func userMessage(text string) *model.Message {

@@ -1,0 +1,64 @@
+package native
+
+import (
+	"errors"
+
+	"github.com/belay/belay/internal/books"
+	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/session"
+)
+
+// attempt is one request, with the state that it was made from and the bytes that were streamed of its reply.
+type attempt struct {
+	choice   Choice
+	req      *model.Request
+	state    session.State
+	streamed int
+}
+
+// recordBilled counts a request that failed after the model had begun to work on it.
+func (l *Loop) recordBilled(t engine.Turn, a attempt, failure error) error {
+	billed, ok := errors.AsType[*provider.Billed](failure)
+	if !ok {
+		return nil
+	}
+	usage, guessed := l.complete(a, billed.Usage)
+	return t.Record(session.UsageRecorded{For: "attempt", Model: a.choice.Name, Usage: usage, Guessed: guessed})
+}
+
+// complete guesses what a report of usage lacks, since most providers give the
+// counts only at the end of a reply, and prices it.
+func (l *Loop) complete(a attempt, reported model.Usage) (u model.Usage, guessed bool) {
+	u = reported
+	if promptTokens(u) == 0 {
+		u.Input, u.CacheRead = l.guessPrompt(a)
+	}
+	if u.Output*2*mostBytesPerToken < int64(a.streamed) {
+		u.Output = int64(a.streamed/bytesPerToken + 1)
+	}
+	guessed = u != reported
+	u = a.choice.Price(u)
+
+	// A provider that reports its costs may have no listed prices, and one unknown cost would make every total unknown.
+	sofar := a.state.Usage
+	if tokens := promptTokens(sofar) + sofar.Output; u.Cost == nil && sofar.Cost != nil && tokens > 0 {
+		u.Cost, u.Estimated = new(*sofar.Cost*float64(promptTokens(u)+u.Output)/float64(tokens)), true
+	}
+	return u, guessed
+}
+
+// guessPrompt takes what was last counted to be cached, if the provider has cached anything.
+func (l *Loop) guessPrompt(a attempt) (input, cached int64) {
+	s := a.state
+	if continues := a.req.Messages[0] == s.Messages[0]; !continues { // it asks for the summary of a transcript
+		return l.tokens(a.req.Messages...), 0
+	}
+	if s.Usage.CacheRead+s.Usage.CacheWrite > 0 {
+		cached = books.Of(&s).Measured.Tokens
+	}
+	return l.size(s) - cached, cached
+}
+
+func promptTokens(u model.Usage) int64 { return u.Input + u.CacheRead + u.CacheWrite }
