@@ -23,6 +23,7 @@ archives:
       - README.md
       - docs
       - deploy/belay.service
+      - deploy/harbor/belay_harbor.py
       - {src: bin/NOTICES.txt, strip_parent: true}
 
 checksum:

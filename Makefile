@@ -37,7 +37,7 @@ test:
 
 # Outside CI, a counterpart that cannot be installed only skips the tests that need it.
 counterparts:
-	test/real/install llama.cpp smollm2 aimock python mcp mcp-next agenta phoenix clients agents acpx postgres sandbox-agent daytona gh git-hooks browser toolchains goreleaser || [ "$$CI" != true ]
+	test/real/install llama.cpp smollm2 aimock python mcp mcp-next agenta phoenix clients agents acpx postgres sandbox-agent daytona gh git-hooks harbor browser toolchains goreleaser || [ "$$CI" != true ]
 
 # Times belay beside pi, Codex and ripgrep, on Linux. See docs/performance.md.
 bench: build
