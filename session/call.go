@@ -82,15 +82,32 @@ type CallFinished struct {
 	// Documents go to the model beside the output, where it takes them.
 	Documents []model.Document `json:"documents,omitempty"`
 
-	// Diff has the hunks of a call that replaced a whole file, which its input cannot tell. The model does not see it.
+	// Diff has the hunks of a call that replaced a whole file, which its input cannot tell.
+	// That of a patch names its files too. The model does not see it.
 	Diff string `json:"diff,omitempty"`
 
 	// Seen is a fingerprint of the file at Path as the model now knows it.
 	Path string `json:"path,omitempty"`
 	Seen string `json:"seen,omitempty"`
 
+	// Files stands for Path and Seen in a call that changed several.
+	Files []SeenFile `json:"files,omitempty"`
+
 	// Background reports that the call left processes running.
 	Background bool `json:"background,omitempty"`
+}
+
+// SeenFile is a fingerprint of a file as the model knows it.
+type SeenFile struct {
+	Path string `json:"path"`
+	Seen string `json:"seen"`
+}
+
+func (s *State) see(path, seen string) {
+	if s.books().Seen == nil {
+		s.books().Seen = map[string]string{}
+	}
+	s.books().Seen[path] = seen
 }
 
 // Type returns "call.finished".
@@ -119,10 +136,10 @@ func (b CallFinished) apply(s *State) {
 		s.my.Plan = b.Output
 	}
 	if b.Seen != "" {
-		if s.books().Seen == nil {
-			s.books().Seen = map[string]string{}
-		}
-		s.books().Seen[b.Path] = b.Seen
+		s.see(b.Path, b.Seen)
+	}
+	for _, f := range b.Files {
+		s.see(f.Path, f.Seen)
 	}
 	// A command that kills belay each time it is tried is no progress.
 	if b.Status != Unknown {

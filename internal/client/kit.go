@@ -115,7 +115,7 @@ func (o outfit) equip(tools []tool.Tool) ([]tool.Tool, error) {
 func (o outfit) veto() turn.Veto {
 	p := o.Permissions
 	return turn.Veto{NoAsking: p.NoAsking, Judge: func(r policy.Request) policy.Effect {
-		switch p.Verdict(kit.Call{Tool: r.Tool, Input: r.Input, ReadOnly: r.ReadOnly}) {
+		switch p.Verdict(kit.Call{Tool: r.Tool, Via: r.Via, Input: r.Input, ReadOnly: r.ReadOnly}) {
 		case kit.Allow:
 			return policy.Allow
 		case kit.Ask:

@@ -18,6 +18,7 @@ const (
 // Call is what [Permissions] judge.
 type Call struct {
 	Tool     string
+	Via      string // the tool that was called, if this is one part of its call
 	Input    json.RawMessage
 	ReadOnly bool
 }
@@ -58,7 +59,7 @@ func stricter(a, b string) string {
 
 func (c Call) named(name string) bool {
 	builtin, ok := Builtin(name)
-	return name == c.Tool || ok && builtin == c.Tool
+	return name == c.Tool || ok && (builtin == c.Tool || builtin == c.Via)
 }
 
 func (c Call) fits(pattern string) bool {
@@ -109,7 +110,7 @@ func Builtin(name string) (string, bool) {
 		return "glob", true
 	case "web_fetch", "webfetch":
 		return "web_fetch", true
-	case "read", "write", "edit", "glob", "grep", "bash", "job", "task", "update_plan":
+	case "read", "write", "edit", "glob", "grep", "bash", "job", "task", "update_plan", "apply_patch":
 		return name, true
 	}
 	return "", false

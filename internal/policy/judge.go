@@ -127,7 +127,8 @@ func (j *judge) rule(effect Effect, p piece) (best Rule, fit match) {
 		switch {
 		case r.effect != effect:
 		case r.kind == toolRule:
-			if r.namesTool(j.request.Tool) && !p.access {
+			isNamed := r.namesTool(j.request.Tool) || j.request.Via != "" && r.namesTool(j.request.Via)
+			if isNamed && !p.access {
 				return r, yes
 			}
 		case p.match != nil:

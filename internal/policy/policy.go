@@ -63,6 +63,7 @@ func (p Policy) ReadOnly() Policy {
 // Request is what a call would do.
 type Request struct {
 	Tool     string
+	Via      string // the tool that was called, if this is one part of its call; a rule may name either
 	Input    json.RawMessage
 	ReadOnly bool
 	Need     tool.Need

@@ -26,6 +26,12 @@ type Tool struct {
 	// Builtin marks one of belay's own, which may be called as other agents' tools of its kind are.
 	Builtin bool
 
+	// Unlisted marks one that runs if it is called, but that the model is not told of.
+	Unlisted bool
+
+	// StandsFor names the tools whose work this one does in another form, by [Action.Parts].
+	StandsFor []string
+
 	// Prepare turns arguments that passed the schema into an action. It has no
 	// effects, and may run more than once for a call.
 	Prepare func(input json.RawMessage) (Action, error)
@@ -59,6 +65,17 @@ type Action struct {
 	// The gate uses it to show a diff before anything is written.
 	Change func(old File) ([]byte, error)
 
+	// Admit, if it is set, says why Run would refuse a change that can be computed, given [Call.Seen].
+	Admit func(old File, seen string) error
+
+	// Removes and From are for a call that deletes the file at Path, or moves the
+	// file at From there. Change then only says whether that can be done.
+	Removes bool
+	From    string
+
+	// Parts are changes that the gate makes in order, in place of Run. It makes none unless all can be computed.
+	Parts []Part
+
 	// Command is the shell command that the call runs.
 	Command string
 
@@ -89,6 +106,12 @@ type Action struct {
 	// Run carries the call out, and returns soon after ctx ends. An error
 	// becomes a failed result that the model reads after the call's output.
 	Run func(ctx context.Context, call Call) (Result, error)
+}
+
+// Part is a call within a call. Rules see it under its own tool's name, as well as that of the whole.
+type Part struct {
+	Tool  Tool
+	Input json.RawMessage
 }
 
 // File is a file as it stands before a change.
@@ -128,8 +151,8 @@ type Call struct {
 	ID      string
 	Sandbox sandbox.Sandbox
 
-	// Path is the real path of [Action.Path]: the one that policy judged.
-	Path string
+	// Path is the real path of [Action.Path]: the one that policy judged. From is likewise that of [Action.From].
+	Path, From string
 
 	// Access is [Action.Access] with the real paths that policy judged.
 	Access sandbox.Access
@@ -173,6 +196,10 @@ type Result struct {
 	// Seen is a fingerprint of the file at [Call.Path] as the model now knows
 	// it, so that a later write can tell whether someone else has changed it.
 	Seen string
+
+	// SeenFiles and Diff stand for Seen, Before and After in a call that changed several files. The keys are real paths.
+	SeenFiles map[string]string
+	Diff      string
 
 	// Before and After are the content of a file that the call replaced whole.
 	Before, After []byte

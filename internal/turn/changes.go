@@ -30,17 +30,26 @@ func (r recording) Record(cmd session.Command) error { return r.Do(r.ctx, cmd) }
 
 // work says how a call may change files, with the hooks that follow it.
 func (t *turn) work(j job) workspace.Work {
-	w, a := t.hookWork(session.AfterCall, j.Tool), j.action
-	switch w.Call = j.ID; {
+	w := t.hookWork(session.AfterCall, j.Tool)
+	w.Call = j.ID
+	t.addWork(&w, j)
+	return w
+}
+
+func (t *turn) addWork(w *workspace.Work, j job) {
+	switch a := j.action; {
+	case j.parts != nil:
+		for _, part := range j.parts {
+			t.addWork(w, part)
+		}
 	case a.Foreign || a.Command != "" || a.Contained:
 		w.Commands = true
 	case a.Change != nil && t.Policy.Scratch(j.path): // It is no part of the person's files.
 	case a.Change != nil:
-		w.File = j.path
+		w.Files = append(w.Files, j.path)
 	default:
 		w.Outside, w.Beside = true, true
 	}
-	return w
 }
 
 func (t *turn) hookWork(on session.HookPoint, tool string) (w workspace.Work) {

@@ -24,7 +24,9 @@ func (t *turn) check(j *job) error {
 	} else {
 		var names []string
 		for _, tl := range t.tools {
-			names = append(names, tl.Name)
+			if !tl.Unlisted {
+				names = append(names, tl.Name)
+			}
 		}
 		return fmt.Errorf("unknown_tool: There is no tool named %.100q. The tools are: %s", j.Tool, strings.Join(names, ", "))
 	}
@@ -54,6 +56,15 @@ func (t *turn) check(j *job) error {
 		j.path = j.action.Locate(t.Sandbox, j.path)
 	}
 	if j.others, err = t.resolve(j.action.Others); err != nil {
+		return err
+	}
+	if j.action.From != "" {
+		if j.from, err = t.Sandbox.Resolve(j.action.From); err != nil {
+			return err
+		}
+		j.others = append(j.others, j.from)
+	}
+	if err := t.checkParts(j); err != nil {
 		return err
 	}
 	j.request = policy.Request{

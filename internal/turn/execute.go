@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -71,8 +72,8 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 		result, err = t.runTask(ctx, j)
 	default:
 		result, err = guarded(ctx, abandonAfter, func() (tool.Result, error) {
-			if j.action.Change != nil && !j.action.Foreign {
-				unlock, err := t.lockEdit(ctx, j.path)
+			if paths := j.edited(); len(paths) > 0 {
+				unlock, err := t.lockEdit(ctx, paths)
 				if err != nil {
 					return tool.Result{}, err
 				}
@@ -81,6 +82,9 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 			// The start took a sync, which is time enough for an editor to save.
 			if j.Request != nil && !t.preview(j, nil).matches(*j.Request) {
 				return tool.Result{}, errors.New("this call did not run: " + reasonStale)
+			}
+			if j.parts != nil {
+				return t.runParts(ctx, j, call)
 			}
 			return j.action.Run(ctx, call)
 		})
@@ -103,7 +107,10 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 		finished.Path, finished.Seen = j.path, result.Seen
 	}
 	t.log.learn(j.action.Command, j.path, result.Text)
-	finished.Diff = t.hunks(result.Before, result.After)
+	for _, path := range slices.Sorted(maps.Keys(result.SeenFiles)) {
+		finished.Files = append(finished.Files, session.SeenFile{Path: path, Seen: result.SeenFiles[path]})
+	}
+	finished.Diff = cmp.Or(result.Diff, t.hunks(result.Before, result.After))
 	text := result.Text
 	if err != nil {
 		finished.Status, text = session.Error, joinLines(text, err.Error())

@@ -19,6 +19,8 @@ type job struct {
 	action  tool.Action
 	path    string   // the real one
 	others  []string // likewise
+	from    string   // likewise, and among the others
+	parts   []job
 	request policy.Request
 	verdict policy.Verdict
 
@@ -72,6 +74,9 @@ func (t *turn) judgeJob(state session.State, j job, files overlay) job {
 	if err := t.unmask(&j, files); err != nil {
 		return refuse(session.Error, err.Error())
 	}
+	if err := t.unmaskParts(&j, files); err != nil {
+		return refuse(session.Error, err.Error())
+	}
 
 	switch {
 	case call.Undecided():
@@ -92,15 +97,18 @@ func (t *turn) judgeJob(state session.State, j job, files overlay) job {
 
 	// A change that cannot be made is not worth a person's time. But its error
 	// may quote the file, so only a file that the model may read fails early.
-	if err := t.preview(j, files).err; err != nil &&
-		t.Policy.Judge(policy.Request{Tool: "read", ReadOnly: true, Path: j.path}).Effect == policy.Allow {
-		return refuse(session.Error, err.Error())
+	if p := t.preview(j, files); p.err != nil &&
+		t.Policy.Judge(policy.Request{Tool: "read", ReadOnly: true, Path: p.quotes}).Effect == policy.Allow {
+		return refuse(session.Error, p.err.Error())
 	}
 	return j
 }
 
 // verdictOnAll gives the strictest verdict on any of the files that a call names.
 func (t *turn) verdictOnAll(j job) policy.Verdict {
+	if j.parts != nil {
+		return t.verdictOnParts(j)
+	}
 	all := t.tighten(t.verdict(j), j.request)
 	for _, j.path = range j.others {
 		j.request.Path = j.path

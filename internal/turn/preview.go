@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ const (
 	maxPreview     = 256 << 10 // of a diff; the arguments beside it are always whole
 )
 
-// overlay holds, by real path, files as a step's earlier calls would leave them.
+// overlay holds, by real path, files as a step's earlier calls would leave them. One that they would remove is nil.
 type overlay map[string][]byte
 
 // preview is what a call would do.
@@ -32,15 +33,24 @@ type preview struct {
 	basis    []string // fingerprints of what it depends on
 	old, new []byte
 	exists   bool
-	err      error // why a change cannot be made
+	err      error  // why a change cannot be made
+	quotes   string // the real path of the file that err may quote
+
+	parts []preview
 }
 
 func (t *turn) preview(j job, files overlay) preview {
-	var p preview
+	if j.parts != nil {
+		return t.foreseeParts(j, files.clone())
+	}
+	p := preview{quotes: j.path}
 	if j.action.Change != nil {
 		if p.old, p.exists, p.err = t.readFile(j.path, files); p.err == nil {
 			p.new, p.err = j.action.Change(tool.File{Path: j.path, Data: p.old, Exists: p.exists, Files: t.Sandbox})
 		}
+	}
+	if j.from != "" && p.err == nil {
+		p.new, p.err = t.movedContent(j, files)
 	}
 	// Paths count because a link may come to lead elsewhere.
 	access := j.request.Access
@@ -50,19 +60,51 @@ func (t *turn) preview(j job, files overlay) preview {
 		old, exists, _ := t.readFile(path, files)
 		p.basis = append(p.basis, store.Hash(fmt.Appendf(nil, "%q %t %s", inside(path), exists, old))[:16])
 	}
-	for _, f := range j.verdict.Findings {
+	p.basis = append(p.basis, askedAbout(j.verdict)...)
+	return p
+}
+
+// askedAbout fingerprints the pieces of a call that need approval.
+func askedAbout(v policy.Verdict) (basis []string) {
+	for _, f := range v.Findings {
 		if f.Effect == policy.Ask {
-			p.basis = append(p.basis, store.Hash([]byte(f.Subject))[:16])
+			basis = append(basis, store.Hash([]byte(f.Subject))[:16])
 		}
 	}
-	return p
+	return basis
+}
+
+func (t *turn) movedContent(j job, files overlay) ([]byte, error) {
+	data, exists, err := t.readFile(j.from, files)
+	if err == nil && !exists {
+		err = fmt.Errorf("%s does not exist, so it cannot be moved", j.action.From)
+	}
+	return data, err
 }
 
 // foresee is preview, and has the calls that follow see the change.
 func (t *turn) foresee(j job, files overlay) preview {
+	if j.parts != nil {
+		after := files.clone()
+		p := t.foreseeParts(j, after)
+		if p.err == nil {
+			maps.Copy(files, after)
+		}
+		return p
+	}
 	p := t.preview(j, files)
-	if j.action.Change != nil && p.err == nil {
+	switch {
+	case j.action.Change == nil || p.err != nil:
+		return p
+	case j.action.Removes:
+		files[j.path] = nil
+	case p.new == nil:
+		files[j.path] = []byte{}
+	default:
 		files[j.path] = p.new
+	}
+	if j.from != "" {
+		files[j.from] = nil
 	}
 	return p
 }
@@ -75,7 +117,7 @@ func (p preview) matches(request session.ApprovalRequested) bool {
 
 func (t *turn) readFile(path string, files overlay) (data []byte, exists bool, err error) {
 	if data, ok := files[path]; ok {
-		return data, true, nil
+		return data, data != nil, nil
 	}
 	f, err := t.Sandbox.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -92,11 +134,10 @@ func (t *turn) readFile(path string, files overlay) (data []byte, exists bool, e
 
 // describe puts a preview into words for the person who is asked.
 func (t *turn) describe(j job, p preview) string {
-	name := j.path
-	if rel, err := filepath.Rel(t.Sandbox.Dir(), j.path); err == nil && filepath.IsLocal(rel) {
-		name = rel
-	}
+	name := t.shortName(j.path)
 	switch {
+	case j.parts != nil:
+		return t.describeParts(j, p)
 	case j.action.Command != "":
 		return describeCommand(j)
 	case j.action.Preview != "":
@@ -108,17 +149,32 @@ func (t *turn) describe(j job, p preview) string {
 	case p.err != nil:
 		return fmt.Sprintf("%s %s, which would fail as things stand: %v", j.Tool, name, p.err)
 	}
-	from := name
-	if !p.exists {
+	from, to := name, name
+	switch {
+	case j.from != "":
+		return fmt.Sprintf("--- %s\n+++ %s\n", t.shortName(j.from), name)
+	case j.action.Removes && (len(p.old) == 0 || bytes.IndexByte(p.old, 0) >= 0):
+		return fmt.Sprintf("--- %s\n+++ /dev/null\n", name)
+	case j.action.Removes:
+		to = "/dev/null"
+	case !p.exists:
 		from = "/dev/null"
 	}
 	// Whole files are masked, since a hunk alone may not look like part of a key.
 	r := t.log.base.Load()
-	diff := udiff.Unified(from, name, r.Text(textfile.Decode(p.old)), r.Text(textfile.Decode(p.new)))
+	diff := udiff.Unified(from, to, r.Text(textfile.Decode(p.old)), r.Text(textfile.Decode(p.new)))
 	if diff == "" {
 		return fmt.Sprintf("%s %s, with no change to its content", j.Tool, name)
 	}
 	return bounded(diff, maxPreview)
+}
+
+// shortName gives a real path as it is from the workspace, if it lies in that.
+func (t *turn) shortName(path string) string {
+	if rel, err := filepath.Rel(t.Sandbox.Dir(), path); err == nil && filepath.IsLocal(rel) {
+		return rel
+	}
+	return path
 }
 
 // hunks shows how a file was replaced, unless that would be long.

@@ -20,7 +20,7 @@ func (t *turn) Offer(ctx context.Context) ([]model.Tool, error) {
 	if t.offered != nil && t.Source == nil {
 		return t.offered, nil
 	}
-	tools := slices.Clone(t.Tools)
+	tools := slices.DeleteFunc(slices.Clone(t.Tools), t.evadesHooks)
 	if t.Source != nil {
 		more, problems := t.Source.Tools(ctx)
 		tools = append(tools, more...)
@@ -34,7 +34,9 @@ func (t *turn) Offer(ctx context.Context) ([]model.Tool, error) {
 	slices.SortStableFunc(tools, func(a, b tool.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	t.tools, t.offered = slices.CompactFunc(tools, func(a, b tool.Tool) bool { return a.Name == b.Name }), []model.Tool{}
 	for _, tl := range t.tools {
-		t.offered = append(t.offered, tl.Tool)
+		if !tl.Unlisted {
+			t.offered = append(t.offered, tl.Tool)
+		}
 	}
 	for _, h := range t.Hooks {
 		fits := func(tl tool.Tool) bool { return h.Matches(h.On, tl.Name) }

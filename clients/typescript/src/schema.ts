@@ -139,6 +139,7 @@ export interface components {
             call: string;
             diff?: string;
             documents?: components["schemas"]["Document"][];
+            files?: components["schemas"]["SeenFile"][];
             images?: components["schemas"]["Image"][];
             output: string;
             path?: string;
@@ -944,6 +945,10 @@ export interface components {
             secrets?: {
                 [key: string]: string;
             };
+        };
+        SeenFile: {
+            path: string;
+            seen: string;
         };
         Session: {
             /** @description What it and its subagents wait for */

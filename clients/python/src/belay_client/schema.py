@@ -648,6 +648,11 @@ class SandboxOpenedEvent(TypedDict):
     type: Literal["sandbox.opened"]
 
 
+class SeenFile(TypedDict):
+    path: str
+    seen: str
+
+
 class SessionSettings(TypedDict):
     agent: NotRequired[str]
     allow: NotRequired[list[str]]
@@ -981,6 +986,7 @@ class CallFinishedEvent(TypedDict):
     call: str
     diff: NotRequired[str]
     documents: NotRequired[list[Document]]
+    files: NotRequired[list[SeenFile]]
     images: NotRequired[list[Image]]
     output: str
     path: NotRequired[str]
