@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"time"
 )
 
 // Sandbox belongs to one session for as long as that session has an owner.
@@ -53,6 +54,13 @@ type Command struct {
 	Script string
 	Env    []string // KEY=value, added to the sandbox's environment
 
+	// Unlisted keeps the script out of the list of processes, by running it in an eval.
+	Unlisted bool
+
+	// Linger is how long the children that the shell leaves behind get to end, with their output still delivered.
+	// So it has all that a filter prints, as in "make > >(tee log)".
+	Linger time.Duration
+
 	// Call names the call that runs the command, for a [Watcher].
 	Call string
 
@@ -77,13 +85,22 @@ type Command struct {
 // Process is a started [Command].
 type Process interface {
 	// Wait returns once the shell has exited and what it wrote has been
-	// delivered. It does not wait for children that the shell left behind.
+	// delivered. It waits for children that the shell left behind only for [Command.Linger].
 	// It may be called more than once, and concurrently.
 	Wait() (Exit, error)
 
 	// Stop asks the command and its children to end, and kills those that
 	// have not after a short grace. It returns when they are gone.
 	Stop()
+}
+
+// Apart is a [Process] that may see less of the machine than the person's own would.
+type Apart interface {
+	// HidesProcesses reports whether it sees only the processes of its sandbox.
+	HidesProcesses() bool
+
+	// HidesUsers reports whether all users and groups but its own look the same to it.
+	HidesUsers() bool
 }
 
 // Exit is how a shell ended.

@@ -158,7 +158,7 @@ func (h *helper) update() {
 		}
 		switch {
 		case c.exited && len(c.members) == 0:
-			h.tell(reply{ID: id, Stage: stageGone})
+			h.tell(reply{ID: id, Stage: stageGone, Exit: sandbox.Exit{Lingering: h.census.straySince(c.began)}})
 			delete(h.commands, id)
 			h.limiter.gone(c)
 		case !c.enforce():

@@ -162,6 +162,7 @@ func (l *link) start(ctx context.Context, req request, cmd sandbox.Command) (*pr
 	}
 	p := newProcess(l, rand.Text(), cmd, s)
 	req.Errors, req.Input = cmd.Errors != nil, cmd.Input != nil
+	req.Unlisted = cmd.Unlisted
 	err = l.submit(p, req, s.descriptors())
 	closeFiles(s.theirs)
 	if err == nil {

@@ -2,6 +2,9 @@ package local
 
 import (
 	"errors"
+	"os"
+	"sync/atomic"
+	"time"
 
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -26,7 +29,12 @@ type process struct {
 	spawned chan struct{} // shell is set, or never will be
 	started chan error
 	exited  chan struct{} // exit and err are set
+	settled chan struct{} // Its children have ended, or are waited for no longer.
 	gone    chan struct{}
+
+	linger   time.Duration
+	stopping atomic.Bool
+	strays   bool // Once it is gone, this says that there are processes which no command can claim and which may be its own.
 
 	exit sandbox.Exit
 	err  error
@@ -35,10 +43,11 @@ type process struct {
 func newProcess(l *link, id string, cmd sandbox.Command, s *streams) *process {
 	return &process{
 		link: l, id: id, call: cmd.Call, streams: s,
-		access: cmd.Access, refused: cmd.Refused,
+		access: cmd.Access, refused: cmd.Refused, linger: cmd.Linger,
 		spawned: make(chan struct{}),
 		started: make(chan error, 1),
 		exited:  make(chan struct{}),
+		settled: make(chan struct{}),
 		gone:    make(chan struct{}),
 	}
 }
@@ -60,7 +69,7 @@ func (p *process) currentMounts() []mount {
 
 // Wait implements [sandbox.Process].
 func (p *process) Wait() (sandbox.Exit, error) {
-	<-p.exited
+	<-p.settled
 	if p.checkLeft != nil {
 		p.checkLeft()
 	}
@@ -69,8 +78,34 @@ func (p *process) Wait() (sandbox.Exit, error) {
 
 // Stop implements [sandbox.Process]. It works after the shell has exited too.
 func (p *process) Stop() {
+	p.stopping.Store(true)
 	_ = p.link.ask(request{Op: opStop, ID: p.id}, p.gone)
 	p.closeNetwork()
+}
+
+// HidesProcesses implements [sandbox.Apart].
+func (p *process) HidesProcesses() bool { return p.link.isolated }
+
+// HidesUsers implements [sandbox.Apart]. Only root has namespaces without one for users.
+func (p *process) HidesUsers() bool { return p.link.isolated && os.Geteuid() != 0 }
+
+// awaitChildren gives those that the shell has left their time to end. Those that are being stopped get all that they take.
+func (p *process) awaitChildren() {
+	defer p.settle()
+	select {
+	case <-p.gone:
+	case <-time.After(p.linger):
+		if !p.stopping.Load() {
+			return
+		}
+		<-p.gone
+	}
+	p.exit.Lingering = p.strays
+}
+
+func (p *process) settle() {
+	p.streams.finish()
+	close(p.settled)
 }
 
 // advance takes in a reply, and reports whether it was the last.
@@ -92,9 +127,14 @@ func (p *process) advance(r reply) bool {
 			p.started <- err
 		case stageExited:
 			p.exit, p.err = r.Exit, err
-			p.streams.finish()
 			close(p.exited)
+			if p.exit.Lingering && p.linger > 0 {
+				go p.awaitChildren()
+			} else {
+				p.settle()
+			}
 		case stageGone:
+			p.strays = r.Exit.Lingering
 			close(p.gone)
 		}
 	}

@@ -8,15 +8,11 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
 )
-
-// maxArgument stays under Linux's limit of 128 KiB for one argument.
-const maxArgument = 120 << 10
 
 // forkExecFunc is [syscall.ForkExec], or a confined form of it.
 type forkExecFunc = func(path string, args []string, attr *syscall.ProcAttr) (pid int, err error)
@@ -54,7 +50,14 @@ func (h *helper) spawn(req request) (int, error) {
 			return 0, fmt.Errorf("confine the command: %w", err)
 		}
 	}
-	pid, err := forkExec(h.shell[0], shellArgs(h.shell, req.Script), &syscall.ProcAttr{
+	script := req.Script
+	if req.Unlisted || len(script) > sandbox.MaxArgument {
+		var parts []string
+		script, parts = sandbox.Unlist(script)
+		env = overlay(env, parts...)
+	}
+	args := slices.Concat([]string{filepath.Base(h.shell[0])}, h.shell[1:], []string{"-c", "--", script})
+	pid, err := forkExec(h.shell[0], args, &syscall.ProcAttr{
 		Dir:   h.cfg.Dir,
 		Env:   env,
 		Files: files,
@@ -123,25 +126,4 @@ func lookPath(env []string, name string) string {
 		}
 	}
 	return ""
-}
-
-// shellArgs passes a script that is too long for one argument as several,
-// which the shell joins, forgets and runs.
-func shellArgs(shell []string, script string) []string {
-	name := filepath.Base(shell[0])
-	args := slices.Concat([]string{name}, shell[1:], []string{"-c", "--"})
-	if len(script) <= maxArgument {
-		return append(args, script)
-	}
-	var parts []string
-	var joined strings.Builder
-	for script != "" {
-		n := min(len(script), maxArgument)
-		for n < len(script) && n < maxArgument+utf8.UTFMax && !utf8.RuneStart(script[n]) {
-			n++
-		}
-		parts, script = append(parts, script[:n]), script[n:]
-		fmt.Fprintf(&joined, "${%d}", len(parts))
-	}
-	return slices.Concat(args, []string{`eval "set --; ` + joined.String() + `"`, name}, parts)
 }

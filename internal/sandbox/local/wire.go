@@ -71,6 +71,8 @@ type request struct {
 	Granted []string // the paths that it was approved to write
 	Path    string   // that is to count
 	Family  int      // of the socket
+
+	Unlisted bool // It is as in [sandbox.Command].
 }
 
 type stage int

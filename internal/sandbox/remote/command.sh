@@ -1,4 +1,4 @@
-# Runs command $n, for which belay has defined: $dir, $text, $marker, $split, $piped and prepare.
+# Runs command $n, for which belay has defined: $dir, $text, $marker, $split, $piped, $patience and prepare.
 #
 # The daemon keeps only the last 10 MiB that a process prints, and never makes it wait. So
 # output goes through a relay, which stays within a window of what belay says it has read.
@@ -47,7 +47,9 @@ setsid=$(type -P setsid)
 
 signal=- lingering=true
 ((code > 128)) && [ -s "$own/$n/said" ] && signal=SIG$(kill -l "$code")
-if [ -z "$(members "$n")" ]; then
+# What the shell has left gets so many short waits to end, and its output until then is still delivered.
+while left=$(members "$n") && [ -n "$left" ] && ((patience-- > 0)); do sleep 0.05; done
+if [ -z "$left" ]; then
 	lingering=false
 	rm -f "$own/$n.group"
 fi

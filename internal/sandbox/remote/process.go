@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -18,6 +20,9 @@ var commandScript string
 
 // frameSize is within the 64 KiB of input that the daemon takes at a time.
 const frameSize = 60 << 10
+
+// lingerPoll is how often command.sh looks whether the children that a shell left have ended.
+const lingerPoll = 50 * time.Millisecond
 
 // process is a started command. How it ended may be read once done is closed.
 type process struct {
@@ -97,13 +102,18 @@ func (p *process) script(ctx context.Context, cmd sandbox.Command, marker string
 	if err != nil {
 		return "", err
 	}
+	if cmd.Unlisted {
+		var parts []string
+		text, parts = sandbox.Unlist(text)
+		cmd.Env = slices.Concat(cmd.Env, parts)
+	}
 	exports := ":"
 	for _, entry := range cmd.Env {
 		exports += "; export " + quote(entry)
 	}
 	exports, err = p.shorten(ctx, ".env", exports, maxInline)
-	return p.box.preamble() + fmt.Sprintf("n=%s dir=%s text=%s marker=%s split=%d piped=%d\nprepare() { %s; :; }\n",
-		path.Base(p.folder), quote(p.box.dir), quote(text), marker, bit(cmd.Errors != nil), bit(cmd.Input != nil), exports) +
+	return p.box.preamble() + fmt.Sprintf("n=%s dir=%s text=%s marker=%s split=%d piped=%d patience=%d\nprepare() { %s; :; }\n",
+		path.Base(p.folder), quote(p.box.dir), quote(text), marker, bit(cmd.Errors != nil), bit(cmd.Input != nil), cmd.Linger/lingerPoll, exports) +
 		processesScript + commandScript, err
 }
 

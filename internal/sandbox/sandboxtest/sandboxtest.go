@@ -15,6 +15,7 @@ func Run(t *testing.T, open func(*testing.T) sandbox.Sandbox) {
 		"resolve": resolves, "read and write": readsAndWrites, "folders": listsFolders, "refusals": refusesFiles,
 		"exit": exits, "environment": passesEnvironment, "streams": separatesStreams, "conversation": converses,
 		"bulk": carriesBulk, "stop": stops, "lingering": lingers, "close": closes,
+		"unlisted": unlists, "late output": deliversLateOutput,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

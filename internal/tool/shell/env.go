@@ -2,6 +2,7 @@ package shell
 
 // unattended is the environment that keeps programs from waiting for a person.
 // Having no terminal is not enough: editors and password dialogs open without one.
+// It has none of the variables on which tests and snapshots commonly depend, such as CI, TERM and NO_COLOR.
 func unattended() []string {
 	return []string{
 		// Git takes the message or plan that it proposed, so that a rebase or a
@@ -28,8 +29,7 @@ func unattended() []string {
 		"PIP_NO_INPUT=1",
 		"DEBIAN_FRONTEND=noninteractive",
 
-		"TERM=dumb",
-		"NO_COLOR=1",
-		"PYTHONUNBUFFERED=1", // or what it printed is unseen while it runs, and lost when it is stopped
+		// Python then writes as it does to a terminal. Otherwise what it prints comes after its errors, and is lost when it is stopped.
+		"PYTHONUNBUFFERED=1",
 	}
 }

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -143,11 +142,11 @@ func (j *job) report() tool.Result {
 	case !strings.HasSuffix(text, "\n"):
 		text += "\n"
 	}
-	notes := j.run.refused.take()
+	takeNotes := j.run.refused.take
 	if ended && !j.cut {
-		notes = cmp.Or(notes, j.run.hint)
+		takeNotes = j.run.notes
 	}
-	if notes != "" {
+	if notes := takeNotes(); notes != "" {
 		text += notes + "\n"
 	}
 	return tool.Result{Text: text + "[" + j.id + " " + status + "]", Background: alive}

@@ -19,6 +19,15 @@ type command struct {
 	confined bool
 }
 
+// linger is how long to wait for what the command's shell leaves behind. It must not use up a short timeout.
+func (c command) linger() time.Duration {
+	const usual = 250 * time.Millisecond
+	if c.timeout == 0 {
+		return usual
+	}
+	return min(usual, c.timeout/4)
+}
+
 // run is a started command. How it ended may be read once done is closed.
 type run struct {
 	process sandbox.Process
@@ -31,19 +40,17 @@ type run struct {
 	timedOut bool
 	hint     string // for a failure that looks like the sandbox's doing
 
+	differences string // It says how its result may differ from that by hand.
+
 	refused *refusals // It can be read at any time.
 }
 
 // start runs a command with the access that its call was allowed.
 func start(ctx context.Context, call tool.Call, cmd command, output io.Writer) (*run, error) {
-	var seen *tool.Buffer
-	if cmd.confined {
-		seen = tool.NewBuffer(hintWindow)
-		output = io.MultiWriter(seen, output)
-	}
-	refused := &refusals{}
+	seen, refused := tool.NewBuffer(hintWindow), &refusals{}
 	process, err := call.Sandbox.Start(ctx, sandbox.Command{
-		Script: cmd.script, Env: unattended(), Call: call.ID, Access: call.Access, Refused: refused.add, Output: output,
+		Script: cmd.script, Env: unattended(), Unlisted: needsUnlisting(cmd.script), Linger: cmd.linger(),
+		Call: call.ID, Access: call.Access, Refused: refused.add, Output: io.MultiWriter(seen, output),
 	})
 	if err != nil {
 		return nil, err
@@ -52,12 +59,14 @@ func start(ctx context.Context, call tool.Call, cmd command, output io.Writer) (
 	go func() {
 		defer close(r.done)
 		r.wait()
+		end := ending{command: cmd, process: process, output: seen.String(), failed: r.failure() != nil}
+		r.differences = end.differences()
 		if cmd.confined {
-			if refusal, ok := missingLogin(seen.String(), call.Access); ok {
+			if refusal, ok := missingLogin(end.output, call.Access); ok {
 				refused.add(refusal)
 			}
-			explainDenials(process, seen.String(), refused)
-			r.hint = hint(seen.String(), r.failure() != nil, call.Sandbox.Dir(), call.Access)
+			explainDenials(process, end.output, refused)
+			r.hint = hint(end.output, end.failed, call.Sandbox.Dir(), call.Access)
 		}
 	}()
 	return r, nil
@@ -76,8 +85,8 @@ func (r *run) wait() {
 }
 
 // notes gives what the sandbox has refused since it was last asked or, failing that, a guess
-// from the output of a command that has ended.
-func (r *run) notes() string { return cmp.Or(r.refused.take(), r.hint) }
+// from the output of a command that has ended. Any differences from a run by hand follow.
+func (r *run) notes() string { return joinNotes(cmp.Or(r.refused.take(), r.hint), r.differences) }
 
 // stop returns once the command is gone and writes no more output.
 func (r *run) stop() {

@@ -22,8 +22,8 @@ const (
 )
 
 const (
-	bashDescription = "Run a shell command. Each call is a fresh shell in the workspace, with no stdin or terminal. " +
-		"Returns stdout and stderr; long output keeps its start and end."
+	bashDescription = "Run a shell command. Each call is a fresh shell in the workspace, with no stdin, terminal, editor or pager. " +
+		"Returns stdout and stderr; long output is saved to a file."
 	bashProperties = `"command":{"type":"string"},` +
 		`"timeout":{"type":"number","description":"Seconds; default 120, at most 3600"},` +
 		`"background":{"type":"boolean","description":"Return a job id at once, with no default timeout. For servers and watchers; omit &"},` +

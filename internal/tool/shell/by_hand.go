@@ -1,0 +1,114 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// A command should give the result that it gives by hand. This file tells the model where it may not have.
+
+// isSimple reports whether a script is one command with plain arguments.
+func isSimple(script string) bool { return !strings.ContainsAny(script, ";&|<>()`\n") }
+
+func firstWord(script string) string {
+	word, _, _ := strings.Cut(strings.TrimSpace(script), " ")
+	return word
+}
+
+// words splits a text into what could be the names of programs, options and variables.
+func words(text string) []string {
+	return strings.FieldsFunc(text, func(c rune) bool { return c != '_' && c != '-' && !unicode.IsLetter(c) && !unicode.IsDigit(c) })
+}
+
+func hasAny(words []string, wanted ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+// needsUnlisting reports whether a script must be kept out of its shell's arguments. By hand it is
+// not there, and so "pkill -f server; ./server" does not end its own shell.
+func needsUnlisting(script string) bool {
+	if isSimple(script) { // The shell becomes the program, unless it has work of its own.
+		return slices.Contains([]string{".", "source", "eval", "time", "!"}, firstWord(script))
+	}
+	// An unlisted script runs in an eval, which would spring a trap on ERR a second time.
+	all := words(script)
+	trapsErrors := hasAny(all, "trap") && hasAny(all, "ERR")
+	return !trapsErrors || hasAny(all, "ps", "pgrep", "pkill")
+}
+
+// ending is what is known of a command that has ended.
+type ending struct {
+	command
+	process sandbox.Process
+	output  string // It has only the two ends of a long one.
+	failed  bool
+}
+
+// differences gives a line for each thing in how the command was started that may have changed its result.
+func (e ending) differences() string {
+	notes := []string{e.shellNote(), e.variablesNote(), e.terminalNote()}
+	if apart, ok := e.process.(sandbox.Apart); ok {
+		notes = append(notes, e.processesNote(apart), e.usersNote(apart))
+	}
+	return joinNotes(notes...)
+}
+
+func joinNotes(notes ...string) string {
+	return strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "\n")
+}
+
+func (e ending) shellNote() string {
+	changesOnlyItsShell := slices.Contains([]string{"cd", "pushd", "export", "unset", "alias", "umask", "ulimit"}, firstWord(e.script)) ||
+		strings.HasSuffix(strings.TrimSpace(e.script), "/activate")
+	if !isSimple(e.script) || !changesOnlyItsShell || e.failed || e.output != "" {
+		return ""
+	}
+	return "[Each call is a fresh shell in the workspace, so this has no effect on the next. Put both in one command, with &&.]"
+}
+
+// variablesNote names belay's variables where a command has read them, shown them, or failed with a word of them.
+func (e ending) variablesNote() string {
+	var named []string
+	for _, entry := range unattended() {
+		name, _, _ := strings.Cut(entry, "=")
+		isRead := containsAny(e.script, []string{"$" + name, "${" + name, "printenv " + name, `"` + name + `"`, "'" + name + "'"})
+		isShown := strings.HasPrefix(e.output, entry+"\n") || strings.Contains(e.output, "\n"+entry+"\n")
+		isBlamed := e.failed && strings.Contains(e.output, name) && hasAny(words(e.output), name)
+		if isRead || isShown || isBlamed {
+			named = append(named, entry)
+		}
+	}
+	if len(named) == 0 {
+		return ""
+	}
+	return "[belay sets " + strings.Join(named, " ") + " for commands, as nobody attends them. A command may unset or replace any of these.]"
+}
+
+func (e ending) terminalNote() string {
+	output := strings.ToLower(e.output)
+	signs := []string{"/dev/tty", "not a tty", "not a terminal", "terminal is required", "inappropriate ioctl", "eof when reading a line", "raw mode is not supported"}
+	if !strings.Contains(output, "/dev/tty: no such device") && (!e.failed || !containsAny(output, signs)) {
+		return ""
+	}
+	return "[Commands have no terminal, and their stdin is empty. Give answers by flags or a pipe, or run the program under script(1) for a terminal.]"
+}
+
+func (e ending) processesNote(apart sandbox.Apart) string {
+	all := words(e.script)
+	listsAll := hasAny(all, "ps") && hasAny(all, "aux", "auxww", "ax", "-A", "-e", "-ef", "-eo")
+	foundNone := e.failed && hasAny(all, "pgrep", "pkill", "pidof", "killall", "lsof", "fuser")
+	if !apart.HidesProcesses() || !listsAll && !foundNone {
+		return ""
+	}
+	return "[Commands see only this session's processes, and not the user's.]"
+}
+
+func (e ending) usersNote(apart sandbox.Apart) string {
+	if !apart.HidesUsers() || !containsAny(e.output, []string{"nobody nogroup", "nobody nobody", "(nogroup)", "(nobody)", "uid 65534", "Bad owner"}) {
+		return ""
+	}
+	return "[To commands, every other user and group, root included, shows as nobody or nogroup.]"
+}
