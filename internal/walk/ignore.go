@@ -89,8 +89,7 @@ func (t Tree) inherited() *rules {
 func (t Tree) ancestors() (dirs []string, inRepository bool) {
 	for dir := t.Root; ; dir = filepath.Dir(dir) {
 		dirs = slices.Insert(dirs, 0, dir)
-		if f, err := t.Files.Open(filepath.Join(dir, ".git")); err == nil {
-			_ = f.Close()
+		if t.has(filepath.Join(dir, ".git")) {
 			return dirs, true
 		}
 		if dir == filepath.Dir(dir) {

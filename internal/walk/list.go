@@ -40,7 +40,7 @@ func (t Tree) batches(ctx context.Context, wg *sync.WaitGroup) iter.Seq[[]node] 
 			}
 			return true
 		}
-		if descend(t.list(t.Root, "", t.inherited())) && len(pending) > 0 {
+		if descend(t.list(t.Root, "", t.rootScope())) && len(pending) > 0 {
 			yield(pending)
 		}
 	}
@@ -61,9 +61,28 @@ func readAhead(ctx context.Context, wg *sync.WaitGroup, nodes []node) {
 	})
 }
 
+// scope is what decides which entries of a folder are ignored.
+type scope struct {
+	rules *rules
+	index *index // It is set only for a search.
+
+	// buried is set in an ignored folder, where only what git tracks counts.
+	buried bool
+}
+
+func (t Tree) rootScope() scope {
+	s := scope{rules: t.inherited()}
+	if t.Search {
+		if top, found := t.Repository(); found {
+			s.index = t.index(top)
+		}
+	}
+	return s
+}
+
 // list returns what is not ignored in dir, sorted. Its path below the root is
 // prefix, which is empty or ends in a slash.
-func (t Tree) list(dir, prefix string, ignore *rules) []node {
+func (t Tree) list(dir, prefix string, s scope) []node {
 	entries, err := t.readDir(dir)
 	if err != nil {
 		return []node{{err: err}}
@@ -73,26 +92,30 @@ func (t Tree) list(dir, prefix string, ignore *rules) []node {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
 	}
 	if has(".git") {
-		ignore = t.repository(dir) // an outer repository's rules stop here
+		s = scope{rules: t.repository(dir)} // an outer repository's rules stop here
+		if t.Search {
+			s.index = t.index(dir)
+		}
 	}
 	if has(".gitignore") {
-		ignore = t.gitignore(ignore, dir)
+		s.rules = t.gitignore(s.rules, dir)
 	}
 
 	base := withSeparator(dir)
 	nodes := make([]node, 0, len(entries))
 	for _, e := range entries {
-		path := base + e.Name()
-		if e.Name() == ".git" || ignore.match(path, e.IsDir()) {
+		path, rel := base+e.Name(), prefix+e.Name()
+		if e.Name() == ".git" || e.IsDir() && t.Skip != nil && t.Skip(rel) {
 			continue
 		}
-		rel := prefix + e.Name()
-		n := node{Entry: Entry{DirEntry: e, Path: path, Rel: rel}}
-		if e.IsDir() {
-			if t.Skip != nil && t.Skip(rel) {
-				continue
-			}
-			n.children = sync.OnceValue(func() []node { return t.list(path, rel+"/", ignore) })
+		matched := s.buried || s.rules.match(path, e.IsDir())
+		n := node{Entry: Entry{DirEntry: e, Path: path, Rel: rel, Ignored: matched && !s.index.tracks(path)}}
+		if n.Ignored && !t.Search {
+			continue
+		}
+		if e.IsDir() && !n.Ignored {
+			inner := scope{rules: s.rules, index: s.index, buried: matched}
+			n.children = sync.OnceValue(func() []node { return t.list(path, rel+"/", inner) })
 		}
 		nodes = append(nodes, n)
 	}

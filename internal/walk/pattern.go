@@ -130,3 +130,12 @@ func namedClass(name string) string {
 		"punct": "\\!-.:-@[-`{-~", "space": " \t\n\r", "upper": "A-Z", "xdigit": "0-9A-Fa-f",
 	}[name]
 }
+
+// FilePattern returns a test of whether a pattern in git's syntax matches a
+// file, by its path from the folder where the pattern is written.
+func FilePattern(line string) func(rel string) bool {
+	p, ok := parsePattern(line)
+	return func(rel string) bool {
+		return ok && !p.negated && p.match(rel, rel[strings.LastIndexByte(rel, '/')+1:], false)
+	}
+}

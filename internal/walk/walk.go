@@ -22,6 +22,10 @@ type Tree struct {
 	// Excludes is the text of the person's own ignore file, which every repository's rules override.
 	Excludes string
 
+	// Search has the walk take in the files that git tracks although a rule matches
+	// them, and visit each file or folder that it does leave out as an ignored entry.
+	Search bool
+
 	// Skip, if set, prunes the folders for which it is true. It gets their
 	// paths below Root, with slashes, from several goroutines at once.
 	Skip func(rel string) bool
@@ -32,6 +36,9 @@ type Entry struct {
 	fs.DirEntry
 	Path string // the real path
 	Rel  string // the path below the root, with slashes
+
+	// Ignored marks what a search leaves out. Only such an entry may be a folder.
+	Ignored bool
 }
 
 // batchSize is large enough that handing a batch over costs little beside its work.

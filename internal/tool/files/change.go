@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 // maxFileSize bounds the files that write and edit hold in memory.
 const maxFileSize = 8 << 20
 
-// change is what write and edit have in common: new content from old.
+// change is what the tools that change a file have in common: new content from old.
 type change struct {
 	name string
 
@@ -26,40 +27,99 @@ type change struct {
 	apply func(doc document, exists bool) (text, report string, err error)
 }
 
+// outcome is what a change would leave.
+type outcome struct {
+	data   []byte
+	report string
+
+	before, after string // The file's old and new text.
+}
+
 func (c change) action() (tool.Action, error) {
 	if c.name == "" {
 		return tool.Action{}, errNoPath
 	}
 	return tool.Action{
-		Path: c.name,
+		Path:   c.name,
+		Locate: locate,
 		Change: func(old tool.File) ([]byte, error) {
-			data, _, err := c.compute(old.Data, old.Exists)
-			return data, err
+			out, err := c.compute(old)
+			return out.data, err
 		},
 		Run: c.run,
 	}, nil
 }
 
-func (c change) compute(old []byte, exists bool) (data []byte, report string, err error) {
-	if len(old) > maxFileSize {
-		return nil, "", tooLarge(c.name + " is")
+// compute is the one way from a file's old bytes to its new ones: decode,
+// change the text, check it, encode. It has no effects.
+func (c change) compute(old tool.File) (outcome, error) {
+	if len(old.Data) > sizeLimit(c.name) {
+		return outcome{}, tooLarge(c.name, "is")
 	}
-	doc, err := decode(c.name, old)
+	old.Files = listed(old.Files)
+	doc := decode(old)
+	if err := refuseOtherFormat(c.name, old, doc); err != nil {
+		return outcome{}, err
+	}
+	text, report, err := c.changeText(doc, old)
 	if err != nil {
-		return nil, "", err
+		return outcome{}, err
 	}
-	text, report, err := c.apply(doc, exists)
+	if err := refuseHarm(c.name, old, doc.text, text); err != nil {
+		return outcome{}, err
+	}
+	data, note, err := doc.encode(text)
 	if err != nil {
-		return nil, "", err
+		return outcome{}, fmt.Errorf("%s %w", c.name, err)
 	}
-	if data, err = doc.encode(c.name, text); len(data) > maxFileSize {
-		return nil, "", tooLarge(c.name + " would be")
+	if len(data) > sizeLimit(c.name) {
+		return outcome{}, tooLarge(c.name, "would be")
 	}
-	return data, report, err
+	report += note + syntaxNote(old.Path, doc.text, text)
+	return outcome{data: data, report: report, before: doc.text, after: text}, nil
 }
 
-func tooLarge(subject string) error {
-	return fmt.Errorf("%s over %d MB, the limit of write and edit; use bash", subject, maxFileSize>>20)
+// changeText applies the change to a notebook's cells, or else to the file's text.
+func (c change) changeText(doc document, old tool.File) (text, report string, err error) {
+	if !c.whole && isNotebook(old.Path) {
+		if book, ok := openNotebook(doc.text); ok {
+			return c.changeCells(doc, book)
+		}
+	}
+	text, report, err = c.apply(doc, old.Exists)
+	if err != nil && !old.Exists {
+		if lead := leadFrom(old.Files, old.Path); lead != "" {
+			err = missingError{c.name, lead}
+		}
+	}
+	return text, report, err
+}
+
+// refuseHarm refuses a new text that cannot be what the model means the file to hold.
+func refuseHarm(name string, old tool.File, before, after string) error {
+	if !old.Exists {
+		if err := refuseDouble(name, old.Files, old.Path); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		refuseFalseName(name, old, after),
+		refuseCutLines(name, before, after),
+		refuseLineNumbers(name, before, after),
+		refuseBrokenNotebook(name, old, before, after),
+	)
+}
+
+// sizeLimit is the most bytes that a file of some name may have and be changed.
+func sizeLimit(path string) int {
+	if isNotebook(path) {
+		return maxNotebookSize
+	}
+	return maxFileSize
+}
+
+func tooLarge(name, verb string) error {
+	return fmt.Errorf("%s %s over %d MB, the limit of write and edit; use bash", name, verb, sizeLimit(name)>>20)
 }
 
 func (c change) run(ctx context.Context, call tool.Call) (tool.Result, error) {
@@ -67,48 +127,60 @@ func (c change) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	if err != nil {
 		return tool.Result{}, err
 	}
-	data, report, err := c.compute(old, exists)
+	out, err := c.compute(tool.File{Path: call.Path, Data: old, Exists: exists, Files: call.Sandbox})
 	if err != nil {
 		return tool.Result{}, err
 	}
-	if exists && bytes.Equal(data, old) {
-		return tool.Result{Text: c.name + " already has that content.", Seen: fingerprint(data)}, nil
+	if exists && bytes.Equal(out.data, old) {
+		result := tool.Result{Text: c.name + " already has that content."}
+		if c.whole {
+			result.Seen = fingerprint(old)
+		}
+		return result, nil
 	}
 	// A file that is gone holds no work to lose.
-	stale := exists && call.Seen != "" && call.Seen != fingerprint(old)
-	if stale && c.whole {
+	seen := parseSeen(call.Seen)
+	stale := exists && call.Seen != "" && seen.hash != fingerprint(old)
+	switch {
+	case c.whole && stale:
 		return tool.Result{}, fmt.Errorf("%s has changed since you last saw it, so nothing was written; read it again, without offset or limit, and keep those changes", c.name)
+	case c.whole && exists && len(seen.unseen) > 0:
+		return tool.Result{}, seen.refusal(c.name, call.Path)
 	}
 	if err := ctx.Err(); err != nil {
 		return tool.Result{}, err
 	}
-	if err := call.Sandbox.WriteFile(call.Path, data); err != nil {
+	if err := call.Sandbox.WriteFile(call.Path, out.data); err != nil {
 		return tool.Result{}, failure("write", c.name, err)
 	}
-	if stale {
-		return tool.Result{Text: report + " The file also has changes that you have not read.", Seen: call.Seen}, nil
-	}
-	result := tool.Result{Text: report, Seen: fingerprint(data)}
-	if exists && c.whole {
-		result.Before, result.After = old, data
+
+	result := tool.Result{Text: out.report + respelling(call, c.name), Seen: fingerprint(out.data)}
+	switch {
+	case stale:
+		result.Text += " The file also has changes that you have not read."
+		result.Seen = call.Seen
+	case exists && c.whole:
+		result.Before, result.After = old, out.data
+	case exists:
+		result.Seen = seen.edited(out).String()
 	}
 	return result, nil
 }
 
 // load reads the file, up to one byte past the limit.
 func (c change) load(call tool.Call) (data []byte, exists bool, err error) {
-	f, info, err := open(call, c.name)
+	f, err := call.Sandbox.Open(call.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, false, nil
 	}
 	if err != nil {
-		return nil, false, err
+		return nil, false, failure("open", c.name, err)
 	}
 	defer f.Close()
-	if info.IsDir() {
+	if info, err := f.Stat(); err == nil && info.IsDir() {
 		return nil, false, fmt.Errorf("%s is a folder; give the path of a file", c.name)
 	}
-	if data, err = io.ReadAll(io.LimitReader(f, maxFileSize+1)); err != nil {
+	if data, err = io.ReadAll(io.LimitReader(f, int64(sizeLimit(c.name))+1)); err != nil {
 		return nil, false, failure("read", c.name, err)
 	}
 	return data, true, nil

@@ -86,8 +86,8 @@ func (in editInput) replaceExact(text string, regions iter.Seq[region]) (string,
 		raw := text[r.start:r.end]
 		out.WriteString(text[done:r.start])
 		out.WriteString(rw.apply(raw, usualEnding(raw, ending), nil))
-		if done = r.end; out.Len() > maxFileSize {
-			return "", "", tooLarge(in.Path + " would be")
+		if done = r.end; out.Len() > sizeLimit(in.Path) {
+			return "", "", tooLarge(in.Path, "would be")
 		}
 	}
 	out.WriteString(text[done:])

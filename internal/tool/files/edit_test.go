@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/files"
 )
 
 func TestEdit(t *testing.T) {
@@ -62,7 +63,7 @@ func preview(t *testing.T, file, before, after string) string {
 	t.Helper()
 	action, err := prepare("edit", args{"path": "f", "old_text": before, "new_text": after})
 	must(t, err)
-	data, err := action.Change(tool.File{Path: "/f", Data: []byte(file), Exists: true, Files: nothing{}})
+	data, err := action.Change(tool.File{Path: "/f", Data: []byte(file), Exists: true, Files: files.Nothing{}})
 	if err != nil {
 		t.Fatalf("%q to %q in %q: %v", before, after, file, err)
 	}
@@ -163,7 +164,7 @@ func TestEditDoesWhatWasAsked(t *testing.T) {
 			continue
 		}
 		must(t, err)
-		data, err := action.Change(tool.File{Path: "/f", Data: []byte(file), Exists: true, Files: nothing{}})
+		data, err := action.Change(tool.File{Path: "/f", Data: []byte(file), Exists: true, Files: files.Nothing{}})
 		got, at := string(data), strings.Index(file, before)
 		switch {
 		case at >= 0 && at == strings.LastIndex(file, before):

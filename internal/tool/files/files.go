@@ -3,6 +3,7 @@
 package files
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -70,7 +71,7 @@ var errNoPath = errors.New("path is empty; give a path, absolute or relative to 
 func open(call tool.Call, name string) (fs.File, fs.FileInfo, error) {
 	f, err := call.Sandbox.Open(call.Path)
 	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, sandbox.ErrOnlyOnHost) {
-		return nil, nil, missingError(name)
+		return nil, nil, missingError{name, leadFrom(call.Sandbox, call.Path)}
 	}
 	if err != nil {
 		return nil, nil, failure("open", name, err)
@@ -83,11 +84,11 @@ func open(call tool.Call, name string) (fs.File, fs.FileInfo, error) {
 	return f, info, nil
 }
 
-// missingError names a path that does not exist.
-type missingError string
+// missingError names a path that does not exist, and may lead to the file that was meant.
+type missingError struct{ name, lead string }
 
 func (e missingError) Error() string {
-	return string(e) + " does not exist; check the path, or find it with glob"
+	return e.name + " does not exist" + cmp.Or(e.lead, "; check the path, or find it with glob")
 }
 
 func (missingError) Unwrap() error { return fs.ErrNotExist }

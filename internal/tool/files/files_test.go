@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -33,12 +32,6 @@ type workspace struct {
 	box  sandbox.Sandbox
 	seen map[string]string
 }
-
-// nothing is a file system with no files.
-type nothing struct{ sandbox.Files }
-
-func (nothing) Dir() string                  { return "/" }
-func (nothing) Open(string) (fs.File, error) { return nil, fs.ErrNotExist }
 
 func must(t testing.TB, err error) {
 	t.Helper()

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 )
 
@@ -19,7 +20,7 @@ type findings struct {
 	found int
 	cut   bool
 
-	guarded  int // files that policy kept from the search
+	omitted  [reasons]omission
 	skipped  int
 	firstErr error
 }
@@ -54,8 +55,10 @@ func (f *findings) result(ctx context.Context, none string) (tool.Result, error)
 	} else if f.found == 0 {
 		fmt.Fprintln(&f.text, none)
 	}
-	if f.guarded > 0 {
-		fmt.Fprintf(&f.text, "[Passed over %s that policy guards, such as credentials. To ask for one, name %s as the path.]\n", count(f.guarded, "file"), f.askFor)
+	for why, o := range f.omitted {
+		if o.count > 0 {
+			fmt.Fprintf(&f.text, "[%s]\n", o.note(reason(why), f.askFor))
+		}
 	}
 	if f.skipped > 0 {
 		fmt.Fprintf(&f.text, "[Could not read %s. The first error: %s]\n", count(f.skipped, "path"), shown(f.firstErr.Error()))
@@ -63,10 +66,15 @@ func (f *findings) result(ctx context.Context, none string) (tool.Result, error)
 	return tool.Result{Text: strings.TrimSuffix(f.text.String(), "\n")}, nil
 }
 
-// displayPath gives a real path relative to the workspace, if it is in it.
-func displayPath(call tool.Call, real string) string {
+// relativePath gives a real path relative to the workspace, if it is in it.
+func relativePath(files sandbox.Files, real string) string {
 	const separator = string(filepath.Separator)
-	return showPath(strings.TrimPrefix(real, strings.TrimSuffix(call.Sandbox.Dir(), separator)+separator))
+	return strings.TrimPrefix(real, strings.TrimSuffix(files.Dir(), separator)+separator)
+}
+
+// displayPath is [relativePath] as one line of valid text.
+func displayPath(call tool.Call, real string) string {
+	return showPath(relativePath(call.Sandbox, real))
 }
 
 // excerpt returns at most size bytes of a line, around an offset in it.

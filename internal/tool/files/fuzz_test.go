@@ -2,10 +2,21 @@ package files
 
 import (
 	"bytes"
+	"io/fs"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/belay/belay/internal/charset"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/tool"
 )
+
+// Nothing is a file system with no files.
+type Nothing struct{ sandbox.Files }
+
+func (Nothing) Dir() string                  { return "/" }
+func (Nothing) Open(string) (fs.File, error) { return nil, fs.ErrNotExist }
 
 // FuzzEncoding requires that a file which can be changed is written back byte for byte.
 func FuzzEncoding(f *testing.F) {
@@ -13,10 +24,9 @@ func FuzzEncoding(f *testing.F) {
 		f.Add([]byte(data))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if doc, err := decode("f", data); err == nil {
-			if again, err := doc.encode("f", doc.text); err != nil || !bytes.Equal(again, data) {
-				t.Fatalf("it came back as %q, %v", again, err)
-			}
+		doc := decode(tool.File{Path: "/f", Data: data, Files: Nothing{}})
+		if again, _, err := doc.encode(doc.text); err == nil && doc.file.Kind != charset.Binary && !bytes.Equal(again, data) {
+			t.Fatalf("it came back as %q", again)
 		}
 	})
 }
@@ -52,7 +62,7 @@ func FuzzGrep(f *testing.F) {
 	f.Add(`k|s{2}`, "\u212a\nſs\n\n", true)
 	f.Fuzz(func(t *testing.T, pattern, text string, ignoreCase bool) {
 		m, err := newMatcher(pattern, false, ignoreCase)
-		if err != nil || len(text) > 200 || shown(text) != text || strings.ContainsAny(text, "\x00"+bom) {
+		if err != nil || len(text) > 200 || shown(unix(text)) != unix(text) || strings.ContainsAny(text, "\x00\uFEFF") {
 			t.Skip()
 		}
 		var got, want []int
@@ -61,7 +71,7 @@ func FuzzGrep(f *testing.F) {
 				want = append(want, i+1)
 			}
 		}
-		hits, err := scan(t.Context(), strings.NewReader(text), m, 0)
+		hits, _, err := scan(t.Context(), charset.NewProject(Nothing{}), "/f", strings.NewReader(text), m, 0)
 		for _, h := range hits {
 			got = append(got, h.line)
 		}

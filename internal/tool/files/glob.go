@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -46,7 +45,7 @@ func prepareGlob(in globInput) (tool.Action, error) {
 	if err != nil {
 		return tool.Action{}, err
 	}
-	return tool.Action{Path: root, Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
+	return tool.Action{Path: root, Locate: locate, Run: func(ctx context.Context, call tool.Call) (tool.Result, error) {
 		return glob(ctx, call, root, names)
 	}}, nil
 }
@@ -60,47 +59,39 @@ func glob(ctx context.Context, call tool.Call, root string, names nameFilter) (t
 	if !info.IsDir() {
 		return tool.Result{}, fmt.Errorf("%s is a file; give a folder to search, or use read", root)
 	}
-	tree := walk.Tree{Files: sandbox.Snapshot(ctx, call.Sandbox, call.Path), Root: call.Path, Skip: names.tooDeep}
+	files := sandbox.Snapshot(ctx, call.Sandbox, call.Path)
+	anyCase := names.anyCase()
+	visit := func(_ context.Context, e walk.Entry) (finding, bool, error) {
+		named := names.match(e.Rel)
+		switch {
+		case e.Ignored:
+			return omitted(e, whyIgnored), named || e.IsDir(), nil
+		case leadsToFolder(files, e) && !names.tooDeep(e.Rel):
+			return finding{path: e.Path, why: whyLink, named: named}, true, nil
+		case !named:
+			return omitted(e, whyOtherCase), anyCase.match(e.Rel), nil
+		}
+		return finding{path: e.Path, named: true}, true, nil
+	}
 	out := findings{limit: maxPaths, noun: "file", askFor: "its folder"}
-	for path, err := range walk.Map(ctx, tree, func(_ context.Context, e walk.Entry) (string, bool, error) {
-		return e.Path, names.match(e.Rel), nil
-	}) {
+	for file, err := range walk.Map(ctx, walk.Tree{Files: files, Root: call.Path, Skip: names.tooDeep, Search: true}, visit) {
 		if err != nil {
 			out.skip(err)
-		} else if call.Guarded != nil && call.Guarded(path) {
-			out.guarded++
-		} else if !out.add(displayPath(call, path), true) {
+			continue
+		}
+		if isGuarded(call, file.path) {
+			file.why, file.named = whyGuarded, false
+		}
+		out.omit(call, file)
+		if file.named && !out.add(displayPath(call, file.path), true) {
 			break
 		}
 	}
-	return out.result(ctx, "No files match. Those that .gitignore covers are left out, unless path names an ignored folder.")
-}
-
-// nameFilter picks files by their paths below a folder.
-type nameFilter struct {
-	pattern  string
-	anchored bool // else the pattern is for the name alone, at any depth
-}
-
-func newNameFilter(pattern string, anchored bool) (nameFilter, error) {
-	if !doublestar.ValidatePattern(pattern) {
-		return nameFilter{}, fmt.Errorf("the glob %q is malformed; close each [ and {, or escape it with a backslash", pattern)
+	if out.found > 0 {
+		out.omitted[whyOtherCase] = omission{}
+	} else if names.malformed != nil {
+		return tool.Result{}, names.malformed
 	}
-	segments := strings.FieldsFunc(pattern, func(r rune) bool { return strings.ContainsRune("/{,}", r) })
-	if slices.Contains(segments, "..") || strings.HasPrefix(pattern, "/") {
-		return nameFilter{}, fmt.Errorf("the glob %q reaches outside the folder searched; give that folder as path", pattern)
-	}
-	return nameFilter{pattern, anchored}, nil
-}
-
-func (f nameFilter) match(rel string) bool {
-	if !f.anchored {
-		rel = rel[strings.LastIndexByte(rel, '/')+1:]
-	}
-	return doublestar.MatchUnvalidated(f.pattern, rel)
-}
-
-// tooDeep reports whether nothing in a folder can match.
-func (f nameFilter) tooDeep(rel string) bool {
-	return f.anchored && !strings.Contains(f.pattern, "**") && strings.Count(rel, "/") >= strings.Count(f.pattern, "/")
+	out.omitLeftOut(call, names.match)
+	return out.result(ctx, "No files match.")
 }

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -8,8 +9,12 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"unicode/utf8"
 
+	"github.com/belay/belay/internal/charset"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/walk"
 )
@@ -36,14 +41,9 @@ type search struct {
 	context int
 	names   nameFilter
 	exclude bool // names picks the files to leave out
-}
 
-// fileHits is the lines to show from the file at a real path.
-type fileHits struct {
-	path string
-	hits []hit
-
-	guarded bool // policy keeps it from being searched
+	// beyondASCII is set if the pattern has characters whose bytes depend on the encoding.
+	beyondASCII bool
 }
 
 func prepareGrep(in grepInput) (tool.Action, error) {
@@ -52,6 +52,7 @@ func prepareGrep(in grepInput) (tool.Action, error) {
 		return tool.Action{}, err
 	}
 	s := search{root: cmp.Or(in.Path, "."), matcher: m, context: min(max(in.Context, 0), maxContext)}
+	s.beyondASCII = len(in.Pattern) != utf8.RuneCountInString(in.Pattern) || strings.Contains(in.Pattern, `\p`) || strings.Contains(in.Pattern, `\x`)
 	var pattern string
 	pattern, s.exclude = strings.CutPrefix(cmp.Or(in.Glob, "*"), "!")
 	if strings.HasSuffix(pattern, "/") {
@@ -60,7 +61,7 @@ func prepareGrep(in grepInput) (tool.Action, error) {
 	if s.names, err = newNameFilter(strings.TrimPrefix(pattern, "./"), strings.Contains(pattern, "/")); err != nil {
 		return tool.Action{}, err
 	}
-	return tool.Action{Path: s.root, Run: s.run}, nil
+	return tool.Action{Path: s.root, Locate: locate, Run: s.run}, nil
 }
 
 func (s search) run(ctx context.Context, call tool.Call) (tool.Result, error) {
@@ -74,51 +75,106 @@ func (s search) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	}
 
 	files := sandbox.Snapshot(ctx, call.Sandbox, call.Path)
+	project := charset.NewProject(files)
 	// Models write a glob from the workspace as often as from the path.
-	fromWorkspace := displayPath(call, call.Path) + "/"
-	visit := func(ctx context.Context, e walk.Entry) (fileHits, bool, error) {
-		named := s.names.match(e.Rel) || s.names.anchored && s.names.match(fromWorkspace+e.Rel)
-		if !e.Type().IsRegular() || named == s.exclude {
-			return fileHits{}, false, nil
+	fromWorkspace := relativePath(call.Sandbox, call.Path) + "/"
+	isWanted := func(rel string) bool {
+		named := s.names.match(rel) || s.names.anchored && s.names.match(fromWorkspace+rel)
+		return named != s.exclude
+	}
+	var anyWanted atomic.Bool
+	visit := func(ctx context.Context, e walk.Entry) (finding, bool, error) {
+		if !e.IsDir() && !isWanted(e.Rel) && !leadsToFolder(files, e) {
+			return finding{}, false, nil
 		}
-		if call.Guarded != nil && call.Guarded(e.Path) {
-			return fileHits{guarded: true}, true, nil
+		switch {
+		case isGuarded(call, e.Path):
+			return omitted(e, whyGuarded), true, nil
+		case e.Ignored:
+			return omitted(e, whyIgnored), true, nil
+		case !e.Type().IsRegular():
+			return omitted(e, whyLink), true, nil
 		}
+		anyWanted.Store(true)
 		f, err := files.Open(e.Path)
 		if err != nil {
-			return fileHits{}, false, err
+			return finding{}, false, err
 		}
 		defer f.Close()
-		hits, err := scan(ctx, f, s.matcher, s.context)
-		if errors.Is(err, errBinary) {
-			err = nil
-		}
-		return fileHits{path: e.Path, hits: hits}, len(hits) > 0, err
+		found, err := s.searchFile(ctx, project, e.Path, f)
+		return found, len(found.hits) > 0 || found.why != whyNone, err
 	}
 	out := findings{limit: maxMatches, noun: "matching line", askFor: "it"}
-	for file, err := range walk.Map(ctx, walk.Tree{Files: files, Root: call.Path}, visit) {
+	for file, err := range walk.Map(ctx, walk.Tree{Files: files, Root: call.Path, Search: true}, visit) {
 		if err != nil {
 			out.skip(err)
-		} else if file.guarded {
-			out.guarded++
-		} else if !s.show(&out, displayPath(call, file.path), file.hits) {
+			continue
+		}
+		out.omit(call, file)
+		if !s.show(&out, displayPath(call, file.path), file.hits) {
 			break
 		}
 	}
-	return out.result(ctx, "No matches. Binary files are skipped, and so is what .gitignore covers unless path names it.")
+	out.omitLeftOut(call, isWanted)
+	switch {
+	case anyWanted.Load():
+		return out.result(ctx, "No matches.")
+	case s.names.malformed != nil:
+		return tool.Result{}, s.names.malformed
+	}
+	return out.result(ctx, "No matches, since there was no file to search with that path and glob.")
 }
 
 func (s search) runFile(ctx context.Context, call tool.Call, f io.Reader) (tool.Result, error) {
-	hits, err := scan(ctx, f, s.matcher, s.context)
-	if errors.Is(err, errBinary) {
-		return tool.Result{}, fmt.Errorf("%s is a binary file; search it with bash, such as with grep -a", s.root)
-	}
+	file, err := s.searchFile(ctx, charset.NewProject(call.Sandbox), call.Path, f)
 	if err != nil {
 		return tool.Result{}, failure("read", s.root, err)
 	}
+	if file.why == whyBinary {
+		return tool.Result{}, fmt.Errorf("%s is a binary file; search it with bash, such as with grep -a", s.root)
+	}
 	out := findings{limit: maxMatches, noun: "matching line", askFor: "it"}
-	s.show(&out, displayPath(call, call.Path), hits)
+	out.omit(call, file)
+	s.show(&out, displayPath(call, call.Path), file.hits)
 	return out.result(ctx, "No matches.")
+}
+
+// searchFile searches the text of the file at a real path.
+func (s search) searchFile(ctx context.Context, project *charset.Project, path string, f io.Reader) (finding, error) {
+	if isNotebook(path) {
+		return s.searchNotebook(ctx, project, path, f)
+	}
+	return s.searchText(ctx, project, path, f)
+}
+
+func (s search) searchText(ctx context.Context, project *charset.Project, path string, f io.Reader) (finding, error) {
+	hits, enc, err := scan(ctx, project, path, f, s.matcher, s.context)
+	switch {
+	case errors.Is(err, errBinary):
+		return finding{path: path, why: whyBinary}, nil
+	case enc.Kind == charset.Unknown && s.beyondASCII:
+		return finding{path: path, hits: hits, why: whyEncoding}, err
+	}
+	return finding{path: path, hits: hits}, err
+}
+
+// searchNotebook searches a notebook as read shows it, so that both give the same lines.
+func (s search) searchNotebook(ctx context.Context, project *charset.Project, path string, f io.Reader) (finding, error) {
+	data, err := io.ReadAll(io.LimitReader(f, maxNotebookSize+1))
+	if err != nil {
+		return finding{}, err
+	}
+	inJSON, err := s.searchText(ctx, project, path, io.MultiReader(bytes.NewReader(data), f))
+	book, ok := openNotebook(textfile.Decode(data))
+	if err != nil || !ok {
+		return inJSON, err
+	}
+	listing, _ := book.listing()
+	inCells, err := s.searchText(ctx, project, path, strings.NewReader(listing))
+	if len(inCells.hits) == 0 && len(inJSON.hits) > 0 {
+		inCells.why = whyOutsideCells
+	}
+	return inCells, err
 }
 
 // show adds a file's lines as grep prints them, and reports whether all fitted.

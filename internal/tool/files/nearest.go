@@ -1,7 +1,6 @@
 package files
 
 import (
-	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -34,6 +33,11 @@ func (s sketch) likeness(t sketch) float64 {
 	return 2 * float64(shared) / float64(max(total, 1))
 }
 
+// notFoundError says that the text to replace is not in the file.
+type notFoundError string
+
+func (e notFoundError) Error() string { return string(e) }
+
 // notFound shows the model what the file has in place of old_text, so that it
 // can try again without another read.
 func (in editInput) notFound(text string) error {
@@ -50,7 +54,7 @@ func (in editInput) notFound(text string) error {
 	}
 	start, ok := nearest(lines, old)
 	if !ok {
-		return errors.New(string(msg) + " Nothing there is close; read the file and copy the text exactly.")
+		return notFoundError(string(msg) + " Nothing there is close; read the file and copy the text exactly.")
 	}
 	end := min(start+len(old), len(lines))
 	differs := max(start, 0)
@@ -63,7 +67,7 @@ func (in editInput) notFound(text string) error {
 		line := excerpt([]byte(lines[i]), 0, maxWidth)
 		msg = fmt.Appendf(msg, "\n%d\t%s", i+1, strings.ReplaceAll(line, "\t", "→"))
 	}
-	return errors.New(string(msg))
+	return notFoundError(msg)
 }
 
 func lacksNumber(line string) bool {

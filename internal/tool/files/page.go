@@ -6,11 +6,15 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 )
 
 const (
 	maxLines     = 2000
 	maxLineBytes = 2000
+	maxLoneLine  = 48 << 10 // of a line that is asked for alone
+
+	cutMark = "[...]"
 )
 
 // page is the numbered lines that one read returns.
@@ -19,18 +23,28 @@ type page struct {
 
 	text  []byte
 	shown int
-	total int  // lines in all, or 0 if they were not counted
-	more  bool // a line follows the page
-	cut   bool // a line on the page was too long
+	total int   // lines in all, or 0 if they were not counted
+	more  bool  // a line follows the page
+	cut   []int // the lines on the page that were too long
+}
+
+// take fills the page from a whole text.
+func (p *page) take(text string) {
+	var line []byte
+	for whole := range strings.Lines(text) {
+		if p.total++; p.total >= p.first && !p.more {
+			line = append(line[:0], whole[:min(len(whole), maxOutput)]...)
+			p.add(trimEnding(line))
+		}
+	}
 }
 
 // fill takes the page from r, holding no more than r's buffer of any line.
-// With toEnd it goes on past the page to count the lines.
-func (p *page) fill(r *bufio.Reader, toEnd bool) error {
+func (p *page) fill(r *bufio.Reader) error {
 	for n := 0; ; {
 		line, err := r.ReadSlice('\n')
 		if len(line) > 0 {
-			if n++; n >= p.first && !p.more && !p.add(trimEnding(line)) && !toEnd {
+			if n++; n >= p.first && !p.add(trimEnding(line)) {
 				return nil
 			}
 		}
@@ -49,14 +63,16 @@ func (p *page) fill(r *bufio.Reader, toEnd bool) error {
 
 // add appends the next line, or reports that the page is full.
 func (p *page) add(line []byte) bool {
-	before, long := len(p.text), len(line) > maxLineBytes
 	if p.shown == p.limit {
 		p.more = true
 		return false
 	}
-	p.text = append(strconv.AppendInt(p.text, int64(p.first+p.shown), 10), '\t')
+	before, number := len(p.text), p.first+p.shown
+	fitsAlone := p.limit == 1 && len(appendShown(nil, line)) <= maxLoneLine
+	long := len(line) > maxLineBytes && !fitsAlone
+	p.text = append(strconv.AppendInt(p.text, int64(number), 10), '\t')
 	if long {
-		p.text = append(appendShown(p.text, line[:runeStart(line, maxLineBytes)]), "[...]"...)
+		p.text = append(appendShown(p.text, line[:runeStart(line, maxLineBytes)]), cutMark...)
 	} else {
 		p.text = appendShown(p.text, line)
 	}
@@ -65,20 +81,16 @@ func (p *page) add(line []byte) bool {
 		return false
 	}
 	p.shown++
-	p.cut = p.cut || long
+	if long {
+		p.cut = append(p.cut, number)
+	}
 	return true
-}
-
-// isFullest reports whether the page is all of the file, or as much of it from
-// the top as any read gives.
-func (p *page) isFullest() bool {
-	return p.first == 1 && (!p.more || p.shown < p.limit || p.limit == maxLines)
 }
 
 // finish returns the page with notes on what it leaves out.
 func (p *page) finish(things string) string {
-	if p.cut {
-		p.text = fmt.Appendf(p.text, "[Lines that end in [...] were cut at %d bytes. See the rest with grep or bash.]\n", maxLineBytes)
+	if len(p.cut) > 0 {
+		p.text = fmt.Appendf(p.text, "[Lines that end in [...] were cut at %d bytes. With limit=1, one of up to %d KB is shown whole.]\n", maxLineBytes, maxLoneLine>>10)
 	}
 	if p.more {
 		of := "a large file"

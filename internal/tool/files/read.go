@@ -2,9 +2,9 @@ package files
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/belay/belay/internal/charset"
 	"github.com/belay/belay/internal/picture"
 	"github.com/belay/belay/internal/tool"
 )
@@ -22,6 +23,9 @@ type readInput struct {
 	Offset int    `json:"offset"`
 	Limit  int    `json:"limit"`
 }
+
+// sniffSize is how much of a file it takes to tell its format.
+const sniffSize = 8000
 
 // readBuffers keeps the read of a small file from allocating a large buffer.
 var readBuffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 64<<10) }}
@@ -34,7 +38,7 @@ func prepareRead(in readInput) (tool.Action, error) {
 		return tool.Action{}, errors.New("offset and limit cannot be negative; lines count from 1")
 	}
 	in.Offset, in.Limit = max(in.Offset, 1), min(cmp.Or(in.Limit, maxLines), maxLines)
-	return tool.Action{Path: in.Path, Run: in.run}, nil
+	return tool.Action{Path: in.Path, Locate: locate, InOrder: true, Run: in.run}, nil
 }
 
 func (in readInput) run(ctx context.Context, call tool.Call) (tool.Result, error) {
@@ -49,49 +53,110 @@ func (in readInput) run(ctx context.Context, call tool.Call) (tool.Result, error
 	if dir, ok := f.(fs.ReadDirFile); ok && info.IsDir() {
 		return in.list(dir)
 	}
-	return in.readFile(ctx, f, info.Size(), call.Seen)
+	result, err := in.readFile(ctx, call, f, info.Size())
+	if note := respelling(call, in.Path); note != "" && err == nil {
+		result.Text += "\n[" + strings.TrimSpace(note) + "]"
+	}
+	return result, err
 }
 
-func (in readInput) readFile(ctx context.Context, f io.Reader, size int64, seen string) (tool.Result, error) {
-	// A file that can be written is read to its end, to hash the very bytes
-	// that were shown. Of a larger one, only the page is read.
-	hash, small := sha256.New(), size <= maxFileSize
-	if small {
-		f = io.TeeReader(f, hash)
-	}
+func (in readInput) readFile(ctx context.Context, call tool.Call, f io.Reader, size int64) (tool.Result, error) {
 	raw := readBuffers.Get().(*bufio.Reader)
 	defer readBuffers.Put(raw)
 	raw.Reset(&source{ctx: ctx, file: f})
 
-	head, _ := raw.Peek(sniffSize) // the source repeats any error
+	head, _ := raw.Peek(sniffSize) // The source repeats any error.
 	if picture.Is(head) {
 		return readImage(in.Path, raw, size)
 	}
-	text, err := textReader(raw)
+	limit := int64(sizeLimit(call.Path))
+	if size > limit {
+		return in.readLarge(call, raw, size)
+	}
+	// A file that can be written is read to its end, to hash the very bytes that were shown.
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(raw, limit+1)); err != nil {
+		return tool.Result{}, failure("read", in.Path, err)
+	}
+	return in.readWhole(call, data.Bytes())
+}
+
+func (in readInput) readWhole(call tool.Call, data []byte) (tool.Result, error) {
+	doc := decode(tool.File{Path: call.Path, Data: data, Files: listed(call.Sandbox)})
+	if doc.file.Kind == charset.Binary {
+		return tool.Result{}, in.binary(data, int64(len(data)))
+	}
+	seen := parseSeen(call.Seen).of(fingerprint(data), lineCount(doc.text))
+	if doc.text == "" {
+		return tool.Result{Text: in.Path + " is empty.", Seen: seen.String()}, nil
+	}
+	if isNotebook(call.Path) {
+		if book, ok := openNotebook(doc.text); ok {
+			result, err := in.readCells(book)
+			result.Seen = seen.String()
+			return result, err
+		}
+	}
+	p, err := in.pageOf(doc.text)
+	if err != nil {
+		return tool.Result{}, err
+	}
+	text := p.finish("Lines") + storageNote(doc.file.Encoding, doc.text)
+	return tool.Result{Text: text, Seen: seen.after(p).String()}, nil
+}
+
+// pageOf gives the page of a text that was asked for.
+func (in readInput) pageOf(text string) (*page, error) {
+	p := &page{first: in.Offset, limit: in.Limit, text: make([]byte, 0, min(len(text)+len(text)/4, maxOutput))}
+	if p.take(text); p.shown == 0 {
+		return nil, in.pastEnd(p.total)
+	}
+	return p, nil
+}
+
+// readLarge reads no more of a file than it takes to reach the end of the page.
+func (in readInput) readLarge(call tool.Call, raw *bufio.Reader, size int64) (tool.Result, error) {
+	text, enc, err := textReader(charset.NewProject(call.Sandbox), call.Path, raw)
 	if errors.Is(err, errBinary) {
-		return tool.Result{}, fmt.Errorf("%s is a binary file of %s; inspect it with bash, such as with file or xxd", in.Path, count(size, "byte"))
+		head, _ := raw.Peek(sniffSize)
+		return tool.Result{}, in.binary(head, size)
+	}
+	p := page{first: in.Offset, limit: in.Limit}
+	if err == nil {
+		err = p.fill(text)
 	}
 	if err != nil {
 		return tool.Result{}, failure("read", in.Path, err)
 	}
-	p := page{first: in.Offset, limit: in.Limit, text: make([]byte, 0, min(size+size/4, maxOutput))}
-	if err := p.fill(text, small); err != nil {
-		return tool.Result{}, failure("read", in.Path, err)
-	}
-	if p.shown == 0 && p.total > 0 {
-		return tool.Result{}, fmt.Errorf("offset %d is past the end of %s, which has %s; use a smaller one", in.Offset, in.Path, count(p.total, "line"))
-	}
-
-	// A look at a few lines does not show what has changed in the others.
-	if seen == "" || p.isFullest() {
-		if seen = seenTooLarge; small {
-			seen = shorten(hash.Sum(nil))
-		}
-	}
 	if p.shown == 0 {
-		return tool.Result{Text: in.Path + " is empty.", Seen: seen}, nil
+		return tool.Result{}, in.pastEnd(p.total)
 	}
-	return tool.Result{Text: p.finish("Lines"), Seen: seen}, nil
+	return tool.Result{Text: p.finish("Lines") + storageNote(enc, ""), Seen: seenTooLarge}, nil
+}
+
+func (in readInput) binary(head []byte, size int64) error {
+	if charset.LooksWide(head) {
+		return fmt.Errorf("%s %s", in.Path, unmarkedWide)
+	}
+	return fmt.Errorf("%s is a binary file of %s; inspect it with bash, such as with file or xxd", in.Path, count(size, "byte"))
+}
+
+func (in readInput) pastEnd(lines int) error {
+	return fmt.Errorf("offset %d is past the end of %s, which has %s; use a smaller one", in.Offset, in.Path, count(lines, "line"))
+}
+
+// storageNote says how a file is stored, where that bears on what the model sees or may write.
+func storageNote(enc charset.Encoding, text string) (note string) {
+	switch {
+	case enc.Kind == charset.Unknown:
+		note = fmt.Sprintf("\n[This file %s. Its other bytes are shown as \uFFFD, and only ASCII can be added. To see and edit it all, %s.]", enc.Problem(), charset.Remedy)
+	case enc.Converts() && enc.BOMSize() == 0:
+		note = fmt.Sprintf("\n[This file is in %s according to %s. Changes are stored that way too.]", enc.Name, enc.Source)
+	}
+	if strings.Contains(text, "\x00") || strings.Count(text, "\r") > strings.Count(text, "\r\n") {
+		note += fmt.Sprintf("\n[%c stands for a NUL, and %c for a CR with no LF.]", signNUL, signCR)
+	}
+	return note
 }
 
 func (in readInput) list(dir fs.ReadDirFile) (tool.Result, error) {

@@ -16,6 +16,8 @@ import (
 	"testing"
 
 	"golang.org/x/image/bmp"
+
+	"github.com/belay/belay/internal/charset"
 )
 
 func TestRead(t *testing.T) {
@@ -32,10 +34,14 @@ func TestRead(t *testing.T) {
 		{name: "BOM and CRLF", file: "\uFEFFa\r\nb\r\n", want: "1\ta\n2\tb"},
 		{name: "UTF-16LE", file: utf16LE("é\r\n😀"), want: "1\té\n2\t😀"},
 		{name: "UTF-16BE", file: "\xfe\xff\x00a\x00\n", want: "1\ta"},
-		{name: "invalid bytes", file: "caf\xe9\xe9", want: "1\tcaf\uFFFD\uFFFD"},
+		{name: "invalid bytes", file: "caf\xe9\xe9", want: "1\tcaf\uFFFD\uFFFD\n[This file is not UTF-8, and nothing states its encoding. " +
+			"Its other bytes are shown as \uFFFD, and only ASCII can be added. To see and edit it all, " + charset.Remedy + ".]"},
+		{name: "CR alone", file: "a\rb\r", want: "1\ta\n2\tb"},
+		{name: "a stray CR and NUL", file: "one\rtwo\nthree, four\x00\n", want: "1\tone␍two\n2\tthree, four␀\n[␀ stands for a NUL, and ␍ for a CR with no LF.]"},
+		{name: "a long line alone", file: strings.Repeat("€", 700), limit: 1, want: "1\t" + strings.Repeat("€", 700)},
 		{name: "text like an image's magic", file: "BMW and GIF89a", want: "1\tBMW and GIF89a"},
 		{name: "a long line", file: strings.Repeat("€", 700), want: "1\t" + strings.Repeat("€", 666) +
-			"[...]\n[Lines that end in [...] were cut at 2000 bytes. See the rest with grep or bash.]"},
+			"[...]\n[Lines that end in [...] were cut at 2000 bytes. With limit=1, one of up to 48 KB is shown whole.]"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			w := newWorkspace(t, tree{"f": tt.file})

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"github.com/belay/belay/internal/charset"
 )
 
 const (
@@ -43,16 +45,16 @@ type progress struct {
 
 var scanners = sync.Pool{New: func() any { return &scanner{buffer: bufio.NewReaderSize(nil, chunkSize)} }}
 
-// scan returns a file's matches and their context, or errBinary. It stops once
-// it has more than a result can show.
-func scan(ctx context.Context, f io.Reader, m *matcher, contextLines int) ([]hit, error) {
+// scan returns the matches of the file at a real path, with their context and its encoding, or
+// errBinary. It stops once it has more than a result can show.
+func scan(ctx context.Context, project *charset.Project, path string, f io.Reader, m *matcher, contextLines int) ([]hit, charset.Encoding, error) {
 	s := scanners.Get().(*scanner)
 	defer scanners.Put(s)
 	s.progress = progress{context: contextLines, line: 1}
 	s.buffer.Reset(&source{ctx: ctx, file: f})
-	r, err := textReader(s.buffer)
+	r, enc, err := textReader(project, path, s.buffer)
 	if err != nil {
-		return nil, err
+		return nil, enc, err
 	}
 	for !s.full() {
 		chunk, err := r.Peek(chunkSize)
@@ -61,16 +63,16 @@ func scan(ctx context.Context, f io.Reader, m *matcher, contextLines int) ([]hit
 			break
 		}
 		if err != nil {
-			return nil, err
+			return nil, enc, err
 		}
 		if end := bytes.LastIndexByte(chunk, '\n') + 1; end > 0 {
 			s.search(m, chunk[:end], false)
 			_, _ = r.Discard(end)
 		} else if err := s.searchLongLine(m, r); err != nil {
-			return nil, err
+			return nil, enc, err
 		}
 	}
-	return s.hits, nil
+	return s.hits, enc, nil
 }
 
 func (s *scanner) full() bool { return s.matches > maxMatches || s.bytes > maxOutput }

@@ -24,6 +24,12 @@ func project(t *testing.T) *workspace {
 	return w
 }
 
+// withoutNotes gives what a result found, without the notes that follow it.
+func withoutNotes(result string) string {
+	found, _, _ := strings.Cut(result, "\n[")
+	return found
+}
+
 func TestGlob(t *testing.T) {
 	w := project(t)
 	for _, tt := range []struct{ pattern, path, want string }{
@@ -38,7 +44,7 @@ func TestGlob(t *testing.T) {
 		{"../*.go", "src", "a.go"},
 		{w.path("src/*.ts"), "deps", "src/c.ts"},
 	} {
-		equal(t, w.ok("glob", args{"pattern": tt.pattern, "path": tt.path}), strings.ReplaceAll(tt.want, " ", "\n"))
+		equal(t, withoutNotes(w.ok("glob", args{"pattern": tt.pattern, "path": tt.path})), strings.ReplaceAll(tt.want, " ", "\n"))
 	}
 	contains(t, w.ok("glob", args{"pattern": "*.log"}), "No files match")
 	for pattern, want := range map[string]string{"": "empty", "[a": "malformed", "*/../../*": "outside", "..": "outside", "gone/*": "gone does not exist", "a.go/*": "is a file"} {
@@ -70,7 +76,7 @@ func TestGrep(t *testing.T) {
 		{args{"pattern": "hit", "path": "deps"}, "deps/d.go:1:hit"},
 		{args{"pattern": "hit", "glob": "*.{go,ts}", "context": 1}, "a.go-1-one a.go:2:hit -- src/c.ts:1:hit"},
 	} {
-		equal(t, w.ok("grep", tt.in), strings.ReplaceAll(tt.want, " ", "\n"))
+		equal(t, withoutNotes(w.ok("grep", tt.in)), strings.ReplaceAll(tt.want, " ", "\n"))
 	}
 	contains(t, w.ok("grep", args{"pattern": "absent"}), "No matches")
 	for want, in := range map[string]args{
@@ -110,8 +116,8 @@ func (d denying) Open(real string) (fs.File, error) {
 func TestSearchesSayWhatTheyCouldNotRead(t *testing.T) {
 	w := project(t)
 	w.box = denying{w.box, w.path("src")}
-	contains(t, w.ok("glob", args{"pattern": "*.go"}), "a.go\n[Could not read 1 path.")
-	contains(t, w.ok("grep", args{"pattern": "hit"}), "wide:2:hit\n[Could not read 1 path.")
+	contains(t, w.ok("glob", args{"pattern": "*.go"}), "]\n[Could not read 1 path.")
+	contains(t, w.ok("grep", args{"pattern": "hit"}), "]\n[Could not read 1 path.")
 }
 
 func TestGrepAroundChunkEdges(t *testing.T) {
@@ -180,7 +186,7 @@ func TestGrepAgreesWithPlainRegexp(t *testing.T) {
 		}
 		ending := some(1, "\n", "\r\n")
 		w.put("f", strings.Join(lines, ending)+ending)
-		if got := w.ok("grep", args{"pattern": pattern, "path": "f", "context": around}); got != strings.Join(want, "\n") {
+		if got := withoutNotes(w.ok("grep", args{"pattern": pattern, "path": "f", "context": around})); got != strings.Join(want, "\n") {
 			t.Fatalf("seed %d: %q in %q\n got %q\nwant %q", seed, pattern, lines, got, want)
 		}
 		must(t, os.Remove(w.path("f"))) // ext4 flushes a file that is overwritten

@@ -17,20 +17,21 @@ func splitLine(line string) parts {
 
 // fold returns what of a line a tolerant match compares: its body, with plain
 // characters for those that models mistype. It has one rune for each in the body.
-func fold(line string) string {
-	return strings.Map(func(r rune) rune {
-		switch r {
-		case '‘', '’', '‚', '‛':
-			return '\''
-		case '“', '”', '„', '‟':
-			return '"'
-		case '‐', '‑', '‒', '–', '—', '−':
-			return '-'
-		case '\u00a0', '\u2009', '\u202f':
-			return ' '
-		}
-		return r
-	}, splitLine(line).body)
+func fold(line string) string { return strings.Map(plainForm, splitLine(line).body) }
+
+// plainForm gives the character that a model is likely to type for r.
+func plainForm(r rune) rune {
+	switch r {
+	case '‘', '’', '‚', '‛':
+		return '\''
+	case '“', '”', '„', '‟':
+		return '"'
+	case '‐', '‑', '‒', '–', '—', '−':
+		return '-'
+	case '\u00a0', '\u2009', '\u202f':
+		return ' '
+	}
+	return visible(r)
 }
 
 func foldLines(text string) string {
@@ -81,14 +82,14 @@ func findTolerant(text, old string) []region {
 	}
 
 	r := &regions[0]
-	at, p, n := locate(text, hay, found)
+	at, p, n := unfold(text, hay, found)
 	switch r.start = at + len(p.indent) + n; {
 	case first.body == "":
 		r.start += len(p.trail)
 	case first.indent != "":
 		r.start = at
 	}
-	at, p, n = locate(text, hay, found+len(needle))
+	at, p, n = unfold(text, hay, found+len(needle))
 	switch r.end = at + len(p.indent) + n; {
 	case last == parts{}:
 		r.end = at
@@ -98,9 +99,9 @@ func findTolerant(text, old string) []region {
 	return regions
 }
 
-// locate maps an offset in the folded text back to text. It returns where the
+// unfold maps an offset in the folded text back to text. It returns where the
 // line starts, the line, and the offset in its body.
-func locate(text, folded string, offset int) (start int, line parts, n int) {
+func unfold(text, folded string, offset int) (start int, line parts, n int) {
 	before := folded[:offset]
 	for range strings.Count(before, "\n") {
 		start += strings.IndexByte(text[start:], '\n') + 1

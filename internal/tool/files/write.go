@@ -3,7 +3,6 @@ package files
 import (
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/belay/belay/internal/tool"
 )
@@ -23,24 +22,35 @@ func prepareWrite(in writeInput) (tool.Action, error) {
 // apply keeps what read does not show: the BOM, the line endings and the
 // invalid bytes of lines that stay.
 func (in writeInput) apply(doc document, exists bool) (text, report string, err error) {
-	text = strings.TrimPrefix(in.Content, doc.bom)
-	lines := strings.Count(text, "\n")
-	if text != "" && !strings.HasSuffix(text, "\n") {
-		lines++
+	text = in.Content
+	if doc.file.BOMSize() > 0 {
+		text = strings.TrimPrefix(text, "\uFEFF")
 	}
+	lines := count(lineCount(text), "line")
 	if !exists {
-		return text, fmt.Sprintf("Created %s with %s.", in.Path, count(lines, "line")), nil
+		return text, fmt.Sprintf("Created %s with %s.", in.Path, lines), nil
 	}
-	report = fmt.Sprintf("Wrote %s to %s.", count(lines, "line"), in.Path)
+	report = fmt.Sprintf("Wrote %s to %s.", lines, in.Path)
 
 	// A model that spells out CRLF has chosen the endings itself.
-	hidden := strings.Contains(doc.text, "\r\n") || !utf8.ValidString(doc.text)
-	if hidden && !strings.Contains(text, "\r\n") {
+	if asShown := shown(unix(doc.text)); asShown != doc.text && !strings.Contains(text, "\r\n") {
 		ending := usualEnding(doc.text, "\n")
-		text = newRewrite(shown(unix(doc.text)), text).apply(doc.text, ending, nil)
+		text = newRewrite(asShown, text).apply(doc.text, ending, nil)
 		if ending == "\r\n" {
 			report += " Its CRLF line endings were kept."
 		}
 	}
-	return text, report, nil
+	return text, report + lastEndingNote(doc.text, text), nil
+}
+
+// lastEndingNote tells of a change that read does not show.
+func lastEndingNote(before, after string) string {
+	had, has := strings.HasSuffix(before, "\n"), strings.HasSuffix(after, "\n")
+	switch {
+	case before == "" || after == "" || had == has:
+		return ""
+	case has:
+		return " It now ends with a newline, and did not before."
+	}
+	return " It no longer ends with a newline."
 }

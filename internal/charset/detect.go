@@ -1,0 +1,152 @@
+package charset
+
+import (
+	"bytes"
+	"encoding/binary"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
+)
+
+// sniffSize is how far git, too, looks for the NUL that makes a file binary.
+const sniffSize = 8000
+
+// Detect gives the encoding of the file at a real path, from the start of its
+// content, which is all of it if whole is set. The project is asked only if the bytes leave a doubt.
+func (p *Project) Detect(path string, head []byte, whole bool) Encoding {
+	if e, ok := marked(head); ok {
+		if text, _ := e.decodes(sniffed(head[len(e.bom):]), false); e.wide && isBinary(text) || !e.wide && isBinary(head) {
+			e.Kind = Binary
+		}
+		return e
+	}
+	if !whole {
+		head = withoutCutRune(head)
+	}
+	if isBinary(head) {
+		return p.wideOrBinary(path, head, whole)
+	}
+	valid := utf8.Valid(head)
+	if valid && !isShifted(head) && !mayBeDoubleByte(head) {
+		return Encoding{}
+	}
+
+	stated := p.stated(path, head).fitted(head)
+	_, oneByte := stated.codec.(*charmap.Charmap)
+	_, fits := stated.decodes(head, whole)
+	isUTF8Anyway := valid && (oneByte || stated.wide) || !valid && isMostlyUTF8(head)
+	switch {
+	case fits && !isUTF8Anyway:
+		stated.bom = ""
+		return stated
+	case valid && !isShifted(head), isUTF8Anyway:
+		return Encoding{}
+	}
+	stated.Kind, stated.bom = Unknown, ""
+	return stated
+}
+
+// wideOrBinary is for bytes with many NULs, which UTF-16 without a byte order mark has too.
+func (p *Project) wideOrBinary(path string, head []byte, whole bool) Encoding {
+	if stated := p.stated(path, nil); stated.wide {
+		if text, fits := stated.decodes(head, whole); fits && !isBinary(text) {
+			stated.bom = ""
+			return stated
+		}
+	}
+	return Encoding{Kind: Binary}
+}
+
+// LooksWide reports whether a binary file looks like UTF-16 without a byte order mark.
+func LooksWide(head []byte) bool {
+	head = sniffed(head)
+	var nuls [2]int
+	for i, b := range head {
+		if b == 0 {
+			nuls[i%2]++
+		}
+	}
+	return len(head) >= 8 && 3*max(nuls[0], nuls[1]) > len(head) && 20*min(nuls[0], nuls[1]) < len(head)
+}
+
+func sniffed(head []byte) []byte { return head[:min(len(head), sniffSize)] }
+
+// isBinary is more lenient than git: a few NULs in valid UTF-8 are text, as in a script that uses one as a separator.
+func isBinary(head []byte) bool {
+	if len(head) > sniffSize {
+		head = withoutCutRune(sniffed(head))
+	}
+	hasNUL, valid := bytes.IndexByte(head, 0) >= 0, utf8.Valid(head)
+	switch {
+	case hasNUL && !valid:
+		return true
+	case !hasNUL && valid:
+		return false
+	}
+	controls := 0
+	for _, b := range head {
+		if b < '\a' || b > '\r' && b < ' ' && b != '\x1b' {
+			controls++
+		}
+	}
+	return 16*controls > len(head)
+}
+
+func withoutCutRune(head []byte) []byte {
+	for i := len(head) - 1; i >= max(0, len(head)-utf8.UTFMax); i-- {
+		if utf8.RuneStart(head[i]) {
+			if !utf8.FullRune(head[i:]) {
+				return head[:i]
+			}
+			break
+		}
+	}
+	return head
+}
+
+// isShifted reports whether ASCII bytes are ISO-2022-JP, in which an escape makes pairs of them Japanese.
+func isShifted(data []byte) bool {
+	return bytes.Contains(data, []byte("\x1b$B")) && isASCII(data)
+}
+
+// asciiPrefix gives the number of ASCII bytes that begin data.
+func asciiPrefix(data []byte) int {
+	const highBits = 0x8080808080808080
+	at := 0
+	for at+8 <= len(data) && binary.LittleEndian.Uint64(data[at:])&highBits == 0 {
+		at += 8
+	}
+	for at < len(data) && data[at] < utf8.RuneSelf {
+		at++
+	}
+	return at
+}
+
+func isASCII(data []byte) bool { return asciiPrefix(data) == len(data) }
+
+// mayBeDoubleByte reports whether valid UTF-8 could be another encoding by chance, as a few words
+// in GBK or EUC-KR often are. They then read as characters of two bytes, and never as longer ones.
+func mayBeDoubleByte(data []byte) bool {
+	pairs := 0
+	for at := asciiPrefix(data); at < len(data); at += 2 + asciiPrefix(data[at+2:]) {
+		if pairs++; data[at] >= 0xe0 || pairs > 32 {
+			return false
+		}
+	}
+	return pairs > 0
+}
+
+// isMostlyUTF8 reports whether invalid bytes are strays in UTF-8. In another encoding they are the rule.
+func isMostlyUTF8(data []byte) bool {
+	var long, invalid int
+	for data = data[asciiPrefix(data):]; len(data) > 0; data = data[asciiPrefix(data):] {
+		_, size := utf8.DecodeRune(data)
+		if size == 1 {
+			invalid++
+		} else {
+			long++
+		}
+		data = data[size:]
+	}
+	return long > 8*invalid
+}

@@ -1,0 +1,154 @@
+package files
+
+import (
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/walk"
+)
+
+// asSeen gives the same string for names that a reader cannot tell apart: with accents
+// composed, with plain spaces, quotes and dashes, and without invisible characters.
+func asSeen(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return name
+	}
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.Is(unicode.Cf, r), unicode.Is(unicode.Variation_Selector, r):
+			return -1
+		case unicode.Is(unicode.Zs, r):
+			return ' '
+		}
+		return plainForm(r)
+	}, norm.NFC.String(name))
+}
+
+// asRecalled also sets aside what a model can type and may get wrong: case, full-width
+// forms, space around the name, and the quotes and escapes of a shell, a URL or git.
+func asRecalled(name string) string {
+	if plain, err := url.PathUnescape(name); err == nil {
+		name = plain
+	}
+	if plain, err := strconv.Unquote(`"` + strings.Trim(name, `"`) + `"`); err == nil {
+		name = plain
+	}
+	name = asSeen(norm.NFKC.String(strings.ReplaceAll(name, `\`, "")))
+	return strings.ToLower(strings.Trim(name, " \t\r\n'\""))
+}
+
+// alikes gives the paths that a real path may stand for. Each name in it that is
+// missing is replaced by those in its folder that have the same key, if there are any.
+func alikes(files sandbox.Files, real string, key func(name string) string) []string {
+	parent, name := filepath.Dir(real), filepath.Base(real)
+	if parent == real || !isMissing(files, real) {
+		return []string{real}
+	}
+	var paths []string
+	want, dirs := key(name), alikes(files, parent, key)
+	for _, dir := range dirs {
+		names := namesIn(files, dir)
+		if slices.Contains(names, name) {
+			paths = append(paths, filepath.Join(dir, name))
+			continue
+		}
+		for _, other := range names {
+			if key(other) == want {
+				paths = append(paths, filepath.Join(dir, other))
+			}
+		}
+	}
+	if paths == nil {
+		for _, dir := range dirs {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// locate is [tool.Action.Locate]. A model cannot see how a name is spelt, and may
+// be unable to type it, so a missing path means the one path that looks the same.
+func locate(files sandbox.Files, real string) string {
+	// In other names a look-alike is too rare to be worth a look before every call. The error leads to it.
+	isAmbiguous := func(r rune) bool { return r >= utf8.RuneSelf || strings.ContainsRune(` '"`, r) }
+	if !strings.ContainsFunc(relativePath(files, real), isAmbiguous) {
+		return real
+	}
+	paths := alikes(files, real, asSeen)
+	if len(paths) != 1 || paths[0] == real {
+		return real
+	}
+	if found, err := files.Resolve(paths[0]); err == nil {
+		return found
+	}
+	return real
+}
+
+// respelling tells the model, for its commands, how the path that [locate] found is spelt.
+func respelling(call tool.Call, name string) string {
+	if asSeen(call.Path) == call.Path && asSeen(name) == name {
+		return ""
+	}
+	if given, err := call.Sandbox.Resolve(name); err != nil || given == call.Path {
+		return ""
+	}
+	return fmt.Sprintf(" The path on disk is %s, which only looks the same.", spelt(call.Sandbox, []string{call.Path}))
+}
+
+// spelt quotes real paths so that every character of them can be seen.
+func spelt(files sandbox.Files, paths []string) string {
+	var quoted []string
+	for _, path := range paths[:min(len(paths), 3)] {
+		if path = relativePath(files, path); asSeen(path) == path {
+			quoted = append(quoted, strconv.Quote(path))
+		} else {
+			quoted = append(quoted, strconv.QuoteToASCII(path))
+		}
+	}
+	return strings.Join(quoted, " or ")
+}
+
+const sparseAdvice = "it or its folder is tracked by git, and this sparse checkout leaves it out. See it with git show HEAD:PATH, or bring it in with git sparse-checkout add FOLDER"
+
+// leadFrom ends the sentence that says that a real path does not exist, if more is known.
+func leadFrom(files sandbox.Files, real string) string {
+	if files = listed(files); len(walk.LeftOut(files, real)) > 0 {
+		return " on disk, but " + sparseAdvice
+	}
+	paths := slices.DeleteFunc(nearPaths(files, real), func(path string) bool { return isMissing(files, path) })
+	if len(paths) > 0 {
+		return ", but " + spelt(files, paths) + " does; use that path"
+	}
+	return ""
+}
+
+// nearPaths gives the other spellings of a missing path. It keeps to the workspace, since
+// a name elsewhere may be one that policy would not show.
+func nearPaths(files sandbox.Files, real string) []string {
+	return slices.DeleteFunc(alikes(files, real, asRecalled), func(path string) bool {
+		return path == real || relativePath(files, path) == path && filepath.Dir(path) != filepath.Dir(real)
+	})
+}
+
+// refuseDouble refuses to create a file where the project has one already: under a name that
+// differs only in case or the like, which some systems take for the same, or in git alone.
+func refuseDouble(name string, files sandbox.Files, real string) error {
+	if len(walk.LeftOut(files, real)) > 0 {
+		return fmt.Errorf("%s is not new, so nothing was written: %s", name, sparseAdvice)
+	}
+	if paths := nearPaths(files, real); len(paths) > 0 {
+		return fmt.Errorf("%s would be a twin of %s, so nothing was written; use that path, or bash to rename it or to have both", name, spelt(files, paths))
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package files
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+// changeCells applies a change to a notebook's cells as read shows them, and returns the file's new text.
+// A change that fits only the file's JSON, as one to its metadata does, is applied to that.
+func (c change) changeCells(doc document, book *notebook) (text, report string, err error) {
+	var sources strings.Builder
+	for _, cell := range book.cells {
+		sources.WriteString(cell.text())
+	}
+	edited, _, err := c.apply(document{text: cmp.Or(sources.String(), noCells)}, true)
+	// The model may have quoted outputs too, to reach the next cell.
+	if listing, _ := book.listing(); err != nil && listing != "" {
+		edited, _, err = c.apply(document{text: listing}, true)
+	}
+	if _, notFound := errors.AsType[notFoundError](err); notFound {
+		if text, report, jsonErr := c.apply(doc, true); jsonErr == nil {
+			return text, report + " The text was found only in the notebook's JSON, so that was edited and no output was cleared.", nil
+		}
+	}
+	if err != nil {
+		return "", "", err
+	}
+	cells, err := parseCells(edited)
+	if err != nil {
+		return "", "", fmt.Errorf("%s was not changed: %w", c.name, err)
+	}
+	changes := book.replaceCells(cells, doc.text)
+	if changes == nil {
+		return "", "", fmt.Errorf("this changes no cell of %s; outputs, numbers and ids cannot be edited", c.name)
+	}
+	const maxListed = 12
+	if len(changes) > maxListed {
+		changes = append(changes[:maxListed], fmt.Sprintf("and %d more", len(changes)-maxListed))
+	}
+	return string(book.tree.Pack()), fmt.Sprintf("Edited %s: %s.", c.name, strings.Join(changes, "; ")), nil
+}
+
+// parseCells reads a listing back, without its outputs.
+func parseCells(listing string) (cells []cell, err error) {
+	var sources [][]string
+	for line := range strings.Lines(listing) {
+		header, isHeader := parseHeader(line)
+		switch {
+		case isHeader:
+			cells, sources = append(cells, header), append(sources, nil)
+		case strings.HasPrefix(line, outputMark), line == noCells, cells == nil && strings.TrimSpace(line) == "":
+		case strings.HasPrefix(line, "[cell:"), strings.Contains(line, "[cell ") && hasHeaderWithin(line):
+			return nil, fmt.Errorf("%.60q is no cell's header; one has a line to itself, such as [cell: code], [cell: markdown] or [cell: raw]", line)
+		case cells == nil:
+			return nil, errors.New("text would come before the first cell; start it with a line such as [cell: code]")
+		default:
+			sources[len(sources)-1] = append(sources[len(sources)-1], line)
+		}
+	}
+	for i := range cells {
+		cells[i].source = strings.TrimSuffix(strings.Join(sources[i], ""), "\n")
+	}
+	return cells, nil
+}
+
+// hasHeaderWithin reports whether an edit has joined a header to the end of another line.
+func hasHeaderWithin(line string) bool {
+	_, isHeader := parseHeader(line[strings.LastIndex(line, "[cell "):])
+	return isHeader
+}
+
+// origins gives, for each cell of an edited listing, the index of the cell that it was, or -1.
+// A model may copy, drop or renumber headers, so the surest likeness is tried first.
+func (b *notebook) origins(cells []cell) []int {
+	from := slices.Repeat([]int{-1}, len(cells))
+	taken := make([]bool, len(b.cells))
+	keys := []func(c cell) (key cell, usable bool){
+		func(c cell) (cell, bool) { return c, true },
+		func(c cell) (cell, bool) { return cell{id: c.id}, c.id != "" },
+		func(c cell) (cell, bool) { return cell{kind: c.kind, source: c.source}, true },
+		func(c cell) (cell, bool) { return cell{number: c.number}, c.number > 0 },
+	}
+	for _, keyOf := range keys {
+		free := map[cell][]int{}
+		for j, old := range b.cells {
+			if key, usable := keyOf(old); usable && !taken[j] {
+				free[key] = append(free[key], j)
+			}
+		}
+		for i, c := range cells {
+			if key, _ := keyOf(c); from[i] < 0 && len(free[key]) > 0 {
+				from[i], free[key] = free[key][0], free[key][1:]
+				taken[from[i]] = true
+			}
+		}
+	}
+	return from
+}
+
+// replaceCells gives the tree these cells, and says what that changed. The text is the file's.
+func (b *notebook) replaceCells(cells []cell, text string) (changes []string) {
+	style := styleOf(b, text)
+	from := b.origins(cells)
+	kept := make([]bool, len(b.cells))
+	var nodes []hujson.Value
+	latest := -1
+	for i, c := range cells {
+		if from[i] < 0 {
+			nodes = append(nodes, style.newCell(c, b.newID(c, i)))
+			changes = append(changes, fmt.Sprintf("added cell %d", i+1))
+			continue
+		}
+		old, node := b.cells[from[i]], b.list.Elements[from[i]]
+		kept[from[i]] = true
+		if from[i] < latest {
+			changes = append(changes, fmt.Sprintf("cell %d is now cell %d", old.number, i+1))
+		}
+		latest = max(latest, from[i])
+
+		// A blank line is all that deleting the next cell may leave of it.
+		sameSource := c.source == old.source || c.source == old.source+"\n" && len(cells) < len(b.cells)
+		if !sameSource || c.kind != old.kind {
+			change := fmt.Sprintf("changed cell %d", i+1)
+			if style.update(&node, c) {
+				change += " and cleared its outputs, which were stale"
+			}
+			changes = append(changes, change)
+		}
+		nodes = append(nodes, node)
+	}
+	for j, old := range b.cells {
+		if !kept[j] {
+			changes = append(changes, fmt.Sprintf("deleted what was cell %d", old.number))
+		}
+	}
+	style.fill(b.list, nodes, 1)
+	return changes
+}
+
+// newID gives the id of a new cell, or "" in a version of the format that has none.
+// It depends only on the change, so that a preview shows what is written.
+func (b *notebook) newID(c cell, position int) string {
+	minor, _ := valueOf(&b.tree, "nbformat_minor").(hujson.Literal)
+	if minor.Int() < 5 {
+		return ""
+	}
+	for salt := 0; ; salt++ {
+		id := fingerprint(fmt.Append(nil, position, " ", salt, " ", c.source))[:8]
+		if !slices.ContainsFunc(b.cells, func(old cell) bool { return old.id == id }) {
+			return id
+		}
+	}
+}
