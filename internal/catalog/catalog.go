@@ -1,80 +1,79 @@
 // Package catalog knows models' context windows and prices, from a table that is
-// built in. It fetches nothing.
+// built in. It fetches a newer one only in [Refresh].
 package catalog
 
 import (
-	"cmp"
 	_ "embed"
-	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
-	"strings"
-
-	"github.com/belay/belay/model"
+	"sync"
 )
 
 //go:generate go run ./gen
 //go:embed models.txt
-var table string
+var builtIn table
 
-// Entry is what is known of a model. A field that is zero is not known.
-type Entry struct {
-	Model         string `json:"model" toml:"-"`
-	ContextWindow int    `json:"context_window,omitempty" toml:"context_window"`
+// savedName is the name of the refreshed table in belay's home.
+const savedName = "models.txt"
 
-	// Prices are in US dollars for a million tokens.
-	Input      float64 `json:"input,omitempty" toml:"input"`
-	Output     float64 `json:"output,omitempty" toml:"output"`
-	CacheRead  float64 `json:"cache_read,omitempty" toml:"cache_read"`
-	CacheWrite float64 `json:"cache_write,omitempty" toml:"cache_write"`
-
-	Free bool `json:"free,omitempty" toml:"-"` // the user has given prices of zero
+// Catalog lays a person's entries over the refreshed table, and that over the built-in one.
+type Catalog struct {
+	own    map[string]Entry
+	tables func() []table // The one that wins comes first.
 }
 
-// Catalog is the table with a user's entries, by model, laid over it.
-type Catalog map[string]Entry
+// New returns the catalogue of a home, with a person's entries by model. It reads nothing until it is asked.
+func New(home string, own map[string]Entry) Catalog {
+	return Catalog{own: own, tables: sync.OnceValue(func() []table {
+		text, err := os.ReadFile(filepath.Join(home, savedName))
+		// A copy from before this release's table would bring old prices back.
+		if saved := table(text); err == nil && saved.date() >= builtIn.date() {
+			return []table{saved, builtIn}
+		}
+		return []table{builtIn}
+	})}
+}
 
-// Find searches the table's text, since parsing it would slow every start.
-func (c Catalog) Find(name string) Entry {
-	var e Entry
-	listed := strings.Replace(name, "openai-responses/", "openai/", 1)
-	if _, row, ok := strings.Cut(table, "\n"+listed+" "); ok {
-		_, _ = fmt.Sscan(row, &e.ContextWindow, &e.Input, &e.Output, &e.CacheRead, &e.CacheWrite) // the table is generated
+// Own returns what the person has said of a model. Its Model is empty if they have not named it.
+func (c Catalog) Own(name string) Entry { return c.own[name] }
+
+// Find returns what is known of a model, under its name or under another for the same model.
+func (c Catalog) Find(name string) Entry { return c.FindAs(name, name) }
+
+// FindAs is like [Catalog.Find] for a model that the tables have under the name listed.
+func (c Catalog) FindAs(name, listed string) Entry {
+	e := c.search(listed).under(c.own[name])
+	e.Model = name
+	return e
+}
+
+func (c Catalog) search(name string) Entry {
+	for _, alias := range aliases(name) {
+		for _, t := range c.tables() {
+			if e, ok := t.find(alias); ok {
+				return e
+			}
+		}
 	}
-	own := c[name]
-	if own.Free {
-		e = Entry{ContextWindow: e.ContextWindow}
-	}
-	return Entry{
-		name, cmp.Or(own.ContextWindow, e.ContextWindow), cmp.Or(own.Input, e.Input), cmp.Or(own.Output, e.Output),
-		cmp.Or(own.CacheRead, e.CacheRead), cmp.Or(own.CacheWrite, e.CacheWrite), own.Free,
-	}
+	return Entry{}
 }
 
 // All lists the models by name.
 func (c Catalog) All() []Entry {
-	names := slices.Collect(maps.Keys(c))
-	for row := range strings.Lines(table) {
-		if name, _, _ := strings.Cut(row, " "); name != "#" {
-			names = append(names, name)
+	entries := map[string]Entry{}
+	for _, t := range slices.Backward(c.tables()) {
+		for e := range t.entries() {
+			entries[e.Model] = e
 		}
 	}
-	slices.Sort(names)
-	var entries []Entry
-	for _, name := range slices.Compact(names) {
-		entries = append(entries, c.Find(name))
+	for name := range c.own {
+		entries[name] = c.Find(name)
 	}
-	return entries
-}
-
-// Price estimates a cost that the provider did not report. With no price, or no
-// count of tokens, it stays unknown. Cached tokens with no price cost as input.
-func (e Entry) Price(u model.Usage) model.Usage {
-	if u.Cost != nil || !e.Free && (e.Input == 0 || e.Output == 0 || u == (model.Usage{})) {
-		return u
+	var all []Entry
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		all = append(all, entries[name])
 	}
-	cost := float64(u.Input)*e.Input + float64(u.Output)*e.Output +
-		float64(u.CacheRead)*cmp.Or(e.CacheRead, e.Input) + float64(u.CacheWrite)*cmp.Or(e.CacheWrite, e.Input)
-	u.Cost, u.Estimated = new(cost/1e6), true
-	return u
+	return all
 }

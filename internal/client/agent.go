@@ -63,7 +63,9 @@ func (c *Client) withAgent(id string, parts turn.Parts, cfg *config.Config, s se
 		if !strings.Contains(name, "/") && len(e.Profile.Speaks) > 0 {
 			name = e.Profile.Speaks[0] + "/" + name
 		}
-		return cfg.Catalog.Find(name).Price(u)
+		entry := cfg.Catalog.Find(name)
+		entry.Tiers = nil // An agent's figures add up many requests, so they do not say how long each prompt was.
+		return entry.Price(u)
 	}
 	e.Schema, err = schema.Compile(s.OutputSchema)
 	parts.Engine, parts.Patience, parts.Attended = e, e.Profile.Wait, s.Served == ServedAPI && c.opts.Host != nil
@@ -79,7 +81,7 @@ func chooseModel(e *acp.Engine, cfg *config.Config, s session.Settings, o outfit
 		choice.Provider = p.Speaks[0]
 	}
 	switch vendor, err := cfg.Vendor(choice.Provider + "/"); {
-	case choice.Provider == "" || err != nil: // it may be one that only the agent knows
+	case choice.Provider == "" || err != nil || vendor.IsCloud(): // it may be one that only the agent knows
 		if p.Known() && (p.Speaks != nil || s.BaseURL != "") {
 			return fmt.Errorf("%w model: for the agent %s, write PROVIDER/ID with a provider that belay knows", session.ErrInvalid, p.Name)
 		}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,10 +29,15 @@ func (c *Client) lendKeys(e *acp.Engine, cfg *config.Config, s session.Settings,
 		return err
 	}
 	for _, k := range c.presetKeys(e, cfg, o) {
-		if strings.TrimSpace(k.value) == "" || c.isServed(s) && !k.requests && isLogin(k.variable, k.value) {
+		source := keyrelay.Fixed(strings.TrimSpace(k.value))
+		if k.printed {
+			source = func(ctx context.Context, refused string) (string, error) {
+				return c.printedKey(ctx, cfg, k.vendor, refused)
+			}
+		} else if strings.TrimSpace(k.value) == "" || c.isServed(s) && !k.requests && isLogin(k.variable, k.value) {
 			continue
 		}
-		placeholder, err := c.lendKey(e, k.vendor, k.variable, k.value)
+		placeholder, err := c.lendKey(e, k.vendor, k.variable, source)
 		if err != nil {
 			return err
 		}
@@ -48,6 +54,7 @@ type presetKey struct {
 	vendor          config.Vendor
 	variable, value string
 	requests        bool // It came with a request, and is not the operator's.
+	printed         bool // The vendor's key command gives it, in place of the value.
 }
 
 // presetKeys gives the key of the session's provider or, if belay knows none, of each that the preset could choose.
@@ -57,14 +64,16 @@ func (c *Client) presetKeys(e *acp.Engine, cfg *config.Config, o outfit) (keys [
 	if vendor, err := cfg.Vendor(e.Choice.Provider + "/"); e.Choice.API != "" && err == nil {
 		variable := cmp.Or(append(slices.Clip(vendor.Keys), "BELAY_AGENT_KEY")...)
 		if o.Endpoint.Key != "" && cmp.Or(o.Endpoint.Provider, vendor.Name) == vendor.Name {
-			return []presetKey{{vendor, variable, o.Endpoint.Key, true}}
+			return []presetKey{{vendor: vendor, variable: variable, value: o.Endpoint.Key, requests: true}}
 		}
-		keys = append(keys, presetKey{vendor, variable, cmp.Or(c.opts.Keys[vendor.Name], vendor.Key(c.env)), false})
+		given := c.opts.Keys[vendor.Name]
+		printed := given == "" && vendor.KeyCommand.Script != ""
+		keys = append(keys, presetKey{vendor: vendor, variable: variable, value: cmp.Or(given, vendor.Key(c.env)), printed: printed})
 		inherited = slices.DeleteFunc(slices.Clone(e.Profile.Tokens), func(name string) bool { return !slices.Contains(vendor.Tokens, name) })
 	}
 	for _, variable := range inherited {
 		vendor, key := c.keyIn(cfg, variable, c.env.Get(variable))
-		keys = append(keys, presetKey{vendor, variable, key, false})
+		keys = append(keys, presetKey{vendor: vendor, variable: variable, value: key})
 	}
 	if !operators {
 		return nil
@@ -73,9 +82,9 @@ func (c *Client) presetKeys(e *acp.Engine, cfg *config.Config, o outfit) (keys [
 }
 
 // lendKey gives the placeholder for a vendor's key that an agent finds in a variable, and tells the agent where to send it.
-func (c *Client) lendKey(e *acp.Engine, vendor config.Vendor, variable, key string) (placeholder string, err error) {
+func (c *Client) lendKey(e *acp.Engine, vendor config.Vendor, variable string, key keyrelay.Source) (placeholder string, err error) {
 	endpoint := c.agentEndpoint(e, vendor, variable)
-	if placeholder, err = e.KeyRelay.Lend(endpoint, strings.TrimSpace(key)); err != nil {
+	if placeholder, err = e.KeyRelay.Lend(endpoint, key); err != nil {
 		return "", fmt.Errorf("%w agent: %s cannot use the key in %s: %w", session.ErrInvalid, e.Profile.Name, variable, err)
 	}
 	if e.Choice.Endpoints == nil {
@@ -145,7 +154,7 @@ func (c *Client) lendTableKeys(e *acp.Engine, cfg *config.Config) error {
 		if key == "" {
 			continue
 		}
-		placeholder, err := c.lendKey(e, vendor, variable, key)
+		placeholder, err := c.lendKey(e, vendor, variable, keyrelay.Fixed(key))
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/engine/native"
+	"github.com/belay/belay/internal/keycommand"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/store"
@@ -81,6 +82,8 @@ type Client struct {
 	standIns    sync.Map          // for each of the person's proxies, the function that gives its stand-in's address
 	canConfine  func() error
 	llamas      llamas
+	printedKeys keycommand.Cache
+	smallWindow sync.Once // for the warning of one
 
 	vault sync.Map // what has been supplied to each session, unless the store keeps it
 	turns atomic.Int64

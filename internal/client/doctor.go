@@ -20,6 +20,9 @@ type Report struct {
 	Warnings []string
 	Withheld []string // the variables whose credentials commands do not get
 
+	// Route says where requests to the model go, and where their key comes from.
+	Route string
+
 	ModelErr   error // why there is no model that can be called
 	WatchErr   error // why the writes of commands are not watched, and are inferred from scans
 	SandboxErr error // why this machine cannot confine commands
@@ -53,9 +56,7 @@ func (c *Client) Doctor(ctx context.Context, flags session.Settings) (Report, er
 	asked, _ := cfg.Settings(session.Settings{}, flags) // It fails only for want of a model.
 	r.FellBack = s.Sandbox == "none" && asked.Sandbox != "none"
 	r.Withheld = c.withheld(cfg, s)
-	if r.ModelErr = config.ErrNoModel; s.Model != "" {
-		_, _, r.ModelErr = c.models(cfg, s, outfit{})
-	}
+	r.Route, r.ModelErr = c.examineModel(ctx, cfg, s)
 	if rules.Confined && !config.IsRemote(s.Sandbox) {
 		r.Checks = box.Inspect(ctx)
 	}

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -36,19 +35,22 @@ func (c *Client) Choices(sofar, flags session.Settings) (Choices, error) {
 	if s.Agent != "" { // it has its own models and keys
 		return ch, nil
 	}
-	ch.Window, ch.Models = cmp.Or(s.ContextWindow, cfg.Catalog.Find(s.Model).ContextWindow), c.reachable(cfg, s)
-	_, _, err = c.models(cfg, s, outfit{})
+	ch.Models = c.reachable(cfg, s)
+	models, _, err := c.models(cfg, s, outfit{})
+	if err == nil {
+		ch.Window = models[0].Window
+	}
 	return ch, err
 }
 
 // reachable lists the models that the person has named, and the catalogue's of each vendor whose key is here.
 func (c *Client) reachable(cfg *config.Config, s session.Settings) []string {
 	models := append([]string{s.Model}, s.Fallback...)
+	keyed := cfg.Keyed()
 	for _, e := range cfg.Catalog.All() {
-		_, named := cfg.Catalog[e.Model]
-		vendor, err := cfg.Vendor(e.Model)
-		otherServer := s.BaseURL != "" && strings.HasPrefix(vendor.Name, "openai") && strings.HasPrefix(s.Model, "openai")
-		if err == nil && (named || vendor.Key(c.env) != "" && !otherServer) {
+		provider, _, _ := strings.Cut(e.Model, "/")
+		otherServer := s.BaseURL != "" && strings.HasPrefix(provider, "openai") && strings.HasPrefix(s.Model, "openai")
+		if hasKey, known := keyed[provider]; known && cfg.Catalog.Own(e.Model).Model != "" || hasKey && !otherServer {
 			models = append(models, e.Model)
 		}
 	}

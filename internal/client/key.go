@@ -3,65 +3,146 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strings"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/keycommand"
 	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
-// rekeyed is a model whose key comes from [Options.Key]. It is made anew when
-// the key changes, which is rare, so that no adapter need know of this.
-type rekeyed struct {
-	ask   func(context.Context) (string, error)
-	build func(key string) (backend, error)
-
+// credential is a key that is asked for before each request.
+type credential struct {
 	key     string
-	current backend
+	printed bool // It came from a key command.
 }
 
-func (c *Client) rekeyed(vendor config.Vendor, p provider.Config, s session.Settings) backend {
-	r := &rekeyed{
-		ask: func(ctx context.Context) (string, error) { return c.opts.Key(ctx, vendor.Name) },
-		build: func(key string) (backend, error) {
-			p := p
-			p.Key = cmp.Or(key, p.Key)
-			return c.adapt(vendor, p, s)
+// rekeyed is a model whose key comes from [Options.Key] or from a command. It is made
+// anew when the key changes, which is rare, so that no adapter need know of this.
+type rekeyed struct {
+	ask   func(ctx context.Context, refused string) (credential, error)
+	build func(credential) (backend, error)
+
+	credential
+	current backend
+	failure error // of connect, for the request that follows to report
+}
+
+func (c *Client) rekeyed(cfg *config.Config, r route, s session.Settings) backend {
+	m := &rekeyed{
+		ask: func(ctx context.Context, refused string) (credential, error) {
+			return c.askForKey(ctx, cfg, r, refused)
+		},
+		build: func(given credential) (backend, error) {
+			r := r
+			r.Key = cmp.Or(given.key, r.Key)
+			r.KeyHeaders = r.access.KeyHeaders(r.Key, given.printed)
+			return c.adapt(r, s)
 		},
 	}
-	return backend{Model: r, connect: r.connect, release: r.release}
+	return backend{Model: m, connect: m.connect, release: m.release}
 }
 
-func (r *rekeyed) refresh(ctx context.Context) error {
-	key, err := r.ask(ctx)
-	if err != nil {
-		return fmt.Errorf("get a key: %w", err)
+// askForKey asks the program, and then the person's command. With no key from either, the route's own is used.
+func (c *Client) askForKey(ctx context.Context, cfg *config.Config, r route, refused string) (credential, error) {
+	if c.opts.Key != nil {
+		key, err := c.opts.Key(ctx, r.vendor.Name)
+		if err != nil {
+			return credential{}, fmt.Errorf("get a key: %w", err)
+		}
+		if key = strings.TrimSpace(key); key != "" {
+			return credential{key: key}, nil
+		}
 	}
-	if key = strings.TrimSpace(key); key == r.key && r.current.Model != nil {
+	if r.access.KeyCommand.Script == "" {
+		return credential{}, nil
+	}
+	key, err := c.printedKey(ctx, cfg, r.vendor, refused)
+	return credential{key: key, printed: true}, err
+}
+
+// printedKey gives the key that a vendor's command prints. refused is one that the provider has just turned down, or "".
+func (c *Client) printedKey(ctx context.Context, cfg *config.Config, v config.Vendor, refused string) (string, error) {
+	// It runs unconfined, so never in the workspace, where the agent could plant a script for it.
+	open := func() (sandbox.Sandbox, error) {
+		return local.New(local.Options{Dir: c.paths.Config, Env: c.personalEnv.Without(cfg.Secrets)})
+	}
+	key, err := c.printedKeys.Key(ctx, keycommand.Command{Script: v.KeyCommand.Script, Timeout: v.KeyCommand.Timeout, Open: open}, refused)
+	if err != nil && ctx.Err() == nil {
+		return "", &model.Error{Class: model.Auth, Message: c.redactor.Text(fmt.Sprintf("the key_command of %s failed: %v", v.Name, err))}
+	}
+	return key, err
+}
+
+func (r *rekeyed) refresh(ctx context.Context, refused string) error {
+	if failure := r.failure; failure != nil {
+		r.failure = nil
+		return failure
+	}
+	given, err := r.ask(ctx, refused)
+	if err != nil {
+		return err
+	}
+	turn.Hold(ctx, given.key)
+	if given == r.credential && r.current.Model != nil {
 		return nil
 	}
-	turn.Hold(ctx, key)
 	r.release()
-	r.key = key
-	r.current, err = r.build(key)
+	r.credential = given
+	r.current, err = r.build(given)
 	return err
 }
 
-// Stream implements [model.Model].
+// Stream implements [model.Model]. If a command's key is refused, it runs the command again, and tries a new key once.
 func (r *rekeyed) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
-	if err := r.refresh(ctx); err != nil {
-		return func(yield func(model.Chunk, error) bool) { yield(nil, err) }
+	return provider.Chunks(ctx, func(ctx context.Context, emit func(model.Chunk)) error {
+		if err := r.refresh(ctx, ""); err != nil {
+			return err
+		}
+		begun, err := r.relay(ctx, req, emit)
+		failure, classified := errors.AsType[*model.Error](err)
+		if !r.printed || begun || !classified || failure.Class != model.Auth {
+			return err
+		}
+		refused := r.key
+		if err := r.refresh(ctx, refused); err != nil {
+			return err
+		}
+		if r.key != refused {
+			_, err = r.relay(ctx, req, emit)
+		}
+		return err
+	})
+}
+
+// relay passes a reply on, and reports whether the model had begun it.
+func (r *rekeyed) relay(ctx context.Context, req *model.Request, emit func(model.Chunk)) (begun bool, _ error) {
+	for chunk, err := range r.current.Stream(ctx, req) {
+		if err != nil {
+			return begun, err
+		}
+		if _, waiting := chunk.(model.Progress); !waiting {
+			begun = true
+		}
+		emit(chunk)
 	}
-	return r.current.Stream(ctx, req)
+	return begun, nil
 }
 
 func (r *rekeyed) connect(ctx context.Context, show func(model.Progress)) (int, error) {
-	// The request asks again, and reports a failure where it can be retried.
-	if r.current.Model == nil && r.refresh(ctx) != nil || r.current.connect == nil {
+	if r.current.Model == nil {
+		if err := r.refresh(ctx, ""); err != nil && ctx.Err() == nil {
+			r.failure = err // The request reports it, where it can be retried.
+		}
+	}
+	if r.current.connect == nil {
 		return 0, nil
 	}
 	return r.current.connect(ctx, show)

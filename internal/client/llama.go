@@ -44,11 +44,6 @@ func (c *Client) llama(p provider.Config, s session.Settings) (backend, error) {
 	return served(m), nil
 }
 
-// maybeLlama gives a model behind a Chat Completions server of unknown make.
-func (c *Client) maybeLlama(p provider.Config, s session.Settings) backend {
-	return served(c.llamas.servers.Unknown(c.llamaOptions(p, s)))
-}
-
 func served(m *llamacpp.Model) backend {
 	return backend{Model: m, connect: m.Connect, release: m.Release}
 }

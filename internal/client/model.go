@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -30,6 +29,15 @@ func (c *Client) Models() ([]catalog.Entry, error) {
 	return cfg.Catalog.All(), nil
 }
 
+// RefreshModels downloads the catalogue's source, and says how many models it has.
+func (c *Client) RefreshModels(ctx context.Context) (int, error) {
+	n, err := catalog.Refresh(ctx, c.paths.Home, strings.TrimSpace(c.env.Get("BELAY_MODELS_URL")))
+	if err != nil {
+		return 0, fmt.Errorf("the table of models was not refreshed, and stays as it was: %w", err)
+	}
+	return n, nil
+}
+
 // models gives a session's model and then its fallbacks, so that one that could
 // never work is found now and not during an outage. release is for when the
 // session rests.
@@ -39,17 +47,19 @@ func (c *Client) models(cfg *config.Config, s session.Settings, o outfit) (choic
 		if slices.ContainsFunc(choices, func(c native.Choice) bool { return c.Name == name }) {
 			continue
 		}
-		b, err := c.backend(cfg, s, o.Endpoint, name)
+		b, entry, err := c.backend(cfg, s, o.Endpoint, name)
 		if err != nil {
 			return nil, nil, err
 		}
-		entry := cfg.Catalog.Find(name)
-		choice := native.Choice{Name: name, Model: b.Model, Window: entry.ContextWindow, Price: entry.Price, Connect: b.connect}
-		// A person's figure wins over the server's.
+		choice := native.Choice{Name: name, Model: b.Model, Window: entry.CheapWindow(), Price: entry.Price, Connect: b.connect}
+		if s.NoCompaction {
+			choice.Window = entry.ContextWindow
+		}
+		// A person's figure wins over the server's, and over the start of a dearer tier.
 		if name == s.Model && s.ContextWindow > 0 {
 			choice.Window, choice.Connect = s.ContextWindow, nil
-		} else if cfg.Catalog[name].ContextWindow > 0 {
-			choice.Connect = nil
+		} else if own := cfg.Catalog.Own(name); own.ContextWindow > 0 {
+			choice.Window, choice.Connect = own.ContextWindow, nil
 		}
 		if choices = append(choices, choice); b.release != nil {
 			releases = append(releases, b.release)
@@ -69,56 +79,33 @@ type backend struct {
 	release func()                                                              // likewise
 }
 
-func (c *Client) backend(cfg *config.Config, s session.Settings, e kit.Endpoint, name string) (backend, error) {
+func (c *Client) backend(cfg *config.Config, s session.Settings, e kit.Endpoint, name string) (b backend, _ catalog.Entry, _ error) {
 	if strings.HasPrefix(name, config.Custom+"/") {
 		if c.opts.Model == nil {
-			return backend{}, fmt.Errorf("%w model: %s belongs to the program that made this session", session.ErrInvalid, name)
+			return b, catalog.Entry{}, fmt.Errorf("%w model: %s belongs to the program that made this session", session.ErrInvalid, name)
 		}
-		return plain(c.opts.Model, s), nil
+		return plain(c.opts.Model, s), cfg.Catalog.Find(name), nil
 	}
-	vendor, err := cfg.Vendor(name)
-	if err != nil {
+	r, err := c.route(cfg, s, e, name)
+	switch asks := c.opts.Key != nil || r.access.KeyCommand.Script != ""; {
+	case err != nil:
+		return b, catalog.Entry{}, err
+	case asks && r.ownKey:
+		b = c.rekeyed(cfg, r, s)
+	default:
+		b, err = c.adapt(r, s)
+	}
+	return b, r.entry, err
+}
+
+// adapt gives the model at the end of a route, in that route's wire format.
+func (c *Client) adapt(r route, s session.Settings) (backend, error) {
+	if err := r.checkKey(); err != nil {
 		return backend{}, err
 	}
-	p := provider.Config{
-		Name: name, ID: strings.TrimPrefix(name, vendor.Name+"/"), Key: cmp.Or(c.opts.Keys[vendor.Name], vendor.Key(c.env)),
-		Headers: vendor.Headers, FirstByte: cfg.FirstByteTimeout, Silence: cfg.SilenceTimeout,
-	}
-	if name == s.Model || config.SameProvider(name, s.Model) && !config.LoadsFile(name) {
-		p.BaseURL = s.BaseURL
-	}
-	serverKey := true
-	if e.Foreign && p.BaseURL != "" {
-		p.Key, p.Headers, serverKey = "", nil, false
-	}
-	if e.Bind(s.Model); e.Provider == vendor.Name && !config.LoadsFile(name) {
-		p.Key, p.Headers, serverKey = cmp.Or(e.Key, p.Key), mergeHeaders(p.Headers, e.Headers), serverKey && e.Key == ""
-	}
-	if c.opts.Key != nil && serverKey {
-		return c.rekeyed(vendor, p, s), nil
-	}
-	return c.adapt(vendor, p, s)
-}
-
-func mergeHeaders(under, over map[string]string) map[string]string {
-	merged := map[string]string{}
-	for _, headers := range []map[string]string{under, over} {
-		for name, value := range headers {
-			merged[http.CanonicalHeaderKey(name)] = value
-		}
-	}
-	return merged
-}
-
-func (c *Client) adapt(vendor config.Vendor, p provider.Config, s session.Settings) (backend, error) {
-	if p.Key == "" && p.BaseURL == "" && vendor.NeedsKey {
-		other := map[bool]string{true: ", or a base URL"}[vendor.BaseURL == ""]
-		return backend{}, fmt.Errorf("%w model: %s needs a key in %s%s", session.ErrInvalid, p.Name, vendor.Keys[0], other)
-	}
-	adapter, own := openai.New, openai.BaseURL
-	switch vendor.API {
+	p, adapter, own := r.Config, openai.New, openai.BaseURL
+	switch r.access.Format {
 	case "llama":
-		p.BaseURL = cmp.Or(p.BaseURL, vendor.BaseURL)
 		return c.llama(p, s)
 	case "openai-responses":
 		adapter = openai.NewResponses
@@ -126,16 +113,24 @@ func (c *Client) adapt(vendor config.Vendor, p provider.Config, s session.Settin
 		adapter, own = anthropic.New, anthropic.BaseURL
 	case "gemini":
 		adapter, own = gemini.New, gemini.BaseURL
+	case config.BedrockClaude:
+		adapter = anthropic.NewBedrock
+	case config.VertexClaude:
+		adapter = anthropic.NewVertex
+	case config.VertexGemini:
+		adapter = gemini.NewVertex
 	}
-	p.BaseURL = cmp.Or(p.BaseURL, vendor.BaseURL, own)
+	p.BaseURL = cmp.Or(p.BaseURL, own)
 	provider.Warm(p.BaseURL)
-	if vendor.API == "openai" && strings.TrimRight(p.BaseURL, "/") == openai.BaseURL {
-		return plain(openai.NewResponses(p), s), nil // in Chat Completions, its newer models refuse tools while they reason
+	switch {
+	case r.vendor.API != "openai", r.vendor.Name == "openrouter":
+		return plain(adapter(p), s), nil
+	case r.vendor.Name == "ollama":
+		return c.ollama(p, s), nil
+	case openai.PrefersResponses(p):
+		return plain(openai.NewResponses(p), s), nil
 	}
-	if vendor.API == "openai" && vendor.Name != "openrouter" && vendor.Name != "ollama" {
-		return c.maybeLlama(p, s), nil
-	}
-	return plain(adapter(p), s), nil
+	return c.unknownServer(p, s, r.entry.ContextWindow > 0), nil
 }
 
 // plain is a model that says nothing of itself.

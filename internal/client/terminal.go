@@ -110,6 +110,9 @@ func (c *Client) Offers(dir string) ([]config.Offer, error) {
 	return cfg.Offers(), nil
 }
 
+// OllamaURL is where a model of Ollama is looked for, unless a base URL is given.
+func (c *Client) OllamaURL() string { return config.OllamaURL(c.env) }
+
 // SaveModel makes a model the person's default, and gives the file that says so.
 func (c *Client) SaveModel(name, baseURL string) (string, error) {
 	return config.SaveModel(c.paths, name, baseURL)

@@ -29,7 +29,7 @@ func checkModel(name string) error {
 	if vendor, id, _ := strings.Cut(name, "/"); name == "" || vendor != "" && id != "" {
 		return nil
 	}
-	return fmt.Errorf("model %q is not PROVIDER/ID, such as openai/gpt-5.6-sol or llama/model.gguf", name)
+	return fmt.Errorf("model %q is not PROVIDER/ID, such as openai/gpt-6.2-sol or llama/model.gguf", name)
 }
 
 func checkBaseURL(text string) error {

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -29,17 +27,22 @@ func (c *Config) Offers() (offers []Offer) {
 	if c.defaults.Model != "" || c.defaults.Agent != "" {
 		return nil
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.endpoints)) {
-		key := c.endpoints[name].KeyEnv
-		offers = append(offers, Offer{Provider: name, Variable: key, Ready: key == "" || c.env.Get(key) != ""})
-	}
-	for _, v := range vendors {
-		if v.Model != "" {
-			set := slices.IndexFunc(v.Keys, func(name string) bool { return strings.TrimSpace(c.env.Get(name)) != "" })
-			offers = append(offers, Offer{v.Name, v.Model, v.Keys[max(set, 0)], set >= 0})
+	var builtIn []Offer
+	for _, name := range c.providers() {
+		v, err := c.Vendor(name + "/")
+		offer := Offer{Provider: name, Model: v.Model, Ready: !v.NeedsKey || c.hasKey(v)}
+		if offer.Variable, _ = c.env.first(v.Keys...); offer.Variable == "" && len(v.Keys) > 0 {
+			offer.Variable = v.Keys[0]
+		}
+		switch {
+		case err != nil, v.IsCloud() && !offer.Ready: // A cloud takes more than a pasted key.
+		case v.named:
+			offers = append(offers, offer)
+		case v.Model != "":
+			builtIn = append(builtIn, offer)
 		}
 	}
-	return offers
+	return append(offers, builtIn...)
 }
 
 // SaveModel adds a model to the user's config.toml, and changes no byte that is there.

@@ -59,7 +59,8 @@ func loadLayers(paths Paths, env Env, workspace string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Catalog, c.endpoints, c.agents, c.Retention = user.models, user.endpoints, user.agents, user.retention
+	c.endpoints, c.agents, c.Retention = user.endpoints, user.agents, user.retention
+	c.Catalog, c.Secrets = catalog.New(paths.Home, user.models), env.headerSecrets()
 	c.UndoBudget = user.undoBudget
 	for _, e := range c.endpoints {
 		c.Secrets = append(c.Secrets, e.secrets(env)...)
@@ -138,7 +139,7 @@ func (c *Config) Settings(sofar, flags session.Settings) (session.Settings, erro
 		sofar.LlamaArgs, flags.LlamaArgs = nil, slices.Concat(defaults.LlamaArgs, flags.LlamaArgs)
 	}
 	s := overlay(overlay(defaults, sofar), flags)
-	if _, named := c.endpoints[providerOf(s.Model)]; named || LoadsFile(flags.Model) && flags.Model != defaults.Model && flags.Model != sofar.Model {
+	if named := c.endpoints[providerOf(s.Model)].hasOwnURL(); named || LoadsFile(flags.Model) && flags.Model != defaults.Model && flags.Model != sofar.Model {
 		// It has a place of its own, which only a flag overrides.
 		if s.BaseURL = flags.BaseURL; named && SameProvider(s.Model, sofar.Model) {
 			s.BaseURL = cmp.Or(flags.BaseURL, sofar.BaseURL)
@@ -173,11 +174,8 @@ func (c *Config) Imported(theirs, flags session.Settings) (sofar, _ session.Sett
 
 // model names the one that settings choose, or else the one that a key does.
 func (c *Config) model(s session.Settings) string {
-	for _, v := range vendors {
-		// Only openai/ stands for any server: no other vendor's key goes to a base URL by default.
-		if s.Model == "" && v.Model != "" && v.Key(c.env) != "" && (s.BaseURL == "" || v.Name == "openai") {
-			return v.Name + "/" + v.Model
-		}
+	if s.Model == "" {
+		return c.defaultModel(s.BaseURL)
 	}
 	return s.Model
 }

@@ -53,11 +53,7 @@ func ownVariables() []string {
 
 // secretVariables lists the variables whose values are belay's own secrets.
 func secretVariables() []string {
-	names := append(ownVariables(), daytonaKey, otlpHeaders, otlpTracesHeaders)
-	for _, v := range vendors {
-		names = append(names, v.Keys...)
-	}
-	return names
+	return slices.Concat(ownVariables(), []string{daytonaKey, otlpHeaders, otlpTracesHeaders}, keyVariables())
 }
 
 // IsSecretVariable reports whether a variable is one of those from which belay takes its own secrets.

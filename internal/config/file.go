@@ -46,7 +46,7 @@ type file struct {
 	passEnv          []string
 	limits           limit.Set // Those that are not given are zero.
 	undoBudget       int64
-	models           catalog.Catalog
+	models           map[string]catalog.Entry
 	endpoints        map[string]endpoint
 	agents           map[string]agent.Profile
 	sandboxes        map[string]Sandbox
@@ -167,20 +167,21 @@ func (f *file) decode(text string) (line int, err error) {
 
 // setModel takes a table such as [models."openai/qwen3"].
 func (f *file) setModel(key toml.Key, value any) error {
-	const form = `write a table like [models."openai/NAME"], with numbers for any of context_window, input, output, cache_read and cache_write`
+	const form = `write a table like [models."openai/NAME"], with numbers for any of context_window, input, output, cache_read and cache_write, ` +
+		`and any tiers = [{ above = TOKENS, input = PRICE, output = PRICE }]`
 	if len(key) != 2 || checkModel(key[1]) != nil {
 		return errors.New(form)
 	}
 	var e catalog.Entry
 	err := table(value, key[1], &e)
-	if least := min(float64(e.ContextWindow), e.Input, e.Output, e.CacheRead, e.CacheWrite); err != nil || !(least >= 0) || math.IsInf(e.Input+e.Output+e.CacheRead+e.CacheWrite, 1) {
+	if e.Model = key[1]; err != nil || !e.Valid() {
 		return misshapen(form, err)
 	}
 	tables, _ := value.(map[string]any)
 	given, _ := tables[key[1]].(map[string]any)
 	e.Free = given["input"] != nil && given["output"] != nil && e.Input+e.Output == 0
 	if f.models == nil {
-		f.models = catalog.Catalog{}
+		f.models = map[string]catalog.Entry{}
 	}
 	f.models[key[1]] = e
 	return nil

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,49 +19,118 @@ type Vendor struct {
 	API      string   // the name of the built-in provider whose wire format it speaks
 	BaseURL  string   // if its adapter's own will not do
 	Keys     []string // the variables that may hold its key
-	Tokens   []string // the variables in which agents, and not belay, look for other credentials for it
+	Bearers  []string // the variables that may hold a token, which stands for a key and is sent as a bearer's
+	Tokens   []string // the variables in which agents look for other credentials for it
 	NeedsKey bool
 	Headers  map[string]string
 	Model    string // chosen when none is configured and it has a key
+
+	// KeyCommand prints its key, if the person's config says so.
+	KeyCommand KeyCommand
+
+	urlVariable     string // It may name a gateway, as in the vendor's SDKs.
+	headersVariable string // It may hold headers, one to a line, as in the vendor's SDKs.
+	region, project string // at a cloud, from the person's config
+	ownKey          bool   // The person's config says where its key is.
+	named           bool   // It is the person's own, so none of a built-in provider's keys or gateways is meant for it.
 }
 
 // vendors is in the order in which a default model is looked for.
 var vendors = []Vendor{
-	{Name: "openai", API: "openai", Keys: []string{"OPENAI_API_KEY"}, NeedsKey: true, Model: "gpt-5.6-sol"},
-	{Name: "anthropic", API: "anthropic", Keys: []string{"ANTHROPIC_API_KEY"}, Tokens: []string{"ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"}, NeedsKey: true, Model: "claude-sonnet-4-6"},
-	{Name: "gemini", API: "gemini", Keys: []string{"GEMINI_API_KEY", "GOOGLE_API_KEY"}, NeedsKey: true, Model: "gemini-3.1-pro-preview-customtools"},
-	{Name: "openrouter", API: "openai", BaseURL: "https://openrouter.ai/api/v1", Keys: []string{"OPENROUTER_API_KEY"}, NeedsKey: true, Model: "anthropic/claude-sonnet-4.6"},
-	{Name: "openai-responses", API: "openai-responses", Keys: []string{"OPENAI_API_KEY"}, NeedsKey: true},
-	{Name: "ollama", API: "openai", BaseURL: "http://127.0.0.1:11434/v1"},
+	{
+		Name: "openai", API: "openai", Model: "gpt-6.2-sol", NeedsKey: true, Keys: []string{"OPENAI_API_KEY"},
+		urlVariable: "OPENAI_BASE_URL", headersVariable: "OPENAI_CUSTOM_HEADERS",
+	},
+	{
+		Name: "anthropic", API: "anthropic", Model: "claude-sonnet-5-5", NeedsKey: true, Keys: []string{"ANTHROPIC_API_KEY"},
+		Bearers: []string{"ANTHROPIC_AUTH_TOKEN"}, Tokens: []string{"ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"},
+		urlVariable: "ANTHROPIC_BASE_URL", headersVariable: "ANTHROPIC_CUSTOM_HEADERS",
+	},
+	{ // A free key has no quota for the larger models.
+		Name: "gemini", API: "gemini", Model: "gemini-3.8-flash", NeedsKey: true, Keys: []string{"GEMINI_API_KEY", googleKey},
+		urlVariable: "GOOGLE_GEMINI_BASE_URL",
+	},
+	{
+		Name: "openrouter", API: "openai", Model: "anthropic/claude-sonnet-5.5", NeedsKey: true, Keys: []string{"OPENROUTER_API_KEY"},
+		BaseURL: "https://openrouter.ai/api/v1", urlVariable: "OPENROUTER_BASE_URL",
+	},
+	{
+		Name: "openai-responses", API: "openai-responses", NeedsKey: true, Keys: []string{"OPENAI_API_KEY"},
+		urlVariable: "OPENAI_BASE_URL", headersVariable: "OPENAI_CUSTOM_HEADERS",
+	},
+	{Name: "ollama", API: "openai", Bearers: []string{"OLLAMA_API_KEY"}},
 	{Name: "llama", API: "llama", Keys: []string{"LLAMA_API_KEY"}},
+	{
+		Name: azure, API: azure, Model: "gpt-6.2-sol", NeedsKey: true,
+		Keys: []string{"AZURE_OPENAI_API_KEY", foundryKey}, Bearers: []string{"AZURE_OPENAI_AD_TOKEN"},
+	},
+	{Name: bedrock, API: bedrock, Model: "global.anthropic.claude-sonnet-5-5", NeedsKey: true, Keys: []string{"AWS_BEARER_TOKEN_BEDROCK"}},
+	{
+		Name: vertex, API: vertex, Model: "gemini-4-carbon", NeedsKey: true,
+		Keys: []string{"GOOGLE_CLOUD_API_KEY", "GOOGLE_VERTEX_API_KEY", googleKey}, Bearers: []string{"CLOUDSDK_AUTH_ACCESS_TOKEN", "GOOGLE_OAUTH_ACCESS_TOKEN"},
+	},
 }
 
 // Vendor returns the vendor of a model named PROVIDER/ID.
 func (c *Config) Vendor(model string) (Vendor, error) {
-	if e, ok := c.endpoints[providerOf(model)]; ok {
-		return e.vendor(providerOf(model), c.env)
-	}
 	if err := c.checkProvider(model); err != nil {
 		return Vendor{}, fmt.Errorf("%w %w", session.ErrInvalid, err)
 	}
-	v, _ := builtIn(providerOf(model))
-	return v, nil
+	name := providerOf(model)
+	e, configured := c.endpoints[name]
+	if !configured && name == "openai-responses" {
+		e = c.endpoints["openai"]
+	}
+	v, _ := builtIn(name)
+	if e.named {
+		v = Vendor{Name: name, API: cmp.Or(e.API, "openai"), named: true}
+		v.NeedsKey = v.IsCloud()
+	}
+	if name == "ollama" {
+		v.BaseURL = OllamaURL(c.env)
+	}
+	return e.adjust(v, c.env)
 }
 
-// Vendors lists the built-in vendors and then the user's, less any whose headers cannot be filled in.
-func (c *Config) Vendors() []Vendor {
-	all := slices.Clone(vendors)
-	for _, name := range slices.Sorted(maps.Keys(c.endpoints)) {
-		if v, err := c.endpoints[name].vendor(name, c.env); err == nil {
+// Vendors lists those whose keys can be lent to an agent: the built-in ones and
+// then the user's, less the clouds and any whose headers cannot be filled in.
+func (c *Config) Vendors() (all []Vendor) {
+	for _, name := range c.providers() {
+		if v, err := c.Vendor(name + "/"); err == nil && !v.IsCloud() {
 			all = append(all, v)
 		}
 	}
 	return all
 }
 
+// providers names the built-in ones and then the user's.
+func (c *Config) providers() (names []string) {
+	for _, v := range vendors {
+		names = append(names, v.Name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.endpoints)) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 func builtIn(name string) (Vendor, bool) {
 	i := slices.IndexFunc(vendors, func(v Vendor) bool { return v.Name == name })
 	return vendors[max(i, 0)], i >= 0
+}
+
+// keyVariables lists the variables that hold only a provider's key. Google's tokens
+// are not among them, since the person's hooks and key commands need those too.
+func keyVariables() (names []string) {
+	for _, v := range vendors {
+		names = append(names, v.Keys...)
+		if v.Name != vertex {
+			names = append(names, v.Bearers...)
+		}
+	}
+	return names
 }
 
 // SameProvider reports whether two models have one provider.
@@ -78,10 +148,16 @@ func providerOf(model string) string {
 
 // Key returns the vendor's key in an environment, or "".
 func (v Vendor) Key(env Env) string {
-	for _, name := range v.Keys {
-		if key := strings.TrimSpace(env.Get(name)); key != "" {
-			return key
+	_, key := env.first(v.Keys...)
+	return key
+}
+
+// first gives the first of some variables that is not blank.
+func (e Env) first(names ...string) (name, value string) {
+	for _, name := range names {
+		if value := strings.TrimSpace(e.Get(name)); value != "" {
+			return name, value
 		}
 	}
-	return ""
+	return "", ""
 }

@@ -21,13 +21,14 @@ type Relay struct {
 
 // route is one endpoint.
 type route struct {
-	root   *url.URL          // Requests go only to what lies under it.
-	prefix string            // It stands for the root's origin at the start of the relay's paths.
-	keys   map[string]string // by placeholder
+	root   *url.URL         // Requests go only to what lies under it.
+	prefix string           // It stands for the root's origin at the start of the relay's paths.
+	loans  map[string]*loan // by placeholder
 }
 
 // Lend gives a placeholder that stands for a key, in requests to one endpoint alone.
-func (r *Relay) Lend(endpoint, key string) (placeholder string, _ error) {
+// The source is asked before each request.
+func (r *Relay) Lend(endpoint string, source Source) (placeholder string, _ error) {
 	root, err := url.Parse(strings.TrimSpace(endpoint))
 	if err != nil || root.Scheme != "http" && root.Scheme != "https" || root.Hostname() == "" || root.User != nil {
 		return "", errors.New("its endpoint must be like https://HOST/PATH, with no user name or password")
@@ -41,10 +42,10 @@ func (r *Relay) Lend(endpoint, key string) (placeholder string, _ error) {
 	if i < 0 {
 		// The host stays in the address, since some clients tell a provider's quirks from it.
 		prefix := fmt.Sprintf("/%d-%s", len(r.routes), strings.ReplaceAll(root.Hostname(), ":", "-"))
-		i, r.routes = len(r.routes), append(r.routes, &route{root: root, prefix: prefix, keys: map[string]string{}})
+		i, r.routes = len(r.routes), append(r.routes, &route{root: root, prefix: prefix, loans: map[string]*loan{}})
 	}
 	placeholder = "belay-placeholder-" + rand.Text()
-	r.routes[i].keys[placeholder] = key
+	r.routes[i].loans[placeholder] = &loan{source: source}
 	slices.SortStableFunc(r.routes, func(a, b *route) int { return len(b.root.Path) - len(a.root.Path) })
 	return placeholder, nil
 }

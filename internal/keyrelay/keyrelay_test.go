@@ -64,7 +64,7 @@ func post(url, header, value string) string {
 func TestTheKeyGoesOnlyToItsEndpoint(t *testing.T) {
 	url, last := provider(t)
 	r := new(keyrelay.Relay)
-	ours, theirs := must(r.Lend(url+"/api/v1", key)), must(r.Lend(url+"/other", "another-dummy-key"))
+	ours, theirs := must(r.Lend(url+"/api/v1", keyrelay.Fixed(key))), must(r.Lend(url+"/other", keyrelay.Fixed("another-dummy-key")))
 	base := r.Redirect(url+"/api/v1", serve(t, r))
 	for _, c := range []struct{ path, header, value, want string }{
 		{"/chat?a=%2F", "Authorization", "Bearer " + ours, "/api/v1/chat?a=%2F Bearer " + key},
@@ -90,7 +90,7 @@ func TestItGoesThroughThePersonsProxy(t *testing.T) {
 	proxy, last := provider(t)
 	r := new(keyrelay.Relay)
 	r.Proxy = outbound.ProxyIn(func(name string) string { return map[string]string{"ALL_PROXY": proxy}[name] })
-	placeholder := must(r.Lend("http://provider.test/v1", key))
+	placeholder := must(r.Lend("http://provider.test/v1", keyrelay.Fixed(key)))
 	post(r.Redirect("http://provider.test/v1/chat", serve(t, r)), "X-Api-Key", placeholder)
 	if got := last(); got != "http://provider.test/v1/chat "+key {
 		t.Errorf("the proxy got %q", got)
@@ -105,7 +105,7 @@ func TestAnswersAreStreamed(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	r := new(keyrelay.Relay)
-	must(r.Lend(server.URL, key))
+	must(r.Lend(server.URL, keyrelay.Fixed(key)))
 	resp := must(http.Get(r.Redirect(server.URL, serve(t, r))))
 	defer resp.Body.Close()
 	if line := must(bufio.NewReader(resp.Body).ReadString('\n')); line != "first\n" {
@@ -115,12 +115,12 @@ func TestAnswersAreStreamed(t *testing.T) {
 
 func TestRedirectLeavesOtherAddressesAlone(t *testing.T) {
 	r := new(keyrelay.Relay)
-	must(r.Lend("https://a.test/v1/", key))
+	must(r.Lend("https://a.test/v1/", keyrelay.Fixed(key)))
 	got := r.Redirect(`{"url":"https://a.test"} https://a.test/v1 https://a.test.b.test https://a.test:8/v1`, 9)
 	if want := `{"url":"http://127.0.0.1:9/0-a.test"} http://127.0.0.1:9/0-a.test/v1 https://a.test.b.test https://a.test:8/v1`; got != want {
 		t.Errorf("got %s", got)
 	}
-	if _, err := r.Lend("https://me:pw@a.test", key); err == nil {
+	if _, err := r.Lend("https://me:pw@a.test", keyrelay.Fixed(key)); err == nil {
 		t.Error("an endpoint with a password was taken")
 	}
 }

@@ -57,6 +57,12 @@ func (r *Relay) handle(w http.ResponseWriter, req *http.Request, transport http.
 		return
 	}
 	route := r.routes[i]
+	for _, l := range route.loans {
+		if err := l.renew(req.Context()); err != nil {
+			http.Error(w, "belay has no key: "+err.Error(), http.StatusUnauthorized)
+			return
+		}
+	}
 	// A provider may begin its answer before it has read the whole request.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	proxy := httputil.ReverseProxy{
@@ -80,7 +86,8 @@ func (r *route) rewrite(p *httputil.ProxyRequest) {
 	out.Host, target.Scheme, target.Host = "", r.root.Scheme, r.root.Host
 	target.Path, target.RawPath = strings.TrimPrefix(target.Path, r.prefix), strings.TrimPrefix(target.RawPath, r.prefix)
 	out.Header.Del("Accept-Encoding") // An error has to be readable.
-	for placeholder, key := range r.keys {
+	for placeholder, l := range r.loans {
+		key, _ := l.keys()
 		for _, name := range []string{"Authorization", "X-Api-Key", "X-Goog-Api-Key", "Api-Key"} {
 			if value := out.Header.Get(name); strings.Contains(value, placeholder) {
 				out.Header.Set(name, strings.Replace(value, placeholder, key, 1))
@@ -103,6 +110,11 @@ func (r *route) takeKeysOut(resp *http.Response) error {
 	if resp.StatusCode < http.StatusMultipleChoices {
 		return nil
 	}
+	if resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
+		for _, l := range r.loans {
+			l.refuse()
+		}
+	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxError))
 	body = []byte(r.withoutKeys(string(body)))
@@ -113,9 +125,12 @@ func (r *route) takeKeysOut(resp *http.Response) error {
 
 func (r *route) withoutKeys(text string) string {
 	const shortest = 8 // A shorter one is a dummy, such as "x", that any text might hold.
-	for placeholder, key := range r.keys {
-		if len(key) >= shortest {
-			text = strings.NewReplacer(key, placeholder, url.QueryEscape(key), placeholder).Replace(text)
+	for placeholder, l := range r.loans {
+		current, previous := l.keys()
+		for _, key := range []string{current, previous} {
+			if len(key) >= shortest {
+				text = strings.NewReplacer(key, placeholder, url.QueryEscape(key), placeholder).Replace(text)
+			}
 		}
 	}
 	return text

@@ -69,8 +69,8 @@ func (s *Server) Requests() []Request {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodGet && r.URL.Path == "/props" {
-		http.NotFound(w, r) // a client may ask whether this is a llama-server
+	if slices.Contains([]string{"GET /props", "GET /api/ps", "POST /api/show"}, r.Method+" "+r.URL.Path) {
+		http.NotFound(w, r) // a client may ask for the window, as of a llama-server or of Ollama
 		return
 	}
 	if routed, _ := path.Match(s.dialect.base+s.dialect.path, r.URL.Path); !routed || r.Method != http.MethodPost {

@@ -17,6 +17,10 @@ type Config struct {
 	Key     string            // empty for a server that needs none
 	Headers map[string]string // sent with every request, overriding the provider's own
 
+	// KeyHeaders names the headers that carry the key, if not the wire format's
+	// usual one. In Authorization it goes as a bearer's token.
+	KeyHeaders []string
+
 	// FirstByte is how long the server may be quiet before its reply begins, and
 	// Silence how long after that. A keep-alive restarts the clock. The defaults
 	// are 10 and 5 minutes, or 30 and 10 for a loopback or private address, where

@@ -35,6 +35,11 @@ func (e endpoint) refusal(status int, header http.Header, body []byte) *model.Er
 	if class == model.Auth && e.cfg.Key == "" {
 		cause += " (no key is set)"
 	}
+	// Gemini asks for a short wait even if the key may never use the model.
+	if status == http.StatusTooManyRequests && strings.Contains(f.text, "limit: 0,") {
+		class, wait = model.Quota, 0
+		cause += " (the key has no quota for this model; a free one has some only for the Flash models)"
+	}
 	err := e.errorf(class, "%s: %s", cause, cmp.Or(f.message, http.StatusText(f.status), "no reason given"))
 	err.RetryAfter = wait
 	return err

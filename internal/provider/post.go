@@ -63,6 +63,7 @@ func newRequest(cfg Config, path string, header http.Header, body [][]byte) (*ht
 		req.ContentLength += int64(len(piece))
 	}
 	maps.Copy(req.Header, header)
+	cfg.moveKey(req.Header)
 	for name, value := range cfg.Headers {
 		req.Header.Set(name, value)
 	}
@@ -75,6 +76,22 @@ func newRequest(cfg Config, path string, header http.Header, body [][]byte) (*ht
 	return req, nil
 }
 
+// moveKey takes the key out of the wire format's header, if the config names others for it.
+func (c Config) moveKey(header http.Header) {
+	key := strings.TrimSpace(c.Key)
+	if key == "" || c.KeyHeaders == nil {
+		return
+	}
+	maps.DeleteFunc(header, func(_ string, values []string) bool { return strings.TrimPrefix(values[0], "Bearer ") == key })
+	for _, name := range c.KeyHeaders {
+		if name == "Authorization" {
+			header.Set(name, "Bearer "+key)
+		} else {
+			header.Set(name, key)
+		}
+	}
+}
+
 func (s *Stream) send(req *http.Request) error {
 	resp, err := client.Do(req.WithContext(s.request)) //nolint:bodyclose // Close and Drain do
 	if err != nil {
@@ -82,7 +99,11 @@ func (s *Stream) send(req *http.Request) error {
 	}
 	s.body.ReadCloser = resp.Body
 	if resp.StatusCode/100 == 2 {
-		s.events = newEventReader(&s.body, resp.Header.Get("Content-Type"))
+		body, contentType := io.Reader(&s.body), resp.Header.Get("Content-Type")
+		if strings.HasPrefix(contentType, framesType) {
+			body = &frameReader{in: body}
+		}
+		s.events = newEventReader(body, contentType)
 		return nil
 	}
 	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {

@@ -795,6 +795,8 @@ export interface components {
             model: string;
             /** Format: double */
             output?: number;
+            /** @description The prices of longer prompts */
+            tiers?: components["schemas"]["Tier"][];
         };
         ModelPage: {
             items: components["schemas"]["Model"][];
@@ -1188,6 +1190,18 @@ export interface components {
             /** Format: date-time */
             time: string;
             uncommitted?: string;
+        };
+        Tier: {
+            /** Format: int64 */
+            above: number;
+            /** Format: double */
+            cache_read?: number;
+            /** Format: double */
+            cache_write?: number;
+            /** Format: double */
+            input?: number;
+            /** Format: double */
+            output?: number;
         };
         Tool: {
             description: string;

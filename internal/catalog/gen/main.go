@@ -1,28 +1,44 @@
-// Command gen writes the catalogue's table from catwalk's data. It reads the
-// module's JSON files, so that belay does not depend on the module.
+// Command gen writes the catalogue's table from three published ones. It needs go, npm
+// and pip, and reads only their packages' JSON files, so that belay depends on none of them.
+//
+// LiteLLM's table comes first, since that is the one which belay refreshes from. pi's and then
+// catwalk's add the models that it lacks, and where those two agree on a price, they overrule it.
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"log"
+	"maps"
+	"math"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/catalog"
 )
 
-const source = "charm.land/catwalk@v0.52.1"
+// To update the table, set these to the newest versions and to today.
+const (
+	liteLLMPackage = "litellm==1.116.0"
+	piPackage      = "@earendil-works/pi-ai@1.12.0"
+	catwalkModule  = "charm.land/catwalk@v0.52.86"
+	pricesOn       = "2027-01-04"
+)
 
-type provider struct {
-	Models []struct {
-		ID         string
-		Window     int     `json:"context_window"`
-		Input      float64 `json:"cost_per_1m_in"`
-		Output     float64 `json:"cost_per_1m_out"`
-		CacheRead  float64 `json:"cost_per_1m_out_cached"` // "out" of the cache
-		CacheWrite float64 `json:"cost_per_1m_in_cached"`
+// sameModels gives, for each name whose row has fallen behind, another of the same model's.
+var sameModels = map[string]string{
+	"openai/gpt-5.6":              "openai/gpt-5.6-sol",
+	"gemini/gemini-flash-latest":  "gemini/gemini-3.8-flash",
+	"gemini/gemini-3-pro-preview": "vertex/gemini-3-pro-preview",
+}
+
+// models holds entries by name.
+type models map[string]catalog.Entry
+
+func (m models) add(e catalog.Entry) {
+	if catalog.Listable(e.Model) && e.Valid() {
+		m[e.Model] = e
 	}
 }
 
@@ -33,35 +49,52 @@ func main() {
 }
 
 func generate() error {
-	download := exec.Command("go", "mod", "download", "-json", source)
-	download.Dir = os.TempDir() // outside our module, whose go.sum it would add to
-	out, err := download.Output()
+	dir, err := os.MkdirTemp("", "catalog")
 	if err != nil {
 		return err
 	}
-	var module struct{ Dir string }
-	if err := json.Unmarshal(out, &module); err != nil {
+	defer os.RemoveAll(dir)
+	day, err := time.Parse(time.DateOnly, pricesOn)
+	if err != nil {
 		return err
 	}
-	var rows []string
-	for _, name := range []string{"anthropic", "gemini", "openai", "openrouter"} {
-		var p provider
-		data, err := os.ReadFile(filepath.Join(module.Dir, "internal/providers/configs", name+".json"))
-		if err == nil {
-			err = json.Unmarshal(data, &p)
-		}
-		if err != nil {
-			return err
-		}
-		for _, m := range p.Models {
-			if m.CacheWrite > 0 && (m.CacheWrite < m.CacheRead || m.CacheRead == 0 && m.CacheWrite < m.Input) { // some rows have the two the other way round
-				m.CacheRead, m.CacheWrite = m.CacheWrite, m.CacheRead
-			}
-			rows = append(rows, fmt.Sprintf("%s/%s %d %.6g %.6g %.6g %.6g\n", name, m.ID, m.Window, m.Input, m.Output, m.CacheRead, m.CacheWrite))
-		}
+	liteLLM, err := readLiteLLM(dir, day)
+	if err != nil {
+		return err
 	}
-	slices.Sort(rows)
-	head := "# Generated from " + source + " (MIT, Charmbracelet, Inc) by go generate; do not edit.\n" +
-		"# Model, context window, and dollars per million tokens: input, output, cache read, cache write.\n"
-	return os.WriteFile("models.txt", []byte(head+strings.Join(rows, "")), 0o644)
+	pi, published, err := readPi(dir)
+	if err != nil {
+		return err
+	}
+	catwalk, err := readCatwalk(dir)
+	if err != nil {
+		return err
+	}
+	sources := fmt.Sprintf("%s (MIT, Berri AI), %s (MIT, Mario Zechner) and %s (MIT, Charmbracelet, Inc) by go generate", liteLLMPackage, piPackage, catwalkModule)
+	return os.WriteFile("models.txt", catalog.Format(published, sources, merge(liteLLM, pi, catwalk)), 0o644)
+}
+
+func merge(liteLLM, pi, catwalk models) []catalog.Entry {
+	all := maps.Clone(catwalk)
+	maps.Copy(all, pi)
+	for name, e := range liteLLM {
+		other, listed := pi[name]
+		// Before a model has a row of its own at a reseller, the others give it its maker's price.
+		atMaker := strings.HasPrefix(name, "openai/") || strings.HasPrefix(name, "anthropic/") || strings.HasPrefix(name, "gemini/")
+		if atMaker && listed && samePrice(other, catwalk[name]) && !samePrice(other, e) {
+			log.Printf("%s: pi and catwalk have %v, and LiteLLM %v", name, other.Rates, e.Rates)
+			e.Rates, e.Tiers = other.Rates, other.Tiers
+		}
+		all[name] = e
+	}
+	for name, same := range sameModels {
+		e := all[name]
+		e.Model, e.Rates, e.Tiers = name, all[same].Rates, all[same].Tiers
+		all[name] = e
+	}
+	return slices.Collect(maps.Values(all))
+}
+
+func samePrice(a, b catalog.Entry) bool {
+	return math.Abs(a.Input-b.Input)+math.Abs(a.Output-b.Output) < 1e-9
 }

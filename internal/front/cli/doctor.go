@@ -62,7 +62,7 @@ func (a *app) examine(ctx context.Context, c *client.Client, flags session.Setti
 		{"sessions", true, r.Paths.Home},
 		{"config folder", true, r.Paths.Config},
 		{"workspace", true, s.Dir},
-		{"model", true, strings.TrimSpace(s.Model + " " + s.BaseURL)},
+		{"model", true, strings.TrimSpace(s.Model + " " + r.Route)},
 	}
 	if r.ModelErr != nil {
 		checks[len(checks)-1] = check{"model", false, strings.ReplaceAll(r.ModelErr.Error(), "\n", " ")}

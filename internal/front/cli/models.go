@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -10,30 +11,60 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/catalog"
+	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/session"
 )
 
 func (a *app) modelsCommand() *cobra.Command {
-	return a.jsonFlag(&cobra.Command{
+	var refresh bool
+	cmd := &cobra.Command{
 		Use:               "models [TEXT]",
 		Short:             "List known models, or those with TEXT in their names, with context windows and prices",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.action(func(_ *cobra.Command, c backend, args []string) error {
-			models, err := c.Models()
-			models = slices.DeleteFunc(models, func(e catalog.Entry) bool { return !strings.Contains(e.Model, strings.Join(args, "")) })
-			if err != nil || a.json || len(models) == 0 {
-				return listed(a, models, "No such model is listed. Any other ID is passed on to its provider.", err)
+		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+			if refresh {
+				if err := refreshModels(cmd, c); err != nil || len(args) == 0 && !a.json {
+					return err
+				}
 			}
-			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(table, "MODEL\tCONTEXT\t$/M INPUT\tOUTPUT\tCACHE READ\tCACHE WRITE")
-			for _, e := range models {
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", display.Line(e.Model, 80),
-					known(e.ContextWindow), known(e.Input), known(e.Output), known(e.CacheRead), known(e.CacheWrite))
-			}
-			return table.Flush()
+			return a.listModels(c, strings.Join(args, ""))
 		}),
-	})
+	}
+	cmd.Flags().BoolVar(&refresh, "refresh", false, "first download LiteLLM's current table, from GitHub or from BELAY_MODELS_URL")
+	return a.jsonFlag(cmd)
+}
+
+func refreshModels(cmd *cobra.Command, c backend) error {
+	local, ok := c.(*client.Client)
+	if !ok {
+		return fmt.Errorf("%w flags: --refresh is for this machine; run it on the server's, without --server", session.ErrInvalid)
+	}
+	n, err := local.RefreshModels(cmd.Context())
+	if err == nil {
+		fmt.Fprintf(os.Stderr, "Refreshed the windows and prices of %d models.\n", n)
+	}
+	return err
+}
+
+func (a *app) listModels(c backend, text string) error {
+	models, err := c.Models()
+	models = slices.DeleteFunc(models, func(e catalog.Entry) bool { return !strings.Contains(e.Model, text) })
+	if err != nil || a.json || len(models) == 0 {
+		return listed(a, models, "No such model is listed. Any other ID is passed on to its provider.", err)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MODEL\tCONTEXT\t$/M INPUT\tOUTPUT\tCACHE READ\tCACHE WRITE\tLONG PROMPTS")
+	for _, e := range models {
+		var tiers []string
+		for _, t := range e.Tiers {
+			tiers = append(tiers, fmt.Sprintf("%v in, %v out above %d", t.Input, t.Output, t.Above))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", display.Line(e.Model, 80), known(e.ContextWindow),
+			known(e.Input), known(e.Output), known(e.CacheRead), known(e.CacheWrite), cmp.Or(strings.Join(tiers, "; "), "-"))
+	}
+	return table.Flush()
 }
 
 func known[N int | float64](n N) string {

@@ -148,7 +148,7 @@ func baseURL(typed string) string {
 }
 
 func (s *setup) ollama() {
-	const usual = "http://127.0.0.1:11434/v1"
+	usual := s.local.OllamaURL()
 	s.ask("Where does Ollama listen?", "or type another URL", func(url string) tea.Cmd {
 		if url = baseURL(url); url == usual {
 			return s.served("ollama", url, "")

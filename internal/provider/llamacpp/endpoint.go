@@ -31,12 +31,14 @@ var (
 )
 
 // props is what a server says of itself. What it does not deny is taken to work,
-// and the zero value stands for a server of another make.
+// and one with no slots stands for a server of another make.
 type props struct {
 	slots    int
 	window   int // of each slot
 	noVision bool
 	noTools  bool // the chat template would leave tools or calls out
+
+	refusal string // the start of what a server of another make answered
 }
 
 func (p props) isLlama() bool { return p.slots > 0 }
@@ -102,12 +104,13 @@ func (e *endpoint) probe(ctx context.Context) (props, error) {
 	defer cancel()
 	status, body, err := e.get(ctx, "/props")
 	switch {
-	case err == nil:
+	case err == nil && parseProps(body).isLlama():
 		return parseProps(body), nil
 	case status == http.StatusServiceUnavailable && isLoading(body):
 		return props{}, errLoading
-	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status == http.StatusNotImplemented:
-		return props{}, nil
+	case err == nil, status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status == http.StatusNotImplemented:
+		const enough = 200
+		return props{refusal: string(body[:min(len(body), enough)])}, nil
 	case status == http.StatusTooManyRequests || status > http.StatusNotImplemented:
 		return props{}, fmt.Errorf("%w: %w", errHiccup, err)
 	}

@@ -75,6 +75,9 @@ func (m *Model) Connect(ctx context.Context, show func(model.Progress)) (window 
 	return at.window, err
 }
 
+// Refusal gives what a server of another make answered when it was asked for llama-server's properties, or "".
+func (m *Model) Refusal() string { return m.site.refusal }
+
 func (m *Model) moveTo(at site) {
 	if m.pin != nil {
 		m.pin.release()

@@ -522,24 +522,6 @@ class KitTrace(TypedDict):
     """
 
 
-class Model(TypedDict):
-    cache_read: NotRequired[float]
-    cache_write: NotRequired[float]
-    context_window: NotRequired[int]
-    free: NotRequired[bool]
-    input: NotRequired[float]
-    model: str
-    output: NotRequired[float]
-
-
-class ModelPage(TypedDict):
-    items: list[Model]
-    next: NotRequired[str]
-    """
-    If there may be more, what to send as after
-    """
-
-
 class ModelSwitchedEvent(TypedDict):
     error: str
     model: str
@@ -752,6 +734,14 @@ class Survey(TypedDict):
     limits: str
     time: str
     uncommitted: NotRequired[str]
+
+
+class Tier(TypedDict):
+    above: int
+    cache_read: NotRequired[float]
+    cache_write: NotRequired[float]
+    input: NotRequired[float]
+    output: NotRequired[float]
 
 
 class Tool(TypedDict):
@@ -1060,6 +1050,28 @@ class Message(TypedDict):
     parts: NotRequired[list[Part]]
     results: NotRequired[list[Result]]
     role: str
+
+
+class Model(TypedDict):
+    cache_read: NotRequired[float]
+    cache_write: NotRequired[float]
+    context_window: NotRequired[int]
+    free: NotRequired[bool]
+    input: NotRequired[float]
+    model: str
+    output: NotRequired[float]
+    tiers: NotRequired[list[Tier]]
+    """
+    The prices of longer prompts
+    """
+
+
+class ModelPage(TypedDict):
+    items: list[Model]
+    next: NotRequired[str]
+    """
+    If there may be more, what to send as after
+    """
 
 
 class SessionUsage(TypedDict):
