@@ -42,7 +42,6 @@ func TestMCPServerWithBadHabits(t *testing.T) {
 		calls(use("mcp__s__env", args{}), bash("echo key=$THE_KEY. home=$HOME")), say("done"))
 	s := w.mcpServer(`exec "$@"`)
 	s["excludeTools"] = []string{"h*"}
-	w.env["UNRELATED"] = "of-the-user"
 	w.mcpServers(args{"s": s, "dead": w.mcpServer("echo no database >&2; exit 3"), "off": args{"command": "touch", "args": []string{"ran"}, "disabled": true}, "bad": args{}})
 	w.has(w.belay(1, "mcp").stdout, "bad: invalid", "dead: failed", "code 3", "no database", "off: disabled", "s: connected, revision 2025-11-25", "unsendable", "mcp__s__env")
 
@@ -51,7 +50,7 @@ func TestMCPServerWithBadHabits(t *testing.T) {
 	w.has(ran.stderr, `"dead" did not start`, "no database")
 	w.has(ran.stderr, `"unsendable"`)
 	w.has(w.seen(), `docs.echo got {"list":[1]}`, "lookahead got {}", "may have partly run", "code 7", "out of luck", "OWN_TOKEN=", "key=. home="+w.root)
-	w.lacks(w.seen()+ran.stderr, "own-secret", "OPENAI", "UNRELATED")
+	w.lacks(w.seen()+ran.stderr, "own-secret", "OPENAI_API_KEY")
 }
 
 func TestMCPCallParksAndFindsItsTool(t *testing.T) {

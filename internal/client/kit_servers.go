@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -33,11 +32,12 @@ type kitServers struct {
 // A kit's commands run in a twin of the session's sandbox. They are confined as its commands
 // are, but those cannot read their environment, and a checkpoint does not take them for jobs.
 func (c *Client) servers(cfg *config.Config, s session.Settings, o outfit, watch sandbox.Watcher) (tool.Source, error) {
+	cfg.Secrets = append(cfg.Secrets, c.logins().Secrets()...) // a command outside the sandbox can read them
 	all := slices.Concat(cfg.Servers, o.servers)
 	if !slices.ContainsFunc(all, func(s config.Server) bool { return s.Off == "" }) {
 		return nil, nil
 	}
-	lists := filepath.Join(c.paths.Home, "mcp")
+	lists := c.serverLists()
 	if len(o.servers) == 0 {
 		return c.newServers(cfg, all, s.Dir, lists, nil, watch), nil
 	}

@@ -1,14 +1,14 @@
 package client
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/tool/mcp"
@@ -17,29 +17,80 @@ import (
 // mcpServers is a source with the sandboxes that keep its commands from outliving belay.
 type mcpServers struct {
 	*mcp.Source
-	boxes []sandbox.Sandbox
+	options mcp.Options
+	boxes   []sandbox.Sandbox
+
+	mu       sync.Mutex
+	held     []string // the secrets that sign-ins and helpers have brought
+	redactor *redact.Redactor
+}
+
+func (c *Client) serverLists() string { return filepath.Join(c.paths.Home, "mcp") }
+
+// serverEnv gives the person's own servers what holds no credential, and their proxy with its password.
+// It also names the variables that they lack.
+func (c *Client) serverEnv(cfg *config.Config) (env config.Env, withheld []string) {
+	base := c.personalEnv.Without(cfg.Secrets).ServerEnv()
+	env = slices.DeleteFunc(c.harmlessEnv().Without(cfg.Secrets), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return base.Get(name) != ""
+	})
+	env = append(env, base...)
+	for _, v := range c.env.Variables() {
+		if v.Value != "" && env.Get(v.Name) != v.Value {
+			withheld = append(withheld, v.Name)
+		}
+	}
+	return env, withheld
 }
 
 // newServers takes over confined, which may be nil if no server needs it.
 func (c *Client) newServers(cfg *config.Config, servers []config.Server, dir, lists string, confined sandbox.Sandbox, watch sandbox.Watcher) *mcpServers {
-	s := &mcpServers{}
-	host, err := local.New(local.Options{Dir: dir, Env: c.personalEnv.Without(cfg.Secrets).ServerEnv(), Watcher: watch})
+	s := &mcpServers{redactor: c.redactor.With(cfg.Secrets...)}
+	env, withheld := c.serverEnv(cfg)
+	host, err := local.New(local.Options{Dir: dir, Env: env, Watcher: watch})
 	if err == nil {
 		s.boxes = append(s.boxes, host)
 	}
 	if confined != nil {
 		s.boxes = append(s.boxes, confined)
 	}
-	s.Source = mcp.New(mcp.Options{
-		Servers: servers, Lists: lists, Mask: c.redactor.With(cfg.Secrets...).Text,
+	s.options = mcp.Options{
+		Servers: servers, Lists: lists, Logins: c.logins(), Mask: s.mask, Hold: s.hold, Withheld: withheld,
 		Sandbox: func(def config.Server) (sandbox.Sandbox, error) {
 			if def.Confined {
 				return confined, nil
 			}
 			return host, err
 		},
-	})
+	}
+	s.Source = mcp.New(s.options)
 	return s
+}
+
+func (s *mcpServers) hold(secrets ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, secret := range secrets {
+		if secret != "" && !slices.Contains(s.held, secret) {
+			s.held = append(s.held, secret)
+		}
+	}
+	s.redactor = s.redactor.With(secrets...)
+}
+
+func (s *mcpServers) mask(text string) string {
+	s.mu.Lock()
+	redactor := s.redactor
+	s.mu.Unlock()
+	return redactor.Text(text)
+}
+
+// Secrets implements [tool.Source].
+func (s *mcpServers) Secrets() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.held)
 }
 
 func (s *mcpServers) Close() error {
@@ -48,53 +99,4 @@ func (s *mcpServers) Close() error {
 		err = errors.Join(err, box.Close())
 	}
 	return err
-}
-
-// Server is how an MCP server stands.
-type Server struct {
-	Name     string       `json:"name"`
-	Origin   string       `json:"origin"`
-	State    string       `json:"state"` // connected, failed, invalid, disabled or untrusted
-	Revision string       `json:"revision,omitempty"`
-	Problems []string     `json:"problems,omitempty"`
-	Tools    []ServerTool `json:"tools"`
-}
-
-// ServerTool is a tool as the model is offered it.
-type ServerTool struct {
-	Name        string `json:"name"`
-	Description string `json:"description"`
-	ReadOnly    bool   `json:"read_only"`
-}
-
-// Servers starts a workspace's MCP servers, sees how they stand, and ends them. It also gives the config's warnings.
-func (c *Client) Servers(ctx context.Context, dir string) (servers []Server, warnings []string, _ error) {
-	cfg, dir, err := c.config(dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	source := c.newServers(cfg, cfg.Servers, dir, filepath.Join(c.paths.Home, "mcp"), nil, nil)
-	statuses := source.Check(ctx)
-	for _, def := range cfg.Servers {
-		s := Server{Name: def.Name, Origin: def.Origin, State: cmp.Or(def.Off, "failed"), Tools: []ServerTool{}}
-		if def.Problem != "" {
-			s.Problems = []string{def.Problem}
-		}
-		if i := slices.IndexFunc(statuses, func(status mcp.Status) bool { return status.Name == def.Name }); i >= 0 {
-			s.take(statuses[i])
-		}
-		servers = append(servers, s)
-	}
-	return servers, cfg.Warnings, errors.Join(context.Cause(ctx), source.Close())
-}
-
-func (s *Server) take(status mcp.Status) {
-	if s.Revision, s.Problems = status.Revision, status.Problems; s.Revision == "" {
-		return
-	}
-	s.State = "connected"
-	for _, t := range status.Tools {
-		s.Tools = append(s.Tools, ServerTool{t.Name, t.Description, t.ReadOnly})
-	}
-	slices.SortFunc(s.Tools, func(a, b ServerTool) int { return strings.Compare(a.Name, b.Name) })
 }

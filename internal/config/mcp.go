@@ -25,20 +25,29 @@ type Server struct {
 	// Confined starts the command in the session's sandbox. No file can set it.
 	Confined bool
 
-	URL    string
-	Header map[string]string
-	SSE    bool // it speaks the transport that came before Streamable HTTP
+	// Personal marks one from the person's own file, or from a project's that they trust.
+	// Only such a server has the use of their sign-ins, or runs a HeadersHelper.
+	Personal bool
+
+	URL           string
+	Header        map[string]string
+	HeadersHelper string // a shell command that prints more headers
+	OAuth         OAuth
+	SSE           bool // it speaks the transport that came before Streamable HTTP
 
 	Include, Exclude []string // patterns for the tools to offer; a nil Include is all
 	TrustReadOnly    bool     // its word that a tool changes nothing counts
+	AlwaysLoad       bool     // its tools are never left to be loaded on demand
 
 	StartTimeout, CallTimeout time.Duration // zero for the default
 
 	Secrets []string
-	Off     string // why it is not to be started: [Disabled], [Untrusted] or [Invalid]
-	Problem string // what makes it invalid
+	Off     string   // why it is not to be started: [Disabled], [Untrusted] or [Invalid]
+	Problem string   // what makes it invalid
+	Ignored []string // the keys that other agents act on, and belay does not
 
 	written string // what it would run or reach, for a person to judge
+	signsIn bool   // it has a headersHelper or settings for OAuth
 }
 
 // The reasons that a server is off.
@@ -60,11 +69,7 @@ func (e Env) ServerEnv() (base Env) {
 }
 
 func baseVariables() []string {
-	return []string{
-		"HOME", "PATH", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE",
-		"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
-		"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
-	}
+	return append([]string{"HOME", "PATH", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE"}, NetworkVariables()...)
 }
 
 // addServers reads the user's servers, and then those of each folder from the workspace up.
@@ -147,5 +152,12 @@ func (c *Config) readServers(path, dir string) (_ []Server, sum string, _ error)
 		return nil, "", fmt.Errorf("%w config: %s is over the limit of %d MiB", session.ErrInvalid, path, maxFile>>20)
 	}
 	servers, err := ParseServers([]byte(text), path, c.env, dir)
+	for i := range servers {
+		servers[i].Personal = true
+	}
+	// Trust that was given while belay ignored these keys, and did not show them, must not cover them.
+	if slices.ContainsFunc(servers, func(s Server) bool { return s.signsIn }) {
+		text += "\x00signs in"
+	}
 	return servers, digest(text), err
 }

@@ -20,11 +20,13 @@ func (e serverEntry) address() string {
 	return strings.TrimSpace(cmp.Or(e.URL, e.HTTPURL, e.ServerURL))
 }
 
+func (e serverEntry) oauth() *oauthEntry { return cmp.Or(e.OAuth, e.Auth) }
+
 // server fills in an entry's variables and checks it. It gives the secrets even beside an error.
 func (e serverEntry) server(env Env, dir string) (Server, error) {
 	// The two extra variables are those of VS Code and Cursor.
 	x := filler{env: slices.Concat(env, Env{"workspaceFolder=" + dir, "userHome=" + env.Get("HOME")})}
-	s := Server{Include: e.IncludeTools, Exclude: slices.Concat(e.ExcludeTools, e.DisabledTools), TrustReadOnly: e.TrustReadOnly}
+	s := Server{Include: e.IncludeTools, Exclude: slices.Concat(e.ExcludeTools, e.DisabledTools), TrustReadOnly: e.TrustReadOnly, AlwaysLoad: e.AlwaysLoad}
 	switch kind := strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(e.Type)); {
 	case !slices.Contains([]string{"", "stdio", "local", "http", "streamablehttp", "remote", "sse"}, kind):
 		x.fail(fmt.Errorf(`its type is %.40q, not "stdio", "http" or "sse"`, e.Type))
@@ -35,6 +37,10 @@ func (e serverEntry) server(env Env, dir string) (Server, error) {
 	default:
 		s.SSE = kind == "sse"
 		e.fillURL(&x, &s)
+		s.OAuth = e.oauth().fill(&x, dir)
+		if s.HeadersHelper = strings.TrimSpace(e.HeadersHelper); s.HeadersHelper != "" {
+			e.fillSurroundings(&x, &s, dir)
+		}
 	}
 	for _, pattern := range slices.Concat(s.Include, s.Exclude) {
 		if _, err := path.Match(pattern, ""); err != nil {
@@ -58,6 +64,11 @@ func (e serverEntry) fillCommand(x *filler, s *Server, dir string) {
 		}
 		s.Command = append(s.Command, filled)
 	}
+	e.fillSurroundings(x, s, dir)
+}
+
+// fillSurroundings gives a command, or a headersHelper, its variables and its folder.
+func (e serverEntry) fillSurroundings(x *filler, s *Server, dir string) {
 	for _, name := range slices.Sorted(maps.Keys(e.Env)) {
 		if name == "" || strings.Contains(name, "=") {
 			x.fail(fmt.Errorf("%.40q in env is not a variable's name", name))
@@ -111,12 +122,21 @@ func (e serverEntry) describe() string {
 		for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
 			add(name + ": " + string(e.Headers[name]))
 		}
-	} else {
+		if oauth := e.oauth(); oauth != nil {
+			add("signs", "in", "with")
+			words = append(words, oauth.written)
+		}
+	}
+	if e.address() == "" || e.HeadersHelper != "" {
 		add("runs")
 		for _, name := range slices.Sorted(maps.Keys(e.Env)) {
 			add(name + "=" + string(e.Env[name]))
 		}
-		add(e.Command)
+		if e.address() != "" {
+			add(e.HeadersHelper, "for", "its", "headers")
+		} else {
+			add(e.Command)
+		}
 		for _, arg := range e.Args {
 			add(string(arg))
 		}

@@ -51,6 +51,7 @@ func ParseServers(data []byte, origin string, env Env, dir string) ([]Server, er
 		if err == nil {
 			s, err = e.server(env, dir)
 			s.written = memberName(m) + ": " + e.describe()
+			s.signsIn, s.Ignored = e.HeadersHelper != "" || e.oauth() != nil, ignoredKeys(m.Value)
 		}
 		s.Name, s.Origin = memberName(m), place(m.Name)
 		if e.Disabled || e.Enabled != nil && !*e.Enabled {
@@ -115,12 +116,27 @@ type serverEntry struct {
 	URL, ServerURL, HTTPURL string
 	Args                    []scalar
 	Env, Headers            map[string]scalar
+	HeadersHelper           string
+	OAuth, Auth             *oauthEntry
 	Disabled                bool
 	Enabled                 *bool
 
 	IncludeTools, ExcludeTools, DisabledTools []string
-	TrustReadOnly                             bool
+	TrustReadOnly, AlwaysLoad                 bool
 	StartTimeout, CallTimeout                 scalar
+}
+
+// ignoredKeys finds those that choose a server's tools or credentials in another agent.
+func ignoredKeys(entry hujson.Value) (found []string) {
+	for _, key := range []string{
+		"envFile", "env_vars", "http_headers", "env_http_headers", "bearer_token_env_var", "bearerToken", "authProviderType",
+		"allowedTools", "enabledTools", "enabled_tools", "disabled_tools",
+	} {
+		if entry.Find("/"+key) != nil {
+			found = append(found, key)
+		}
+	}
+	return found
 }
 
 func decodeEntry(v hujson.Value) (e serverEntry, err error) {

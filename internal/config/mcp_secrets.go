@@ -33,6 +33,22 @@ func (x *filler) fill(text string) string {
 	return text
 }
 
+// public is fill for what a sign-in shows in a browser's address, and so is no secret.
+func (x *filler) public(text string) string {
+	text, _, err := x.env.Expand(plainReferences(text))
+	x.fail(err)
+	return strings.TrimSpace(text)
+}
+
+// secret is fill for a value that is a secret, whatever it looks like.
+func (x *filler) secret(text string) string {
+	value := x.public(text)
+	if value != "" {
+		x.secrets = append(x.secrets, value)
+	}
+	return value
+}
+
 // path is fill for a path, which may begin with "~/".
 func (x *filler) path(text string) string {
 	if strings.HasPrefix(text, "~/") {

@@ -37,6 +37,10 @@ type Turn interface {
 	// Offer gives the tools for the next step, sorted by name.
 	Offer(ctx context.Context) ([]model.Tool, error)
 
+	// Shown gives those of the offered tools that a model is shown, whose window is in tokens, or 0 if it is not known.
+	// If some are left out, it adds one with which to load them.
+	Shown(window int) []model.Tool
+
 	// Budget returns the state whose limits and usage count: for a subagent, that of the person's session.
 	Budget() session.State
 

@@ -32,6 +32,9 @@ type Tool struct {
 	// StandsFor names the tools whose work this one does in another form, by [Action.Parts].
 	StandsFor []string
 
+	// OnDemand lets it be left out of requests, when there are many such tools, until the model loads it.
+	OnDemand bool
+
 	// Prepare turns arguments that passed the schema into an action. It has no
 	// effects, and may run more than once for a call.
 	Prepare func(input json.RawMessage) (Action, error)
@@ -42,6 +45,12 @@ type Source interface {
 	// Tools is called before every step, and is quick after the first time. It gives
 	// the tools to offer, and all that is wrong at present, each in a sentence.
 	Tools(ctx context.Context) (tools []Tool, problems []string)
+
+	// Notes gives what the model should know beside those tools, in at most one note for each server.
+	Notes() []session.ToolsNoted
+
+	// Secrets gives those that it has come by so far, which the log must mask.
+	Secrets() []string
 
 	// Close ends whatever was started.
 	Close() error

@@ -28,7 +28,7 @@ func (t *turn) check(j *job) error {
 				names = append(names, tl.Name)
 			}
 		}
-		return fmt.Errorf("unknown_tool: There is no tool named %.100q. The tools are: %s", j.Tool, strings.Join(names, ", "))
+		return fmt.Errorf("unknown_tool: There is no tool named %.100q. The tools are: %s", j.Tool, bounded(strings.Join(names, ", "), 4000))
 	}
 	if j.Malformed != "" {
 		return misfit(j.tool, "The call did not run, because its arguments are cut off or not a JSON object: "+bounded(j.Malformed, 400))

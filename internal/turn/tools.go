@@ -24,6 +24,7 @@ func (t *turn) Offer(ctx context.Context) ([]model.Tool, error) {
 	if t.Source != nil {
 		more, problems := t.Source.Tools(ctx)
 		tools = append(tools, more...)
+		t.log.Hold(t.Source.Secrets())
 		for _, problem := range problems {
 			if err := t.Record(session.Warned{Topic: "tools " + store.Hash([]byte(problem))[:8], Message: problem}); err != nil {
 				return nil, err
@@ -37,6 +38,10 @@ func (t *turn) Offer(ctx context.Context) ([]model.Tool, error) {
 		if !tl.Unlisted {
 			t.offered = append(t.offered, tl.Tool)
 		}
+	}
+	t.stockShelf()
+	if err := t.noteServers(); err != nil {
+		return nil, err
 	}
 	for _, h := range t.Hooks {
 		fits := func(tl tool.Tool) bool { return h.Matches(h.On, tl.Name) }

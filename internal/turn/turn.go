@@ -39,6 +39,7 @@ type turn struct {
 
 	tools   []tool.Tool // as last offered
 	offered []model.Tool
+	shelf   shelf
 	dialect dialect.Translator
 
 	changed   chan struct{}   // holds a token once the state has changed

@@ -12,7 +12,8 @@ type Veto struct {
 // tighten gives the stricter of the policy's verdict and the session's own.
 func (t *turn) tighten(v policy.Verdict, r policy.Request) policy.Verdict {
 	own := policy.Allow
-	if t.Veto.Judge != nil {
+	// A session that allows only the tools that it names must still be able to load them.
+	if t.Veto.Judge != nil && !t.isLoader(r.Tool) {
 		own = t.Veto.Judge(r)
 	}
 	switch {

@@ -50,9 +50,9 @@ func (g *guest) offer(server *mcp.Server, t model.Tool) {
 			_ = g.t.Record(session.Warned{Topic: "agent tool " + t.Name, Message: fmt.Sprintf("the agent goes without the tool %s: %v", t.Name, p)})
 		}
 	}()
-	schema := map[string]any{}
-	_ = json.Unmarshal(t.Schema, &schema) // without one, it takes any object
-	schema["type"] = "object"
+	schema := map[string]json.RawMessage{} // which keeps every digit of its numbers
+	_ = json.Unmarshal(t.Schema, &schema)  // without one, it takes any object
+	schema["type"] = json.RawMessage(`"object"`)
 	server.AddTool(&mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: schema}, g.callTool)
 }
 

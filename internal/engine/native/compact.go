@@ -18,12 +18,13 @@ import (
 // step gets the next reply, making room for it first if the window is nearly
 // full, and again if the provider says that it is.
 func (l *Loop) step(ctx context.Context, t engine.Turn) (_ session.StepFinished, err error) {
-	if l.tools, err = t.Offer(ctx); err != nil {
+	if _, err := t.Offer(ctx); err != nil {
 		return session.StepFinished{}, err
 	}
 	if err := l.connect(ctx, t); err != nil {
 		return session.StepFinished{}, err
 	}
+	l.tools = t.Shown(int(l.window(t.State())))
 	l.calibrate(t.State())
 	if err := l.fitDocuments(t); err != nil {
 		return session.StepFinished{}, err

@@ -28,7 +28,7 @@ func (a *app) mcpCommand() *cobra.Command {
 			for _, warning := range warnings {
 				fmt.Fprintln(os.Stderr, "warning:", display.Safe(warning))
 			}
-			if slices.ContainsFunc(servers, func(s client.Server) bool { return s.State == "failed" || s.State == "invalid" }) {
+			if slices.ContainsFunc(servers, client.Server.IsFaulty) {
 				err = exit(exitFailed)
 			}
 			if a.json {
@@ -42,24 +42,38 @@ func (a *app) mcpCommand() *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().StringVar(&dir, "dir", ".", "the workspace `PATH`")
+	cmd.PersistentFlags().StringVar(&dir, "dir", ".", "the workspace `PATH`")
+	cmd.AddCommand(a.mcpLoginCommand(&dir), a.mcpLogoutCommand(&dir))
 	return a.jsonFlag(cmd)
 }
 
-func printServer(s client.Server) {
-	state := s.State
+func printState(s client.Server) {
+	state := strings.ReplaceAll(s.State, "_", " ")
 	if s.Revision != "" {
 		state += ", revision " + s.Revision
+	}
+	if s.SignedIn {
+		state += ", signed in"
+	}
+	if len(s.Scopes) > 0 {
+		state += " for " + strings.Join(s.Scopes, " ")
 	}
 	fmt.Fprintln(&stdout, display.Safe(fmt.Sprintf("%s: %s (%s)", s.Name, state, s.Origin)))
 	for _, problem := range s.Problems {
 		fmt.Fprintln(&stdout, "  !", display.Safe(problem))
 	}
+}
+
+func printServer(s client.Server) {
+	printState(s)
 	for _, t := range s.Tools {
 		about, _, _ := strings.Cut(strings.TrimSpace(t.Description), "\n")
 		if t.ReadOnly {
 			about = "(read-only) " + about
 		}
 		fmt.Fprintf(&stdout, "  %s  %s\n", t.Name, display.Safe(fmt.Sprintf("%.80s", about)))
+	}
+	for _, name := range s.NeedTasks {
+		fmt.Fprintf(&stdout, "  (%.100q is left out: it runs only as a task)\n", name)
 	}
 }

@@ -22,6 +22,9 @@ func (a *app) locate(cmd *cobra.Command) error {
 		a.belay += " --server " + quote(a.server)
 	}
 	name := cmd.Name()
+	if cmd.HasParent() && cmd.Parent().Name() == "mcp" {
+		name = "mcp"
+	}
 	hosts := slices.Contains([]string{"serve", "migrate", "runner", "acp", "demo"}, name)
 	if hosts && !flag.Changed { // the variable is meant for their callers
 		a.server = ""

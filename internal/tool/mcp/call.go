@@ -7,11 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/internal/awake"
@@ -24,12 +24,42 @@ const (
 	maxRounds          = 10
 )
 
-// call runs a tool. One that fails is not sent again, since it may have had its effects.
+// call runs a tool. One that fails is not sent again, since it may have had its effects,
+// unless the server has refused it for a session that has expired.
 func (s *server) call(ctx context.Context, name string, input map[string]json.RawMessage, show func(model.Progress)) (tool.Result, error) {
-	conn := s.connection()
+	for isLastTry := false; ; isLastTry = true {
+		conn, loginBefore := s.acquire(), s.lastLogin()
+		result, refused, err := s.callOn(ctx, conn, &sdk.CallToolParams{Name: name, Arguments: input, Meta: sdk.Meta{}}, show)
+		expired := refused != nil && refused.expired
+		s.release(conn, expired)
+		if expired && !isLastTry {
+			continue
+		}
+		if refused != nil && refused.challenge != nil {
+			s.refusedCall(refused, loginBefore)
+		}
+		return s.masked(result, err)
+	}
+}
+
+// masked hides a token that was first had during the call, which the log does not know yet.
+func (s *server) masked(result tool.Result, err error) (tool.Result, error) {
+	if s.account == nil && s.def.HeadersHelper == "" {
+		return result, err
+	}
+	if result.Text = s.opts.Mask(result.Text); err == nil {
+		return result, nil
+	}
+	if text := s.opts.Mask(err.Error()); text != err.Error() {
+		err = errors.New(text)
+	}
+	return result, err
+}
+
+func (s *server) callOn(ctx context.Context, conn *connection, params *sdk.CallToolParams, show func(model.Progress)) (tool.Result, *refusal, error) {
 	session, err := conn.await(ctx)
 	if err != nil {
-		return tool.Result{}, cmp.Or(context.Cause(ctx), fmt.Errorf("the call was not sent: the MCP server %q %w", s.def.Name, err))
+		return tool.Result{}, nil, cmp.Or(context.Cause(ctx), fmt.Errorf("the call was not run: the MCP server %q %w", s.def.Name, err))
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -43,7 +73,6 @@ func (s *server) call(ctx context.Context, name string, input map[string]json.Ra
 	})
 	defer silence.Stop()
 
-	params := &sdk.CallToolParams{Name: name, Arguments: input, Meta: sdk.Meta{}}
 	token, unwatch := s.meter.watch(func(p *sdk.ProgressNotificationParams) {
 		if silence.Reset(timeout); show != nil {
 			show(model.Progress{Stage: fmt.Sprintf("%.120s", s.opts.Mask(progress(p)))})
@@ -51,37 +80,46 @@ func (s *server) call(ctx context.Context, name string, input map[string]json.Ra
 	})
 	defer unwatch()
 	params.SetProgressToken(token)
-	result, err := exchange(ctx, session, params)
+	answer, visits, err := exchange(ctx, session, params)
 	if err == nil {
 		s.worked()
-		return convert(result)
+		result, err := convert(answer, visits)
+		return result, nil, err
 	}
-	if _, answered := errors.AsType[*jsonrpc.Error](err); !answered {
+	refused := refusalIn(err)
+	certain, err := s.failure(err)
+	if !certain {
 		select { // if the connection is ending, its reason says more
 		case <-ctx.Done():
+			err = context.Cause(ctx)
 		case <-time.After(2 * farewell):
 		}
 	}
-	return tool.Result{}, cmp.Or(context.Cause(ctx), fmt.Errorf("the MCP server %q: %w", s.def.Name, err))
+	result, _ := convert(&sdk.CallToolResult{}, visits)
+	return result, refused, err
 }
 
-// exchange repeats a call for as long as the server asks it to. A call has no way to
-// a person, so it declines the server's questions, and the tool goes on without.
-func exchange(ctx context.Context, session *sdk.ClientSession, params *sdk.CallToolParams) (*sdk.CallToolResult, error) {
+// exchange repeats a call for as long as the server asks it to. A call has no way to a person,
+// so it declines the server's questions, and gives the pages that they were to open.
+func exchange(ctx context.Context, session *sdk.ClientSession, params *sdk.CallToolParams) (_ *sdk.CallToolResult, visits []visit, _ error) {
 	for range maxRounds {
 		result, err := session.CallTool(ctx, params)
 		if err != nil || !result.NeedsInput() {
-			return result, err
+			return result, visits, err
 		}
 		params.RequestState, params.InputResponses = result.RequestState, sdk.InputResponseMap{}
 		for key, request := range result.InputRequests {
-			if _, ok := request.(*sdk.ElicitParams); !ok {
-				return nil, errors.New("the tool needs sampling or roots, which belay does not offer")
+			question, ok := request.(*sdk.ElicitParams)
+			if !ok {
+				return nil, visits, errors.New("the tool needs sampling or roots, which belay does not offer")
+			}
+			if v := (visit{question.Message, question.URL}); v.URL != "" && !slices.Contains(visits, v) {
+				visits = append(visits, v)
 			}
 			params.InputResponses[key] = &sdk.ElicitResult{Action: "decline"}
 		}
 	}
-	return nil, fmt.Errorf("the tool still asked for input after %d rounds", maxRounds)
+	return nil, visits, fmt.Errorf("the tool still asked for input after %d rounds", maxRounds)
 }
 
 func progress(p *sdk.ProgressNotificationParams) string {

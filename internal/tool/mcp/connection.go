@@ -39,10 +39,16 @@ type connection struct {
 
 	ready   chan struct{} // session is set, and the tools are listed
 	session *sdk.ClientSession
+
+	loginBefore time.Time // the last sign-in when it began
+
+	// The server's lock guards these.
+	calls   int
+	expired bool
 }
 
 func newConnection(s *server) *connection {
-	c := &connection{server: s, printed: new(tail), changed: make(chan struct{}, 1), ready: make(chan struct{})}
+	c := &connection{server: s, printed: new(tail), changed: make(chan struct{}, 1), ready: make(chan struct{}), loginBefore: s.lastLogin()}
 	c.life, c.end = context.WithCancelCause(s.life)
 	return c
 }
@@ -78,29 +84,52 @@ func (c *connection) startTimeout() time.Duration {
 
 // run returns when the connection is over and its processes are gone.
 func (c *connection) run() {
-	deadline := time.Now().Add(c.startTimeout())
-	err := c.serve("", deadline)
-	if c.session == nil && c.life.Err() == nil && time.Now().Before(deadline) {
-		// Some older servers exit or hang up on a first request that is not "initialize".
-		c.printed.reset()
-		err = c.serve(handshakeRevision, deadline)
+	err := c.serveAnyWay()
+	refused := refusalIn(err)
+	if refused != nil {
+		err = refused // without the SDK's words around it
 	}
 	what := "has stopped"
 	if c.revision() == "" {
 		what = "did not start"
 	}
-	problem := fmt.Sprintf("%s: %.500s%s", what, c.server.opts.Mask(err.Error()), c.printed.quote(c.server.opts.Mask))
-	c.server.failed(problem)
+	printed := c.printed.quote(c.server.opts.Mask)
+	problem := fmt.Sprintf("%s: %.900s%s", what, c.server.opts.Mask(err.Error()), printed)
+	for _, name := range c.server.withheldIn(printed) {
+		problem += "; " + withheldAdvice(name)
+	}
+	c.server.failed(c, problem, refused)
 	c.end(errors.New(problem))
 }
 
+// serveAnyWay falls back on the ways of older servers.
+func (c *connection) serveAnyWay() error {
+	deadline, sse := time.Now().Add(c.startTimeout()), c.server.def.SSE
+	err := c.serve("", sse, deadline)
+	if c.session != nil || c.life.Err() != nil || !time.Now().Before(deadline) {
+		return err
+	}
+	switch refused := refusalIn(err); {
+	case refused == nil:
+		// Some older servers exit or hang up on a first request that is not "initialize".
+		c.printed.reset()
+		return c.serve(handshakeRevision, sse, deadline)
+	case refused.suggestsSSE() && !sse:
+		second := c.serve(handshakeRevision, true, deadline)
+		if c.session != nil || needsCredentials(second) {
+			return second
+		}
+	}
+	return err
+}
+
 // serve connects, keeps the list of tools up to date, and gives the reason that it stopped.
-func (c *connection) serve(revision string, deadline time.Time) (err error) {
+func (c *connection) serve(revision string, sse bool, deadline time.Time) (err error) {
 	ctx, cancel := context.WithCancelCause(c.life)
 	defer cancel(nil)
 	late := time.AfterFunc(time.Until(deadline), func() { cancel(fmt.Errorf("no answer within %s", c.startTimeout())) })
 	defer late.Stop()
-	t, err := c.dial(ctx)
+	t, err := c.dial(ctx, sse)
 	if err != nil {
 		return err
 	}
@@ -128,10 +157,10 @@ func (c *connection) serve(revision string, deadline time.Time) (err error) {
 	return c.follow(ctx)
 }
 
-func (c *connection) dial(ctx context.Context) (transport, error) {
+func (c *connection) dial(ctx context.Context, sse bool) (transport, error) {
 	def := c.server.def
 	if def.URL != "" {
-		return newRemote(def)
+		return newRemote(ctx, c.server, sse)
 	}
 	box, err := c.server.opts.Sandbox(def)
 	if err != nil {

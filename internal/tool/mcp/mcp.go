@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/mcpauth"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 )
@@ -24,9 +25,16 @@ type Options struct {
 
 	Lists string              // the folder for each server's last list of tools
 	Mask  func(string) string // hides secrets in what servers print
+
+	Logins mcpauth.Store // empty if no server may sign in
+
+	// Hold is told of the secrets that sign-ins and helpers bring, which Mask must hide from then on.
+	Hold func(secrets ...string)
+
+	Withheld []string // the person's variables that servers do not get
 }
 
-// Source is a [tool.Source] of several servers.
+// Source gives the tools of several servers.
 type Source struct {
 	servers []*server
 	end     context.CancelFunc
@@ -66,6 +74,13 @@ type Status struct {
 	Revision string // of the protocol; empty unless it is connected
 	Tools    []tool.Tool
 	Problems []string // each continues a sentence that begins with the server
+
+	Instructions string
+	NeedTasks    []string // the tools that are left out because they run only as tasks
+
+	NeedsLogin bool
+	SignedIn   bool // only [Source.Check] sets it, and the scopes
+	Scopes     []string
 }
 
 // Check waits until every server has connected or failed.
@@ -76,6 +91,9 @@ func (src *Source) Check(ctx context.Context) []Status {
 		checks.Go(func() {
 			_, _ = s.connection().await(ctx) // the status has the error
 			statuses[i] = s.status()
+			if s.account != nil {
+				statuses[i].Scopes, statuses[i].SignedIn = s.account.SignedIn()
+			}
 		})
 	}
 	checks.Wait()

@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/tool"
@@ -28,11 +27,24 @@ const (
 	maxSchema      = 128 << 10
 )
 
+// offering is what belay makes of a listing.
+type offering struct {
+	tools        []tool.Tool
+	instructions string
+	problems     []string
+	needTasks    []string // the tools that are left out for that reason, which is nobody's mistake
+}
+
 // offer makes tools of those in a list that the config chooses, and says why any cannot be offered.
-func (s *server) offer(list []*sdk.Tool) (tools []tool.Tool, dropped []string) {
+func (s *server) offer(list listing) offering {
+	o := offering{instructions: strings.TrimSpace(s.opts.Mask(list.Instructions)), problems: s.unmatched(list.Tools)}
 	taken := map[string]bool{}
-	for _, t := range list {
-		if t == nil || s.def.Include != nil && !matches(s.def.Include, t.Name) || matches(s.def.Exclude, t.Name) {
+	for _, t := range list.Tools {
+		isIncluded := s.def.Include == nil || matches(s.def.Include, t.Name)
+		if !isIncluded || matches(s.def.Exclude, t.Name) {
+			continue
+		} else if t.needsTasks() {
+			o.needTasks = append(o.needTasks, t.Name)
 			continue
 		}
 		offered, err := s.adapt(t)
@@ -40,12 +52,12 @@ func (s *server) offer(list []*sdk.Tool) (tools []tool.Tool, dropped []string) {
 			err = errors.New("another has its name")
 		}
 		if err != nil {
-			dropped = append(dropped, fmt.Sprintf("has a tool %.100q that is left out: %v", t.Name, err))
+			o.problems = append(o.problems, fmt.Sprintf("has a tool %.100q that is left out: %v", t.Name, err))
 			continue
 		}
-		tools, taken[offered.Name] = append(tools, offered), true
+		o.tools, taken[offered.Name] = append(o.tools, offered), true
 	}
-	return tools, dropped
+	return o
 }
 
 func matches(patterns []string, name string) bool {
@@ -56,12 +68,11 @@ func matches(patterns []string, name string) bool {
 	})
 }
 
-func (s *server) adapt(t *sdk.Tool) (tool.Tool, error) {
-	schema, err := json.Marshal(t.InputSchema)
-	if err != nil {
-		return tool.Tool{}, err
-	} else if t.InputSchema == nil {
-		schema = []byte(`{"type":"object"}`)
+func (s *server) adapt(t listedTool) (tool.Tool, error) {
+	// Its keys are put in order, since some servers give them in another at each start.
+	schema := []byte(`{"type":"object"}`)
+	if decoded, _ := decodeExact(t.InputSchema); decoded != nil {
+		schema = encodePlain(decoded)
 	}
 	schema = []byte(s.opts.Mask(string(schema)))
 	args, err := readArguments(schema)
@@ -80,6 +91,7 @@ func (s *server) adapt(t *sdk.Tool) (tool.Tool, error) {
 		},
 		ReadOnly:  s.def.TrustReadOnly && t.Annotations != nil && t.Annotations.ReadOnlyHint,
 		Unchecked: !checkable(schema),
+		OnDemand:  !s.def.AlwaysLoad,
 		Prepare: tool.Typed(func(input map[string]json.RawMessage) (tool.Action, error) {
 			maps.DeleteFunc(input, args.omitted)
 			for alias, name := range originals {
@@ -96,12 +108,16 @@ func (s *server) adapt(t *sdk.Tool) (tool.Tool, error) {
 }
 
 // toolName depends on nothing but the two names, so it stays as other tools come and go.
-// The server's part never holds "__", so a rule for one server cannot match another's tools.
 func toolName(server, name string) string {
+	prefix := toolPrefix(server)
+	return prefix + fit(name, provider.ToolName(name), maxName-len(prefix))
+}
+
+// toolPrefix never has "__" in the server's part, so a rule for one server cannot match another's tools.
+func toolPrefix(server string) string {
 	plain := provider.ToolName(server)
 	plain = strings.Join(strings.FieldsFunc(plain, func(r rune) bool { return r == '_' }), "_")
-	prefix := "mcp__" + fit(server, cmp.Or(plain, "unnamed"), maxServerName) + "__"
-	return prefix + fit(name, provider.ToolName(name), maxName-len(prefix))
+	return "mcp__" + fit(server, cmp.Or(plain, "unnamed"), maxServerName) + "__"
 }
 
 // fit marks a name that had to be changed or cut with a hash of the original.
@@ -149,8 +165,9 @@ func (a *arguments) portable(schema []byte) (_ []byte, originals map[string]stri
 			}
 		}
 	}
-	var top map[string]any
-	if len(originals) == 0 || json.Unmarshal(schema, &top) != nil {
+	decoded, _ := decodeExact(schema)
+	top, isObject := decoded.(map[string]any)
+	if len(originals) == 0 || !isObject {
 		return schema, nil, nil
 	}
 	if top["properties"] = a.Properties; a.Required != nil {

@@ -2,10 +2,8 @@ package mcp
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -20,17 +18,16 @@ import (
 const maxImages = 8 // of one result
 
 // convert puts a result into text and images. What a model cannot take is named in its place.
-func convert(from *sdk.CallToolResult) (tool.Result, error) {
+func convert(from *sdk.CallToolResult, visits []visit) (tool.Result, error) {
 	var r result
 	for _, content := range from.Content {
 		r.add(content)
 	}
-	if from.StructuredContent != nil && !r.says(from.StructuredContent) {
-		data, err := json.Marshal(from.StructuredContent)
-		if err != nil {
-			return tool.Result{}, err
-		}
-		r.parts = append(r.parts, string(data))
+	if structured, _ := decodeExact(keptExact(from.Meta)); structured != nil && !says(r.parts, structured) {
+		r.parts = append(r.parts, string(encodePlain(structured)))
+	}
+	for _, v := range visits {
+		r.note("%s", v)
 	}
 	text := strings.Join(r.parts, "\n")
 	if from.IsError {
@@ -89,19 +86,4 @@ func (r *result) addImage(data []byte) {
 	} else {
 		r.images = append(r.images, p.Image)
 	}
-}
-
-// says reports whether the text holds the structured content already, as
-// JSON or as the value of its one field. Most servers send both.
-func (r *result) says(structured any) bool {
-	fields, _ := structured.(map[string]any)
-	return slices.ContainsFunc(r.parts, func(part string) bool {
-		for _, value := range fields {
-			if text, ok := value.(string); ok && len(fields) == 1 && text == part {
-				return true
-			}
-		}
-		var parsed any
-		return json.Unmarshal([]byte(part), &parsed) == nil && reflect.DeepEqual(parsed, structured)
-	})
 }

@@ -2,14 +2,13 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/mcpauth"
 )
 
 const (
@@ -22,41 +21,57 @@ const slow = "is slow to start, so its tools are left out until it has"
 
 // server is what outlasts a connection: the tools, and the record of failures.
 type server struct {
-	def     config.Server
-	opts    Options
-	life    context.Context
-	running sync.WaitGroup
-	meter   meter
+	def           config.Server
+	opts          Options
+	life          context.Context
+	running       sync.WaitGroup
+	meter         meter
+	account       *mcpauth.Account // nil if it may not sign in
+	misconfigured []string         // what its config asks for, and does not get
 
-	mu       sync.Mutex
-	conn     *connection // the latest; nil before the first
-	tools    []tool.Tool
-	dropped  []string // why tools are not offered
-	problem  string   // what is wrong with the server itself
-	wasSlow  bool     // it gave an earlier process no tools in time
-	failures int      // since a call last worked
+	mu   sync.Mutex
+	conn *connection // the latest; nil before the first
+	offering
+	problem  string // what is wrong with the server itself
+	wasSlow  bool   // it gave an earlier process no tools in time
+	failures int    // since a call last worked
 	retryAt  time.Time
+
+	denied      *refusal  // of its credentials, until it next takes them
+	deniedLogin time.Time // the sign-in that it refused
 
 	awaited   chan struct{} // not nil while a list is worth a step's wait; closed when it comes
 	waitUntil time.Time
 }
 
 func newServer(life context.Context, def config.Server, opts Options) *server {
-	return &server{def: def, opts: opts, life: life}
+	s := &server{def: def, opts: opts, life: life}
+	s.misconfigured = s.mistakes()
+	if !def.Personal {
+		s.def.HeadersHelper = ""
+	} else if def.URL != "" && !def.OAuth.Off && opts.Logins != "" {
+		s.account = opts.Logins.Account(def, opts.Hold)
+	}
+	return s
 }
 
 // connection gives the latest one, after beginning another if that has ended and its back-off is over.
 func (s *server) connection() *connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.connectionLocked()
+}
+
+func (s *server) connectionLocked() *connection {
+	s.noticeLogin()
 	if s.conn == nil {
 		if list, ok := s.loadList(); ok {
-			s.tools, s.dropped = s.offer(list)
-			s.wasSlow = len(list) == 0
+			s.offering = s.offer(list)
+			s.wasSlow = len(list.Tools) == 0
 		} else {
 			s.awaited, s.waitUntil = make(chan struct{}), time.Now().Add(firstListWait)
 		}
-	} else if s.conn.life.Err() == nil || s.retryAt.IsZero() || time.Now().Before(s.retryAt) {
+	} else if !s.conn.expired && !s.isRetryDue() {
 		return s.conn
 	}
 	s.conn, s.retryAt = newConnection(s), time.Time{}
@@ -64,6 +79,30 @@ func (s *server) connection() *connection {
 		s.running.Go(s.conn.run)
 	}
 	return s.conn
+}
+
+func (s *server) isRetryDue() bool {
+	return s.conn.life.Err() != nil && !s.retryAt.IsZero() && !time.Now().Before(s.retryAt)
+}
+
+// acquire gives the connection for a call, which must release it.
+func (s *server) acquire() *connection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	conn := s.connectionLocked()
+	conn.calls++
+	return conn
+}
+
+// release ends a connection whose session has expired only after its last call, so that each hears the refusal and is tried again.
+func (s *server) release(conn *connection, expired bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	conn.calls--
+	conn.expired = conn.expired || expired
+	if conn.expired && conn.calls == 0 {
+		conn.end(errors.New("has let its session expire"))
+	}
 }
 
 // expectList makes the next step wait a moment for a list that is on its way.
@@ -91,19 +130,19 @@ func (s *server) awaitList(ctx context.Context) {
 		if s.awaited == awaited && s.problem == "" && s.conn.revision() == "" {
 			s.problem = slow + s.conn.printed.quote(s.opts.Mask)
 			if s.tools == nil {
-				s.saveList([]*sdk.Tool{}) // so that no later turn waits for it
+				s.saveList(listing{}) // so that no later turn waits for it
 			}
 		}
 	}
 }
 
 // listed takes a server's list. It is saved first, so that a later process knows every tool that was offered.
-func (s *server) listed(list []*sdk.Tool) {
+func (s *server) listed(list listing) {
 	s.saveList(list)
-	tools, dropped := s.offer(list)
+	offered := s.offer(list)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.tools, s.dropped = tools, dropped
+	s.offering, s.denied = offered, nil
 	s.settle("")
 }
 
@@ -115,9 +154,13 @@ func (s *server) troubled(problem string) {
 }
 
 // failed records the end of a connection. The first retry is at once.
-func (s *server) failed(problem string) {
+func (s *server) failed(conn *connection, problem string, refused *refusal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if conn.expired { // another takes its place
+		return
+	}
+	s.noteRefusal(refused, conn.loginBefore)
 	s.retryAt = time.Now().Add(min(maxBackOff, time.Second<<min(s.failures, 6)-time.Second))
 	s.failures++
 	s.settle(problem)
@@ -127,6 +170,17 @@ func (s *server) worked() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failures = 0
+	if s.denied != nil {
+		s.denied, s.problem = nil, ""
+	}
+}
+
+// refusedCall has the person told too, since only they can mend its credentials.
+func (s *server) refusedCall(refused *refusal, loginBefore time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noteRefusal(refused, loginBefore)
+	s.problem = s.opts.Mask("refused a call: " + refused.Error())
 }
 
 // settle ends the wait for a list. The caller holds the lock.
@@ -141,7 +195,10 @@ func (s *server) settle(problem string) {
 func (s *server) status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := Status{Name: s.def.Name, Revision: s.conn.revision(), Tools: s.tools, Problems: slices.Clone(s.dropped)}
+	status := Status{
+		Name: s.def.Name, Revision: s.conn.revision(), Tools: s.tools, Instructions: s.instructions, NeedTasks: s.needTasks,
+		NeedsLogin: s.denied != nil && s.denied.needsLogin, Problems: slices.Concat(s.misconfigured, s.problems),
+	}
 	if s.problem != "" {
 		status.Problems = append(status.Problems, s.problem)
 	} else if s.wasSlow && status.Revision == "" {

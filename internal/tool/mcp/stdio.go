@@ -147,6 +147,7 @@ func (l *lines) deliver(line []byte) {
 		_, _ = l.noise.Write(line)
 		return
 	}
+	keepExact(message)
 	select {
 	case l.command.messages <- message:
 	case <-l.command.open.Done():

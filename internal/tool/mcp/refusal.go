@@ -1,0 +1,115 @@
+package mcp
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/belay/belay/internal/mcpauth"
+	"github.com/belay/belay/internal/sandbox"
+)
+
+// refusal is an HTTP answer that says that a request was not carried out.
+type refusal struct {
+	status int
+	advice string
+
+	expired    bool               // the server no longer knows the session
+	challenge  *mcpauth.Challenge // set if it is about credentials
+	needsLogin bool
+}
+
+func (r *refusal) Error() string {
+	return strings.TrimSuffix(fmt.Sprintf("it answered %d %s: %s", r.status, http.StatusText(r.status), r.advice), ": ")
+}
+
+// refusalIn gives nil if there is none.
+func refusalIn(err error) *refusal {
+	r, _ := errors.AsType[*refusal](err)
+	return r
+}
+
+func needsCredentials(err error) bool {
+	refused := refusalIn(err)
+	return refused != nil && refused.challenge != nil
+}
+
+// suggestsSSE reports the answers that a server with the older transport gives to the newer's first request.
+func (r *refusal) suggestsSSE() bool {
+	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, r.status)
+}
+
+// refusal gives nil for an answer that the SDK should see, as an error of the protocol's own is.
+func (r *remote) refusal(req *http.Request, resp *http.Response, body []byte) *refusal {
+	if resp.StatusCode/100 != 4 {
+		return nil
+	}
+	refused := &refusal{status: resp.StatusCode}
+	if challenge, ok := mcpauth.ChallengeOf(resp); ok {
+		refused.challenge = &challenge
+		refused.advice, refused.needsLogin = r.advise(challenge)
+		return refused
+	}
+	// The protocol says 404, but servers that follow the TypeScript SDK's examples say 400.
+	hasSession := req.Header.Get("Mcp-Session-Id") != "" || r.sse && req.Method == http.MethodPost
+	blamesSession := resp.StatusCode == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
+	if refused.expired = hasSession && (resp.StatusCode == http.StatusNotFound || blamesSession); refused.expired {
+		refused.advice = "it does not know the session"
+		return refused
+	}
+	message, _ := jsonrpc.DecodeMessage(body) // most such bodies are none
+	if response, ok := message.(*jsonrpc.Response); ok && response.Error != nil {
+		return nil
+	}
+	if isPage := bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")); !isPage && len(body) > 0 {
+		refused.advice = fmt.Sprintf("%.200q", strings.TrimSpace(r.server.opts.Mask(string(body))))
+	}
+	if wait := resp.Header.Get("Retry-After"); wait != "" {
+		refused.advice = strings.TrimSpace(fmt.Sprintf("%s (Retry-After: %.40s)", refused.advice, wait))
+	}
+	return refused
+}
+
+// advise says what would get a request past a challenge.
+func (r *remote) advise(c mcpauth.Challenge) (advice string, needsLogin bool) {
+	def := r.server.def
+	if c.LacksScope && len(c.Scopes) > 0 {
+		advice = fmt.Sprintf("it needs the scope %.150q; ", strings.Join(c.Scopes, " "))
+	} else if c.LacksScope {
+		advice = "it needs a scope that it does not name; "
+	}
+	switch {
+	case r.headers.current().Get("Authorization") != "":
+		return advice + "it does not take the token in its headers for this", false
+	case !def.Personal:
+		return advice + `give it a token in "headers", as only a server in mcp.json or a trusted .mcp.json can sign in`, false
+	case !r.signsIn():
+		return advice + `give it a token in "headers", as its OAuth is off`, false
+	case def.OAuth.Unattended():
+		return advice + "it does not take the token that its credentials get", false
+	case c.LacksScope && len(def.OAuth.Scopes) > 0:
+		advice += `once that is among its "scopes", `
+	}
+	return advice + r.server.loginAdvice(), true
+}
+
+func (s *server) renewalRefusal(failed *mcpauth.RenewalError) *refusal {
+	refused := &refusal{status: http.StatusUnauthorized, advice: fmt.Sprintf("%.250s", strings.Join(strings.Fields(s.opts.Mask(failed.Error())), " "))}
+	if !s.def.OAuth.Unattended() {
+		refused.advice += "; if that goes on, " + s.loginAdvice()
+	}
+	return refused
+}
+
+func (s *server) loginAdvice() string {
+	name := s.def.Name
+	if isPlain := name != "" && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789_.-") == ""; !isPlain {
+		name = sandbox.Words(name)
+	}
+	return fmt.Sprintf("a person must sign in, by running `belay mcp login %s` in a terminal", name)
+}
