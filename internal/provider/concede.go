@@ -13,7 +13,7 @@ var (
 	levelWords = []string{
 		"reasoning_effort", "reasoning.effort", "reasoningeffort", "reasoning effort", "output_config", "effort parameter",
 		"reasoning is mandatory", "reasoning is required", "reasoning cannot be disabled", "support reasoning",
-		"support thinking", "thinking is not supported", "thinking cannot be disabled", "thinking.type", "thinking mode",
+		"support thinking", "thinking is not supported", "thinking cannot be disabled", "thinking.type", "thinking mode", "invalid thinking",
 		"thinking level", "thinking_level", "thinking budget", "thinking_budget", "thinking_config", "unsupported value: 'none'",
 	}
 	idWords = []string{"tool_call_id", "tool call id", "call_id", "tool_use.id", "`tool_use` ids", "tooluseid", "].id"}

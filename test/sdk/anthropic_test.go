@@ -83,6 +83,7 @@ func anthropicAnswer(message sdk.Message) sdk.MessageParam {
 				Content: []sdk.ToolResultBlockParamContentUnion{
 					{OfText: &sdk.TextBlockParam{Text: readOutput}},
 					{OfImage: sdk.NewImageBlockBase64("image/jpeg", encoded(resultImage)).OfImage},
+					{OfDocument: sdk.NewDocumentBlock(sdk.Base64PDFSourceParam{Data: encoded(resultPDF)}).OfDocument},
 				},
 			}})
 		default:

@@ -93,8 +93,13 @@ func chatAnswer(message sdk.ChatCompletionMessage) []sdk.ChatCompletionMessagePa
 			continue
 		}
 		results = append(results, sdk.ToolMessage(readOutput, call.ID))
-		after = append(after, sdk.AssistantMessage("Understood."),
-			chatImage("Images from the result of read call "+call.ID+":", "data:image/jpeg;base64,"+encoded(resultImage)))
+		attached := chatImage("Images from the result of read call "+call.ID+":", "data:image/jpeg;base64,"+encoded(resultImage))
+		attached.OfUser.Content.OfArrayOfContentParts = append(attached.OfUser.Content.OfArrayOfContentParts,
+			sdk.TextContentPart("The PDF from the result of read call "+call.ID+":"),
+			sdk.FileContentPart(sdk.ChatCompletionContentPartFileFileParam{
+				Filename: sdk.String("document.pdf"), FileData: sdk.String("data:application/pdf;base64," + encoded(resultPDF)),
+			}))
+		after = append(after, sdk.AssistantMessage("Understood."), attached)
 	}
 	if results == nil {
 		return append(results, sdk.UserMessage(followUp))

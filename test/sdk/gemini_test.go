@@ -104,9 +104,13 @@ func geminiAnswer(said *genai.Content, old bool) []*genai.Content {
 		case call.Name != readTool:
 			result.Response = object{"error": failure}
 		case old:
-			after = append(after, fromUser(genai.NewPartFromText("Images from the result of read:"), genai.NewPartFromBytes([]byte(resultImage), "image/jpeg")))
+			after = append(after, fromUser(genai.NewPartFromText("Files from the result of read:"),
+				genai.NewPartFromBytes([]byte(resultImage), "image/jpeg"), genai.NewPartFromBytes([]byte(resultPDF), "application/pdf")))
 		default:
-			result.Parts = []*genai.FunctionResponsePart{genai.NewFunctionResponsePartFromBytes([]byte(resultImage), "image/jpeg")}
+			result.Parts = []*genai.FunctionResponsePart{
+				genai.NewFunctionResponsePartFromBytes([]byte(resultImage), "image/jpeg"),
+				genai.NewFunctionResponsePartFromBytes([]byte(resultPDF), "application/pdf"),
+			}
 		}
 		results = append(results, &genai.Part{FunctionResponse: result})
 	}

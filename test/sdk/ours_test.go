@@ -56,5 +56,9 @@ func run(call model.Part) model.Result {
 	if call.Tool != readTool {
 		return model.Result{Call: call.Call, Tool: call.Tool, Output: failure, Failed: true}
 	}
-	return model.Result{Call: call.Call, Tool: call.Tool, Output: readOutput, Images: []model.Image{{MediaType: "image/jpeg", Data: []byte(resultImage)}}}
+	return model.Result{
+		Call: call.Call, Tool: call.Tool, Output: readOutput,
+		Images:    []model.Image{{MediaType: "image/jpeg", Data: []byte(resultImage)}},
+		Documents: []model.Document{{Image: model.Image{MediaType: "application/pdf", Data: []byte(resultPDF)}}},
+	}
 }

@@ -105,6 +105,9 @@ func itemResult(call responses.ResponseFunctionToolCall) item {
 			{OfInputImage: &responses.ResponseInputImageContentParam{
 				ImageURL: sdk.String("data:image/jpeg;base64," + encoded(resultImage)), Detail: responses.ResponseInputImageContentDetailAuto,
 			}},
+			{OfInputFile: &responses.ResponseInputFileContentParam{
+				Filename: sdk.String("document.pdf"), FileData: sdk.String("data:application/pdf;base64," + encoded(resultPDF)),
+			}},
 		})
 	}
 	result.OfFunctionCallOutput.CallID = sdk.String(call.CallID)

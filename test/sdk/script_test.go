@@ -16,12 +16,13 @@ const (
 	followUp  = "Go on."
 	maxOutput = 20_000
 
-	// A call of readTool gives readOutput and resultImage. Any other fails.
+	// A call of readTool gives readOutput, resultImage and resultPDF. Any other fails.
 	readTool    = "read"
 	readOutput  = "a picture,\n\"quoted\""
 	failure     = "no such folder"
 	promptImage = "\x89PNG\xfb\xff"
 	resultImage = "\xff\xd8JPEG\xfe"
+	resultPDF   = "%PDF-1.7\xfe"
 )
 
 var tools = []model.Tool{

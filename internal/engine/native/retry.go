@@ -93,7 +93,7 @@ func (l *Loop) try(ctx context.Context, t engine.Turn, request func(session.Stat
 		step.Usage, _ = l.complete(a, step.Usage)
 	}
 	if l.OnResponse != nil {
-		l.OnResponse(ctx, a.req, step, err)
+		l.OnResponse(ctx, a.req, step, withoutBill(err))
 	}
 	return step, a, err
 }

@@ -62,3 +62,11 @@ func (l *Loop) guessPrompt(a attempt) (input, cached int64) {
 }
 
 func promptTokens(u model.Usage) int64 { return u.Input + u.CacheRead + u.CacheWrite }
+
+// withoutBill gives a program the error itself, whose type it may know.
+func withoutBill(err error) error {
+	if billed, ok := errors.AsType[*provider.Billed](err); ok {
+		return billed.Err
+	}
+	return err
+}

@@ -11,14 +11,15 @@ import (
 // dialect is what one family of servers demands and others would refuse. It
 // depends only on the config and the server, so that a history always encodes the same way.
 type dialect struct {
-	shortIDs      bool // Mistral: a call ID is exactly 9 letters and digits
-	needReasoning bool // DeepSeek and Kimi: every assistant message has reasoning
-	needSignature bool // Gemini: the first call of a step has a thought signature
-	completionCap bool // OpenAI: reasoning models refuse max_tokens, and other servers know nothing else
-	namedIDs      bool // Kimi: a call ID holds the name of its tool
-	openRouter    bool // the effort goes in a reasoning object, and a session is kept at one provider by its ID
-	markCache     bool // Claude through OpenRouter: nothing is cached unless that is asked for
-	noDocuments   bool // Ollama and llama-server take no PDFs
+	shortIDs       bool // Mistral: a call ID is exactly 9 letters and digits
+	needReasoning  bool // DeepSeek and Kimi: every assistant message has reasoning
+	needSignature  bool // Gemini: the first call of a step has a thought signature
+	completionCap  bool // OpenAI: reasoning models refuse max_tokens, and other servers know nothing else
+	namedIDs       bool // Kimi: a call ID holds the name of its tool
+	openRouter     bool // the effort goes in a reasoning object, and a session is kept at one provider by its ID
+	markCache      bool // Claude through OpenRouter: nothing is cached unless that is asked for
+	thinkingSwitch bool // DeepSeek, Z.ai and Moonshot: reasoning is turned off by a field of their own
+	noDocuments    bool // Ollama and llama-server take no PDFs
 
 	// These are learned from a refusal.
 	noReasoning bool // reasoning may not be sent back
@@ -38,14 +39,15 @@ func dialectOf(cfg provider.Config) dialect {
 	}
 	openRouter := strings.HasPrefix(cfg.Name, "openrouter/") || onHost(cfg.BaseURL, "openrouter.ai")
 	return dialect{
-		shortIDs:      is("mistral", "ministral", "magistral", "devstral", "codestral", "mixtral", "pixtral"),
-		needReasoning: is("deepseek", "kimi", "moonshot") && !is("groq.com"), // Groq refuses unknown fields
-		needSignature: is("gemini", "generativelanguage.googleapis.com"),
-		completionCap: is(" api.openai.com") || openAIReasoner(family(cfg.ID)),
-		namedIDs:      is("kimi", "moonshot"),
-		openRouter:    openRouter,
-		markCache:     openRouter && is("anthropic/", "claude"),
-		noDocuments:   strings.HasPrefix(cfg.Name, "ollama/"),
+		shortIDs:       is("mistral", "ministral", "magistral", "devstral", "codestral", "mixtral", "pixtral"),
+		needReasoning:  is("deepseek", "kimi", "moonshot") && !is("groq.com"), // Groq refuses unknown fields
+		needSignature:  is("gemini", "generativelanguage.googleapis.com"),
+		completionCap:  is(" api.openai.com") || openAIReasoner(family(cfg.ID)),
+		namedIDs:       is("kimi", "moonshot"),
+		openRouter:     openRouter,
+		markCache:      openRouter && is("anthropic/", "claude"),
+		thinkingSwitch: onHost(cfg.BaseURL, "deepseek.com", "z.ai", "bigmodel.cn", "moonshot.ai", "moonshot.cn"),
+		noDocuments:    strings.HasPrefix(cfg.Name, "ollama/"),
 	}
 }
 

@@ -84,9 +84,12 @@ func (e *encoder) encodeHead(req *model.Request) ([]byte, error) {
 	} else {
 		wire.MaxTokens = req.MaxOutput
 	}
-	if e.dialect.openRouter {
+	switch {
+	case e.dialect.openRouter:
 		wire.Reasoning.Effort = effort(e.id, req.Thinking)
-	} else {
+	case e.dialect.thinkingSwitch && req.Thinking == model.ThinkingOff:
+		wire.Thinking = jsontext.Value(`{"type":"disabled"}`)
+	default:
 		wire.Effort = effort(e.id, req.Thinking)
 	}
 	for _, t := range req.Tools {

@@ -47,3 +47,11 @@ func TestSettingsFollowTheHost(t *testing.T) {
 		}
 	}
 }
+
+func TestThinkingIsTurnedOffInTheHostsOwnWay(t *testing.T) {
+	e := encoder{dialect: dialectOf(provider.Config{ID: "glm-5", BaseURL: "https://api.z.ai/api/paas/v4"})}
+	body, err := e.encode(&model.Request{Thinking: model.ThinkingOff})
+	if err != nil || !bytes.Contains(body[0], []byte(`"thinking":{"type":"disabled"}`)) || bytes.Contains(body[0], []byte("effort")) {
+		t.Errorf("got %s, %v", body, err)
+	}
+}

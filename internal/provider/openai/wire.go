@@ -17,6 +17,7 @@ type (
 		Effort        string         `json:"reasoning_effort,omitempty"`
 		Reasoning     reasoning      `json:"reasoning,omitzero"`     // OpenRouter
 		Cache         jsontext.Value `json:"cache_control,omitzero"` // likewise
+		Thinking      jsontext.Value `json:"thinking,omitzero"`
 		Tools         []tool         `json:"tools,omitempty"`
 		Messages      []message      `json:"messages"` // last, so that the history can be appended
 	}

@@ -69,6 +69,9 @@ func (in readInput) readFile(ctx context.Context, call tool.Call, f io.Reader, s
 	if picture.Is(head) {
 		return readImage(in.Path, raw, size)
 	}
+	if isPDF(in.Path, head) {
+		return readPDF(in.Path, raw, size)
+	}
 	limit := int64(sizeLimit(call.Path))
 	if size > limit {
 		return in.readLarge(call, raw, size)
