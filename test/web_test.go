@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,6 +23,11 @@ func (w *world) withWeb() (requests *output) {
 			return
 		}
 		fmt.Fprintf(rw, "<html><h1>Page of %s</h1>", req.Host)
+		if req.URL.Path == "/long" {
+			for i := range 20000 {
+				fmt.Fprintf(rw, "<p>Paragraph %d.", i)
+			}
+		}
 	}))
 	w.Cleanup(proxy.Close)
 	w.env["HTTP_PROXY"] = proxy.URL
@@ -113,4 +119,21 @@ func TestAnEditorShowsAFetch(t *testing.T) {
 	e.ends(e.send("go"), "end_turn")
 	w.has(e.shown(), "tool_call: pending fetch web_fetch http://a.invalid/x\n", "update: completed")
 	e.quit()
+}
+
+func TestALongPageIsKeptWhole(t *testing.T) {
+	w := scriptedWorld(t, func(r modeltest.Request) reply {
+		switch r.N {
+		case 0:
+			return calls(fetch("http://a.invalid/long"))
+		case 1:
+			kept := regexp.MustCompile(` /[\w./-]+\w`).FindString(r.Messages[len(r.Messages)-1].Content)
+			return calls(use("grep", args{"pattern": `Paragraph 10000\.`, "path": strings.TrimSpace(kept)}))
+		}
+		return say("done")
+	})
+	w.withWeb()
+	w.configure(`allow = ["network"]`)
+	w.belay(0, run("auto", "go")...)
+	w.has(w.seen(), "Paragraph 0.", "Paragraph 19999.", "Paragraph 10000.")
 }

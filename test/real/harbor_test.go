@@ -211,9 +211,9 @@ func TestHarborRunsATaskInTheRootFolderAndHearsOfAFailure(t *testing.T) {
 }
 
 func TestHarborHearsWhyBelayDidNotStart(t *testing.T) {
-	trial := harborTask{instruction: "Go.", files: map[string]string{"belay.toml": "modle = 1\n"}, check: "false"}.run(t)
+	trial := harborTask{instruction: "Go.", files: map[string]string{"belay.toml": "no_such_key = 1\n"}, check: "false"}.run(t)
 	trial.want(t, 0, "NonZeroAgentExitCodeError")
-	if !strings.Contains(trial.Exception.Message, "modle") {
+	if !strings.Contains(trial.Exception.Message, "no_such_key") {
 		t.Error(trial.Exception.Message)
 	}
 }

@@ -2,8 +2,8 @@ package web
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
+	"compress/zlib"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/belay/belay/internal/picture"
 	"github.com/belay/belay/internal/tool"
@@ -97,27 +99,33 @@ func readBody(target *url.URL, answer *http.Response) (tool.Result, error) {
 	}
 	text, note := kind.decode(data)
 	if kind.isHTML() && !isJSON(text) {
-		text, err = markdown(text, target, kind.media == xhtml)
+		text, err = markdown(text, target)
 	}
 	return tool.Result{Text: note + text}, err
 }
 
 // unpack gives the body without its compression. It fails with [errTooLarge] once either form passes the limit.
+// Only gzip is asked for, but some servers send what they have.
 func unpack(answer *http.Response) (io.Reader, error) {
-	sent := &bounded{source: answer.Body}
+	sent := bufio.NewReader(&bounded{source: answer.Body})
+	if _, err := sent.Peek(1); errors.Is(err, io.EOF) {
+		return sent, nil
+	}
+	var unpacked io.Reader
+	var err error
 	switch encoding := strings.ToLower(answer.Header.Get("Content-Encoding")); encoding {
 	case "gzip", "x-gzip":
-		unpacked, err := gzip.NewReader(sent)
-		if errors.Is(err, io.EOF) {
-			return bytes.NewReader(nil), nil
-		} else if err != nil {
-			return nil, err
-		}
-		return &bounded{source: unpacked}, nil
-	case "br", "zstd", "deflate", "compress":
-		return nil, fmt.Errorf("it is compressed with %s, which was not asked for; %s", encoding, downloadHint)
+		unpacked, err = gzip.NewReader(sent)
+	case "deflate":
+		unpacked, err = zlib.NewReader(sent)
+	case "zstd":
+		unpacked, err = zstd.NewReader(sent, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBody))
+	case "br", "compress":
+		err = fmt.Errorf("it is compressed with %s, which was not asked for; %s", encoding, downloadHint)
+	default: // Some servers put a charset, or "none", in that header.
+		unpacked = sent
 	}
-	return sent, nil // Some servers put a charset, or "none", in that header.
+	return &bounded{source: unpacked}, err
 }
 
 // bounded is a reader that fails past [maxBody].

@@ -15,12 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-const (
-	xhtml = "application/xhtml+xml"
-
-	// maxDeclaration is how far into a page its charset is looked for. Many pages have it later than the standard's 1,024 bytes.
-	maxDeclaration = 64 << 10
-)
+// maxDeclaration is how far into a page its charset is looked for. Many pages have it later than the standard's 1,024 bytes.
+const maxDeclaration = 64 << 10
 
 // contentType is what a server says that a body is.
 type contentType struct {
@@ -47,7 +43,9 @@ func parseType(header string, head []byte) (t contentType) {
 	return t
 }
 
-func (t contentType) isHTML() bool { return t.media == "text/html" || t.media == xhtml }
+func (t contentType) isHTML() bool {
+	return t.media == "text/html" || t.media == "application/xhtml+xml"
+}
 
 // isBinary judges a body by its start. A PDF may begin with many pages of plain ASCII.
 func (t contentType) isBinary(head []byte) bool {

@@ -101,11 +101,12 @@ func startsWithLineBreak(n *html.Node) bool {
 	return n != nil && n.Type == html.TextNode && strings.HasPrefix(n.Data, "\n")
 }
 
-// isLineNumber knows the classes with which highlighters set numbers beside code.
+// isLineNumber knows the marks with which highlighters set numbers beside code.
 func isLineNumber(n *html.Node) bool {
 	classes := []string{"linenos", "lineno", "ln", "lnt", "line-number", "line-numbers-rows", "gutter"}
 	isNamedSo := slices.ContainsFunc(strings.Fields(attribute(n, "class")), func(class string) bool { return slices.Contains(classes, class) })
-	return isNamedSo && strings.Trim(textOf(n), "0123456789 \t\n") == ""
+	isRustdocs := n.DataAtom == atom.A && hasAttribute(n, "data-nosnippet")
+	return (isNamedSo || isRustdocs) && strings.Trim(textOf(n), "0123456789 \t\n") == ""
 }
 
 // languageOf finds the name of a block's language on it, on its code element, or on the two elements around it.

@@ -4,28 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
 
-// selfClosed matches the XHTML tags that an HTML parser would leave open, taking the rest of the page for their text.
-var selfClosed = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`<(script|style|title|textarea|iframe|a)(\s[^<>]*)?/>`)
-})
-
 // markdown gives a page as text. What the page marks as its main part comes first, and its menus after that.
-func markdown(source string, at *url.URL, isXHTML bool) (string, error) {
-	if isXHTML {
-		source = selfClosed().ReplaceAllString(source, "<$1$2></$1>")
-	}
-	// With scripting off, the parser reads what a page offers to those who run no scripts.
-	document, err := html.ParseWithOptions(strings.NewReader(source), html.ParseOptionEnableScripting(false))
+func markdown(source string, at *url.URL) (string, error) {
+	document, err := parse(source)
 	if err != nil {
-		return "[The page is nested too deeply to keep its structure.]\n" + bareText(source), nil
+		return "", err
 	}
 	p := survey(document)
 	r := &renderer{base: at, page: at, out: &writer{}, room: new(maxBody)}
@@ -96,52 +85,6 @@ func (p page) assemble(main, rest, refresh string) string {
 		notes = append(notes, "[The page has no text.]")
 	}
 	return strings.TrimSpace(strings.Join(append(notes, text), "\n\n"))
-}
-
-// bareText gives the words of a page that the parser refuses, as it does one with hundreds of unclosed tags.
-func bareText(source string) string {
-	var out writer
-	tokens := html.NewTokenizer(strings.NewReader(source))
-	inCode := false
-	for tokens.Next() != html.ErrorToken {
-		token := tokens.Token()
-		if token.Type == html.TextToken && !inCode {
-			out.words(token.Data)
-		} else if token.DataAtom == atom.Br || gapAround(token.DataAtom) > 0 {
-			out.gap(lineBreak)
-		}
-		inCode = token.Type == html.StartTagToken && (token.DataAtom == atom.Script || token.DataAtom == atom.Style)
-	}
-	return out.String()
-}
-
-func attribute(n *html.Node, name string) string {
-	for _, a := range n.Attr {
-		if a.Key == name {
-			return strings.TrimSpace(a.Val)
-		}
-	}
-	return ""
-}
-
-func hasAttribute(n *html.Node, name string) bool {
-	for _, a := range n.Attr {
-		if a.Key == name {
-			return true
-		}
-	}
-	return false
-}
-
-// textOf gives all the text in an element, as it stands.
-func textOf(n *html.Node) string {
-	var b strings.Builder
-	for d := range n.Descendants() {
-		if d.Type == html.TextNode {
-			b.WriteString(d.Data)
-		}
-	}
-	return b.String()
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

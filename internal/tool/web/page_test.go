@@ -2,14 +2,16 @@ package web
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
 )
 
 func convert(source string) (string, error) {
-	return markdown(source, &url.URL{Scheme: "https", Host: "a.test", Path: "/docs/page"}, false)
+	return markdown(source, &url.URL{Scheme: "https", Host: "a.test", Path: "/docs/page"})
 }
 
 func TestPagesBecomeMarkdown(t *testing.T) {
@@ -66,8 +68,13 @@ func TestPagesBecomeMarkdown(t *testing.T) {
 		"a page that scripts fill": {`<div id=app></div><script>load()</script>`, "[The page has little text. Its scripts, which were not run, may load more.]"},
 		"a page that moves on":     {`<meta http-equiv=Refresh content="0; URL='new/'">`, "[A browser would go on to https://a.test/docs/new/]"},
 		"hundreds of unclosed tags": {
-			strings.Repeat("<div>", 600) + "a<script>x</script><br>b", "[The page is nested too deeply to keep its structure.]\na\nb",
+			strings.Repeat("<div><font>", 600) + "a<style>x</style><br><a href=b>b</a>", "a\n[b](https://a.test/docs/b)",
 		},
+		"misnested tags":         {`<h2>a</h3></b><a href=x>b<a href=y>c</a></p></div><p>d`, "## a\n\n[b](https://a.test/docs/x)[c](https://a.test/docs/y)\n\nd"},
+		"text astray in a table": {`<table>a<form><tr><td>b<td>c</form><tr>d</table>e`, "a\nb c\nd\n\ne"},
+		"groups of rows":         {"<table>\n<thead><tr><th>a<th>b</thead>\n<tbody><tr><td>c<td>d</tbody></table>", "| a | b |\n| --- | --- |\n| c | d |"},
+		"rustdoc's line numbers": {"<pre><a href=#1 data-nosnippet>1</a>use a;</pre>", "```\nuse a;\n```"},
+		"a megabyte of styles":   {"<style>" + strings.Repeat(".a{b:c}", 150000) + "</style><p>a", "a"},
 	} {
 		if got, err := convert(tt.html); got != tt.want || err != nil {
 			t.Errorf("%s: got %v\n%s\nwant\n%s", name, err, got, tt.want)
@@ -81,10 +88,27 @@ func TestASmallPageCannotBecomeEndlessText(t *testing.T) {
 		"links":   `<base href="/` + long + `/">` + strings.Repeat("<a href=a>a</a>", 5000),
 		"cells":   `<base href="/` + long + `/"><table><tr><td><td>` + strings.Repeat("<a href=a>a</a>", 5000),
 		"spans":   "<table><tr><td rowspan=9999>" + long + "<td>" + strings.Repeat("<tr>", 5000),
-		"margins": strings.Repeat("<blockquote>", 400) + "<pre>" + strings.Repeat("a\n", 50000),
+		"margins": strings.Repeat("<blockquote>", 100) + "<pre>" + strings.Repeat("a\n", 60000),
+		"tags":    strings.Repeat("<p>", maxNodes+1),
 	} {
 		if text, err := convert(source); !errors.Is(err, errTooLarge) {
 			t.Errorf("%s: got %d bytes and %v", name, len(text), err)
+		}
+	}
+}
+
+func TestMisnestedTagsCostNoMoreThanOthers(t *testing.T) {
+	var unclosed strings.Builder
+	for i := range 400 {
+		fmt.Fprintf(&unclosed, "<b id=%d>", i)
+	}
+	for _, source := range []string{"<p>" + unclosed.String() + strings.Repeat("<p>x", 20000), strings.Repeat("abcdefgh</q>", 20000), "<table>" + strings.Repeat("x<tr>", 20000)} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := convert(source)
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; err != nil || used > 200*uint64(len(source)) {
+			t.Errorf("%.20s took %d bytes for %d, and gave %v", source, used, len(source), err)
 		}
 	}
 }

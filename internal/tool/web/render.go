@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -71,12 +70,14 @@ func (r *renderer) children(n *html.Node) {
 // isUnread reports whether an element holds nothing for a reader. A hidden block is kept, since tabs and folds hide their content so.
 func isUnread(n *html.Node) bool {
 	switch n.DataAtom {
-	case atom.Head, atom.Title, atom.Script, atom.Style, atom.Svg, atom.Canvas, atom.Noembed, atom.Noframes, atom.Datalist, atom.Rp:
+	case atom.Title, atom.Script, atom.Style, atom.Svg, atom.Canvas, atom.Noembed, atom.Noframes, atom.Datalist, atom.Rp:
 		return true
 	case atom.Template:
 		return !hasAttribute(n, "shadowrootmode")
 	case atom.Span, atom.I, atom.A, atom.Img: // These are icons, and the drawn forms of formulas.
 		return attribute(n, "aria-hidden") == "true"
+	case atom.Td: // Beside a listing, it may hold only the numbers of the lines.
+		return isLineNumber(n) && holds(n, atom.Pre)
 	}
 	return false
 }
@@ -215,16 +216,6 @@ func (r *renderer) link(n *html.Node) {
 func isPermalink(n *html.Node) bool {
 	sign := strings.TrimSpace(textOf(n))
 	return sign == "¶" || sign == "#" || sign == "§" || sign == "🔗"
-}
-
-// holds reports whether an element has one of some kinds inside it.
-func holds(n *html.Node, kinds ...atom.Atom) bool {
-	for d := range n.Descendants() {
-		if slices.Contains(kinds, d.DataAtom) {
-			return true
-		}
-	}
-	return false
 }
 
 // image leaves out one whose empty description marks it as decoration.

@@ -12,47 +12,35 @@ import (
 // maxColumns is the most columns that one cell is taken to span.
 const maxColumns = 64
 
-// table writes a table of data as one of Markdown. One that only lays out a page, or a listing, is written as its content.
+// table writes a table of data as one of Markdown. One that lays out a page or a listing, or is malformed, is written as its content.
 func (r *renderer) table(n *html.Node) {
-	rows := rowsOf(n)
-	hasColumns := slices.ContainsFunc(rows, func(row *html.Node) bool { return len(cellsOf(row)) > 1 })
-	if !hasColumns || attribute(n, "role") == "presentation" || holds(n, atom.Table, atom.H1, atom.H2) || holdsListing(n) {
-		r.layout(n, rows)
+	rows := childrenOf(n, is(atom.Tr))
+	hasColumns := slices.ContainsFunc(rows, func(row *html.Node) bool { return len(childrenOf(row, isCell)) > 1 })
+	hasStrayText := hasTextBesides(n, is(atom.Tr, atom.Caption)) || slices.ContainsFunc(rows, func(row *html.Node) bool { return hasTextBesides(row, isCell) })
+	isLayout := attribute(n, "role") == "presentation" || holds(n, atom.Table, atom.H1, atom.H2) || holdsListing(n)
+	if !hasColumns || hasStrayText || isLayout {
+		r.children(n)
 		return
 	}
-	r.caption(n)
+	for _, caption := range childrenOf(n, is(atom.Caption)) {
+		r.children(caption)
+		r.gap(blankLine)
+	}
 	grid := r.grid(rows)
 	width := 0
 	for _, cells := range grid {
 		width = max(width, len(cells))
 	}
 	for i, cells := range grid {
+		if r.isFull() {
+			return
+		}
 		if i == 0 {
 			r.row(append(cells, make([]string, width-len(cells))...))
 			r.row(slices.Repeat([]string{"---"}, width))
 		} else {
 			r.row(cells)
 		}
-	}
-}
-
-func (r *renderer) caption(table *html.Node) {
-	for child := range table.ChildNodes() {
-		if child.DataAtom == atom.Caption {
-			r.children(child)
-			r.gap(blankLine)
-		}
-	}
-}
-
-func (r *renderer) layout(table *html.Node, rows []*html.Node) {
-	r.caption(table)
-	for _, row := range rows {
-		for _, cell := range slices.DeleteFunc(cellsOf(row), isLineNumber) {
-			r.children(cell)
-			r.gap(space)
-		}
-		r.gap(lineBreak)
 	}
 }
 
@@ -80,12 +68,12 @@ type spanned struct {
 // grid puts each cell in its column. One that spans rows is repeated in each, so that a row can be read alone.
 func (r *renderer) grid(rows []*html.Node) (grid [][]string) {
 	above := map[int]spanned{}
-	size := r.out.Len()
+	room := *r.room - r.out.Len()
 	for _, row := range rows {
 		var line []string
 		add := func(text string) {
 			line = append(line, text)
-			size += len(text) + len(" | ")
+			room -= len(text) + len(" | ")
 		}
 		fillFromAbove := func() {
 			for cell := above[len(line)]; cell.rows > 0; cell = above[len(line)] {
@@ -93,21 +81,23 @@ func (r *renderer) grid(rows []*html.Node) (grid [][]string) {
 				add(cell.text)
 			}
 		}
-		for _, cell := range cellsOf(row) {
-			fillFromAbove()
+		fillFromAbove()
+		for _, cell := range childrenOf(row, isCell) {
+			if room < 0 {
+				break
+			}
 			text := strings.ReplaceAll(r.lineOf(cell), "|", `\|`)
 			for range span(cell, "colspan", maxColumns) {
-				above[len(line)] = spanned{text, span(cell, "rowspan", len(rows)) - 1}
+				if below := span(cell, "rowspan", len(rows)) - 1; below > 0 {
+					above[len(line)] = spanned{text, below}
+				}
 				add(text)
 				text = ""
 			}
-			if size > *r.room {
-				*r.room = -1
-				return nil
-			}
+			fillFromAbove()
 		}
-		if fillFromAbove(); size > *r.room {
-			*r.room = -1
+		if room < 0 {
+			*r.room = room // That ends all writing, and fails the page.
 			return nil
 		}
 		if len(line) > 0 {
@@ -122,23 +112,30 @@ func span(cell *html.Node, name string, most int) int {
 	return min(max(n, 1), most)
 }
 
-// rowsOf lists a table's own rows, which the parser has put in a head, bodies and a foot.
-func rowsOf(table *html.Node) (rows []*html.Node) {
-	for group := range table.ChildNodes() {
-		for row := range group.ChildNodes() {
-			if row.DataAtom == atom.Tr {
-				rows = append(rows, row)
-			}
+func isCell(n *html.Node) bool { return is(atom.Td, atom.Th)(n) }
+
+func childrenOf(n *html.Node, matches func(*html.Node) bool) (children []*html.Node) {
+	for child := range n.ChildNodes() {
+		if matches(child) {
+			children = append(children, child)
 		}
 	}
-	return rows
+	return children
 }
 
-func cellsOf(row *html.Node) (cells []*html.Node) {
-	for cell := range row.ChildNodes() {
-		if cell.DataAtom == atom.Td || cell.DataAtom == atom.Th {
-			cells = append(cells, cell)
+// hasTextBesides reports whether an element has text outside the children that it is meant to have.
+func hasTextBesides(n *html.Node, isMeant func(*html.Node) bool) bool {
+	for child := range n.ChildNodes() {
+		if isMeant(child) || isUnread(child) {
+			continue
+		}
+		text := child.Data
+		if child.Type == html.ElementNode {
+			text = textOf(child)
+		}
+		if strings.TrimSpace(text) != "" {
+			return true
 		}
 	}
-	return cells
+	return false
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"compress/gzip"
+	"compress/zlib"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -23,6 +24,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/sandbox"
@@ -85,13 +88,15 @@ func typed(contentType, body string) http.HandlerFunc {
 	return serving(http.StatusOK, body, "Content-Type", contentType)
 }
 
-func gzipped(text string) string {
+func packed[W io.WriteCloser](text string, packer func(io.Writer) W) string {
 	var b bytes.Buffer
-	w, _ := gzip.NewWriterLevel(&b, gzip.BestSpeed)
+	w := packer(&b)
 	_, _ = io.WriteString(w, text)
 	_ = w.Close()
 	return b.String()
 }
+
+func gzipped(text string) string { return packed(text, gzip.NewWriter) }
 
 func TestItsDeclarationIsShort(t *testing.T) {
 	if declared := Tool(nil); len(declared.Description)+len(declared.Schema) >= 250 {
@@ -159,6 +164,8 @@ func TestBodiesComeAsTheyWereMeant(t *testing.T) {
 		"a page with no type":      {serving(200, "<!doctype html><h1>a</h1>"), "# a"},
 		"XHTML":                    {typed("Application/XHTML+XML", `<html><head><title/><style a="b"/></head><body><h1>a</h1></body></html>`), "# a"},
 		"gzip":                     {serving(200, gzipped("a"), "Content-Encoding", "gzip"), "a"},
+		"deflate":                  {serving(200, packed("a", zlib.NewWriter), "Content-Encoding", "deflate"), "a"},
+		"zstd":                     {serving(200, string(zstd.EncodeTo(nil, []byte("a"))), "Content-Encoding", "zstd"), "a"},
 		"nothing":                  {serving(204, "", "Content-Encoding", "gzip"), "[http://a.invalid answered 204 No Content, with no content]"},
 
 		"a charset in the header": {typed(`text/plain;; Charset="Shift_JIS"`, japanese), "日本"},
@@ -177,6 +184,9 @@ func TestBodiesComeAsTheyWereMeant(t *testing.T) {
 		},
 
 		"an image": {typed("application/octet-stream", picture.String()), "http://a.invalid is a PNG image of 4x3 pixels.[image]"},
+		"an icon, which providers refuse": {
+			typed("image/x-icon", "\x00\x00\x01\x00"), "[http://a.invalid is binary (image/x-icon, 4 bytes), and is not shown. To use it, download it with curl in bash.]",
+		},
 		"a PDF": {
 			typed("application/pdf", "%PDF-1.4"), "[http://a.invalid is binary (application/pdf, 8 bytes), and is not shown. To use it, download it with curl in bash.]",
 		},
@@ -209,6 +219,7 @@ func TestFailuresSayWhy(t *testing.T) {
 		"a challenge":      {serving(403, "", "Cf-Mitigated", "challenge"), "lets only browsers in"},
 		"no location":      {serving(302, ""), "HTTP 302 Found"},
 		"cut short":        {serving(200, "abc", "Content-Length", "9"), "broke off"},
+		"a broken image":   {typed("image/png", "\x89PNG\r\n\x1a\n\x00\x00"), "the image cannot be shown"},
 		"cut gzip":         {serving(200, gzipped("abc")[:14], "Content-Encoding", "gzip"), "broke off"},
 		"brotli":           {serving(200, "abc", "Content-Encoding", "br"), "compressed with br"},
 		"endless":          {endless, "over the limit of 10 MiB"},
