@@ -111,6 +111,7 @@ func TestChangesAreNoticedOutsideARepository(t *testing.T) {
 func TestTheFirstRequestStaysUnder8KB(t *testing.T) {
 	w := quietWorld(t)
 	w.sh("git init -qb a-branch-with-quite-a-long-name; for i in $(seq 150); do mkdir package_$i; echo a > package_$i/file.go; done; " + commitAll)
+	w.configure(`allow = ["network(pypi.org)", "network(files.pythonhosted.org)", "network(registry.npmjs.org)", "network(proxy.golang.org)"]`)
 	w.sh("for f in */file.go; do echo b > $f; done")
 	for _, name := range []string{"openai/gpt-5", "openai/other"} {
 		w.env["BELAY_MODEL"] = name

@@ -73,14 +73,15 @@ func (c *Client) withEditor(parts turn.Parts, s session.Settings, e *Editor) tur
 	return onBuffers(overlay, parts)
 }
 
-// onBuffers fits two tools to an editor, in subagents too.
+// onBuffers fits some tools to an editor, in subagents too.
 func onBuffers(o *buffers.Overlay, parts turn.Parts) turn.Parts {
 	for i, t := range parts.Tools {
 		switch t.Name {
 		case "grep": // an editor opens a buffer for each file that it is asked for
 			parts.Tools[i] = amended(t, func(call *tool.Call) { call.Sandbox = o.Sandbox })
-		case "write": // it must read unsaved work before it replaces it, as it must a file that has changed
+		case "write", "apply_patch":
 			parts.Tools[i] = amended(t, func(call *tool.Call) {
+				// It must read unsaved work before it replaces it, as it must a file that has changed.
 				if call.Seen == "" && o.Unsaved(call.Path) {
 					call.Seen = "unread"
 				}
@@ -101,6 +102,9 @@ func amended(t tool.Tool, amend func(*tool.Call)) tool.Tool {
 	prepare := t.Prepare
 	t.Prepare = func(input json.RawMessage) (tool.Action, error) {
 		action, err := prepare(input)
+		for i, part := range action.Parts {
+			action.Parts[i].Tool = amended(part.Tool, amend)
+		}
 		run := action.Run
 		action.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) {
 			amend(&call)

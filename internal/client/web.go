@@ -17,5 +17,7 @@ func (c *Client) webTools(s session.Settings, o outfit) []tool.Tool {
 	}
 	user := c.user(s)
 	forTenant := !user.Logins // The network that a server is on is its operator's, as its logins are.
-	return []tool.Tool{web.Tool(egress.NewClient(user.Egress(s.Dir), forTenant))}
+	fetch := web.Tool(egress.NewClient(user.Egress(s.Dir), forTenant))
+	fetch.Builtin = true
+	return []tool.Tool{fetch}
 }

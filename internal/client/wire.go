@@ -220,6 +220,7 @@ func (c *Client) equip(parts *turn.Parts, s session.Settings, o outfit, delegate
 	}
 	if !c.opts.NoBuiltins && s.Agent == "" {
 		tools = append(tools, c.webTools(s, o)...)
+		tools = append(tools, patchTools(s, o, tools)...)
 		tools = append(tools, slices.DeleteFunc(builtins(parts.Policy.Confined && !config.IsRemote(s.Sandbox), delegates), func(t tool.Tool) bool { return !o.Offers(t.Name) })...)
 	}
 	parts.Instructions = brief

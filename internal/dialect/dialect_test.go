@@ -15,7 +15,7 @@ import (
 )
 
 func tools() []tool.Tool {
-	own := slices.Concat(files.Tools(), shell.ConfinedTools(), []tool.Tool{plan.Tool(), delegate.Task()})
+	own := slices.Concat(files.Tools(), shell.ConfinedTools(), []tool.Tool{files.PatchTool(), plan.Tool(), delegate.Task()})
 	for i := range own {
 		own[i].Builtin = true
 	}
@@ -56,6 +56,9 @@ func TestACallWithOneMeaningIsRewritten(t *testing.T) {
 		{"Task", `{"description":"d","prompt":"p","subagent_type":"Explore"}`, "task", `{"prompt":"p","read_only":true}`},
 		{"get_row", `{"ID":"1311768467463790321","key":1311768467463790321,"page":"2","where":"{\"live\":\"true\"}"}`,
 			"mcp__db__get_row", `{"id":1311768467463790321,"key":"1311768467463790321","page":2,"where":{"live":true}}`},
+		{"apply_patch", "*** Begin Patch\n*** End Patch", "apply_patch", `{"input":"*** Begin Patch\n*** End Patch"}`},
+		{"bash", `{"command":"apply_patch <<'EOF'\n*** Begin Patch\n*** End Patch\nEOF\n"}`, "apply_patch", `{"input":"*** Begin Patch\n*** End Patch"}`},
+		{"shell", `{"command":["apply_patch","*** Begin Patch\n*** End Patch"]}`, "apply_patch", `{"input":"*** Begin Patch\n*** End Patch"}`},
 	} {
 		got := new(dialect.Translator).Translate(dialect.Call{Tool: c[0], Arguments: c[1]}, tools())
 		if want := (dialect.Call{Tool: c[2], Arguments: c[3]}); got != want {

@@ -13,6 +13,7 @@ package patch
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -77,6 +78,16 @@ func Parse(text string) ([]Section, error) {
 		}
 	}
 	return sections, nil
+}
+
+// Paths lists the files that a patch has sections for, whether or not it is well formed.
+func Paths(text string) (paths []string) {
+	for line := range strings.Lines(text) {
+		if s, isHeading := heading(line); isHeading && !slices.Contains(paths, s.Path) {
+			paths = append(paths, s.Path)
+		}
+	}
+	return paths
 }
 
 // between gives the lines within a patch's first and last, leaving out any fence or here-document around it.

@@ -9,7 +9,7 @@ import (
 
 // These bound lists of names, in bytes. Two of the first kind are in every session's first request.
 const (
-	maxListText    = 400
+	maxListText    = 320
 	maxChangedText = 1500
 )
 

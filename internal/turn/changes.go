@@ -30,26 +30,23 @@ func (r recording) Record(cmd session.Command) error { return r.Do(r.ctx, cmd) }
 
 // work says how a call may change files, with the hooks that follow it.
 func (t *turn) work(j job) workspace.Work {
-	w := t.hookWork(session.AfterCall, j.Tool)
-	w.Call = j.ID
-	t.addWork(&w, j)
-	return w
+	return t.ownWork(j, t.hookWork(session.AfterCall, j.Tool))
 }
 
-func (t *turn) addWork(w *workspace.Work, j job) {
-	switch a := j.action; {
-	case j.parts != nil:
-		for _, part := range j.parts {
-			t.addWork(w, part)
-		}
+// ownWork adds to some work what a call itself does.
+func (t *turn) ownWork(j job, w workspace.Work) workspace.Work {
+	a := j.action
+	switch w.Call = j.ID; {
+	case j.parts != nil: // Each is recorded by itself.
 	case a.Foreign || a.Command != "" || a.Contained:
 		w.Commands = true
 	case a.Change != nil && t.Policy.Scratch(j.path): // It is no part of the person's files.
 	case a.Change != nil:
-		w.Files = append(w.Files, j.path)
+		w.File = j.path
 	default:
 		w.Outside, w.Beside = true, true
 	}
+	return w
 }
 
 func (t *turn) hookWork(on session.HookPoint, tool string) (w workspace.Work) {

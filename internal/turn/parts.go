@@ -3,6 +3,7 @@ package turn
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/redact"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
 )
 
@@ -134,8 +136,10 @@ func (t *turn) runParts(ctx context.Context, j job, call tool.Call) (result tool
 
 	for _, part := range j.parts {
 		call.Path, call.From, call.Seen = part.path, part.from, seen(part.path)
-		done, err := part.action.Run(ctx, call)
-		if err != nil {
+		done, err := t.runPart(ctx, part, call)
+		if _, stops := errors.AsType[fatal](err); stops {
+			return result, err
+		} else if err != nil {
 			return result, fmt.Errorf("%w\nOnly the changes above were made, and none after this one", err)
 		}
 		result.Text = joinLines(result.Text, done.Text)
@@ -150,6 +154,20 @@ func (t *turn) runParts(ctx context.Context, j job, call tool.Call) (result tool
 		result.Diff = diff
 	}
 	return result, nil
+}
+
+// runPart records a part's change before the next begins. Where commands are not watched, one
+// scan could not tell in what order belay wrote a file and a command moved it.
+func (t *turn) runPart(ctx context.Context, part job, call tool.Call) (tool.Result, error) {
+	done, err := t.changing(ctx, t.ownWork(part, workspace.Work{}))
+	if err != nil {
+		return tool.Result{}, fatal{err}
+	}
+	result, runErr := part.action.Run(ctx, call)
+	if err := done(); err != nil {
+		return result, fatal{err}
+	}
+	return result, runErr
 }
 
 // evadesHooks reports whether a tool would let calls past a hook that was written for the tools that it stands for.

@@ -60,8 +60,8 @@ type turnState struct {
 
 // Work is a call, or a run of hooks or of a hosted agent, that may change files.
 type Work struct {
-	Call  string
-	Files []string // the real paths of those that belay itself writes for it
+	Call string
+	File string // the real path of the one file that belay itself writes for it, if that is all that it does
 
 	Commands bool // it runs some, in the sandbox or beside it
 	Outside  bool // it runs code that no watcher sees, in belay's own process or on another server
@@ -87,7 +87,7 @@ func (r *Recorder) Uncovered(ctx context.Context, w Work) string {
 	switch {
 	case r.needsScan(ctx, w) && r.turn.off != nil:
 		return r.turn.off.Error()
-	case slices.ContainsFunc(w.Files, r.leavesOut):
+	case r.leavesOut(w):
 		return fileLeftOut
 	}
 	return ""
@@ -95,11 +95,11 @@ func (r *Recorder) Uncovered(ctx context.Context, w Work) string {
 
 const fileLeftOut = "undo leaves that file out"
 
-func (r *Recorder) leavesOut(file string) bool {
+func (r *Recorder) leavesOut(w Work) bool {
 	if r.Remote != nil {
-		return !r.Remote.Covers(file)
+		return w.File != "" && !r.Remote.Covers(w.File)
 	}
-	return !r.Journal.Covers(file)
+	return w.File != "" && !r.Journal.Covers(w.File)
 }
 
 // Start begins a turn, or takes one up again.
@@ -139,13 +139,11 @@ func (r *Recorder) After(ctx context.Context, log Log, w Work) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p := pass{call: w.Call, closes: r.needsScan(ctx, w)}
-	for _, file := range w.Files {
-		if r.leavesOut(file) {
-			r.Journal.Beyond(w.Call, file, fileLeftOut)
-		}
+	if r.leavesOut(w) {
+		r.Journal.Beyond(w.Call, w.File, fileLeftOut)
 	}
-	if !w.Commands && !w.Outside && len(w.Files) == 1 {
-		p.only = w.Files[0]
+	if !w.Commands && !w.Outside {
+		p.only = w.File
 	}
 	err := r.cut(ctx, log, false)
 	if r.Journal.Expect(""); err == nil && (r.inferring() || r.Scans.Shared) {

@@ -9,9 +9,13 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/patch"
 )
 
-const planTool = "update_plan"
+const (
+	planTool  = "update_plan"
+	patchTool = "apply_patch"
+)
 
 // description is a call as an editor shows it.
 type description struct {
@@ -26,6 +30,7 @@ type description struct {
 func describe(cwd, tool string, input json.RawMessage) description {
 	var in struct {
 		Path, Content string
+		Patch         string `json:"input"`
 		Offset        int64
 		Old           string `json:"old_text"`
 		New           string `json:"new_text"`
@@ -34,6 +39,9 @@ func describe(cwd, tool string, input json.RawMessage) description {
 	d := description{tool: tool, input: input, title: display.Line(tool, 64) + " " + display.Subject(input), kind: kindOf(tool)}
 	if tool == "bash" {
 		d.title = display.Subject(input)
+	}
+	if tool == patchTool {
+		d.addPatch(cwd, in.Patch)
 	}
 	if in.Path == "" || d.kind == acp.ToolKindOther || strings.HasPrefix(in.Path, "~") {
 		return d
@@ -54,9 +62,29 @@ func describe(cwd, tool string, input json.RawMessage) description {
 	return d
 }
 
+// addPatch shows each hunk of a patch as a change to its file.
+func (d *description) addPatch(cwd, text string) {
+	sections, _ := patch.Parse(text) // The call's result says what is wrong with one.
+	for _, s := range sections {
+		path := s.Path
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(cwd, path)
+		}
+		d.locations = append(d.locations, acp.ToolCallLocation{Path: path})
+		if s.Op == patch.Add {
+			d.diffs = append(d.diffs, acp.ToolDiffContent(path, s.Body))
+			continue
+		}
+		hunks, _ := patch.Hunks(s.Body)
+		for _, h := range hunks {
+			d.diffs = append(d.diffs, acp.ToolDiffContent(path, strings.Join(h.New, "\n"), strings.Join(h.Old, "\n")))
+		}
+	}
+}
+
 func kindOf(tool string) acp.ToolKind {
 	return cmp.Or(map[string]acp.ToolKind{
-		"read": acp.ToolKindRead, "write": acp.ToolKindEdit, "edit": acp.ToolKindEdit, "bash": acp.ToolKindExecute,
+		"read": acp.ToolKindRead, "write": acp.ToolKindEdit, "edit": acp.ToolKindEdit, patchTool: acp.ToolKindEdit, "bash": acp.ToolKindExecute,
 		"glob": acp.ToolKindSearch, "grep": acp.ToolKindSearch, "task": acp.ToolKindThink, "web_fetch": acp.ToolKindFetch,
 	}[tool], acp.ToolKindOther)
 }
@@ -65,7 +93,7 @@ func kindOf(tool string) acp.ToolKind {
 // change, a hunk to each. It reports whether the preview was a whole diff of the call's file.
 func (d *description) preview(unified string) bool {
 	header, body, found := strings.Cut(unified, "\n@@ ")
-	if !found || !strings.HasPrefix(header, "--- ") || d.kind != acp.ToolKindEdit || len(d.locations) == 0 {
+	if !found || !strings.HasPrefix(header, "--- ") || d.kind != acp.ToolKindEdit || len(d.locations) == 0 || d.tool == patchTool {
 		return false
 	}
 	var diffs []acp.ToolCallContent

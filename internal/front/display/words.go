@@ -7,14 +7,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/patch"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
 // Subject says in a line what a call is about.
 func Subject(input json.RawMessage) string {
-	var in struct{ Command, Pattern, Path, URL, Action, ID, Prompt, Question string }
+	var in struct{ Command, Pattern, Path, URL, Action, ID, Prompt, Question, Input string }
 	_ = json.Unmarshal(input, &in) // fields of other types stay empty
+	if paths := patch.Paths(in.Input); len(paths) > 0 {
+		in.Path = strings.Join(paths, " ")
+	}
 	subject := strings.TrimSpace(strings.Join([]string{in.Command, in.Pattern, in.Path, in.URL, in.Action, in.ID, in.Prompt, in.Question}, " "))
 	// Folded into a space, a line break would make two commands look like one.
 	subject = strings.ReplaceAll(subject, "\n", " ↵ ")

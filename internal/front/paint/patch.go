@@ -79,6 +79,9 @@ func (p *patchParser) names(from, to string) {
 		p.file.notes = []string{"deleted"}
 	case strings.HasPrefix(from, "a/") && strings.HasPrefix(to, "b/"):
 		p.begin(to[2:])
+	case from != to:
+		p.begin(to)
+		p.file.notes = []string{"rename from " + from}
 	default:
 		p.begin(to)
 	}

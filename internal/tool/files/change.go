@@ -46,7 +46,8 @@ func (c change) action() (tool.Action, error) {
 			out, err := c.compute(old)
 			return out.data, err
 		},
-		Run: c.run,
+		Admit: c.admit,
+		Run:   c.run,
 	}, nil
 }
 
@@ -127,7 +128,8 @@ func (c change) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	if err != nil {
 		return tool.Result{}, err
 	}
-	out, err := c.compute(tool.File{Path: call.Path, Data: old, Exists: exists, Files: call.Sandbox})
+	file := tool.File{Path: call.Path, Data: old, Exists: exists, Files: call.Sandbox}
+	out, err := c.compute(file)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -138,14 +140,8 @@ func (c change) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 		}
 		return result, nil
 	}
-	// A file that is gone holds no work to lose.
-	seen := parseSeen(call.Seen)
-	stale := exists && call.Seen != "" && seen.hash != fingerprint(old)
-	switch {
-	case c.whole && stale:
-		return tool.Result{}, fmt.Errorf("%s has changed since you last saw it, so nothing was written; read it again, without offset or limit, and keep those changes", c.name)
-	case c.whole && exists && len(seen.unseen) > 0:
-		return tool.Result{}, seen.refusal(c.name, call.Path)
+	if err := c.admit(file, call.Seen); err != nil {
+		return tool.Result{}, err
 	}
 	if err := ctx.Err(); err != nil {
 		return tool.Result{}, err
@@ -156,15 +152,33 @@ func (c change) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 
 	result := tool.Result{Text: out.report + respelling(call, c.name), Seen: fingerprint(out.data)}
 	switch {
-	case stale:
+	case isStale(file, call.Seen):
 		result.Text += " The file also has changes that you have not read."
 		result.Seen = call.Seen
 	case exists && c.whole:
 		result.Before, result.After = old, out.data
 	case exists:
-		result.Seen = seen.edited(out).String()
+		result.Seen = parseSeen(call.Seen).edited(out).String()
 	}
 	return result, nil
+}
+
+// admit refuses to replace a file that holds something which the model has not seen.
+func (c change) admit(old tool.File, seen string) error {
+	if !c.whole || !old.Exists { // A file that is gone holds no work to lose.
+		return nil
+	}
+	if isStale(old, seen) {
+		return fmt.Errorf("%s has changed since you last saw it, so nothing was written; read it again, without offset or limit, and keep those changes", c.name)
+	}
+	if known := parseSeen(seen); len(known.unseen) > 0 {
+		return known.refusal(c.name, old.Path)
+	}
+	return nil
+}
+
+func isStale(old tool.File, seen string) bool {
+	return old.Exists && seen != "" && parseSeen(seen).hash != fingerprint(old.Data)
 }
 
 // load reads the file, up to one byte past the limit.

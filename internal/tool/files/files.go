@@ -23,15 +23,15 @@ func Tools() []tool.Tool {
 	return []tool.Tool{{
 		Tool: model.Tool{
 			Name:        "read",
-			Description: "Read a text file, view an image or list a folder. Each line comes after its number and a tab, up to 2000 lines or 50 KB a call.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},"limit":{"type":"integer","description":"Number of lines"}},"required":["path"],"additionalProperties":false}`),
+			Description: "Read a file, image, notebook or PDF, or list a folder. Each line follows its number and a tab, up to 2000 lines or 50 KB a call.",
+			Schema:      json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},"limit":{"type":"integer"}},"required":["path"],"additionalProperties":false}`),
 		},
 		ReadOnly: true,
 		Prepare:  tool.Typed(prepareRead),
 	}, {
 		Tool: model.Tool{
 			Name:        "write",
-			Description: "Create a file and its folders, or replace all of a file. To change part of one, use edit.",
+			Description: "Create a file and its folders, or replace all of a file.",
 			Schema:      json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"}},"required":["path","content"],"additionalProperties":false}`),
 		},
 		Prepare: tool.Typed(prepareWrite),
@@ -46,7 +46,7 @@ func Tools() []tool.Tool {
 		Tool: model.Tool{
 			Name:        "glob",
 			Description: "Find files by name, such as *.go (at any depth) or src/**/*.{ts,tsx}. Honours .gitignore.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string","description":"Folder; default the workspace"}},"required":["pattern"],"additionalProperties":false}`),
+			Schema:      json.RawMessage(`{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string"}},"required":["pattern"],"additionalProperties":false}`),
 		},
 		ReadOnly: true,
 		Prepare:  tool.Typed(prepareGlob),
@@ -54,7 +54,7 @@ func Tools() []tool.Tool {
 		Tool: model.Tool{
 			Name:        "grep",
 			Description: "Find lines that match an RE2 regular expression, as path:line:text. Honours .gitignore.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string","description":"File or folder; default the workspace"},"glob":{"type":"string","description":"Only these files, such as *.go"},"ignore_case":{"type":"boolean"},"literal":{"type":"boolean","description":"The pattern is plain text"},"context":{"type":"integer","description":"Lines around each match, up to 20"}},"required":["pattern"],"additionalProperties":false}`),
+			Schema:      json.RawMessage(`{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string"},"glob":{"type":"string","description":"Only these files, such as *.go"},"ignore_case":{"type":"boolean"},"literal":{"type":"boolean"},"context":{"type":"integer","description":"Lines around each match, up to 20"}},"required":["pattern"],"additionalProperties":false}`),
 		},
 		ReadOnly: true,
 		Prepare:  tool.Typed(prepareGrep),

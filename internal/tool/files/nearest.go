@@ -38,19 +38,29 @@ type notFoundError string
 
 func (e notFoundError) Error() string { return string(e) }
 
-// notFound shows the model what the file has in place of old_text, so that it
-// can try again without another read.
+// missingText is a replacement whose old text is not in a file. The last two fields are what the model knows the texts as.
+type missingText struct {
+	name, old, new   string
+	oldName, newName string
+}
+
 func (in editInput) notFound(text string) error {
+	return notFound(missingText{name: in.Path, old: in.Old, new: in.New, oldName: "old_text", newName: "new_text"}, text)
+}
+
+// notFound shows the model what the file has in place of the old text, so that it
+// can try again without another read.
+func notFound(m missingText, text string) error {
 	const maxShown, maxWidth = 20, 300
 	text = unix(text)
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
-	old := strings.Split(strings.TrimSuffix(in.Old, "\n"), "\n")
+	old := strings.Split(strings.TrimSuffix(m.old, "\n"), "\n")
 
-	msg := fmt.Appendf(nil, "old_text is not in %s.", in.Path)
+	msg := fmt.Appendf(nil, "%s is not in %s.", m.oldName, m.name)
 	if !slices.ContainsFunc(old, lacksNumber) {
 		msg = append(msg, " Leave out the line numbers that read adds."...)
-	} else if len(strings.TrimSpace(in.New)) > 8 && !strings.Contains(in.Old, in.New) && strings.Contains(text, in.New) {
-		msg = append(msg, " new_text is, so this edit may have been made already."...)
+	} else if len(strings.TrimSpace(m.new)) > 8 && !strings.Contains(m.old, m.new) && strings.Contains(text, m.new) {
+		msg = fmt.Appendf(msg, " %s is, so this edit may have been made already.", m.newName)
 	}
 	start, ok := nearest(lines, old)
 	if !ok {

@@ -24,7 +24,7 @@ func Tool() tool.Tool {
 	return tool.Tool{
 		Tool: model.Tool{
 			Name:        "update_plan",
-			Description: "Show the user your plan for a task of several steps. Send the whole plan each time, with one step in_progress. Skip it for simple tasks.",
+			Description: "Show the user your plan for a task of several steps. Send the whole plan each time, with one step in_progress.",
 			Schema:      json.RawMessage(`{"type":"object","properties":{"plan":{"type":"array","items":{"type":"object","properties":{"step":{"type":"string"},"status":{"type":"string","enum":["pending","in_progress","completed"]}},"required":["step","status"],"additionalProperties":false}},"explanation":{"type":"string","description":"Why the plan changed"}},"required":["plan"],"additionalProperties":false}`),
 		},
 		ReadOnly: true,

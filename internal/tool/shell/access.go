@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	confinedDescription = " Sandboxed: it writes only the workspace, caches and /tmp (do not count on it after this turn), " +
+	confinedDescription = " Sandboxed: its /tmp may not outlast this turn, it " +
 		"has its own localhost, reaches only allowed hosts, where a proxy adds the user's logins, " +
 		"and cannot read credentials. Widen only what a command needs; that asks the user."
 	accessProperties = `,"hosts":{"type":"array","items":{"type":"string"},"description":"Such as pypi.org"},` +

@@ -26,7 +26,7 @@ const (
 		"Returns stdout and stderr; long output is saved to a file."
 	bashProperties = `"command":{"type":"string"},` +
 		`"timeout":{"type":"number","description":"Seconds; default 120, at most 3600"},` +
-		`"background":{"type":"boolean","description":"Return a job id at once, with no default timeout. For servers and watchers; omit &"},` +
+		`"background":{"type":"boolean","description":"Return a job id at once, with no default timeout. For servers"},` +
 		`"no_undo":{"type":"boolean","description":"Only when a result says so"}`
 )
 

@@ -73,6 +73,8 @@ export function argument(input, name) {
  */
 export function subject(input) {
   if (Array.isArray(Object(input).plan)) return plural(Object(input).plan.length, "step");
+  const patched = [...argument(input, "input").matchAll(/^\*\*\* (?:Add|Update|Delete) File: *(.*)/gm)].map((heading) => heading[1]);
+  if (patched.length > 0) return clip([...new Set(patched)].join(" "), 200);
   const known = ["command", "pattern", "path", "url", "action", "id", "prompt", "question"].map((name) => argument(input, name));
   return clip((known.filter(Boolean).join(" ") || (JSON.stringify(input) ?? "")).replaceAll("\n", " ↵ "), 200);
 }

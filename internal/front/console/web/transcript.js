@@ -134,7 +134,7 @@ function callBody(call) {
  * @param {Call} call
  */
 function change({ tool, input, preview = "", diff: hunks }) {
-  if (hunks) return { patch: `--- ${subject(input)}\n${hunks}` };
+  if (hunks) return { patch: hunks.startsWith("--- ") ? hunks : `--- ${subject(input)}\n${hunks}` }; // A patch names its own files.
   if (isDiff(preview, input)) return { patch: preview };
   if (tool !== "edit" && tool !== "write") return undefined;
   const side = (/** @type {string} */ sign, /** @type {string} */ text) => (text ? text.replace(/\n$/, "").split("\n").map((line) => sign + line) : []);
