@@ -102,8 +102,10 @@ func (e Entry) Price(u model.Usage) model.Usage {
 	if u.Cost != nil || !canEstimate {
 		return u
 	}
+	const hourlyFactor = 2 // A write that is kept for an hour costs this many times what input does.
 	cost := float64(u.Input)*r.Input + float64(u.Output)*r.Output +
-		float64(u.CacheRead)*cmp.Or(r.CacheRead, r.Input) + float64(u.CacheWrite)*cmp.Or(r.CacheWrite, r.Input)
+		float64(u.CacheRead)*cmp.Or(r.CacheRead, r.Input) + float64(u.CacheWrite-u.CacheWrite1h)*cmp.Or(r.CacheWrite, r.Input) +
+		float64(u.CacheWrite1h)*hourlyFactor*r.Input
 	u.Cost, u.Estimated = new(cost/1e6), true
 	return u
 }
