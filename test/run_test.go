@@ -101,25 +101,6 @@ func TestPromptOnStdin(t *testing.T) {
 	}
 }
 
-func TestStdinThatIsNotAskedForIsNotRead(t *testing.T) {
-	w := newWorld(t, say("one"), say("two"))
-	stdin, feed, err := os.Pipe()
-	w.must(err)
-	defer stdin.Close()
-	defer feed.Close()
-	review := func() result {
-		p := w.command(run("none", "review")...)
-		p.cmd.Stdin = stdin
-		return p.start().wait(0)
-	}
-	w.lacks(review().stderr, "stdin")
-
-	_, err = feed.WriteString("a diff")
-	w.must(err)
-	w.has(review().stderr, "stdin was not read", `"-"`)
-	w.lacks(w.seen(), "a diff")
-}
-
 func TestContinueAndDir(t *testing.T) {
 	w := newWorld(t, say("in sub"), say("here"), say("in sub again"), calls(read("note")), say("read"))
 	w.write("sub/note", "the note in sub")

@@ -73,7 +73,7 @@ func (a *app) answerCommand() *cobra.Command {
 		Args:              needs("ID..."),
 		ValidArgsFunction: first(completeApprovals),
 		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
-			text, err := promptText(args[1:])
+			text, err := a.promptText(args[1:])
 			if err != nil {
 				return err
 			}

@@ -36,7 +36,7 @@ func (a *app) sendCommand(name, short string, delivery func() session.Delivery) 
 		Args:              needs("SESSION..."),
 		ValidArgsFunction: first(completeSessions),
 		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
-			text, err := promptText(args[1:])
+			text, err := a.promptText(args[1:])
 			if err != nil {
 				return err
 			}

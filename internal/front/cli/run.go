@@ -41,15 +41,9 @@ Exit codes: 0 completed, 1 failed, 2 usage, 3 parked for approval, 130 interrupt
 			if p.Images, err = readImages(images); err != nil {
 				return err
 			}
-			if p.Text, err = promptText(args); err != nil {
+			if p.Text, err = a.promptText(args); err != nil {
 				return err
 			}
-			// At the end, by when the other side of a pipe has had time to write.
-			defer func() {
-				if !wantsStdin(args) && holdsInput(os.Stdin) {
-					a.stderr.Note(`belay: warning: stdin was not read. To add it to a prompt, give "-" as one of its words.`)
-				}
-			}()
 			a.sends = a.server != ""
 			return a.attend(client.Options{Linger: linger}, func(ctx context.Context, c backend, see func(session.Update)) (client.Result, error) {
 				if latest {

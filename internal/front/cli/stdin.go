@@ -12,13 +12,19 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// promptText reads stdin only when it is asked to, because CI often leaves a
-// pipe open there that never ends.
-func promptText(args []string) (string, error) {
+const stdinUnread = `belay: warning: stdin was not read, and is not part of this prompt. ` +
+	`To add it, give "-" as one of the prompt's words; to silence this, add </dev/null.`
+
+// promptText reads stdin only when it is asked to, because CI often leaves a pipe open there that never
+// ends, and a shell's loop its list. A slow program's pipe looks the same, so any pipe gets a warning first.
+func (a *app) promptText(args []string) (string, error) {
 	if len(args) == 0 && isTerminal(os.Stdin) {
 		return "", fmt.Errorf("%w prompt: give one as an argument or on stdin", session.ErrInvalid)
 	}
 	if !wantsStdin(args) {
+		if mayBringInput(os.Stdin) {
+			a.stderr.Note(stdinUnread)
+		}
 		return strings.Join(args, " "), nil
 	}
 	piped, cut, err := textfile.Read(os.Stdin, session.MaxPrompt)
@@ -36,13 +42,18 @@ func promptText(args []string) (string, error) {
 
 func wantsStdin(args []string) bool { return len(args) == 0 || slices.Contains(args, "-") }
 
-// holdsInput reports whether f is a file or a pipe with something in it. It
-// takes nothing out, since that may be meant for the next program.
-func holdsInput(f *os.File) bool {
+// mayBringInput reports whether f has something in it, or is a pipe or a socket that is still open at the other end.
+// It takes nothing out, since that may be meant for the next program.
+func mayBringInput(f *os.File) bool {
 	info, err := f.Stat()
 	if err != nil || info.Mode()&os.ModeCharDevice != 0 {
 		return false
 	}
-	n, err := unix.IoctlGetInt(fd(f), fionread)
-	return err == nil && n > 0
+	// A pipe that is ready and has nothing in it has ended. It is asked in that order, as it may be filled in between.
+	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd(f)), Events: unix.POLLIN}}, 0)
+	if err == nil && ready == 0 {
+		return true
+	}
+	unread, err := unix.IoctlGetInt(fd(f), fionread)
+	return err == nil && unread > 0
 }
