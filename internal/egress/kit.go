@@ -52,10 +52,15 @@ func (p *Proxy) Kit() (*Kit, error) {
 
 // Env gives the variables to add to a command's own, once the files are in a folder.
 func (k *Kit) Env(dir string, own []string) (env []string) {
-	for _, name := range bundleVariables() {
+	for _, name := range sandbox.BundleVariables() {
 		env = append(env, name+"="+filepath.Join(dir, bundleFile))
 	}
-	for _, name := range extraVariables() {
+	for _, name := range sandbox.RareBundleVariables() {
+		if sandbox.Getenv(own, name) != "" {
+			env = append(env, name+"="+filepath.Join(dir, bundleFile))
+		}
+	}
+	for _, name := range sandbox.ExtraAuthorityVariables() {
 		env = append(env, name+"="+filepath.Join(dir, extraFile))
 	}
 	env = append(env, "GIT_ASKPASS="+filepath.Join(dir, askpassFile))

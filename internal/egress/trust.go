@@ -15,17 +15,6 @@ import (
 // maxRoots bounds one file of authorities. A system's has about 200 KB.
 const maxRoots = 4 << 20
 
-// bundleVariables each give some programs their whole list of authorities.
-func bundleVariables() []string {
-	return []string{
-		"SSL_CERT_FILE", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO",
-		"npm_config_cafile",
-	}
-}
-
-// extraVariables each add to the authorities that a program has built in.
-func extraVariables() []string { return []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT"} }
-
 // readCertificates gives a file's certificates and nothing else, as it may hold a key too.
 func readCertificates(path string) (certificates []byte) {
 	if !filepath.IsAbs(path) {
@@ -64,8 +53,8 @@ func (o *outlet) systemRoots() []byte {
 // usersRoots reads the authorities that the user has given to any of their tools.
 func (o *outlet) usersRoots() (roots []byte) {
 	var paths []string
-	for _, name := range slices.Concat(bundleVariables(), extraVariables()) {
-		paths = append(paths, sandbox.Getenv(o.env, name))
+	for _, name := range sandbox.AuthorityVariables() {
+		paths = append(paths, filesNamedBy(sandbox.Getenv(o.env, name))...)
 	}
 	if o.logins != nil {
 		paths = append(paths, o.logins.Authorities()...)
@@ -75,6 +64,23 @@ func (o *outlet) usersRoots() (roots []byte) {
 		roots = append(roots, readCertificates(path)...)
 	}
 	return roots
+}
+
+// filesNamedBy gives the real paths of the files in a list such as PATH, and of those in its folders.
+func filesNamedBy(list string) (files []string) {
+	for _, path := range filepath.SplitList(list) {
+		candidates := []string{path}
+		entries, _ := os.ReadDir(path) // Most are files.
+		for _, entry := range entries {
+			candidates = append(candidates, filepath.Join(path, entry.Name()))
+		}
+		for _, candidate := range candidates {
+			if real, err := filepath.EvalSymlinks(candidate); err == nil && filepath.IsAbs(path) {
+				files = append(files, real)
+			}
+		}
+	}
+	return files
 }
 
 // readRoots gives what the proxy itself trusts. A server must prove itself to these before it gets a login.

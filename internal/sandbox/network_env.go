@@ -23,14 +23,21 @@ func ProxyVariables() []string {
 
 // AuthorityVariables names all those that lead to certificate authorities.
 func AuthorityVariables() []string {
-	return slices.Concat(BundleVariables(), ExtraAuthorityVariables(), AuthorityFolderVariables())
+	return slices.Concat(BundleVariables(), RareBundleVariables(), ExtraAuthorityVariables(), AuthorityFolderVariables())
 }
 
 // BundleVariables each name a file that gives some programs their whole list of authorities.
 func BundleVariables() []string {
 	return []string{
 		"SSL_CERT_FILE", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT", "CARGO_HTTP_CAINFO",
-		"npm_config_cafile", "NPM_CONFIG_CAFILE", "YARN_HTTPS_CA_FILE_PATH", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+		"npm_config_cafile",
+	}
+}
+
+// RareBundleVariables are like [BundleVariables], for single tools. Belay sets one only in place of the person's.
+func RareBundleVariables() []string {
+	return []string{
+		"NPM_CONFIG_CAFILE", "YARN_HTTPS_CA_FILE_PATH", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 		"HTTPLIB2_CA_CERTS", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE", "BUNDLE_SSL_CA_CERT", "COMPOSER_CAFILE", "HEX_CACERTS_PATH",
 	}
 }

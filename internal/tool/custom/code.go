@@ -56,7 +56,7 @@ func runCode(ctx context.Context, box sandbox.Sandbox, def kit.Tool, args json.R
 
 func script(runtime string) string {
 	text := "exec env -i"
-	for name := range strings.FieldsSeq(inherited) {
+	for _, name := range append(strings.Fields(inherited), sandbox.NetworkVariables()...) {
 		text += fmt.Sprintf(` ${%[1]s+"%[1]s=$%[1]s"}`, name)
 	}
 	program, source := "python3 -B -c", pythonMain
