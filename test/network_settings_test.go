@@ -98,8 +98,8 @@ func TestACodeToolGetsTheProxyAndCertificates(t *testing.T) {
 	check := w.behindProxy()
 	w.env["BELAY_SANDBOX"] = "none"
 	code := "import os\ndef main(**_):\n    return os.system('env > ~/code')\n"
-	request := args{"harness": "pi_core", "prompt": "go", "customTools": []args{{"name": "code", "kind": "code", "runtime": "python", "code": code}}}
-	w.runnerStdio(0, request, "--model", "openai/m")
+	request := args{"harness": "pi_core", "prompt": "go", "customTools": []args{{"name": "code", "kind": "code", "runtime": "python", "code": code, "permission": "allow"}}}
+	w.runnerStdio(0, request)
 	check("the code", w.read(w.root+"/code"))
 }
 

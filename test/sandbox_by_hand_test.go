@@ -39,6 +39,7 @@ func TestACommandGivesTheResultThatItGivesByHand(t *testing.T) {
 		`trap 'echo error' ERR; trap 'echo exit' EXIT; false`,
 		`no-such-program; echo $?; /; echo $?; exit 300`,
 		`-x; echo $?`,
+		`set -x; echo traced`,
 		`set -u; echo $missing; echo not reached`,
 		"shopt -s expand_aliases extglob\nalias say=echo\nsay @(a|b) # a comment",
 		`printf '%s\n' 日本語 | wc -c; echo trailing \`,
@@ -96,6 +97,9 @@ func TestTheModelIsToldWhereACommandDiffersFromOneByHand(t *testing.T) {
 		`cd /`:           "fresh shell",
 		`export A=1`:     "fresh shell",
 		`sleep 100 &`:    "left running",
+
+		`sh -c 'true; kill -KILL $$'`:         "exit code 137 (SIGKILL)",
+		`cd / && sh -c 'true; kill -KILL $$'`: "Killed",
 	}
 	var scripts []string
 	var all []call

@@ -1,12 +1,14 @@
 package client
 
 import (
+	"os"
 	"path/filepath"
 
 	"github.com/belay/belay/internal/output"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/internal/workspace/saved"
+	"github.com/belay/belay/session"
 )
 
 // outputDir gives the real path of the folder for a session's long outputs, which need not exist.
@@ -19,8 +21,11 @@ func (c *Client) outputDir(id string) string {
 }
 
 // outputFolder gives that folder as the calls in a sandbox find it.
-func (c *Client) outputFolder(id string, box sandbox.Sandbox) *output.Folder {
+func (c *Client) outputFolder(id string, s session.Settings, box sandbox.Sandbox) *output.Folder {
 	folder := &output.Folder{Dir: c.outputDir(id)}
+	if s.Agent != "" { // An agent is one long command, which sees only the folders that were there when it started.
+		_ = os.MkdirAll(folder.Dir, 0o700) // If this fails, so does keeping an output, and its result says why.
+	}
 	folder.Seen = folder.Dir
 	if far, ok := box.(*replica.Replica); ok {
 		folder.Seen = far.Outputs()

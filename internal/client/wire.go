@@ -144,7 +144,7 @@ func (c *Client) gate(id string, cfg *config.Config, s session.Settings, o outfi
 	parts := turn.Parts{Sandbox: box, Policy: rules, Project: c.project(s), Veto: o.veto(), Source: servers, Hooks: hooks, Changes: changes, Responder: c.opts.Responder, Secrets: cfg.Secrets}
 	parts.Variables = c.variables(cfg, s)
 	parts.Shelve = host.Shelve
-	parts.Outputs = c.outputFolder(id, box)
+	parts.Outputs = c.outputFolder(id, s, box)
 	parts.Policy.Outputs = parts.Outputs.Seen
 	stop := func() (err error) {
 		if servers != nil {

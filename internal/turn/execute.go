@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/output"
+	"github.com/belay/belay/internal/screen"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
@@ -115,7 +116,11 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	if err != nil {
 		finished.Status, text = session.Error, joinLines(text, err.Error())
 	}
-	finished.Output = joinLines(out.finish(), t.Outputs.Cut(t.log.redactor.Load().Text(text), tool.MaxText))
+	text = t.log.redactor.Load().Text(text)
+	if !j.tool.Builtin { // The file tools have their own ways to show such bytes, which an edit can match.
+		text = screen.Escape(text)
+	}
+	finished.Output = joinLines(out.finish(), t.Outputs.Cut(text, tool.MaxText))
 	return finished, nil
 }
 

@@ -5,13 +5,31 @@ import (
 	"strings"
 	"unicode"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/belay/belay/internal/sandbox"
 )
 
 // A command should give the result that it gives by hand. This file tells the model where it may not have.
 
-// isSimple reports whether a script is one command with plain arguments.
-func isSimple(script string) bool { return !strings.ContainsAny(script, ";&|<>()`\n") }
+// isSimple reports whether a script is just one command, with no redirection and no other command in its arguments.
+func isSimple(script string) bool {
+	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil || len(file.Stmts) != 1 || int(file.Stmts[0].End().Offset()) != len(script) {
+		return false
+	}
+	simple := true
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if node, ok := node.(*syntax.Stmt); ok {
+			_, calls := node.Cmd.(*syntax.CallExpr)
+			_, declares := node.Cmd.(*syntax.DeclClause)
+			isPlain := len(node.Redirs) == 0 && !node.Negated && !node.Semicolon.IsValid()
+			simple = simple && node == file.Stmts[0] && (calls || declares) && isPlain
+		}
+		return simple
+	})
+	return simple
+}
 
 func firstWord(script string) string {
 	word, _, _ := strings.Cut(strings.TrimSpace(script), " ")
@@ -31,12 +49,13 @@ func hasAny(words []string, wanted ...string) bool {
 // not there, and so "pkill -f server; ./server" does not end its own shell.
 func needsUnlisting(script string) bool {
 	if isSimple(script) { // The shell becomes the program, unless it has work of its own.
-		return slices.Contains([]string{".", "source", "eval", "time", "!"}, firstWord(script))
+		return slices.Contains([]string{".", "source", "eval"}, firstWord(script))
 	}
-	// An unlisted script runs in an eval, which would spring a trap on ERR a second time.
+	// An unlisted script runs in an eval, which would spring a trap on ERR a second time and show in a trace.
 	all := words(script)
 	trapsErrors := hasAny(all, "trap") && hasAny(all, "ERR")
-	return !trapsErrors || hasAny(all, "ps", "pgrep", "pkill")
+	traces := hasAny(all, "set") && hasAny(all, "-x", "-ex", "-xe", "-eux", "-euxo", "xtrace")
+	return !trapsErrors && !traces || hasAny(all, "ps", "pgrep", "pkill")
 }
 
 // ending is what is known of a command that has ended.
@@ -63,7 +82,7 @@ func joinNotes(notes ...string) string {
 func (e ending) shellNote() string {
 	changesOnlyItsShell := slices.Contains([]string{"cd", "pushd", "export", "unset", "alias", "umask", "ulimit"}, firstWord(e.script)) ||
 		strings.HasSuffix(strings.TrimSpace(e.script), "/activate")
-	if !isSimple(e.script) || !changesOnlyItsShell || e.failed || e.output != "" {
+	if !changesOnlyItsShell || e.failed || e.output != "" || !isSimple(e.script) {
 		return ""
 	}
 	return "[Each call is a fresh shell in the workspace, so this has no effect on the next. Put both in one command, with &&.]"
