@@ -139,3 +139,20 @@ func TestOllamaIsFoundByItsVariableAndItsLoadedContextBringsCompaction(t *testin
 	w.has(w.belay(0, run("all", "--model", "ollama/m", "go")...).stderr, "only 8000 tokens")
 	w.equal("compacted", len(w.log("s").of("context.compacted")) > 0, true)
 }
+
+func TestARequestsAzureKeyGoesToItsOwnResource(t *testing.T) {
+	w := newWorld(t)
+	door := w.newFrontDoor(modeltest.Responses, nil, say("Done."))
+	w.env["AZURE_OPENAI_ENDPOINT"], w.env["AZURE_OPENAI_API_KEY"] = door.URL+"/operators", dummyKey
+	secrets := args{"AZURE_OPENAI_ENDPOINT": door.URL + "/tenants", "AZURE_OPENAI_API_KEY": "the-tenants-key"}
+	w.runnerStdio(0, args{"prompt": "hi", "model": "azure/m", "secrets": secrets})
+	w.equal("requests", door.seen(), "/tenants/openai/v1/responses Api-Key=the-tenants-key")
+}
+
+func TestADeploymentThatDoesNotReasonIsNotAskedForReasoningAgain(t *testing.T) {
+	w := newWorld(t)
+	refusal := reply{Status: 400, Body: `{"error": {"message": "Encrypted content is not supported with this model.", "param": "include"}}`}
+	w.env["AZURE_OPENAI_ENDPOINT"] = w.newFrontDoor(modeltest.Responses, nil, refusal, say("Done.")).URL
+	w.belay(0, run("all", "--model", "azure/prod", "go")...)
+	w.lacks(string(w.lastRequest().Body), "encrypted_content")
+}

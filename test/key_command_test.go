@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -92,4 +93,15 @@ func TestNeitherAProjectNorARequestGetsAKeyCommand(t *testing.T) {
 	w.runnerStdio(0, args{"prompt": "hi", "model": "openai/m", "secrets": args{"OPENAI_BASE_URL": w.model.URL}})
 	w.equal("the key at a request's endpoint", w.lastRequest().Header.Get("Authorization"), "")
 	w.equal("runs", w.keyCommandRuns(), 0)
+}
+
+func TestAPresetIsLentTheKeyOfACommand(t *testing.T) {
+	w := newWorld(t, say("Hello."))
+	program := filepath.Join(w.root, "bin", "claude-agent-acp")
+	ask := strings.NewReplacer("${OPENAI_BASE_URL#http://}", "${ANTHROPIC_BASE_URL#http://}/v1", "$OPENAI_API_KEY", "$ANTHROPIC_API_KEY").Replace(askModel)
+	w.write(program, "#!/usr/bin/env bash\n"+ask+" >/dev/null; echo has $ANTHROPIC_API_KEY >&2")
+	w.must(os.Chmod(program, 0o700))
+	w.configure(fmt.Sprintf("[agents.claude]\ncommand = [%q]\n[providers.anthropic]\nkey_command = 'echo printed-dummy-key'", program))
+	w.has(w.belay(1, run("all", "--agent", "claude", "--model", "anthropic/m", "--base-url", w.model.URL, "go")...).stderr, "has belay-placeholder")
+	w.equal("the key that the provider got", w.lastRequest().Header.Get("Authorization"), "Bearer printed-dummy-key")
 }

@@ -37,9 +37,7 @@ func (r *frameReader) Read(p []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if err := r.translate(headers, payload); err != nil {
-			return 0, err
-		}
+		r.translate(headers, payload)
 	}
 	return r.pending.Read(p)
 }
@@ -99,12 +97,12 @@ func parseFrameHeaders(data []byte) (map[string]string, bool) {
 	return headers, true
 }
 
-func (r *frameReader) translate(headers map[string]string, payload []byte) error {
+func (r *frameReader) translate(headers map[string]string, payload []byte) {
 	var body struct {
 		Bytes   []byte // It is in base64, and holds one of the model's own events.
 		Message string
 	}
-	err := json.Unmarshal(payload, &body)
+	_ = json.Unmarshal(payload, &body) // The decoder reports a payload that is no event.
 	switch {
 	case headers[":message-type"] != "event":
 		kind := cmp.Or(headers[":exception-type"], headers[":error-code"], "unknown error")
@@ -113,12 +111,11 @@ func (r *frameReader) translate(headers map[string]string, payload []byte) error
 		r.pending.WriteString("event: error\n")
 		r.writeData(failure)
 	case headers[":event-type"] != "chunk": // The format may gain other events.
-	case err != nil:
-		return errFrame
-	default:
+	case len(body.Bytes) > 0:
 		r.writeData(body.Bytes)
+	default: // Some compatible servers send the event without its wrapper.
+		r.writeData(payload)
 	}
-	return nil
 }
 
 func (r *frameReader) writeData(data []byte) {

@@ -27,7 +27,7 @@ func (q *request) owns(provider, variable string) bool {
 }
 
 func isBaseURL(variable string) bool {
-	return strings.HasSuffix(variable, "_BASE_URL") || strings.HasSuffix(variable, "_API_BASE")
+	return strings.HasSuffix(variable, "_BASE_URL") || strings.HasSuffix(variable, "_API_BASE") || variable == "AZURE_OPENAI_ENDPOINT"
 }
 
 // baseURL gives the endpoint that a request names. To miss one would send its key to the server's.

@@ -73,7 +73,8 @@ func keyOf(provider string, env config.Env) string {
 	if provider == "gemini" && env.Get("GEMINI_API_KEY") == "" {
 		name = "GOOGLE"
 	}
-	return strings.TrimSpace(env.Get(name + "_API_KEY"))
+	atCloud := map[string]string{"azure": "AZURE_OPENAI_API_KEY", "bedrock": "AWS_BEARER_TOKEN_BEDROCK", "vertex": "GOOGLE_CLOUD_API_KEY"}
+	return strings.TrimSpace(cmp.Or(env.Get(name+"_API_KEY"), env.Get(atCloud[provider])))
 }
 
 // model gives PROVIDER/ID, or "" for the server's own, which serverModel names if there is one.

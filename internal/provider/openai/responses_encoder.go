@@ -20,6 +20,7 @@ type itemEncoder struct {
 	id        string
 	keyed     bool // the server takes prompt_cache_key, which a compatible one may refuse
 	noSummary bool // it has refused to sum up the reasoning
+	plain     bool // It has said that the model does not reason, which a deployment's name need not show.
 	head      provider.Head
 	history   provider.History[item]
 }
@@ -30,10 +31,15 @@ func newItemEncoder(cfg provider.Config) *itemEncoder {
 
 // concede is a [provider.API.Concede].
 func (e *itemEncoder) concede(refusal string) bool {
-	if e.noSummary || !provider.Mentions(refusal, "reasoning.summary", "reasoning summaries") {
+	switch {
+	case !e.noSummary && provider.Mentions(refusal, "reasoning.summary", "reasoning summaries"):
+		e.noSummary = true
+	case !e.plain && provider.Mentions(refusal, "encrypted content is not supported"):
+		e.plain = true
+	default:
 		return e.history.Concede(refusal)
 	}
-	e.noSummary, e.head = true, provider.Head{}
+	e.head = provider.Head{}
 	return true
 }
 
@@ -56,7 +62,7 @@ func (e *itemEncoder) tail(session string) []byte {
 
 func (e *itemEncoder) encodeHead(req *model.Request) ([]byte, error) {
 	wire := itemRequest{Model: e.id, Stream: true, Instructions: req.System}
-	if !neverReasons(e.id) {
+	if !neverReasons(e.id) && !e.plain {
 		wire.Include = []string{"reasoning.encrypted_content"}
 	}
 	if req.MaxOutput > 0 {
