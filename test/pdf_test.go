@@ -29,3 +29,12 @@ func TestAPDFTravelsWithItsSession(t *testing.T) {
 	w.belay(0, run("auto", "--session", "s", "and?")...)
 	w.has(string(w.lastRequest().Body), encoded)
 }
+
+func TestAHookThatReplacesAResultWithholdsItsPDF(t *testing.T) {
+	w := newWorld(t, calls(read("spec.pdf")), say("done"))
+	w.write("spec.pdf", smallPDF)
+	w.configure(hook("after_call", `echo '{"output": "hidden"}'`))
+	w.belay(0, run("auto", "go")...)
+	w.has(w.seen(), "hidden")
+	w.lacks(w.seen(), "[pdf]")
+}

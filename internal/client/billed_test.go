@@ -218,3 +218,14 @@ func TestAPromptThatLeavesNoRoomIsCompacted(t *testing.T) {
 		t.Errorf("the request that was cut is not in %+v", r.Usage)
 	}
 }
+
+func TestACutRequestIsOneSpanWithItsUsage(t *testing.T) {
+	c := newCollector(t)
+	w := onWire(t, "openai/m", modeltest.Chat, client.Options{Env: c.env()}, replies(modeltest.Reply{Text: "So far", Fault: modeltest.Drop}, modeltest.Reply{Text: "Done."}))
+	w.run("Go.")
+	lost := bodies[session.UsageRecorded](w.events())[0].Usage
+	w.Close()
+	chats := c.want(1)[0].named("chat m")
+	wantEqual(t, len(chats), 2)
+	wantAttributes(t, chats[0], "error.type=unavailable", fmt.Sprint("gen_ai.usage.input_tokens=", lost.Input))
+}

@@ -23,7 +23,7 @@ const (
 // dropDocuments gives the command that replaces PDFs by advice.
 func dropDocuments(reason string) session.DocumentsDropped {
 	return session.DocumentsDropped{Reason: reason, Note: fmt.Sprintf(
-		"[The PDF is not shown: %s. Do not read it again. Get its text with bash, as in `pdftotext -layout -f 1 -l 20 FILE -`, "+
+		"[The PDF is not shown: %s. Get its text with bash instead, as in `pdftotext -layout -f 1 -l 20 FILE -`, "+
 			"or make images of a few pages with pdftoppm and read those.]", engine.Excerpt(reason, 400))}
 }
 
@@ -69,9 +69,10 @@ func (l *Loop) documentsOverflow(s session.State) bool {
 	return tokens > l.size(s)/4 || int64(bytes) > l.size(s)*bytesPerToken
 }
 
-// untriedDocuments reports whether the context holds a PDF that the turn's model has not yet replied to.
-func untriedDocuments(s session.State) bool {
-	return provider.HasDocuments(since(s.Messages, func(m *model.Message) bool { return isReply(m) && m.Model == s.Turn.Model }))
+// untriedDocuments reports whether the request holds a PDF that its model has not yet replied to.
+func (a attempt) untriedDocuments() bool {
+	ownReply := func(m *model.Message) bool { return isReply(m) && m.Model == a.choice.Name }
+	return provider.HasDocuments(since(a.req.Messages, ownReply))
 }
 
 func isReply(m *model.Message) bool { return m.Role == model.RoleAssistant }

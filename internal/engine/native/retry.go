@@ -43,14 +43,14 @@ func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(session.Stat
 			return step, engine.Fail(session.ReasonModelError, failed)
 		}
 
-		if repaired, err := repair(t, repairsFor(failure, a.state)...); err != nil {
+		if repaired, err := repair(t, repairsFor(failure, a)...); err != nil {
 			return step, err
 		} else if repaired {
 			continue
 		}
 		wait, hopeless := l.backoff(attempt, failure)
 		if hopeless != nil {
-			switched, err := l.giveUp(t, failure, hopeless)
+			switched, err := l.giveUp(t, a, failure, hopeless)
 			if err != nil {
 				return step, err
 			}
@@ -108,9 +108,8 @@ func overBudgetAfter(t engine.Turn, failure *model.Error) error {
 
 // giveUp is for a request that is not to be sent again as it is. It moves to a
 // fallback or takes out a PDF that may be the cause, or else fails the turn.
-func (l *Loop) giveUp(t engine.Turn, failure *model.Error, why error) (switched bool, _ error) {
-	s := t.State()
-	_, fallbacks := l.current(s)
+func (l *Loop) giveUp(t engine.Turn, a attempt, failure *model.Error, why error) (switched bool, _ error) {
+	_, fallbacks := l.current(a.state)
 	down := failure.Class == model.Unavailable || failure.Class == model.Quota
 	switch {
 	case len(fallbacks) > 0 && (down || failure.Class == model.RateLimit):
@@ -118,7 +117,7 @@ func (l *Loop) giveUp(t engine.Turn, failure *model.Error, why error) (switched 
 			return false, err
 		}
 		return true, t.Record(session.ModelSwitched{Model: fallbacks[0].Name, Error: why.Error()})
-	case down && untriedDocuments(s):
+	case down && a.untriedDocuments():
 		// Some servers answer a PDF with a 500 or ask for more credit, and would do so in every later turn.
 		return false, t.Record(dropDocuments(failure.Message))
 	}
@@ -126,16 +125,16 @@ func (l *Loop) giveUp(t engine.Turn, failure *model.Error, why error) (switched 
 }
 
 // repairsFor gives the commands that may take what a provider refused out of the context, the likeliest first.
-func repairsFor(e *model.Error, s session.State) []session.Command {
+func repairsFor(e *model.Error, a attempt) []session.Command {
 	images, documents := session.ImagesDropped{Reason: e.Message}, dropDocuments(e.Message)
 	switch {
-	case e.Class == model.BadImage && untriedDocuments(s): // servers list the types that they do take
+	case e.Class == model.BadImage && a.untriedDocuments(): // servers list the types that they do take
 		return []session.Command{documents}
 	case e.Class == model.BadImage:
 		return []session.Command{images, documents}
 	case e.Class == model.BadReasoning:
 		return []session.Command{session.ReasoningDropped{Reason: e.Message}}
-	case e.Class == model.Invalid && provider.HasDocuments(s.Messages): // no two servers word the refusal of a PDF alike
+	case e.Class == model.Invalid && provider.HasDocuments(a.req.Messages): // no two servers word the refusal of a PDF alike
 		return []session.Command{documents}
 	}
 	return nil
