@@ -89,12 +89,12 @@ func TestAPatchKeepsItsFilesSecrets(t *testing.T) {
 func TestRulesAndHooksOnEditsHoldForPatches(t *testing.T) {
 	const hook = "[[hooks]]\nname = \"h\"\non = \"before_call\"\ncommand = \"echo no >&2; exit 2\"\n"
 	for config, want := range map[string]string{
-		`deny = ["edit"]`:                        "tool_not_allowed",
-		`deny = ["apply_patch"]`:                 "tool_not_allowed",
-		`allow = ["edit"]`:                       "Edited a.txt",
-		`allow = ["apply_patch"]`:                "Edited a.txt",
-		hook + `tools = "{edit,write}"`:          "unknown_tool",
-		hook + `tools = "{edit,apply_patch}"`:    "tool_blocked",
+		`deny = ["edit"]`:                     "tool_not_allowed",
+		`deny = ["apply_patch"]`:              "tool_not_allowed",
+		`allow = ["edit"]`:                    "Edited a.txt",
+		`allow = ["apply_patch"]`:             "Edited a.txt",
+		hook + `tools = "{edit,write}"`:       "unknown_tool",
+		hook + `tools = "{edit,apply_patch}"`: "tool_blocked",
 	} {
 		t.Run(want, func(t *testing.T) {
 			w := newWorld(t, calls(patch("*** Update File: a.txt\n@@\n-a\n+A")), say("done"))
