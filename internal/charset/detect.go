@@ -34,12 +34,13 @@ func (p *Project) Detect(path string, head []byte, whole bool) Encoding {
 	stated := p.stated(path, head).fitted(head)
 	_, oneByte := stated.codec.(*charmap.Charmap)
 	_, fits := stated.decodes(head, whole)
-	isUTF8Anyway := valid && (oneByte || stated.wide) || !valid && isMostlyUTF8(head)
+	readsAsUTF8 := valid && !isShifted(head) || !valid && isMostlyUTF8(head)
+	fitsByChance := readsAsUTF8 && (oneByte || stated.wide) // Nearly any bytes are valid in those.
 	switch {
-	case fits && !isUTF8Anyway:
+	case fits && !fitsByChance:
 		stated.bom = ""
 		return stated
-	case valid && !isShifted(head), isUTF8Anyway:
+	case readsAsUTF8:
 		return Encoding{}
 	}
 	stated.Kind, stated.bom = Unknown, ""
@@ -136,17 +137,19 @@ func mayBeDoubleByte(data []byte) bool {
 	return pairs > 0
 }
 
-// isMostlyUTF8 reports whether invalid bytes are strays in UTF-8. In another encoding they are the rule.
+// isMostlyUTF8 reports whether invalid bytes are strays in UTF-8. In another encoding they are
+// the rule, though a word that is valid by chance may come many times.
 func isMostlyUTF8(data []byte) bool {
-	var long, invalid int
+	const proof = 8 // This many different characters outweigh an invalid byte.
+	characters, invalid := map[rune]bool{}, 0
 	for data = data[asciiPrefix(data):]; len(data) > 0; data = data[asciiPrefix(data):] {
-		_, size := utf8.DecodeRune(data)
+		r, size := utf8.DecodeRune(data)
 		if size == 1 {
 			invalid++
 		} else {
-			long++
+			characters[r] = true
 		}
 		data = data[size:]
 	}
-	return long > 8*invalid
+	return len(characters) >= proof*invalid
 }

@@ -202,7 +202,7 @@ func (a *arguments) endPart() {
 func (a *arguments) endSecret() {
 	value := string(a.value)
 	a.hiding, a.value, a.name = false, a.value[:0], a.name[:0]
-	mask := shortMask
+	mask := ShortMask
 	if utf8.RuneCountInString(value) >= minValue {
 		mask = a.redactor.key.maskOf(value)
 	}
@@ -211,7 +211,7 @@ func (a *arguments) endSecret() {
 		mask = value // perhaps cut off
 	case a.quote == 0:
 		mask = `"` + mask + `"`
-	case value == "" || value == shortMask || len(value) == maskLen && HasMask(value):
+	case value == "" || value == ShortMask || len(value) == maskLen && HasMask(value):
 		mask = value
 	default:
 		if a.secrets = append(a.secrets, value); !a.valid && len(a.secrets) <= maxLearned {

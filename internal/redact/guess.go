@@ -42,7 +42,7 @@ func (r *Redactor) Own(output string, values []string) string {
 	for _, value := range values {
 		if n := utf8.RuneCountInString(value); shortest <= n && n < minValue {
 			for _, form := range forms(value) {
-				output = strings.ReplaceAll(output, form, shortMask)
+				output = strings.ReplaceAll(output, form, ShortMask)
 			}
 		}
 	}

@@ -1,6 +1,10 @@
 package redact
 
-import "encoding/json"
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+)
 
 // JSON masks a call's arguments: every decoded string and key as by
 // [Redactor.Text], and the values of fields named like secrets, with all that
@@ -16,6 +20,17 @@ func (r *Redactor) JSON(input json.RawMessage) (masked json.RawMessage, secrets 
 		return input, secrets
 	}
 	return json.RawMessage(text), secrets
+}
+
+// HasShortMask reports whether a call's arguments give a secret field the mask that stands for any short value.
+func HasShortMask(input json.RawMessage) bool {
+	if !bytes.Contains(input, []byte(ShortMask)) {
+		return false
+	}
+	// A field is a secret's if another value in its place would be masked.
+	const standIn = "[shown]"
+	_, secrets := New().JSON(bytes.ReplaceAll(input, []byte(ShortMask), []byte(standIn)))
+	return slices.Contains(secrets, standIn)
 }
 
 // Arguments is [Redactor.JSON] for text that may be cut off or not JSON at all.

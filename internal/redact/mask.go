@@ -13,9 +13,9 @@ const (
 	maskOpen = "[secret:"
 	maskLen  = len(maskOpen) + 8 + len("]")
 
-	// shortMask stands for a value that is too short to be held. It is
+	// ShortMask stands for a value that is too short to be held. It is
 	// also ordinary code, so it counts as a mask only as a secret field's value.
-	shortMask = "[secret]"
+	ShortMask = "[secret]"
 )
 
 // Key gives the key under which masks are made, so that only its owner can check a guess against one.
@@ -41,12 +41,13 @@ func maskFrom(sum []byte) string { return maskOpen + hex.EncodeToString(sum[:4])
 // HasMask reports whether s holds a mask of the kind that [Redactor.Text] makes.
 func HasMask(s string) bool { return nextMask(s)+maskLen <= len(s) }
 
-// Masks lists the masks in s.
+// Masks lists the masks in s. It also knows one whose brackets are escaped or left out, as in a script for sed.
 func Masks(s string) (masks []string) {
-	for HasMask(s) {
-		var mask string
-		_, mask, s = cutMask(s)
-		masks = append(masks, mask)
+	const word, digits = "secret:", 8
+	for _, rest := range strings.Split(s, word)[1:] {
+		if mask := maskOpen + rest[:min(len(rest), digits)] + "]"; len(mask) == maskLen && beginsMask(mask) {
+			masks = append(masks, mask)
+		}
 	}
 	return masks
 }

@@ -17,14 +17,19 @@ const (
 
 // nameWords splits a name such as DB_PASSWORD, proxyPassword or x-api-key into words, in capitals.
 func nameWords(name string) []string {
-	var spaced []byte
+	return strings.FieldsFunc(strings.ToUpper(spaced(name)), func(r rune) bool { return r < 'A' || r > 'Z' })
+}
+
+// spaced puts a space before each capital that follows a small letter.
+func spaced(name string) string {
+	var out []byte
 	for i := range len(name) {
 		if i > 0 && isLower(name[i-1]) && isUpper(name[i]) {
-			spaced = append(spaced, ' ')
+			out = append(out, ' ')
 		}
-		spaced = append(spaced, name[i])
+		out = append(out, name[i])
 	}
-	return strings.FieldsFunc(strings.ToUpper(string(spaced)), func(r rune) bool { return r < 'A' || r > 'Z' })
+	return string(out)
 }
 
 // namesSecret reports whether a name, with this value, is that of a secret.

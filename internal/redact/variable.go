@@ -20,7 +20,7 @@ type Variable struct {
 // WithVariables returns a redactor that also masks the secrets in variables, short ones too.
 //
 // A common word is left alone. A secret that could be mistaken for ordinary text, because it is a
-// short word or number, is plain words or an identifier, may be a setting, or isOrdinary says so, is masked only after its variable's name.
+// short word or number, is plain words, a name or a path, may be a setting, or isOrdinary says so, is masked only after its variable's name.
 func (r *Redactor) WithVariables(variables []Variable, isOrdinary func(secret string) bool) *Redactor {
 	var random []string
 	literals := slices.Clone(r.literals)
@@ -29,7 +29,7 @@ func (r *Redactor) WithVariables(variables []Variable, isOrdinary func(secret st
 		// Only then does all that leads up to the secret stand with it on one line, and hold no other.
 		followsName := len(secrets) == 1 && !strings.Contains(v.Value, "\n") && (v.Written == "" || v.Written == v.Value)
 		for _, secret := range secrets {
-			isPlain := followsName && IsPlain(secret)
+			isPlain := followsName && (IsPlain(secret) || v.isCodeName(secret))
 			switch {
 			case isRandom(secret):
 				random = append(random, secret)
@@ -95,10 +95,14 @@ func withoutReference(value string) string {
 
 // mayBeSetting knows plain words under a name that need not be a secret's, as in SESSION_COOKIE=sessionid.
 func (v Variable) mayBeSetting() bool {
-	name := strings.Join(nameWords(v.Name), "")
-	isSure := hasAnySuffix(name, "PASSWORD", "PASSWD", "PASS", "PWD", "PASSPHRASE", "PASSCODE", "MNEMONIC", "SECRET", "TOKEN", "APIKEY", "SECRETKEY", "ACCESSKEY", "PRIVATEKEY")
 	isLetters := consistsOf(v.Value, func(c byte) bool { return isLetter(c) || c == '_' || c == '-' || c == ' ' })
-	return !isSure && isLetters && (len(v.Value) < minPart || strings.Contains(v.Value, " "))
+	return !v.isSurelySecret() && isLetters && (len(v.Value) < minPart || strings.Contains(v.Value, " "))
+}
+
+// isSurelySecret reports whether the name leaves no doubt.
+func (v Variable) isSurelySecret() bool {
+	name := strings.Join(nameWords(v.Name), "")
+	return hasAnySuffix(name, "PASSWORD", "PASSWD", "PASS", "PWD", "PASSPHRASE", "PASSCODE", "MNEMONIC", "SECRET", "TOKEN", "APIKEY", "SECRETKEY", "ACCESSKEY", "PRIVATEKEY")
 }
 
 // isRandom reports whether both ends of a secret look made by chance, so that a long part of it can be masked too.

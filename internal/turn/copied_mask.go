@@ -7,22 +7,49 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/session"
 )
 
-// refuseCopiedMask refuses a command that holds a mask which the model was shown. The command would
-// write or send the mask where the model means the secret. The context is what tells, since it outlasts a restart.
+// refuseCopiedMask refuses a call that holds a mask which the model was shown. The tool would write or
+// send the mask where the model means the secret. The context is what tells, since it outlasts a restart.
 func refuseCopiedMask(j job, context []*model.Message) error {
 	if last := len(context) - 1; last >= 0 && context[last].Role == model.RoleAssistant { // This one makes the call.
 		context = context[:last]
 	}
-	for _, mask := range redact.Masks(j.action.Command) {
+	used := j.usedAsGiven()
+	masks := redact.Masks(used)
+	if used == string(j.request.Input) && redact.HasShortMask(j.request.Input) {
+		masks = append(masks, redact.ShortMask)
+	}
+	for _, mask := range masks {
 		if slices.ContainsFunc(context, func(m *model.Message) bool { return shows(m, mask) }) {
-			return fmt.Errorf("invalid_tool_arguments: The command did not run, because it holds %s. That is only a mask for a secret, and a command would use it "+
+			return fmt.Errorf("invalid_tool_arguments: The call did not run, because it holds %s. That is only a mask for a secret, and would be used "+
 				"as it stands. To change a file around a secret, use edit or write on that file; otherwise refer to the secret by a variable", mask)
 		}
 	}
 	return nil
+}
+
+// usedAsGiven returns the part of a call that takes effect with any masks left in it.
+func (j job) usedAsGiven() string {
+	a := j.action
+	isQuestion := a.Ask != nil && a.Ask.Kind == session.KindQuestion
+	staysInSession := a.Task != nil || isQuestion || j.tool.ReadOnly && a.Need == tool.Never
+	switch {
+	case a.Command != "":
+		return a.Command
+	case a.Foreign, staysInSession, a.Sends != "": // What is sent has a stricter check of its own.
+		return ""
+	case a.Change != nil || len(j.parts) > 0: // The masks in a file's text are put back.
+		paths := a.Path
+		for _, part := range j.parts {
+			paths += "\n" + part.action.Path
+		}
+		return paths
+	}
+	return string(j.request.Input)
 }
 
 func shows(m *model.Message, mask string) bool {

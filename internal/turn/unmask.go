@@ -3,8 +3,8 @@ package turn
 import (
 	"encoding/json"
 
+	"github.com/belay/belay/internal/charset"
 	"github.com/belay/belay/internal/redact"
-	"github.com/belay/belay/internal/textfile"
 )
 
 // unmask gives a change to a file the secrets that the model saw in that same
@@ -18,15 +18,21 @@ func (t *turn) unmask(j *job, files overlay) error {
 	if err != nil {
 		return err
 	}
-	var args map[string]any
+	fileText := t.text(j.path, source)
+	var args map[string]json.RawMessage // The other arguments, numbers among them, keep their very digits.
 	if err := json.Unmarshal(j.request.Input, &args); err != nil {
 		return err
 	}
 	for name, value := range args {
-		if text, ok := value.(string); ok && text != j.action.Path {
-			if args[name], err = t.log.redactor.Load().Restore(text, textfile.Decode(source)); err != nil {
-				return err
-			}
+		var text string
+		if json.Unmarshal(value, &text) != nil || text == j.action.Path || !redact.HasMask(text) {
+			continue
+		}
+		if text, err = t.log.redactor.Load().Restore(text, fileText); err != nil {
+			return err
+		}
+		if args[name], err = json.Marshal(text); err != nil {
+			return err
 		}
 	}
 	input, err := json.Marshal(args)
@@ -34,4 +40,13 @@ func (t *turn) unmask(j *job, files overlay) error {
 		j.action, err = j.tool.Prepare(input)
 	}
 	return err
+}
+
+// text gives the content of the file at a real path as the model reads it. That of a binary file stays as it is.
+func (t *turn) text(path string, data []byte) string {
+	file := charset.NewProject(t.Sandbox).Decode(path, data)
+	if file.Kind == charset.Binary {
+		return string(data)
+	}
+	return file.Text
 }
