@@ -111,7 +111,7 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	for _, path := range slices.Sorted(maps.Keys(result.SeenFiles)) {
 		finished.Files = append(finished.Files, session.SeenFile{Path: path, Seen: result.SeenFiles[path]})
 	}
-	finished.Diff = cmp.Or(result.Diff, t.hunks(result.Before, result.After))
+	finished.Diff = cmp.Or(result.Diff, t.hunks(j.path, result.Before, result.After))
 	text := result.Text
 	if err != nil {
 		finished.Status, text = session.Error, joinLines(text, err.Error())

@@ -15,7 +15,6 @@ import (
 
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )
@@ -162,7 +161,7 @@ func (t *turn) describe(j job, p preview) string {
 	}
 	// Whole files are masked, since a hunk alone may not look like part of a key.
 	r := t.log.base.Load()
-	diff := udiff.Unified(from, to, r.Text(textfile.Decode(p.old)), r.Text(textfile.Decode(p.new)))
+	diff := udiff.Unified(from, to, r.Text(t.text(j.path, p.old)), r.Text(t.text(j.path, p.new)))
 	if diff == "" {
 		return fmt.Sprintf("%s %s, with no change to its content", j.Tool, name)
 	}
@@ -178,12 +177,12 @@ func (t *turn) shortName(path string) string {
 }
 
 // hunks shows how a file was replaced, unless that would be long.
-func (t *turn) hunks(before, after []byte) string {
+func (t *turn) hunks(path string, before, after []byte) string {
 	if size := len(before) + len(after); size == 0 || size > maxPreview {
 		return ""
 	}
 	r := t.log.redactor.Load() // on whole files, as in describe
-	diff := udiff.Unified("", "", r.Text(textfile.Decode(before)), r.Text(textfile.Decode(after)))
+	diff := udiff.Unified("", "", r.Text(t.text(path, before)), r.Text(t.text(path, after)))
 	if i := strings.Index(diff, "@@"); i >= 0 && len(diff) <= maxOutput {
 		return diff[i:]
 	}
