@@ -1,6 +1,7 @@
 package output
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -100,7 +101,7 @@ func (k *keeper) maskAgain(r *redact.Redactor) {
 		k.file.add(masking.Write(string(chunk[:n])))
 	}
 	k.file.add(masking.Flush())
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		k.file.cut = err
 	} else if k.file.cut == nil {
 		k.file.cut = old.cut

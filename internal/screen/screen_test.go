@@ -127,3 +127,44 @@ func FuzzRender(f *testing.F) {
 		}
 	})
 }
+
+// BenchmarkHostileOutput has the sequences that cost the most for their length.
+func BenchmarkHostileOutput(b *testing.B) {
+	wide := strings.Repeat("x", 4000)
+	for name, c := range map[string]struct{ start, repeated string }{
+		"up and down":    {wide + "\n" + wide, "\x1b[A\x1b[B"},
+		"far up":         {strings.Repeat("\n", 600), "\x1b[500A\x1b[500B"},
+		"both ends":      {wide, "\rx\x1b[500Gx\rx"},
+		"inserting":      {wide, "\r\x1b[@\x1b[P"},
+		"clearing":       {"", "x\x1b[2J"},
+		"jumping around": {"", "\x1b[500;500Hx\x1b[H"},
+	} {
+		b.Run(name, func(b *testing.B) {
+			s := screen.New(redact.New(secret).Hidden)
+			s.Write([]byte(c.start))
+			chunk := []byte(strings.Repeat(c.repeated, 4096/len(c.repeated)))
+			b.SetBytes(int64(len(chunk)))
+			for b.Loop() {
+				s.Write(chunk)
+			}
+		})
+	}
+}
+
+// TestAnyMixOfSequencesGivesValidText reaches the combinations that random bytes seldom spell.
+func TestAnyMixOfSequencesGivesValidText(t *testing.T) {
+	pieces := []string{"a", "日", "\u0301", "\t", "\n", "\r", "\b", " ", secret, "\x1b7", "\x1b8", "\x1bM", "\x1b[?1049h", "\xff", "\x00", strings.Repeat("é", 2500)}
+	for _, last := range "ABCDEFGHJKLMPX@d" {
+		pieces = append(pieces, "\x1b["+string(last), "\x1b[1"+string(last), "\x1b[3"+string(last), "\x1b[999"+string(last))
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		var output strings.Builder
+		for range random.IntN(400) {
+			output.WriteString(pieces[random.IntN(len(pieces)>>random.IntN(3))])
+		}
+		if got, _ := render(output.String(), 1+random.IntN(5000)); !utf8.ValidString(got) || strings.ContainsAny(got, "\x00\x1b\r\b") {
+			t.Fatalf("got %.500q from %.500q", got, &output)
+		}
+	}
+}
