@@ -30,7 +30,7 @@ func TestACommandGivesTheResultThatItGivesByHand(t *testing.T) {
 		`test -p /dev/stdin || test -f /dev/stdin || test -S /dev/stdin || echo nothing to search; cat /dev/stdin; read -r line; echo $?`,
 		`echo a > /dev/stdout; echo b > /dev/stderr; echo c | tee /dev/stderr; echo d >> /dev/fd/1; echo e >&2; echo f`,
 		`yes | head -1; echo ${PIPESTATUS[@]}; sh -c 'kill -TERM $$' 2>&- & wait $! 2>&-; echo $?; trap -p`,
-		`umask; ulimit -Sn; ulimit -Hn; ulimit -s; ulimit -c; ulimit -v; ulimit -u; nice; id -u; id -g; uname -n`,
+		`umask; ulimit -Sn; ulimit -Hn; ulimit -s; ulimit -c; ulimit -v; nice; id -u; id -g; uname -n`,
 		"cat <<'END'\n$HOME `x` \\ ! '\"\nEND\ncat <<END\n$USER\nEND",
 		`! false && echo 'hi!' "hi!x" !$; [ a != b ]`,
 		`sleep 0.01 & echo started`,
@@ -95,6 +95,7 @@ func TestTheModelIsToldWhereACommandDiffersFromOneByHand(t *testing.T) {
 		`sh editor.sh`:   "belay sets EDITOR=false ",
 		`echo >/dev/tty`: "no terminal",
 		`cd /`:           "fresh shell",
+		`ulimit -u`:      "limit on processes",
 		`export A=1`:     "fresh shell",
 		`sleep 100 &`:    "left running",
 

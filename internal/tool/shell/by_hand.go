@@ -68,7 +68,7 @@ type ending struct {
 
 // differences gives a line for each thing in how the command was started that may have changed its result.
 func (e ending) differences() string {
-	notes := []string{e.shellNote(), e.variablesNote(), e.terminalNote()}
+	notes := []string{e.shellNote(), e.variablesNote(), e.terminalNote(), e.limitNote()}
 	if apart, ok := e.process.(sandbox.Apart); ok {
 		notes = append(notes, e.processesNote(apart), e.usersNote(apart))
 	}
@@ -113,6 +113,13 @@ func (e ending) terminalNote() string {
 		return ""
 	}
 	return "[Commands have no terminal, and their stdin is empty. Give answers by flags or a pipe, or run the program under script(1) for a terminal.]"
+}
+
+func (e ending) limitNote() string {
+	if all := words(e.script); !hasAny(all, "ulimit") || !hasAny(all, "-u", "-a") {
+		return ""
+	}
+	return "[The limit on processes may be belay's, which is set under [limits] in config.toml.]"
 }
 
 func (e ending) processesNote(apart sandbox.Apart) string {
