@@ -49,7 +49,7 @@ func TestMCPServerWithBadHabits(t *testing.T) {
 	w.equal("tools", w.mcpTools(), "mcp__s__die mcp__s__docs_echo-d2705302 mcp__s__env mcp__s__lookahead")
 	w.has(ran.stderr, `"dead" did not start`, "no database")
 	w.has(ran.stderr, `"unsendable"`)
-	w.has(w.seen(), `docs.echo got {"list":[1]}`, "lookahead got {}", "may have partly run", "code 7", "out of luck", "OWN_TOKEN=", "key=. home="+w.root)
+	w.has(w.seen(), `docs.echo got {"list":[1]}`, "lookahead got {}", `{"id":1311768467463790321}`, "may have partly run", "code 7", "out of luck", "OWN_TOKEN=", "key=. home="+w.root)
 	w.lacks(w.seen()+ran.stderr, "own-secret", "OPENAI_API_KEY")
 }
 

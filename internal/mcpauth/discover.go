@@ -44,6 +44,11 @@ func (a *Account) discover(ctx context.Context, c Challenge) (found authority, e
 		}
 	}
 	described, err := a.describeIssuer(ctx, issuer)
+	if err != nil && len(found.resource.AuthorizationServers) == 0 {
+		if own := describeOrigin(ctx, origin); own != nil {
+			described, err = own, nil
+		}
+	}
 	if err != nil {
 		return found, fmt.Errorf("its authorization server: %w", err)
 	}
@@ -106,6 +111,20 @@ func (a *Account) describeIssuer(ctx context.Context, issuer string) (described 
 	}
 	described.TokenEndpoint, described.AuthorizationEndpoint = o.TokenURL, cmp.Or(o.AuthorizationURL, described.AuthorizationEndpoint)
 	return described, nil
+}
+
+// describeOrigin is for the oldest revision with OAuth. There a server names no issuer beforehand,
+// so its description may give any on the same origin. It gives nil if there is no such description.
+func describeOrigin(ctx context.Context, origin string) *oauthex.AuthServerMeta {
+	var described oauthex.AuthServerMeta
+	if getJSON(ctx, origin+"/.well-known/oauth-authorization-server", &described) != nil {
+		return nil
+	}
+	issuer, err := url.Parse(described.Issuer)
+	if err != nil || !covers(origin, issuer) || len(described.CodeChallengeMethodsSupported) == 0 {
+		return nil
+	}
+	return &described
 }
 
 func getJSON(ctx context.Context, address string, into any) error {

@@ -1,5 +1,5 @@
-// Package mcptest is an MCP server on stdio with the bad habits of real ones. It
-// speaks revision 2025-11-25, and is written without the SDK so that it can.
+// Package mcptest has MCP servers, on stdio and HTTP, with the bad habits of real ones.
+// They speak revision 2025-11-25, and are written without the SDK so that they can.
 package mcptest
 
 import (
@@ -78,6 +78,8 @@ func call(name, arguments string) object {
 	case "die":
 		fmt.Fprintln(os.Stderr, "out of luck with", os.Getenv("OWN_TOKEN"))
 		syscall.Exit(7)
+	case "lookahead":
+		return object{"content": []object{{"type": "text", "text": text}}, "structuredContent": object{"id": 1311768467463790321}}
 	case "hang":
 		_ = os.WriteFile("hanging", []byte("yes"), 0o600) // a test waits for it
 		return nil

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,17 +21,65 @@ import (
 // mcpCase is a call, and what its result must hold.
 type mcpCase struct{ tool, input, status, want string }
 
-// runMCP has the mock model make the calls, one a step, with the server under the name "s".
-func runMCP(t *testing.T, w workspace, server map[string]any, cases []mcpCase) {
-	t.Helper()
+// trustServer makes it the project's server "s".
+func (w workspace) trustServer(server map[string]any) {
+	w.t.Helper()
 	config, err := json.Marshal(map[string]any{"mcpServers": map[string]any{"s": server}})
 	if err == nil {
 		err = os.WriteFile(filepath.Join(w.dir, ".mcp.json"), config, 0o600)
 	}
 	if err != nil {
-		t.Fatal(err)
+		w.t.Fatal(err)
 	}
 	w.belay("trust").wantCode(0)
+}
+
+// nodeServer is a Node program whose servers are kept to loopback.
+func nodeServer(ctx context.Context, t *testing.T, bin string, args ...string) *exec.Cmd {
+	loopback, err := filepath.Abs("testdata/loopback.cjs")
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(ctx, filepath.Join(bin, "node"), append([]string{"--require", loopback}, args...)...)
+	cmd.Env = cleanEnv(t)
+	return cmd
+}
+
+// startOnFreePorts gives a server a port in each of the variables, and gives the first once all answer.
+func startOnFreePorts(t *testing.T, server *exec.Cmd, variables ...string) int {
+	var taken []net.Listener
+	for _, variable := range variables {
+		free, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		taken = append(taken, free)
+		server.Env = append(server.Env, fmt.Sprint(variable, "=", free.Addr().(*net.TCPAddr).Port))
+	}
+	for _, free := range taken {
+		_ = free.Close()
+	}
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = server.Wait() })
+	for _, free := range taken {
+		for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+			if conn, err := net.Dial("tcp", free.Addr().String()); err == nil {
+				_ = conn.Close()
+				break
+			} else if time.Now().After(deadline) {
+				t.Fatal(err)
+			}
+		}
+	}
+	return taken[0].Addr().(*net.TCPAddr).Port
+}
+
+// runMCP has the mock model make the calls, one a step, with the server under the name "s". It gives the first request.
+func runMCP(t *testing.T, w workspace, server map[string]any, cases []mcpCase) modeltest.Request {
+	t.Helper()
+	w.trustServer(server)
 	if listed := string(w.belay("mcp").wantCode(0).stdout); !strings.Contains(listed, "connected, revision 2025-11-25") || strings.Contains(listed, "  ! ") {
 		t.Errorf("belay mcp gave:\n%s", listed)
 	}
@@ -57,6 +106,7 @@ func runMCP(t *testing.T, w workspace, server map[string]any, cases []mcpCase) {
 			t.Errorf("%s saw belay's key", c.tool)
 		}
 	}
+	return requests[0]
 }
 
 var everythingCases = []mcpCase{
@@ -73,35 +123,27 @@ var everythingCases = []mcpCase{
 
 func TestMCPEverythingOnStdio(t *testing.T) {
 	bin := filepath.Join(installed(t, "mcp"), "bin")
-	runMCP(t, newWorkspace(t), map[string]any{
+	first := runMCP(t, newWorkspace(t), map[string]any{
 		"command": "mcp-server-everything", "args": []string{"stdio"}, "env": map[string]string{"PATH": bin + ":${PATH}"},
 	}, everythingCases)
+	if slices.Contains(first.Tools, "mcp__s__simulate-research-query") {
+		t.Error("a tool that runs only as a task is offered")
+	}
+	if last := first.Messages[len(first.Messages)-1].Content; !strings.Contains(last, "Server Instructions") {
+		t.Errorf("the server's instructions are not in %q", last)
+	}
 }
 
 func TestMCPEverythingOnHTTP(t *testing.T) {
 	bin := filepath.Join(installed(t, "mcp"), "bin")
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := free.Addr().(*net.TCPAddr)
-	_ = free.Close()
-	// It listens on every interface, until the test ends.
-	server := exec.CommandContext(t.Context(), filepath.Join(bin, "node"), filepath.Join(bin, "mcp-server-everything"), "streamableHttp")
-	server.Env = append(cleanEnv(t), fmt.Sprint("PORT=", address.Port))
-	if err := server.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = server.Wait() })
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		if conn, err := net.Dial("tcp", address.String()); err == nil {
-			_ = conn.Close()
-			break
-		} else if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-	}
-	runMCP(t, newWorkspace(t), map[string]any{"type": "http", "url": fmt.Sprintf("http://%s/mcp", address)}, everythingCases)
+	port := startOnFreePorts(t, nodeServer(t.Context(), t, bin, filepath.Join(bin, "mcp-server-everything"), "streamableHttp"), "PORT")
+	runMCP(t, newWorkspace(t), map[string]any{"type": "http", "url": fmt.Sprintf("http://127.0.0.1:%d/mcp", port)}, everythingCases)
+}
+
+func TestMCPEverythingOnSSEWithNoType(t *testing.T) {
+	bin := filepath.Join(installed(t, "mcp"), "bin")
+	port := startOnFreePorts(t, nodeServer(t.Context(), t, bin, filepath.Join(bin, "mcp-server-everything"), "sse"), "PORT")
+	runMCP(t, newWorkspace(t), map[string]any{"url": fmt.Sprintf("http://127.0.0.1:%d/sse", port)}, everythingCases)
 }
 
 func TestMCPFilesystem(t *testing.T) {
@@ -116,7 +158,7 @@ func TestMCPFilesystem(t *testing.T) {
 	}
 }
 
-// TestMCPConformance runs the client scenarios, less those of OAuth, of extensions, and
+// TestMCPConformance runs the client scenarios, less those of auth, which have their own test, those of extensions, and
 // elicitation-sep1034-client-defaults, in which a client must accept a form for its user.
 func TestMCPConformance(t *testing.T) {
 	suites := []struct{ install, revision, scenarios string }{
@@ -136,11 +178,11 @@ func TestMCPConformance(t *testing.T) {
 				bin := filepath.Join(installed(t, suite.install), "bin")
 				ctx, cancel := context.WithTimeout(t.Context(), patience)
 				defer cancel()
-				cmd := exec.CommandContext(ctx, filepath.Join(bin, "node"), filepath.Join(bin, "conformance"), "client", "--command", client, "--scenario", scenario)
+				cmd := nodeServer(ctx, t, bin, filepath.Join(bin, "conformance"), "client", "--command", client, "--scenario", scenario)
 				if suite.revision != "" {
 					cmd.Args = append(cmd.Args, "--spec-version", suite.revision)
 				}
-				cmd.Dir, cmd.Env = t.TempDir(), cleanEnv(t)
+				cmd.Dir = t.TempDir()
 				out, err := cmd.CombinedOutput()
 				if err != nil || !strings.Contains(string(out), "OVERALL: PASSED") || strings.Contains(string(out), "Passed: 0/") {
 					t.Errorf("%v\n%s", err, out)

@@ -110,6 +110,7 @@ func (c *connection) serveAnyWay() error {
 		return err
 	}
 	switch refused := refusalIn(err); {
+	case errors.Is(err, errHelper): // it may ask the person for a password, so it is not run twice
 	case refused == nil:
 		// Some older servers exit or hang up on a first request that is not "initialize".
 		c.printed.reset()
@@ -137,8 +138,11 @@ func (c *connection) serve(revision string, sse bool, deadline time.Time) (err e
 
 	starting := context.AfterFunc(ctx, func() { _ = t.cut() })
 	defer starting()
-	session, err := c.client().Connect(ctx, t, &sdk.ClientSessionOptions{ProtocolVersion: revision})
-	if err != nil {
+	var undiscovered error
+	session, err := c.client(&undiscovered).Connect(ctx, t, &sdk.ClientSessionOptions{ProtocolVersion: revision})
+	if err != nil && needsCredentials(undiscovered) {
+		return undiscovered // a server with only the newer revision has gone on to refuse "initialize" for what it is
+	} else if err != nil {
 		return err
 	}
 	defer func() {
@@ -169,7 +173,8 @@ func (c *connection) dial(ctx context.Context, sse bool) (transport, error) {
 	return startCommand(ctx, box, def, c.printed)
 }
 
-func (c *connection) client() *sdk.Client {
+// client leaves the error of "server/discover", which the SDK drops, in undiscovered.
+func (c *connection) client(undiscovered *error) *sdk.Client {
 	client := sdk.NewClient(&sdk.Implementation{Name: "belay", Version: version()}, &sdk.ClientOptions{
 		Capabilities:   &sdk.ClientCapabilities{},                  // the default would claim roots
 		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // see exchange
@@ -187,12 +192,14 @@ func (c *connection) client() *sdk.Client {
 	// Some older servers never answer a request that they do not know. Giving up on it leads to "initialize".
 	client.AddSendingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
-			if method == "server/discover" {
-				var cancel context.CancelFunc
-				ctx, cancel = context.WithTimeout(ctx, c.startTimeout()/6)
-				defer cancel()
+			if method != "server/discover" {
+				return next(ctx, method, req)
 			}
-			return next(ctx, method, req)
+			ctx, cancel := context.WithTimeout(ctx, c.startTimeout()/6)
+			defer cancel()
+			result, err := next(ctx, method, req)
+			*undiscovered = err
+			return result, err
 		}
 	})
 	return client

@@ -38,9 +38,9 @@ func (s *server) failure(err error) (certain bool, _ error) {
 		}
 		return false, fmt.Errorf("the call may have partly run: the MCP server %q: %w", s.def.Name, failed.Err)
 	}
-	answer, answered := errors.AsType[*jsonrpc.Error](err)
-	if !answered {
-		return false, fmt.Errorf("the MCP server %q: %w", s.def.Name, err)
+	answer, isAnswer := errors.AsType[*jsonrpc.Error](err)
+	if !isAnswer {
+		return false, fmt.Errorf("the call may have partly run: the MCP server %q: %w", s.def.Name, err)
 	}
 	var data struct{ Elicitations []visit }
 	if answer.Code == codeNeedsVisit && json.Unmarshal(answer.Data, &data) == nil && len(data.Elicitations) > 0 {

@@ -27,6 +27,9 @@ const (
 	maxHelperOutput = 64 << 10
 )
 
+// errHelper begins the sentence that says how a helper failed.
+var errHelper = errors.New("its headersHelper")
+
 // headers are those of a server's config, with those that its headersHelper printed over them.
 type headers struct {
 	server *server
@@ -50,7 +53,7 @@ func (h *headers) renew(ctx context.Context, stale http.Header) (http.Header, er
 	}
 	printed, err := h.server.runHelper(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("its headersHelper %w", err)
+		return nil, fmt.Errorf("%w %w", errHelper, err)
 	}
 	h.latest = http.Header{}
 	for _, given := range []map[string]string{h.server.def.Header, printed} {

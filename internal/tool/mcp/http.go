@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"mime"
 	"net/http"
@@ -78,6 +79,9 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, refused
 		}
 	}
+	if req.Method == http.MethodPost && resp.StatusCode >= http.StatusInternalServerError {
+		return nil, errors.New(answered(resp.StatusCode, r.server.quoteBody(data))) // unlike a refusal, it leaves open what was done
+	}
 	if exact := exactMessage(data); exact != nil {
 		data = exact
 	}
@@ -89,7 +93,7 @@ func readAll(body io.ReadCloser) ([]byte, error) {
 	defer body.Close()
 	data, err := io.ReadAll(io.LimitReader(body, maxMessage+1))
 	if len(data) > maxMessage {
-		return nil, errors.New("it sent a message over the limit of 32 MiB")
+		return nil, fmt.Errorf("it sent a message over the limit of %d MiB", maxMessage>>20)
 	}
 	return data, err
 }

@@ -24,8 +24,18 @@ type refusal struct {
 	needsLogin bool
 }
 
-func (r *refusal) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("it answered %d %s: %s", r.status, http.StatusText(r.status), r.advice), ": ")
+func (r *refusal) Error() string { return answered(r.status, r.advice) }
+
+func answered(status int, detail string) string {
+	return strings.TrimSuffix(fmt.Sprintf("it answered %d %s: %s", status, http.StatusText(status), detail), ": ")
+}
+
+// quoteBody gives the start of what came with a failure, unless that is a web page.
+func (s *server) quoteBody(body []byte) string {
+	if body = bytes.TrimSpace(body); len(body) == 0 || body[0] == '<' {
+		return ""
+	}
+	return fmt.Sprintf("%.200q", s.opts.Mask(string(body)))
 }
 
 // refusalIn gives nil if there is none.
@@ -63,12 +73,12 @@ func (r *remote) refusal(req *http.Request, resp *http.Response, body []byte) *r
 		return refused
 	}
 	message, _ := jsonrpc.DecodeMessage(body) // most such bodies are none
-	if response, ok := message.(*jsonrpc.Response); ok && response.Error != nil {
+	response, isResponse := message.(*jsonrpc.Response)
+	carriesErrors := resp.StatusCode == http.StatusBadRequest || resp.StatusCode == http.StatusNotFound
+	if carriesErrors && isResponse && response.Error != nil {
 		return nil
 	}
-	if isPage := bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")); !isPage && len(body) > 0 {
-		refused.advice = fmt.Sprintf("%.200q", strings.TrimSpace(r.server.opts.Mask(string(body))))
-	}
+	refused.advice = r.server.quoteBody(body)
 	if wait := resp.Header.Get("Retry-After"); wait != "" {
 		refused.advice = strings.TrimSpace(fmt.Sprintf("%s (Retry-After: %.40s)", refused.advice, wait))
 	}
