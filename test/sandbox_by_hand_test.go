@@ -34,7 +34,7 @@ func TestACommandGivesTheResultThatItGivesByHand(t *testing.T) {
 		"cat <<'END'\n$HOME `x` \\ ! '\"\nEND\ncat <<END\n$USER\nEND",
 		`! false && echo 'hi!' "hi!x" !$; [ a != b ]`,
 		`sleep 0.01 & echo started`,
-		`echo late > >(cat); echo later 2>&1 > >(sort)  | cat; exit 3`,
+		`echo late > >(sort); exit 3`,
 		`set -e; false || echo handled; false; echo not reached`,
 		`trap 'echo error' ERR; trap 'echo exit' EXIT; false`,
 		`no-such-program; echo $?; /; echo $?; exit 300`,

@@ -116,7 +116,7 @@ func (e ending) terminalNote() string {
 }
 
 func (e ending) limitNote() string {
-	if all := words(e.script); !hasAny(all, "ulimit") || !hasAny(all, "-u", "-a") {
+	if !containsAny(e.script, []string{"ulimit -u", "ulimit -a", "ulimit -Su", "ulimit -Hu"}) {
 		return ""
 	}
 	return "[The limit on processes may be belay's, which is set under [limits] in config.toml.]"
