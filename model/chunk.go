@@ -25,6 +25,9 @@ type End struct {
 	Part      int
 	Opaque    string // see [Part.Opaque]
 	Signature string // see [Part.Signature]
+
+	// Final, if it is set, is the part's whole text, and replaces that of its deltas.
+	Final string
 }
 
 // Progress tells a person why no reply has begun yet. It is shown and not stored.
@@ -37,6 +40,10 @@ type Progress struct {
 type Done struct {
 	Stop  Stop
 	Usage Usage
+
+	// ForCalls means that the server says the reply ended so that calls could run.
+	// If it has none, the model is asked for them again.
+	ForCalls bool
 }
 
 func (Start) chunk()    {}

@@ -2,7 +2,7 @@ package session
 
 import "time"
 
-// StepNudged asks the model to go on, after a reply with no text and no call.
+// StepNudged asks the model to go on, after a reply that was empty or that lost its call.
 type StepNudged struct {
 	Note string `json:"note"` // for the model
 }

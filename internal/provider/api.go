@@ -25,14 +25,15 @@ type API struct {
 	// which it must do only once for each cause. The request is then sent again.
 	Concede func(refusal string) bool
 
-	lacks []model.Thinking // the levels that the server has refused
+	lacks   []model.Thinking // the levels that the server has refused
+	ceiling int              // It is the most output that the server allows, or 0 if it has not said.
 }
 
 // Stream implements [model.Model].
 func (a *API) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
 	return Chunks(ctx, func(ctx context.Context, emit func(model.Chunk)) error {
 		for {
-			err := a.send(ctx, a.withKnownLevel(req), emit)
+			err := a.send(ctx, a.underCeiling(a.withKnownLevel(req)), emit)
 			if !a.concede(req, err) {
 				return err
 			}

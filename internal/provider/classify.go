@@ -22,6 +22,7 @@ var (
 		"prompt token count of", "too many tokens", "token limit exceeded", "`inputs` tokens + `max_new_tokens`",
 		"maximum allowed input length", "prompt exceeds max length", "context_length_exceeded", "model_context_window_exceeded",
 		"input length exceeds", "input tokens exceed", "decoded body exceeds", "payload size exceeds",
+		"context_overflow", "context overflow", "context_exceeded",
 	}
 	invalidCodes = []string{"invalid_request", "invalid_prompt", "_policy", "data_residency_mismatch"}
 	quotaCodes   = []string{
@@ -41,6 +42,7 @@ var (
 		"support image", "support vision", "not a multimodal model", "image exceeds", "image too large", "image is too large",
 		"image dimensions", "many images", "process image", "input image", "load image", "decode image", "image.source",
 		"invalid_base64_image", "image_too_", "image_file_", "image_content_policy", "unsupported_image", "empty_image",
+		"media exceeds",
 	}
 	reasoningWords = []string{
 		"`signature` in `thinking`", "signature in thinking", "thinking.signature", "redacted_thinking", "expected `thinking`",

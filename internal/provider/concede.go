@@ -25,10 +25,16 @@ var (
 func (a *API) concede(req *model.Request, err error) bool {
 	failure, classified := errors.AsType[*model.Error](err)
 	_, billed := errors.AsType[*Billed](err)
-	if !classified || billed || failure.Class != model.Invalid {
+	if !classified || billed {
 		return false
 	}
 	refusal := strings.ToLower(failure.Message)
+	if failure.Class != model.Invalid {
+		return failure.Class == model.Quota && a.lowerCeiling(req, refusal)
+	}
+	if a.lowerCeiling(req, refusal) {
+		return true
+	}
 	if a.Concede != nil && a.Concede(refusal) {
 		return true
 	}

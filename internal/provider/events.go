@@ -33,6 +33,7 @@ type eventReader struct {
 	sniffed  bool
 	long     []byte // a line that did not fit in the buffer
 	data     []byte
+	halves   surrogates
 }
 
 func newEventReader(r io.Reader, contentType string) *eventReader {
@@ -63,6 +64,9 @@ func (r *eventReader) next() (Event, error) {
 			name = "error"
 			fallthrough
 		case "data":
+			if name != "error" && len(r.data) == 0 && isKeepAlive(value) {
+				break
+			}
 			if len(r.data)+len(value) > maxEvent {
 				return Event{}, errTooLarge
 			}
@@ -73,13 +77,23 @@ func (r *eventReader) next() (Event, error) {
 			continue
 		}
 		if data := bytes.TrimSpace(r.data); len(data) > 0 {
-			return Event{Name: name, Data: data}, nil
+			return Event{Name: name, Data: r.halves.join(data)}, nil
 		}
 		if err != nil {
 			return Event{}, err
 		}
 		name, r.data = "", r.data[:0]
 	}
+}
+
+// isKeepAlive reports whether the data that opens an event only keeps the connection open.
+// Some proxies send a comment or a bare word as data.
+func isKeepAlive(data []byte) bool {
+	switch data = bytes.TrimSpace(data); string(data) {
+	case "ping", "keepalive", "keep-alive", "heartbeat":
+		return true
+	}
+	return bytes.HasPrefix(data, []byte(":"))
 }
 
 // line returns the next line without its ending. It may be the last, with io.EOF.

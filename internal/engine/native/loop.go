@@ -22,6 +22,7 @@ type Loop struct {
 	Custom
 
 	tools []model.Tool // of the current step
+	lost  lostCall
 	calibration
 }
 
@@ -55,6 +56,7 @@ func (l *Loop) current(s session.State) (Choice, []Choice) {
 // Run implements [engine.Engine]. What to do next is read from the state, so the
 // loop can start at any point of a turn.
 func (l *Loop) Run(ctx context.Context, t engine.Turn) error {
+	l.lost = lostCall{}
 	for {
 		if err := t.Call(ctx); err != nil {
 			return err
@@ -81,6 +83,9 @@ func (l *Loop) Run(ctx context.Context, t engine.Turn) error {
 			return err
 		}
 		if err := l.record(t, step); err != nil {
+			return err
+		}
+		if err := l.lost.askAgain(t, step); err != nil {
 			return err
 		}
 	}

@@ -80,7 +80,7 @@ func (l *Loop) try(ctx context.Context, t engine.Turn, request func(session.Stat
 	if l.OnRequest != nil {
 		l.OnRequest(ctx, a.choice.Name, a.req)
 	}
-	step, err := stream(ctx, a.choice, a.req, func(d session.Delta) {
+	step, err := l.stream(ctx, a.choice, a.req, func(d session.Delta) {
 		if d.Kind != session.DeltaProgress {
 			a.streamed += len(d.Text)
 		}
@@ -136,6 +136,8 @@ func repairsFor(e *model.Error, a attempt) []session.Command {
 		return []session.Command{session.ReasoningDropped{Reason: e.Message}}
 	case e.Class == model.Invalid && provider.HasDocuments(a.req.Messages): // no two servers word the refusal of a PDF alike
 		return []session.Command{documents}
+	case e.Class == model.Invalid && a.suspectsImages():
+		return []session.Command{images}
 	}
 	return nil
 }

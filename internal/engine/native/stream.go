@@ -17,7 +17,7 @@ const (
 )
 
 // stream sends one request and gathers the reply.
-func stream(ctx context.Context, c Choice, req *model.Request, show func(session.Delta)) (session.StepFinished, error) {
+func (l *Loop) stream(ctx context.Context, c Choice, req *model.Request, show func(session.Delta)) (session.StepFinished, error) {
 	began := time.Now()
 	var r reply
 	for chunk, err := range c.Model.Stream(ctx, req) {
@@ -46,6 +46,7 @@ func stream(ctx context.Context, c Choice, req *model.Request, show func(session
 			full := &model.Error{Class: model.Overflow, Message: "the prompt left no room for a reply"}
 			return session.StepFinished{}, &provider.Billed{Err: full, Usage: done.Usage}
 		}
+		l.lost.announced = done.ForCalls
 		return session.StepFinished{
 			Parts: r.finish(), Stop: done.Stop, Usage: c.Price(done.Usage),
 			DurationMS: time.Since(began).Milliseconds(),
@@ -86,7 +87,10 @@ func (r *reply) add(chunk model.Chunk) (session.Delta, error) {
 	p := &r.parts[d.Part]
 	p.Opaque, p.Signature = p.Opaque+end.Opaque, p.Signature+end.Signature
 	r.texts[d.Part] = append(r.texts[d.Part], d.Text...)
-	r.size += len(d.Text) + len(end.Opaque) + len(end.Signature)
+	if end.Final != "" {
+		r.texts[d.Part] = []byte(end.Final)
+	}
+	r.size += len(d.Text) + len(end.Final) + len(end.Opaque) + len(end.Signature)
 	d.Kind, d.Tool = session.DeltaKind(p.Kind), p.Tool
 	return d, nil
 }

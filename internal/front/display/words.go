@@ -40,7 +40,7 @@ func Setback(body session.Body) string {
 	case session.DocumentsDropped:
 		return "a PDF is left out, and the model is told to extract its text: " + b.Reason
 	case session.StepNudged:
-		return "the model's reply was empty, so it is asked to go on"
+		return "the model's reply was empty or lost its call, so it is asked to go on"
 	case session.CheckpointSkipped:
 		return "this turn cannot be undone: " + b.Reason
 	case session.SandboxDiverged:

@@ -2,6 +2,8 @@ package anthropic
 
 import (
 	"cmp"
+	"errors"
+	"io"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,13 +21,15 @@ type decoder struct {
 	stop   string
 }
 
-// decode emits the reply, which only message_stop makes whole.
+// decode emits the reply. A stop reason makes it whole, since some gateways leave out the message_stop that follows.
 func decode(stream *provider.Stream, emit func(model.Chunk)) error {
 	d := decoder{stream: stream, reply: reply{emit: emit}}
 	defer func() { stream.Used(d.usage) }()
 	for {
 		next, err := stream.Next()
 		switch {
+		case d.stop != "" && (errors.Is(err, io.EOF) || string(next.Data) == "[DONE]"):
+			return d.done()
 		case err != nil:
 			return stream.Unfinished(err)
 		case next.Name == "ping":
@@ -99,7 +103,7 @@ func (d *decoder) whole() error {
 }
 
 func (d *decoder) done() error {
-	done := model.Done{Stop: model.StopEnd, Usage: d.usage}
+	done := model.Done{Stop: model.StopEnd, Usage: d.usage, ForCalls: d.stop == "tool_use"}
 	switch d.stop {
 	case "max_tokens":
 		done.Stop = model.StopLength

@@ -90,7 +90,7 @@ func TestBlocks(t *testing.T) {
 		{Kind: model.Call, Call: "x", Tool: "ls", Input: []byte(`{}`)},
 		{Kind: model.Call, Call: "y", Tool: "ls", Input: []byte(`{"a":1}`)},
 	}
-	wantDone := model.Done{Stop: model.StopEnd, Usage: model.Usage{Input: 3, CacheRead: 7, CacheWrite: 5, Output: 9}}
+	wantDone := model.Done{Stop: model.StopEnd, Usage: model.Usage{Input: 3, CacheRead: 7, CacheWrite: 5, Output: 9}, ForCalls: true}
 	req := &model.Request{Messages: []*model.Message{user("hi")}}
 	for _, body := range []string{streamed, whole} {
 		m := serving(t, body)
@@ -117,7 +117,8 @@ func TestEndings(t *testing.T) {
 		"pause":            {body: text + ending("pause_turn"), stop: model.StopLength},
 		"pause with calls": {body: call + ending("pause_turn"), stop: model.StopEnd},
 		"full window":      {body: text + ending("model_context_window_exceeded"), class: model.Overflow},
-		"no message_stop":  {body: text + events(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`), class: model.Unavailable},
+		"no message_stop":  {body: text + events(`{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`), stop: model.StopEnd},
+		"no stop reason":   {body: text, class: model.Unavailable},
 		"lost start":       {body: events(delta("0", `{"text":"a"}`)) + ending("end_turn"), class: model.Unavailable},
 		"damaged":          {body: events(`{"type":`) + ending("end_turn"), class: model.Unavailable},
 		"error event":      {body: text + events(`{"type":"error","error":{"type":"rate_limit_error","message":"slow"}}`), class: model.RateLimit},

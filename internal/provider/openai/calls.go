@@ -19,6 +19,8 @@ type openCall struct {
 	id    string
 	name  string
 	input []byte
+
+	dropped string // It is the text that was left out of input as a repeat.
 }
 
 // complete reports whether the arguments so far are a whole object.
@@ -37,8 +39,8 @@ func (r *reply) call(d callDelta) {
 	r.end(&r.reasoning)
 
 	c := r.findCall(d)
-	if c != nil && d.ID != "" && d.ID == c.id && input == string(c.input) && c.complete() {
-		input = "" // a closing summary, which must not run the call twice
+	if c != nil {
+		input = c.fresh(d, input)
 	}
 	if c == nil || c.isOver(d.ID, name, input) {
 		c = &openCall{index: d.Index}

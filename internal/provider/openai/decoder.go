@@ -20,6 +20,7 @@ type decoder struct {
 	think    thinkSplitter
 
 	finished bool // a finish reason has arrived
+	forCalls bool // The reason was that the reply holds calls.
 	stop     model.Stop
 	failure  error // that the finish reason stands for; it waits for the usage that follows
 }
@@ -53,7 +54,7 @@ func (d *decoder) done() error {
 		return d.failure
 	}
 	d.think.flush(&d.reply)
-	d.reply.finish(model.Done{Stop: d.stop, Usage: d.usage.result()})
+	d.reply.finish(model.Done{Stop: d.stop, Usage: d.usage.result(), ForCalls: d.forCalls})
 	return nil
 }
 
@@ -85,7 +86,15 @@ func (d *decoder) event(event provider.Event) error {
 		return nil
 	}
 	d.finished = d.finished || event.Whole
-	return d.choice(&c.Choices[0])
+	// Some servers repeat a streamed reply in whole messages.
+	isStreamed := d.reply.begun() || d.think != (thinkSplitter{})
+	// Only one choice is asked for, so several are pieces of it. Copilot gives text and calls a choice each.
+	for i := range c.Choices {
+		if err := d.choice(&c.Choices[i], isStreamed); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (d *decoder) progress(report jsontext.Value) {
@@ -98,16 +107,15 @@ func (d *decoder) progress(report jsontext.Value) {
 	}
 }
 
-func (d *decoder) choice(c *choice) error {
+func (d *decoder) choice(c *choice, isStreamed bool) error {
 	d.usage.read(c.Usage)
 	if present(c.Error) {
 		return d.stream.Failure(c.Error)
 	}
 	d.delta(&c.Delta)
-	// Some servers repeat the streamed reply in this field.
-	if c.Whole != nil && !d.reply.begun() && d.think == (thinkSplitter{}) {
+	if c.Whole != nil && !isStreamed && c.Delta.isEmpty() {
 		for i := range c.Whole.Calls {
-			c.Whole.Calls[i].Index = &i
+			c.Whole.Calls[i].Index = new(len(d.reply.calls) + i)
 		}
 		d.delta(c.Whole)
 	}
@@ -122,6 +130,11 @@ func (d *decoder) choice(c *choice) error {
 		d.finish(c.Finish)
 	}
 	return nil
+}
+
+func (d *delta) isEmpty() bool {
+	hasReasoning := present(d.ReasoningContent) || present(d.Reasoning) || present(d.ReasoningText)
+	return !hasReasoning && !present(d.Content) && d.Refusal == "" && len(d.Calls) == 0
 }
 
 func (d *decoder) delta(delta *delta) {
@@ -171,6 +184,8 @@ func (d *decoder) finish(reason string) {
 	switch reason = strings.ToLower(reason); {
 	case reason == "" || reason == "null":
 		return
+	case reason == "tool_calls" || reason == "function_call" || reason == "tool_use":
+		d.forCalls = true
 	case reason == "length" || reason == "max_tokens" || reason == "model_length":
 		d.stop = model.StopLength
 	case provider.Mentions(reason, "content_filter", "refusal", "safety", "sensitive", "recitation", "prohibited_content", "guardrail"):

@@ -20,6 +20,7 @@ type part struct {
 	number    int
 	opaque    string
 	signature string
+	final     string
 }
 
 func (r *reply) begun() bool { return r.parts > 0 || len(r.calls) > 0 }
@@ -41,7 +42,7 @@ func (r *reply) add(p *part, text string) {
 func (r *reply) end(p *part) {
 	if p.open {
 		p.open = false
-		r.emit(model.End{Part: p.number, Opaque: p.opaque, Signature: p.signature})
+		r.emit(model.End{Part: p.number, Opaque: p.opaque, Signature: p.signature, Final: p.final})
 	}
 }
 
@@ -73,6 +74,7 @@ func (r *reply) finish(done model.Done) {
 		if len(c.input) == 0 && done.Stop == model.StopEnd {
 			r.add(&c.part, "{}")
 		}
+		c.final = c.restored()
 		r.end(&c.part)
 	}
 	// They get a part of their own, since they can arrive after the reasoning has ended.

@@ -86,6 +86,10 @@ func (d *itemDecoder) event(data []byte) error {
 		fallthrough
 	case "output_text.delta", "function_call_arguments.delta", "reasoning_summary_text.delta", "reasoning_text.delta":
 		d.delta(&e)
+	case "function_call_arguments.done":
+		if it := d.latest[e.Index]; it != nil && it.open && it.kind == "function_call" {
+			d.arguments(it, unquote(e.Whole))
+		}
 	case "output_item.done":
 		d.complete(d.begin(e.Index, &e.Item), &e.Item)
 	case "completed", "incomplete", "failed":
@@ -149,34 +153,39 @@ func (d *itemDecoder) complete(it *openItem, wire *outputItem) {
 	if !it.open {
 		return
 	}
+	if it.kind == "function_call" {
+		d.arguments(it, unquote(wire.Arguments))
+	} else if !it.ended && !it.streamed {
+		d.reply.add(&it.part, d.text(wire))
+	}
 	if !it.ended {
-		d.reply.add(&it.part, d.unsent(it, wire))
 		it.ended, it.id, it.opaque = true, wire.ID, wire.Phase
 	}
 	if wire.Encrypted != "" {
 		it.opaque, it.signature = wire.ID, wire.Encrypted
 	}
-	// Azure sends the encrypted content only in the last event, so reasoning that lacks it stays open.
-	if it.kind != "reasoning" || it.signature != "" {
+	// Some servers send encrypted content or arguments only in the last event, so an item that lacks them stays open.
+	isLacking := it.kind == "reasoning" && it.signature == "" || it.kind == "function_call" && len(it.input) == 0
+	if !isLacking {
 		d.reply.end(&it.part)
 	}
 }
 
-// unsent gives the text of an item that its deltas have left out.
-func (d *itemDecoder) unsent(it *openItem, wire *outputItem) string {
-	if !it.streamed {
-		return d.text(wire)
+// arguments takes what the server gives as all of a call's arguments. They
+// replace deltas that they do not continue, unless those are whole already.
+func (d *itemDecoder) arguments(it *openItem, all string) {
+	if rest, extends := strings.CutPrefix(all, string(it.input)); extends {
+		it.input = append(it.input, rest...)
+		d.reply.add(&it.part, rest)
+		return
 	}
-	if rest, extends := strings.CutPrefix(unquote(wire.Arguments), string(it.input)); extends {
-		return rest
+	isBroken := provider.NormalObject(it.input) == nil || string(it.input) == "{}"
+	if isBroken && len(provider.NormalObject([]byte(all))) > len("{}") {
+		it.final = all
 	}
-	return ""
 }
 
 func (d *itemDecoder) text(wire *outputItem) string {
-	if wire.Type == "function_call" {
-		return unquote(wire.Arguments)
-	}
 	var texts []string
 	for _, c := range slices.Concat(wire.Summary, wire.Content) {
 		if c.Refusal != "" {
@@ -196,14 +205,21 @@ func (d *itemDecoder) finish(r *response) error {
 		return d.stream.Errorf(model.Unavailable, "the server gave up on the reply: %s", r.Status)
 	}
 	d.stream.Drain()
-	// The output repeats the stream. Its order is not trusted to match, lest a call run twice.
-	if len(d.items) == 0 {
-		for i := range r.Output {
-			d.complete(d.begin(i, &r.Output[i]), &r.Output[i])
+	// The output repeats the stream, though its order and IDs may differ. So that
+	// no call runs twice, only items of a kind that was never streamed are taken from it.
+	streamed := d.items
+	for i := range r.Output {
+		wire := &r.Output[i]
+		isNew := !slices.ContainsFunc(streamed, func(it *openItem) bool { return it.kind == wire.Type })
+		comesTooLate := wire.Type == "reasoning" && len(streamed) > 0 // It would follow what it led to.
+		if isNew && !comesTooLate {
+			d.complete(d.begin(i, wire), wire)
 		}
 	}
 	for _, it := range d.items {
-		same := func(wire outputItem) bool { return it.id != "" && wire.ID == it.id && wire.Type == it.kind }
+		same := func(wire outputItem) bool {
+			return wire.Type == it.kind && (it.id != "" && wire.ID == it.id || it.call != "" && wire.CallID == it.call)
+		}
 		if i := slices.IndexFunc(r.Output, same); i >= 0 {
 			d.complete(it, &r.Output[i])
 		}

@@ -59,15 +59,17 @@ func TestResponsesStream(t *testing.T) {
 	added := func(kind string) string { return event("output_item.added", `"item":{"type":"`+kind+`"}`) }
 	const function = `{"type":"function_call","call_id":"a","name":"f","arguments":"{}"}`
 	completed := event("completed", `"response":{"output":[`+function+`]}`)
+	ended := event("completed", `"response":{}`)
 	for _, tt := range []struct{ name, body, want string }{
+		{"a call that was never streamed", added("message") + completed, "text | call a f {} | end"},
 		{"sections", added("reasoning") + event("reasoning_summary_text.delta", `"delta":"a"`) + event("reasoning_summary_text.delta", `"summary_index":1,"delta":"b"`) +
-			event("output_item.done", `"item":{"type":"reasoning","id":"rs_1","encrypted_content":"x"}`) + completed, "reasoning a b rs_1 | end"},
-		{"no deltas", event("output_item.done", `"item":{"type":"message","phase":"commentary","content":[{"text":"hi"}]}`) + completed, "text hi commentary | end"},
+			event("output_item.done", `"item":{"type":"reasoning","id":"rs_1","encrypted_content":"x"}`) + ended, "reasoning a b rs_1 | end"},
+		{"no deltas", event("output_item.done", `"item":{"type":"message","phase":"commentary","content":[{"text":"hi"}]}`) + ended, "text hi commentary | end"},
 		{"a call runs once", event("output_item.done", `"output_index":3,"item":`+function) + completed, "call a f {} | end"},
 		{"only the last event", completed, "call a f {} | end"},
 		{"not streamed", `{"status":"completed","error":null,"output":[` + function + `]}`, "call a f {} | end"},
-		{"an unknown item", added("web_search_call") + event("output_text.delta", `"delta":"a"`) + completed, "end"},
-		{"a refusal", added("message") + event("refusal.delta", `"delta":"no"`) + completed, "text no | refusal"},
+		{"an unknown item", added("web_search_call") + event("output_text.delta", `"delta":"a"`) + ended, "end"},
+		{"a refusal", added("message") + event("refusal.delta", `"delta":"no"`) + ended, "text no | refusal"},
 		{"cut by the cap", added("message") + event("output_text.delta", `"delta":"a"`) + event("incomplete", `"response":{}`), "text a | length"},
 		{"failed", event("failed", `"response":{"error":{"code":"context_length_exceeded"}}`), "overflow"},
 		{"failed for no reason", event("failed", `"response":{}`), "unavailable"},

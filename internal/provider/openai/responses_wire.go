@@ -53,6 +53,7 @@ type (
 		Index    int            `json:"output_index"`
 		Section  int            `json:"summary_index"`
 		Delta    jsontext.Value `json:"delta"`
+		Whole    jsontext.Value `json:"arguments"` // A call's are here once they are done.
 		Item     outputItem     `json:"item"`
 		Response response       `json:"response"`
 		Error    jsontext.Value `json:"error"`

@@ -183,7 +183,7 @@ export class Log {
       case "model.switched":
         return this.#say("note", `Switched to ${e.model}`, e.error);
       case "step.nudged":
-        return this.#say("note", "The reply was empty, so the model is asked to go on");
+        return this.#say("note", "The reply was empty or lost its call, so the model is asked to go on");
       case "context.documents_dropped":
         return this.#say("note", "A PDF is left out", e.reason);
       case "answer.rejected":
