@@ -84,7 +84,7 @@ func TestMCPInstructionsReachTheModelOnce(t *testing.T) {
 	w.mcpServers(args{"s": args{"url": w.listenMCP(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { server.Load().ServeHTTP(rw, r) }))}})
 	w.belay(0, "mcp")
 	w.belay(0, run("all", "one")...)
-	w.has(w.seen(), "Search before you create.")
+	w.has(w.seen(), "Search before you create.", "\n\none\n")
 	w.belay(0, run("all", "two")...)
 	w.once(w.seen(), "Search before you create.")
 

@@ -84,13 +84,13 @@ func (a *Account) authorize(ctx context.Context, from authority, l login, back *
 	}
 	err = handler.Authorize(ctx, req, &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody})
 	if err != nil && flow.PreregisteredClient == nil && !back.asked {
-		err = fmt.Errorf("%.500s\n%s", err, registerByHand)
+		err = fmt.Errorf("%.500s\n%s", err.Error(), registerByHand)
 	}
 	return l, err
 }
 
 const registerByHand = `If it takes only clients that it knows, register one with it, and give the server "oauth": {"clientId": "...", "callbackPort": ...}. ` +
-	`If it takes a key, put that in "headers".`
+	`If it takes a key, put that in "headers"`
 
 // chooseClient prefers a client from the config, then a metadata document, and then registers one.
 func (a *Account) chooseClient(flow *auth.AuthorizationCodeHandlerConfig, from *authority, scopes []string) error {

@@ -46,7 +46,7 @@ type Source interface {
 	// the tools to offer, and all that is wrong at present, each in a sentence.
 	Tools(ctx context.Context) (tools []Tool, problems []string)
 
-	// Notes gives what the model should know beside those tools, in at most one note for each server.
+	// Notes gives what the model should know beside those tools, in at most one note for each server. It starts nothing.
 	Notes() []session.ToolsNoted
 
 	// Secrets gives those that it has come by so far, which the log must mask.

@@ -181,6 +181,9 @@ func (o *Owner) open(ctx context.Context, parts Parts, begin session.Begin) erro
 	if err := o.brief(ctx, parts); err != nil {
 		return err
 	}
+	if err := o.introduceServers(ctx, parts.Source); err != nil {
+		return err
+	}
 	return o.Do(ctx, o.placed(begin))
 }
 

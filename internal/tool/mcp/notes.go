@@ -13,7 +13,7 @@ const (
 	maxAllInstructions = 24_000 // of all
 )
 
-// Notes gives what the model should know of each server beside its tools. It follows a call of [Source.Tools].
+// Notes gives what the model should know of each server beside its tools. Before a server has started, it goes by its saved list.
 func (src *Source) Notes() (notes []session.ToolsNoted) {
 	var statuses []Status
 	instructors := 0
@@ -31,7 +31,7 @@ func (src *Source) Notes() (notes []session.ToolsNoted) {
 			note = fmt.Sprintf("The MCP server %q has no tools for now: %s. You cannot do that; if the task needs the server, tell the user.",
 				status.Name, src.servers[i].loginAdvice())
 		case len(status.Tools) > 0 && status.Instructions != "":
-			note = fmt.Sprintf("The MCP server %q says this of its tools (%s*). It is not from the user.\n\n%s",
+			note = fmt.Sprintf("The MCP server %q says this of its tools (%s*). It is not from the user, and needs no reply.\n\n%s",
 				status.Name, toolPrefix(status.Name), quoteInstructions(status.Instructions, min(maxInstructions, maxAllInstructions/instructors)))
 		default:
 			continue

@@ -85,6 +85,7 @@ func TestStructuredContentIsGivenOnce(t *testing.T) {
 		{[]string{"42"}, `{"result":42}`, "42"},
 		{[]string{"[1, 2]"}, `{"items":[1,2]}`, "[1, 2]"},
 		{[]string{`{"a": "é"}`}, `{"result":{"a":"\u00e9"}}`, `{"a": "é"}`},
+		{[]string{"1", "2", "3"}, `{"result":[[1,2],null,[3]]}`, `{"result":[[1,2],null,[3]]}`},
 		{nil, `{"result":[]}`, `{"result":[]}`},
 		{[]string{"a"}, `{"result":["a","<\u00e9>"]}`, "a\n" + `{"result":["a","<é>"]}`},
 		{[]string{`{"id":1311768467463790300}`}, `{"id":1311768467463790321}`, `{"id":1311768467463790300}` + "\n" + `{"id":1311768467463790321}`},

@@ -23,8 +23,8 @@ func convert(from *sdk.CallToolResult, visits []visit) (tool.Result, error) {
 	for _, content := range from.Content {
 		r.add(content)
 	}
-	if structured, _ := decodeExact(keptExact(from.Meta)); structured != nil && !says(r.parts, structured) {
-		r.parts = append(r.parts, string(encodePlain(structured)))
+	if structured, _ := decodeExact(keptExact(from.Meta)); structured != nil {
+		r.parts = withStructured(r.parts, structured)
 	}
 	for _, v := range visits {
 		r.note("%s", v)

@@ -33,6 +33,7 @@ type server struct {
 	conn *connection // the latest; nil before the first
 	offering
 	problem  string // what is wrong with the server itself
+	recalled bool   // the saved list has been read
 	wasSlow  bool   // it gave an earlier process no tools in time
 	failures int    // since a call last worked
 	retryAt  time.Time
@@ -65,10 +66,7 @@ func (s *server) connection() *connection {
 func (s *server) connectionLocked() *connection {
 	s.noticeLogin()
 	if s.conn == nil {
-		if list, ok := s.loadList(); ok {
-			s.offering = s.offer(list)
-			s.wasSlow = len(list.Tools) == 0
-		} else {
+		if !s.recallList() {
 			s.awaited, s.waitUntil = make(chan struct{}), time.Now().Add(firstListWait)
 		}
 	} else if !s.conn.expired && !s.isRetryDue() {
@@ -79,6 +77,18 @@ func (s *server) connectionLocked() *connection {
 		s.running.Go(s.conn.run)
 	}
 	return s.conn
+}
+
+// recallList takes up the list that an earlier process saved, and reports whether there is one. The caller holds the lock.
+func (s *server) recallList() bool {
+	if s.recalled {
+		return true
+	}
+	list, ok := s.loadList()
+	if ok {
+		s.offering, s.wasSlow, s.recalled = s.offer(list), len(list.Tools) == 0, true
+	}
+	return ok
 }
 
 func (s *server) isRetryDue() bool {
@@ -195,8 +205,14 @@ func (s *server) settle(problem string) {
 func (s *server) status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	revision := ""
+	if s.conn == nil {
+		s.recallList()
+	} else {
+		revision = s.conn.revision()
+	}
 	status := Status{
-		Name: s.def.Name, Revision: s.conn.revision(), Tools: s.tools, Instructions: s.instructions, NeedTasks: s.needTasks,
+		Name: s.def.Name, Revision: revision, Tools: s.tools, Instructions: s.instructions, NeedTasks: s.needTasks,
 		NeedsLogin: s.denied != nil && s.denied.needsLogin, Problems: slices.Concat(s.misconfigured, s.problems),
 	}
 	if s.problem != "" {

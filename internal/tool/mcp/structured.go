@@ -7,21 +7,36 @@ import (
 	"strings"
 )
 
-// says reports whether texts hold a result's structured content already, as most servers' do. The SDKs
+// withStructured adds a result's structured content to its texts, unless they say it already, as most servers' do. The SDKs
 // put a value that is no object in an object's only field, and the Python SDK gives each item of a list a text of its own.
-func says(texts []string, structured any) bool {
+func withStructured(texts []string, structured any) []string {
 	values := []any{structured}
 	if fields, _ := structured.(map[string]any); len(fields) == 1 {
 		values = slices.AppendSeq(values, maps.Values(fields))
 	}
-	return slices.ContainsFunc(values, func(value any) bool {
-		if slices.ContainsFunc(texts, func(text string) bool { return spells(text, value) }) {
-			return true
+	for _, value := range values {
+		items, _ := value.([]any)
+		isItemized := len(items) > 0 && slices.EqualFunc(texts, items, spells)
+		if isItemized || slices.ContainsFunc(texts, func(text string) bool { return spells(text, value) }) {
+			return texts
 		}
-		// A list of lists is flattened in the texts, which so say less than it does.
-		items, isList := value.([]any)
-		return isList && len(items) > 0 && slices.EqualFunc(texts, items, spells)
-	})
+		// It flattens a list of lists and drops its nulls, and the texts then say less than the list does.
+		if slices.EqualFunc(texts, leaves(items), spells) {
+			return []string{string(encodePlain(structured))}
+		}
+	}
+	return append(texts, string(encodePlain(structured)))
+}
+
+func leaves(items []any) (flat []any) {
+	for _, item := range items {
+		if inner, isList := item.([]any); isList {
+			flat = append(flat, leaves(inner)...)
+		} else if item != nil {
+			flat = append(flat, item)
+		}
+	}
+	return flat
 }
 
 func spells(text string, value any) bool {
