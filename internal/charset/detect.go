@@ -26,15 +26,16 @@ func (p *Project) Detect(path string, head []byte, whole bool) Encoding {
 	if isBinary(head) {
 		return p.wideOrBinary(path, head, whole)
 	}
-	valid := utf8.Valid(head)
-	if valid && !isShifted(head) && !mayBeDoubleByte(head) {
+	rest := head[asciiPrefix(head):]
+	valid, shifted := utf8.Valid(rest), len(rest) == 0 && isShifted(head)
+	if valid && !shifted && !mayBeDoubleByte(rest) {
 		return Encoding{}
 	}
 
 	stated := p.stated(path, head).fitted(head)
 	_, oneByte := stated.codec.(*charmap.Charmap)
 	_, fits := stated.decodes(head, whole)
-	readsAsUTF8 := valid && !isShifted(head) || !valid && isMostlyUTF8(head)
+	readsAsUTF8 := valid && !shifted || !valid && isMostlyUTF8(head)
 	fitsByChance := readsAsUTF8 && (oneByte || stated.wide) // Nearly any bytes are valid in those.
 	switch {
 	case fits && !fitsByChance:
@@ -113,14 +114,14 @@ func isShifted(data []byte) bool {
 // asciiPrefix gives the number of ASCII bytes that begin data.
 func asciiPrefix(data []byte) int {
 	const highBits = 0x8080808080808080
-	at := 0
-	for at+8 <= len(data) && binary.LittleEndian.Uint64(data[at:])&highBits == 0 {
-		at += 8
+	rest, order := data, binary.LittleEndian
+	for len(rest) >= 32 && (order.Uint64(rest)|order.Uint64(rest[8:])|order.Uint64(rest[16:])|order.Uint64(rest[24:]))&highBits == 0 {
+		rest = rest[32:]
 	}
-	for at < len(data) && data[at] < utf8.RuneSelf {
-		at++
+	for len(rest) > 0 && rest[0] < utf8.RuneSelf {
+		rest = rest[1:]
 	}
-	return at
+	return len(data) - len(rest)
 }
 
 func isASCII(data []byte) bool { return asciiPrefix(data) == len(data) }
