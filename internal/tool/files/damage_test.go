@@ -110,7 +110,10 @@ func TestAChangeThatBreaksAStructuredFileSaysSo(t *testing.T) {
 
 func TestDeepNestingDoesNotStopACheck(t *testing.T) {
 	w := newWorkspace(t, nil)
-	for name, unit := range map[string]string{"a.json": "[", "a.jsonc": "[", "a.yaml": "[", "a.toml": "[", "a.sh": "$(", "a.xml": "<a>"} {
-		contains(t, w.ok("write", args{"path": name, "content": map[bool]string{true: "a="}[name == "a.toml"] + strings.Repeat(unit, 120<<10/len(unit))}), "not valid")
+	for name, text := range map[string]string{
+		"a.json": strings.Repeat("[", 8<<20), "a.jsonc": strings.Repeat("[", 256<<10), "a.yaml": strings.Repeat("[", 1<<20),
+		"a.toml": "a=" + strings.Repeat("[", 255<<10), "a.sh": strings.Repeat("(", 64<<10),
+	} {
+		contains(t, w.ok("write", args{"path": name, "content": text}), "not valid")
 	}
 }

@@ -133,12 +133,18 @@ func leadFrom(files sandbox.Files, real string) string {
 	return ""
 }
 
-// nearPaths gives the other spellings of a missing path. It keeps to the workspace, since
-// a name elsewhere may be one that policy would not show.
+// nearPaths gives the other spellings of a missing path. Outside the workspace it keeps to
+// the path's own folder, since policy may not show what is in another.
 func nearPaths(files sandbox.Files, real string) []string {
-	return slices.DeleteFunc(alikes(files, real, asRecalled), func(path string) bool {
-		return path == real || relativePath(files, path) == path && filepath.Dir(path) != filepath.Dir(real)
+	paths := slices.DeleteFunc(alikes(files, real, asRecalled), func(path string) bool {
+		isOutside := relativePath(files, path) == path
+		return path == real || isOutside && filepath.Dir(path) != filepath.Dir(real)
 	})
+	// A listing does not show that a file system, such as macOS's, takes two spellings of a folder for one.
+	if l, ok := files.(listedFiles); ok && len(paths) > 0 {
+		return nearPaths(l.Files, real)
+	}
+	return paths
 }
 
 // refuseDouble refuses to create a file where the project has one already: under a name that

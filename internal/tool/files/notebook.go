@@ -44,7 +44,7 @@ func openNotebook(text string) (*notebook, bool) {
 	}
 	for _, c := range book.cells {
 		for line := range strings.Lines(c.source) {
-			if _, isHeader := parseHeader(line); isHeader || strings.HasPrefix(line, outputMark) {
+			if mimicsHeader(line) || strings.HasPrefix(line, outputMark) {
 				return nil, false
 			}
 		}

@@ -13,15 +13,7 @@ import (
 // changeCells applies a change to a notebook's cells as read shows them, and returns the file's new text.
 // A change that fits only the file's JSON, as one to its metadata does, is applied to that.
 func (c change) changeCells(doc document, book *notebook) (text, report string, err error) {
-	var sources strings.Builder
-	for _, cell := range book.cells {
-		sources.WriteString(cell.text())
-	}
-	edited, _, err := c.apply(document{text: cmp.Or(sources.String(), noCells)}, true)
-	// The model may have quoted outputs too, to reach the next cell.
-	if listing, _ := book.listing(); err != nil && listing != "" {
-		edited, _, err = c.apply(document{text: listing}, true)
-	}
+	edited, err := c.changeListing(book)
 	if _, notFound := errors.AsType[notFoundError](err); notFound {
 		if text, report, jsonErr := c.apply(doc, true); jsonErr == nil {
 			return text, report + " The text was found only in the notebook's JSON, so that was edited and no output was cleared.", nil
@@ -45,6 +37,31 @@ func (c change) changeCells(doc document, book *notebook) (text, report string, 
 	return string(book.tree.Pack()), fmt.Sprintf("Edited %s: %s.", c.name, strings.Join(changes, "; ")), nil
 }
 
+// changeListing applies a change to as little of a notebook's listing as it needs. So a
+// word is not also found in the headers or the outputs, and yet a change may quote those.
+func (c change) changeListing(book *notebook) (string, error) {
+	// Each header is hidden behind a character for private use, which no change will hold.
+	const firstHidden = 0x100000
+	var sources, withHeaders strings.Builder
+	var headers []string
+	for i, cell := range book.cells {
+		standIn := string(rune(firstHidden + i))
+		sources.WriteString(standIn + strings.TrimPrefix(cell.text(), cell.header()))
+		withHeaders.WriteString(cell.text())
+		headers = append(headers, standIn, cell.header())
+	}
+	if reveal := strings.NewReplacer(headers...); reveal.Replace(sources.String()) == withHeaders.String() {
+		if edited, _, err := c.apply(document{text: sources.String()}, true); err == nil {
+			return reveal.Replace(edited), nil
+		}
+	}
+	edited, _, err := c.apply(document{text: cmp.Or(withHeaders.String(), noCells)}, true)
+	if listing, _ := book.listing(); err != nil && listing != "" {
+		edited, _, err = c.apply(document{text: listing}, true)
+	}
+	return edited, err
+}
+
 // parseCells reads a listing back, without its outputs.
 func parseCells(listing string) (cells []cell, err error) {
 	var sources [][]string
@@ -54,7 +71,7 @@ func parseCells(listing string) (cells []cell, err error) {
 		case isHeader:
 			cells, sources = append(cells, header), append(sources, nil)
 		case strings.HasPrefix(line, outputMark), line == noCells, cells == nil && strings.TrimSpace(line) == "":
-		case strings.HasPrefix(line, "[cell:"), strings.Contains(line, "[cell ") && hasHeaderWithin(line):
+		case mimicsHeader(line):
 			return nil, fmt.Errorf("%.60q is no cell's header; one has a line to itself, such as [cell: code], [cell: markdown] or [cell: raw]", line)
 		case cells == nil:
 			return nil, errors.New("text would come before the first cell; start it with a line such as [cell: code]")
@@ -68,10 +85,14 @@ func parseCells(listing string) (cells []cell, err error) {
 	return cells, nil
 }
 
-// hasHeaderWithin reports whether an edit has joined a header to the end of another line.
-func hasHeaderWithin(line string) bool {
-	_, isHeader := parseHeader(line[strings.LastIndex(line, "[cell "):])
-	return isHeader
+// mimicsHeader reports whether a line is a header, or one that an edit has damaged or joined to another line.
+func mimicsHeader(line string) bool {
+	_, rest, found := strings.Cut(line, "[cell")
+	isJoined := false
+	if found {
+		_, isJoined = parseHeader("[cell" + rest)
+	}
+	return isJoined || strings.HasPrefix(line, "[cell") && strings.HasPrefix(strings.TrimLeft(rest, " 0123456789"), ":")
 }
 
 // origins gives, for each cell of an edited listing, the index of the cell that it was, or -1.

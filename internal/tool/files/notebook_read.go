@@ -42,7 +42,7 @@ func parseHeader(line string) (c cell, ok bool) {
 	rest, opens := strings.CutPrefix(line, "[cell")
 	rest, closes := strings.CutSuffix(strings.TrimRight(rest, " \r\n"), "]")
 	number, rest, _ := strings.Cut(rest, ": ")
-	if !opens || !closes {
+	if !opens || !closes || strings.Trim(number, " 0123456789") != "" {
 		return cell{}, false
 	}
 	c.number, _ = strconv.Atoi(strings.TrimSpace(number))

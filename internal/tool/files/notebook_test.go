@@ -125,11 +125,19 @@ func TestANotebookIsEditedByCellAndNothingElseChanges(t *testing.T) {
 	}
 }
 
+func TestReplacingAWordLeavesANotebooksHeadersAlone(t *testing.T) {
+	w := newWorkspace(t, tree{"n.ipynb": strings.Replace(book, "print(x)", "id(code)", 1)})
+	w.ok("edit", args{"path": "n.ipynb", "old_text": "code", "new_text": "text", "replace_all": true})
+	w.ok("edit", change("n.ipynb", "id", "key"))
+	contains(t, w.ok("read", args{"path": "n.ipynb"}), "[cell 2: code, id sum]\n4\tx = 1\n5\tkey(text)\n")
+	w.fails("edit", args{"path": "n.ipynb", "old_text": "code", "new_text": "text", "replace_all": true}, "no cell's header")
+}
+
 func TestAnEmptyNotebookTakesItsFirstCell(t *testing.T) {
-	w := newWorkspace(t, tree{"n.ipynb": `{"cells":[],"metadata":{},"nbformat":4,"nbformat_minor":2}`})
+	w := newWorkspace(t, tree{"n.ipynb": `{"cells":[],"metadata":{},"nbformat":4}`})
 	contains(t, w.ok("read", args{"path": "n.ipynb"}), "[no cells]")
 	w.ok("edit", change("n.ipynb", "[no cells]", "[cell: markdown]\nHi"))
-	equal(t, w.get("n.ipynb"), `{"cells":[{"cell_type":"markdown","metadata":{},"source":["Hi"]}],"metadata":{},"nbformat":4,"nbformat_minor":2}`)
+	equal(t, w.get("n.ipynb"), `{"cells":[{"cell_type":"markdown","metadata":{},"source":["Hi"]}],"metadata":{},"nbformat":4}`)
 }
 
 func TestANotebookStaysValid(t *testing.T) {

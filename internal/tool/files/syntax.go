@@ -16,14 +16,36 @@ import (
 	shell "mvdan.cc/sh/v3/syntax"
 )
 
-// maxTreeSize bounds the files given to a parser that builds a tree, whose cost grows with nesting.
-const maxTreeSize = 512 << 10
+// These bound the files that are checked by parsers whose memory grows with nesting or with every word.
+const (
+	maxShellSize = 64 << 10
+	maxTreeSize  = 256 << 10
+	maxYAMLSize  = 2 << 20
+)
 
 // grammar is a way to check a file's text.
 type grammar struct {
 	name  string
 	limit int
 	check func(text string) error
+}
+
+// verify first refuses brackets so deep that a parser's stack would take much memory.
+func (g grammar) verify(text string) error {
+	const maxDepth = 10_000
+	depth := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '(', '[', '{':
+			depth++
+		case ')', ']', '}':
+			depth--
+		}
+		if depth > maxDepth {
+			return errors.New("its brackets nest too deeply")
+		}
+	}
+	return g.check(text)
 }
 
 // grammarsOf gives the grammars that a file of some name may follow, the strictest first.
@@ -46,14 +68,14 @@ func grammarsOf(path string) []grammar {
 	case ".toml", "pipfile", "cargo.lock", "poetry.lock", "uv.lock":
 		return []grammar{{"TOML", maxTreeSize, checkTOML}}
 	case ".yaml", ".yml":
-		return []grammar{{"YAML", 4 * maxTreeSize, checkYAML}}
+		return []grammar{{"YAML", maxYAMLSize, checkYAML}}
 	case ".xml", ".svg", ".xsd", ".xsl", ".xslt", ".xhtml", ".xaml", ".plist", ".resx", ".csproj", ".vbproj", ".fsproj", ".vcxproj",
 		".props", ".targets", ".nuspec", ".storyboard", ".xlf", ".wsdl":
 		return []grammar{{"XML", maxFileSize, checkXML}}
 	case ".csv":
 		return []grammar{{"CSV", maxFileSize, checkCSV}}
 	case ".sh", ".bash":
-		return []grammar{{"shell", maxTreeSize, checkShell}}
+		return []grammar{{"shell", maxShellSize, checkShell}}
 	}
 	return nil
 }
@@ -72,13 +94,13 @@ func syntaxNote(path, before, after string) string {
 		if after == "" || max(len(before), len(after)) > g.limit {
 			break
 		}
-		err := g.check(after)
+		err := g.verify(after)
 		switch {
 		case err == nil:
 			return ""
 		case before == "":
 			return fmt.Sprintf(" Warning: it is not valid %s: %.300s", g.name, shown(err.Error()))
-		case g.check(before) == nil:
+		case g.verify(before) == nil:
 			return fmt.Sprintf(" Warning: this broke the file, which is no longer valid %s: %.300s", g.name, shown(err.Error()))
 		}
 	}
