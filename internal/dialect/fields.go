@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -14,6 +15,7 @@ func translateBuiltin(name string, args *object, schema *shape) {
 	if name == "bash" {
 		defer translateTimeout(args)
 	}
+	defer trimPath(args)
 	isOwn := func(f field) bool { return schema.Properties[f.name] != nil }
 	hasList := args.get("command").Kind() == '['
 	if !hasList && !slices.ContainsFunc(args.fields, func(f field) bool { return !isOwn(f) }) {
@@ -45,6 +47,14 @@ func translateBuiltin(name string, args *object, schema *shape) {
 		args.drop("prompt", "format", "timeout")
 	case patchTool:
 		args.rename("input", "patch", "patch_text", "diff")
+	}
+}
+
+// trimPath takes off the line ends that a chat template puts around a value. A CR alone stays, as in macOS's "Icon\r".
+func trimPath(args *object) {
+	path, _ := args.text("path")
+	if trimmed := strings.Trim(strings.ReplaceAll(path, "\r\n", "\n"), "\n"); trimmed != path && !strings.Contains(trimmed, "\n") {
+		args.set("path", encode(trimmed))
 	}
 }
 

@@ -3,6 +3,7 @@ package dialect
 import (
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ type shape struct {
 	Items      *shape            `json:"items"`
 	AnyOf      []*shape          `json:"anyOf"`
 	Enum       []jsontext.Value  `json:"enum"`
+	Pattern    string            `json:"pattern"`
+	Required   jsontext.Value    `json:"required"`
 }
 
 func parseShape(schema json.RawMessage) *shape {
@@ -54,7 +57,7 @@ func (s *shape) fitObject(o *object) {
 		name, isMisspelt := only(slices.Collect(maps.Keys(s.Properties)), func(name string) bool { return fold(name) == fold(f.name) })
 		at := slices.IndexFunc(o.fields, func(other field) bool { return other.name == f.name })
 		isTaken := slices.ContainsFunc(o.fields, func(other field) bool { return other.name == name })
-		saysNothing := f.value.Kind() == 'n' || slices.Contains(remarks, f.name)
+		saysNothing := f.value.Kind() == 'n' || string(f.value) == `""` || slices.Contains(remarks, f.name)
 		switch {
 		case isMisspelt && !isTaken:
 			o.fields[at].name = name
@@ -64,12 +67,38 @@ func (s *shape) fitObject(o *object) {
 			o.changed = true
 		}
 	}
+	s.dropBlanks(o)
 	for i, f := range o.fields {
 		if fitted := s.Properties[f.name].fit(f.value); string(fitted) != string(f.value) {
 			o.fields[i].value = fitted
 			o.changed = true
 		}
 	}
+}
+
+// dropBlanks leaves out the optional fields that a model has filled with an empty string which they cannot hold.
+func (s *shape) dropBlanks(o *object) {
+	before := len(o.fields)
+	o.fields = slices.DeleteFunc(o.fields, func(f field) bool {
+		if string(f.value) != `""` || !s.Properties[f.name].refusesBlank() {
+			return false
+		}
+		required, _ := decode[[]string](s.Required)
+		return !slices.Contains(required, f.name)
+	})
+	o.changed = o.changed || len(o.fields) < before
+}
+
+func (s *shape) refusesBlank() bool {
+	kind, s := s.sole()
+	if kind != "string" {
+		return kind != ""
+	}
+	if len(s.Enum) > 0 {
+		return !slices.ContainsFunc(s.Enum, func(choice jsontext.Value) bool { return string(choice) == `""` })
+	}
+	matches, err := regexp.MatchString(s.Pattern, "")
+	return err == nil && !matches
 }
 
 // fit gives a value in the one type that the shape allows, or else as it is.

@@ -84,10 +84,12 @@ func Fit(data []byte) (Picture, error) {
 	if err != nil {
 		return Picture{}, err
 	}
-	full := img.Bounds().Size()
+	// Converting drops the orientation, and not every provider heeds it, so the pixels are turned.
+	turned := orientationOf(f.name, data)
+	full := turned.size(img.Bounds().Size())
 	p := Picture{model.Image{MediaType: f.mediaType, Data: data}, f.name, full, full}
-	if p.MediaType == "" || len(data) > maxBytes || max(full.X, full.Y) > maxSide {
-		p.Image, p.Shown, err = encode(img, f.name == "JPEG")
+	if p.MediaType == "" || len(data) > maxBytes || max(full.X, full.Y) > maxSide || turned != upright {
+		p.Image, p.Shown, err = encode(turned.undo(shrink(img, maxSide)), f.name == "JPEG")
 	}
 	return p, err
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
+	"strings"
 
 	"github.com/belay/belay/internal/tool"
 )
@@ -102,12 +104,16 @@ func refuseHarm(name string, old tool.File, before, after string) error {
 		if err := refuseDouble(name, old.Files, old.Path); err != nil {
 			return err
 		}
+		if base := filepath.Base(name); base != strings.TrimSpace(base) {
+			return fmt.Errorf("the name %q starts or ends with white space, so nothing was written; leave that out, or use bash if it is meant", base)
+		}
 	}
 	return cmp.Or(
 		refuseFalseName(name, old, after),
 		refuseCutLines(name, before, after),
 		refuseLineNumbers(name, before, after),
 		refuseBrokenNotebook(name, old, before, after),
+		refuseSlips(name, before, after),
 	)
 }
 
@@ -157,10 +163,22 @@ func (c change) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 		result.Seen = call.Seen
 	case exists && c.whole:
 		result.Before, result.After = old, out.data
+		if parseSeen(call.Seen).unread {
+			result.Text += unreadNote(out)
+		}
 	case exists:
 		result.Seen = parseSeen(call.Seen).edited(out).String()
 	}
 	return result, nil
+}
+
+// unreadNote tells a model that may have taken a file for a new one what its write has replaced.
+func unreadNote(out outcome) string {
+	lost := lostLines(out.before, out.after)
+	if lost == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" The file existed, and this replaced %s that you had not read; tell the user if that was not meant.", count(lost, "line"))
 }
 
 // admit refuses to replace a file that holds something which the model has not seen.

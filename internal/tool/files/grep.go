@@ -44,6 +44,8 @@ type search struct {
 
 	// beyondASCII is set if the pattern has characters whose bytes depend on the encoding.
 	beyondASCII bool
+
+	none string // It is the result if nothing matches.
 }
 
 func prepareGrep(in grepInput) (tool.Action, error) {
@@ -53,6 +55,7 @@ func prepareGrep(in grepInput) (tool.Action, error) {
 	}
 	s := search{root: cmp.Or(in.Path, "."), matcher: m, context: min(max(in.Context, 0), maxContext)}
 	s.beyondASCII = len(in.Pattern) != utf8.RuneCountInString(in.Pattern) || strings.Contains(in.Pattern, `\p`) || strings.Contains(in.Pattern, `\x`)
+	s.none = noMatches(in)
 	var pattern string
 	pattern, s.exclude = strings.CutPrefix(cmp.Or(in.Glob, "*"), "!")
 	if strings.HasSuffix(pattern, "/") {
@@ -62,6 +65,18 @@ func prepareGrep(in grepInput) (tool.Action, error) {
 		return tool.Action{}, err
 	}
 	return tool.Action{Path: s.root, Locate: locate, Run: s.run}, nil
+}
+
+// noMatches words an empty result, which may come of operators that only the grep program has.
+func noMatches(in grepInput) string {
+	switch {
+	case in.Literal:
+	case strings.Contains(in.Pattern, `\|`):
+		return `No matches. Here \| is the character |; for alternatives write a|b.`
+	case strings.Contains(in.Pattern, `\<`), strings.Contains(in.Pattern, `\>`):
+		return `No matches. Here \< and \> are the characters < and >; for the edge of a word write \b.`
+	}
+	return "No matches."
 }
 
 func (s search) run(ctx context.Context, call tool.Call) (tool.Result, error) {
@@ -118,7 +133,7 @@ func (s search) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	out.omitLeftOut(call, isWanted)
 	switch {
 	case anyWanted.Load():
-		return out.result(ctx, "No matches.")
+		return out.result(ctx, s.none)
 	case s.names.malformed != nil:
 		return tool.Result{}, s.names.malformed
 	}
@@ -136,7 +151,7 @@ func (s search) runFile(ctx context.Context, call tool.Call, f io.Reader) (tool.
 	out := findings{limit: maxMatches, noun: "matching line", askFor: "it"}
 	out.omit(call, file)
 	s.show(&out, displayPath(call, call.Path), file.hits)
-	return out.result(ctx, "No matches.")
+	return out.result(ctx, s.none)
 }
 
 // searchFile searches the text of the file at a real path.

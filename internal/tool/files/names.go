@@ -30,7 +30,7 @@ func newNameFilter(pattern string, anchored bool) (nameFilter, error) {
 	if !doublestar.ValidatePattern(pattern) {
 		f.malformed = fmt.Errorf("the glob %q is malformed; close each [ and {, or escape it with a backslash", pattern)
 	}
-	pattern = asSeen(pattern)
+	pattern = asSeen(braced(pattern, anchored))
 	folders := strings.LastIndexByte(pattern, '/') + 1
 	for _, plain := range []string{"", "[]", "{}", "[]{}", `[]{}\`} {
 		inFolders := escaped(pattern[:folders], plain)
@@ -41,6 +41,16 @@ func newNameFilter(pattern string, anchored bool) (nameFilter, error) {
 		}
 	}
 	return f, nil
+}
+
+// braced puts a list of names such as "*.ts, *.tsx" into the braces that make it one glob.
+func braced(glob string, anchored bool) string {
+	names := strings.FieldsFunc(glob, func(r rune) bool { return r == ',' || r == '|' || r == ' ' })
+	isList := len(names) > 1 && !slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, "*.") })
+	if anchored || !isList || strings.ContainsAny(glob, "{[") {
+		return glob
+	}
+	return "{" + strings.Join(names, ",") + "}"
 }
 
 // escaped makes some characters of a glob stand for themselves.

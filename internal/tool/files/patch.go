@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 
 	"github.com/belay/belay/internal/patch"
 	"github.com/belay/belay/internal/tool"
@@ -46,7 +47,7 @@ func preparePatch(in patchInput) (action tool.Action, _ error) {
 			if hunks, _ := patch.Hunks(s.Body); len(hunks) > 0 { // They have been checked.
 				action.Parts = append(action.Parts, part("edit", prepareUpdate, updateInput{Path: s.Path, Hunks: s.Body}))
 			}
-			if s.MoveTo != "" && s.MoveTo != s.Path {
+			if s.MoveTo != "" && filepath.Clean(s.MoveTo) != filepath.Clean(s.Path) {
 				action.Parts = append(action.Parts, part("write", prepareMove, move{Path: s.MoveTo, From: s.Path}))
 			}
 		}

@@ -1,0 +1,167 @@
+package files
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// refuseSlips refuses a new text in which a model has plainly written something other than the file's content.
+func refuseSlips(name, before, after string) error {
+	removed, added := changedStretch(before, after)
+	if remark := standIn(removed, added); remark != "" {
+		return fmt.Errorf("the text for %s has %q in place of lines that would be lost, so nothing was written; "+
+			"give those lines in full, or edit only what changes. If the remark is meant, add it in an edit that removes nothing", name, remark)
+	}
+	if tag := strayTag(removed, added, after); tag != "" {
+		return fmt.Errorf("the text for %s has a %s that closes nothing and looks like the markup of your call, so nothing was written; "+
+			"leave it out, or use bash if it is meant", name, tag)
+	}
+	if hasEscapedEndings(name, after) && !hasEscapedEndings(name, before) {
+		return fmt.Errorf("the text for %s is one line with a backslash and an n where its lines should end, so nothing was written; "+
+			"send real line ends, or use bash if it is meant", name)
+	}
+	return nil
+}
+
+// changedStretch gives two texts without the lines that they both start and end with.
+func changedStretch(before, after string) (removed, added string) {
+	head := 0
+	for head < min(len(before), len(after)) && before[head] == after[head] {
+		head++
+	}
+	head = strings.LastIndexByte(before[:head], '\n') + 1
+	before, after = before[head:], after[head:]
+
+	tail := 0
+	for tail < min(len(before), len(after)) && before[len(before)-1-tail] == after[len(after)-1-tail] {
+		tail++
+	}
+	_, shared, _ := strings.Cut(before[len(before)-tail:], "\n")
+	return before[:len(before)-len(shared)], after[:len(after)-len(shared)]
+}
+
+// lostLines counts the lines of before, other than blank ones, that after does not have with any indentation.
+func lostLines(before, after string) (lost int) {
+	kept := map[string]bool{"": true}
+	for line := range strings.Lines(after) {
+		kept[strings.TrimSpace(line)] = true
+	}
+	for line := range strings.Lines(before) {
+		if !kept[strings.TrimSpace(line)] {
+			lost++
+		}
+	}
+	return lost
+}
+
+// standIn finds a new remark, such as "// ... rest of the code", that takes the place of several lines.
+func standIn(removed, added string) string {
+	const fewestLost = 3
+	if strings.Count(removed, "\n") < fewestLost-1 {
+		return ""
+	}
+	for line := range strings.Lines(added) {
+		if line = strings.TrimSpace(line); isStandIn(line) && !strings.Contains(removed, line) {
+			if lostLines(removed, added) < fewestLost {
+				break
+			}
+			return line
+		}
+	}
+	return ""
+}
+
+// The words of a remark that stands for code.
+var (
+	restWords = []string{"rest", "existing", "remaining", "previous", "other", "original"}
+	codeWords = []string{
+		"code", "implementation", "implementations", "logic", "method", "methods", "function", "functions", "file", "content", "contents",
+		"imports", "fields", "tests", "class", "component", "document", "sections", "lines", "properties", "styles", "config",
+	}
+	sameWords = []string{"unchanged", "no changes", "the same", "as before", "omitted"}
+)
+
+func isStandIn(line string) bool {
+	const longest = 120
+	if line == "" || len(line) > longest {
+		return false
+	}
+	isComment := strings.ContainsAny(line[:1], "/#;%") || strings.HasPrefix(line, "--") || strings.HasPrefix(line, "<!--") || strings.HasPrefix(line, "{/*")
+	// In code, as in "[...rest, other]" or "...unchanged", dots spread a value.
+	isAside := strings.ContainsAny(line[:1], "([.\xe2") && strings.Contains(line, " ") && !strings.ContainsAny(line, `,;={"'`)
+	if !isComment && !isAside {
+		return false
+	}
+	remark := strings.ToLower(strings.Trim(strings.ReplaceAll(line, "…", "..."), "/#;%-<!>{}*()[] \t"))
+	words := strings.FieldsFunc(remark, func(r rune) bool { return !unicode.IsLetter(r) })
+	if len(words) == 0 {
+		return false
+	}
+	namesCode := slices.Contains(restWords, words[0]) && slices.ContainsFunc(words, func(word string) bool { return slices.Contains(codeWords, word) })
+	saysSame := slices.ContainsFunc(sameWords, func(phrase string) bool { return strings.Contains(remark, phrase) })
+	if strings.HasPrefix(remark, "...") || strings.HasSuffix(remark, "...") {
+		return namesCode || saysSame
+	}
+	isBare := words[0] == "rest" && len(words) <= 5
+	return namesCode && (saysSame || isBare)
+}
+
+// callTags are the elements in which models write calls and the arguments of the file tools.
+var callTags = []string{"content", "new_text", "new_string", "parameter", "invoke", "function", "function_calls", "tool_call", "arg_value"}
+
+// strayTag finds a new closing tag of a call's markup that ends a line, and that nothing in the file opens.
+func strayTag(removed, added, file string) string {
+	if !strings.Contains(added, "</") {
+		return ""
+	}
+	added = unix(added) + "\n"
+	for _, name := range callTags {
+		tag := "</" + name + ">"
+		isNew := strings.Contains(added, tag+"\n") && strings.Count(added, tag) > strings.Count(removed, tag)
+		if !isNew {
+			continue
+		}
+		// The markup that leaks after a closing tag may open the next argument.
+		earlier := file[:strings.LastIndex(file, tag)+len(tag)]
+		if strings.Count(earlier, tag) > strings.Count(earlier, "<"+name) {
+			return tag
+		}
+	}
+	return ""
+}
+
+// linedFormats are those in which a backslash and an n outside quotes mean nothing.
+var linedFormats = []string{
+	".md", ".txt", ".py", ".js", ".jsx", ".ts", ".tsx", ".go", ".rs", ".java", ".kt", ".c", ".h", ".cpp", ".cs", ".rb", ".php", ".swift",
+	".sh", ".sql", ".html", ".css", ".xml", ".json", ".yaml", ".yml", ".toml", ".csv",
+}
+
+// hasEscapedEndings reports whether a file's text is one line that was escaped once too often.
+func hasEscapedEndings(name, text string) bool {
+	isOneLine := !strings.Contains(strings.TrimRight(text, "\r\n"), "\n")
+	if !isOneLine || !slices.Contains(linedFormats, strings.ToLower(filepath.Ext(name))) {
+		return false
+	}
+	startsWithComment := strings.HasPrefix(text, "#!") || strings.HasPrefix(text, "//")
+	var quote byte
+	endings := 0
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+			if quote == 0 && strings.HasPrefix(text[i:], "n") {
+				endings++
+			}
+		case c == quote:
+			quote = 0
+		case quote == 0 && (c == '"' || c == '\'' || c == '`'):
+			quote = c
+		case quote == 0 && c == '/' && endings == 0 && !startsWithComment:
+			return false // It may open a regular expression, after which quotes cannot be followed.
+		}
+	}
+	return endings >= 2
+}
