@@ -34,6 +34,11 @@ func TestAChangeLeavesExactlyWhatWasMeant(t *testing.T) {
 		{"a first line with no indentation, in CRLF", "class A:\r\n    def f():\r\n        x = 1\r\n", replacing("a.py", "def f():\n        x = 1", "def f():\n        x = 2"), "class A:\r\n    def f():\r\n        x = 2\r\n"},
 		// google-gemini/gemini-cli#5507
 		{"an escape in a string", "", write("a.py", `print('hello\nworld')`), `print('hello\nworld')`},
+		// anomalyco/opencode#45892
+		{"dollar signs", `log("done");`, replacing("a.py", `log("done");`, `log("$& $$ $1 ok");`), `log("$& $$ $1 ok");`},
+		// openclaw/openclaw#35173
+		{"a command in HTML's entities", "", bash("true &amp;&amp; echo &quot;a &lt; b&quot; &gt; a.py"), "a < b\n"},
+		{"entities that are meant", "", bash("echo 'a &amp;&amp; b' | tee a.py # &lt;"), "a &amp;&amp; b\n"},
 		// NousResearch/hermes-agent#91766
 		{"numbered rows", "", write("a.py", "1|row_id_1\n2|row_id_2\n3|row_id_3\n"), "1|row_id_1\n2|row_id_2\n3|row_id_3\n"},
 		// anthropics/claude-code#93915
@@ -85,6 +90,17 @@ func TestAWriteOverAFileThatWasNeverReadSaysWhatWasLost(t *testing.T) {
 	w.write("Animations.xaml", "<All>\n<Fade/>\n<Slide/>\n</All>\n")
 	w.belay(0, run("auto", "go")...)
 	w.has(w.seen(), "replaced 4 lines that you had not read")
+}
+
+// anomalyco/opencode#14832
+func TestAJSONFileMayBeSentAsItsValue(t *testing.T) {
+	const value = `{"z":1311768467463790321,"a":["<é>"]}`
+	w := newWorld(t, calls(
+		call{Tool: "write", Input: `{"path":"a.excalidraw","content":` + value + `}`},
+		call{Tool: "write", Input: `{"path":"lines.txt","content":["one","two"]}`},
+	), say("done"))
+	w.belay(0, run("auto", "go")...)
+	w.equal("the files", w.sh("ls; cat *"), "a.excalidraw\n{\n  \"z\": 1311768467463790321,\n  \"a\": [\n    \"<é>\"\n  ]\n}\n")
 }
 
 // anomalyco/opencode#43112

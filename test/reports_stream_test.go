@@ -93,6 +93,10 @@ func TestACallRunsOnceHoweverItIsStreamed(t *testing.T) {
 		// elizaOS/eliza#16973
 		{"the arguments again, with other spacing", "openai", streamOf(chatCall, chatArguments(jsonText(head+" ")), chatArguments(jsonText(rest)),
 			chatDelta(`{"tool_calls":[{"index":0,"id":"call_1","function":{"name":"write","arguments":`+jsonText(whole)+`}}]}`), end)},
+		// BerriAI/litellm#31634
+		{"a finish reason too early", "openai", streamOf(chatCall, end, chatArguments(jsonText(whole)), chatEnd("stop"))},
+		// agentjido/req_llm#638
+		{"a finish reason with no content", "gemini", streamOf(strings.Replace(geminiCall, `,"finishReason":"STOP"`, "", 1), `{"candidates":[{"finishReason":"STOP"}],"usageMetadata":{}}`)},
 		// SWE-agent/mini-swe-agent#804
 		{"text and call in two choices", "openai", reply{Status: 200, Body: `{"choices":[{"finish_reason":"tool_calls","message":{"content":"I'll write it."}},` +
 			`{"finish_reason":"tool_calls","message":{"tool_calls":[{"id":"call_1","function":{"name":"write","arguments":` + jsonText(whole) + `}}]}}]}`}},
@@ -166,6 +170,18 @@ func TestAReplyThatLostItsCallDoesNotEndTheTurn(t *testing.T) {
 	}
 }
 
+// anthropics/claude-code#68325
+func TestHalfACharacterInACallIsNeitherWrittenNorSentBack(t *testing.T) {
+	for _, api := range []string{"openai", "openai-responses", "anthropic", "gemini"} {
+		t.Run(api, func(t *testing.T) {
+			w := worldSpeaking(t, api, calls(call{Tool: "write", Input: `{"path":"a.txt","content":"현\ud99c 보유현황"}`}), say("done"))
+			w.belay(0, run("auto", "go")...)
+			w.lacks(strings.ToLower(string(w.lastRequest().Body)), `현\ud99c`)
+			w.equal("the file", w.read("a.txt"), "")
+		})
+	}
+}
+
 // The strict server would refuse a history that held any of these as it was sent.
 func TestABrokenCallChangesNothingAndTheSessionGoesOn(t *testing.T) {
 	for name, broken := range map[string]reply{
@@ -177,6 +193,8 @@ func TestABrokenCallChangesNothingAndTheSessionGoesOn(t *testing.T) {
 		"null for the content":   calls(use("write", args{"path": "a.txt", "content": nil})),
 		"null for the new text":  calls(use("edit", args{"path": "a.txt", "old_text": "kept", "new_text": nil})),
 		"null for the arguments": calls(call{Tool: "read", Input: "null"}),
+		// openclaw/openclaw#88918
+		"backslashes that are not escaped": calls(call{Tool: "write", Input: `{"path":"a.txt","content":"C:\bin\app.exe"}`}),
 		// earendil-works/pi#5138
 		"no content": calls(use("write", args{"path": "a.txt"})),
 	} {

@@ -12,8 +12,13 @@ var pathNames = []string{"file_path", "file", "file_name", "absolute_path", "tar
 // translateBuiltin puts other agents' fields for one of belay's own tools into belay's terms.
 // It drops only those without which the call does what was asked, or shows more than was.
 func translateBuiltin(name string, args *object, schema *shape) {
-	if name == "bash" {
+	// These run last, once the fields have belay's names.
+	switch name {
+	case "bash":
 		defer translateTimeout(args)
+		defer unescapeCommand(args)
+	case "write":
+		defer quoteJSONContent(args)
 	}
 	defer trimPath(args)
 	isOwn := func(f field) bool { return schema.Properties[f.name] != nil }

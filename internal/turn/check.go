@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/belay/belay/internal/policy"
@@ -38,6 +39,10 @@ func (t *turn) check(j *job) error {
 		return err
 	}
 	t.log.learn(string(input))
+	// The strict check alone refuses what decoding would turn into U+FFFD.
+	if !jsontext.Value(input).IsValid(jsontext.AllowDuplicateNames(true)) && json.Valid(input) {
+		return invalid(errors.New(`the call did not run, because an escape from \ud800 to \udfff in it is only half of a character; write the character itself`))
+	}
 	if err := t.schemas.validate(j.tool, input); err != nil {
 		return misfit(j.tool, err.Error())
 	}
