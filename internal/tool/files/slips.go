@@ -91,7 +91,8 @@ func isStandIn(line string) bool {
 	}
 	isComment := strings.ContainsAny(line[:1], "/#;%") || strings.HasPrefix(line, "--") || strings.HasPrefix(line, "<!--") || strings.HasPrefix(line, "{/*")
 	// In code, as in "[...rest, other]" or "...unchanged", dots spread a value.
-	isAside := strings.ContainsAny(line[:1], "([.\xe2") && strings.Contains(line, " ") && !strings.ContainsAny(line, `,;={"'`)
+	opensAside := strings.ContainsAny(line[:1], "([.") || strings.HasPrefix(line, "…")
+	isAside := opensAside && strings.Contains(line, " ") && !strings.ContainsAny(line, `,;={"'`)
 	if !isComment && !isAside {
 		return false
 	}

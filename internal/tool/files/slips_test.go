@@ -12,6 +12,7 @@ func TestOnlyARemarkThatStandsForLostLinesIsRefused(t *testing.T) {
 		"{/* … rest of the component */}":             true,
 		"<!-- Other sections remain the same -->":     true,
 		"[... rest of document unchanged ...]":        true,
+		"… rest of the file":                          true,
 		"...rest":                                     false,
 		"...unchanged":                                false,
 		"[...existing, ...other.fields]":              false,
