@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -19,6 +20,8 @@ func translateCommand(args *object) {
 	args.rename("command", "cmd", "script")
 	args.rename("background", "run_in_background", "is_background")
 	args.drop("yield_time_ms", "max_output_tokens", "login", "requires_approval")
+	args.dropIf("false", "dangerously_disable_sandbox", "with_escalated_permissions", "tty")
+	args.dropIf(`"use_default"`, "sandbox_permissions")
 	if words, _ := decode[[]string](args.get("command")); len(words) > 0 {
 		args.set("command", encode(script(words)))
 	}
@@ -64,12 +67,17 @@ func folderWord(dir string) string {
 // longestTimeout is the most seconds that bash takes.
 const longestTimeout = 3600
 
-// translateTimeout turns milliseconds into seconds. A timeout with no unit
+// translateTimeout turns milliseconds, or a time such as "2m", into seconds. A timeout with no unit
 // counts as milliseconds if it is a round thousand, and too long to be seconds.
 func translateTimeout(args *object) {
 	if ms, ok := decode[float64](asNumber(args.get("timeout_ms"))); ok && args.get("timeout") == nil {
 		args.drop("timeout_ms")
 		args.set("timeout", encode(ms/1000))
+		return
+	}
+	text, _ := args.text("timeout")
+	if span, err := time.ParseDuration(text); err == nil {
+		args.set("timeout", encode(span.Seconds()))
 		return
 	}
 	if n, _ := decode[float64](asNumber(args.get("timeout"))); n > longestTimeout && math.Mod(n, 1000) == 0 {

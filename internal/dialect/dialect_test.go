@@ -26,6 +26,7 @@ func tools() []tool.Tool {
 		foreign("mcp__db__get_row", `{"type":"object","properties":{"id":{"type":"integer"},"key":{"type":"string"},"timeout":{"type":"number"},
 			"either":{"type":["string","integer"]},"page":{"anyOf":[{"type":"integer"},{"type":"null"}]},"any":true,
 			"where":{"type":"object","properties":{"live":{"type":"boolean"}}}}}`),
+		foreign("mcp__git__open_issue", `{"type":"object","properties":{"name":{"type":"string"},"body":{"type":"string"}},"additionalProperties":false}`),
 		foreign("mcp__fs__list_directory", `{"type":"object"}`),
 	)
 }
@@ -51,6 +52,9 @@ func TestACallWithOneMeaningIsRewritten(t *testing.T) {
 		{"shell", `{"command":["bash","-lc","ls | wc"],"workdir":"it's","timeout_ms":1500}`, "bash", `{"command":"cd './it'\\''s' || exit\nls | wc","timeout":1.5}`},
 		{"bash", `{"command":["echo","a; b"]}`, "bash", `{"command":"'echo' 'a; b'"}`},
 		{"exec_command", `{"cmd":"ls","workdir":".","run_in_background":"False"}`, "bash", `{"command":"ls","background":false}`},
+		{"bash", `{"command":"ls","timeout":"2m","dangerouslyDisableSandbox":false,"sandbox_permissions":"use_default"}`, "bash", `{"command":"ls","timeout":120}`},
+		{"read", `{"path":"a","limit":-1}`, "read", `{"path":"a"}`},
+		{"update_plan", `{"plan":[{"content":"a","status":"pending","reason":"x"}]}`, "update_plan", `{"plan":[{"step":"a","status":"pending"}]}`},
 		{"KillShell", `{"shell_id":"job-1"}`, "job", `{"id":"job-1","action":"stop"}`},
 		{"TodoWrite", `{"todos":[{"content":"a","status":"In Progress","activeForm":"A"}]}`, "update_plan", `{"plan":[{"step":"a","status":"in_progress"}]}`},
 		{"Task", `{"description":"d","prompt":"p","subagent_type":"Explore"}`, "task", `{"prompt":"p","read_only":true}`},
@@ -86,6 +90,9 @@ func TestACallThatIsRightOrUnclearStaysAsItCame(t *testing.T) {
 		{"bash", `{"command":"apply_patch <<EOF\n*** Begin Patch\n*** End Patch\nEOF\nmake"}`},
 		{"str_replace_editor", `{"command":"insert","path":"a"}`},
 		{"list_directory", `{"path":"a"}`},
+		{"bash", `{"command":"ls","dangerouslyDisableSandbox":true}`},
+		{"update_plan", `{"plan": [ {"step": "a", "status": "pending"} ], "explanation": "x"}`},
+		{"mcp__git__open_issue", `{"name":"a","description":"The whole report."}`},
 		{"mcp__db__get_row", `{"id":1311768467463790321,"timeout":120000,"either":"7","any":"7","description":"kept"}`},
 	} {
 		sent := dialect.Call{Tool: c[0], Arguments: c[1]}

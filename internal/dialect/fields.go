@@ -1,30 +1,24 @@
 package dialect
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var pathNames = []string{"file_path", "file", "file_name", "absolute_path", "target_file", "notebook_path", "dir", "dir_path", "directory", "target_directory"}
+var pathNames = []string{"file_path", "file", "file_name", "absolute_path", "target_file", "notebook_path", "dir", "dir_path", "directory", "target_directory", "relative_workspace_path"}
+
+// remarks are the fields in which other agents have a model say why it makes a call.
+// They are dropped only from belay's own tools, since in any other they may be the very text to store or send.
+var remarks = []string{"description", "explanation", "reason", "reasoning", "justification", "instruction", "instructions", "summary", "thought", "title"}
 
 // translateBuiltin puts other agents' fields for one of belay's own tools into belay's terms.
 // It drops only those without which the call does what was asked, or shows more than was.
 func translateBuiltin(name string, args *object, schema *shape) {
-	// These run last, once the fields have belay's names.
-	switch name {
-	case "bash":
-		defer translateTimeout(args)
-		defer unescapeCommand(args)
-	case "write":
-		defer quoteJSONContent(args)
-	}
-	defer trimPath(args)
-	isOwn := func(f field) bool { return schema.Properties[f.name] != nil }
-	hasList := args.get("command").Kind() == '['
-	if !hasList && !slices.ContainsFunc(args.fields, func(f field) bool { return !isOwn(f) }) {
-		return
+	for _, remark := range remarks {
+		if schema.Properties[remark] == nil {
+			args.drop(remark)
+		}
 	}
 	switch name {
 	case "read":
@@ -33,6 +27,7 @@ func translateBuiltin(name string, args *object, schema *shape) {
 	case "write":
 		args.rename("path", pathNames...)
 		args.rename("content", "contents", "text", "file_text", "file_content")
+		quoteJSONContent(args)
 	case "edit":
 		translateEdit(args)
 	case "glob":
@@ -42,6 +37,8 @@ func translateBuiltin(name string, args *object, schema *shape) {
 		translateGrep(args)
 	case "bash":
 		translateCommand(args)
+		unescapeCommand(args)
+		translateTimeout(args)
 	case "job":
 		args.rename("id", "job_id", "bash_id", "shell_id")
 	case "update_plan":
@@ -53,6 +50,7 @@ func translateBuiltin(name string, args *object, schema *shape) {
 	case patchTool:
 		args.rename("input", "patch", "patch_text", "diff")
 	}
+	trimPath(args)
 }
 
 // trimPath takes off the line ends that a chat template puts around a value. A CR alone stays, as in macOS's "Icon\r".
@@ -67,6 +65,7 @@ func trimPath(args *object) {
 func translateLines(args *object) {
 	args.rename("offset", "start_line", "line_start")
 	args.rename("end_line", "line_end")
+	args.dropIf("-1", "limit") // It stands for no limit.
 	if span, _ := decode[[]int](args.get("view_range")); len(span) == 2 && args.get("offset") == nil {
 		args.drop("view_range")
 		args.set("offset", encode(span[0]))
@@ -94,9 +93,7 @@ func translateEdit(args *object) {
 	args.rename("old_text", "old_string", "old_str", "old", "search")
 	args.rename("new_text", "new_string", "new_str", "new", "replace", "replacement")
 	args.rename("replace_all", "allow_multiple")
-	if n, _ := args.integer("expected_replacements"); n == 1 {
-		args.drop("expected_replacements")
-	}
+	args.dropIf("1", "expected_replacements")
 }
 
 func translateGrep(args *object) {
@@ -120,9 +117,7 @@ func translateGrep(args *object) {
 	if mode, _ := args.text("output_mode"); mode == "content" || mode == "files_with_matches" {
 		args.drop("output_mode")
 	}
-	if string(asBoolean(args.get("multiline"))) == "false" {
-		args.drop("multiline")
-	}
+	args.dropIf("false", "multiline")
 	args.drop("-n", "head_limit", "limit", "max_results")
 }
 
@@ -132,14 +127,19 @@ func translateTodos(args *object) {
 	if !ok {
 		return
 	}
+	changed := false
 	for i, todo := range todos {
-		if step, ok := parseObject(string(todo)); ok {
-			step.rename("step", "content", "description", "title")
-			step.drop("active_form", "id", "priority")
-			todos[i] = jsontext.Value(step.String())
+		step, _ := parseObject(string(todo))
+		step.rename("step", "content", "description", "title")
+		step.drop("active_form", "id", "priority")
+		step.drop(remarks...)
+		if step.changed {
+			todos[i], changed = jsontext.Value(step.String()), true
 		}
 	}
-	args.set("plan", encodeList(todos))
+	if changed {
+		args.set("plan", encodeList(todos))
+	}
 }
 
 func translateTask(args *object) {

@@ -83,6 +83,15 @@ func (o *object) drop(names ...string) {
 	}
 }
 
+// dropIf drops those of some fields that have a value, which is given as JSON.
+func (o *object) dropIf(value string, names ...string) {
+	for _, name := range names {
+		if string(o.get(name)) == value {
+			o.drop(name)
+		}
+	}
+}
+
 // rename gives a field the name to, if it has one of the others. Of two fields
 // with different values it is not known which was meant, so both stay.
 func (o *object) rename(to string, others ...string) {

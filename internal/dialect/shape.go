@@ -44,10 +44,7 @@ func (s *shape) sole() (string, *shape) {
 	return branch.sole()
 }
 
-// remarks are the fields in which other agents have a model say why it makes a call.
-var remarks = []string{"description", "explanation", "reason", "reasoning", "justification", "instruction", "instructions", "summary", "thought", "title"}
-
-// fitObject gives fields their declared spelling and type, and drops remarks that the schema would refuse.
+// fitObject gives fields their declared spelling and type, and drops empty ones that the schema would refuse.
 func (s *shape) fitObject(o *object) {
 	isClosed := string(s.Additional) == "false"
 	for _, f := range slices.Clone(o.fields) {
@@ -57,7 +54,7 @@ func (s *shape) fitObject(o *object) {
 		name, isMisspelt := only(slices.Collect(maps.Keys(s.Properties)), func(name string) bool { return fold(name) == fold(f.name) })
 		at := slices.IndexFunc(o.fields, func(other field) bool { return other.name == f.name })
 		isTaken := slices.ContainsFunc(o.fields, func(other field) bool { return other.name == name })
-		saysNothing := f.value.Kind() == 'n' || string(f.value) == `""` || slices.Contains(remarks, f.name)
+		saysNothing := f.value.Kind() == 'n' || string(f.value) == `""`
 		switch {
 		case isMisspelt && !isTaken:
 			o.fields[at].name = name
