@@ -56,3 +56,13 @@ func TestPolicyJudgesTheFileThatALookAlikePathMeans(t *testing.T) {
 	w.has(w.seen(), "tool_not_allowed")
 	w.lacks(w.seen(), "private words")
 }
+
+func TestAHookIsNotShownOnePathWhileAnotherIsChanged(t *testing.T) {
+	const typed = "kept\u200b.txt"
+	w := newWorld(t, calls(write(typed, "new\n"), patch("*** Update File: "+typed+"\n@@\n-old\n+new")), say("Done."))
+	w.write("kept.txt", "old\n")
+	w.configure(hook("before_call", `case $(cat) in *kept.txt*) exit 2;; esac`, `tools = "{write,apply_patch}"`))
+	w.belay(0, run("all", "go")...)
+	w.has(w.seen(), `twin of "kept.txt"`, `but "kept.txt" does`)
+	w.equal("the file", w.read("kept.txt"), "old\n")
+}

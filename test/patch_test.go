@@ -113,3 +113,36 @@ func TestPatchesAreOfferedToTheModelsTrainedOnThem(t *testing.T) {
 		w.equal(name, slices.Contains(w.lastRequest().Tools, "apply_patch"), want)
 	}
 }
+
+func TestAPatchMovesALookAlikeFileAndSparesWhatALookAlikeLinkLeadsTo(t *testing.T) {
+	w := newWorld(t, calls(
+		patch("*** Delete File: a link"),
+		patch("*** Update File: a link\n*** Move to: taken"),
+		patch("*** Update File: my notes\n*** Move to: moved\n@@\n-old\n+new"),
+	), say("done"))
+	w.sh("echo kept > target; ln -s target a\u00a0link; echo old > my\u00a0notes")
+	w.belay(0, run("auto", "go")...)
+	w.equal("refusals", strings.Count(w.seen(), "is a symbolic link"), 2)
+	w.equal("the files", w.sh("cat target moved; ls | wc -l | tr -d ' '"), "kept\nnew\n3\n")
+}
+
+func TestAPatchWorksWithNoSandbox(t *testing.T) {
+	w := newWorld(t, calls(patch("*** Update File: a\n*** Move to: in/b\n@@\n-old\n+new", "*** Delete File: gone")), say("done"))
+	w.sh("echo old > a; echo bye > gone")
+	w.belay(0, run("all", "--sandbox", "none", "go")...)
+	w.equal("the files", w.sh("ls; cat in/b"), "in\nnew\n")
+	w.belay(0, "undo", "s", "--yes")
+	w.equal("after an undo", w.sh("cat a gone"), "old\nbye\n")
+}
+
+func TestAPatchBuildsOnAnEditorsUnsavedText(t *testing.T) {
+	w := newWorld(t, calls(patch("*** Update File: a\n*** Move to: b\n@@\n-one\n+ONE\n unsaved", "*** Add File: c\n+new")), say("done"))
+	w.write("a", "one\r\n")
+	e := w.editor("--approve", "all").open()
+	e.buffers.Store(w.path("a"), "one\nunsaved\n")
+	e.ends(e.send("go"), "end_turn")
+	e.quit()
+	w.equal("the files", w.sh("ls; cat b c"), "b\nc\nONE\r\nunsaved\r\nnew\n")
+	w.belay(0, "undo", string(e.id), "--yes")
+	w.equal("after an undo", w.sh("ls; cat a"), "a\none\r\nunsaved\r\n")
+}

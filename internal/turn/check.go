@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/policy"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/session"
 )
 
 // check finds a job's tool, checks its arguments and fills in what it would do.
@@ -57,9 +59,7 @@ func (t *turn) check(j *job) error {
 			return err
 		}
 	}
-	if j.action.Locate != nil {
-		j.path = j.action.Locate(t.Sandbox, j.path)
-	}
+	j.path = t.locate(*j, j.path)
 	if j.others, err = t.resolve(j.action.Others); err != nil {
 		return err
 	}
@@ -67,13 +67,14 @@ func (t *turn) check(j *job) error {
 		if j.from, err = t.Sandbox.Resolve(j.action.From); err != nil {
 			return err
 		}
+		j.from = t.locate(*j, j.from)
 		j.others = append(j.others, j.from)
 	}
 	if err := t.checkParts(j); err != nil {
 		return err
 	}
 	j.request = policy.Request{
-		Tool: j.Tool, Input: input, ReadOnly: j.tool.ReadOnly, Need: j.action.Need,
+		Tool: j.Tool, Via: j.via, Input: input, ReadOnly: j.tool.ReadOnly, Need: j.action.Need,
 		Path: j.path, Command: j.action.Command, Access: j.action.Access,
 	}
 	access := &j.request.Access
@@ -81,6 +82,16 @@ func (t *turn) check(j *job) error {
 		access.WritePaths, err = t.resolve(access.WritePaths)
 	}
 	return err
+}
+
+// locate gives the real path that a job means by one that it names. A hook sees a path as the model
+// typed it, so a call that has one gets no look-alike. Its error gives the right spelling instead.
+func (t *turn) locate(j job, real string) string {
+	isHooked := func(on session.HookPoint) bool { return t.hooked(on, cmp.Or(j.via, j.Tool)) }
+	if j.action.Locate == nil || slices.ContainsFunc([]session.HookPoint{session.BeforeCall, session.OnApproval, session.AfterCall}, isHooked) {
+		return real
+	}
+	return j.action.Locate(t.Sandbox, real)
 }
 
 func invalid(err error) error {

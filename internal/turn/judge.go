@@ -21,6 +21,7 @@ type job struct {
 	others  []string // likewise
 	from    string   // likewise, and among the others
 	parts   []job
+	via     string // This is the tool of the call that the job is a part of, if it is one.
 	request policy.Request
 	verdict policy.Verdict
 

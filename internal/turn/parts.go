@@ -37,11 +37,10 @@ func (j job) edited() (paths []string) {
 // checkParts makes a job of each of a call's parts.
 func (t *turn) checkParts(j *job) error {
 	for _, p := range j.action.Parts {
-		part := job{Call: session.Call{ID: j.ID, Tool: p.Tool.Name, Input: p.Input}, standIn: &p.Tool}
+		part := job{Call: session.Call{ID: j.ID, Tool: p.Tool.Name, Input: p.Input}, standIn: &p.Tool, via: j.Tool}
 		if err := t.check(&part); err != nil {
 			return err
 		}
-		part.request.Via = j.Tool
 		j.parts = append(j.parts, part)
 	}
 	return nil

@@ -80,17 +80,23 @@ func alikes(files sandbox.Files, real string, key func(name string) string) []st
 // locate is [tool.Action.Locate]. A model cannot see how a name is spelt, and may
 // be unable to type it, so a missing path means the one path that looks the same.
 func locate(files sandbox.Files, real string) string {
+	if path := lookalike(files, real); path != real {
+		if found, err := files.Resolve(path); err == nil {
+			return found
+		}
+	}
+	return real
+}
+
+// lookalike gives the one path that looks the same as a missing one, or else the path itself. It may be a link, or lead through one.
+func lookalike(files sandbox.Files, real string) string {
 	// In other names a look-alike is too rare to be worth a look before every call. The error leads to it.
 	isAmbiguous := func(r rune) bool { return r >= utf8.RuneSelf || strings.ContainsRune(` '"`, r) }
 	if !strings.ContainsFunc(relativePath(files, real), isAmbiguous) {
 		return real
 	}
-	paths := alikes(files, real, asSeen)
-	if len(paths) != 1 || paths[0] == real {
-		return real
-	}
-	if found, err := files.Resolve(paths[0]); err == nil {
-		return found
+	if paths := alikes(files, real, asSeen); len(paths) == 1 {
+		return paths[0]
 	}
 	return real
 }

@@ -54,17 +54,18 @@ func prepareMove(in move) (tool.Action, error) {
 		}
 		return tool.Result{Text: fmt.Sprintf("Moved %s to %s.", in.From, in.Path)}, nil
 	}
-	return tool.Action{Path: in.Path, From: in.From, Change: check, Contained: true, Run: run}, nil
+	return tool.Action{Path: in.Path, From: in.From, Locate: locate, Change: check, Contained: true, Run: run}, nil
 }
 
 // refuseLink keeps the removal or renaming of a link from falling on the file that it leads to.
 func refuseLink(files sandbox.Files, name string) error {
-	real, err := files.Resolve(name)
+	dir, err := files.Resolve(filepath.Dir(name))
 	if err != nil {
 		return err
 	}
-	dir, err := files.Resolve(filepath.Dir(name))
-	if err == nil && real != filepath.Join(dir, filepath.Base(name)) {
+	entry := lookalike(files, filepath.Join(locate(files, dir), filepath.Base(name)))
+	real, err := files.Resolve(entry)
+	if err == nil && real != entry {
 		return fmt.Errorf("%s is a symbolic link; remove or move it with bash", name)
 	}
 	return err
