@@ -54,7 +54,7 @@ func scriptedWorld(t *testing.T, script func(modeltest.Request) reply) *world {
 		"OPENAI_API_KEY": dummyKey, "OPENAI_BASE_URL": w.model.URL,
 		// A request that a bug aims at a vendor ends at the mock, and fails the test.
 		"HTTPS_PROXY": strings.TrimSuffix(w.model.URL, "/v1"),
-		"GORACE":      "atexit_sleep_ms=0 log_path=" + filepath.Join(root, "race"),
+		"GORACE":      `atexit_sleep_ms=0 log_path="` + filepath.Join(root, "race") + `"`, // A subtest's name may put a comma in the path.
 	}
 	t.Cleanup(func() {
 		w.awaitNoProcesses()

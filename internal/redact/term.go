@@ -35,13 +35,16 @@ func (v Variable) isCodeName(secret string) bool {
 	}
 	isAllWords := known+wordlike == len(words)
 	mayBeNoSecret := secret == v.Value && !v.isSurelySecret()
+	last := words[len(words)-1]
+	endsInNumber := consistsOf(last, isDigit)
+	isWordAndPIN := len(words) == 2 && len(last) >= 4
 	_, notAddress := netip.ParseAddr(secret)
 	switch {
 	case strings.EqualFold(secret, v.Name), notAddress == nil, isTerm(secret), isForeignWord(secret):
 		return true
 	case strings.HasPrefix(secret, "localhost:"), strings.HasPrefix(secret, "process.env."), strings.HasPrefix(secret, "0x0000000000"):
 		return true
-	case !mayBeNoSecret && consistsOf(words[len(words)-1], isDigit): // People make passwords by adding a number to a word.
+	case endsInNumber && (!mayBeNoSecret || isWordAndPIN): // People make passwords by adding a number to a word.
 		return false
 	case strings.Contains(secret, "/"), strings.Contains(secret, ".") && 2*known >= len(words):
 		isMostlyKnown := 2*known >= len(words) && !looksRandom(secret)
