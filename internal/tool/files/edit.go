@@ -50,7 +50,9 @@ func (in editInput) apply(doc document, exists bool) (text, report string, err e
 	if lent {
 		text += endingAt(text, len(text))
 	}
-	if strings.Contains(unix(text), in.Old) {
+	plain := unix(text)
+	in = in.inFormOf(plain)
+	if strings.Contains(plain, in.Old) {
 		text, report, err = in.replaceExact(text, findExact(text, in.Old, !in.ReplaceAll))
 	} else {
 		text, report, err = in.replaceTolerant(text)
@@ -63,6 +65,9 @@ func (in editInput) apply(doc document, exists bool) (text, report string, err e
 	}
 	if text == doc.text {
 		return "", "", fmt.Errorf("this would leave %s as it is, since old_text matches only when spacing, quotes and the last line ending are ignored; read the file and copy old_text exactly", in.Path)
+	}
+	if in.ReplaceAll {
+		report += in.otherFormNote(text)
 	}
 	return text, report, nil
 }

@@ -29,16 +29,19 @@ func newMatcher(pattern string, literal, ignoreCase bool) (*matcher, error) {
 	if ignoreCase {
 		pattern = "(?i)" + pattern
 	}
-	re, err := regexp.Compile(pattern)
+	tree, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
 		return nil, fmt.Errorf("%w; use RE2 syntax, which has no lookaround or backreferences, or set literal", err)
 	}
-	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return nil, err
-	}
 	if needsNewline(tree) {
 		return nil, errors.New("pattern spans lines, and grep matches one line at a time; search for one of them and set context")
+	}
+	if takeEitherForm(tree) {
+		pattern = tree.String()
+	}
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, err
 	}
 	m := &matcher{re: re, needles: needlesOf(tree)}
 	if m.needles == nil {

@@ -72,9 +72,14 @@ func notFound(m missingText, text string) error {
 		differs++
 	}
 	from := max(0, start, min(differs-3, end-maxShown))
+	show := func(line string) string { return line }
+	if strings.Contains(asSeen(text), asSeen(strings.TrimSuffix(m.old, "\n"))) {
+		msg = append(msg, " The file has text that only looks the same, so characters beyond ASCII are given here as JSON escapes."...)
+		show = asEscapes
+	}
 	msg = append(msg, " Copy it exactly from the nearest text, where → is a tab:"...)
 	for i := from; i < min(end, from+maxShown); i++ {
-		line := excerpt([]byte(lines[i]), 0, maxWidth)
+		line := show(excerpt([]byte(lines[i]), 0, maxWidth))
 		msg = fmt.Appendf(msg, "\n%d\t%s", i+1, strings.ReplaceAll(line, "\t", "→"))
 	}
 	return notFoundError(msg)

@@ -1,10 +1,8 @@
 package files
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,15 +37,7 @@ func (s jsonStyle) quote(text string) hujson.Literal {
 	if !s.escapes {
 		return quoted
 	}
-	var escaped []byte
-	for _, unit := range utf16.Encode([]rune(string(quoted))) {
-		if unit < utf8.RuneSelf {
-			escaped = append(escaped, byte(unit))
-		} else {
-			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped
+	return hujson.Literal(asEscapes(string(quoted)))
 }
 
 // fill gives a list other elements. Each is set off as the one that was in its place, or as the last.

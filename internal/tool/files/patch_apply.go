@@ -16,6 +16,12 @@ func applyHunks(name, text string, hunks []patch.Hunk) (changed, report string, 
 	if lent {
 		text += endingAt(text, len(text))
 	}
+	if forms := formsIn(text); forms != nil {
+		hunks = slices.Clone(hunks)
+		for i, h := range hunks {
+			hunks[i].Old, hunks[i].New = forms.lines(h.Old), forms.lines(h.New)
+		}
+	}
 	file := newPatchedFile(name, text)
 	places, err := file.placeAll(hunks)
 	if err != nil {

@@ -37,6 +37,7 @@ func TestHunksGoWhereTheyAreMeant(t *testing.T) {
 		"a bare blank line":       {"a\n\nb\n", " a\n\n-b\n+c\n\n", "a\n\nc\n"},
 		"mixed endings":           {"a\r\nb\r\nc\nd\r\n", " a\n-b\n+B\n+B2\n c", "a\r\nB\r\nB2\r\nc\nd\r\n"},
 		"the file's own spacing":  {"if x {\n\tsay(“hi”)  \n\told()\n}\n", " if x {\n     say(\"hi\")\n-    old()\n+    fresh()", "if x {\n\tsay(“hi”)  \n\tfresh()\n}\n"},
+		"decomposed accents":      {"cafe\u0301\nthe\u0301\n", " caf\u00e9\n-th\u00e9\n+tea", "cafe\u0301\ntea\n"},
 		"an invalid byte":         {"caf\xe9\nb\n", " caf\uFFFD\n-b\n+c", "caf\xe9\nc\n"},
 	} {
 		if got, err := patched(c[0], c[1]); got != c[2] || err != nil {

@@ -2,7 +2,9 @@ package files
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -74,4 +76,17 @@ func lineCount(text string) int {
 		lines++
 	}
 	return lines
+}
+
+// asEscapes spells each character beyond ASCII as JSON can.
+func asEscapes(text string) string {
+	var escaped []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if unit < utf8.RuneSelf {
+			escaped = append(escaped, byte(unit))
+		} else {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return string(escaped)
 }

@@ -32,6 +32,11 @@ func (in writeInput) apply(doc document, exists bool) (text, report string, err 
 	}
 	report = fmt.Sprintf("Wrote %s to %s.", lines, in.Path)
 
+	if kept := formsIn(doc.text).text(text); kept != text {
+		text = kept
+		report += " Lines that differed only in how their accents are stored were kept as they were."
+	}
+
 	// A model that spells out CRLF has chosen the endings itself.
 	if asShown := shown(unix(doc.text)); asShown != doc.text && !strings.Contains(text, "\r\n") {
 		ending := usualEnding(doc.text, "\n")
