@@ -8,13 +8,16 @@ import (
 	"strings"
 )
 
-// refuseCutLines refuses a new text that has a line as read or grep cut it, or the note that ends a page.
+// refuseCutLines refuses a new text that has a line as read or grep cut it, the note that ends a page, or the gap in long output.
 func refuseCutLines(name, before, after string) error {
 	lines := strings.TrimRight(after, "\r\n")
 	last := lines[strings.LastIndexByte(lines, '\n')+1:]
 	isNote := strings.HasPrefix(last, "[Lines ") && (strings.Contains(last, ". Continue with offset=") || strings.Contains(last, " were cut at "))
 	if isNote && !strings.Contains(before, last) {
 		return fmt.Errorf("the text for %s ends in a note that read adds to a file that was not seen whole, so nothing was written; change the file with edit, or copy it with bash", name)
+	}
+	if gap := outputGap(after); gap != "" && !strings.Contains(before, gap) {
+		return fmt.Errorf("the text for %s has %q, which stands for the middle of some long output, so nothing was written; copy the whole with bash", name, gap)
 	}
 	if !strings.Contains(after, cutMark) {
 		return nil
@@ -27,6 +30,20 @@ func refuseCutLines(name, before, after string) error {
 		}
 	}
 	return nil
+}
+
+// outputGap finds the line that a result has in place of the middle of long output. A short text only quotes one.
+func outputGap(text string) string {
+	const shortest, ending = 4 << 10, " bytes omitted ...]"
+	if len(text) < shortest || !strings.Contains(text, ending) {
+		return ""
+	}
+	for line := range strings.SplitSeq(unix(text), "\n") {
+		if strings.HasPrefix(line, "[... ") && strings.HasSuffix(line, ending) {
+			return line
+		}
+	}
+	return ""
 }
 
 // isCutLine tells the tools' mark from an author's by the length of the line, or by the text that goes on in the file.

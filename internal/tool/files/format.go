@@ -20,7 +20,8 @@ type format struct {
 
 // formatOf gives the format that a file's name promises, or the zero value.
 func formatOf(path string) format {
-	switch strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")) {
+	name := strings.TrimPrefix(filepath.Base(path), ".") // A file of settings such as .pages has no extension.
+	switch strings.ToLower(strings.TrimPrefix(filepath.Ext(name), ".")) {
 	case "pdf":
 		return format{"a PDF", "%PDF-"}
 	case "rtf":
@@ -35,7 +36,7 @@ func formatOf(path string) format {
 		return format{what: "an image"}
 	case "sqlite", "sqlite3", "db", "duckdb", "mdb", "accdb":
 		return format{what: "a database"}
-	case "parquet", "feather", "avro", "npy", "npz", "pkl", "h5", "onnx", "safetensors", "gguf":
+	case "parquet", "feather", "avro", "npy", "npz", "h5", "onnx", "safetensors", "gguf":
 		return format{what: "binary data"}
 	case "zip", "jar", "war", "whl", "apk", "tar", "gz", "tgz", "bz2", "xz", "zst", "7z", "rar":
 		return format{what: "an archive"}

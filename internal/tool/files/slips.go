@@ -11,7 +11,7 @@ import (
 // refuseSlips refuses a new text in which a model has plainly written something other than the file's content.
 func refuseSlips(name, before, after string) error {
 	removed, added := changedStretch(before, after)
-	if remark := standIn(removed, added); remark != "" {
+	if remark := standIn(removed, added, examplesIn(name, after)); remark != "" {
 		return fmt.Errorf("the text for %s has %q in place of lines that would be lost, so nothing was written; "+
 			"give those lines in full, or edit only what changes. If the remark is meant, add it in an edit that removes nothing", name, remark)
 	}
@@ -58,13 +58,14 @@ func lostLines(before, after string) (lost int) {
 }
 
 // standIn finds a new remark, such as "// ... rest of the code", that takes the place of several lines.
-func standIn(removed, added string) string {
+// It passes over the lines of examples.
+func standIn(removed, added, examples string) string {
 	const fewestLost = 3
 	if strings.Count(removed, "\n") < fewestLost-1 {
 		return ""
 	}
 	for line := range strings.Lines(added) {
-		if line = strings.TrimSpace(line); isStandIn(line) && !strings.Contains(removed, line) {
+		if line = strings.TrimSpace(line); isStandIn(line) && !strings.Contains(removed, line) && !strings.Contains(examples, line) {
 			if lostLines(removed, added) < fewestLost {
 				break
 			}
@@ -72,6 +73,20 @@ func standIn(removed, added string) string {
 		}
 	}
 	return ""
+}
+
+// examplesIn gives the fenced code of a Markdown text, where an author may well leave the rest out.
+func examplesIn(name, text string) string {
+	if ext := strings.ToLower(filepath.Ext(name)); ext != ".md" && ext != ".mdx" {
+		return ""
+	}
+	var examples strings.Builder
+	for i, piece := range strings.Split(text, "```") {
+		if isFenced := i%2 == 1; isFenced {
+			examples.WriteString(piece)
+		}
+	}
+	return examples.String()
 }
 
 // The words of a remark that stands for code.
@@ -107,7 +122,10 @@ func isStandIn(line string) bool {
 		return namesCode || saysSame
 	}
 	isBare := words[0] == "rest" && len(words) <= 5
-	return namesCode && (saysSame || isBare)
+	// A sentence that goes on, as "Other fields are omitted when empty" does, says something about the code.
+	sentence := strings.TrimSuffix(strings.TrimRight(remark, ". "), " for brevity")
+	endsSame := slices.ContainsFunc(sameWords, func(phrase string) bool { return strings.HasSuffix(sentence, phrase) })
+	return namesCode && (endsSame || isBare)
 }
 
 // callTags are the elements in which models write calls and the arguments of the file tools.
@@ -160,9 +178,18 @@ func hasEscapedEndings(name, text string) bool {
 			quote = 0
 		case quote == 0 && (c == '"' || c == '\'' || c == '`'):
 			quote = c
+		case quote == 0 && c == ':' && isDrive(text[:i]):
+			return false // It starts a Windows path, such as C:\new\notes.
 		case quote == 0 && c == '/' && endings == 0 && !startsWithComment:
 			return false // It may open a regular expression, after which quotes cannot be followed.
 		}
 	}
 	return endings >= 2
+}
+
+// isDrive reports whether a text ends in a capital letter that stands alone.
+func isDrive(text string) bool {
+	end := text[max(0, len(text)-2):]
+	word := end[strings.LastIndexAny(end, " =,")+1:]
+	return len(word) == 1 && unicode.IsUpper(rune(word[0]))
 }

@@ -19,6 +19,8 @@ func TestOnlyARemarkThatStandsForLostLinesIsRefused(t *testing.T) {
 		"// Wait for the other tests...":              false,
 		"// The rest of the code assumes UTF-8.":      false,
 		"// Existing files are left alone.":           false,
+		"// Other fields are omitted when empty.":     false,
+		"// Remaining code omitted for brevity.":      true,
 		"# Rest of the world":                         false,
 		`log("... rest of the code is unchanged...")`: false,
 	} {
@@ -47,6 +49,9 @@ func TestMarkupAndEscapesThatAreMeantAreWritten(t *testing.T) {
 		{"a.py", "", "a\n</parameter>\n<parameter name=\"path\">a.py", true},
 		{"a.json", "", `{"a":"1\n2\n3 \" \n\n"}`, false},
 		{"a.min.js", "", `s.replace(/\n\n/g,'\n')`, false},
+		{"paths.txt", "", `C:\new\node_modules`, false},
+		{"README.md", "a\nb\nc\n", "Add:\n```js\n// ... other config\n```\n", false},
+		{"README.md", "a\nb\nc\n", "```js\nx\n```\n[... rest of the document ...]\n", true},
 		{"a.tex", "", `\noindent a\newline b`, false},
 		{"a.txt", "", `a\`, false},
 		{"a.py", "", `import os\nprint("a")\nprint("b")\n`, true},
