@@ -1,6 +1,7 @@
 package test
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/belay/belay/internal/modeltest"
@@ -27,4 +28,17 @@ func TestWordsFromDotEnvStayInCodeAndApprovals(t *testing.T) {
 	w.has(w.seen(), code, "spells out a secret from a .env file")
 	w.lacks(w.seen(), "that you gave")
 	w.has(w.approvals()[0].Preview, "pytest -k inventory")
+}
+
+func TestWordsFromTheEnvironmentStayInCode(t *testing.T) {
+	const code = `post(authenticity_token, "<|endoftext|>", "administrator", "certs/server.key", "your-api-key-here")`
+	w := newWorld(t, calls(read("a.rb"), bash("env | grep CSRF_TOKEN"), read("notes")), say("Done."))
+	maps.Copy(w.env, map[string]string{
+		"CSRF_TOKEN": "authenticity_token", "EOS_TOKEN": "<|endoftext|>", "DB_PASSWORD": "administrator", "TLS_PRIVATE_KEY": "certs/server.key",
+		"MAPS_API_KEY": "your-api-key-here", "VAULT_PASSPHRASE": "correct-horse-battery",
+	})
+	w.write("a.rb", code)
+	w.write("notes", "It is correct-horse-battery.")
+	w.belay(0, run("auto", "--pass-env", "CSRF_TOKEN", "go")...)
+	w.has(w.seen(), code, "CSRF_TOKEN=[secret:", "It is [secret:")
 }

@@ -124,7 +124,7 @@ func Open(opts Options) (*Client, error) {
 	}
 	c := &Client{opts: opts, env: opts.Env, paths: paths, store: opts.Store}
 	secrets := slices.Concat(c.env.Secrets(), slices.Collect(maps.Values(opts.Keys)), opts.Secrets, opts.Database.secrets(c.env))
-	c.redactor = redact.Keyed(sync.OnceValue(c.maskKey)).With(append(redact.FromEnv(c.env), secrets...)...)
+	c.redactor = redact.Keyed(sync.OnceValue(c.maskKey)).With(append(redact.UnlikeCode(c.env), secrets...)...)
 	c.personalEnv = c.env.Without(secrets)
 	c.harmlessEnv = sync.OnceValue(func() config.Env { return c.personalEnv.WithoutCredentials() })
 	c.canConfine = sync.OnceValue(local.Available)

@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // commonWords stand where a secret would in development set-ups and templates, and all over ordinary code.
 const commonWords = " " +
@@ -42,7 +45,8 @@ func isReference(value string) bool {
 // isTemplate knows what asks to be filled in, such as <token>, your-api-key and sk-xxxx.
 func isTemplate(lower string, words []string) bool {
 	first, last := words[0], words[len(words)-1]
-	return encloses(lower, "<", ">") || first == "your" || last == "here" || len(last) >= 3 && strings.Trim(last, "x") == "" || strings.HasSuffix(lower, "...")
+	asksForYours := first == "your" || isListed(first, " replace insert enter paste ") && slices.Contains(words, "your")
+	return encloses(lower, "<", ">") || asksForYours || last == "here" || len(last) >= 3 && strings.Trim(last, "x") == "" || strings.HasSuffix(lower, "...")
 }
 
 func encloses(s, start, end string) bool {

@@ -15,6 +15,27 @@ func FromEnv(env []string) []string {
 	return values
 }
 
+// UnlikeCode is [FromEnv] less the values that would alter code if they were masked
+// everywhere. Those are for [Redactor.WithVariables], which masks them after their names.
+func UnlikeCode(env []string) (values []string) {
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if isSecretVariable(name) && !readsAsCode(name, value) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// readsAsCode reports whether a variable's value is text that code is likely to hold:
+// a word or two, a placeholder, a path or a term. A passphrase of three words or more is not.
+func readsAsCode(name, value string) bool {
+	isShort := len(nameWords(value)) <= 2
+	isName := Variable{Name: name, Value: value}.isCodeName(value)
+	isPathOrAddress := isName && strings.ContainsAny(value, "/.")
+	return !IsNamedCredential(name, value) || isCommon(value) || isPathOrAddress || isShort && (isName || IsPlain(value))
+}
+
 // FromHeader returns the secret in an HTTP header that is named like one, less any "Bearer".
 func FromHeader(name, value string) []string {
 	words := strings.Fields(value)

@@ -13,6 +13,7 @@ const codeTerms = " " +
 	"aes amd ansi argon arm ascii auth aws azure base bcrypt bigint cbc cfg cjs com cors cpp csrf csrfmiddlewaretoken css csv ctx db dist dotnet dsa ec ecdsa ed env es " +
 	"eslint fastapi float gcm gcp gitlab gpt graphql grpc hmac hs html http https id int ipv jpg js json jsx jwt kubectl log md mjs mssql mysql " +
 	"nextjs nestjs nginx nodejs npm numpy nuxt oauth oidc openai org pbkdf pem php pkcs png pnpm postgres postgresql py pytest python pytorch rb rs rsa " +
+	"clickhouse influxdb kubernetes mlflow pgadmin pgvector phpmyadmin postgis sonarqube sqlalchemy " +
 	"saml scrypt sdk sha sid smtp sql sqlite src ssh ssl svg tcp tls tmp toml ts tsx txt uint url utf uuid vuejs webpack win www xml xsrf yaml yml "
 
 // codeWords join others in identifiers, and are no common passwords by themselves.

@@ -12,7 +12,7 @@ import (
 func TestNamesInVariablesAreMaskedOnlyThere(t *testing.T) {
 	for entry := range strings.FieldsSeq(`
 		JWT_SECRET=process.env.JWT_SECRET JWT_SECRET=HS256 NPM_TOKEN=npm_token DB_PASSWORD=myapp_dev DB_PASSWORD=testdb DB_PASSWORD=python3
-		DB_PASSWORD=graphql DB_PASSWORD=utf-8 DB_PASSWORD=127.0.0.1 DB_PASSWORD=index.html DB_PASSWORD=пароль REDIS_AUTH=localhost:6379
+		DB_PASSWORD=graphql DB_PASSWORD=postgis DB_PASSWORD=utf-8 DB_PASSWORD=127.0.0.1 DB_PASSWORD=index.html DB_PASSWORD=пароль REDIS_AUTH=localhost:6379
 		SECRET_KEY=src/config SECRET=application/json SECRET_KEY=django.contrib.auth.models.User STORAGE_KEY=app:user:settings
 		AUTH_COOKIE=next-auth.session-token CSRF_TOKEN=X-CSRF-Token SSH_KEY=id_ed25519 TLS_KEY=certs/server API_AUTH=/login AUTH=auth0
 		FORGOT_PASSWORD=/forgot-password OAUTH_TOKEN=https://oauth2.googleapis.com/token NEXT_AUTH=http://localhost:3000
@@ -70,6 +70,14 @@ func TestMasksAreKnownWhenEscaped(t *testing.T) {
 	for input, want := range map[string]bool{`{"password":"[secret]"}`: true, `{"code":"[secret]"}`: false, `{"password":"a"}`: false} {
 		if redact.HasShortMask([]byte(input)) != want {
 			t.Errorf("%s: want %v", input, want)
+		}
+	}
+}
+
+func TestSettingsAndPlaceholdersUnderASecretsNameAreNotMasked(t *testing.T) {
+	for entry := range strings.FieldsSeq(`MASK_TOKEN=[MASK] SHORTCUT_KEY=Ctrl+K API_KEY=REPLACE_WITH_YOUR_KEY`) {
+		if got := withVariables(entry).Text(entry); got != entry {
+			t.Errorf("%s became %s", entry, got)
 		}
 	}
 }
