@@ -22,7 +22,7 @@ func TestAModelIsFoundUnderEachOfItsNames(t *testing.T) {
 	c := New(t.TempDir(), nil)
 	for name, input := range map[string]float64{
 		"anthropic/claude-haiku-4-5": 1, "anthropic/claude-haiku-4-5-20251001": 1, "anthropic/claude-sonnet-5-5-20260901": 2,
-		"openai/gpt-5.6-luna": 0.2, "openai-responses/gpt-6.2-sol-2026-11-17": 2, "gemini/models/gemini-3.1-pro-preview": 2,
+		"openai/gpt-5.6-luna": 0.2, "openai/gpt-5.6-sol": 5, "openai-responses/gpt-6.2-sol-2026-11-17": 2, "gemini/models/gemini-3.1-pro-preview": 2,
 		"openrouter/anthropic/claude-sonnet-5.5:nitro": 2, "azure/gpt-6.2-sol": 2, "azure/claude-opus-5-6": 4,
 		"vertex/claude-opus-4-6@default": 5, "vertex/publishers/google/models/gemini-4-carbon": 4,
 		"bedrock/global.anthropic.claude-sonnet-5-5": 2, "bedrock/arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-sonnet-5-5": 2.2,

@@ -2,17 +2,15 @@
 // and pip, and reads only their packages' JSON files, so that belay depends on none of them.
 //
 // LiteLLM's table comes first, since that is the one which belay refreshes from. pi's and then
-// catwalk's add the models that it lacks, and where those two agree on a price, they overrule it.
+// catwalk's add the models that it lacks.
 package main
 
 import (
 	"fmt"
 	"log"
 	"maps"
-	"math"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/belay/belay/internal/catalog"
@@ -28,7 +26,6 @@ const (
 
 // sameModels gives, for each name whose row has fallen behind, another of the same model's.
 var sameModels = map[string]string{
-	"openai/gpt-5.6":              "openai/gpt-5.6-sol",
 	"gemini/gemini-flash-latest":  "gemini/gemini-3.8-flash",
 	"gemini/gemini-3-pro-preview": "vertex/gemini-3-pro-preview",
 }
@@ -77,24 +74,11 @@ func generate() error {
 func merge(liteLLM, pi, catwalk models) []catalog.Entry {
 	all := maps.Clone(catwalk)
 	maps.Copy(all, pi)
-	for name, e := range liteLLM {
-		other, listed := pi[name]
-		// Before a model has a row of its own at a reseller, the others give it its maker's price.
-		atMaker := strings.HasPrefix(name, "openai/") || strings.HasPrefix(name, "anthropic/") || strings.HasPrefix(name, "gemini/")
-		if atMaker && listed && samePrice(other, catwalk[name]) && !samePrice(other, e) {
-			log.Printf("%s: pi and catwalk have %v, and LiteLLM %v", name, other.Rates, e.Rates)
-			e.Rates, e.Tiers = other.Rates, other.Tiers
-		}
-		all[name] = e
-	}
+	maps.Copy(all, liteLLM)
 	for name, same := range sameModels {
 		e := all[name]
 		e.Model, e.Rates, e.Tiers = name, all[same].Rates, all[same].Tiers
 		all[name] = e
 	}
 	return slices.Collect(maps.Values(all))
-}
-
-func samePrice(a, b catalog.Entry) bool {
-	return math.Abs(a.Input-b.Input)+math.Abs(a.Output-b.Output) < 1e-9
 }
