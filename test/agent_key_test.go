@@ -92,3 +92,13 @@ func TestAnAgentCannotReadAnothersLogin(t *testing.T) {
 	a.answer("Done.")
 	p.wait(0)
 }
+
+func TestAnAgentDoesNotGoRoundOpenRoutersGateway(t *testing.T) {
+	w := newWorld(t).withPuppet(`env = { OPENROUTER_API_KEY = "the-gateways-key" }`)
+	w.env["OPENROUTER_BASE_URL"] = w.model.URL
+	p := w.start("run", "--approve", "all", "--sandbox", "none", "go")
+	a := w.guest()
+	w.has(a.sh("echo $OPENROUTER_BASE_URL"), "-127.0.0.1/v1") // The relay names the host that it passes requests to.
+	a.answer("Done.")
+	p.wait(0)
+}

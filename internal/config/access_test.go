@@ -94,6 +94,7 @@ func TestWhatAProviderLacksIsNamed(t *testing.T) {
 		{"[providers.openai]\nkey_command = 'a'\nkey_env = 'B'", "", "openai/m", "not both"},
 		{"[providers.openai]\nkey_command = ['a', 'b']", "", "openai/m", `key_command = "COMMAND"`},
 		{"[providers.openai]\nkey_timeout = 'soon'", "", "openai/m", "key_timeout"},
+		{"", "AWS_REGION=us-east-1", "bedrock/arn:aws:bedrock:s3-us-west-2:1:inference-profile/claude", "must be a region"},
 		{"[providers.azure]\nregion = 'x'", "", "azure/m", "only bedrock and vertex"},
 	} {
 		if got := accessLine(t, c.user, c.env, c.model); !strings.Contains(got, c.want) {

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 )
 
@@ -43,10 +44,13 @@ func (v Vendor) bedrockURL(env Env, id string) (string, error) {
 	switch {
 	case region == "":
 		return "", fmt.Errorf("set AWS_REGION, or region under [providers.%s] in config.toml", v.Name)
+	case !regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`).MatchString(region):
+		// A project or a request can name an ARN, and with "s3" for its region the host would be somebody's bucket.
+		return "", fmt.Errorf("%s is %.80q, and must be a region such as us-east-1", source, region)
 	case strings.HasPrefix(region, "cn-"):
 		domain = "amazonaws.com.cn"
 	case strings.HasPrefix(region, "eusc-"):
 		domain = "amazonaws.eu"
 	}
-	return "https://bedrock-runtime." + region + "." + domain, checkLabel(source, region)
+	return "https://bedrock-runtime." + region + "." + domain, nil
 }

@@ -86,8 +86,11 @@ func (c *Config) Vendor(model string) (Vendor, error) {
 		v = Vendor{Name: name, API: cmp.Or(e.API, "openai"), named: true}
 		v.NeedsKey = v.IsCloud()
 	}
-	if name == "ollama" {
+	switch name {
+	case "ollama":
 		v.BaseURL = OllamaURL(c.env)
+	case "openrouter": // An agent is given this URL too, and must not go round the gateway.
+		v.BaseURL = cmp.Or(strings.TrimSpace(c.env.Get(v.urlVariable)), v.BaseURL)
 	}
 	return e.adjust(v, c.env)
 }
