@@ -17,7 +17,7 @@ type dialect struct {
 	completionCap  bool // OpenAI: reasoning models refuse max_tokens, and other servers know nothing else
 	namedIDs       bool // Kimi: a call ID holds the name of its tool
 	openRouter     bool // the effort goes in a reasoning object, and a session is kept at one provider by its ID
-	markCache      bool // Claude through OpenRouter: nothing is cached unless that is asked for
+	markCache      bool // Claude: nothing is cached unless that is asked for
 	thinkingSwitch bool // DeepSeek, Z.ai and Moonshot: reasoning is turned off by a field of their own
 	noDocuments    bool // Ollama and llama-server take no PDFs
 
@@ -45,10 +45,15 @@ func dialectOf(cfg provider.Config) dialect {
 		completionCap:  is(" api.openai.com") || openAIReasoner(family(cfg.ID)),
 		namedIDs:       is("kimi", "moonshot"),
 		openRouter:     openRouter,
-		markCache:      openRouter && is("anthropic/", "claude"),
+		markCache:      isClaude(cfg.ID),
 		thinkingSwitch: onHost(cfg.BaseURL, "deepseek.com", "z.ai", "bigmodel.cn", "moonshot.ai", "moonshot.cn"),
 		noDocuments:    strings.HasPrefix(cfg.Name, "ollama/"),
 	}
+}
+
+// isClaude goes by the names that gateways give it, and leaves out other models that were tuned on its replies.
+func isClaude(id string) bool {
+	return strings.HasPrefix(family(id), "claude") || provider.Mentions(id, "anthropic/", "anthropic.claude")
 }
 
 // concede learns a demand that the server's name did not tell of. It reports whether the refusal named one.
@@ -61,6 +66,8 @@ func (d *dialect) concede(refusal string) bool {
 		d.completionCap = true
 	case !d.noUsageAsk && strings.Contains(refusal, "stream_options"):
 		d.noUsageAsk = true
+	case d.markCache && strings.Contains(refusal, "cache_control"):
+		d.markCache = false
 	case d.noReasoning || !reasoning:
 		return false
 	case missing && !d.needReasoning:

@@ -26,7 +26,8 @@ type itemEncoder struct {
 }
 
 func newItemEncoder(cfg provider.Config) *itemEncoder {
-	return &itemEncoder{name: cfg.Name, id: cfg.ID, keyed: onHost(cmp.Or(cfg.BaseURL, BaseURL), "api.openai.com", "openai.azure.com")}
+	keyed := onHost(cmp.Or(cfg.BaseURL, BaseURL), "api.openai.com") || atAzure(cfg.BaseURL)
+	return &itemEncoder{name: cfg.Name, id: cfg.ID, keyed: keyed}
 }
 
 // concede is a [provider.API.Concede].

@@ -26,6 +26,9 @@ func TestResponsesCacheKey(t *testing.T) {
 	if a := key("", long); len(a) != 64 || a != key("https://eu.api.openai.com/v1", long) || a == key("", long+"b") {
 		t.Errorf("the key %q is not one of 64 characters for each session", a)
 	}
+	if key("https://acme.cognitiveservices.azure.com/openai/v1", "a") == "" {
+		t.Error("sent no key to Azure")
+	}
 	if got := key("", "") + key("https://gateway.test/api.openai.com", "a") + key("https://api.openai.com.test", "a"); got != "" {
 		t.Errorf("sent %q without a session or to another server", got)
 	}

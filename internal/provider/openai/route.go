@@ -18,8 +18,11 @@ var responsesWords = []string{
 // PrefersResponses reports whether a model is known to be best reached by
 // [NewResponses]. In Chat Completions, OpenAI's newer models refuse tools while they reason.
 func PrefersResponses(cfg provider.Config) bool {
-	azure := onHost(cfg.BaseURL, "openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "openai.azure.us")
-	return onHost(cfg.BaseURL, "api.openai.com") || azure && openAIReasoner(family(cfg.ID))
+	return onHost(cfg.BaseURL, "api.openai.com") || atAzure(cfg.BaseURL) && openAIReasoner(family(cfg.ID))
+}
+
+func atAzure(address string) bool {
+	return onHost(address, "openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com", "openai.azure.us")
 }
 
 // onHost reports whether a URL is at one of the hosts or below it, as a region's is.

@@ -67,10 +67,16 @@ func (u *usage) result() model.Usage {
 	if u.reasoning > u.completion { // so the completion cannot include it
 		output += u.reasoning
 	}
+	// Gateways to Anthropic and Bedrock may leave the cache out of the prompt, and still count it in the total.
+	prompt, cached := u.prompt, u.cacheRead+u.cacheWrite
+	onlyInTotal := u.total == prompt+cached+output
+	if prompt < cached || onlyInTotal {
+		prompt += cached
+	}
 	return model.Usage{
-		Input: max(u.prompt-u.cacheRead-u.cacheWrite, 0),
+		Input: prompt - cached,
 		// Some servers count reasoning in the total but not in the completion.
-		Output:       max(output, u.total-u.prompt),
+		Output:       max(output, u.total-prompt),
 		CacheRead:    u.cacheRead,
 		CacheWrite:   u.cacheWrite,
 		CacheWrite1h: min(u.cacheWrite1h, u.cacheWrite),

@@ -102,12 +102,15 @@ func TestAllThatIsBilledIsRead(t *testing.T) {
 	}
 }
 
-func TestOpenRouterCachesClaudeAndKeepsASessionTogether(t *testing.T) {
+func TestGatewaysCacheClaudeAndOpenRouterKeepsASessionTogether(t *testing.T) {
 	s := strict(t)
 	for name, want := range map[string]struct{ cache, session bool }{
 		"openrouter/anthropic/claude-sonnet-4.6": {true, true},
 		"openrouter/~anthropic/claude-latest":    {true, true},
 		"openrouter/qwen/qwen3":                  {false, true},
+		"openai/claude-sonnet-5-5":               {true, false},
+		"acme/us.anthropic.claude-opus-5":        {true, false},
+		"openai/qwen3-claude-distilled":          {false, false},
 		"openai/qwen3":                           {false, false},
 	} {
 		_, id, _ := strings.Cut(name, "/")
@@ -196,6 +199,31 @@ func TestARefusedFormIsGivenUpOnce(t *testing.T) {
 				t.Errorf("sent %q", got)
 			}
 		})
+	}
+}
+
+func TestAGatewayThatRefusesCacheMarksGetsNone(t *testing.T) {
+	p := newPicky(t, func(request string) string {
+		return map[bool]string{true: "cache_control: Extra inputs are not permitted"}[strings.Contains(request, "cache_control")]
+	})
+	req := &model.Request{System: "be brief", Messages: hello.Messages}
+	if _, _, err := collect(t.Context(), connectTo(p.url, "claude-opus-5"), req); err != nil || len(p.requests()) != 2 {
+		t.Errorf("got %v after %q", err, p.requests())
+	}
+}
+
+func TestACacheThatThePromptLeavesOutIsNotOutput(t *testing.T) {
+	for counts, input := range map[string]int64{
+		`"prompt_tokens":10,"total_tokens":5110`:    10,
+		`"prompt_tokens":10,"total_tokens":110`:     10,
+		`"prompt_tokens":6000,"total_tokens":11100`: 6000,
+		`"prompt_tokens":6000,"total_tokens":6100`:  1000,
+	} {
+		report := data(`{"choices":[],"usage":{` + counts + `,"completion_tokens":100,"cache_read_input_tokens":5000}}`)
+		_, done, err := collect(t.Context(), serve(t, said("hi")+report+marker), hello)
+		if want := (model.Usage{Input: input, Output: 100, CacheRead: 5000}); err != nil || done.Usage != want {
+			t.Errorf("%s: got %+v, %v", counts, done.Usage, err)
+		}
 	}
 }
 
