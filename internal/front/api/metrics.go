@@ -55,6 +55,8 @@ func (m *Metrics) Observe(e session.Event) {
 		m.add("turns_finished", label("outcome", known(b.Outcome, session.Completed, session.Interrupted, session.Failed)), 1)
 	case session.StepFinished:
 		m.spend(b.Usage)
+	case session.ContextCompacted:
+		m.spend(b.Usage)
 	case session.UsageRecorded:
 		if b.Call == "" { // a subagent's steps have been counted
 			m.spend(b.Usage)

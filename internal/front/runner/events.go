@@ -21,6 +21,7 @@ type translator struct {
 	blocks        blocks
 	text, thought strings.Builder
 	usage         usage
+	tasks         map[string]model.Usage // what has been counted of each subagent, by its call
 	traceID       string
 
 	earlier map[string]session.Call // the open calls of an earlier run, until this one has announced them
@@ -70,7 +71,7 @@ func (t *translator) event(e session.Event) {
 	case session.ContextCompacted:
 		t.usage.add(b.Usage)
 	case session.UsageRecorded:
-		t.usage.add(b.Usage)
+		t.recorded(b)
 	case session.ApprovalRequested:
 		t.clients[b.Approval] = b.Kind != ""
 	case session.ApprovalResolved:
@@ -86,6 +87,15 @@ func (t *translator) event(e session.Event) {
 			finished["denied"] = true
 		}
 		t.emit(t.rendered(b.Tool, finished))
+	}
+}
+
+// recorded counts usage that belongs to no step. A subagent's is its total so far.
+func (t *translator) recorded(b session.UsageRecorded) {
+	t.usage.add(b.Usage)
+	if b.Call != "" {
+		t.usage.subtract(t.tasks[b.Call])
+		t.tasks[b.Call] = b.Usage
 	}
 }
 

@@ -28,3 +28,19 @@ func TestDeltasAddUpAndHideASecretWhereverTheyStop(t *testing.T) {
 		}
 	}
 }
+
+func TestASubagentsRunningTotalCountsOnce(t *testing.T) {
+	events := new(request).translator(false)
+	for _, b := range []session.UsageRecorded{
+		{For: "task", Call: "a", Usage: model.Usage{Input: 1000}},
+		{For: "attempt", Usage: model.Usage{Input: 5}},
+		{For: "task", Call: "a", Usage: model.Usage{Input: 2000}},
+		{For: "attempt", Usage: model.Usage{Input: 5}},
+		{For: "task", Call: "b", Usage: model.Usage{Input: 1000}},
+	} {
+		events.see(session.Event{Body: b})
+	}
+	if got := events.usage.Total; got != 3010 {
+		t.Errorf("got %d tokens", got)
+	}
+}
