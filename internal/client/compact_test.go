@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/plan"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -53,7 +54,9 @@ func (m *smallWindow) fixture(t *testing.T, adjust func(*session.Settings)) *fix
 	big := funcTool("big", true, func(context.Context, tool.Call) (tool.Result, error) {
 		return tool.Result{Text: strings.Repeat("word ", m.result/5)}, nil
 	})
-	f := setUp(t, client.Options{Tools: []tool.Tool{big}})
+	// The built-in tools would take half of the window, and their size changes with their wording.
+	instructions := strings.Repeat("rule ", 200)
+	f := setUp(t, client.Options{Tools: []tool.Tool{big, plan.Tool()}, NoBuiltins: true, Instructions: instructions})
 	f.adjust = func(s *session.Settings) {
 		s.Model, s.BaseURL = "openai/m", m.URL
 		adjust(s)
