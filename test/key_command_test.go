@@ -45,6 +45,17 @@ func TestAKeyCommandRunsWhenNeededAndAgainAfterARefusal(t *testing.T) {
 	w.has(w.belay(0, "doctor", "--sandbox", "none").stdout, "azure/gpt", door.URL+"/openai/v1 (key: key_command)")
 }
 
+func TestAPrintedKeyIsMaskedInACallThatIsResumed(t *testing.T) {
+	w := newWorld(t, calls(bash("touch made; cat note")), say("Done."))
+	w.keyCommand("openai", "echo printed-dummy-key")
+	w.write("note", "it is printed-dummy-key")
+	w.belay(3, run("ask", "go")...)
+	w.belay(0, "approve", w.approval())
+	w.belay(0, "resume", "s")
+	w.has(w.seen(), "it is [secret:")
+	w.lacks(w.rawLog(), "printed-dummy-key")
+}
+
 func TestAKeyThatIsAboutToExpireIsReplaced(t *testing.T) {
 	w := newWorld(t)
 	door := w.newFrontDoor(modeltest.Chat, nil, calls(bash("true")), say("Done."))

@@ -32,7 +32,7 @@ type rekeyed struct {
 
 	credential
 	current backend
-	failure error // of connect, for the request that follows to report
+	failure error // of learnKey, for the request that follows to report
 }
 
 func (c *Client) rekeyed(cfg *config.Config, r route, s session.Settings) backend {
@@ -47,7 +47,7 @@ func (c *Client) rekeyed(cfg *config.Config, r route, s session.Settings) backen
 			return c.adapt(r, s)
 		},
 	}
-	return backend{Model: m, connect: m.connect, release: m.release}
+	return backend{Model: m, connect: m.connect, release: m.release, learnKey: m.learnKey}
 }
 
 // askForKey asks the program, and then the person's command. With no key from either, the route's own is used.
@@ -136,12 +136,18 @@ func (r *rekeyed) relay(ctx context.Context, req *model.Request, emit func(model
 	return begun, nil
 }
 
-func (r *rekeyed) connect(ctx context.Context, show func(model.Progress)) (int, error) {
-	if r.current.Model == nil {
-		if err := r.refresh(ctx, ""); err != nil && ctx.Err() == nil {
-			r.failure = err // The request reports it, where it can be retried.
-		}
+// learnKey asks for the first key ahead of the first request.
+func (r *rekeyed) learnKey(ctx context.Context) {
+	if r.current.Model != nil {
+		return
 	}
+	if err := r.refresh(ctx, ""); err != nil && ctx.Err() == nil {
+		r.failure = err // The request reports it, where it can be retried.
+	}
+}
+
+func (r *rekeyed) connect(ctx context.Context, show func(model.Progress)) (int, error) {
+	r.learnKey(ctx)
 	if r.current.connect == nil {
 		return 0, nil
 	}

@@ -51,7 +51,7 @@ func (c *Client) models(cfg *config.Config, s session.Settings, o outfit) (choic
 		if err != nil {
 			return nil, nil, err
 		}
-		choice := native.Choice{Name: name, Model: b.Model, Window: entry.CheapWindow(), Price: entry.Price, Connect: b.connect}
+		choice := native.Choice{Name: name, Model: b.Model, Window: entry.CheapWindow(), Price: entry.Price, Connect: b.connect, LearnKey: b.learnKey}
 		if s.NoCompaction {
 			choice.Window = entry.ContextWindow
 		}
@@ -75,8 +75,9 @@ func (c *Client) models(cfg *config.Config, s session.Settings, o outfit) (choic
 // backend is a model as one session's owner uses it.
 type backend struct {
 	model.Model
-	connect func(context.Context, func(model.Progress)) (window int, err error) // may be nil
-	release func()                                                              // likewise
+	connect  func(context.Context, func(model.Progress)) (window int, err error) // may be nil
+	release  func()                                                              // likewise
+	learnKey func(context.Context)                                               // likewise
 }
 
 func (c *Client) backend(cfg *config.Config, s session.Settings, e kit.Endpoint, name string) (b backend, _ catalog.Entry, _ error) {

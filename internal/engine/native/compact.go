@@ -70,8 +70,8 @@ func (l *Loop) step(ctx context.Context, t engine.Turn) (_ session.StepFinished,
 // maxOverflows is how many ever harder compactions one step may take.
 const maxOverflows = 3
 
-// compacted returns a copy of the state as a compaction would leave it.
-func compacted(s session.State, b session.ContextCompacted) session.State {
+// after returns a copy of the state as a change to its context would leave it.
+func after(s session.State, b session.Body) session.State {
 	_ = s.Apply(session.Event{Seq: s.Seq + 1, Body: b}) // it refuses only a gap or an unknown type
 	return s
 }
@@ -80,8 +80,11 @@ func compacted(s session.State, b session.ContextCompacted) session.State {
 // itself what does not fit.
 func (l *Loop) hopeless(s session.State, tried bool) bool {
 	books.Of(&s).Measured = books.Measurement{}
-	least, known := l.size(compacted(s, session.ContextCompacted{FirstKept: math.MaxInt64})), int64(l.window(s))
-	return len(s.Messages) == 1 && books.Of(&s).Origins[0] != 0 || known > 0 && least > 2*known || tried && least > l.size(s)*9/10
+	least, known := l.size(after(s, session.ContextCompacted{FirstKept: math.MaxInt64})), int64(l.window(s))
+	isOnlyPrompt := len(s.Messages) == 1 && books.Of(&s).Origins[0] != 0
+	farTooLong := known > 0 && least > 2*known
+	gainsLittle := tried && least > l.size(s)*9/10
+	return isOnlyPrompt || farTooLong || gainsLittle
 }
 
 func isOverflow(err error) bool {
@@ -154,7 +157,7 @@ func (l *Loop) compact(ctx context.Context, t engine.Turn, why session.Trigger, 
 	}
 	event.Summary = strings.TrimSpace(event.Summary + "\n\n" + hooks.Context)
 	event.Usage, l.counted = writer.usage, books.Measurement{}
-	event.TokensAfter = l.size(compacted(s, event))
+	event.TokensAfter = l.size(after(s, event))
 	return t.Record(event)
 }
 

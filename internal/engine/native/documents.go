@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -67,12 +66,6 @@ func (l *Loop) documentsOverflow(s session.State) bool {
 	tokens, bytes := documentSize(s.Messages...)
 	// They hold so much more than text does that a gateway's limit on a body is soon reached.
 	return tokens > l.size(s)/4 || int64(bytes) > l.size(s)*bytesPerToken
-}
-
-// untriedDocuments reports whether the request holds a PDF that its model has not yet replied to.
-func (a attempt) untriedDocuments() bool {
-	ownReply := func(m *model.Message) bool { return isReply(m) && m.Model == a.choice.Name }
-	return provider.HasDocuments(since(a.req.Messages, ownReply))
 }
 
 func isReply(m *model.Message) bool { return m.Role == model.RoleAssistant }

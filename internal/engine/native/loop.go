@@ -45,6 +45,9 @@ type Choice struct {
 	// Connect, if it is set, readies a model that may know its own window. It is
 	// called before every step, and a window other than 0 replaces the one above.
 	Connect func(ctx context.Context, show func(model.Progress)) (window int, err error)
+
+	// LearnKey, if it is set, gets a key that is not known in advance, so that it is masked from then on.
+	LearnKey func(ctx context.Context)
 }
 
 // current returns the turn's model and those that are left to fall back on.
@@ -57,6 +60,10 @@ func (l *Loop) current(s session.State) (Choice, []Choice) {
 // loop can start at any point of a turn.
 func (l *Loop) Run(ctx context.Context, t engine.Turn) error {
 	l.lost = lostCall{}
+	// A turn that is resumed runs calls before its first request, and they may print the key.
+	if choice, _ := l.current(t.State()); choice.LearnKey != nil && len(t.State().Turn.Calls) > 0 {
+		choice.LearnKey(ctx)
+	}
 	for {
 		if err := t.Call(ctx); err != nil {
 			return err

@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/retry"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -26,12 +24,23 @@ const (
 )
 
 // ask gets a reply, and gives its deltas to show. It is the only place where
-// requests are retried, and makes each anew, since a repair changes the state.
+// requests are retried, and makes each anew, since a repair changes the context.
 func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(session.State) *model.Request, show func(session.Delta)) (session.StepFinished, error) {
+	repairs := &repairs{turn: t}
+	showAccepted := func(d session.Delta) {
+		if d.Kind != session.DeltaProgress {
+			repairs.keep()
+		}
+		show(d)
+	}
 	for attempt := 1; ctx.Err() == nil; attempt++ {
-		step, a, failed := l.try(ctx, t, request, show)
+		step, a, failed := l.try(ctx, t.Session(), repairs.state(), request, showAccepted)
 		if failed == nil {
-			return step, nil
+			repairs.keep() // A reply may have no deltas.
+			return step, repairs.err
+		}
+		if repairs.err != nil {
+			return step, repairs.err
 		}
 		if err := l.recordBilled(t, a, failed); err != nil {
 			return step, err
@@ -43,40 +52,53 @@ func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(session.Stat
 			return step, engine.Fail(session.ReasonModelError, failed)
 		}
 
-		if repaired, err := repair(t, repairsFor(failure, a)...); err != nil {
-			return step, err
-		} else if repaired {
+		if repairs.add(repairsFor(failure, a)...) {
 			continue
 		}
 		wait, hopeless := l.backoff(attempt, failure)
-		if hopeless != nil {
-			switched, err := l.giveUp(t, a, failure, hopeless)
-			if err != nil {
+		_, fallbacks := l.current(a.state)
+		isDown := failure.Class == model.Unavailable || failure.Class == model.Quota
+		switch {
+		case hopeless == nil:
+			if err := pause(ctx, t, attempt, failure, wait); err != nil {
 				return step, err
 			}
-			if switched {
-				attempt = 0
+		case len(fallbacks) > 0 && (isDown || failure.Class == model.RateLimit):
+			if err := overBudgetAfter(t, failure); err != nil {
+				return step, err
 			}
-			continue
+			if err := t.Record(session.ModelSwitched{Model: fallbacks[0].Name, Error: hopeless.Error()}); err != nil {
+				return step, err
+			}
+			attempt, repairs.onTrial = 0, nil
+		case isDown && a.untriedDocuments() && repairs.add(dropDocuments(failure.Message)):
+			// Some servers answer a PDF with a 500 or ask for more credit, and would do so in every later turn.
+		default:
+			return step, engine.Fail(session.ReasonModelError, hopeless)
 		}
-		if err := overBudgetAfter(t, failure); err != nil {
-			return step, err
-		}
-		retried := session.StepRetried{Attempt: attempt, Class: failure.Class, Error: failure.Message, WaitMS: wait.Milliseconds()}
-		if err := t.Record(retried); err != nil {
-			return step, err
-		}
-		retry.Pause(ctx, wait)
 	}
 	return session.StepFinished{}, context.Cause(ctx)
 }
 
+// pause records that a request is to be retried, and waits until it may be.
+func pause(ctx context.Context, t engine.Turn, attempt int, failure *model.Error, wait time.Duration) error {
+	if err := overBudgetAfter(t, failure); err != nil {
+		return err
+	}
+	retried := session.StepRetried{Attempt: attempt, Class: failure.Class, Error: failure.Message, WaitMS: wait.Milliseconds()}
+	if err := t.Record(retried); err != nil {
+		return err
+	}
+	retry.Pause(ctx, wait)
+	return nil
+}
+
 // try makes one request.
-func (l *Loop) try(ctx context.Context, t engine.Turn, request func(session.State) *model.Request, show func(session.Delta)) (session.StepFinished, attempt, error) {
-	a := attempt{state: t.State()}
+func (l *Loop) try(ctx context.Context, id string, s session.State, request func(session.State) *model.Request, show func(session.Delta)) (session.StepFinished, attempt, error) {
+	a := attempt{state: s}
 	a.choice, _ = l.current(a.state)
 	a.req = request(a.state)
-	a.req.Session = t.Session()
+	a.req.Session = id
 	if l.OnRequest != nil {
 		l.OnRequest(ctx, a.choice.Name, a.req)
 	}
@@ -104,56 +126,6 @@ func overBudgetAfter(t engine.Turn, failure *model.Error) error {
 		return fmt.Errorf("%w; its last request failed: %s", err, failure.Message)
 	}
 	return nil
-}
-
-// giveUp is for a request that is not to be sent again as it is. It moves to a
-// fallback or takes out a PDF that may be the cause, or else fails the turn.
-func (l *Loop) giveUp(t engine.Turn, a attempt, failure *model.Error, why error) (switched bool, _ error) {
-	_, fallbacks := l.current(a.state)
-	down := failure.Class == model.Unavailable || failure.Class == model.Quota
-	switch {
-	case len(fallbacks) > 0 && (down || failure.Class == model.RateLimit):
-		if err := overBudgetAfter(t, failure); err != nil {
-			return false, err
-		}
-		return true, t.Record(session.ModelSwitched{Model: fallbacks[0].Name, Error: why.Error()})
-	case down && a.untriedDocuments():
-		// Some servers answer a PDF with a 500 or ask for more credit, and would do so in every later turn.
-		return false, t.Record(dropDocuments(failure.Message))
-	}
-	return false, engine.Fail(session.ReasonModelError, why)
-}
-
-// repairsFor gives the commands that may take what a provider refused out of the context, the likeliest first.
-func repairsFor(e *model.Error, a attempt) []session.Command {
-	images, documents := session.ImagesDropped{Reason: e.Message}, dropDocuments(e.Message)
-	switch {
-	case e.Class == model.BadImage && a.untriedDocuments(): // servers list the types that they do take
-		return []session.Command{documents}
-	case e.Class == model.BadImage:
-		return []session.Command{images, documents}
-	case e.Class == model.BadReasoning:
-		return []session.Command{session.ReasoningDropped{Reason: e.Message}}
-	case e.Class == model.Invalid && provider.HasDocuments(a.req.Messages): // no two servers word the refusal of a PDF alike
-		return []session.Command{documents}
-	case e.Class == model.Invalid && a.suspectsImages():
-		return []session.Command{images}
-	}
-	return nil
-}
-
-// repair records commands until one changes the context, and reports whether one did.
-func repair(t engine.Turn, commands ...session.Command) (bool, error) {
-	before := t.State().Messages
-	for _, cmd := range commands {
-		if err := t.Record(cmd); err != nil {
-			return false, err
-		}
-		if !slices.Equal(t.State().Messages, before) {
-			return true, nil
-		}
-	}
-	return false, nil
 }
 
 // backoff says how long to wait after a failed attempt, or why not to go on.

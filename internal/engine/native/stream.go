@@ -99,5 +99,5 @@ func (r *reply) finish() []model.Part {
 	for i, text := range r.texts {
 		r.parts[i].Text = string(text)
 	}
-	return r.parts
+	return splitUnopenedThought(r.parts)
 }

@@ -102,7 +102,7 @@ func (w *summarizer) fold(ctx context.Context, text string, size int) (summary s
 // ask gives "" for a reply that is no summary, and keeps the setback.
 func (w *summarizer) ask(ctx context.Context, request func(session.State) *model.Request) (string, error) {
 	w.setback = setback{}
-	if err := engine.OverBudget(compacted(w.turn.Budget(), session.ContextCompacted{FirstKept: math.MaxInt64, Usage: w.usage})); err != nil {
+	if err := engine.OverBudget(after(w.turn.Budget(), session.ContextCompacted{FirstKept: math.MaxInt64, Usage: w.usage})); err != nil {
 		return "", err
 	}
 	capped := func(s session.State) *model.Request {
