@@ -16,6 +16,11 @@ const (
 
 	// maxJump bounds the cursor's moves over empty space, and the lines that may lie below it.
 	maxJump = 500
+
+	// A few bytes can send the cursor over long lines, each of which is then taken apart. So each byte of
+	// output pays for workPerByte cells and lines, and a program may owe for no more than maxWork.
+	workPerByte = 16
+	maxWork     = 256 << 10
 )
 
 // page holds the newest text and the cursor. While a program only prints, the text is
@@ -30,6 +35,7 @@ type page struct {
 
 	floor    int // The cursor cannot go back past so many bytes of the text.
 	scrolled int // So many lines have been given out.
+	work     int // It counts the cells made and the lines crossed that output has not paid for.
 
 	hasScreen bool // The floor is the top of the screen, from which a program counts rows.
 	saved     *position
@@ -72,7 +78,21 @@ func (p *page) edit() *row {
 	}
 	p.row = newRow(string(p.text[start:]), p.secrets)
 	p.text, p.column = p.text[:start], len(p.row.cells)
+	p.work += len(p.row.cells)
 	return p.row
+}
+
+// pay sets some bytes of output against the work of rendering them.
+func (p *page) pay(size int) { p.work = max(p.work, 0) - size*workPerByte }
+
+// mayLeaveRow reports whether the cursor may go to another line. If the program
+// owes too much for that, a new screen begins instead, so that no text is lost.
+func (p *page) mayLeaveRow() bool {
+	if p.work > maxWork {
+		p.startScreen()
+		return false
+	}
+	return true
 }
 
 // closeRow makes the cursor's line a part of the text again.
@@ -111,6 +131,10 @@ func (p *page) moveColumns(by int) {
 
 // moveRows moves down, or up if by is negative, and keeps the column.
 func (p *page) moveRows(by int) {
+	if !p.mayLeaveRow() {
+		return
+	}
+	p.work += max(by, -by)
 	p.edit()
 	column := p.column
 	p.closeRow()
@@ -144,9 +168,9 @@ func (p *page) saveCursor() {
 }
 
 func (p *page) restoreCursor() {
-	if p.saved != nil {
-		p.moveRows(p.saved.line - p.scrolled - linesIn(p.text))
-		p.setColumn(p.saved.column)
+	if saved := p.saved; saved != nil {
+		p.moveRows(saved.line - p.scrolled - linesIn(p.text))
+		p.setColumn(saved.column)
 	}
 }
 
@@ -182,7 +206,7 @@ func (p *page) eraseScreen(mode int) {
 }
 
 func (p *page) insertLines(count int) {
-	if p.edit().followsText || len(p.below)+count > maxJump {
+	if !p.mayLeaveRow() || p.edit().followsText || len(p.below)+count > maxJump {
 		return
 	}
 	p.below = append(p.below, p.row.String())
@@ -191,7 +215,7 @@ func (p *page) insertLines(count int) {
 }
 
 func (p *page) deleteLines(count int) {
-	if p.edit().followsText {
+	if !p.mayLeaveRow() || p.edit().followsText {
 		return
 	}
 	for range count - 1 {

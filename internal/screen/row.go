@@ -153,17 +153,20 @@ func (r *row) markSecrets() {
 // mark sets or clears the flag of those cells that hold a secret.
 func (r *row) mark(cells []cell, flag bool) {
 	line := join(cells)
-	for _, secret := range r.secrets(line) {
-		at := 0
-		for i := range cells {
-			if strings.HasPrefix(line[at:], secret) {
-				for j, left := i, len(secret); left > 0; j++ {
-					cells[j].secret = flag
-					left -= len(cells[j].text)
-				}
-			}
-			at += len(cells[i].text)
+	secrets := r.secrets(line)
+	if len(secrets) == 0 {
+		return
+	}
+	const filler = "\x00"                                                      // No cell holds one.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) }) // One may be a part of another.
+	for _, secret := range secrets {
+		line = strings.ReplaceAll(line, secret, strings.Repeat(filler, len(secret)))
+	}
+	for i := range cells {
+		if strings.HasPrefix(line, filler) {
+			cells[i].secret = flag
 		}
+		line = line[len(cells[i].text):]
 	}
 }
 

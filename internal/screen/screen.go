@@ -29,6 +29,7 @@ func New(secrets func(line string) []string) *Screen {
 
 // Write takes more output, cut anywhere, and returns the text that nothing later can change.
 func (s *Screen) Write(p []byte) (settled string) {
+	s.page.pay(len(p))
 	s.sieve.write(p)
 	return s.page.scroll()
 }

@@ -136,6 +136,8 @@ func BenchmarkHostileOutput(b *testing.B) {
 		"far up":         {strings.Repeat("\n", 600), "\x1b[500A\x1b[500B"},
 		"both ends":      {wide, "\rx\x1b[500Gx\rx"},
 		"inserting":      {wide, "\r\x1b[@\x1b[P"},
+		"many secrets":   {strings.Repeat(secret+" ", 130), "\rx" + strings.Repeat("\x1b[500C", 8) + "\bx"},
+		"far down":       {"", strings.Repeat("\x1b[500B", 300) + strings.Repeat("\x1b7", 1000)},
 		"clearing":       {"", "x\x1b[2J"},
 		"jumping around": {"", "\x1b[500;500Hx\x1b[H"},
 	} {
