@@ -15,6 +15,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/belay/belay/internal/picture"
+	"github.com/belay/belay/internal/screen"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )
@@ -101,7 +102,7 @@ func readBody(target *url.URL, answer *http.Response) (tool.Result, error) {
 	if kind.isHTML() && !isJSON(text) {
 		text, err = markdown(text, target)
 	}
-	return tool.Result{Text: note + text}, err
+	return tool.Result{Text: note + screen.Escape(text)}, err
 }
 
 // unpack gives the body without its compression. It fails with [errTooLarge] once either form passes the limit.

@@ -20,6 +20,11 @@ func TestPagesBecomeMarkdown(t *testing.T) {
 			"<title>Guide – A</title><h1>Guide<a href=#g>¶</a></h1><p>One\n  <b>two</b>&nbsp;&amp; 10<sup>3</sup>.<br>Next<h2><span></span></h2><h3><div>Deep</div></h3>",
 			"Title: Guide – A\n\n# Guide\n\nOne two & 10^3.\nNext\n\n### Deep",
 		},
+		"raised and lowered text": {"2<sup>n+1</sup>*3, 10<sup>-3</sup>, log<sub>2</sub> 8, a<sub>i - 1</sub>", "2^(n+1)*3, 10^-3, log_2 8, a_(i - 1)"},
+		"an icon that says something": {
+			`<table><tr><th>Plan<th>SSO<tr><td>Free<td><svg aria-label="Not supported"><path/></svg><svg aria-label=x aria-hidden=true></svg></table>`,
+			"| Plan | SSO |\n| --- | --- |\n| Free | ![Not supported] |",
+		},
 		"a title is not repeated": {"<title>Guide</title><h1>Guide</h1>", "# Guide"},
 		"what is not for reading": {
 			`<style>p{}</style><p>a<!-- no --><svg><title>icon</title><path/></svg><span aria-hidden=true>x</span><template>t</template>`, "a",

@@ -70,11 +70,11 @@ func (r *renderer) children(n *html.Node) {
 // isUnread reports whether an element holds nothing for a reader. A hidden block is kept, since tabs and folds hide their content so.
 func isUnread(n *html.Node) bool {
 	switch n.DataAtom {
-	case atom.Title, atom.Script, atom.Style, atom.Svg, atom.Canvas, atom.Noembed, atom.Noframes, atom.Datalist, atom.Rp:
+	case atom.Title, atom.Script, atom.Style, atom.Canvas, atom.Noembed, atom.Noframes, atom.Datalist, atom.Rp:
 		return true
 	case atom.Template:
 		return !hasAttribute(n, "shadowrootmode")
-	case atom.Span, atom.I, atom.A, atom.Img: // These are icons, and the drawn forms of formulas.
+	case atom.Span, atom.I, atom.A, atom.Img, atom.Svg: // These are icons, and the drawn forms of formulas.
 		return attribute(n, "aria-hidden") == "true"
 	case atom.Td: // Beside a listing, it may hold only the numbers of the lines.
 		return isLineNumber(n) && holds(n, atom.Pre)
@@ -104,6 +104,10 @@ func (r *renderer) element(n *html.Node) {
 		r.link(n)
 	case atom.Img:
 		r.image(n)
+	case atom.Svg: // A label may be all that a table's cell says, as with a tick or a cross.
+		if label := oneLine(attribute(n, "aria-label")); label != "" {
+			r.out.put("![" + label + "]")
+		}
 	case atom.Iframe, atom.Frame:
 		if target := r.resolve(attribute(n, "src")); target != "" {
 			r.out.put("[" + cmp.Or(oneLine(attribute(n, "title")), "frame") + "](" + target + ")")
@@ -114,8 +118,10 @@ func (r *renderer) element(n *html.Node) {
 		r.codeBlock(n)
 	case atom.Del, atom.S, atom.Strike:
 		r.out.between("~~", "~~", inside)
-	case atom.Sup: // Without a mark, 10<sup>3</sup> would read as 103.
-		r.out.between("^", "", inside)
+	case atom.Sup:
+		r.shifted("^", n)
+	case atom.Sub:
+		r.shifted("_", n)
 	case atom.Math:
 		r.formula(n)
 	case atom.Input:
@@ -123,6 +129,15 @@ func (r *renderer) element(n *html.Node) {
 	default:
 		r.block(n)
 	}
+}
+
+// shifted marks raised or lowered text, without which 10<sup>3</sup> would read as 103. An expression is put in brackets.
+func (r *renderer) shifted(mark string, n *html.Node) {
+	opening, closing := mark, ""
+	if unsigned := strings.Trim(textOf(n), "+-− \n"); strings.ContainsAny(unsigned, "+-−*/") {
+		opening, closing = mark+"(", ")"
+	}
+	r.out.between(opening, closing, func() { r.children(n) })
 }
 
 // block writes an element whose form is in its lines.

@@ -305,3 +305,10 @@ func selfSigned(t *testing.T, host string) tls.Certificate {
 	}
 	return tls.Certificate{Certificate: [][]byte{signed}, PrivateKey: private}
 }
+
+func TestANULLateInATextIsShownInHex(t *testing.T) {
+	text := strings.Repeat("a", sniffed)
+	if got := get(t, behind(t, typed("text/plain", text+"\x00b")), "http://a.invalid/"); got != text+"<00>b" {
+		t.Errorf("it ends in %q", strings.TrimLeft(got, "a"))
+	}
+}
