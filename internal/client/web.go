@@ -3,6 +3,7 @@ package client
 import (
 	"slices"
 
+	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/web"
@@ -16,8 +17,9 @@ func (c *Client) webTools(s session.Settings, o outfit) []tool.Tool {
 		return nil
 	}
 	user := c.user(s)
-	forTenant := !user.Logins // The network that a server is on is its operator's, as its logins are.
-	fetch := web.Tool(egress.NewClient(user.Egress(s.Dir), forTenant))
+	forTenant := !user.Logins            // The network that a server is on is its operator's, as its logins are.
+	isAway := config.IsRemote(s.Sandbox) // Its commands cannot reach this machine's network, and may need no approval.
+	fetch := web.Tool(egress.NewClient(user.Egress(s.Dir), forTenant || isAway))
 	fetch.Builtin = true
 	return []tool.Tool{fetch}
 }

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/kit"
@@ -21,6 +23,17 @@ func TestAKitDecidesWhetherWebFetchIsOffered(t *testing.T) {
 	} {
 		if got := len(new(Client).webTools(session.Settings{}, tt.outfit)); got != tt.want {
 			t.Errorf("%s: got %d tools, want %d", name, got, tt.want)
+		}
+	}
+}
+
+// The call is only prepared, so nothing is sent.
+func TestASessionInARemoteSandboxDoesNotFetchFromThePersonsNetwork(t *testing.T) {
+	for sandbox, wantRefused := range map[string]bool{"os": false, "none": false, "far": true} {
+		fetch := new(Client).webTools(session.Settings{Sandbox: sandbox}, outfit{})[0]
+		_, err := fetch.Prepare(json.RawMessage(`{"url": "http://10.251.2.3/"}`))
+		if refused := err != nil && strings.Contains(err.Error(), "private networks"); refused != wantRefused {
+			t.Errorf("with the sandbox %q: %v", sandbox, err)
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 // The reasons for which a [Client] refuses a host, whatever the rules say.
 var (
 	ErrLocal   = errRefused
-	ErrPrivate = errors.New("a server's sessions do not reach private networks")
+	ErrPrivate = errors.New("fetches on a server or beside a remote sandbox do not reach private networks")
 )
 
 // Client sends requests that belay makes for a model. They leave as those of
