@@ -40,6 +40,7 @@ func TestACommandGivesTheResultThatItGivesByHand(t *testing.T) {
 		`no-such-program; echo $?; /; echo $?; exit 300`,
 		`-x; echo $?`,
 		`set -x; echo traced`,
+		`set -xeuo pipefail; echo traced`,
 		`set -u; echo $missing; echo not reached`,
 		"shopt -s expand_aliases extglob\nalias say=echo\nsay @(a|b) # a comment",
 		`printf '%s\n' 日本語 | wc -c; echo trailing \`,
@@ -98,6 +99,7 @@ func TestTheModelIsToldWhereACommandDiffersFromOneByHand(t *testing.T) {
 		`ulimit -u`:      "limit on processes",
 		`export A=1`:     "fresh shell",
 		`sleep 100 &`:    "left running",
+		`sh curl.sh`:     "curl -sS",
 
 		`sh -c 'true; kill -KILL $$'`:         "exit code 137 (SIGKILL)",
 		`cd / && sh -c 'true; kill -KILL $$'`: "Killed",
@@ -108,6 +110,7 @@ func TestTheModelIsToldWhereACommandDiffersFromOneByHand(t *testing.T) {
 		scripts, all = append(scripts, script), append(all, bash(script))
 	}
 	w := newWorld(t, calls(all...), say("done"))
+	w.write("curl.sh", `echo '  % Total    % Received % Xferd  Average Speed'; seq 2000; printf '\r100 8893\n'`)
 	w.write("editor.sh", `echo "expected EDITOR to be unset"; exit 1`)
 	w.belay(0, run("all", "go")...)
 	for i, got := range w.callResults() {

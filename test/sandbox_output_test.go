@@ -1,6 +1,7 @@
 package test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -164,4 +165,49 @@ func TestOutputReachesTheModelAsATerminalShowsIt(t *testing.T) {
 	w.equal("CRLF", results[4], "a\nb\n")
 	w.has(results[5], "[secret:")
 	w.lacks(w.seen(), "\x00", "\uFFFD", "\x1b", "for-tests")
+}
+
+func TestAHostedAgentReadsAKeptOutput(t *testing.T) {
+	needSandbox(t)
+	w := scriptedWorld(t, func(r modeltest.Request) reply {
+		switch r.N {
+		case 0:
+			return calls(use("mcp__belay__mcp__s__env", args{}))
+		case 1:
+			return calls(bash("grep -o ,12345, " + keptFile(r)))
+		}
+		return say("done")
+	})
+	w.configure(fmt.Sprintf(`[agents.inner]
+command = [%q, "acp", "--sandbox", "none", "--approve", "all", "--model", "openai/test", "--base-url", %q]
+env = { BELAY_HOME = %q, OPENAI_API_KEY = "${OPENAI_API_KEY}" }
+state = [%[3]q]
+hosts = []`, binary, w.model.URL, filepath.Join(w.root, "inner")))
+	w.mcpServers(args{"s": w.mcpServer(`LONG=$(seq -s , 20000) exec "$@"`)})
+	w.belay(0, "mcp")
+	w.belay(0, run("all", "--agent", "inner", "go")...)
+	w.has(keptFile(w.lastRequest()), w.home)
+	w.equal("the middle", w.callResults()[1], ",12345,\n")
+}
+
+func TestASubagentAndItsParentReadEachOthersKeptOutput(t *testing.T) {
+	var parents, childs string
+	w := scriptedWorld(t, func(r modeltest.Request) reply {
+		switch r.N {
+		case 0:
+			return calls(bash("seq 100000"))
+		case 1:
+			parents = keptFile(r)
+			return calls(use("task", args{"prompt": "look", "read_only": true}))
+		case 2:
+			return calls(bash("sed s/^/line-/ " + parents))
+		case 3:
+			childs = keptFile(r)
+		case 4:
+			return calls(use("read", args{"path": childs, "offset": 54321, "limit": 1}))
+		}
+		return say("done")
+	})
+	w.belay(0, run("auto", "go")...)
+	w.has(w.callResults()[2], "line-54321")
 }

@@ -54,8 +54,18 @@ func needsUnlisting(script string) bool {
 	// An unlisted script runs in an eval, which would spring a trap on ERR a second time and show in a trace.
 	all := words(script)
 	trapsErrors := hasAny(all, "trap") && hasAny(all, "ERR")
-	traces := hasAny(all, "set") && hasAny(all, "-x", "-ex", "-xe", "-eux", "-euxo", "xtrace")
-	return !trapsErrors && !traces || hasAny(all, "ps", "pgrep", "pkill")
+	mustStayListed := trapsErrors || traces(all)
+	return !mustStayListed || hasAny(all, "ps", "pgrep", "pkill")
+}
+
+// traces reports whether a script's words turn tracing on, as "set -eux" does.
+func traces(words []string) bool {
+	for i := 1; i < len(words); i++ {
+		if words[i-1] == "set" && strings.HasPrefix(words[i], "-") && strings.Contains(words[i], "x") {
+			return true
+		}
+	}
+	return hasAny(words, "xtrace")
 }
 
 // ending is what is known of a command that has ended.
@@ -68,7 +78,7 @@ type ending struct {
 
 // differences gives a line for each thing in how the command was started that may have changed its result.
 func (e ending) differences() string {
-	notes := []string{e.shellNote(), e.variablesNote(), e.terminalNote(), e.limitNote()}
+	notes := []string{e.shellNote(), e.variablesNote(), e.terminalNote(), e.meterNote(), e.limitNote()}
 	if apart, ok := e.process.(sandbox.Apart); ok {
 		notes = append(notes, e.processesNote(apart), e.usersNote(apart))
 	}
@@ -113,6 +123,16 @@ func (e ending) terminalNote() string {
 		return ""
 	}
 	return "[Commands have no terminal, and their stdin is empty. Give answers by flags or a pipe, or run the program under script(1) for a terminal.]"
+}
+
+// meterNote is for curl, which draws no meter over an answer that goes to a terminal. To a pipe it writes an answer
+// in blocks, which end inside lines, and the meter then goes back over the start of each such line.
+func (e ending) meterNote() string {
+	const block = 4 << 10
+	if len(e.output) < block || !strings.Contains(e.output, "% Total    % Received") {
+		return ""
+	}
+	return "[With no terminal, curl mixes its progress meter into an answer, and may have overwritten parts of it. For the exact text, use curl -sS.]"
 }
 
 func (e ending) limitNote() string {
