@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"net/http"
 
@@ -32,13 +33,28 @@ type API struct {
 // Stream implements [model.Model].
 func (a *API) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
 	return Chunks(ctx, func(ctx context.Context, emit func(model.Chunk)) error {
+		var reroutedBy error
 		for {
+			path := a.Path
 			err := a.send(ctx, a.underCeiling(a.withKnownLevel(req)), emit)
 			if !a.concede(req, err) {
-				return err
+				return withCause(err, reroutedBy)
+			}
+			if a.Path != path {
+				reroutedBy = err
 			}
 		}
 	})
+}
+
+// withCause adds to the refusal of a request the one that sent it to another
+// route. A gateway may lack that route, and only the first says what else to do.
+func withCause(err, reroutedBy error) error {
+	failure, classified := errors.AsType[*model.Error](err)
+	if cause, rerouted := errors.AsType[*model.Error](reroutedBy); rerouted && classified && failure.Class == model.Invalid {
+		failure.Message += " (tried because of " + cause.Message + ")"
+	}
+	return err
 }
 
 func (a *API) send(ctx context.Context, req *model.Request, emit func(model.Chunk)) error {

@@ -202,6 +202,19 @@ func TestARefusedFormIsGivenUpOnce(t *testing.T) {
 	}
 }
 
+func TestAGatewayWithoutResponsesShowsWhyItWasTried(t *testing.T) {
+	p := newPicky(t, func(request string) string {
+		if strings.HasPrefix(request, "/responses") {
+			return "no such route"
+		}
+		return "use /v1/responses or set reasoning_effort to 'none'"
+	})
+	_, _, err := collect(t.Context(), connect(p.url), hello)
+	if said := fmt.Sprint(err); !strings.Contains(said, "no such route") || !strings.Contains(said, "set reasoning_effort") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAGatewayThatRefusesCacheMarksGetsNone(t *testing.T) {
 	p := newPicky(t, func(request string) string {
 		return map[bool]string{true: "cache_control: Extra inputs are not permitted"}[strings.Contains(request, "cache_control")]
