@@ -40,6 +40,9 @@ func TestReasoningWhoseTagTheTemplateOpenedIsNoPartOfTheAnswer(t *testing.T) {
 	for name, c := range map[string]struct{ content, answer string }{
 		"on a line of its own": {"Try\n```\nls\n```\n</think>\n\nYes.", "Yes."},
 		"with no reasoning":    {"</think>Yes.", "Yes."},
+		"with no line end":     {"Use `ls`.</think>Yes.", "Yes."},
+		"in a code span":       {"Strip `.*</think>` first.", ""},
+		"in JSON":              {`{"stop":"</think>"}`, ""},
 		"in a sentence":        {"It ends with\n</think> in most templates.", ""},
 		"in a code block":      {"So:\n```\n</think>\n```", ""},
 		"in an example":        {"So:\n<think>\nhm\n</think>\nyes", ""},

@@ -18,10 +18,10 @@ func splitUnopenedThought(parts []model.Part) []model.Part {
 	if !found {
 		return parts
 	}
-	startsLine := thought == "" || strings.HasSuffix(thought, "\n")
-	endsLine := thought == "" || answer == "" || answer[0] == '\n'
-	isQuoted := strings.Contains(thought, "<think>") || strings.Count(thought, "```")%2 == 1
-	if !startsLine || !endsLine || isQuoted {
+	inSentence := strings.HasSuffix(thought, " ") || strings.HasPrefix(answer, " ")
+	inQuotes := strings.HasSuffix(thought, `"`) && strings.HasPrefix(answer, `"`)
+	inCode := strings.Count(thought, "`")%2 == 1
+	if inSentence || inQuotes || inCode || strings.Contains(thought, "<think>") {
 		return parts
 	}
 	split := []model.Part{{Kind: model.Reasoning, Text: thought}, {Kind: model.Text, Text: strings.TrimLeft(answer, "\n")}}
