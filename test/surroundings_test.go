@@ -134,3 +134,23 @@ func TestASummaryKeepsTheBriefingCurrent(t *testing.T) {
 	w.belay(0, run("auto", "more")...)
 	w.has(w.seen(), "replaced by this summary", "on branch release")
 }
+
+func TestChangesThatGitDoesNotListAreNoticed(t *testing.T) {
+	for name, c := range map[string][2]string{
+		"in an untracked folder": {"echo b >> src/new/b.txt", "not by your calls: src/new/b.txt. "},
+		"committed":              {"echo b >> src/a.txt; git commit -qam more", "not by your calls: src/a.txt. "},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := quietWorld(t)
+			w.sh("git init -q; mkdir -p src/new; touch src/a.txt src/same.txt; " + commitAll + "; touch src/new/b.txt src/new/same.txt")
+			// On a busy machine the search may be cut short, and it is then tried again.
+			w.await("the note", func() bool {
+				w.belay(0, run("auto", "go")...)
+				time.Sleep(20 * time.Millisecond) // A file's times come from a clock that moves in ticks.
+				w.sh(c[0])
+				w.belay(0, run("auto", "again")...)
+				return strings.Contains(w.lastPrompt(), c[1])
+			})
+		})
+	}
+}

@@ -111,7 +111,7 @@ func (p Place) stamp(path string) (stamp string, touched time.Time) {
 
 // changedFiles names the files that have changed between two surveys. Those that the
 // earlier one stamped are compared with their stamps, and any others with its time.
-func (p Place) changedFiles(ctx context.Context, rules Rules, earlier, now books.Survey, isListed bool) []string {
+func (p Place) changedFiles(ctx context.Context, rules Rules, earlier, now books.Survey, c checkout) []string {
 	stamps := map[string]string{}
 	candidates := map[string]bool{}
 	for _, f := range earlier.Files {
@@ -121,10 +121,13 @@ func (p Place) changedFiles(ctx context.Context, rules Rules, earlier, now books
 	for _, f := range now.Files {
 		candidates[f.Path] = true
 	}
-	if !isListed {
-		for _, path := range p.touchedSince(ctx, earlier.Time) {
-			candidates[path] = true
-		}
+	// Git names neither the files in an untracked folder nor those that a commit, a pull or a checkout has changed.
+	unlisted := slices.DeleteFunc(slices.Clone(c.paths), func(path string) bool { return !strings.HasSuffix(path, "/") })
+	if !c.isListed || earlier.Head != now.Head {
+		unlisted = []string{""}
+	}
+	for _, path := range p.touchedSince(ctx, earlier.Time, unlisted[:min(len(unlisted), maxStamped)]) {
+		candidates[path] = true
 	}
 
 	var changed []string
@@ -144,20 +147,33 @@ func (p Place) changedFiles(ctx context.Context, rules Rules, earlier, now books
 	return changed
 }
 
-// touchedSince walks the first files of the workspace that git would not ignore.
-func (p Place) touchedSince(ctx context.Context, since time.Time) (paths []string) {
+// touchedSince walks the first files in some folders that git would not ignore. A folder ends in a slash, and the workspace is "".
+func (p Place) touchedSince(ctx context.Context, since time.Time, folders []string) (paths []string) {
+	if len(folders) == 0 {
+		return nil
+	}
+	isWithin := func(rel string) bool {
+		return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(rel, folder) })
+	}
+	skip := func(rel string) bool {
+		leadsToOne := slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(folder, rel+"/") })
+		return !leadsToOne && !isWithin(rel)
+	}
 	type visited struct {
 		path    string
 		touched time.Time
 	}
 	visit := func(_ context.Context, e walk.Entry) (visited, bool, error) {
+		if !isWithin(e.Rel) {
+			return visited{}, false, nil
+		}
 		_, touched := p.stamp(e.Rel)
 		return visited{e.Rel, touched}, true, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, moment)
 	defer cancel()
 	walked := 0
-	for file, err := range walk.Map(ctx, walk.Tree{Files: p.Files, Root: p.Files.Dir(), Excludes: p.Excludes()}, visit) {
+	for file, err := range walk.Map(ctx, walk.Tree{Files: p.Files, Root: p.Files.Dir(), Excludes: p.Excludes(), Skip: skip}, visit) {
 		if err == nil && file.touched.After(since) {
 			paths = append(paths, file.path)
 		}

@@ -56,7 +56,7 @@ func (p Place) Compare(ctx context.Context, rules Rules, seen []string, earlier 
 		heading = "Changed during or since that turn: "
 	}
 	if earlier.Folder == now.Folder {
-		if changed := p.changedFiles(ctx, rules, earlier, now, checkout.isListed); len(changed) > 0 {
+		if changed := p.changedFiles(ctx, rules, earlier, now, checkout); len(changed) > 0 {
 			news = append(news, heading+list(changed, maxChangedText)+". Read them again before you rely on them.")
 		}
 	}
