@@ -2,6 +2,7 @@ package test
 
 import (
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/belay/belay/internal/modeltest"
@@ -41,4 +42,25 @@ func TestWordsFromTheEnvironmentStayInCode(t *testing.T) {
 	w.write("notes", "It is correct-horse-battery.")
 	w.belay(0, run("auto", "--pass-env", "CSRF_TOKEN", "go")...)
 	w.has(w.seen(), code, "CSRF_TOKEN=[secret:", "It is [secret:")
+}
+
+func TestAMaskDoesNotLandInAFileEscapedOrShort(t *testing.T) {
+	w := scriptedWorld(t, func(r modeltest.Request) reply {
+		if r.N == 0 {
+			return calls(read("a.txt"), use("log_in", args{"password": "tulip9"}))
+		} else if r.N > 1 {
+			return say("Done.")
+		}
+		inner := strings.Trim(firstMask(string(r.Body)), "[]")
+		return calls(
+			write("b.md", `The key is \[`+inner+`\].`),
+			write("c.url", "https://example.test/?key=%5B"+strings.Replace(inner, ":", "%3A", 1)+"%5D"),
+			write("d.ini", `password = "[secret]"`),
+			bash("echo PASSWORD=[secret] > e.txt"),
+			write("f.py", "print(vault[secret])"),
+		)
+	})
+	w.write("a.txt", "postgres://app:Xk39dLq0mZ@db/app")
+	w.belay(0, run("all", "go")...)
+	w.equal("the files", w.sh("ls"), "a.txt\nf.py\n")
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -44,12 +45,32 @@ func HasMask(s string) bool { return nextMask(s)+maskLen <= len(s) }
 // Masks lists the masks in s. It also knows one whose brackets are escaped or left out, as in a script for sed.
 func Masks(s string) (masks []string) {
 	const word, digits = "secret:", 8
+	s = strings.ReplaceAll(s, "secret%3A", word) // This is how a URL has it.
 	for _, rest := range strings.Split(s, word)[1:] {
 		if mask := maskOpen + rest[:min(len(rest), digits)] + "]"; len(mask) == maskLen && beginsMask(mask) {
 			masks = append(masks, mask)
 		}
 	}
 	return masks
+}
+
+// WithoutMasks gives s with a space for each mask that stands in it whole.
+func WithoutMasks(s string) string {
+	var out strings.Builder
+	for HasMask(s) {
+		var before string
+		before, _, s = cutMask(s)
+		out.WriteString(before + " ")
+	}
+	return out.String() + s
+}
+
+// AssignsShortMask reports whether [ShortMask] stands in s as a value, as in PASSWORD=[secret], and not as an index or a heading.
+func AssignsShortMask(s string) bool {
+	pieces := strings.Split(s, ShortMask)
+	return slices.ContainsFunc(pieces[:len(pieces)-1], func(before string) bool {
+		return hasAnySuffix(strings.TrimRight(before, ` \"'`), "=", ":")
+	})
 }
 
 // beginsMask reports whether s starts with a mask, or ends within one that it starts.

@@ -25,11 +25,23 @@ func refuseCopiedMask(j job, context []*model.Message) error {
 	}
 	for _, mask := range masks {
 		if slices.ContainsFunc(context, func(m *model.Message) bool { return shows(m, mask) }) {
-			return fmt.Errorf("invalid_tool_arguments: The call did not run, because it holds %s. That is only a mask for a secret, and would be used "+
-				"as it stands. To change a file around a secret, use edit or write on that file; otherwise refer to the secret by a variable", mask)
+			return copiedMask(mask)
 		}
 	}
+	// The short mask is also ordinary text, so as a value it counts only once a password of the model's has been masked so.
+	if redact.AssignsShortMask(used) && slices.ContainsFunc(context, gaveShortSecret) {
+		return copiedMask(redact.ShortMask)
+	}
 	return nil
+}
+
+func copiedMask(mask string) error {
+	return fmt.Errorf("invalid_tool_arguments: The call did not run, because it holds %s. That is only a mask for a secret, and would be used "+
+		"as it stands. To change a file around a secret, use edit or write on that file; otherwise refer to the secret by a variable", mask)
+}
+
+func gaveShortSecret(m *model.Message) bool {
+	return slices.ContainsFunc(m.Parts, func(p model.Part) bool { return redact.HasShortMask(p.Input) })
 }
 
 // usedAsGiven returns the part of a call that takes effect with any masks left in it.
@@ -42,12 +54,12 @@ func (j job) usedAsGiven() string {
 		return a.Command
 	case a.Foreign, staysInSession, a.Sends != "": // What is sent has a stricter check of its own.
 		return ""
-	case a.Change != nil || len(j.parts) > 0: // The masks in a file's text are put back.
-		paths := a.Path
+	case a.Change != nil || len(j.parts) > 0: // The masks in a file's text are put back, unless they have been escaped.
+		used := a.Path
 		for _, part := range j.parts {
-			paths += "\n" + part.action.Path
+			used += "\n" + part.action.Path
 		}
-		return paths
+		return used + "\n" + redact.WithoutMasks(string(j.request.Input))
 	}
 	return string(j.request.Input)
 }
