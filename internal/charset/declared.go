@@ -21,8 +21,7 @@ var declarations = sync.OnceValue(func() (d struct{ xml, html, css, editor, scri
 // declared gives the name of the encoding that the start of a file declares, or "".
 func declared(path string, head []byte) string {
 	head = head[:min(len(head), 2048)]
-	mayDeclare := func(word string) bool { return bytes.Contains(bytes.ToLower(head), []byte(word)) }
-	if !mayDeclare("coding") && !mayDeclare("charset") && !mayDeclare("fenc") {
+	if !mayDeclare(head) {
 		return ""
 	}
 	d := declarations()
@@ -54,4 +53,14 @@ func declared(path string, head []byte) string {
 		}
 	}
 	return ""
+}
+
+// mayDeclare is a quick look for the words of a declaration, since a search asks it of many files.
+func mayDeclare(head []byte) bool {
+	const lowerCaseBit = 0x20
+	lower := make([]byte, len(head))
+	for i, b := range head {
+		lower[i] = b | lowerCaseBit
+	}
+	return bytes.Contains(lower, []byte("coding")) || bytes.Contains(lower, []byte("charset")) || bytes.Contains(lower, []byte("fenc"))
 }
