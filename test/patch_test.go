@@ -39,6 +39,7 @@ func TestAPatchThatCannotBeMadeWholeChangesNothing(t *testing.T) {
 	cases := [][2]string{
 		{"*** Update File: b.txt\n@@\n-absent\n+x", "is not in b.txt"},
 		{"*** Update File: b.txt\n*** Move to: long.txt", "which exists"},
+		{"*** Update File: b.txt\n*** Move to: folder/", "names a folder"},
 		{"*** Delete File: link", "symbolic link"},
 		{"*** Delete File: absent", "does not exist"},
 		{"*** Add File: long.txt\n+short", "not seen whole"},

@@ -40,4 +40,6 @@ func TestTextIsFoundAndKeptInEitherUnicodeForm(t *testing.T) {
 func TestAnEditShowsTheCharactersThatCannotBeSeen(t *testing.T) {
 	w := newWorkspace(t, tree{"f": "const name\u200b = 1\n"})
 	w.fails("edit", args{"path": "f", "old_text": "const name = 1", "new_text": "const name = 2"}, `const name\u200b = 1`)
+	w.put("g", "const caf\u00e9 = 12\n")
+	w.fails("edit", args{"path": "g", "old_text": "const caf\u00e9 = 1\n", "new_text": ""}, "const caf\u00e9 = 12")
 }

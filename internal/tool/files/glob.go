@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -61,6 +63,7 @@ func glob(ctx context.Context, call tool.Call, root string, names nameFilter) (t
 	}
 	files := sandbox.Snapshot(ctx, call.Sandbox, call.Path)
 	anyCase := names.anyCase()
+	var anyNamed atomic.Bool
 	visit := func(_ context.Context, e walk.Entry) (finding, bool, error) {
 		named := names.match(e.Rel)
 		switch {
@@ -69,12 +72,24 @@ func glob(ctx context.Context, call tool.Call, root string, names nameFilter) (t
 		case leadsToFolder(files, e) && !names.tooDeep(e.Rel):
 			return finding{path: e.Path, why: whyLink, named: named}, true, nil
 		case !named:
-			return omitted(e, whyOtherCase), anyCase.match(e.Rel), nil
+			return omitted(e, whyOtherCase), !anyNamed.Load() && anyCase.match(e.Rel), nil
 		}
+		anyNamed.Store(true)
 		return finding{path: e.Path, named: true}, true, nil
 	}
+	// A pattern that names only folders must not pass for proof that they are absent.
+	var mu sync.Mutex
+	var folders []string
+	skip := func(rel string) bool {
+		if names.match(rel) {
+			mu.Lock()
+			defer mu.Unlock()
+			folders = append(folders, filepath.Join(call.Path, rel))
+		}
+		return names.tooDeep(rel)
+	}
 	out := findings{limit: maxPaths, noun: "file", askFor: "its folder"}
-	for file, err := range walk.Map(ctx, walk.Tree{Files: files, Root: call.Path, Skip: names.tooDeep, Search: true}, visit) {
+	for file, err := range walk.Map(ctx, walk.Tree{Files: files, Root: call.Path, Skip: skip, Search: true}, visit) {
 		if err != nil {
 			out.skip(err)
 			continue
@@ -91,6 +106,9 @@ func glob(ctx context.Context, call tool.Call, root string, names nameFilter) (t
 		out.omitted[whyOtherCase] = omission{}
 	} else if names.malformed != nil {
 		return tool.Result{}, names.malformed
+	}
+	if out.found == 0 {
+		out.omitFolders(call, folders)
 	}
 	out.omitLeftOut(call, names.match)
 	return out.result(ctx, "No files match.")

@@ -73,7 +73,7 @@ func notFound(m missingText, text string) error {
 	}
 	from := max(0, start, min(differs-3, end-maxShown))
 	show := func(line string) string { return line }
-	if strings.Contains(asSeen(text), asSeen(strings.TrimSuffix(m.old, "\n"))) {
+	if typed := strings.TrimSuffix(m.old, "\n"); !strings.Contains(text, typed) && strings.Contains(asSeen(text), asSeen(typed)) {
 		msg = append(msg, " The file has text that only looks the same, so characters beyond ASCII are given here as JSON escapes."...)
 		show = asEscapes
 	}

@@ -18,6 +18,7 @@ type reason int
 const (
 	whyNone reason = iota
 	whyOtherCase
+	whyFolder
 	whyIgnored
 	whySparse
 	whyLink
@@ -102,6 +103,16 @@ func obscurity(path string) int {
 	return rank
 }
 
+// omitFolders notes the real paths of the folders that a glob matches.
+func (f *findings) omitFolders(call tool.Call, folders []string) {
+	slices.Sort(folders)
+	for _, path := range folders {
+		if !isGuarded(call, path) {
+			f.omit(call, finding{path: path + string(filepath.Separator), why: whyFolder})
+		}
+	}
+}
+
 // omitLeftOut notes what a sparse checkout keeps from a search, which wants some paths below its root.
 func (f *findings) omitLeftOut(call tool.Call, isWanted func(rel string) bool) {
 	for _, path := range walk.LeftOut(call.Sandbox, call.Path) {
@@ -120,6 +131,8 @@ func (o omission) note(why reason, askFor string) string {
 	switch why {
 	case whyOtherCase:
 		return "These match but for case or a space at the end: " + paths
+	case whyFolder:
+		return "These folders match, and glob gives only files; add /** for those in them: " + paths
 	case whyIgnored:
 		return "Skipped as ignored by git, unless given as path: " + paths
 	case whySparse:

@@ -121,3 +121,19 @@ func TestPatternCharactersInNamesAreFound(t *testing.T) {
 		equal(t, w.ok("glob", args{"pattern": pattern}), names[0])
 	}
 }
+
+func TestAGlobThatMatchesOnlyFoldersNamesThem(t *testing.T) {
+	w := newWorkspace(t, tree{"app/migrations/1.sql": "", "migrations/2.sql": ""})
+	for pattern, want := range map[string]string{"**/migrations": ": migrations/, app/migrations/]", "app/m*": ": app/migrations/]"} {
+		if got := w.ok("glob", args{"pattern": pattern}); !strings.HasSuffix(got, want) {
+			t.Errorf("%s gave %q", pattern, got)
+		}
+	}
+}
+
+func TestGrepSaysWhenALargeFileStopsBeingUTF8(t *testing.T) {
+	w := newWorkspace(t, tree{"dump.sql": strings.Repeat("a row\n", 200_000) + "caf\xe9\n"})
+	if got := w.ok("grep", args{"pattern": "café"}); !strings.Contains(got, "only their ASCII could match: dump.sql") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -38,6 +38,9 @@ type move struct {
 }
 
 func prepareMove(in move) (tool.Action, error) {
+	if strings.HasSuffix(in.Path, "/") {
+		return tool.Action{}, fmt.Errorf("%s names a folder; give the whole path to move %s to", in.Path, in.From)
+	}
 	check := func(there tool.File) ([]byte, error) {
 		if there.Exists {
 			return nil, fmt.Errorf("%s cannot be moved to %s, which exists; delete that first if it is to be replaced", in.From, in.Path)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/belay/belay/internal/charset"
 )
@@ -56,8 +57,12 @@ func scan(ctx context.Context, project *charset.Project, path string, f io.Reade
 	if err != nil {
 		return nil, enc, err
 	}
-	for !s.full() {
+	for isFirst := true; !s.full(); isFirst = false {
 		chunk, err := r.Peek(chunkSize)
+		// The encoding was told from the first chunk, which may have been all ASCII.
+		if lines := chunk[:bytes.LastIndexByte(chunk, '\n')+1]; !isFirst && !utf8.Valid(lines) {
+			enc.Kind = charset.Unknown
+		}
 		if errors.Is(err, io.EOF) {
 			s.search(m, chunk, true)
 			break

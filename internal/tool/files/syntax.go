@@ -195,9 +195,27 @@ func checkXML(text string) error {
 			decoder.Entity[name] = ""
 		}
 	}
+	depth, roots := 0, 0
 	for {
-		if _, err := decoder.Token(); err != nil {
+		token, err := decoder.Token()
+		if err != nil {
 			return unlessEOF(err)
+		}
+		isOutside := false
+		switch token := token.(type) {
+		case xml.StartElement:
+			if depth++; depth == 1 {
+				roots++
+			}
+			isOutside = roots > 1
+		case xml.EndElement:
+			depth--
+		case xml.CharData:
+			isOutside = depth == 0 && strings.Trim(string(token), " \t\n\uFEFF") != ""
+		}
+		if isOutside {
+			line, _ := decoder.InputPos()
+			return fmt.Errorf("line %d: content outside the root element", line)
 		}
 	}
 }
