@@ -1,14 +1,17 @@
 package test
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/belay/belay/internal/mcptest"
 	"github.com/belay/belay/internal/modeltest"
 )
 
@@ -210,4 +213,19 @@ func TestASubagentAndItsParentReadEachOthersKeptOutput(t *testing.T) {
 	})
 	w.belay(0, run("auto", "go")...)
 	w.has(w.callResults()[2], "line-54321")
+}
+
+func TestAnMCPToolsTerminalOutputIsRenderedAndThenMasked(t *testing.T) {
+	w := newWorld(t, calls(use("mcp__s__run", args{}), use("mcp__s__cat", args{})), say("done"))
+	texts := map[string]string{"run": "1%\r\x1b[K9%\n" + strings.Replace(dummyKey, "key", "\x1b[31mkey\x1b[m", 1), "cat": "a\r\nb\rc"}
+	server := &mcptest.Remote{Tools: mcptest.Tool("run") + "," + mcptest.Tool("cat"), Call: func(_ http.ResponseWriter, _ *http.Request, name, _ string) string {
+		result, _ := json.Marshal(args{"content": []args{{"type": "text", "text": texts[name]}}})
+		return string(result)
+	}}
+	w.mcpServers(args{"s": args{"url": w.listenMCP(server)}})
+	w.belay(0, "mcp")
+	w.belay(0, run("all", "go")...)
+	w.has(w.callResults()[0], "9%\n[secret:")
+	w.lacks(w.callResults()[0], "1%", "\x1b", "for-tests")
+	w.equal("text that was not written for a terminal", w.callResults()[1], texts["cat"])
 }

@@ -87,7 +87,11 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 			if j.parts != nil {
 				return t.runParts(ctx, j, call)
 			}
-			return j.action.Run(ctx, call)
+			result, err := j.action.Run(ctx, call)
+			if strings.HasPrefix(j.tool.Name, "mcp__") {
+				result.Text = rendered(ctx, result.Text, call.Collect)
+			}
+			return result, err
 		})
 	}
 	if _, stops := errors.AsType[fatal](err); stops || errors.Is(err, errWaiting) {
@@ -122,6 +126,22 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	}
 	finished.Output = joinLines(out.finish(), t.Outputs.Cut(text, tool.MaxText))
 	return finished, nil
+}
+
+// rendered treats a text as a command's output if it was written for a terminal, where a colour could hide a secret from its mask.
+// Any other text may be a file's, and stays exact.
+func rendered(ctx context.Context, text string, collect func() tool.Collector) string {
+	if !strings.Contains(text, "\x1b[") {
+		return text
+	}
+	collector := collect()
+	for piece := range slices.Chunk([]byte(text), 64<<10) {
+		if ctx.Err() != nil {
+			return joinLines(collector.Take(false), "[The call was stopped before the rest of its result was read.]")
+		}
+		_, _ = collector.Write(piece) // A collector takes every write.
+	}
+	return collector.Take(true)
 }
 
 // guarded runs code that may be a user's. A panic becomes an error, and code
