@@ -52,7 +52,8 @@ func (a *Account) discover(ctx context.Context, c Challenge) (found authority, e
 	if err != nil {
 		return found, fmt.Errorf("its authorization server: %w", err)
 	}
-	if found.guessed = described == nil; found.guessed {
+	found.guessed = described == nil
+	if found.guessed {
 		base := strings.TrimSuffix(issuer, "/")
 		described = &oauthex.AuthServerMeta{
 			Issuer: issuer, AuthorizationEndpoint: base + "/authorize", TokenEndpoint: base + "/token", RegistrationEndpoint: base + "/register",

@@ -40,7 +40,8 @@ func parseKey(text string) (any, error) {
 	rest := []byte(strings.ReplaceAll(text, `\n`, "\n"))
 	for {
 		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
+		block, rest = pem.Decode(rest)
+		if block == nil {
 			return nil, errKeyKind
 		}
 		switch block.Type {

@@ -45,7 +45,8 @@ func (c *Collector) Write(p []byte) (int, error) {
 }
 
 func (c *Collector) keep(text string) {
-	if c.kept.add(text); c.Settled != nil {
+	c.kept.add(text)
+	if c.Settled != nil {
 		c.Settled(text)
 	}
 }

@@ -141,7 +141,8 @@ func (f *file) add(text string) {
 	granted := f.folder.reserve(wanted)
 	n := int(granted)
 	if n < len(text) {
-		if f.cut = errFileFull; granted < wanted {
+		f.cut = errFileFull
+		if granted < wanted {
 			f.cut = errSessionFull
 		}
 		for n > 0 && !utf8.RuneStart(text[n]) {

@@ -36,7 +36,8 @@ type keeper struct {
 
 func (k *keeper) add(text string) {
 	if k.ends == nil {
-		if k.short += text; len(k.short) <= k.size {
+		k.short += text
+		if len(k.short) <= k.size {
 			return
 		}
 		text, k.short = k.short, ""
@@ -87,11 +88,13 @@ func (k *keeper) maskAgain(r *redact.Redactor) {
 	old := k.file
 	source, err := os.Open(old.path())
 	old.discard()
-	if k.file, k.failed = nil, err; err != nil {
+	k.file, k.failed = nil, err
+	if err != nil {
 		return
 	}
 	defer source.Close()
-	if k.file, k.failed = k.folder.create(); k.failed != nil {
+	k.file, k.failed = k.folder.create()
+	if k.failed != nil {
 		return
 	}
 	masking, chunk := r.Stream(), make([]byte, 64<<10)

@@ -48,7 +48,8 @@ func (p *page) print(text []byte) {
 	for p.row != nil && len(text) > 0 {
 		line, rest, ends := bytes.Cut(text, []byte("\n"))
 		p.overwrite(string(line))
-		if text = rest; ends {
+		text = rest
+		if ends {
 			p.newline()
 		}
 	}

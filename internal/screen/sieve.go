@@ -59,7 +59,8 @@ func (s *sieve) feed(p []byte) {
 		case len(s.sample) > 0:
 			p = s.gather(p)
 		default:
-			if p = s.pass(p); len(p) > 0 {
+			p = s.pass(p)
+			if len(p) > 0 {
 				s.sample = append(s.sample, p[0])
 				p = p[1:]
 			}
@@ -121,7 +122,8 @@ func looksBinary(sample []byte) bool {
 		} else if odd {
 			invalid++
 		}
-		if i += size; odd {
+		i += size
+		if odd {
 			span = i
 		}
 	}
@@ -213,7 +215,8 @@ func printable(p []byte) (n int) {
 		for end := min(n+8, len(p)); n < end; {
 			c, size := p[n], 1
 			if c >= utf8.RuneSelf {
-				if _, size = utf8.DecodeRune(p[n:]); size == 1 {
+				_, size = utf8.DecodeRune(p[n:])
+				if size == 1 {
 					return n
 				}
 			} else if c < ' ' && c != '\n' && c != '\t' || c == del {

@@ -44,7 +44,8 @@ func toolSize(t model.Tool) int { return len(t.Name) + len(t.Description) + len(
 func (s *shelf) fitting(tools []model.Tool) []model.Tool {
 	size := 0
 	for i, t := range tools {
-		if size += toolSize(t); size > s.budget || i == s.places {
+		size += toolSize(t)
+		if size > s.budget || i == s.places {
 			return tools[:i]
 		}
 	}

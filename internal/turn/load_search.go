@@ -41,7 +41,8 @@ func toolsNamed(tools []model.Tool, names []string) (found []model.Tool, unknown
 			if _, own := splitToolName(t.Name); t.Name != name && own != name {
 				continue
 			}
-			if isKnown = true; !hasTool(found, t.Name) {
+			isKnown = true
+			if !hasTool(found, t.Name) {
 				found = append(found, t)
 			}
 		}

@@ -101,7 +101,8 @@ func (o *callOutput) flush() bool {
 	if !o.dirty {
 		return false
 	}
-	if o.dirty = false; !o.closed {
+	o.dirty = false
+	if !o.closed {
 		var pending string
 		pending, o.draft = o.collector.Peek()
 		o.queue(pending)

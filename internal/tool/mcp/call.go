@@ -47,7 +47,8 @@ func (s *server) masked(result tool.Result, err error) (tool.Result, error) {
 	if s.account == nil && s.def.HeadersHelper == "" {
 		return result, err
 	}
-	if result.Text = s.opts.Mask(result.Text); err == nil {
+	result.Text = s.opts.Mask(result.Text)
+	if err == nil {
 		return result, nil
 	}
 	if text := s.opts.Mask(err.Error()); text != err.Error() {

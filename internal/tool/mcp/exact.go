@@ -74,11 +74,13 @@ func (e *exactEvents) readEvent() {
 	var event []byte
 	for lineStart := 0; len(event) <= maxMessage; {
 		piece, err := e.in.ReadSlice('\n')
-		if event = append(event, piece...); errors.Is(err, bufio.ErrBufferFull) {
+		event = append(event, piece...)
+		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
 		isBlank := len(bytes.TrimRight(event[lineStart:], "\r\n")) == 0
-		if e.err = err; err != nil || isBlank {
+		e.err = err
+		if err != nil || isBlank {
 			event = exactEvent(event)
 			break
 		}
@@ -96,7 +98,8 @@ func exactEvent(event []byte) []byte {
 			otherLines = append(otherLines, line...)
 		}
 	}
-	if data = exactMessage(data); data == nil {
+	data = exactMessage(data)
+	if data == nil {
 		return event
 	}
 	return bytes.Join([][]byte{[]byte("data: "), data, []byte("\n"), otherLines}, nil)

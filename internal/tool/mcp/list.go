@@ -60,7 +60,8 @@ func listTools(ctx context.Context, session *sdk.ClientSession) (listing, error)
 				list.Tools, names[t.Name] = append(list.Tools, t), true
 			}
 		}
-		if cursor = page.NextCursor; max(len(list.Tools), len(cursors)) > maxTools {
+		cursor = page.NextCursor
+		if max(len(list.Tools), len(cursors)) > maxTools {
 			return listing{}, fmt.Errorf("it lists over the limit of %d tools or pages", maxTools)
 		}
 	}

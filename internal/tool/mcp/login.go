@@ -49,7 +49,8 @@ func refuseLogin(def config.Server) error {
 
 // noteRefusal remembers one that is about credentials. The caller holds the lock.
 func (s *server) noteRefusal(refused *refusal, loginBefore time.Time) {
-	if s.denied = nil; refused != nil && refused.challenge != nil {
+	s.denied = nil
+	if refused != nil && refused.challenge != nil {
 		s.denied, s.deniedLogin = refused, loginBefore
 	}
 }
@@ -70,7 +71,8 @@ func (s *server) noticeLogin() {
 	if s.retryAt.IsZero() {
 		return
 	}
-	if s.retryAt = time.Now(); s.awaited == nil {
+	s.retryAt = time.Now()
+	if s.awaited == nil {
 		s.awaited, s.waitUntil = make(chan struct{}), time.Now().Add(firstListWait)
 	}
 }

@@ -32,7 +32,8 @@ func answered(status int, detail string) string {
 
 // quoteBody gives the start of what came with a failure, unless that is a web page.
 func (s *server) quoteBody(body []byte) string {
-	if body = bytes.TrimSpace(body); len(body) == 0 || body[0] == '<' {
+	body = bytes.TrimSpace(body)
+	if len(body) == 0 || body[0] == '<' {
 		return ""
 	}
 	return fmt.Sprintf("%.200q", s.opts.Mask(string(body)))
@@ -68,7 +69,8 @@ func (r *remote) refusal(req *http.Request, resp *http.Response, body []byte) *r
 	// The protocol says 404, but servers that follow the TypeScript SDK's examples say 400.
 	hasSession := req.Header.Get("Mcp-Session-Id") != "" || r.sse && req.Method == http.MethodPost
 	blamesSession := resp.StatusCode == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
-	if refused.expired = hasSession && (resp.StatusCode == http.StatusNotFound || blamesSession); refused.expired {
+	refused.expired = hasSession && (resp.StatusCode == http.StatusNotFound || blamesSession)
+	if refused.expired {
 		refused.advice = "it does not know the session"
 		return refused
 	}

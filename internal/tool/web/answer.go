@@ -137,7 +137,8 @@ type bounded struct {
 
 func (b *bounded) Read(p []byte) (int, error) {
 	n, err := b.source.Read(p)
-	if b.read += n; b.read > maxBody {
+	b.read += n
+	if b.read > maxBody {
 		return 0, errTooLarge
 	}
 	return n, err

@@ -57,7 +57,8 @@ func (r *renderer) codeBlock(n *html.Node) {
 func fenceFor(text string, least int) string {
 	run := 0
 	for _, c := range []byte(text) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		least = max(least, run+1)

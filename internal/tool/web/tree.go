@@ -64,7 +64,8 @@ func (t *tree) start(token html.Token) {
 		t.open = t.open[:maxDepth]
 	}
 	n := &html.Node{Type: html.ElementNode, DataAtom: token.DataAtom, Data: token.Data, Attr: token.Attr[:min(len(token.Attr), maxAttributes)]}
-	if n.Namespace = t.current().Namespace; n.DataAtom == atom.Svg {
+	n.Namespace = t.current().Namespace
+	if n.DataAtom == atom.Svg {
 		n.Namespace = "svg"
 	}
 	t.add(n)
