@@ -32,3 +32,17 @@ func TestArgumentsOfTheWrongFormGetTheSchema(t *testing.T) {
 	w.has(w.seen(), "append", `The schema of write is: {"type":"object"`, `"content"`, "cut off", "The schema of read is:", `"offset"`)
 	w.equal("the file", w.read("a"), "")
 }
+
+func TestAListOfEditsIsMadeInOrder(t *testing.T) {
+	w := newWorld(t,
+		calls(
+			call{Tool: "MultiEdit", Input: `{"file_path":"a.txt","edits":[{"old_string":"one","new_string":"1"},{"old_string":"1\ntwo","new_string":"1\n2"}]}`},
+			call{Tool: "edit", Input: `{"path":"a.txt","edits":[{"oldText":"absent","newText":"x"},{"oldText":"three","newText":"3"}]}`},
+			call{Tool: "edit", Input: `{"path":"a.txt","edits":[{"path":"b.txt","oldText":"1","newText":"x"}]}`},
+		),
+		say("done"))
+	w.write("a.txt", "one\ntwo\nthree\n")
+	w.belay(0, run("auto", "go")...)
+	w.equal("the file", w.read("a.txt"), "1\n2\n3\n")
+	w.has(w.seen(), "tool: Edited", "tool: Edited", "tool: old_text is not in a.txt", "tool: Edited", "The schema of edit is")
+}

@@ -85,10 +85,6 @@ func translateLines(args *object) {
 }
 
 func translateEdit(args *object) {
-	if edit, isSingle := parseArguments(string(args.get("edits"))); isSingle && len(edit.fields) > 0 {
-		args.drop("edits")
-		args.fields = append(args.fields, edit.fields...)
-	}
 	args.rename("path", pathNames...)
 	args.rename("old_text", "old_string", "old_str", "old", "search")
 	args.rename("new_text", "new_string", "new_str", "new", "replace", "replacement")

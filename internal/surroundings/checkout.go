@@ -9,8 +9,8 @@ import (
 	"github.com/belay/belay/internal/workspace/git"
 )
 
-// maxTracked is the most files that git is asked to look at. It takes a few microseconds for each.
-const maxTracked = 30_000
+// maxTracked is the most files that git is asked to look at. At about 3 µs for each, start-up stays well below any peer's.
+const maxTracked = 15_000
 
 // checkout is what git says of the workspace. It is zero outside a repository.
 type checkout struct {

@@ -2,7 +2,6 @@ package turn
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/belay/belay/internal/dialect"
 	"github.com/belay/belay/model"
@@ -15,14 +14,19 @@ func (t *turn) translate(step session.StepFinished) session.StepFinished {
 	if t.State().Settings.Agent != "" {
 		return step // An external agent's calls are to tools of its own.
 	}
-	step.Parts = slices.Clone(step.Parts)
-	for i, p := range step.Parts {
+	var parts []model.Part
+	for _, p := range step.Parts {
 		if p.Kind != model.Call {
+			parts = append(parts, p)
 			continue
 		}
-		sent := dialect.Call{Tool: p.Tool, Arguments: cmp.Or(p.Text, string(p.Input))}
-		meant := t.dialect.Translate(sent, t.tools)
-		step.Parts[i].Tool, step.Parts[i].Text = meant.Tool, meant.Arguments
+		for _, sent := range dialect.Split(dialect.Call{Tool: p.Tool, Arguments: cmp.Or(p.Text, string(p.Input))}, t.tools) {
+			meant := t.dialect.Translate(sent, t.tools)
+			p.Tool, p.Text = meant.Tool, meant.Arguments
+			parts = append(parts, p)
+			p = model.Part{Kind: model.Call} // Only the first has the provider's ID and signature.
+		}
 	}
+	step.Parts = parts
 	return step
 }
