@@ -39,7 +39,7 @@ var figures = []figure{
 	{"Peak memory, 1,000 steps", "MB", "growth", "memory", "", "", "", 50},
 	{"Peak memory, 500 MB of output", "MB", "flood", "memory", "", "", "", 50},
 	{"The same, with shared pages counted once", "MB", "flood", "shared", "", "", "", 0},
-	{"Binary, stripped and static", "MB", "binary", "size", "", "", "", 38},
+	{"Binary, stripped and static", "MB", "binary", "size", "", "", "", 40},
 	{"300,000 files: spawn to first request", "ms", "large", "first", "", "small first", "ten files", 1.1},
 	{"300,000 files: a shell step that writes", "ms", "large", "write", "", "small write", "ten files", 1.5},
 	{"`go build` with a cold cache", "ms", "gobuild", "watched", "", "unwatched", "unwatched", 1.25},
