@@ -156,7 +156,7 @@ func inputLimits() []limit {
 }
 
 func turnLimits() []limit {
-	ask := run("auto", "go")
+	ask := run("ask", "go")
 	change, grow := calls(write("new.txt", "a")), calls(bash("echo >> big"))
 	return []limit{
 		{name: "reply", first: say(strings.Repeat(xs(kibi-1)+" ", 8*kibi+1)), code: 1, want: "output_limit"},
@@ -172,7 +172,7 @@ func turnLimits() []limit {
 		{name: "grep lines", setup: withFile("a", counted(201, "<%d>\n")), first: calls(use("grep", args{"pattern": "<"})), want: "<200>", lacks: "<201>"},
 		{name: "grep line", setup: withFile("a", xs(401)), first: calls(use("grep", args{"pattern": "x"})), want: xs(300), lacks: xs(401)},
 		{name: "bash timeout", first: calls(use("bash", args{"command": "true", "timeout": 3601})), want: "3600"},
-		{name: "bash output", first: calls(bash(`head -c 32769 /dev/zero | tr '\0' x`)), want: xs(16 * kibi), lacks: xs(16*kibi + 1)},
+		{name: "bash output", first: calls(bash(`head -c 32769 /dev/zero | tr '\0' x`)), want: "The whole output is in", lacks: xs(16*kibi + 1)},
 		{name: "script", first: calls(bash("echo " + xs(256*kibi))), args: ask, code: 3, want: "too long"},
 		{name: "script nesting", first: calls(bash(strings.Repeat("$(", 100*kibi))), args: ask, code: 3, want: "too deep"},
 		{name: "preview", first: calls(write("a", counted(3000, xs(86)+"%d\n"))), args: run("ask", "go"), code: 3, want: "bytes omitted"},

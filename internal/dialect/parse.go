@@ -11,6 +11,9 @@ import (
 // maxLayers bounds how many times over arguments may have been encoded or wrapped.
 const maxLayers = 4
 
+// maxBrackets bounds the nesting of text that is mended, since that parser recurses with no limit.
+const maxBrackets = 10_000
+
 // parseArguments finds the object in the text of a call's arguments. It never completes
 // text that was cut off, since half of a command or a file is not what was meant.
 func parseArguments(text string) (args object, ok bool) {
@@ -44,6 +47,9 @@ func peel(text string) (inner string, ok bool) {
 	// Some servers stream an empty object first, and then the arguments.
 	if rest, ok := strings.CutPrefix(text, "{}"); ok {
 		return strings.TrimSpace(rest), true
+	}
+	if strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
+		return "", false
 	}
 	standard, err := hujson.Standardize([]byte(escapeControls(text)))
 	return strings.TrimSpace(string(standard)), err == nil

@@ -44,8 +44,14 @@ func (s *shape) sole() (string, *shape) {
 	return branch.sole()
 }
 
+// maxFields bounds the objects that are fitted. A larger one is data, and its fields would each be compared with all the others.
+const maxFields = 200
+
 // fitObject gives fields their declared spelling and type, and drops empty ones that the schema would refuse.
 func (s *shape) fitObject(o *object) {
+	if len(o.fields) > maxFields {
+		return
+	}
 	isClosed := string(s.Additional) == "false"
 	for _, f := range slices.Clone(o.fields) {
 		if _, isDeclared := s.Properties[f.name]; isDeclared {

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// maxHunks bounds those of one file, since each may be tried against all that follow it.
+const maxHunks = 300
+
 // Hunk replaces some lines. They have no endings.
 type Hunk struct {
 	Anchors  []string // These lines come before it, outermost first.
@@ -40,6 +43,9 @@ func Hunks(body string) ([]Hunk, error) {
 		}
 	}
 	finish(false)
+	if len(hunks) > maxHunks {
+		return nil, fmt.Errorf("it has %d hunks, and may have %d; send several patches", len(hunks), maxHunks)
+	}
 	if !slices.ContainsFunc(hunks, func(h Hunk) bool { return !slices.Equal(h.Old, h.New) }) {
 		return nil, nil
 	}

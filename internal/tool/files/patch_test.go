@@ -54,6 +54,7 @@ func TestAHunkWithNoSurePlaceIsRefused(t *testing.T) {
 		"@@ def b():\n-def a():\n+def c():":                "not after its @@ line",
 		"@@\n def a():\n-    x = 11\n+    x = 2":           "nearest text",
 		"@@\n-def a():\n+def c():\n@@\n-def a():\n+def d:": "two hunks",
+		strings.Repeat("@@\n+x\n", 301):                    "may have 300",
 		"@@\ndef a():\n+    pass":                          "must start with",
 	} {
 		if got, err := patched(twoFunctions, body); err == nil || !strings.Contains(err.Error(), want) {

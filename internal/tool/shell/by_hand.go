@@ -12,8 +12,14 @@ import (
 
 // A command should give the result that it gives by hand. This file tells the model where it may not have.
 
+// maxSimple bounds the scripts that are parsed here, since the parser recurses with no limit.
+const maxSimple = 4 << 10
+
 // isSimple reports whether a script is just one command, with no redirection and no other command in its arguments.
 func isSimple(script string) bool {
+	if len(script) > maxSimple {
+		return false
+	}
 	file, err := syntax.NewParser().Parse(strings.NewReader(script), "")
 	if err != nil || len(file.Stmts) != 1 || int(file.Stmts[0].End().Offset()) != len(script) {
 		return false
