@@ -67,7 +67,9 @@ func (f File) target(text string) Encoding {
 	if len(f.data) == 0 {
 		stated := f.project.stated(f.path, data)
 		isScript := strings.HasPrefix(text, "#!") // It would not start with anything before that.
-		if text == "" || isASCII(data) && stated.Kind == Unknown || isScript && stated.bom != "" {
+		wouldBreakScript := isScript && stated.bom != ""
+		needsNoEncoding := stated.Kind == Unknown && isASCII(data)
+		if text == "" || needsNoEncoding || wouldBreakScript {
 			return Encoding{}
 		}
 		if strings.HasPrefix(text, utf8BOM) {

@@ -46,7 +46,9 @@ func isReference(value string) bool {
 func isTemplate(lower string, words []string) bool {
 	first, last := words[0], words[len(words)-1]
 	asksForYours := first == "your" || isListed(first, " replace insert enter paste ") && slices.Contains(words, "your")
-	return encloses(lower, "<", ">") || asksForYours || last == "here" || len(last) >= 3 && strings.Trim(last, "x") == "" || strings.HasSuffix(lower, "...")
+	isCrossedOut := len(last) >= 3 && strings.Trim(last, "x") == ""
+	isLeftOpen := last == "here" || strings.HasSuffix(lower, "...")
+	return encloses(lower, "<", ">") || asksForYours || isCrossedOut || isLeftOpen
 }
 
 func encloses(s, start, end string) bool {

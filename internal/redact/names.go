@@ -33,7 +33,8 @@ func readsAsCode(name, value string) bool {
 	isShort := len(nameWords(value)) <= 2
 	isName := Variable{Name: name, Value: value}.isCodeName(value)
 	isPathOrAddress := isName && strings.ContainsAny(value, "/.")
-	return !IsNamedCredential(name, value) || isCommon(value) || isPathOrAddress || isShort && (isName || IsPlain(value))
+	isWordOrTwo := isShort && (isName || IsPlain(value))
+	return !IsNamedCredential(name, value) || isCommon(value) || isPathOrAddress || isWordOrTwo
 }
 
 // FromHeader returns the secret in an HTTP header that is named like one, less any "Bearer".

@@ -48,8 +48,9 @@ func (v Variable) isCodeName(secret string) bool {
 	case endsInNumber && (!mayBeNoSecret || isWordAndPIN): // People make passwords by adding a number to a word.
 		return false
 	case strings.Contains(secret, "/"), strings.Contains(secret, ".") && 2*known >= len(words):
-		isMostlyKnown := 2*known >= len(words) && !looksRandom(secret)
-		return isAllWords && (known > 0 || mayBeNoSecret) || isMostlyKnown && known > 2
+		isMostlyKnown := known > 2 && 2*known >= len(words) && !looksRandom(secret)
+		isPathOfWords := isAllWords && (known > 0 || mayBeNoSecret)
+		return isPathOfWords || isMostlyKnown
 	case mayBeNoSecret:
 		isVersioned := len(words) > 1 && slices.ContainsFunc(words, isNumbered)
 		return isAllWords && (known > 0 || isVersioned)

@@ -93,7 +93,9 @@ func kindOf(tool string) acp.ToolKind {
 // change, a hunk to each. It reports whether the preview was a whole diff of the call's file.
 func (d *description) preview(unified string) bool {
 	header, body, found := strings.Cut(unified, "\n@@ ")
-	if !found || !strings.HasPrefix(header, "--- ") || d.kind != acp.ToolKindEdit || len(d.locations) == 0 || d.tool == patchTool {
+	isDiff := found && strings.HasPrefix(header, "--- ")
+	editsOneFile := d.kind == acp.ToolKindEdit && len(d.locations) > 0 && d.tool != patchTool
+	if !isDiff || !editsOneFile {
 		return false
 	}
 	var diffs []acp.ToolCallContent

@@ -61,7 +61,8 @@ func (t *Transcript) callFinished(b session.CallFinished) {
 		from = o.lines
 	}
 	delete(t.outputs, b.Call)
-	if b.Status == session.OK && !t.Whole && (b.Tool == "read" || b.Tool == "glob" || b.Tool == "grep" || b.Tool == "web_fetch") {
+	isLookup := b.Tool == "read" || b.Tool == "glob" || b.Tool == "grep" || b.Tool == "web_fetch"
+	if isLookup && b.Status == session.OK && !t.Whole {
 		return
 	}
 	if b.Call != t.lastCall {

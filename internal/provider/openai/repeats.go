@@ -13,8 +13,10 @@ const maxDropped = 4 << 10
 // fresh gives what a delta adds to a call's arguments. Some servers send all of
 // them so far in each delta, and others send them again once they are whole.
 func (c *openCall) fresh(d callDelta, input string) string {
+	hasSameID := d.ID != "" && d.ID == c.id
 	// With a name and no ID, the same arguments are those of a second call.
-	isSameCall := d.ID != "" && d.ID == c.id || d.ID == "" && (d.Function.Name == "" || !c.complete())
+	continuesWithoutID := d.ID == "" && (d.Function.Name == "" || !c.complete())
+	isSameCall := hasSameID || continuesWithoutID
 	if !isSameCall || len(c.input) == 0 || !strings.HasPrefix(strings.TrimSpace(input), "{") {
 		return input
 	}

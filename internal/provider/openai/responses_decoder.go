@@ -218,7 +218,9 @@ func (d *itemDecoder) finish(r *response) error {
 	}
 	for _, it := range d.items {
 		same := func(wire outputItem) bool {
-			return wire.Type == it.kind && (it.id != "" && wire.ID == it.id || it.call != "" && wire.CallID == it.call)
+			hasSameID := it.id != "" && wire.ID == it.id
+			hasSameCall := it.call != "" && wire.CallID == it.call
+			return wire.Type == it.kind && (hasSameID || hasSameCall)
 		}
 		if i := slices.IndexFunc(r.Output, same); i >= 0 {
 			d.complete(it, &r.Output[i])
