@@ -13,7 +13,7 @@ builds:
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64]
     env: [CGO_ENABLED=0]
     flags: [-trimpath]
-    ldflags: ["-s -w -X github.com/belay/belay/internal/version.release=v{{ .Version }}"]
+    ldflags: ["-s -w -X github.com/belay/belay/internal/platform/version.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

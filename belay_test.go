@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay"
 	"github.com/belay/belay/belaytest"
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

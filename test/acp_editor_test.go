@@ -10,7 +10,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/mcptest"
+	"github.com/belay/belay/internal/testkit/mcptest"
 )
 
 func TestACPUnsavedBuffers(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/acptest"
+	"github.com/belay/belay/internal/testkit/acptest"
 )
 
 // editor is an ACP client of `belay acp`. Every line in either direction is checked against the schema.

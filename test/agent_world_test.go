@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/acptest"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/testkit/acptest"
 )
 
 // puppetScript is an ACP agent whose strings the test pulls: it copies its input to one named

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func TestTheCatalogueIsRefreshedOnlyOnRequestAndOnlyByAWholeTable(t *testing.T) {

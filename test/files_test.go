@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func TestAPasswordRepeatedFromHistoryDoesNotLandAsAMask(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // A log names its workspace, so every fixture is written and opened at the same place.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func TestForksShareALogAndOutliveTheirParents(t *testing.T) {

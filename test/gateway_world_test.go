@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // frontDoor stands before a mock model as a gateway or a cloud would, and notes what it is sent.

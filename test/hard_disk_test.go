@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // squeeze is a command that is run with ever more room on one disk, until it fits. So each of its writes is in turn the one that fails.

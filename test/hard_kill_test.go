@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // TestHardKill deals BELAY_TEST_KILLS kills to processes that are at work, and checks the invariants after each.

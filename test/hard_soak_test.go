@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // TestHardSoak keeps a server at work for BELAY_TEST_SOAK, and measures it between rounds.

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // interruption stops a running turn.

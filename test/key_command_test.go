@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // countingKey prints printed-dummy-key-N on its Nth run.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // TestKillAtRandom runs BELAY_TEST_SEEDS seeds. A seed fixes the choices and

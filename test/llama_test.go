@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // fakeLlama puts a llama-server on the PATH that notes how it was started, and then runs a script.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/mcptest"
+	"github.com/belay/belay/internal/testkit/mcptest"
 )
 
 // manyTools is a server with some tools that a search can tell apart, and a number of others that each have a description of a size.

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/belay/belay/internal/mcptest"
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/mcptest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // listenMCP serves on loopback, and gives the URL of /mcp.

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/belay/belay/internal/mcptest"
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/mcptest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func TestMCPServerGetsTheVariablesThatAreNoSecret(t *testing.T) {

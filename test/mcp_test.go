@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/mcptest"
+	"github.com/belay/belay/internal/testkit/mcptest"
 )
 
 func init() { mcptest.Main() }

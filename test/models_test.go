@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/image/bmp"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 type priced struct {

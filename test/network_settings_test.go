@@ -19,8 +19,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // behindProxy sets every proxy and certificate variable, and gives a check that a listing of an environment has them all.

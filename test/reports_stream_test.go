@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // streamOf is a reply that is sent as it is written, with an event for each piece of data.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // paused is a request of dialect B whose tool "pay" needs approval, and whose tool "pick" is the client's.

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/belay/belay/internal/mcptest"
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/mcptest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func TestRunnerStreamsInTheCallersDialect(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/mcptest"
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/mcptest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // keptFile finds the last file of long output that a request names.

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func firstMask(text string) string { return regexp.MustCompile(`\[secret:\w{8}\]`).FindString(text) }

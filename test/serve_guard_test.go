@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func TestServeChecksTokenHostAndOrigin(t *testing.T) {

@@ -3,7 +3,7 @@ package test
 import (
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func TestSteerAndQueue(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // quietWorld has a model that makes the calls in its first step, and otherwise only answers.

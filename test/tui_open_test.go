@@ -11,7 +11,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // BenchmarkTUIOpen runs from the start of the process until the terminal has been sent the last line of 5,000 events.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func numbered(prefix string, n int) (lines []string) {

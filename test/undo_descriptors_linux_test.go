@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // starve lets a process open nothing more, until feed is called.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // repository has main checked out, with a staged and an unstaged edit, a stash, a tag, and another branch that conflicts with it.

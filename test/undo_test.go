@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // obedient runs each prompt as a command.

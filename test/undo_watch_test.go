@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // sparse makes a file of some megabytes that takes no room.

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/engine/acp"
-	"github.com/belay/belay/internal/kit"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/settings/agent"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/session"
 )

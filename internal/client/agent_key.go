@@ -8,13 +8,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/engine/acp"
-	"github.com/belay/belay/internal/keyrelay"
-	"github.com/belay/belay/internal/outbound"
+	"github.com/belay/belay/internal/guard/keyrelay"
+	"github.com/belay/belay/internal/platform/outbound"
 	"github.com/belay/belay/internal/provider/anthropic"
 	"github.com/belay/belay/internal/provider/gemini"
 	"github.com/belay/belay/internal/provider/openai"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 

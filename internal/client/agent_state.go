@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/agent"
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/engine/acp"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/agent"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/store"
 )
 

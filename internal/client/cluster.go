@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/postgres"
 	"github.com/belay/belay/internal/turn"

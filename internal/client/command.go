@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/dotenv"
+	"github.com/belay/belay/internal/guard/dotenv"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/session"
 )

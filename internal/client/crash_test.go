@@ -13,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/sqlite"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"

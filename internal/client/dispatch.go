@@ -8,7 +8,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/belay/belay/internal/dotenv"
+	"github.com/belay/belay/internal/guard/dotenv"
 	"github.com/belay/belay/session"
 )
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 

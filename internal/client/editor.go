@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/belay/belay/internal/buffers"
-	"github.com/belay/belay/internal/kit"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/sandbox/buffers"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace/journal"

@@ -5,7 +5,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/belay/belay/internal/textfile"
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/policy/grants"
+	"github.com/belay/belay/internal/guard/policy/grants"
 	"github.com/belay/belay/session"
 )
 

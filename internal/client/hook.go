@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/hook"
+	"github.com/belay/belay/internal/guard/hook"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/settings/config"
 )
 
 // Hook is what [Options.Hooks] takes.

@@ -3,7 +3,7 @@ package client
 import (
 	"fmt"
 
-	"github.com/belay/belay/internal/picture"
+	"github.com/belay/belay/internal/prompt/picture"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"

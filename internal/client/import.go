@@ -7,7 +7,7 @@ import (
 	"io"
 	"regexp"
 
-	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace"

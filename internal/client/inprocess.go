@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/provider/llamacpp/inprocess"
-	"github.com/belay/belay/internal/texttool"
+	"github.com/belay/belay/internal/provider/texttool"
 	"github.com/belay/belay/session"
 )
 

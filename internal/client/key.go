@@ -8,11 +8,11 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/keycommand"
 	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/internal/provider/keycommand"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"

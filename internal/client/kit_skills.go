@@ -6,7 +6,7 @@ import (
 	"path"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/kit"
 )
 
 // skillsFolder holds the files of a kit's skills, in a workspace that belay has made.

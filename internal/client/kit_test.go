@@ -11,7 +11,7 @@ import (
 
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/kit"
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/provider/llamacpp"
+	"github.com/belay/belay/internal/provider/texttool"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
-	"github.com/belay/belay/internal/texttool"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

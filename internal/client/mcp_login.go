@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/mcpauth"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool/mcp"
+	"github.com/belay/belay/internal/tool/mcpauth"
 	"github.com/belay/belay/session"
 )
 

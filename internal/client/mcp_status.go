@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool/mcp"
 )
 

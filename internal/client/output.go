@@ -4,8 +4,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/output"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/tool/output"
 	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/internal/workspace/saved"
 	"github.com/belay/belay/session"

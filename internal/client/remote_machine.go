@@ -13,9 +13,9 @@ import (
 	"time"
 
 	recipe "github.com/belay/belay/deploy/daytona"
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/sandbox/daytona"
 	"github.com/belay/belay/internal/sandbox/remote"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace/replica"

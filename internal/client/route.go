@@ -6,10 +6,10 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/belay/belay/internal/catalog"
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/kit"
 	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/internal/settings/catalog"
+	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
 

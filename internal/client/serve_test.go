@@ -13,8 +13,8 @@ import (
 
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/kit"
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"

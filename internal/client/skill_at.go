@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/kit"
-	"github.com/belay/belay/internal/skill"
+	"github.com/belay/belay/internal/prompt/skill"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/session"
 )
 

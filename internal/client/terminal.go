@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/outbound"
+	"github.com/belay/belay/internal/platform/outbound"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/turn"
-	"github.com/belay/belay/internal/walk"
+	"github.com/belay/belay/internal/workspace/walk"
 	"github.com/belay/belay/session"
 )
 

@@ -8,9 +8,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/tracing"
+	"github.com/belay/belay/internal/view/tracing"
 	"github.com/belay/belay/session"
 )
 

@@ -3,8 +3,8 @@ package client
 import (
 	"slices"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/sandbox/egress"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/web"
 	"github.com/belay/belay/session"

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"

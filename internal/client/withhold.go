@@ -11,11 +11,11 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/dotenv"
-	"github.com/belay/belay/internal/egress"
-	"github.com/belay/belay/internal/egress/login"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/dotenv"
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/sandbox/egress"
+	"github.com/belay/belay/internal/sandbox/egress/login"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )

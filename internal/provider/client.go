@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/outbound"
+	"github.com/belay/belay/internal/platform/outbound"
 )
 
 const maxRedirects = 5

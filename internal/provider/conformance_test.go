@@ -11,11 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/provider/anthropic"
 	"github.com/belay/belay/internal/provider/gemini"
 	"github.com/belay/belay/internal/provider/openai"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/model"
 )
 

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/provider/llamacpp"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/model"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/model"
 )
 

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/belay/belay/internal/toolconf"
+	"github.com/belay/belay/internal/sandbox/toolconf"
 )
 
 // Credentials lists the folders and files in which a user's tools keep keys:

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/screen"
+	"github.com/belay/belay/internal/tool/screen"
 )
 
 // Buffer keeps the head and the tail of a stream in bounded memory.

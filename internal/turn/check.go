@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
 )

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/output"
-	"github.com/belay/belay/internal/screen"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/output"
+	"github.com/belay/belay/internal/tool/screen"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

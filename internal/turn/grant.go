@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/belay/belay/internal/policy/grants"
+	"github.com/belay/belay/internal/guard/policy/grants"
 	"github.com/belay/belay/session"
 )
 

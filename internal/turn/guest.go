@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/books"
-	"github.com/belay/belay/internal/hook"
+	"github.com/belay/belay/internal/guard/hook"
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )

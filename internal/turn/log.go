@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
 )

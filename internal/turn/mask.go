@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

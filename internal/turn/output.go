@@ -3,8 +3,8 @@ package turn
 import (
 	"strings"
 
-	"github.com/belay/belay/internal/output"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/tool/output"
 	"github.com/belay/belay/session"
 )
 

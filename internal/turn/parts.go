@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/hook"
-	"github.com/belay/belay/internal/policy"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/hook"
+	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"

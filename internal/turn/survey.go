@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/books"
-	"github.com/belay/belay/internal/surroundings"
+	"github.com/belay/belay/internal/prompt/surroundings"
 )
 
 // brief comes before a turn begins. It tells the model where it is or, later in a session, what has changed there.

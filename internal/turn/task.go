@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/books"
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"

@@ -3,7 +3,7 @@ package turn
 import (
 	"cmp"
 
-	"github.com/belay/belay/internal/dialect"
+	"github.com/belay/belay/internal/tool/dialect"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

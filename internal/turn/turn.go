@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/dialect"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/dialect"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

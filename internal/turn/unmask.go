@@ -3,8 +3,8 @@ package turn
 import (
 	"encoding/json"
 
-	"github.com/belay/belay/internal/charset"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 // unmask gives a change to a file the secrets that the model saw in that same

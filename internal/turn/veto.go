@@ -1,6 +1,6 @@
 package turn
 
-import "github.com/belay/belay/internal/policy"
+import "github.com/belay/belay/internal/guard/policy"
 
 // Veto is a session's own say on its calls, which can only make the policy stricter.
 // Neither a mode nor a grant overrides it.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/bpf"
+	"github.com/belay/belay/internal/sandbox/bpf"
 )
 
 // restrict applies to the calling thread and to the processes that it starts.

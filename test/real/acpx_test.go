@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/acptest"
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/acptest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 func TestAcpxDrivesBelay(t *testing.T) {

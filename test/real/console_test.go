@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // inBrowser runs a script that starts belay serve and drives Chromium, and gives what it printed.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // hookStep is a command of the model's, with words that its result must hold.

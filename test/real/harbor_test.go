@@ -19,7 +19,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // harborTask is a task, the model's part in it, and how Harbor is run on it.

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // handOver is the client that the suite starts. It gives the scenario to the test, which drives belay, and exits as that says.

@@ -31,7 +31,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // These names never resolve. The test is the user's proxy, and leads them to its own server.

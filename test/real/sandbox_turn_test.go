@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
+	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
 // far is a workspace whose commands run in a remote sandbox, with a model that makes the calls it is told to.

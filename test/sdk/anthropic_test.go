@@ -6,8 +6,8 @@ import (
 	sdk "github.com/anthropics/anthropic-sdk-go"
 	"github.com/anthropics/anthropic-sdk-go/option"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/provider/anthropic"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/model"
 )
 

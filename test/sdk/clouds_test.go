@@ -18,10 +18,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/genai"
 
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/provider/anthropic"
 	"github.com/belay/belay/internal/provider/gemini"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/model"
 )
 

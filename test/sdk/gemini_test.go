@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/genai"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/provider/gemini"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/model"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/openai/openai-go/v3/shared"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/provider/openai"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/model"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

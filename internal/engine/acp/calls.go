@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/internal/tool"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )

@@ -12,11 +12,11 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/keyrelay"
+	"github.com/belay/belay/internal/guard/keyrelay"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"

@@ -11,7 +11,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )

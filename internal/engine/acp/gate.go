@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"

@@ -8,8 +8,8 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

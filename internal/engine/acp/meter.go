@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

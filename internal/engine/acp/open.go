@@ -9,9 +9,9 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/agent"
-	"github.com/belay/belay/internal/awake"
 	"github.com/belay/belay/internal/books"
+	"github.com/belay/belay/internal/platform/awake"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/session"
 )
 

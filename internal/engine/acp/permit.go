@@ -8,7 +8,7 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/settings/agent"
 )
 
 type permissionRequest struct {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/belay/belay/internal/agent"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

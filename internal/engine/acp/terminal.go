@@ -15,8 +15,8 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/agent"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/internal/tool"
 )
 

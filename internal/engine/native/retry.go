@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

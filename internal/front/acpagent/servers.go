@@ -12,7 +12,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/kit"
 )
 
 // servers are an editor's MCP servers, as a kit that is safe to store and its secrets.

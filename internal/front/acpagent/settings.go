@@ -10,7 +10,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/service/wire"
 )
 
 // Access says who may call.

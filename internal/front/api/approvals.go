@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/service/wire"
 )
 
 // A sign-in has two halves, both derived from the token so that no server need remember it: a cookie that

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/service/wire"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/catalog"
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/session"
 )
 

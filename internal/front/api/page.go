@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/front/api/wire"
 	"github.com/belay/belay/internal/front/console"
+	"github.com/belay/belay/internal/service/wire"
 )
 
 func (s *Server) routes() {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/front/api/wire"
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
 

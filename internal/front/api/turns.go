@@ -10,7 +10,7 @@ import (
 	"reflect"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

@@ -18,8 +18,8 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/front/api/wire"
-	"github.com/belay/belay/internal/outbound"
+	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
 

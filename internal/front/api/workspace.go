@@ -16,7 +16,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/front/api/wire"
+	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
 

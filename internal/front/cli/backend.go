@@ -5,9 +5,9 @@ import (
 	"io"
 	"iter"
 
-	"github.com/belay/belay/internal/catalog"
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/tui"
+	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/session"
 )
 

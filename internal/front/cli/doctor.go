@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/front/display"
-	"github.com/belay/belay/internal/version"
+	"github.com/belay/belay/internal/platform/version"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 

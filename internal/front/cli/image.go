@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/picture"
+	"github.com/belay/belay/internal/prompt/picture"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/remote"
+	"github.com/belay/belay/internal/service/remote"
+	"github.com/belay/belay/internal/settings/config"
 )
 
 // locate settles where a command's sessions are, and refuses what has no meaning on a server.

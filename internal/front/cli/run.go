@@ -11,7 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
-	"github.com/belay/belay/internal/textfile"
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/session"
 )
 

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/front/api"
 	"github.com/belay/belay/internal/front/runner"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/textfile"
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/session"
 )
 

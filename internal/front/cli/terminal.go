@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/front/tui"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
 

@@ -3,7 +3,7 @@ package runner
 import (
 	"testing"
 
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
 )
 
 // minSecret keeps a value such as "true" from being masked wherever it stands.

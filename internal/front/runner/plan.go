@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

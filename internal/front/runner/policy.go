@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
 

@@ -8,7 +8,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/version"
+	"github.com/belay/belay/internal/platform/version"
+	"github.com/belay/belay/internal/settings/config"
 )
 
 // Runner runs requests on a client.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/kit"
 )
 
 type toolSpec struct {

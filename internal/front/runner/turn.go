@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/kit"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
 

@@ -12,9 +12,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/editor"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 

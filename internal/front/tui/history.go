@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
 )
 
 // The history is a JSON string a line. It is only appended to, so terminals can share it.

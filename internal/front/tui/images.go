@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/picture"
+	"github.com/belay/belay/internal/prompt/picture"
 	"github.com/belay/belay/model"
 )
 

@@ -8,9 +8,9 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
 
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/settings/config"
 )
 
 // screen is the terminal: its size and colours, and the lines on their way to its scrollback.

@@ -8,8 +8,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/catalog"
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

@@ -9,9 +9,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/settings/config"
 )
 
 // View draws the live region. No rule lies above the cursor: a terminal that

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/belay/belay/internal/modeltest"
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/provider/openai"
+	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/model"
 )
 

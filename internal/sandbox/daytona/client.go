@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/outbound"
-	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/platform/retry"
 )
 
 // Client calls Daytona's REST API.

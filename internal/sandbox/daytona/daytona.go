@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/platform/retry"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/supervise"
+	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 // broker keeps a helper's confined commands to their own sockets and processes.

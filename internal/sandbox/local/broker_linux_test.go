@@ -18,7 +18,7 @@ import (
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
-	"github.com/belay/belay/internal/supervise"
+	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 func loopbackPort(text string) *unix.SockaddrInet4 {

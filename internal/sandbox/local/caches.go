@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/toolchain"
+	"github.com/belay/belay/internal/sandbox/toolchain"
 )
 
 // caches are the folders that a project's tools write to in place of the person's.

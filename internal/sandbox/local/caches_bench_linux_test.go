@@ -17,7 +17,7 @@ func BenchmarkCaches(b *testing.B) {
 	must(b, err)
 	for _, c := range []struct{ name, setup, reset, script string }{
 		{"nothing", "true", "true", "true"},
-		{"go", "cp -R $CHECKOUT/go.* $CHECKOUT/internal $CHECKOUT/session w", "true", "go build ./internal/toolconf"},
+		{"go", "cp -R $CHECKOUT/go.* $CHECKOUT/internal $CHECKOUT/session w", "true", "go build ./internal/sandbox/toolconf"},
 		{"npm", "cp $CHECKOUT/clients/typescript/package*.json w", "rm -rf w/node_modules", "npm ci --prefer-offline --ignore-scripts --no-audit"},
 	} {
 		b.Run(c.name, func(b *testing.B) {

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/belay/belay/internal/gitguard"
+	"github.com/belay/belay/internal/guard/gitguard"
 	"github.com/belay/belay/internal/sandbox"
 )
 

@@ -3,9 +3,9 @@ package local
 import (
 	"errors"
 
-	"github.com/belay/belay/internal/gitguard"
+	"github.com/belay/belay/internal/guard/gitguard"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/supervise"
+	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 // checkGit has the guard of repositories rule on a confined command's write.

@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/supervise"
-	"github.com/belay/belay/internal/toolchain"
+	"github.com/belay/belay/internal/sandbox/supervise"
+	"github.com/belay/belay/internal/sandbox/toolchain"
 )
 
 // checkPlace refuses what the command's mounts do not allow, and tells the model of it.

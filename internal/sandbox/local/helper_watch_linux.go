@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/supervise"
+	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 // prepareWatch arranges for commands to be watched, or notes why they cannot be.

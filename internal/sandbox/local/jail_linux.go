@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/supervise"
+	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 // stageDir is where the helper keeps what all views share. It has to be mounted

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/awake"
+	"github.com/belay/belay/internal/platform/awake"
 )
 
 // launchTimeout is for a program that never reaches this package's init.

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/limit"
 )
 
 const (

@@ -3,8 +3,8 @@ package local
 import (
 	"fmt"
 
-	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/limit"
 )
 
 // blame finds the command at fault when a total has gone over its limit. That is the one which has

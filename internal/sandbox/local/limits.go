@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/limit"
+	"github.com/belay/belay/internal/sandbox/limit"
 )
 
 // launchLimited starts a helper that holds its commands to limits, in a cgroup if one can be had.

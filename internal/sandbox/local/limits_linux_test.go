@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/limit"
 	"github.com/belay/belay/internal/sandbox/local"
 )
 

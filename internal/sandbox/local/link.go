@@ -8,10 +8,10 @@ import (
 	"os"
 	"sync"
 
-	"github.com/belay/belay/internal/awake"
-	"github.com/belay/belay/internal/gitguard"
-	"github.com/belay/belay/internal/limit"
+	"github.com/belay/belay/internal/guard/gitguard"
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/limit"
 )
 
 // patience is how long a helper has to stop a command before it counts as stuck.

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/belay/belay/internal/limit"
+	"github.com/belay/belay/internal/sandbox/limit"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/sandbox/sandboxtest"
 )

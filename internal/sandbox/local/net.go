@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/egress"
 )
 
 // User is what the proxy knows of the person for whom commands run.

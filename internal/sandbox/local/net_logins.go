@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/egress"
-	"github.com/belay/belay/internal/egress/login"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/egress"
+	"github.com/belay/belay/internal/sandbox/egress/login"
 )
 
 func loginOptions(dir string, env []string) *login.Options {

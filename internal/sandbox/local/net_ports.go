@@ -9,8 +9,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/egress"
 )
 
 // direction is where a forwarded port's connections go.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/egress"
 )
 
 // relayFlag makes this program stand in for git's ssh. Like the helper, it is entered from init.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/supervise"
+	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 // maxOrigins bounds the memory that a command can take by starting sessions.

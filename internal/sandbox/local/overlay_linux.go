@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/toolchain"
+	"github.com/belay/belay/internal/sandbox/toolchain"
 )
 
 const (

@@ -22,10 +22,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/egress/login"
-	"github.com/belay/belay/internal/gitguard"
-	"github.com/belay/belay/internal/limit"
+	"github.com/belay/belay/internal/guard/gitguard"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/egress/login"
+	"github.com/belay/belay/internal/sandbox/limit"
 )
 
 // Options configures a [Sandbox].

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/bpf"
+	"github.com/belay/belay/internal/sandbox/bpf"
 )
 
 func auditArch() (uint32, error) {

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/toolconf"
+	"github.com/belay/belay/internal/sandbox/toolconf"
 )
 
 // settings keeps copies of the person's files of settings, such as ~/.npmrc, without their tokens.

@@ -2,7 +2,7 @@ package local
 
 import (
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/supervise"
+	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 // supervision is belay's side of watching. It outlasts each helper, so that closing the

@@ -195,7 +195,7 @@ func countListeners() (n int) {
 func supervisorStacks() int {
 	var stacks bytes.Buffer
 	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 2)
-	return strings.Count(stacks.String(), "internal/supervise.")
+	return strings.Count(stacks.String(), "internal/sandbox/supervise.")
 }
 
 func TestWatchLeavesNothingBehind(t *testing.T) {

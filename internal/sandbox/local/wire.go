@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/limit"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/limit"
 )
 
 // setup is the first message to a helper. It answers with one [reply], whose

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/outbound"
-	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/platform/retry"
 )
 
 // Daemon is where a sandbox-agent daemon listens.

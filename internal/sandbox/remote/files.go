@@ -9,7 +9,7 @@ import (
 	"path"
 	"syscall"
 
-	"github.com/belay/belay/internal/listing"
+	"github.com/belay/belay/internal/sandbox/listing"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/platform/retry"
 )
 
 // watchdog starts the process that ends all commands if belay dies.

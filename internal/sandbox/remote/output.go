@@ -13,7 +13,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/sandbox"
 )
 

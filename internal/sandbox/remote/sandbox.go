@@ -18,7 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/retry"
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/sandbox"
 )
 

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/kit"
-	"github.com/belay/belay/internal/outbound"
+	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/settings/kit"
 )
 
 // callback is one call of a tool that the caller serves over HTTP.

@@ -10,8 +10,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/kit"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/tool"
 )
 

@@ -15,10 +15,10 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/belay/belay/internal/awake"
-	"github.com/belay/belay/internal/kit"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/charset"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 // document is a whole file as text, and what it takes to get its bytes back.

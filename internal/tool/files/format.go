@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/belay/belay/internal/charset"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 const unmarkedWide = `looks like UTF-16 with no byte order mark; state that in .editorconfig (such as "charset = utf-16le") or .gitattributes, or convert it with iconv`

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belay/belay/internal/charset"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 // Nothing is a file system with no files.

@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/charset"
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/textfile"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/internal/walk"
+	"github.com/belay/belay/internal/tool/charset"
+	"github.com/belay/belay/internal/workspace/walk"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/belay/belay/internal/picture"
+	"github.com/belay/belay/internal/prompt/picture"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )

@@ -14,7 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/internal/walk"
+	"github.com/belay/belay/internal/workspace/walk"
 )
 
 // asSeen gives the same string for names that a reader cannot tell apart: with accents

@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/internal/walk"
+	"github.com/belay/belay/internal/workspace/walk"
 )
 
 // reason is why a search passed over a path, or part of it.

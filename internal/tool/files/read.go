@@ -13,9 +13,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/charset"
-	"github.com/belay/belay/internal/picture"
+	"github.com/belay/belay/internal/prompt/picture"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 type readInput struct {

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/image/bmp"
 
-	"github.com/belay/belay/internal/charset"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 func TestRead(t *testing.T) {

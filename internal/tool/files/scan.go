@@ -9,7 +9,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/belay/belay/internal/charset"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/belay/belay/internal/charset"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 var errBinary = errors.New("binary file")

@@ -14,7 +14,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/awake"
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )

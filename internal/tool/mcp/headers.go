@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/belay/belay/internal/awake"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 )

@@ -14,8 +14,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/mcpauth"
-	"github.com/belay/belay/internal/outbound"
+	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/tool/mcpauth"
 )
 
 // remote is a server behind a URL.

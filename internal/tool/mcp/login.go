@@ -8,8 +8,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/mcpauth"
+	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/tool/mcpauth"
 )
 
 // Login has a person sign in to a server. It first connects as a stranger, to hear what the server asks for.

@@ -10,10 +10,10 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/mcpauth"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/mcpauth"
 )
 
 // Options configures a [Source].

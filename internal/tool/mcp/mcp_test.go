@@ -20,8 +20,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/mcp"
 	"github.com/belay/belay/model"

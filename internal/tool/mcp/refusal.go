@@ -10,8 +10,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
-	"github.com/belay/belay/internal/mcpauth"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/tool/mcpauth"
 )
 
 // refusal is an HTTP answer that says that a request was not carried out.

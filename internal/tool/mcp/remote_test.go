@@ -13,8 +13,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/mcptest"
+	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/testkit/mcptest"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/mcp"
 )

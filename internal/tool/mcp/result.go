@@ -10,7 +10,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/picture"
+	"github.com/belay/belay/internal/prompt/picture"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belay/belay/internal/config"
-	"github.com/belay/belay/internal/mcpauth"
+	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/tool/mcpauth"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/belay/belay/internal/config"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/config"
 )
 
 const maxMessage = 32 << 20

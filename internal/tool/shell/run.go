@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/belay/belay/internal/awake"
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
 )

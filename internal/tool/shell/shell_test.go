@@ -14,10 +14,10 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/belay/belay/internal/output"
-	"github.com/belay/belay/internal/redact"
+	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/output"
 	"github.com/belay/belay/internal/tool/shell"
 )
 

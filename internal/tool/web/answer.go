@@ -14,9 +14,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/belay/belay/internal/picture"
-	"github.com/belay/belay/internal/screen"
+	"github.com/belay/belay/internal/prompt/picture"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/screen"
 	"github.com/belay/belay/model"
 )
 

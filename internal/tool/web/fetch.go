@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/awake"
-	"github.com/belay/belay/internal/egress"
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/tool"
 )
 

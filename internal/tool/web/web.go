@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"net/url"
 
-	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )

@@ -27,8 +27,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/belay/belay/internal/egress"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/tool"
 )
 

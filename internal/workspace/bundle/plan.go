@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/git"
 	"github.com/belay/belay/session"

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/walk"
 	"github.com/belay/belay/internal/workspace/git"
+	"github.com/belay/belay/internal/workspace/walk"
 )
 
 // rules is what git makes of the paths in one folder.

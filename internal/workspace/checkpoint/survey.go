@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/walk"
+	"github.com/belay/belay/internal/workspace/walk"
 )
 
 // survey is the stat pass. It reads no file, and marks as stale those whose

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/belay/belay/internal/lease"
+	"github.com/belay/belay/internal/platform/lease"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/saved"
 )

@@ -11,8 +11,8 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/belay/belay/internal/listing"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/listing"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/belay/belay/internal/listing"
+	"github.com/belay/belay/internal/sandbox/listing"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/listing"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/listing"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 

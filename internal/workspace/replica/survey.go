@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/listing"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/walk"
+	"github.com/belay/belay/internal/sandbox/listing"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/walk"
 )
 
 const (

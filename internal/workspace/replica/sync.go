@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/policy"
+	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )

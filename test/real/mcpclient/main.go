@@ -14,7 +14,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/belay/belay/internal/config"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/mcp"
 )

@@ -1,0 +1,170 @@
+package policy
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/guard/policy/script"
+)
+
+// scratchDir stands for the $TMPDIR of a confined command.
+const scratchDir = "/tmp"
+
+// script adds the findings on a shell command.
+func (j *judge) script() {
+	setting := script.Setting{Files: j.Files, Home: j.home}
+	if j.Confined {
+		setting.Temp = scratchDir
+	}
+	commands := script.Commands(j.request.Command, setting)
+	for i := range commands {
+		j.command(&commands[i])
+	}
+	if len(j.findings) == 0 { // rules on the tool still apply
+		j.add(piece{subject: j.request.Tool, runs: "it runs no command", grant: callGrant(j.request.Tool, j.request.Input)})
+	}
+}
+
+// command adds the finding on a command, on a write by a redirect, and on other paths that do not just run.
+func (j *judge) command(c *script.Command) {
+	var paths []piece
+	writes, allowed := 0, 0
+	for _, path := range c.Paths {
+		p, ok := j.shellPath(path)
+		if !ok {
+			continue
+		}
+		if path.Use >= script.Write && c.Kind != script.ReadOnly && c.Named() {
+			writes++
+			if _, fit := j.rule(Allow, p); fit == yes {
+				allowed++
+			}
+			if p.ordinary {
+				p.asks = "" // the command's own finding covers it
+			}
+		}
+		paths = append(paths, p)
+	}
+	if c.Named() || c.Kind != script.ReadOnly {
+		p := j.commandPiece(c)
+		if c.Kind == script.Edits && writes > 0 && allowed == writes {
+			p.asks, p.runs = "", "allow rules cover all that it changes"
+		}
+		j.add(p)
+	}
+	redirects := !c.Named() && slices.ContainsFunc(c.Paths, func(path script.Path) bool { return path.Use >= script.Write })
+	for _, p := range paths {
+		if finding, grant := j.decide(p); finding.Effect != Allow || p.asks != "" || redirects {
+			j.record(finding, grant)
+		}
+	}
+}
+
+func (j *judge) commandPiece(c *script.Command) piece {
+	p := piece{subject: c.Text, match: func(r Rule) match { return j.matchCommand(r, c) }}
+	switch {
+	case c.Kind == script.ReadOnly && len(c.Outputs) > 0:
+		p.runs = "its output is written to " + strings.Join(c.Outputs, " and ")
+	case c.Kind == script.ReadOnly:
+		p.runs = "it only reads"
+	case j.Mode == ModeAuto && j.destroys(c) == "":
+		p.runs = "the sandbox confines it"
+	case j.undoable() && len(j.request.Access.WriteHosts)+len(j.request.Access.SSHHosts) > 0:
+		p.runs = "undo cannot take back what it sends"
+	case j.undoable():
+		p.runs = "the sandbox confines it, and undo can take back what it changes"
+	default:
+		p.asks = c.Text + " " + cmp.Or(j.destroys(c), c.Why)
+	}
+	// Most commands just run, and need no folder resolved for a grant.
+	if c.Dir != "" && (p.asks != "" || len(j.Rules) > 0) {
+		dir := j.at(j.real(c.Dir))
+		if c.Exact {
+			p.grant = commandGrant(c.Text, dir)
+		}
+		if c.Routine != "" && dir.inside {
+			p.broad = "bash(" + c.Routine + ")"
+		}
+	}
+	return p
+}
+
+func (j *judge) matchCommand(r Rule, c *script.Command) match {
+	switch {
+	case r.kind == commandRule && r.effect == Allow:
+		return matchIf(c.Is(r.words))
+	case r.kind == commandRule:
+		does, might := c.Resembles(r.words)
+		if !does && might {
+			return maybe
+		}
+		return matchIf(does)
+	case r.effect != Allow && r.applies(true):
+		fit := no
+		for _, path := range c.Paths {
+			if path.Unknown && path.Use >= script.Write {
+				fit = max(fit, j.matchUnknown(r, path))
+			}
+		}
+		if fit == maybe && j.enforcesWrites() {
+			return no
+		}
+		return fit
+	}
+	return no
+}
+
+// matchUnknown is how well a rule that restricts fits a write to a path that is
+// not known beforehand.
+func (j *judge) matchUnknown(r Rule, path script.Path) match {
+	names := slices.Clone(path.Candidates)
+	if path.Use == script.Create { // a folder gains only the last name of what is copied into it
+		for _, name := range path.Candidates {
+			names = append(names, filepath.Dir(path.Name)+"/"+filepath.Base(name))
+		}
+	}
+	for _, name := range names {
+		p, ok := j.shellPath(script.Path{Name: name, Use: path.Use, Tree: path.Tree})
+		if ok && p.match(r) != no {
+			return maybe // the script may never give it that value
+		}
+	}
+	if len(path.Candidates) > 0 || path.Use == script.Create && !j.isFolder(filepath.Dir(j.real(path.Name))) {
+		return no
+	}
+	if r.base == "" && !path.Tree {
+		// Such a rule is about names. A whole one is judged with its path.
+		end, whole := path.Ending()
+		ext := filepath.Ext(r.pattern)
+		if whole || end != "" && ext != "" && !strings.ContainsAny(ext, `*?]}\`) && fold(ext) != fold(end) {
+			return no
+		}
+	}
+	return maybe
+}
+
+// destroys says how a command could lose work that a scan would not bring back, if its text shows that.
+func (j *judge) destroys(c *script.Command) string {
+	isScratch := func(name string) bool { return j.Scratch(j.real(name)) }
+	isWork := func(name string) bool { return !isScratch(name) || withinFold(j.real(name), j.workspace) }
+	var leaves, arrives, removesWork bool
+	for _, path := range c.Paths {
+		names := path.Candidates
+		if len(names) == 0 {
+			names = []string{path.Name}
+		}
+		leaves = leaves || path.Leaves && slices.ContainsFunc(names, isWork)
+		arrives = arrives || path.Arrives && slices.ContainsFunc(names, isScratch)
+		removesWork = removesWork || c.Kind == script.Dangerous && (!path.Removed || path.Unknown || isWork(path.Name))
+	}
+	onlyClearsScratch := c.Kind == script.Dangerous && len(c.Paths) > 0 && !removesWork
+	switch {
+	case c.Kind >= script.Dangerous && !onlyClearsScratch:
+		return c.Why
+	case leaves && arrives:
+		return "moves work to the session's temporary files, which go when it parks or ends"
+	}
+	return ""
+}

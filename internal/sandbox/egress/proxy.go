@@ -1,0 +1,84 @@
+package egress
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/belay/belay/internal/sandbox/egress/login"
+)
+
+// Proxy is the HTTP proxy of one sandbox. It serves a command that has a [Pass],
+// and refuses this machine and link-local addresses.
+type Proxy struct {
+	*outlet
+	address string
+
+	project   *login.Project
+	authority func() (*authority, error)
+	kit       atomic.Pointer[Kit] // the latest
+
+	challenged sync.Map // each [login.Origin] that has asked for a login
+	passes     sync.Map // by the hash of its Proxy-Authorization, each *Pass
+	untrusting sync.Map // each [client] that has turned down the authority
+}
+
+// Serve starts a proxy on a listener, which it closes when the context ends. It reads
+// and makes nothing more until a command needs it.
+func Serve(ctx context.Context, l net.Listener, opts Options) *Proxy {
+	return serve(ctx, l, opts, checks{guard: guard, lookup: net.DefaultResolver.LookupNetIP})
+}
+
+func serve(ctx context.Context, l net.Listener, opts Options, c checks) *Proxy {
+	p := &Proxy{outlet: newOutlet(ctx, opts, c), address: l.Addr().String()}
+	p.project = login.NewProject(opts.Dir, opts.Env)
+	p.authority = sync.OnceValues(newAuthority)
+	server := newServer(ctx, http.HandlerFunc(p.admit))
+	go server.Serve(bound(ctx, l)) //nolint:errcheck // it ends only with the context
+	context.AfterFunc(ctx, func() {
+		_ = server.Close()
+		_ = l.Close() // Serve may have yet to start.
+	})
+	return p
+}
+
+// quiet drops errors, since the command is told of them and belay's stderr may be a screen.
+func quiet() *log.Logger { return log.New(io.Discard, "", 0) }
+
+func newServer(ctx context.Context, handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          quiet(),
+		ReadHeaderTimeout: dialTimeout,
+		IdleTimeout:       idleTimeout,
+	}
+}
+
+// admit hands a request to the pass that it carries.
+func (p *Proxy) admit(w http.ResponseWriter, req *http.Request) {
+	found, ok := p.passes.Load(sha256.Sum256([]byte(req.Header.Get("Proxy-Authorization"))))
+	if !ok {
+		w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
+		http.Error(w, "belay: use the credential in this command's HTTP_PROXY", http.StatusProxyAuthRequired)
+		return
+	}
+	pass := found.(*Pass)
+	ctx, cancel := context.WithCancel(req.Context())
+	defer cancel()
+	defer context.AfterFunc(pass.life, cancel)()
+	pass.serve(w, req.WithContext(ctx))
+}
+
+func status(err error) int {
+	if errors.Is(err, errRefused) {
+		return http.StatusForbidden
+	}
+	return http.StatusBadGateway
+}

@@ -1,0 +1,144 @@
+package supervise
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/bpf"
+)
+
+// restartBeforeRecv is SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV. With it the kernel restarts
+// a call that a signal interrupts before it is received, and the [tracer] is not needed.
+const restartBeforeRecv = 1 << 6
+
+// writeFlags are those of which an open needs one to change anything.
+const writeFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
+
+// Traps says which calls a filter holds besides writes.
+type Traps struct {
+	// Sockets are bind, listen, connect and pairs for datagrams, for a [Broker].
+	Sockets bool
+
+	// Host are the calls that reach the host where there are no namespaces:
+	// those that make sockets, act on other processes, or change times and owners.
+	Host bool
+
+	// Reads are all other opens.
+	Reads bool
+}
+
+// Install traps the writes of the calling thread and of all that it starts, and returns the
+// listener. The thread needs CAP_SYS_ADMIN or no_new_privs. Its next write waits for a [Supervisor].
+func Install(traps Traps) (listener int, err error) {
+	return install(func(traced bool) bpf.Code { return filter(traps, traced) })
+}
+
+func install(filter func(traced bool) bpf.Code) (listener int, err error) {
+	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		return -1, fmt.Errorf("there is no filter for %s, only for amd64 and arm64", runtime.GOARCH)
+	}
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	listener, err = bpf.Apply(filter(false), flags|restartBeforeRecv)
+	if errors.Is(err, unix.EINVAL) {
+		listener, err = bpf.Apply(filter(true), flags)
+	}
+	switch {
+	case errors.Is(err, unix.EBUSY):
+		return -1, errors.New("another program already supervises system calls here, as an outer belay or WSL's mirrored networking does")
+	case errors.Is(err, unix.EINVAL):
+		return -1, errors.New("the kernel lacks the seccomp notifications of Linux 5.19")
+	case err != nil:
+		return -1, fmt.Errorf("the system refuses a seccomp filter: %w", err)
+	}
+	return listener, nil
+}
+
+func allow() bpf.Code { return bpf.Verdict(unix.SECCOMP_RET_ALLOW) }
+
+func notify() bpf.Code { return bpf.Verdict(unix.SECCOMP_RET_USER_NOTIF) }
+
+func filter(traps Traps, traced bool) bpf.Code {
+	native, compat := abis()
+	var forTracer bpf.Code
+	if traced {
+		forTracer = trapForTracer(native)
+	}
+	return slices.Concat(
+		bpf.Load(bpf.Arch),
+		bpf.Among(slices.Concat(trapWrites(compat, false), allow()), compat.auditArch()),
+		bpf.Unless(native.auditArch(), bpf.Fail(unix.ENOSYS)),
+		trapWrites(native, traps.Reads), forTracer, trapForGuards(native, traps), allow(),
+	)
+}
+
+// trapWrites leaves the number of any other call loaded.
+func trapWrites(a abi, readsToo bool) bpf.Code {
+	ifWriting := func(flagsArg int) bpf.Code {
+		if readsToo {
+			return notify()
+		}
+		return slices.Concat(bpf.Load(bpf.Arg(flagsArg)), bpf.Branch(unix.BPF_JSET, writeFlags, notify()), allow())
+	}
+	return slices.Concat(
+		bpf.Load(bpf.Number),
+		bpf.Without(bpf.X32Bit),
+		bpf.Among(ifWriting(2), a.numbersOf(sysOpenat)...),
+		bpf.Among(ifWriting(1), a.numbersOf(sysOpen)...),
+		bpf.Among(notify(), a.numbersOf(between(sysOpenat2, sysRemovexattrat)...)...),
+		// A ring writes with no system call to trap, and programs do without one. The number is the same in every ABI.
+		bpf.Among(bpf.Fail(unix.ENOSYS), unix.SYS_IO_URING_SETUP),
+	)
+}
+
+func trapForGuards(a abi, traps Traps) (code bpf.Code) {
+	if traps.Sockets {
+		ifDatagrams := slices.Concat(
+			bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(notify(), unix.SOCK_DGRAM), allow())
+		code = slices.Concat(
+			bpf.Among(notify(), a.numbersOf(sysBind, sysListen, sysConnect)...),
+			bpf.Among(ifDatagrams, a.numbersOf(sysSocketpair)...))
+	}
+	if !traps.Host {
+		return code
+	}
+	unless := func(arg int, harmless uint32, calls ...sys) bpf.Code {
+		return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Unless(harmless, notify()), allow()), a.numbersOf(calls...)...)
+	}
+	const self, noAddress = 0, 0
+	return slices.Concat(code,
+		bpf.Among(notify(), a.numbersOf(between(sysUtime, sysFchownat)...)...),
+		unless(0, unix.AF_NETLINK, sysSocket),
+		unless(5, noAddress, sysSendto),
+		bpf.Among(notify(), a.numbersOf(sysKill, sysTkill, sysSigqueue, sysTgsigqueue)...),
+		unless(2, uint32(unix.SIGURG), sysTgkill), // Go's programs send it all the time, and others ignore it.
+		unless(0, self, sysPrlimit, sysSetaffinity, sysSetscheduler),
+		bpf.Among(notify(), a.numbersOf(sysSetpriority)...),
+		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(notify(), unix.F_SETOWN), allow()), a.numbersOf(sysFcntl)...),
+	)
+}
+
+// trapForTracer traps the calls that tell the [tracer] when to seize a process and when to let it go.
+func trapForTracer(a abi) bpf.Code {
+	ifSetting := slices.Concat(
+		bpf.Load(bpf.Arg(1)), bpf.Unless(0, notify()),
+		bpf.Load(bpf.Arg(1)+4), bpf.Unless(0, notify()),
+		allow(),
+	)
+	sigaction := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Among(ifSetting, routineSignals()...), allow())
+	ptrace := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Among(notify(), unix.PTRACE_TRACEME, unix.PTRACE_ATTACH, unix.PTRACE_SEIZE), allow())
+	return slices.Concat(bpf.Among(sigaction, a.numbersOf(sysSigaction)...), bpf.Among(ptrace, a.numbersOf(sysPtrace)...))
+}
+
+// routineSignals are those that come while a program is at work and means to go on.
+// Each one listed adds a notification to the start of most programs.
+func routineSignals() []uint32 {
+	const glibcRealTime, muslRealTime = 34, 35 // Each is SIGRTMIN, the usual signal of a timer.
+	return []uint32{
+		uint32(unix.SIGCHLD), uint32(unix.SIGALRM), uint32(unix.SIGVTALRM), uint32(unix.SIGPROF), uint32(unix.SIGIO),
+		uint32(unix.SIGUSR1), uint32(unix.SIGUSR2), glibcRealTime, muslRealTime,
+	}
+}

@@ -1,0 +1,200 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/session"
+)
+
+// follower shows a session until it rests. The stream does not say when that
+// is, so it asks the server whenever a turn ends or parks.
+type follower struct {
+	*Client
+	see       func(session.Update)
+	messages  <-chan message
+	seq       int64 // of the last event shown
+	abstained map[string]bool
+	result    client.Result
+}
+
+type message struct {
+	update session.Update
+	err    error
+}
+
+// errOvertaken means that the session has gone on to somebody else's prompt.
+var errOvertaken = errors.New("another prompt has begun")
+
+func (c *Client) follow(ctx context.Context, id string, after int64, see func(session.Update)) (client.Result, error) {
+	// The stream outlives ctx, to show how a cancelled turn ends.
+	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	messages := make(chan message)
+	go func() {
+		defer close(messages)
+		for u, err := range c.Watch(lasting, id, after) {
+			select {
+			case messages <- message{u, err}:
+			case <-lasting.Done():
+				return
+			}
+		}
+	}()
+	f := &follower{c, see, messages, after, map[string]bool{}, client.Result{Session: id, Idle: true}}
+	err := f.attend(ctx)
+	if err != nil && ctx.Err() != nil && !errors.Is(err, errOvertaken) {
+		err = f.cancel(lasting)
+	}
+	if errors.Is(err, errOvertaken) {
+		err = nil
+	}
+	return f.result, err
+}
+
+func (f *follower) attend(ctx context.Context) error {
+	for {
+		var s wire.Session
+		var resting bool
+		err := persist(ctx, func() (err error) {
+			s, resting, err = f.look(ctx)
+			return err
+		})
+		if err == nil && !resting {
+			err = f.showUntil(ctx, mayRest)
+		} else if err == nil && f.seq < s.Seq {
+			err = f.showUntil(ctx, func(e session.Event) bool { return e.Seq >= s.Seq })
+		}
+		if err != nil {
+			return err
+		} else if !resting {
+			continue
+		}
+		i := slices.IndexFunc(s.Approvals, func(r session.ApprovalRequested) bool { return !f.abstained[r.Approval] })
+		if i < 0 || f.opts.Responder == nil {
+			f.rest(s)
+			return nil
+		} else if err := f.ask(ctx, s.Approvals[i]); err != nil {
+			return err
+		}
+	}
+}
+
+// look reports whether the session has nothing to do. If it has, an event that [mayRest] is yet to be shown.
+func (f *follower) look(ctx context.Context) (s wire.Session, resting bool, err error) {
+	if s, err = f.session(ctx, f.result.Session); err != nil || finished(s) || running(s) {
+		return s, finished(s), err
+	}
+	// Only by trying can the server tell whether an answer lets a parked turn go on.
+	moves, err := f.carryOn(ctx, s.ID)
+	return s, !moves && len(s.Approvals) > 0, err
+}
+
+func mayRest(e session.Event) bool {
+	switch e.Body.(type) {
+	case session.TurnFinished, session.TurnParked, session.InputDropped:
+		return true
+	}
+	return false
+}
+
+func (f *follower) rest(s wire.Session) {
+	f.result.Approvals, f.result.Parked = s.Approvals, len(s.Approvals) > 0
+	if f.result.Outcome == "" && s.Result != nil {
+		f.result.TurnFinished = *s.Result
+	}
+}
+
+// showUntil shows updates up to and including an event.
+func (f *follower) showUntil(ctx context.Context, last func(session.Event) bool) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case m, ok := <-f.messages:
+			if !ok {
+				return errors.New("the session's stream has ended")
+			} else if m.err != nil {
+				return m.err
+			}
+			e, isEvent := m.update.(session.Event)
+			if f.result.Outcome != "" && beginsPrompt(e) {
+				return errOvertaken
+			} else if f.see(m.update); !isEvent {
+				continue
+			}
+			if f.note(e); last(e) {
+				return nil
+			}
+		}
+	}
+}
+
+// beginsPrompt tells a new prompt's events from those of a queued follow-up.
+func beginsPrompt(e session.Event) bool {
+	started, isStart := e.Body.(session.TurnStarted)
+	_, isConfigured := e.Body.(session.Configured)
+	return isConfigured || isStart && started.Input == 0
+}
+
+// note keeps the last ending or, if one did not complete, the first such.
+func (f *follower) note(e session.Event) {
+	f.seq, f.result.Idle = e.Seq, false
+	if end, ok := e.Body.(session.TurnFinished); ok && (f.result.Outcome == "" || f.result.Outcome == session.Completed) {
+		f.result.TurnFinished = end
+	}
+}
+
+// ask puts an approval to the responder, and withdraws it if the turn moves on meanwhile.
+func (f *follower) ask(ctx context.Context, r session.ApprovalRequested) error {
+	asking, withdraw := context.WithCancel(ctx)
+	defer withdraw()
+	answers := make(chan session.Answer, 1)
+	go func() {
+		defer withdraw()
+		answer, err := f.opts.Responder(asking, client.Question{Session: f.result.Session, ApprovalRequested: r})
+		if err != nil {
+			answer = session.Answer{}
+		}
+		answers <- answer
+	}()
+	err := f.showUntil(asking, func(e session.Event) bool {
+		resolved, _ := e.Body.(session.ApprovalResolved)
+		_, resumed := e.Body.(session.TurnResumed)
+		return resolved.Approval == r.Approval || resumed || mayRest(e)
+	})
+	withdraw()
+	answer := <-answers
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil && !errors.Is(err, context.Canceled) {
+		return err
+	} else if answer.Approval = r.Approval; answer.Decision == "" {
+		f.abstained[r.Approval] = err != nil // unless it was withdrawn
+		return nil
+	}
+	return persist(ctx, func() error {
+		if _, err := f.Answer(ctx, answer); !errors.Is(err, session.ErrAnswered) {
+			return err
+		}
+		return nil
+	})
+}
+
+// cancel ends the turn, and shows how it ended.
+func (f *follower) cancel(ctx context.Context) error {
+	if _, err := f.Cancel(ctx, f.result.Session, ""); err != nil && !errors.Is(err, session.ErrNoTurn) {
+		return fmt.Errorf("the turn could not be cancelled, and may go on: %w", err)
+	}
+	s, err := f.session(ctx, f.result.Session)
+	if err == nil && f.seq < s.Seq {
+		err = f.showUntil(ctx, func(e session.Event) bool { return e.Seq >= s.Seq || f.result.Outcome == session.Interrupted })
+	}
+	s.Approvals = nil // they are a follow-up's
+	f.rest(s)
+	return err
+}

@@ -1,0 +1,192 @@
+// Package remote is a client of the session API, with the methods of
+// [client.Client] that the command line uses. Its requests name no caller, but
+// for answers: the server records the rest as its own.
+package remote
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"iter"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/session"
+)
+
+// maxJSON bounds a response, and a message of a stream.
+const maxJSON = 256 << 20
+
+// Options says which server to call, and how.
+type Options struct {
+	URL        string
+	Token      string
+	LocalToken string // for want of Token; it never leaves this machine
+
+	Responder func(context.Context, client.Question) (session.Answer, error) // is asked when a turn parks
+	Warn      func(message string)                                           // hears of a lost connection, and of a prompt that must wait
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	opts Options
+	http *http.Client
+}
+
+// Open checks the URL, and does not connect yet.
+func Open(opts Options) (*Client, error) {
+	u, err := url.Parse(opts.URL)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(opts.URL, "?#") {
+		// It is not quoted, since it may hold a password.
+		return nil, fmt.Errorf("%w server: give a URL with no user or query, such as http://localhost:8765", session.ErrInvalid)
+	}
+	opts.URL = strings.TrimRight(opts.URL, "/")
+	dialer := &net.Dialer{Timeout: 10 * time.Second}
+	transport := &http.Transport{
+		Proxy: outbound.Proxy, DialContext: dialer.DialContext, ForceAttemptHTTP2: true,
+		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 10 * time.Minute, // an export of a large workspace takes a while
+	}
+	if opts.Token == "" && isLoopback(u.Hostname()) {
+		opts.Token, transport.Proxy, dialer.Control = opts.LocalToken, nil, stayLocal
+	}
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{opts, &http.Client{Transport: transport, CheckRedirect: noRedirects}}, nil
+}
+
+func isLoopback(host string) bool {
+	addr, _ := netip.ParseAddr(host)
+	return addr.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+// stayLocal does not take a resolver's word for where localhost is.
+func stayLocal(_, address string, _ syscall.RawConn) error {
+	if host, _, _ := net.SplitHostPort(address); !isLoopback(host) {
+		return fmt.Errorf("%s is not this machine", host)
+	}
+	return nil
+}
+
+// Close drops idle connections. Turns go on without it.
+func (c *Client) Close() error {
+	c.http.CloseIdleConnections()
+	return nil
+}
+
+// send gives a response only if it is a success. A body that is no [io.Reader] goes as JSON.
+func (c *Client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
+	content, raw := body.(io.Reader)
+	contentType := "application/octet-stream"
+	if !raw && body != nil {
+		var data bytes.Buffer
+		encoder := json.NewEncoder(&data)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(body); err != nil {
+			return nil, fmt.Errorf("%w request: %w", session.ErrInvalid, err)
+		}
+		content, contentType = &data, "application/json"
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.opts.URL+path, content)
+	if err != nil {
+		return nil, err
+	}
+	if content != nil {
+		request.Header.Set("Content-Type", contentType)
+	}
+	if file, ok := body.(*io.SectionReader); ok { // so that one which is too large is refused before it is sent
+		request.ContentLength = file.Size()
+	}
+	if c.opts.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.opts.Token)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return nil, c.unreachable(err)
+	} else if response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		return nil, c.refusal(response)
+	}
+	return response, nil
+}
+
+func call[T any](ctx context.Context, c *Client, method, path string, body any) (out T, _ error) {
+	response, err := c.send(ctx, method, path, body)
+	if err != nil {
+		return out, err
+	}
+	defer response.Body.Close()
+	if data, err := io.ReadAll(io.LimitReader(response.Body, maxJSON)); err != nil {
+		return out, c.unreachable(err)
+	} else if response.StatusCode != http.StatusNoContent && json.Unmarshal(data, &out) != nil {
+		return out, c.foreign("its answer cannot be read")
+	}
+	return out, nil
+}
+
+func get[T any](ctx context.Context, c *Client, path string) (T, error) {
+	return call[T](ctx, c, http.MethodGet, path, nil)
+}
+
+func post[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
+	return call[T](ctx, c, http.MethodPost, path, body)
+}
+
+// do makes a request that answers with nothing of use.
+func (c *Client) do(ctx context.Context, method, path string, body any) error {
+	_, err := call[struct{}](ctx, c, method, path, body)
+	return err
+}
+
+// list yields the items of every page, and then the error if one fails.
+func list[T any](ctx context.Context, c *Client, path string) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for query := (url.Values{"limit": {"1000"}}); ; {
+			page, err := get[wire.Page[T]](ctx, c, path+"?"+query.Encode())
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range page.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if query.Set("after", page.Next); page.Next == "" {
+				return
+			}
+		}
+	}
+}
+
+// collect takes up to limit items, or all if that is 0.
+func collect[T any](items iter.Seq2[T, error], limit int) (all []T, _ error) {
+	for item, err := range items {
+		if err != nil {
+			return nil, err
+		} else if all = append(all, item); len(all) == limit {
+			break
+		}
+	}
+	return all, nil
+}
+
+func sessionPath(id string) string { return "/v1/sessions/" + segment(id) }
+
+// segment keeps an ID in its place in a path, even if it is ".." or empty.
+func segment(id string) string {
+	if id == "" {
+		return "%20" // no ID has a space
+	} else if strings.Trim(id, ".") == "" {
+		return strings.Repeat("%2E", len(id))
+	}
+	return url.PathEscape(id)
+}

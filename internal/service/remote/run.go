@@ -1,0 +1,102 @@
+package remote
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/session"
+)
+
+// Run has the server run a turn, and follows it and its follow-ups until the
+// session rests. If ctx ends, the turn is cancelled.
+func (c *Client) Run(ctx context.Context, p client.Prompt, see func(session.Update)) (client.Result, error) {
+	p.Session = cmp.Or(p.Session, client.NewID())
+	// A request that was cut short might start a turn that nobody cancels.
+	after, queued, err := c.begin(context.WithoutCancel(ctx), p)
+	if err != nil {
+		return client.Result{Session: p.Session}, err
+	} else if queued && c.opts.Warn != nil {
+		c.opts.Warn("the prompt is queued, and its turn has yet to begin")
+	}
+	return c.follow(ctx, p.Session, after, see)
+}
+
+// Submit returns as soon as the server has a prompt. If a turn is open, it is delivered as given.
+func (c *Client) Submit(ctx context.Context, p client.Prompt, delivery session.Delivery) (string, error) {
+	p.Session = cmp.Or(p.Session, client.NewID())
+	_, _, err := c.begin(ctx, p)
+	if delivery != "" && (errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrParked)) {
+		prompt := wire.Prompt{Text: p.Text, Images: uploads(p.Images), Delivery: delivery}
+		err = c.do(ctx, http.MethodPost, sessionPath(p.Session)+"/prompts", prompt)
+	}
+	return p.Session, err
+}
+
+// begin starts a turn, in a session that it makes if need be, and gives the seq to follow it from.
+func (c *Client) begin(ctx context.Context, p client.Prompt) (after int64, queued bool, _ error) {
+	if err := cmp.Or(session.CheckPrompt(p.Text), client.Check(p.Settings)); err != nil {
+		return 0, false, err
+	}
+	settings := wire.SettingsOf(p.Settings)
+	s, err := c.session(ctx, p.Session)
+	isNew := errors.Is(err, session.ErrNotFound)
+	if isNew {
+		err = c.do(ctx, http.MethodPost, "/v1/sessions", wire.Create{ID: p.Session, Settings: settings})
+	}
+	if err != nil {
+		return 0, false, err
+	}
+	settings.OutputSchema = json.RawMessage(p.Settings.OutputSchema) // at creation it would hold for every turn
+	prompt := wire.Prompt{Text: p.Text, Images: uploads(p.Images), Delivery: wire.Reject, Settings: settings}
+	accepted, err := post[wire.Accepted](ctx, c, sessionPath(p.Session)+"/prompts", prompt)
+	switch refusal, refused := errors.AsType[*wire.Error](err); {
+	case refused && errors.Is(err, session.ErrParked):
+		return 0, false, &client.ParkedError{Session: p.Session, Approvals: refusal.Approvals}
+	case refused && isNew:
+		c.discard(ctx, p.Session)
+	}
+	return s.Seq, accepted.Queued, err
+}
+
+// discard takes back a session whose first prompt was refused, unless someone else has used it.
+func (c *Client) discard(ctx context.Context, id string) {
+	if s, err := c.session(ctx, id); err == nil && s.Turn == 0 {
+		_ = c.do(ctx, http.MethodDelete, sessionPath(id), nil) // the refusal matters more
+	}
+}
+
+func uploads(images []model.Image) (all []wire.Upload) {
+	for _, image := range images {
+		all = append(all, wire.Upload{Data: image.Data})
+	}
+	return all
+}
+
+// Resume is like [Client.Run] for a parked or crashed turn, or queued input.
+// Since a server carries those on by itself, it also joins a turn that is running.
+func (c *Client) Resume(ctx context.Context, id string, see func(session.Update)) (client.Result, error) {
+	s, err := c.root(ctx, id)
+	if err == nil && !finished(s) {
+		_, err = c.carryOn(context.WithoutCancel(ctx), s.ID)
+	}
+	if err != nil {
+		return client.Result{Session: id}, err
+	}
+	return c.follow(ctx, s.ID, s.Seq, see)
+}
+
+// Continue has the server carry on whatever a session has to do, and reports whether it began anything.
+func (c *Client) Continue(id string) (running bool, _ error) {
+	return c.carryOn(context.Background(), id)
+}
+
+func (c *Client) carryOn(ctx context.Context, id string) (running bool, _ error) {
+	r, err := post[wire.Resumed](ctx, c, sessionPath(id)+"/resume", nil)
+	return r.Running, err
+}

@@ -1,0 +1,206 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/settings/agent"
+	"github.com/belay/belay/session"
+)
+
+// Native names belay's own loop, for a session that has had an agent or a config that gives one.
+const Native = "native"
+
+// agentTable is a table such as [agents.goose].
+type agentTable struct {
+	Command []string          `toml:"command"`
+	Env     map[string]string `toml:"env"` // the values may hold ${VARIABLE}
+	Model   string            `toml:"model"`
+	Asks    *[]string         `toml:"asks"`
+	Tools   *bool             `toml:"tools"`
+	Hosts   *[]string         `toml:"hosts"`
+	Ports   []int             `toml:"ports"`
+	State   []string          `toml:"state"`
+	Timeout string            `toml:"timeout"`
+	Wait    string            `toml:"wait"`
+}
+
+// setAgents takes the table that a key names, or all of [agents].
+func (f *file) setAgents(key toml.Key, value any) error {
+	const form = `write a table like [agents.NAME], with command = ["PROGRAM", "ARGUMENT"] and any of env = { NAME = "VALUE" }, ` +
+		`model, asks, tools, hosts, ports, state, timeout and wait`
+	tables, ok := value.(map[string]any)
+	if !ok {
+		return errors.New(form)
+	} else if f.agents == nil {
+		f.agents = map[string]agent.Profile{}
+	}
+	names := slices.Sorted(maps.Keys(tables))
+	if len(key) > 1 {
+		names = key[1:2]
+	}
+	for _, name := range names {
+		var t agentTable
+		err := table(value, name, &t)
+		if err != nil {
+			err = misshapen(form, err)
+		} else {
+			f.agents[name], err = t.profile(name)
+		}
+		if err != nil {
+			return fmt.Errorf("agent %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (t agentTable) profile(name string) (p agent.Profile, err error) {
+	p = agent.Find(name, t.Command)
+	p.Env, p.Model, p.Ports, p.State = t.Env, t.Model, t.Ports, append(p.State, t.State...)
+	p.Asks, p.NoTools = *cmp.Or(t.Asks, &p.Asks), !*cmp.Or(t.Tools, new(true))
+	if t.Hosts != nil {
+		p.Hosts = append(slices.DeleteFunc(p.Hosts, func(host string) bool { return host == "*" }), *t.Hosts...)
+	}
+	for _, what := range p.Asks {
+		err = cmp.Or(err, oneOf("each of asks", cmp.Or(what, " "), []string{agent.Changes, agent.Commands, agent.Reads}))
+	}
+	for _, folder := range t.State {
+		if !path.IsAbs(folder) && !strings.HasPrefix(folder, "~/") && !strings.HasPrefix(folder, "${") {
+			err = fmt.Errorf("state: %q must begin with /, ~/ or a ${VARIABLE}", folder)
+		}
+	}
+	for variable := range t.Env {
+		if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(variable) {
+			err = fmt.Errorf("env: %q is not the name of a variable", variable)
+		}
+	}
+	switch {
+	case name == Native || checkAgent(name) != nil:
+		return p, errors.New("its name must be letters, digits and ._-, and not " + Native)
+	case len(p.Command) == 0 || p.Command[0] == "":
+		return p, fmt.Errorf(`it needs command = ["PROGRAM", "ARGUMENT"], since it is not one of %s`, strings.Join(agent.Names(), ", "))
+	case slices.ContainsFunc(p.Hosts, badHost):
+		return p, errors.New(`hosts are names, such as "api.example.com" or "*.example.com", with no scheme or port`)
+	case slices.ContainsFunc(p.Ports, func(port int) bool { return port < 1 || port > 65535 }):
+		return p, errors.New("ports are from 1 to 65535")
+	}
+	return p, cmp.Or(err, duration(&p.Timeout)(cmp.Or(t.Timeout, p.Timeout.String())), duration(&p.Wait)(cmp.Or(t.Wait, p.Wait.String())))
+}
+
+func badHost(glob string) bool {
+	_, err := path.Match(glob, "")
+	return err != nil || glob == "" || strings.ContainsAny(glob, "/: ")
+}
+
+func checkAgent(name string) error {
+	if len(name) > 64 || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789._-") != "" {
+		return fmt.Errorf("agent %.80q is not a name: put its command in config.toml, under [agents.NAME]", name)
+	}
+	return nil
+}
+
+// Agent gives the profile of a name, with its variables filled in, and the secrets among them.
+func (c *Config) Agent(name string) (p agent.Profile, secrets []string, _ error) {
+	p, configured := c.agents[name]
+	if !configured {
+		p = agent.Find(name, nil)
+	}
+	if len(p.Command) == 0 {
+		names := union(agent.Names(), append(slices.Collect(maps.Keys(c.agents)), Native))
+		return p, nil, usage(fmt.Sprintf("there is no agent %q. The agents are %s; add one to config.toml as [agents.NAME]", name, strings.Join(names, ", ")))
+	}
+	var err error
+	expand := func(text string) string {
+		text, _, problem := c.env.Expand(text)
+		err = cmp.Or(err, problem)
+		return text
+	}
+	p.Command = append([]string{c.inHome(p.Command[0])}, p.Command[1:]...)
+	p.Env, p.Folders, p.OwnRules[0] = maps.Clone(p.Env), nil, c.inHome(expand(p.OwnRules[0]))
+	for variable, value := range p.Env {
+		p.Env[variable] = expand(value)
+		secrets = append(secrets, redact.FromEnv([]string{variable + "=" + p.Env[variable]})...)
+	}
+	for _, folder := range p.State {
+		p.Folders = append(p.Folders, c.inHome(expand(folder)))
+	}
+	if err != nil {
+		return p, nil, fmt.Errorf("%w config: agent %s: %w", session.ErrInvalid, name, err)
+	}
+	return p, secrets, nil
+}
+
+// forAgent takes from inherited settings what was meant for another engine. Its model stays if one is asked for, to keep its endpoint.
+func forAgent(s, asked session.Settings) session.Settings {
+	if asked.Model == "" {
+		s.Model, s.BaseURL, s.ContextWindow = "", "", 0
+	}
+	s.Fallback, s.LlamaArgs, s.ToolCalls, s.MaxOutput, s.Thinking = nil, nil, "", 0, ""
+	return s
+}
+
+// engine settles which agent runs a turn, and has the session's settings and the defaults fit it.
+func engine(defaults, sofar, flags session.Settings) (_, _, _ session.Settings) {
+	name := cmp.Or(flags.Agent, sofar.Agent)
+	if sofar.Dir == "" && flags.Served == "" { // a session keeps its engine when the default changes
+		name = cmp.Or(name, defaults.Agent)
+	}
+	if name == Native {
+		name = ""
+	}
+	if name != sofar.Agent {
+		sofar = forAgent(sofar, flags)
+	}
+	if name != "" {
+		defaults = forAgent(defaults, overlay(sofar, flags))
+	}
+	defaults.Agent, sofar.Agent, flags.Agent = name, name, name
+	return defaults, sofar, flags
+}
+
+// CustomAgents names the agents in config.toml that are not presets.
+func (c *Config) CustomAgents() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.agents)), func(name string) bool { return c.agents[name].Known() })
+}
+
+// AgentFolders gives the folders in which an agent keeps its state, less any whose variable is not set.
+func (c *Config) AgentFolders(name string) []string {
+	p, configured := c.agents[name]
+	if !configured && name != "" {
+		p = agent.Find(name, nil)
+	}
+	return c.folders(p.State)
+}
+
+// MovableFolders gives those of a preset's own folders that a variable can move, among which is the one with its login.
+func (c *Config) MovableFolders(preset string) []string {
+	return c.folders(slices.DeleteFunc(agent.Find(preset, nil).State, func(folder string) bool {
+		_, movable := agent.StateVariable(folder)
+		return !movable
+	}))
+}
+
+func (c *Config) folders(state []string) (folders []string) {
+	for _, folder := range state {
+		if folder, _, err := c.env.Expand(folder); err == nil && path.IsAbs(c.inHome(folder)) {
+			folders = append(folders, path.Clean(c.inHome(folder)))
+		}
+	}
+	return folders
+}
+
+func (c *Config) inHome(text string) string {
+	if strings.HasPrefix(text, "~/") {
+		return c.env.Get("HOME") + text[1:]
+	}
+	return text
+}

@@ -1,0 +1,149 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/session"
+)
+
+// endpoint is a table such as [providers.acme], whose models are named acme/ID, or one that adjusts a built-in provider.
+type endpoint struct {
+	API        string            `toml:"api"`
+	BaseURL    string            `toml:"base_url"`
+	KeyEnv     string            `toml:"key_env"`
+	KeyCommand string            `toml:"key_command"`
+	KeyTimeout string            `toml:"key_timeout"`
+	Headers    map[string]string `toml:"headers"` // the values may hold ${VARIABLE}
+	Region     string            `toml:"region"`
+	Project    string            `toml:"project"`
+
+	named      bool // It defines a provider, and does not adjust one.
+	keyTimeout time.Duration
+}
+
+// KeyCommand is a shell command that prints a provider's key.
+type KeyCommand struct {
+	Script  string // empty if there is none
+	Timeout time.Duration
+}
+
+const defaultKeyTimeout = time.Minute
+
+// setEndpoints takes a table such as [providers.acme], or [providers] with several.
+func (f *file) setEndpoints(key toml.Key, value any) error {
+	tables, _ := value.(map[string]any)
+	names := slices.Sorted(maps.Keys(tables))
+	if len(key) > 1 || len(names) == 0 {
+		names = []string{strings.Join(key[1:min(2, len(key))], "")}
+	}
+	for _, name := range names {
+		if err := f.setEndpoint(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *file) setEndpoint(name string, tables any) error {
+	const form = `write a table like [providers.NAME], with a base_url and any of api, key_env, key_command = "COMMAND", ` +
+		`key_timeout, region, project and headers = { "NAME" = "VALUE" }`
+	var e endpoint
+	if err := table(tables, name, &e); err != nil {
+		return misshapen(form, err)
+	}
+	_, taken := builtIn(name)
+	e.named = !taken || isCloud(name) && e.replacesCloud(name)
+	switch hasPlace := e.BaseURL != "" || e.API == bedrock || e.API == vertex; {
+	case e.named && !hasPlace:
+		return errors.New(form)
+	case name == Custom || name == "" || strings.ContainsAny(name, "/ "):
+		return fmt.Errorf("a provider cannot be named %q: the name is belay's own, or has a slash or a space", name)
+	case taken && !isCloud(name) && e.BaseURL+e.API != "":
+		return fmt.Errorf("a provider cannot be named %q: the name is belay's own, so its table takes no base_url or api", name)
+	}
+	if e.KeyTimeout != "" {
+		if err := duration(&e.keyTimeout)(e.KeyTimeout); err != nil {
+			return fmt.Errorf("key_timeout: %w", err)
+		}
+	}
+	if f.endpoints == nil {
+		f.endpoints = map[string]endpoint{}
+	}
+	f.endpoints[name] = e
+	return e.check(cmp.Or(e.API, name))
+}
+
+// replacesCloud reports whether a table with a cloud's name describes a plain
+// server, as such tables did before the clouds were built in.
+func (e endpoint) replacesCloud(name string) bool {
+	if e.API != "" {
+		return e.API != name
+	}
+	hasCloudSettings := e.KeyCommand+e.Region+e.Project != ""
+	return e.BaseURL != "" && !hasCloudSettings && !isCloudRoot(e.BaseURL)
+}
+
+func (e endpoint) check(api string) error {
+	switch {
+	case e.KeyEnv != "" && !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(e.KeyEnv):
+		return errors.New(`key_env is the name of a variable, such as "ACME_API_KEY", and not the key`)
+	case e.KeyEnv != "" && e.KeyCommand != "":
+		return errors.New("give key_env or key_command, and not both")
+	case e.Region != "" && api != bedrock && api != vertex, e.Project != "" && api != vertex:
+		return errors.New("only bedrock and vertex take a region, and only vertex a project")
+	}
+	apis := []string{"openai", "openai-responses", "anthropic", "gemini", "llama", azure, bedrock, vertex}
+	return cmp.Or(checkBaseURL(e.BaseURL), oneOf("api", e.API, apis))
+}
+
+// hasOwnURL reports whether the table says where its provider is, which the base_url above the tables then does not.
+func (e endpoint) hasOwnURL() bool { return e.named || e.BaseURL != "" }
+
+// adjust lays the table over a vendor.
+func (e endpoint) adjust(v Vendor, env Env) (Vendor, error) {
+	v.BaseURL, v.region, v.project = cmp.Or(e.BaseURL, v.BaseURL), e.Region, e.Project
+	if e.KeyEnv != "" {
+		v.Keys, v.Bearers, v.NeedsKey, v.ownKey = []string{e.KeyEnv}, nil, true, true
+	}
+	if e.KeyCommand != "" {
+		v.KeyCommand, v.ownKey = KeyCommand{e.KeyCommand, cmp.Or(e.keyTimeout, defaultKeyTimeout)}, true
+	}
+	v.Headers = map[string]string{}
+	for header, value := range e.Headers {
+		var err error
+		if v.Headers[header], _, err = env.Expand(value); err != nil {
+			return v, fmt.Errorf("%w config: the header %s of provider %s: %w", session.ErrInvalid, header, v.Name, err)
+		}
+	}
+	return v, nil
+}
+
+// secrets gives the key, what the headers take from variables, and any header that is named like a secret.
+func (e endpoint) secrets(env Env) []string {
+	values := []string{strings.TrimSpace(env.Get(e.KeyEnv))}
+	for header, value := range e.Headers {
+		value, used, _ := env.Expand(value) // a missing variable matters only to a session that uses the endpoint
+		values = slices.Concat(values, used, redact.FromHeader(header, value))
+	}
+	return values
+}
+
+// checkProvider refuses a model whose provider is neither built in nor configured.
+func (c *Config) checkProvider(model string) error {
+	names := c.providers()
+	names = slices.Concat(names[len(vendors):], names[:len(vendors)]) // The person's own come first.
+	if name := providerOf(model); model == "" || name == Custom || slices.Contains(names, name) {
+		return nil
+	}
+	return fmt.Errorf("model %q is not PROVIDER/ID with a provider among %s", model, strings.Join(names, ", "))
+}

@@ -1,0 +1,152 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/session"
+)
+
+// Env is an environment as a value, so that belay never reads its own by
+// accident or changes it.
+type Env []string
+
+// Get returns a variable's value, or "".
+func (e Env) Get(name string) string {
+	for _, entry := range slices.Backward(e) {
+		if key, value, _ := strings.Cut(entry, "="); key == name {
+			return value
+		}
+	}
+	return ""
+}
+
+// Pairs reads a list such as "a=1,b=two%20words", the form of OpenTelemetry's variables.
+func Pairs(list string) map[string]string {
+	pairs := map[string]string{}
+	for pair := range strings.SplitSeq(list, ",") {
+		key, value, ok := strings.Cut(pair, "=")
+		if decoded, err := url.PathUnescape(value); err == nil {
+			value = decoded
+		}
+		if key = strings.TrimSpace(key); ok && key != "" {
+			pairs[key] = strings.TrimSpace(value)
+		}
+	}
+	return pairs
+}
+
+const otlpHeaders, otlpTracesHeaders = "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"
+
+// ownVariables lists the variables with which a program could act as belay, or command it.
+func ownVariables() []string {
+	return []string{"BELAY_TOKEN", "BELAY_WEBHOOK_SECRET", "BELAY_DATABASE_URL", "BELAY_DATABASE_KEY", "AGENTA_RUNNER_TOKEN"}
+}
+
+// secretVariables lists the variables whose values are belay's own secrets.
+func secretVariables() []string {
+	return slices.Concat(ownVariables(), []string{daytonaKey, otlpHeaders, otlpTracesHeaders}, keyVariables())
+}
+
+// IsSecretVariable reports whether a variable is one of those from which belay takes its own secrets.
+func IsSecretVariable(name string) bool { return slices.Contains(secretVariables(), name) }
+
+// Secrets returns the provider keys, belay's tokens and the credentials for its collector.
+func (e Env) Secrets() (values []string) {
+	for _, name := range secretVariables() {
+		values = append(values, strings.TrimSpace(e.Get(name)))
+	}
+	for _, list := range []string{otlpHeaders, otlpTracesHeaders} {
+		for name, value := range Pairs(e.Get(list)) {
+			if values = append(values, redact.FromHeader(name, value)...); len(value) >= 20 {
+				values = append(values, value) // vendors give keys names such as x-honeycomb-team
+			}
+		}
+	}
+	return values
+}
+
+// Mask masks the environment's secrets, and any that can be told by their shape.
+func (e Env) Mask(text string) string {
+	return redact.New(append(e.Secrets(), redact.FromEnv(e)...)...).Text(text)
+}
+
+// Without returns the environment less belay's own secrets, and less any
+// variable that holds a copy of one of these.
+func (e Env) Without(secrets []string) Env {
+	names := secretVariables()
+	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
+		key, value, _ := strings.Cut(entry, "=")
+		// A short one is a dummy, such as "x", that any value might hold.
+		holds := func(secret string) bool { return len(secret) >= 12 && strings.Contains(value, secret) }
+		return slices.Contains(names, key) || slices.ContainsFunc(secrets, holds)
+	})
+}
+
+// Expand fills in ${NAME} and ${NAME:-default}, and also gives the values that came from variables.
+func (e Env) Expand(text string) (expanded string, used []string, err error) {
+	if !strings.Contains(text, "${") {
+		return text, nil, nil
+	}
+	expanded = regexp.MustCompile(`\$\{[^{}]+\}`).ReplaceAllStringFunc(text, func(reference string) string {
+		name, fallback, optional := strings.Cut(reference[2:len(reference)-1], ":-")
+		value := strings.TrimSpace(e.Get(name))
+		if value != "" {
+			used = append(used, value)
+		} else if !optional {
+			err = fmt.Errorf("the variable %s is not set", name)
+		}
+		return cmp.Or(value, fallback)
+	})
+	return expanded, used, err
+}
+
+// settings reads the BELAY_ variables that stand for settings.
+func (e Env) settings() (s session.Settings, err error) {
+	for _, v := range []struct {
+		name  string
+		value *string
+	}{{"BELAY_MODEL", &s.Model}, {"BELAY_BASE_URL", &s.BaseURL}, {"BELAY_APPROVE", &s.Approve}, {"BELAY_SANDBOX", &s.Sandbox}, {"BELAY_AGENT", &s.Agent}} {
+		// An env file that was saved on Windows leaves a carriage return.
+		*v.value = strings.TrimSpace(e.Get(v.name))
+		if err := Check(s, v.name); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+// Paths says where belay keeps things.
+type Paths struct {
+	Home   string // state
+	Config string // the folder of config.toml and the user's AGENTS.md
+}
+
+// FindPaths uses the given home, else BELAY_HOME, else the platform's folders.
+func FindPaths(home string, env Env) (Paths, error) {
+	if home = cmp.Or(home, env.Get("BELAY_HOME")); home != "" {
+		home, err := filepath.Abs(home)
+		return Paths{home, home}, err
+	}
+	user := env.Get("HOME")
+	if !filepath.IsAbs(user) {
+		return Paths{}, errors.New("there is nowhere to keep sessions: set BELAY_HOME or HOME")
+	}
+	folder := func(variable, fallback string) string {
+		if dir := env.Get(variable); filepath.IsAbs(dir) {
+			return filepath.Join(dir, "belay")
+		} else if runtime.GOOS == "darwin" {
+			fallback = "Library/Application Support"
+		}
+		return filepath.Join(user, fallback, "belay")
+	}
+	return Paths{folder("XDG_DATA_HOME", ".local/share"), folder("XDG_CONFIG_HOME", ".config")}, nil
+}

@@ -1,0 +1,57 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/belay/belay/internal/guard/hook"
+	"github.com/belay/belay/session"
+)
+
+// Hook is a [[hooks]] table.
+type Hook struct {
+	On       session.HookPoint `toml:"on"`
+	Tools    string            `toml:"tools"`
+	Command  string            `toml:"command"`
+	Name     string            `toml:"name"`
+	Time     any               `toml:"timeout"`
+	Confined bool              `toml:"sandbox"` // it runs where the agent's commands do
+
+	Timeout time.Duration `toml:"-"`
+}
+
+// addHook takes the next of a list of tables.
+func (f *file) addHook(value any) error {
+	const form = `write a table like [[hooks]], with text for on and command, and for any of tools, timeout and name, and true or false for sandbox`
+	list, _ := value.([]any)
+	if len(f.hooks) >= len(list) {
+		return errors.New(form)
+	}
+	var h Hook
+	if err := table(map[string]any{"hook": list[len(f.hooks)]}, "hook", &h); err != nil || strings.TrimSpace(h.Command) == "" {
+		return misshapen(form, err)
+	}
+	if h.Time != nil {
+		if err := duration(&h.Timeout)(fmt.Sprint(h.Time)); err != nil {
+			return fmt.Errorf("timeout: %w", err)
+		}
+	}
+	h.Command = strings.ReplaceAll(h.Command, "\r\n", "\n")
+	if h.Name == "" {
+		h.Name, _, _ = strings.Cut(fmt.Sprintf("%.60s", strings.TrimSpace(h.Command)), "\n")
+	}
+	f.hooks = append(f.hooks, h)
+	return hook.Check(h.On, h.Tools)
+}
+
+// setHooks takes one [[hooks]] table, or all of a list that is written on the key's own line.
+func (f *file) setHooks(value any, line int) error {
+	list, _ := value.([]any)
+	err := f.addHook(value)
+	for err == nil && len(f.hooks) < len(list) && !strings.HasPrefix(strings.TrimSpace(f.lines[line-1]), "[") {
+		err = f.addHook(value)
+	}
+	return err
+}
