@@ -2,8 +2,6 @@ package session
 
 import (
 	"encoding/json"
-	"fmt"
-	"slices"
 	"time"
 )
 
@@ -65,67 +63,12 @@ func (b ApprovalRequested) Expired(now time.Time) bool {
 // Type returns "approval.requested".
 func (ApprovalRequested) Type() string { return "approval.requested" }
 
-func (b ApprovalRequested) decide(s *State, now time.Time) ([]Body, error) {
-	c, err := s.call(b.Call)
-	switch {
-	case err != nil:
-		return nil, err
-	case s.Turn.Cancelled:
-		return nil, ErrCancelled
-	case c.Started != nil || c.Undecided():
-		return nil, fmt.Errorf("call %q has started or been asked about", c.ID)
-	}
-	b.Tool, b.Input = c.Tool, c.Input
-	if ms := s.Settings.ApprovalTimeoutMS; ms > 0 {
-		b.Deadline = now.Add(time.Duration(ms) * time.Millisecond)
-	}
-	return []Body{b}, s.running()
-}
-
-func (b ApprovalRequested) apply(s *State) {
-	s.updateCall(b.Call, func(c *Call) { c.Request, c.Answer = &b, nil })
-}
-
 // Answer decides an approval. Any process may give one, and the first wins.
 type Answer struct {
 	Approval string
 	Decision Decision // Allow, AllowSession, AllowProject or Deny
 	Reason   string   // the model reads it after a denial
 	By       string
-}
-
-func (a Answer) decide(s *State, now time.Time) ([]Body, error) {
-	if !a.Decision.Allows() && a.Decision != Deny {
-		return nil, fmt.Errorf("%w decision %q: use allow, allow_session, allow_project or deny", ErrInvalid, a.Decision)
-	}
-	for _, c := range s.Turn.Calls {
-		if c.Undecided() && c.Request.Approval == a.Approval && !c.Request.Expired(now) {
-			if c.Request.Kind == KindQuestion && a.Decision.Allows() && blank(a.Reason) {
-				return nil, fmt.Errorf("%w answer: %s is a question, and needs text", ErrInvalid, a.Approval)
-			} else if len(a.Reason) > MaxPrompt {
-				return nil, fmt.Errorf("%w answer: it is over the limit of %d MiB", ErrInvalid, MaxPrompt>>20)
-			}
-			if a.Decision.Allows() && len(c.Request.Grants) == 0 {
-				a.Decision = Allow
-			}
-			return []Body{ApprovalResolved{a.Approval, c.ID, a.Decision, a.By, a.Reason}}, nil
-		}
-	}
-	return nil, fmt.Errorf("approval %s: %w", a.Approval, ErrAnswered)
-}
-
-// Expire times out the approvals whose deadline has passed. Nothing runs while a
-// turn is parked, so whoever next touches the session asks for it.
-type Expire struct{}
-
-func (Expire) decide(s *State, now time.Time) ([]Body, error) {
-	var bodies []Body
-	for _, request := range s.Pending() {
-		if request.Expired(now) {
-			bodies = append(bodies, ApprovalResolved{Approval: request.Approval, Call: request.Call, Decision: Timeout, By: "belay"})
-		}
-	}
-	return bodies, nil
 }
 
 // ApprovalResolved records the decision on an approval.
@@ -139,26 +82,3 @@ type ApprovalResolved struct {
 
 // Type returns "approval.resolved".
 func (ApprovalResolved) Type() string { return "approval.resolved" }
-
-func (b ApprovalResolved) apply(s *State) {
-	s.updateCall(b.Call, func(c *Call) {
-		if c.Answer = &b; b.Decision == AllowSession {
-			s.Grants = append(slices.Clip(s.Grants), Grant{b.Approval, c.Request.Grants, b.By})
-		}
-	})
-	s.Turn.my.Woken = true
-}
-
-func (s *State) cancelApprovals(by string) []Body {
-	var bodies []Body
-	for _, c := range s.Turn.Calls {
-		if c.Undecided() {
-			bodies = append(bodies, cancelApproval(c, by))
-		}
-	}
-	return bodies
-}
-
-func cancelApproval(c Call, by string) ApprovalResolved {
-	return ApprovalResolved{Approval: c.Request.Approval, Call: c.ID, Decision: Cancel, By: by}
-}

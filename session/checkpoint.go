@@ -1,23 +1,5 @@
 package session
 
-import (
-	"errors"
-	"slices"
-	"time"
-)
-
-// Workspace is what the log knows of a session's files.
-type Workspace struct {
-	// Tree is the hash of the last scan of the whole workspace, while there is a use for it.
-	Tree string
-
-	// Unsettled, unless it is 0, is the seq since which the agent may have changed
-	// files that the log does not have yet: through a background command, or a call that nobody saw end.
-	Unsettled int64
-
-	Undoing *UndoStarted // set while an undo or a redo is half done
-}
-
 // Author says who changed files.
 type Author string
 
@@ -54,19 +36,6 @@ type ChangedPath struct {
 // Type returns "files.changed".
 func (FilesChanged) Type() string { return "files.changed" }
 
-func (b FilesChanged) decide(s *State, _ time.Time) ([]Body, error) {
-	if b.Journal != "" && b.Journal == s.my.Journal {
-		return nil, nil
-	}
-	return []Body{b}, nil
-}
-
-func (b FilesChanged) apply(s *State) {
-	if b.Journal != "" {
-		s.my.Journal = b.Journal
-	}
-}
-
 // WorkspaceScanned names the tree from which later changes can be inferred or, in a cluster, the
 // workspace rebuilt. With no tree it gives the last one up. As a command it does nothing if it has no news.
 type WorkspaceScanned struct {
@@ -81,21 +50,6 @@ type WorkspaceScanned struct {
 
 // Type returns "workspace.scanned".
 func (WorkspaceScanned) Type() string { return "workspace.scanned" }
-
-func (b WorkspaceScanned) decide(s *State, _ time.Time) ([]Body, error) {
-	w := s.Workspace
-	if b.Tree == w.Tree && b.Unsettled == (w.Unsettled > 0) {
-		return nil, w.whole()
-	}
-	return []Body{b}, w.whole()
-}
-
-func (b WorkspaceScanned) apply(s *State) {
-	s.Workspace = Workspace{Tree: b.Tree}
-	if b.Unsettled {
-		s.unsettle()
-	}
-}
 
 // CheckpointTaken gives a place in the log a label, for an undo to go back to.
 //
@@ -117,16 +71,6 @@ type CheckpointTaken struct {
 // Type returns "checkpoint.taken".
 func (CheckpointTaken) Type() string { return "checkpoint.taken" }
 
-func (b CheckpointTaken) decide(s *State, _ time.Time) ([]Body, error) {
-	return []Body{b}, s.Workspace.whole()
-}
-
-func (b CheckpointTaken) apply(s *State) {
-	if b.Tree != "" {
-		WorkspaceScanned{Tree: b.Tree, Unsettled: b.Unsettled}.apply(s)
-	}
-}
-
 // CheckpointSkipped says that a turn's calls may write with no record of what they change.
 type CheckpointSkipped struct {
 	Reason string `json:"reason"`
@@ -134,33 +78,6 @@ type CheckpointSkipped struct {
 
 // Type returns "checkpoint.skipped".
 func (CheckpointSkipped) Type() string { return "checkpoint.skipped" }
-
-func (b CheckpointSkipped) decide(s *State, _ time.Time) ([]Body, error) {
-	return []Body{b}, s.running()
-}
-
-func (CheckpointSkipped) apply(s *State) { s.unsettle() }
-
-func (s *State) unsettle() {
-	if s.Workspace.Unsettled == 0 {
-		s.Workspace.Unsettled = s.Seq
-	}
-}
-
-// unsettleIfWriting is for after a crash, when a subagent's call may have been running, or one that an external agent had yet to report.
-func (s *State) unsettleIfWriting() {
-	if s.Settings.Agent != "" || slices.ContainsFunc(s.Turn.Calls, func(c Call) bool { return c.Started.Writes() && c.Finished == nil }) {
-		s.unsettle()
-	}
-}
-
-// whole refuses to build on a workspace that is between two states.
-func (w Workspace) whole() error {
-	if w.Undoing != nil {
-		return ErrHalfUndone
-	}
-	return nil
-}
 
 // UndoStarted is on disk before an undo or a redo changes any file.
 type UndoStarted struct {
@@ -187,23 +104,6 @@ type UndoStarted struct {
 // Type returns "undo.started".
 func (UndoStarted) Type() string { return "undo.started" }
 
-func (b UndoStarted) decide(s *State, _ time.Time) ([]Body, error) {
-	return []Body{b}, errors.Join(s.resting(), s.Workspace.whole())
-}
-
-func (b UndoStarted) apply(s *State) { s.Workspace.Undoing = &b }
-
-// resting refuses what can only be done between turns.
-func (s *State) resting() error {
-	switch {
-	case s.Turn.Parked:
-		return ErrParked
-	case s.Turn.Open:
-		return ErrBusy
-	}
-	return nil
-}
-
 // UndoFinished ends an undo or a redo.
 type UndoFinished struct {
 	Reversed bool   `json:"reversed,omitempty"` // it was cut short, and then taken back
@@ -216,29 +116,3 @@ type UndoFinished struct {
 
 // Type returns "undo.finished".
 func (UndoFinished) Type() string { return "undo.finished" }
-
-func (b UndoFinished) apply(s *State) {
-	if s.Workspace.Undoing = nil; b.Tree != "" {
-		s.Workspace.Tree = b.Tree
-	}
-	s.note(b.Note)
-}
-
-// FinishUndo ends an undo or a redo, and with it takes the conversation back to a State, if that is set.
-type FinishUndo struct {
-	UndoFinished
-	Conversation *State
-}
-
-func (c FinishUndo) decide(s *State, _ time.Time) ([]Body, error) {
-	switch to := c.Conversation; {
-	case s.Workspace.Undoing == nil:
-		return nil, errors.New("no undo has started")
-	case to == nil:
-		return []Body{c.UndoFinished}, nil
-	case len(to.Turn.Calls) > 0:
-		return nil, errors.New("a context cannot be restored to the middle of a step")
-	default:
-		return []Body{s.restore(to), c.UndoFinished}, nil
-	}
-}

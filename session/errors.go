@@ -1,6 +1,8 @@
 package session
 
-import "errors"
+import (
+	"errors"
+)
 
 // The refusals that callers act on. Test for them with [errors.Is].
 var (

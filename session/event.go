@@ -1,9 +1,5 @@
-// Package session defines a session's log and the state that follows from it.
-//
-// It is pure: no I/O, clock or goroutines. [State.Decide] turns a command into
-// the events that it causes, the caller appends those to the log, and
-// [State.Apply] folds them into the state. Replaying a log through Apply gives
-// everything there is to know about a session.
+// Package session defines what a session's log holds and what its watchers receive:
+// events, deltas, and the errors that callers act on. It has types and no behaviour.
 //
 // Later versions add event types and fields, so give every type switch a
 // default and name the fields in struct literals.
@@ -19,6 +15,7 @@ import (
 type Update interface{ update() }
 
 func (Event) update() {}
+
 func (Delta) update() {}
 
 // Event is an entry in a session's log.
@@ -33,7 +30,6 @@ type Event struct {
 type Body interface {
 	// Type is the event's name in JSON, such as "turn.started".
 	Type() string
-	apply(s *State)
 }
 
 type envelope struct {
@@ -89,8 +85,6 @@ func (b Unrecognized) Type() string { return b.Name }
 
 // MarshalJSON gives the fields.
 func (b Unrecognized) MarshalJSON() ([]byte, error) { return marshal(b.Fields) }
-
-func (Unrecognized) apply(*State) {}
 
 // DecodeBody reads the JSON of a body, given its [Body.Type].
 func DecodeBody(typ string, data []byte) (Body, error) {

@@ -1,11 +1,5 @@
 package session
 
-import (
-	"fmt"
-	"slices"
-	"time"
-)
-
 // Grant is what an answer of [AllowSession] lets run without asking again. It
 // lasts until it is revoked or the session moves to another workspace.
 type Grant struct {
@@ -22,14 +16,3 @@ type GrantRevoked struct {
 
 // Type returns "grant.revoked".
 func (GrantRevoked) Type() string { return "grant.revoked" }
-
-func (b GrantRevoked) decide(s *State, _ time.Time) ([]Body, error) {
-	if !slices.ContainsFunc(s.Grants, b.names) {
-		return nil, fmt.Errorf("grant %s: %w", b.Approval, ErrNotFound)
-	}
-	return []Body{b}, nil
-}
-
-func (b GrantRevoked) apply(s *State) { s.Grants = slices.DeleteFunc(slices.Clone(s.Grants), b.names) }
-
-func (b GrantRevoked) names(g Grant) bool { return g.Approval == b.Approval }

@@ -2,8 +2,6 @@ package session
 
 import (
 	"encoding/json"
-	"slices"
-	"time"
 )
 
 // HookPoint says when a hook runs.
@@ -68,28 +66,3 @@ type HookFinished struct {
 
 // Type returns "hook.finished".
 func (HookFinished) Type() string { return "hook.finished" }
-
-func (b HookFinished) decide(s *State, _ time.Time) ([]Body, error) {
-	if b.Call != "" {
-		if _, err := s.call(b.Call); err != nil {
-			return nil, err
-		}
-	}
-	return []Body{b}, s.running()
-}
-
-func (b HookFinished) apply(s *State) {
-	s.Turn.Hooks = append(slices.Clip(s.Turn.Hooks), b)
-	switch {
-	case b.On == BeforeCall && b.Input != nil:
-		s.updateCall(b.Call, func(c *Call) { c.Input, c.Masked, c.Amended = b.Input, b.Masked, c.Amended+1 })
-	case b.On == BeforeCompaction && b.Block != "":
-		s.books().CompactionDue = false
-	case b.On == TurnEnd && b.Block != "":
-		s.Turn.books().SentBack++
-		s.note(b.Context)
-		s.say("<belay>The turn is not finished: " + b.Block + "</belay>")
-	case b.On == TurnEnd:
-		s.note(b.Context)
-	}
-}

@@ -1,7 +1,5 @@
 package session
 
-import "time"
-
 // StepNudged asks the model to go on, after a reply that was empty or that lost its call.
 type StepNudged struct {
 	Note string `json:"note"` // for the model
@@ -9,13 +7,3 @@ type StepNudged struct {
 
 // Type returns "step.nudged".
 func (StepNudged) Type() string { return "step.nudged" }
-
-func (b StepNudged) decide(s *State, _ time.Time) ([]Body, error) {
-	return []Body{b}, s.betweenSteps()
-}
-
-func (b StepNudged) apply(s *State) {
-	s.Turn.books().Nudges++
-	s.Turn.Stop = ""
-	s.note(b.Note)
-}

@@ -1,12 +1,5 @@
 package session
 
-import (
-	"slices"
-
-	"github.com/belay/belay/internal/books"
-	"github.com/belay/belay/model"
-)
-
 // Forked is a fork's first event of its own. Those before it are its parent's,
 // whose grants, queue and usage it does not inherit.
 type Forked struct {
@@ -22,16 +15,6 @@ type Forked struct {
 // Type returns "session.forked".
 func (Forked) Type() string { return "session.forked" }
 
-func (b Forked) apply(s *State) {
-	if b.Dir != s.Settings.Dir {
-		s.books().Place, s.books().Folder = books.Place{}, ""
-	}
-	s.Settings.Dir, s.Grants, s.Queue, s.Workspace = b.Dir, nil, nil, Workspace{Tree: s.Workspace.Tree}
-	s.Settings.Parent, s.my.Keys, s.books().Agent = "", nil, books.Agent{}
-	s.Usage, s.my.Spent = model.Usage{}, false
-	s.note(b.Note)
-}
-
 // Imported follows the events that came from another machine. Nothing that
 // they allowed holds here, and calls that have not run are judged afresh.
 type Imported struct {
@@ -41,17 +24,3 @@ type Imported struct {
 
 // Type returns "session.imported".
 func (Imported) Type() string { return "session.imported" }
-
-func (b Imported) apply(s *State) {
-	s.Settings, s.Grants, s.Queue, s.books().Measured, s.books().Seen = b.Settings, nil, nil, books.Measurement{}, nil
-	s.Turn.Model, s.Turn.Calls, s.Turn.Hooks = b.Settings.Model, slices.Clone(s.Turn.Calls), nil
-	s.books().Agent, s.books().Place = books.Agent{}, books.Place{}
-	s.books().Folder = ""
-	s.Turn.my.Woken = true // what it was parked on may be gone
-	for i, c := range s.Turn.Calls {
-		if c.Answer == nil || c.Answer.Decision != Deny {
-			s.Turn.Calls[i].Request, s.Turn.Calls[i].Answer = nil, nil
-		}
-	}
-	s.note(b.Note)
-}

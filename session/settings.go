@@ -1,11 +1,7 @@
 package session
 
 import (
-	"bytes"
 	"encoding/json"
-	"time"
-
-	"github.com/belay/belay/internal/books"
 )
 
 // Settings says where and how a session's turns run. They are in the log, so
@@ -71,36 +67,3 @@ type Configured struct {
 
 // Type returns "session.configured".
 func (Configured) Type() string { return "session.configured" }
-
-func (b Configured) decide(s *State, _ time.Time) ([]Body, error) {
-	switch {
-	case s.Turn.Open:
-		return nil, ErrBusy
-	case s.Workspace.Undoing != nil:
-		return nil, ErrHalfUndone
-	case s.Seq > 0 && sameJSON(b.Settings, s.Settings):
-		return nil, nil
-	}
-	return []Body{b}, nil
-}
-
-func sameJSON(a, b Settings) bool {
-	x, errA := marshal(a)
-	y, errB := marshal(b)
-	return errA == nil && errB == nil && bytes.Equal(x, y)
-}
-
-func (b Configured) apply(s *State) {
-	if b.Dir != s.Settings.Dir {
-		s.Workspace, s.books().Place = Workspace{}, books.Place{}
-		s.books().Folder = ""
-		s.Grants = nil // "rm -rf build" means something else there
-	}
-	if b.Model != s.Settings.Model {
-		s.books().Measured = books.Measurement{} // it counts otherwise
-	}
-	if b.Agent != s.Settings.Agent || b.Dir != s.Settings.Dir || b.Sandbox != s.Settings.Sandbox {
-		s.books().Agent = books.Agent{}
-	}
-	s.Settings = b.Settings
-}

@@ -1,10 +1,6 @@
 package session
 
-import (
-	"time"
-
-	"github.com/belay/belay/internal/books"
-)
+import "time"
 
 // WorkspaceSurveyed records how the workspace stands as a turn begins, or as one that made calls ends.
 type WorkspaceSurveyed struct {
@@ -16,30 +12,31 @@ type WorkspaceSurveyed struct {
 	Note string `json:"note,omitempty"`
 
 	// Survey is what the next one is compared with. It is for belay's own use.
-	Survey books.Survey `json:"survey"`
+	Survey Survey `json:"survey"`
 }
 
 // Type returns "workspace.surveyed".
 func (WorkspaceSurveyed) Type() string { return "workspace.surveyed" }
 
-func (b WorkspaceSurveyed) decide(*State, time.Time) ([]Body, error) { return []Body{b}, nil }
+// Survey is a workspace as it once stood. Its paths are relative to the workspace, and a folder's ends in a slash.
+type Survey struct {
+	Time   time.Time `json:"time"`
+	Folder string    `json:"folder"` // This is the workspace's identity. Stamps mean nothing in a copy.
 
-func (b WorkspaceSurveyed) apply(s *State) {
-	s.my.LatestBriefing = b.Briefing
-	s.books().Survey = b.Survey
-	s.books().WorkedSinceSurvey = false
-	if len(s.Messages) == 0 {
-		s.my.Briefing = b.Briefing
-		s.System = s.systemPrompt()
-	} else {
-		s.note(b.Note)
-	}
+	Branch string `json:"branch,omitempty"`
+
+	// These are sentences, as the model is told them. Each is empty if it is not known.
+	Date        string `json:"date"`
+	Limits      string `json:"limits"`
+	Head        string `json:"head,omitempty"`
+	Uncommitted string `json:"uncommitted,omitempty"`
+
+	// Files are those that are uncommitted, at the top level, or known to the model.
+	Files []StampedFile `json:"files,omitempty"`
 }
 
-// systemPrompt makes one from the latest instructions and the first briefing.
-func (s *State) systemPrompt() string {
-	if s.my.Briefing == "" || s.Settings.Agent != "" {
-		return s.my.Instructions
-	}
-	return s.my.Instructions + "\n\n" + s.my.Briefing
+// StampedFile has a stamp that changes when the file does, and is empty if there is no file.
+type StampedFile struct {
+	Path  string `json:"path"`
+	Stamp string `json:"stamp,omitempty"`
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace/journal"
@@ -33,7 +34,7 @@ type found struct {
 	open bool // its last turn
 }
 
-func foundIn(s session.State) found { return found{s.Seq, s.Turn.Open} }
+func foundIn(s state.State) found { return found{s.Seq, s.Turn.Open} }
 
 // errNothingToDo is how a step of [Client.claim] declines.
 var errNothingToDo = errors.New("nothing to do")
@@ -63,7 +64,7 @@ func (c *Client) claim(ctx context.Context, id string, private *Private, takeUp 
 			cl.private, err = c.Supplied(ctx, id)
 		}
 		if err == nil {
-			err = cl.owner.Do(ctx, session.Expire{})
+			err = cl.owner.Do(ctx, state.Expire{})
 		}
 		if err == nil {
 			err = takeUp(cl)
@@ -102,7 +103,7 @@ func (c *Client) begin(ctx context.Context, p Prompt) (*claim, error) {
 			}
 			p.Settings.Dir = cl.owner.State().Settings.Dir
 		}
-		state := cl.owner.State()
+		current := cl.owner.State()
 		undo, err := c.makeOwn(p.Settings.Dir)
 		defer func() {
 			if err != nil {
@@ -114,7 +115,7 @@ func (c *Client) begin(ctx context.Context, p Prompt) (*claim, error) {
 		} else if err = c.count(cl); err != nil {
 			return err
 		}
-		cfg, settings, err := c.choose(state.Settings, p.Settings)
+		cfg, settings, err := c.choose(current.Settings, p.Settings)
 		if err != nil {
 			return err
 		} else if err := cl.private.lacks(settings); err != nil {
@@ -127,11 +128,11 @@ func (c *Client) begin(ctx context.Context, p Prompt) (*claim, error) {
 		if err := cl.owner.Abandon(ctx); err != nil {
 			return err
 		}
-		if state.Turn.Open {
-			c.opts.Warn(fmt.Sprintf("turn %d was left unfinished, and has been ended as interrupted", state.Turn.Number))
+		if current.Turn.Open {
+			c.opts.Warn(fmt.Sprintf("turn %d was left unfinished, and has been ended as interrupted", current.Turn.Number))
 		}
 		cl.parts, cl.from, cl.retention = parts, cl.owner.State().Seq, cfg.Retention
-		if state.Seq > 0 && settings.Dir != state.Settings.Dir { // what a crash left was about another folder
+		if current.Seq > 0 && settings.Dir != current.Settings.Dir { // what a crash left was about another folder
 			if err := journal.Abandon(c.saved().Session(cl.id).Journals()); err != nil {
 				return err
 			}
@@ -141,27 +142,27 @@ func (c *Client) begin(ctx context.Context, p Prompt) (*claim, error) {
 		} else if err := c.bring(ctx, cl.id, cl.owner, false); err != nil {
 			return err
 		}
-		return cl.owner.Begin(ctx, parts, session.Begin{Prompt: p.Text, Images: p.Images, Origin: c.origin(p)})
+		return cl.owner.Begin(ctx, parts, state.Begin{Prompt: p.Text, Images: p.Images, Origin: c.origin(p)})
 	})
 }
 
 // check also fits the images to what a model takes.
 func (p *Prompt) check() (err error) {
 	p.Images, err = fitImages(p.Images)
-	return cmp.Or(checkID(p.Session), session.CheckPrompt(p.Text), Check(p.Settings), err)
+	return cmp.Or(checkID(p.Session), state.CheckPrompt(p.Text), Check(p.Settings), err)
 }
 
 func (cl *claim) mayBegin(ctx context.Context, p Prompt) error {
-	switch state := cl.owner.State(); {
-	case state.Repeats(p.Origin.Key):
+	switch current := cl.owner.State(); {
+	case current.Repeats(p.Origin.Key):
 		return session.ErrRepeated
-	case state.Turn.Open && state.Settings.Served != "" && p.Settings.Served == ServedAPI && !state.Turn.Parked:
+	case current.Turn.Open && current.Settings.Served != "" && p.Settings.Served == ServedAPI && !current.Turn.Parked:
 		return session.ErrBusy // the server is about to carry it on
-	case state.Turn.Parked && !state.Turn.Cancelled:
+	case current.Turn.Parked && !current.Turn.Cancelled:
 		pending, _, err := cl.owner.Standing(ctx)
 		return cmp.Or[error](err, &ParkedError{Session: cl.id, Approvals: pending})
-	case state.Settings.Parent != "":
-		return subagentError(cl.id, state)
+	case current.Settings.Parent != "":
+		return subagentError(cl.id, current)
 	}
 	return nil
 }
@@ -170,21 +171,21 @@ func (cl *claim) mayBegin(ctx context.Context, p Prompt) error {
 // With ask, an unanswered approval is something to do if there is a responder.
 func (c *Client) resume(ctx context.Context, id string, private *Private, ask bool) (*claim, error) {
 	return c.claim(ctx, id, private, func(cl *claim) error {
-		state := cl.owner.State()
+		current := cl.owner.State()
 		_, runnable, err := cl.owner.Standing(ctx)
-		switch ask = ask && state.Turn.Parked && (c.opts.Responder != nil || cl.private.Responder != nil); {
+		switch ask = ask && current.Turn.Parked && (c.opts.Responder != nil || cl.private.Responder != nil); {
 		case err != nil:
 			return err
-		case state.Seq == 0:
+		case current.Seq == 0:
 			return notFound(id)
-		case state.Settings.Parent != "":
-			return subagentError(id, state)
+		case current.Settings.Parent != "":
+			return subagentError(id, current)
 		case !runnable && !ask:
 			return errNothingToDo
 		}
 		if err := c.failIfUnsealed(ctx, cl); err != nil {
 			return err
-		} else if names := cl.private.missing(state.Settings); len(names) > 0 && !state.Turn.Cancelled {
+		} else if names := cl.private.missing(current.Settings); len(names) > 0 && !current.Turn.Cancelled {
 			return cmp.Or(cl.owner.Want(ctx, names), fmt.Errorf("%.0w%w: %s", errNothingToDo, ErrNoSecrets, strings.Join(names, ", ")))
 		} else if len(names) > 0 {
 			return cmp.Or(cl.owner.Abandon(ctx), errNothingToDo)
@@ -195,16 +196,16 @@ func (c *Client) resume(ctx context.Context, id string, private *Private, ask bo
 		} else if err := c.bring(ctx, id, cl.owner, false); err != nil {
 			return err
 		}
-		state = cl.owner.State()
-		cfg, _, err := c.config(state.Settings.Dir)
-		if err == nil && c.opts.Host != nil && state.Settings.Served != "" { // it may have been restarted with a stricter policy
-			state.Settings, err = cfg.Bound(c.opts.Host.Settings, state.Settings, c.canConfine)
+		current = cl.owner.State()
+		cfg, _, err := c.config(current.Settings.Dir)
+		if err == nil && c.opts.Host != nil && current.Settings.Served != "" { // it may have been restarted with a stricter policy
+			current.Settings, err = cfg.Bound(c.opts.Host.Settings, current.Settings, c.canConfine)
 		}
 		if err == nil {
-			_, _, err = config.Confine(state.Settings, c.canConfine)
+			_, _, err = config.Confine(current.Settings, c.canConfine)
 		}
 		if err == nil {
-			cl.parts, err = c.wire(cl.id, cfg, state.Settings, cl.private)
+			cl.parts, err = c.wire(cl.id, cfg, current.Settings, cl.private)
 		}
 		if err != nil {
 			return err
@@ -265,7 +266,7 @@ func (c *Client) drive(ctx context.Context, cl *claim) (rest turn.Rest, _ error)
 }
 
 // subagentError refuses to run a subagent by itself, outside its parent's policy, budget and undo.
-func subagentError(id string, s session.State) error {
+func subagentError(id string, s state.State) error {
 	return fmt.Errorf("%w session: %s is a subagent of %s; use that one, or fork this one", session.ErrInvalid, id, s.Settings.Parent)
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store/sqlite"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
@@ -137,8 +138,8 @@ func funcTool(name string, readOnly bool, run func(context.Context, tool.Call) (
 	}
 }
 
-func replay(t *testing.T, events []session.Event) session.State {
-	var s session.State
+func replay(t *testing.T, events []session.Event) state.State {
+	var s state.State
 	for _, e := range events {
 		if err := s.Apply(e); err != nil {
 			t.Fatal(err)
@@ -157,7 +158,7 @@ func bodies[B session.Body](events []session.Event) []B {
 	return found
 }
 
-// checkLog checks a log at rest without the help of session.State: no gaps, one
+// checkLog checks a log at rest without the help of state.State: no gaps, one
 // ending for each turn, and within it one result for each call and approval.
 func checkLog(t *testing.T, events []session.Event) {
 	t.Helper()

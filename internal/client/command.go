@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/guard/dotenv"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/session"
 )
@@ -69,22 +70,22 @@ func (c *Client) Compact(ctx context.Context, id, by string) error {
 	return err
 }
 
-func (c *Client) command(ctx context.Context, id string, cmd session.Command) (Receipt, error) {
+func (c *Client) command(ctx context.Context, id string, cmd state.Command) (Receipt, error) {
 	return c.withLog(ctx, id, func(log *turn.Log) error { return log.Do(ctx, cmd) })
 }
 
 // answer is [Client.command] for an answer, whose grant may have to be kept for the project.
 func (c *Client) answer(ctx context.Context, id string, a session.Answer) (Receipt, error) {
 	return c.withLog(ctx, id, func(log *turn.Log) error {
-		state := log.State()
-		return c.project(state.Settings).Answer(state, a, func(cmd session.Command) error { return log.Do(ctx, cmd) })
+		current := log.State()
+		return c.project(current.Settings).Answer(current, a, func(cmd state.Command) error { return log.Do(ctx, cmd) })
 	})
 }
 
 func (c *Client) withLog(ctx context.Context, id string, do func(*turn.Log) error) (Receipt, error) {
 	log, err := c.load(ctx, id)
 	if err == nil {
-		err = log.Do(ctx, session.Expire{})
+		err = log.Do(ctx, state.Expire{})
 	}
 	if err == nil {
 		err = do(log)

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/belay/belay/internal/books"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace"
@@ -14,8 +14,8 @@ import (
 )
 
 // renamed gives the new path of a session's folder, if that has been renamed. Wanted is the folder that a caller has named, if any.
-func (c *Client) renamed(s session.State, wanted string) (dir string, found bool) {
-	old, identity := s.Settings.Dir, books.Of(&s).Folder
+func (c *Client) renamed(s state.State, wanted string) (dir string, found bool) {
+	old, identity := s.Settings.Dir, s.Folder
 	if c.node != nil || s.Seq == 0 || identity != "" && workspace.Identity(old) == identity {
 		return "", false
 	}
@@ -64,7 +64,7 @@ func (c *Client) latestRenamed(ctx context.Context, dir string) (id string, _ er
 			continue
 		}
 		if log, err := c.load(ctx, s.ID); err == nil {
-			if state := log.State(); books.Of(&state).Folder == workspace.Identity(dir) {
+			if current := log.State(); current.Folder == workspace.Identity(dir) {
 				return s.ID, nil
 			}
 		}

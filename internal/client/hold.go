@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/journal"
@@ -85,7 +84,7 @@ func (c *Client) past(ctx context.Context, id string) (undo.Past, error) {
 // pastOf takes git's rules from the last whole tree, on a machine that does not have the workspace.
 func (c *Client) pastOf(ctx context.Context, id string, h *checkpoint.History) undo.Past {
 	p := undo.Past{History: h, Objects: c.objects(id)}
-	elsewhere := c.node != nil && books.Of(&h.State).Place.Home != c.node.home
+	elsewhere := c.node != nil && h.State.Place.Home != c.node.home
 	if files, err := c.filesAt(p.Dir()); err == nil && !elsewhere {
 		p.Rules = c.rules(files)
 	} else {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
 )
@@ -143,12 +144,12 @@ func (c *Client) makeOwn(dir string) (undo func(), err error) {
 
 // Settings gives a session's latest.
 func (c *Client) Settings(ctx context.Context, id string) (session.Settings, error) {
-	state, err := c.State(ctx, id)
-	return state.Settings, err
+	current, err := c.State(ctx, id)
+	return current.Settings, err
 }
 
 // State replays a session.
-func (c *Client) State(ctx context.Context, id string) (session.State, error) {
+func (c *Client) State(ctx context.Context, id string) (state.State, error) {
 	log, err := c.load(ctx, id)
 	return log.State(), err
 }

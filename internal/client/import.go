@@ -8,6 +8,7 @@ import (
 	"regexp"
 
 	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace"
@@ -40,16 +41,16 @@ func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id strin
 	if err != nil {
 		return result, err
 	}
-	state := history.State
+	current := history.State
 	cfg, _, err := c.config(cmp.Or(flags.Dir, "."))
 	if err != nil {
 		return result, err
 	}
-	cfg, settings, err := c.choose(cfg.Imported(state.Settings, flags))
+	cfg, settings, err := c.choose(cfg.Imported(current.Settings, flags))
 	if err = cmp.Or(err, Check(settings)); err != nil {
 		return result, err
 	}
-	result = Imported{Session: cmp.Or(id, b.Session), Model: settings.Model, Open: state.Turn.Open}
+	result = Imported{Session: cmp.Or(id, b.Session), Model: settings.Model, Open: current.Turn.Open}
 	err = c.create(ctx, result.Session, func() error {
 		result.Files, err = c.unpack(ctx, b, result.Session, settings, history)
 		if err == nil {
@@ -61,7 +62,7 @@ func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id strin
 		err = c.hold(ctx, result.Session, func(*undo.Held) error { return nil })
 	}
 	if err == nil {
-		result.Approvals, err = c.askAgain(ctx, result.Session, cfg, state)
+		result.Approvals, err = c.askAgain(ctx, result.Session, cfg, current)
 	}
 	return result, err
 }
@@ -130,7 +131,7 @@ func keepImported(ctx context.Context, o *checkpoint.Objects, h *checkpoint.Hist
 }
 
 // askAgain keeps an approval's ID if it is free, so that one from a CI log can be used here.
-func (c *Client) askAgain(ctx context.Context, id string, cfg *config.Config, before session.State) ([]session.ApprovalRequested, error) {
+func (c *Client) askAgain(ctx context.Context, id string, cfg *config.Config, before state.State) ([]session.ApprovalRequested, error) {
 	ids, taken := map[string]string{}, map[string]bool{}
 	for _, call := range before.Turn.Calls {
 		if call.Request == nil {

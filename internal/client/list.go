@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -107,10 +108,10 @@ func (c *Client) ApprovalsPage(ctx context.Context, f ApprovalFilter) (list []se
 }
 
 // Standing gives a session's state, and the approvals that it and its subagents wait for.
-func (c *Client) Standing(ctx context.Context, id string) (session.State, []session.ApprovalRequested, error) {
+func (c *Client) Standing(ctx context.Context, id string) (state.State, []session.ApprovalRequested, error) {
 	log, err := c.load(ctx, id)
 	if err != nil {
-		return session.State{}, nil, err
+		return state.State{}, nil, err
 	}
 	pending, _, err := log.Standing(ctx)
 	return log.State(), pending, err
@@ -130,20 +131,20 @@ type Usage struct {
 
 // Usage adds up a session's tokens and cost.
 func (c *Client) Usage(ctx context.Context, id string) (Usage, error) {
-	var state session.State
+	var current state.State
 	turns := []model.Usage{}
 	for e, err := range c.Log(ctx, id) {
 		if err == nil {
-			err = state.Apply(e)
+			err = current.Apply(e)
 		}
 		if err != nil {
 			return Usage{}, err
 		}
-		if n := state.Turn.Number; n > 0 {
-			turns = append(turns[:n-1], state.Turn.Usage)
+		if n := current.Turn.Number; n > 0 {
+			turns = append(turns[:n-1], current.Turn.Usage)
 		}
 	}
-	return Usage{state.Usage, turns}, nil
+	return Usage{current.Usage, turns}, nil
 }
 
 // Page gives the next events after a seq, up to about a megabyte of them; none at the log's end.

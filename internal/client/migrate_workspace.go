@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
@@ -47,7 +48,7 @@ func (m migration) putWorkspace(ctx context.Context, id string) ([]session.Body,
 }
 
 // putLastScan is for a session that was cut short while its changes were being inferred. Its tree is among the folder's scans.
-func (m migration) putLastScan(ctx context.Context, id string, s session.State) error {
+func (m migration) putLastScan(ctx context.Context, id string, s state.State) error {
 	tree, err := checkpoint.ParseHash(s.Workspace.Tree)
 	if err != nil {
 		return err

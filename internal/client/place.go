@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/store/sqlite"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -57,7 +56,7 @@ func (c *Client) bring(ctx context.Context, id string, owner *turn.Owner, visit 
 	own := c.own(s.Settings.Dir)
 	b := session.WorkspacePlaced{Home: c.node.home, Dir: cmp.Or(own, s.Settings.Dir), Visit: visit}
 	_, absent := os.Stat(b.Dir)
-	place := books.Of(&s).Place
+	place := s.Place
 	here := place.Home == b.Home && b.Dir == s.Settings.Dir && (visit || !place.Visit)
 	if here && absent == nil {
 		return nil
@@ -133,7 +132,7 @@ func (c *Client) rebuild(ctx context.Context, id string, h *checkpoint.History, 
 	if err != nil {
 		return "", err
 	}
-	if base != found && base.String() == h.First && h.Left[b.Home] == "" && books.Of(&s).Place.Home != b.Home {
+	if base != found && base.String() == h.First && h.Left[b.Home] == "" && s.Place.Home != b.Home {
 		early, err := earlyChanges(ctx, w.Objects, h, b)
 		if err != nil {
 			return "", err
@@ -184,14 +183,14 @@ func (c *Client) baseOf(ctx context.Context, id string, h *checkpoint.History, d
 		return found, os.WriteFile(marker, nil, 0o600)
 	}
 	// Where its turns ran last, a visit elsewhere must not cost it what was written after the last checkpoint.
-	if c.own(dir) != "" && books.Of(&h.State).Place.Home != "" && h.Home != c.node.home {
+	if c.own(dir) != "" && h.State.Place.Home != "" && h.Home != c.node.home {
 		sharers, err := c.node.Sharers(ctx, dir)
 		if err != nil || !slices.ContainsFunc(sharers, func(other string) bool { return other != id }) {
 			return found, err
 		}
 	}
 	switch left := h.Left[c.node.home]; {
-	case books.Of(&h.State).Place.Home == c.node.home, books.Of(&h.State).Place.Home == "" && c.own(dir) != "":
+	case h.State.Place.Home == c.node.home, h.State.Place.Home == "" && c.own(dir) != "":
 		return checkpoint.ParseHash(h.State.Workspace.Tree) // it has not left
 	case left != "":
 		return checkpoint.ParseHash(left)

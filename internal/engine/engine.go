@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -23,13 +24,13 @@ type Engine interface {
 // Turn is an engine's only way to the session.
 type Turn interface {
 	// State returns a copy of the session's state.
-	State() session.State
+	State() state.State
 
 	// Session returns the session's ID.
 	Session() string
 
 	// Record appends the events of a command. An error must stop the engine.
-	Record(cmd session.Command) error
+	Record(cmd state.Command) error
 
 	// Delta shows a piece of a reply, and keeps it in case the reply is cut short.
 	Delta(d session.Delta)
@@ -42,7 +43,7 @@ type Turn interface {
 	Shown(window int) []model.Tool
 
 	// Budget returns the state whose limits and usage count: for a subagent, that of the person's session.
-	Budget() session.State
+	Budget() state.State
 
 	// BeforeCompaction runs the hooks that may block a compaction or add to its summary.
 	BeforeCompaction(ctx context.Context, why session.Trigger) (session.HookOutcome, error)
@@ -67,7 +68,7 @@ type Gate interface {
 	Await(ctx context.Context) error
 
 	// Same reports whether a call has exactly this tool and these arguments.
-	Same(c session.Call, tool string, input json.RawMessage) bool
+	Same(c state.Call, tool string, input json.RawMessage) bool
 
 	// Readable reports whether a read of a real path would run with nobody asked, not even a hook.
 	Readable(path string) bool

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/books"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -15,8 +15,8 @@ const (
 
 // Looping fails a turn whose work ends in a short cycle of steps that has
 // made the same calls, with the same results, maxRepeats times.
-func Looping(s session.State) error {
-	work := books.OfTurn(&s.Turn).Work
+func Looping(s state.State) error {
+	work := s.Turn.Work
 	for cycle := 1; cycle <= maxCycle && cycle*maxRepeats <= len(work); cycle++ {
 		tail := work[len(work)-cycle*maxRepeats:]
 		if slices.Equal(tail[cycle:], tail[:len(tail)-cycle]) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -29,52 +30,52 @@ type Question struct {
 // await is for when no call can go on. It does one thing towards an answer:
 // times approvals out, asks for those that the step needs, puts one to the
 // responder, or parks the turn. The gate then looks again.
-func (t *turn) await(ctx context.Context, state session.State) error {
-	err := t.Record(session.Expire{})
+func (t *turn) await(ctx context.Context, current state.State) error {
+	err := t.Record(state.Expire{})
 	if err == nil {
-		err = t.request(ctx, state)
+		err = t.request(ctx, current)
 	}
-	if err != nil || t.State().Seq != state.Seq {
+	if err != nil || t.State().Seq != current.Seq {
 		return err
 	}
 	tasks, moved, err := t.log.tasksStanding(ctx)
 	if moved {
 		t.waiting.Clear()
 	}
-	if err != nil || moved || len(state.Pending())+len(tasks) == 0 { // a file may have changed since the gate looked
+	if err != nil || moved || len(current.Pending())+len(tasks) == 0 { // a file may have changed since the gate looked
 		return err
 	}
-	for _, request := range state.Pending() {
-		q := t.question(state.Seq, request)
+	for _, request := range current.Pending() {
+		q := t.question(current.Seq, request)
 		if request.Kind == "" && t.hooked(session.OnApproval, request.Tool) && !t.abstained["hook "+q.Approval] {
 			return t.respond(ctx, q, t.askHooks, "hook "+q.Approval)
 		}
 	}
-	for _, request := range state.Pending() {
+	for _, request := range current.Pending() {
 		if t.Responder != nil && !t.abstained[request.Approval] {
-			return t.respond(ctx, t.question(state.Seq, request), t.Responder, request.Approval)
+			return t.respond(ctx, t.question(current.Seq, request), t.Responder, request.Approval)
 		}
 	}
-	return t.park(state, tasks)
+	return t.park(current, tasks)
 }
 
 // park returns nil if the log has moved on since the state, which may be the answer.
-func (t *turn) park(state session.State, tasks []session.ApprovalRequested) error {
-	if err := t.Record(session.Park{Seq: state.Seq, Tasks: tasks}); err != nil || !t.State().Turn.Parked {
+func (t *turn) park(current state.State, tasks []session.ApprovalRequested) error {
+	if err := t.Record(state.Park{Seq: current.Seq, Tasks: tasks}); err != nil || !t.State().Turn.Parked {
 		return err
 	}
-	return parked(append(state.Pending(), tasks...))
+	return parked(append(current.Pending(), tasks...))
 }
 
 // request asks about all of a step's calls at once, so that a person who comes
 // back to a parked turn is needed only once.
-func (t *turn) request(ctx context.Context, state session.State) error {
+func (t *turn) request(ctx context.Context, current state.State) error {
 	files := overlay{}
-	for _, call := range state.Turn.Calls {
+	for _, call := range current.Turn.Calls {
 		if call.Finished != nil {
 			continue
 		}
-		j := t.judge(state, call, files)
+		j := t.judge(current, call, files)
 		if j.refusal != nil {
 			continue
 		}
@@ -170,7 +171,7 @@ func (t *turn) respond(ctx context.Context, q Question, responder Responder, key
 }
 
 func (t *turn) blockedOn(approval string) bool {
-	state := t.State()
-	return slices.ContainsFunc(state.Pending(), func(r session.ApprovalRequested) bool { return r.Approval == approval }) &&
-		len(t.ready(state)) == 0
+	current := t.State()
+	return slices.ContainsFunc(current.Pending(), func(r session.ApprovalRequested) bool { return r.Approval == approval }) &&
+		len(t.ready(current)) == 0
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
 )
@@ -26,7 +27,7 @@ type recording struct {
 	ctx context.Context
 }
 
-func (r recording) Record(cmd session.Command) error { return r.Do(r.ctx, cmd) }
+func (r recording) Record(cmd state.Command) error { return r.Do(r.ctx, cmd) }
 
 // work says how a call may change files, with the hooks that follow it.
 func (t *turn) work(j job) workspace.Work {

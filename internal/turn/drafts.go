@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
 )
@@ -170,7 +171,7 @@ func (d *drafts) write() {
 }
 
 // record appends a command's events, and drops the drafts that they settle.
-func (d *drafts) record(cmd session.Command) error {
+func (d *drafts) record(cmd state.Command) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var keys []string
@@ -199,7 +200,7 @@ func abandonsReply(fact any) bool {
 }
 
 // settle records a command that cuts the step short, with all that is held.
-func (d *drafts) settle(command func(session.Partial) session.Command) error {
+func (d *drafts) settle(command func(state.Partial) state.Command) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closeParts()
@@ -211,7 +212,7 @@ func (d *drafts) settle(command func(session.Partial) session.Command) error {
 	return d.commit(command(partial), keys)
 }
 
-func (d *drafts) commit(cmd session.Command, keys []string) error {
+func (d *drafts) commit(cmd state.Command, keys []string) error {
 	stored := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !d.stored[key] })
 	if err := d.log.do(d.ctx, cmd, stored); err != nil {
 		return err
@@ -272,8 +273,8 @@ func (d *drafts) close() {
 }
 
 // recovered reads drafts by key.
-func recovered(texts map[string]string) (_ session.Partial, keys []string) {
-	p := session.Partial{Text: texts[textKey], Reasoning: texts[reasoningKey], Outputs: map[string]string{}}
+func recovered(texts map[string]string) (_ state.Partial, keys []string) {
+	p := state.Partial{Text: texts[textKey], Reasoning: texts[reasoningKey], Outputs: map[string]string{}}
 	for key, text := range texts {
 		if id, ok := strings.CutPrefix(key, callPrefix); ok {
 			p.Outputs[id] = text

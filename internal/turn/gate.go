@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -18,8 +19,8 @@ const maxParallel = 8
 // approved if need be, checkpointed, recorded as started, run and recorded as finished here.
 func (t *turn) Call(ctx context.Context) error {
 	for ctx.Err() == nil {
-		state := t.State()
-		if len(state.Turn.Calls) == 0 {
+		current := t.State()
+		if len(current.Turn.Calls) == 0 {
 			return nil
 		}
 		var err error
@@ -28,10 +29,10 @@ func (t *turn) Call(ctx context.Context) error {
 				return err
 			}
 		}
-		if jobs := t.ready(state); len(jobs) > 0 {
+		if jobs := t.ready(current); len(jobs) > 0 {
 			err = t.settle(ctx, jobs)
 		} else {
-			err = t.await(ctx, state)
+			err = t.await(ctx, current)
 		}
 		if err != nil {
 			return err
@@ -43,14 +44,14 @@ func (t *turn) Call(ctx context.Context) error {
 // ready returns the calls that can be settled now: the next run of read-only
 // calls, or the next call that writes. Each is judged only once the calls that
 // write before it have run, since they may change what a path leads to.
-func (t *turn) ready(state session.State) (jobs []job) {
+func (t *turn) ready(current state.State) (jobs []job) {
 	held := false // by a subagent, whose work the calls that write may count on
-	for _, call := range state.Turn.Calls {
+	for _, call := range current.Turn.Calls {
 		if _, waiting := t.waiting.Load(call.ID); waiting || call.Finished != nil {
 			held = held || call.Finished == nil
 			continue
 		}
-		switch j := t.judge(state, call, nil); {
+		switch j := t.judge(current, call, nil); {
 		case j.action.Task == nil && slices.ContainsFunc(jobs, func(j job) bool { return j.action.Task != nil && !j.action.Task.ReadOnly }):
 			return jobs // it may be meant to see what they do
 		case j.action.InOrder && slices.ContainsFunc(jobs, func(earlier job) bool { return earlier.path == j.path }):

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )
@@ -33,10 +34,10 @@ func (t *turn) Pass(ctx context.Context, id string, as *tool.Tool) (session.Call
 			return t.runAlone(ctx, j, t.start)
 		case j.Undecided() && j.covered():
 			if err = t.Record(session.Answer{Approval: j.Request.Approval, Decision: session.Allow, By: "policy"}); errors.Is(err, session.ErrAnswered) {
-				err = t.Record(session.Expire{})
+				err = t.Record(state.Expire{})
 			}
 		case j.Undecided():
-			err = t.attend(ctx, *j.Request, t.Attended, func(session.State) bool { return len(t.grants()) != grants })
+			err = t.attend(ctx, *j.Request, t.Attended, func(state.State) bool { return len(t.grants()) != grants })
 		default:
 			if err = t.ask(j, t.preview(j, nil), ""); err == nil && !isOpen(t.State(), id) {
 				return session.CallFinished{Call: id, Status: session.Denied, Output: notShown}, nil
@@ -81,11 +82,11 @@ func (t *turn) Observe(ctx context.Context, id string, as *tool.Tool) (session.C
 func (t *turn) judgeAlone(id string, as *tool.Tool) (job, error) {
 	t.judging.Lock()
 	defer t.judging.Unlock()
-	state := t.State()
-	if !isOpen(state, id) {
+	current := t.State()
+	if !isOpen(current, id) {
 		return job{}, fmt.Errorf("call %q is not open", id)
 	}
-	j := t.judgeJob(state, job{Call: find(state, id), standIn: as}, nil)
+	j := t.judgeJob(current, job{Call: find(current, id), standIn: as}, nil)
 	if j.refusal == nil && j.action.Foreign && j.Amended > 0 {
 		j.refusal = &session.CallFinished{Call: id, Status: session.Denied,
 			Output: "tool_blocked: A hook allows this call only with these arguments: " + bounded(string(j.Input), 2000)}
@@ -93,14 +94,14 @@ func (t *turn) judgeAlone(id string, as *tool.Tool) (job, error) {
 	return j, nil
 }
 
-func find(s session.State, id string) session.Call {
-	if i := slices.IndexFunc(s.Turn.Calls, func(c session.Call) bool { return c.ID == id }); i >= 0 {
+func find(s state.State, id string) state.Call {
+	if i := slices.IndexFunc(s.Turn.Calls, func(c state.Call) bool { return c.ID == id }); i >= 0 {
 		return s.Turn.Calls[i]
 	}
-	return session.Call{}
+	return state.Call{}
 }
 
-func isOpen(s session.State, id string) bool {
+func isOpen(s state.State, id string) bool {
 	c := find(s, id)
 	return c.ID != "" && c.Finished == nil
 }
@@ -118,9 +119,9 @@ func (t *turn) runAlone(ctx context.Context, j job, start func(context.Context, 
 
 // Await implements [engine.Gate]. With no agent running there is nothing to keep alive, so only responders are waited for.
 func (t *turn) Await(ctx context.Context) error {
-	state := t.State()
-	for _, request := range state.Pending() {
-		if err := t.attend(ctx, request, false, func(session.State) bool { return false }); err != nil {
+	current := t.State()
+	for _, request := range current.Pending() {
+		if err := t.attend(ctx, request, false, func(state.State) bool { return false }); err != nil {
 			return err
 		}
 	}
@@ -129,8 +130,8 @@ func (t *turn) Await(ctx context.Context) error {
 
 // attend returns nil once an approval is settled, or is to be judged again. It puts it to the hooks and the
 // responder and then, if it may linger, waits for an answer from elsewhere.
-func (t *turn) attend(ctx context.Context, request session.ApprovalRequested, linger bool, again func(session.State) bool) error {
-	settled := func(s session.State) bool {
+func (t *turn) attend(ctx context.Context, request session.ApprovalRequested, linger bool, again func(state.State) bool) error {
+	settled := func(s state.State) bool {
 		return again(s) || !slices.ContainsFunc(s.Pending(), func(r session.ApprovalRequested) bool { return r.Approval == request.Approval })
 	}
 	waiting, stop := context.WithTimeout(ctx, t.Patience)
@@ -157,7 +158,7 @@ func (t *turn) attend(ctx context.Context, request session.ApprovalRequested, li
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return err
 	}
-	if err = t.Record(session.Expire{}); err == nil && !settled(t.State()) {
+	if err = t.Record(state.Expire{}); err == nil && !settled(t.State()) {
 		return engine.ErrUnanswered
 	}
 	return err
@@ -182,7 +183,7 @@ func (t *turn) put(ctx context.Context, request session.ApprovalRequested, respo
 }
 
 // Same implements [engine.Gate].
-func (t *turn) Same(c session.Call, name string, input json.RawMessage) bool {
+func (t *turn) Same(c state.Call, name string, input json.RawMessage) bool {
 	exact, err := t.log.exactInput(t.writing, c)
 	return err == nil && c.Tool == name && bytes.Equal(canonical(exact), canonical(input))
 }

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/guard/hook"
 	"github.com/belay/belay/internal/platform/awake"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )
@@ -24,7 +24,7 @@ const maxSentBack = 5
 const stoppingGrace = 3 * time.Second
 
 // logged finds what a hook said about the same thing before.
-func logged(s session.State, h hook.Hook, in session.HookInput) (session.HookFinished, bool) {
+func logged(s state.State, h hook.Hook, in session.HookInput) (session.HookFinished, bool) {
 	i := slices.IndexFunc(s.Turn.Hooks, func(f session.HookFinished) bool {
 		return f.Hook == h.Name && f.On == in.On && f.Call == in.Call && f.Approval == in.Approval
 	})
@@ -36,7 +36,7 @@ func logged(s session.State, h hook.Hook, in session.HookInput) (session.HookFin
 
 // outcome adds up what the hooks for something have said, up to the first that
 // settles it. It also gives the next that has yet to run, if there is one.
-func (t *turn) outcome(s session.State, in session.HookInput) (sum session.HookOutcome, next *hook.Hook) {
+func (t *turn) outcome(s state.State, in session.HookInput) (sum session.HookOutcome, next *hook.Hook) {
 	for i, h := range t.Hooks {
 		if !h.Matches(in.On, in.Tool) {
 			continue
@@ -62,7 +62,7 @@ func (t *turn) runHooks(ctx context.Context, in session.HookInput) (session.Hook
 			return sum, nil
 		}
 		in.Session, in.Turn, in.Dir, in.Output = t.log.id, s.Turn.Number, s.Settings.Dir, cmp.Or(sum.Output, in.Output)
-		if i := slices.IndexFunc(s.Turn.Calls, func(c session.Call) bool { return c.ID == in.Call }); i >= 0 {
+		if i := slices.IndexFunc(s.Turn.Calls, func(c state.Call) bool { return c.ID == in.Call }); i >= 0 {
 			var err error
 			if in.Input, err = t.log.exactInput(ctx, s.Turn.Calls[i]); err != nil {
 				return sum, err
@@ -72,7 +72,7 @@ func (t *turn) runHooks(ctx context.Context, in session.HookInput) (session.Hook
 		if ctx.Err() != nil {
 			return sum, context.Cause(ctx)
 		}
-		if in.On == session.TurnEnd && f.Block != "" && (in.Outcome != session.Completed || books.OfTurn(&s.Turn).SentBack == maxSentBack) {
+		if in.On == session.TurnEnd && f.Block != "" && (in.Outcome != session.Completed || s.Turn.SentBack == maxSentBack) {
 			f.Block, f.Error = "", "it would have the turn go on, which is over: "+f.Block
 		}
 		if err := t.Record(f); err != nil {
@@ -164,7 +164,7 @@ func (t *turn) BeforeCompaction(ctx context.Context, why session.Trigger) (sessi
 }
 
 // endHooks reports whether a hook has sent the answer back. A subagent's turn is not the person's, and has none.
-func (t *turn) endHooks(ctx context.Context, end session.End) (again bool, err error) {
+func (t *turn) endHooks(ctx context.Context, end state.End) (again bool, err error) {
 	if t.parent != nil || !t.hooked(session.TurnEnd, "") {
 		return false, nil
 	}

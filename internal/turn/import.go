@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/belay/belay/session"
+	"github.com/belay/belay/internal/state"
 )
 
 // AskAgain puts the questions of an imported turn, with previews made here, and
@@ -34,7 +34,7 @@ func (o *Owner) AskAgain(ctx context.Context, parts Parts, approvals map[string]
 		}
 		j.asking = cmp.Or(j.asking, "it was waiting for approval where it came from")
 		if o.State().Turn.Parked {
-			if err := t.Record(session.Resume{}); err != nil {
+			if err := t.Record(state.Resume{}); err != nil {
 				return err
 			}
 		}
@@ -43,7 +43,7 @@ func (o *Owner) AskAgain(ctx context.Context, parts Parts, approvals map[string]
 		}
 	}
 	if s := o.State(); len(s.Pending()) > 0 {
-		return t.Record(session.Park{Seq: s.Seq})
+		return t.Record(state.Park{Seq: s.Seq})
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )
@@ -13,7 +14,7 @@ const reasonStale = "what it would touch has changed since it was approved"
 
 // job is a call that has been checked and judged.
 type job struct {
-	session.Call
+	state.Call
 	standIn *tool.Tool // for one of an external agent's own
 	tool    tool.Tool
 	action  tool.Action
@@ -36,11 +37,11 @@ type job struct {
 
 // judge takes a call through its arguments, the policy and its approval. It
 // sees the files as they would be after the changes in files.
-func (t *turn) judge(state session.State, call session.Call, files overlay) job {
-	return t.judgeJob(state, job{Call: call}, files)
+func (t *turn) judge(current state.State, call state.Call, files overlay) job {
+	return t.judgeJob(current, job{Call: call}, files)
 }
 
-func (t *turn) judgeJob(state session.State, j job, files overlay) job {
+func (t *turn) judgeJob(current state.State, j job, files overlay) job {
 	call := j.Call
 	refuse := func(status session.Status, output string) job {
 		j.refusal = &session.CallFinished{Call: call.ID, Status: status, Output: output}
@@ -53,7 +54,7 @@ func (t *turn) judgeJob(state session.State, j job, files overlay) job {
 	if err := t.check(&j); err != nil {
 		return refuse(session.Error, err.Error())
 	}
-	if err := refuseCopiedMask(j, state.Messages); err != nil {
+	if err := refuseCopiedMask(j, current.Messages); err != nil {
 		return refuse(session.Error, err.Error())
 	}
 	if err := t.refuseOutgoingSecret(j); err != nil {
@@ -67,7 +68,7 @@ func (t *turn) judgeJob(state session.State, j job, files overlay) job {
 	if j.verdict = t.verdictOnAll(j); j.verdict.Effect == policy.Deny {
 		return refuse(session.Denied, fmt.Sprintf("tool_not_allowed: Policy does not allow this call: %s.", j.verdict.Reason))
 	}
-	hooks, next := t.outcome(state, j.hookInput(session.BeforeCall))
+	hooks, next := t.outcome(current, j.hookInput(session.BeforeCall))
 	if hooks.Block != "" {
 		return refuse(session.Denied, joinLines("tool_blocked: A hook blocked this call: "+hooks.Block, hooks.Context))
 	}

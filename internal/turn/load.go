@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -115,7 +114,7 @@ func compareName(t model.Tool, name string) int { return strings.Compare(t.Name,
 
 func (t *turn) loadedNames() []string {
 	state := t.State()
-	return books.Of(&state).Loaded
+	return state.Loaded
 }
 
 // loader describes the tools with no word on which are loaded, so that it stays the same as they are.

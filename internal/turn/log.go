@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
 )
@@ -24,11 +25,11 @@ type Log struct {
 	base, redactor atomic.Pointer[redact.Redactor]
 
 	mu       sync.Mutex
-	state    session.State
+	state    state.State
 	learned  learned
 	saved    int64 // the seq of the last snapshot
 	replayed int64 // the events that Load had to read
-	observer func(*session.State)
+	observer func(*state.State)
 	moved    chan struct{} // closed at the next event; nil unless someone waits
 }
 
@@ -41,7 +42,7 @@ func Load(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*L
 	if err != nil {
 		return l, err
 	}
-	l.state, _ = session.Restore(data) // without one, the whole log is replayed
+	l.state, _ = state.Restore(data) // without one, the whole log is replayed
 	l.saved = l.state.Seq
 	err = l.Refresh(ctx)
 	l.replayed = l.state.Seq - l.saved
@@ -49,7 +50,7 @@ func Load(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*L
 }
 
 // State returns a copy of the state, whose fields will not change.
-func (l *Log) State() session.State {
+func (l *Log) State() state.State {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.state
@@ -76,10 +77,10 @@ func (l *Log) refresh(ctx context.Context) error {
 
 // Do decides a command, masks its events, appends them and applies them. If someone else
 // appended first, it decides again on what they added.
-func (l *Log) Do(ctx context.Context, cmd session.Command) error { return l.do(ctx, cmd, nil) }
+func (l *Log) Do(ctx context.Context, cmd state.Command) error { return l.do(ctx, cmd, nil) }
 
 // do also drops the drafts that the command settles.
-func (l *Log) do(ctx context.Context, cmd session.Command, drop []string) error {
+func (l *Log) do(ctx context.Context, cmd state.Command, drop []string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for {
@@ -101,7 +102,7 @@ func (l *Log) do(ctx context.Context, cmd session.Command, drop []string) error 
 			}
 			if _, compacted := cmd.(session.ContextCompacted); compacted && err == nil {
 				err = l.snapshot(ctx)
-			} else if _, ended := cmd.(session.End); ended && err == nil && l.snapshotDue() {
+			} else if _, ended := cmd.(state.End); ended && err == nil && l.snapshotDue() {
 				_ = l.snapshot(ctx) // the turn has ended well without it
 			}
 			return err
@@ -132,7 +133,7 @@ func (l *Log) snapshot(ctx context.Context) error {
 	return l.store.Append(ctx, store.Batch{Session: l.id, Snapshot: data})
 }
 
-func (l *Log) decide(ctx context.Context, cmd session.Command) (store.Batch, error) {
+func (l *Log) decide(ctx context.Context, cmd state.Command) (store.Batch, error) {
 	now := time.Now().UTC().Truncate(time.Microsecond)
 	bodies, err := l.state.Decide(cmd, now)
 	batch := store.Batch{Session: l.id, Sync: slices.ContainsFunc(bodies, mustSync)}
@@ -181,15 +182,15 @@ func (l *Log) apply(e session.Event) error {
 }
 
 // await returns when the state meets a condition, or ctx ends.
-func (l *Log) await(ctx context.Context, met func(session.State) bool) {
+func (l *Log) await(ctx context.Context, met func(state.State) bool) {
 	for ctx.Err() == nil {
 		l.mu.Lock()
 		if l.moved == nil {
 			l.moved = make(chan struct{})
 		}
-		state, moved := l.state, l.moved
+		current, moved := l.state, l.moved
 		l.mu.Unlock()
-		if met(state) {
+		if met(current) {
 			return
 		}
 		select {
@@ -201,7 +202,7 @@ func (l *Log) await(ctx context.Context, met func(session.State) bool) {
 
 // observe calls f now and after every event, in place of the last observer.
 // It runs under the lock, so nothing is decided before f has seen its cause.
-func (l *Log) observe(f func(*session.State)) {
+func (l *Log) observe(f func(*state.State)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.observer = f
@@ -211,5 +212,5 @@ func (l *Log) observe(f func(*session.State)) {
 func (l *Log) seen(path string) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.state.Seen(path)
+	return l.state.Seen[path]
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -89,13 +90,13 @@ func (l *Log) maskAmendment(ctx context.Context, b session.HookFinished) (sessio
 	if b.Masked = !bytes.Equal(b.Input, exact); !b.Masked {
 		return b, nil
 	}
-	call := l.state.Turn.Calls[slices.IndexFunc(l.state.Turn.Calls, func(c session.Call) bool { return c.ID == b.Call })]
+	call := l.state.Turn.Calls[slices.IndexFunc(l.state.Turn.Calls, func(c state.Call) bool { return c.ID == b.Call })]
 	call.Amended++
 	return b, l.store.KeepArguments(ctx, l.id, argumentsKey(call), exact)
 }
 
 // argumentsKey differs after an amendment, which a crash may keep out of the log.
-func argumentsKey(c session.Call) string {
+func argumentsKey(c state.Call) string {
 	if c.Amended == 0 {
 		return c.ID
 	}
@@ -151,7 +152,7 @@ func maskValue(r *redact.Redactor, v reflect.Value) {
 }
 
 // exactInput returns the arguments that a call runs with.
-func (l *Log) exactInput(ctx context.Context, call session.Call) (json.RawMessage, error) {
+func (l *Log) exactInput(ctx context.Context, call state.Call) (json.RawMessage, error) {
 	if !call.Masked {
 		return call.Input, nil
 	}
@@ -179,7 +180,7 @@ func (l *Log) Exact(ctx context.Context) (map[string][]byte, error) {
 }
 
 // keptCalls lists the calls whose exact arguments are still needed.
-func keptCalls(s session.State) (ids []string) {
+func keptCalls(s state.State) (ids []string) {
 	for _, c := range s.Turn.Calls {
 		if c.Masked && c.Finished == nil {
 			ids = append(ids, argumentsKey(c))

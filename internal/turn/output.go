@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool/output"
 	"github.com/belay/belay/session"
 )
@@ -17,7 +18,7 @@ const (
 // draft and the deltas stay bounded. Its fields are guarded by the drafts' lock.
 type callOutput struct {
 	drafts *drafts
-	call   session.Call
+	call   state.Call
 
 	// unvetted keeps it out of a result that is cut short, because a hook must see it before the model does.
 	unvetted bool
@@ -41,7 +42,7 @@ func (l *Log) masks(texts ...string) *redact.Redactor {
 	return l.redactor.Load()
 }
 
-func (d *drafts) open(call session.Call, unvetted bool, folder *output.Folder) *callOutput {
+func (d *drafts) open(call state.Call, unvetted bool, folder *output.Folder) *callOutput {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	o := &callOutput{drafts: d, call: call, unvetted: unvetted, folder: folder, collector: output.NewCollector(folder, d.log.masks)}

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/prompt/surroundings"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/output"
@@ -139,11 +140,11 @@ func (o *Owner) Abandon(ctx context.Context) error {
 	if !t.Open {
 		return nil
 	}
-	end := session.End{Outcome: session.Interrupted, Reason: session.ReasonCrashed, Crashed: !t.Parked}
+	end := state.End{Outcome: session.Interrupted, Reason: session.ReasonCrashed, Crashed: !t.Parked}
 	if t.Cancelled {
 		end.Reason = session.ReasonCancelled
 	}
-	return o.recover(ctx, func(p session.Partial) session.Command {
+	return o.recover(ctx, func(p state.Partial) state.Command {
 		end.Partial = p
 		return end
 	})
@@ -151,20 +152,20 @@ func (o *Owner) Abandon(ctx context.Context) error {
 
 // Fail ends the open turn, or else the next that is queued, as one that cannot be run.
 func (o *Owner) Fail(ctx context.Context, why string) error {
-	end := session.End{Outcome: session.Failed, Reason: session.ReasonError, Error: why}
+	end := state.End{Outcome: session.Failed, Reason: session.ReasonError, Error: why}
 	if t := o.State().Turn; t.Open {
 		end.Crashed = !t.Parked
-	} else if err := o.Do(ctx, session.Begin{}); err != nil {
+	} else if err := o.Do(ctx, state.Begin{}); err != nil {
 		return err
 	}
-	return o.recover(ctx, func(p session.Partial) session.Command {
+	return o.recover(ctx, func(p state.Partial) state.Command {
 		end.Partial = p
 		return end
 	})
 }
 
 // Begin starts a turn, with the oldest queued input if there is any.
-func (o *Owner) Begin(ctx context.Context, parts Parts, begin session.Begin) error {
+func (o *Owner) Begin(ctx context.Context, parts Parts, begin state.Begin) error {
 	o.Hold(parts.Secrets)
 	o.Follow(parts.Variables, begin.Prompt)
 	if err := o.Do(ctx, session.BackgroundEnded{}); err != nil {
@@ -174,7 +175,7 @@ func (o *Owner) Begin(ctx context.Context, parts Parts, begin session.Begin) err
 }
 
 // open brings what the model knows up to date, and starts a turn.
-func (o *Owner) open(ctx context.Context, parts Parts, begin session.Begin) error {
+func (o *Owner) open(ctx context.Context, parts Parts, begin state.Begin) error {
 	if err := o.Do(ctx, parts.Instructions()); err != nil {
 		return err
 	}
@@ -188,7 +189,7 @@ func (o *Owner) open(ctx context.Context, parts Parts, begin session.Begin) erro
 }
 
 // placed adds where a turn begins.
-func (o *Owner) placed(begin session.Begin) session.Begin {
+func (o *Owner) placed(begin state.Begin) state.Begin {
 	if dir := o.State().Settings.Dir; o.parent == nil {
 		begin.Commit, begin.Folder = workspace.Commit(dir), workspace.Identity(dir)
 	}
@@ -201,9 +202,9 @@ func (o *Owner) Resume(ctx context.Context, parts Parts) error {
 	o.Hold(parts.Secrets)
 	o.Follow(parts.Variables)
 	if !o.State().Turn.Open {
-		return o.Begin(ctx, parts, session.Begin{})
+		return o.Begin(ctx, parts, state.Begin{})
 	}
-	err := o.recover(ctx, func(p session.Partial) session.Command { return session.Resume{Partial: p} })
+	err := o.recover(ctx, func(p state.Partial) state.Command { return state.Resume{Partial: p} })
 	if err != nil {
 		return err
 	}
@@ -211,7 +212,7 @@ func (o *Owner) Resume(ctx context.Context, parts Parts) error {
 }
 
 // recover turns the last owner's drafts into events.
-func (o *Owner) recover(ctx context.Context, command func(session.Partial) session.Command) error {
+func (o *Owner) recover(ctx context.Context, command func(state.Partial) state.Command) error {
 	saved, err := o.store.Drafts(ctx, o.id)
 	if err != nil {
 		return err
@@ -256,7 +257,7 @@ func (o *Owner) Run(ctx context.Context, parts Parts, rest *Rest) (err error) {
 		if len(s.Queue) == 0 || ctx.Err() != nil || parts.Drain != nil && parts.Drain.Err() != nil || parts.Stale != nil && parts.Stale() {
 			return nil
 		}
-		err := o.open(context.WithoutCancel(ctx), parts, session.Begin{})
+		err := o.open(context.WithoutCancel(ctx), parts, state.Begin{})
 		if errors.Is(err, session.ErrNoTurn) {
 			return nil // the queue was dropped just now
 		} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/guard/hook"
 	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
@@ -37,7 +38,7 @@ func (j job) edited() (paths []string) {
 // checkParts makes a job of each of a call's parts.
 func (t *turn) checkParts(j *job) error {
 	for _, p := range j.action.Parts {
-		part := job{Call: session.Call{ID: j.ID, Tool: p.Tool.Name, Input: p.Input}, standIn: &p.Tool, via: j.Tool}
+		part := job{Call: state.Call{ID: j.ID, Tool: p.Tool.Name, Input: p.Input}, standIn: &p.Tool, via: j.Tool}
 		if err := t.check(&part); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )
@@ -22,7 +21,7 @@ func (o *Owner) introduceServers(ctx context.Context, source tool.Source) error 
 // noteServers tells the model what it has not yet been told of the source's servers, and ends the notes that no longer hold.
 func (t *turn) noteServers() error {
 	notes, state := t.log.serverNotes(t.Source), t.State()
-	for _, old := range books.Of(&state).ServerNotes {
+	for _, old := range state.ServerNotes {
 		if !slices.ContainsFunc(notes, func(n session.ToolsNoted) bool { return n.Server == old.Server }) {
 			notes = append(notes, session.ToolsNoted{Server: old.Server})
 		}

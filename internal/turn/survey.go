@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/prompt/surroundings"
 )
 
@@ -22,11 +21,10 @@ func (o *Owner) brief(ctx context.Context, parts Parts) error {
 		return o.Do(ctx, parts.Place.Survey(ctx, rules, seen))
 	}
 
-	kept := books.Of(&state)
-	surveyed := parts.Place.Compare(ctx, rules, seen, kept.Survey, kept.WorkedSinceSurvey)
-	earlier := kept.Survey
+	surveyed := parts.Place.Compare(ctx, rules, seen, state.Survey, state.WorkedSinceSurvey)
+	earlier := state.Survey
 	earlier.Time = surveyed.Survey.Time
-	if surveyed.Note == "" && !kept.WorkedSinceSurvey && reflect.DeepEqual(earlier, surveyed.Survey) {
+	if surveyed.Note == "" && !state.WorkedSinceSurvey && reflect.DeepEqual(earlier, surveyed.Survey) {
 		return nil
 	}
 	return o.Do(ctx, surveyed)
@@ -35,17 +33,16 @@ func (o *Owner) brief(ctx context.Context, parts Parts) error {
 // surveyWork comes before a turn ends, so that the next can tell the person's changes from this one's.
 func (t *turn) surveyWork() error {
 	state := t.State()
-	kept := books.Of(&state)
-	if t.Place == nil || t.parent != nil || !kept.WorkedSinceSurvey {
+	if t.Place == nil || t.parent != nil || !state.WorkedSinceSurvey {
 		return nil
 	}
 	rules, seen := t.owner.bounds(t.Parts)
 	surveyed := t.Place.Survey(t.writing, rules, seen)
 
 	// The day and the branch may have changed during the turn without the model's knowing, so the next turn tells it.
-	surveyed.Survey.Date = kept.Survey.Date
-	if surveyed.Survey.Branch != kept.Survey.Branch {
-		surveyed.Survey.Head = kept.Survey.Head
+	surveyed.Survey.Date = state.Survey.Date
+	if surveyed.Survey.Branch != state.Survey.Branch {
+		surveyed.Survey.Head = state.Survey.Head
 	}
 	return t.Record(surveyed)
 }
@@ -59,7 +56,7 @@ func (o *Owner) bounds(parts Parts) (rules surroundings.Rules, seen []string) {
 
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, path := range slices.Sorted(maps.Keys(books.Of(&o.state).Seen)) {
+	for _, path := range slices.Sorted(maps.Keys(o.state.Seen)) {
 		if rest, ok := strings.CutPrefix(path, there); ok {
 			seen = append(seen, here+rest)
 		}

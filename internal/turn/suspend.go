@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -52,7 +53,7 @@ func (t *turn) draining() bool { return t.Drain != nil && t.Drain.Err() != nil }
 
 // suspend leaves subagents as they are, since each has suspended itself.
 func (t *turn) suspend() error {
-	return t.drafts.settle(func(p session.Partial) session.Command { return session.Suspend{Partial: p} })
+	return t.drafts.settle(func(p state.Partial) state.Command { return state.Suspend{Partial: p} })
 }
 
 // Want parks a turn that has crashed, and that cannot go on without some secrets.
@@ -60,7 +61,7 @@ func (o *Owner) Want(ctx context.Context, secrets []string) error {
 	if t := o.State().Turn; !t.Open || t.Parked {
 		return nil
 	}
-	return o.recover(ctx, func(p session.Partial) session.Command { return session.Suspend{Partial: p, Secrets: secrets} })
+	return o.recover(ctx, func(p state.Partial) state.Command { return state.Suspend{Partial: p, Secrets: secrets} })
 }
 
 // Join calls f while nothing can be recorded or shown, with the log's end and all that has been streamed since.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
@@ -117,7 +117,7 @@ func (t *turn) drive(ctx context.Context, j job) (rest Rest, err error) {
 	case err != nil:
 	case s.Turn.Number == 0:
 		if err = owner.Do(t.writing, session.Configured{Settings: settings}); err == nil {
-			err = owner.Begin(t.writing, parts, session.Begin{Prompt: j.action.Task.Prompt})
+			err = owner.Begin(t.writing, parts, state.Begin{Prompt: j.action.Task.Prompt})
 		}
 	case s.Turn.Parked && !runnable && t.Responder == nil:
 		return Rest{Approvals: pending}, nil
@@ -169,11 +169,11 @@ func (o *Owner) report() error {
 	if o.parent == nil {
 		return nil
 	}
-	return o.parent.Record(session.UsageRecorded{For: "task", Call: o.call, Usage: turn.Usage, Steps: turn.Steps + books.OfTurn(&turn).TaskSteps})
+	return o.parent.Record(session.UsageRecorded{For: "task", Call: o.call, Usage: turn.Usage, Steps: turn.Steps + turn.TaskSteps})
 }
 
 // Budget implements [engine.Turn].
-func (t *turn) Budget() session.State {
+func (t *turn) Budget() state.State {
 	if t.parent != nil {
 		return t.parent.Budget()
 	}

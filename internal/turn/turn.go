@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/dialect"
@@ -101,7 +102,7 @@ func (o *Owner) run(ctx context.Context, parts Parts) ([]session.ApprovalRequest
 			err = session.ErrCancelled
 		}
 		if errors.Is(err, errRedirected) {
-			if err = t.cutShort(func(p session.Partial) session.Command { return session.Redirect{Partial: p} }); err == nil {
+			if err = t.cutShort(func(p state.Partial) state.Command { return state.Redirect{Partial: p} }); err == nil {
 				continue
 			}
 		}
@@ -111,7 +112,7 @@ func (o *Owner) run(ctx context.Context, parts Parts) ([]session.ApprovalRequest
 		}
 		// This is the one place where a running turn ends.
 		end := ending(ctx, cmp.Or(hookErr, t.finishChanges(), t.surveyWork(), err))
-		return nil, t.cutShort(func(p session.Partial) session.Command {
+		return nil, t.cutShort(func(p state.Partial) state.Command {
 			end.Partial = p
 			return end
 		})
@@ -119,7 +120,7 @@ func (o *Owner) run(ctx context.Context, parts Parts) ([]session.ApprovalRequest
 }
 
 // cutShort records a command that settles whatever is open, subagents first.
-func (t *turn) cutShort(command func(session.Partial) session.Command) error {
+func (t *turn) cutShort(command func(state.Partial) state.Command) error {
 	if err := t.log.cancelTasks(t.writing); err != nil {
 		return err
 	}
@@ -156,10 +157,10 @@ func (t *turn) runEngine(ctx context.Context) (err error) {
 		t.Changes.Remote.Attach(ctx, stop)
 	}
 	defer t.drain.watch(t.Drain, func() { stop(ErrSuspended) })()
-	t.log.observe(func(s *session.State) {
+	t.log.observe(func(s *state.State) {
 		if s.Turn.Cancelled {
 			stop(session.ErrCancelled)
-		} else if slices.ContainsFunc(s.Queue, func(in session.Input) bool { return in.Delivery == session.Now }) {
+		} else if slices.ContainsFunc(s.Queue, func(in state.Input) bool { return in.Delivery == session.Now }) {
 			stop(errRedirected)
 		}
 		select {
@@ -172,8 +173,8 @@ func (t *turn) runEngine(ctx context.Context) (err error) {
 		if err := t.Engine.Run(ctx, t); !errors.Is(err, engine.ErrUnanswered) {
 			return err
 		}
-		if state := t.State(); len(state.Pending()) > 0 {
-			if err := t.park(state, nil); err != nil {
+		if current := t.State(); len(current.Pending()) > 0 {
+			if err := t.park(current, nil); err != nil {
 				return err
 			}
 		}
@@ -188,8 +189,8 @@ func catch(err *error) {
 }
 
 // ending says how a turn ends, given what stopped its engine.
-func ending(ctx context.Context, err error) session.End {
-	end := session.End{Outcome: session.Failed, Reason: session.ReasonError}
+func ending(ctx context.Context, err error) state.End {
+	end := state.End{Outcome: session.Failed, Reason: session.ReasonError}
 	failure, classified := errors.AsType[*engine.Failure](err)
 	switch {
 	case err == nil:
@@ -207,13 +208,13 @@ func ending(ctx context.Context, err error) session.End {
 }
 
 // State implements [engine.Turn].
-func (t *turn) State() session.State { return t.log.State() }
+func (t *turn) State() state.State { return t.log.State() }
 
 // Session implements [engine.Turn].
 func (t *turn) Session() string { return t.log.id }
 
 // Record implements [engine.Turn].
-func (t *turn) Record(cmd session.Command) error {
+func (t *turn) Record(cmd state.Command) error {
 	if step, ok := cmd.(session.StepFinished); ok {
 		cmd = t.translate(step)
 	}

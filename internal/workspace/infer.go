@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/session"
@@ -173,7 +174,7 @@ func (r *Recorder) skip(log Log, why error, needed bool) error {
 // The person has had all the time since, so it is uncertain.
 func (r *Recorder) recoverScan(ctx context.Context, log Log) error {
 	s := log.State()
-	cutShort := slices.ContainsFunc(s.Turn.Calls, func(c session.Call) bool { return c.Started.Writes() && c.Finished == nil })
+	cutShort := slices.ContainsFunc(s.Turn.Calls, func(c state.Call) bool { return c.Started.Writes() && c.Finished == nil })
 	if s.Workspace.Tree == "" || s.Workspace.Undoing != nil {
 		return nil
 	}

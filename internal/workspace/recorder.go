@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/journal"
 	"github.com/belay/belay/internal/workspace/replica"
@@ -19,8 +20,8 @@ import (
 
 // Log is the session whose changes are recorded.
 type Log interface {
-	State() session.State
-	Record(session.Command) error
+	State() state.State
+	Record(state.Command) error
 }
 
 // Recorder puts a session's changes to files in its log, for as long as the session has one owner.

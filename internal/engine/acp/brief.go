@@ -11,8 +11,8 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -53,7 +53,7 @@ func (g *guest) takeUp(ctx context.Context) (err error) {
 }
 
 // lastResults are those of the step at which a turn was stopped, which its agent may never have had.
-func lastResults(s session.State) (results []string) {
+func lastResults(s state.State) (results []string) {
 	for _, c := range s.Turn.Calls {
 		if c.Finished != nil {
 			results = append(results, resultOf(c.Tool, c.Input, c.Finished.Output))
@@ -85,7 +85,7 @@ func plain(input []byte) string {
 }
 
 // brief gives a prompt: what the log holds and the agent's context lacks.
-func (g *guest) brief(s session.State) ([]sdk.ContentBlock, error) {
+func (g *guest) brief(s state.State) ([]sdk.ContentBlock, error) {
 	first := len(s.Messages) // of those that wait for a reply
 	for first > 0 && s.Messages[first-1].Role == model.RoleUser {
 		first--
@@ -100,7 +100,7 @@ func (g *guest) brief(s session.State) ([]sdk.ContentBlock, error) {
 	var images []sdk.ContentBlock
 	request := lastRequest(s.Messages)
 	for i, m := range s.Messages {
-		unheard := m.Role == model.RoleUser && (g.loaded && books.Of(&s).Origins[i] > books.Of(&s).Agent.Seq || !g.loaded && i >= first)
+		unheard := m.Role == model.RoleUser && (g.loaded && s.Origins[i] > s.Agent.Seq || !g.loaded && i >= first)
 		if unheard {
 			texts = append(texts, m.Parts[0].Text)
 		} else if i == request { // it was stopped, perhaps before it had saved even that

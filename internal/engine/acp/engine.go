@@ -12,7 +12,6 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/guard/keyrelay"
 	"github.com/belay/belay/internal/sandbox"
@@ -89,7 +88,7 @@ func (g *guest) done() (bool, error) {
 		return false, err
 	}
 	if turn := g.t.State().Turn; turn.Stop == model.StopEnd {
-		if turn.Text == "" && len(books.OfTurn(&turn).Work) == 0 {
+		if turn.Text == "" && len(turn.Work) == 0 {
 			return false, engine.Fail(session.ReasonEmptyReply, errors.New("the agent did nothing and said nothing"))
 		} else if done, err := engine.Accept(g.t, g.Schema); done || err != nil {
 			return done, err

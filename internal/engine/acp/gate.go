@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/settings/agent"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -62,7 +63,7 @@ func (g *guest) enter(x *exchange, c agent.Call, as *tool.Tool, through way) *ga
 // log gives a call's ID: that of the same call if its approval is stored, or else of a new one.
 func (g *guest) log(x *exchange, c agent.Call) (id string, _ error) {
 	g.sent.Store(0)
-	if i := slices.IndexFunc(g.held, func(held session.Call) bool { return g.t.Same(held, c.Tool, c.Input) }); i >= 0 {
+	if i := slices.IndexFunc(g.held, func(held state.Call) bool { return g.t.Same(held, c.Tool, c.Input) }); i >= 0 {
 		id = g.held[i].ID
 		g.held = slices.Delete(g.held, i, i+1)
 		return id, g.step(x, model.StopAborted, nil, model.Usage{})
@@ -149,7 +150,7 @@ func standIn(c agent.Call, run func(context.Context, tool.Call) (tool.Result, er
 }
 
 // lastPlan gives the arguments of the last plan in the log, which an agent may send again with each prompt.
-func lastPlan(s session.State) string {
+func lastPlan(s state.State) string {
 	for _, m := range slices.Backward(s.Messages) {
 		for _, p := range slices.Backward(m.Parts) {
 			if p.Kind == model.Call && p.Tool == "update_plan" {

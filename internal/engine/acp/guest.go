@@ -10,8 +10,8 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/settings/agent"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
-	"github.com/belay/belay/session"
 )
 
 // guest is an agent for the length of one run.
@@ -38,10 +38,10 @@ type guest struct {
 
 	// mu guards the rest, and orders what is recorded.
 	mu        sync.Mutex
-	exchange  *exchange      // nil between prompts
-	held      []session.Call // approved while no agent ran, and to be issued again
-	denials   []session.Call // denied while no agent ran, which holds once more
-	news      []string       // for its next prompt
+	exchange  *exchange    // nil between prompts
+	held      []state.Call // approved while no agent ran, and to be issued again
+	denials   []state.Call // denied while no agent ran, which holds once more
+	news      []string     // for its next prompt
 	meter     meter
 	terminals map[string]*terminal
 }

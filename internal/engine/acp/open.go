@@ -9,9 +9,9 @@ import (
 
 	sdk "github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/settings/agent"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -132,4 +132,4 @@ func (g *guest) choose(ctx context.Context, what string, o option, want string) 
 }
 
 // context is what the log knows of the context that the agent keeps.
-func (g *guest) context() books.Agent { return books.Of(new(g.t.State())).Agent }
+func (g *guest) context() state.Agent { return g.t.State().Agent }

@@ -8,9 +8,9 @@ import (
 	"math"
 	"strings"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -71,17 +71,17 @@ func (l *Loop) step(ctx context.Context, t engine.Turn) (_ session.StepFinished,
 const maxOverflows = 3
 
 // after returns a copy of the state as a change to its context would leave it.
-func after(s session.State, b session.Body) session.State {
+func after(s state.State, b session.Body) state.State {
 	_ = s.Apply(session.Event{Seq: s.Seq + 1, Body: b}) // it refuses only a gap or an unknown type
 	return s
 }
 
 // hopeless reports whether what every compaction keeps, the prompt above all, is
 // itself what does not fit.
-func (l *Loop) hopeless(s session.State, tried bool) bool {
-	books.Of(&s).Measured = books.Measurement{}
+func (l *Loop) hopeless(s state.State, tried bool) bool {
+	s.Measured = state.Measurement{}
 	least, known := l.size(after(s, session.ContextCompacted{FirstKept: math.MaxInt64})), int64(l.window(s))
-	isOnlyPrompt := len(s.Messages) == 1 && books.Of(&s).Origins[0] != 0
+	isOnlyPrompt := len(s.Messages) == 1 && s.Origins[0] != 0
 	farTooLong := known > 0 && least > 2*known
 	gainsLittle := tried && least > l.size(s)*9/10
 	return isOnlyPrompt || farTooLong || gainsLittle
@@ -95,7 +95,7 @@ func isOverflow(err error) bool {
 func (l *Loop) compactIfFull(ctx context.Context, t engine.Turn) error {
 	s := t.State()
 	w := l.window(s)
-	if books.Of(&s).CompactionDue {
+	if s.CompactionDue {
 		return l.compact(ctx, t, session.Manual, cmp.Or(w, window(max(2*l.size(s), 16384))), len(s.Messages))
 	}
 	switch {
@@ -134,7 +134,7 @@ func (l *Loop) compact(ctx context.Context, t engine.Turn, why session.Trigger, 
 		at, event.Clip = n-2, max(200, l.bytes(w.keep())/len(s.Messages[n-1].Results))
 	}
 	if at < len(s.Messages) {
-		event.FirstKept = books.Of(&s).Origins[at]
+		event.FirstKept = s.Origins[at]
 	}
 	writer := summarizer{loop: l, turn: t, limit: w.reserve() / 2}
 	if l.Summarize != nil {
@@ -156,13 +156,13 @@ func (l *Loop) compact(ctx context.Context, t engine.Turn, why session.Trigger, 
 		}
 	}
 	event.Summary = strings.TrimSpace(event.Summary + "\n\n" + hooks.Context)
-	event.Usage, l.counted = writer.usage, books.Measurement{}
+	event.Usage, l.counted = writer.usage, state.Measurement{}
 	event.TokensAfter = l.size(after(s, event))
 	return t.Record(event)
 }
 
 // request is the next step's request.
-func (l *Loop) request(s session.State) *model.Request {
+func (l *Loop) request(s state.State) *model.Request {
 	req := &model.Request{
 		System: s.System, Tools: l.tools, Messages: s.Messages,
 		MaxOutput: s.Settings.MaxOutput, Thinking: model.Thinking(s.Settings.Thinking),

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -62,7 +63,7 @@ func (l *Loop) fitDocuments(t engine.Turn) error {
 }
 
 // documentsOverflow reports whether PDFs are the likely reason why a request is too large.
-func (l *Loop) documentsOverflow(s session.State) bool {
+func (l *Loop) documentsOverflow(s state.State) bool {
 	tokens, bytes := documentSize(s.Messages...)
 	// They hold so much more than text does that a gateway's limit on a body is soon reached.
 	return tokens > l.size(s)/4 || int64(bytes) > l.size(s)*bytesPerToken

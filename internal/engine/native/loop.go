@@ -10,6 +10,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -51,7 +52,7 @@ type Choice struct {
 }
 
 // current returns the turn's model and those that are left to fall back on.
-func (l *Loop) current(s session.State) (Choice, []Choice) {
+func (l *Loop) current(s state.State) (Choice, []Choice) {
 	i := max(0, slices.IndexFunc(l.Models, func(c Choice) bool { return c.Name == s.Turn.Model }))
 	return l.Models[i], l.Models[i+1:]
 }
@@ -99,7 +100,7 @@ func (l *Loop) Run(ctx context.Context, t engine.Turn) error {
 }
 
 // deadEnd says why the turn should not go on, if it should not.
-func deadEnd(s session.State) error {
+func deadEnd(s state.State) error {
 	switch {
 	case endedEmpty(s):
 		return engine.Fail(session.ReasonEmptyReply, errors.New("the model's reply was empty"))

@@ -1,8 +1,8 @@
 package native
 
 import (
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -16,7 +16,7 @@ const (
 // or has only reasoned. The same request would most likely get the same silence.
 func nudge(t engine.Turn) error {
 	s := t.State()
-	turn := books.OfTurn(&s.Turn)
+	turn := s.Turn
 	atWork := s.Turn.Steps > 1 || turn.Reasoned
 	if !endedEmpty(s) || !atWork || turn.Nudges >= maxNudges {
 		return nil
@@ -25,6 +25,6 @@ func nudge(t engine.Turn) error {
 }
 
 // endedEmpty reports whether the last reply had no text and no call, and so left no message.
-func endedEmpty(s session.State) bool {
+func endedEmpty(s state.State) bool {
 	return s.Turn.Stop == model.StopEnd && s.Messages[len(s.Messages)-1].Role != model.RoleAssistant
 }

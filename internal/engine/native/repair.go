@@ -5,13 +5,14 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
 // repair takes something that a provider may have refused out of the context.
 type repair interface {
-	session.Command
+	state.Command
 	session.Body
 }
 
@@ -24,7 +25,7 @@ type repairs struct {
 }
 
 // state gives the turn's state as it would be with the repairs.
-func (r *repairs) state() session.State {
+func (r *repairs) state() state.State {
 	s := r.turn.State()
 	for _, repair := range r.onTrial {
 		s = after(s, repair)

@@ -7,9 +7,9 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/platform/retry"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -25,7 +25,7 @@ const (
 
 // ask gets a reply, and gives its deltas to show. It is the only place where
 // requests are retried, and makes each anew, since a repair changes the context.
-func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(session.State) *model.Request, show func(session.Delta)) (session.StepFinished, error) {
+func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(state.State) *model.Request, show func(session.Delta)) (session.StepFinished, error) {
 	repairs := &repairs{turn: t}
 	showAccepted := func(d session.Delta) {
 		if d.Kind != session.DeltaProgress {
@@ -94,7 +94,7 @@ func pause(ctx context.Context, t engine.Turn, attempt int, failure *model.Error
 }
 
 // try makes one request.
-func (l *Loop) try(ctx context.Context, id string, s session.State, request func(session.State) *model.Request, show func(session.Delta)) (session.StepFinished, attempt, error) {
+func (l *Loop) try(ctx context.Context, id string, s state.State, request func(state.State) *model.Request, show func(session.Delta)) (session.StepFinished, attempt, error) {
 	a := attempt{state: s}
 	a.choice, _ = l.current(a.state)
 	a.req = request(a.state)
@@ -110,7 +110,7 @@ func (l *Loop) try(ctx context.Context, id string, s session.State, request func
 	})
 	step.Model = a.choice.Name
 	// A provider that has counted before did not work for nothing: the stream was cut before its last event.
-	counts := books.Of(&a.state).Measured.Tokens > 0
+	counts := a.state.Measured.Tokens > 0
 	if err == nil && counts && promptTokens(step.Usage)+step.Usage.Output == 0 {
 		step.Usage, _ = l.complete(a, step.Usage)
 	}

@@ -1,9 +1,8 @@
 package native
 
 import (
-	"github.com/belay/belay/internal/books"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
-	"github.com/belay/belay/session"
 )
 
 // Guesses, for what no provider has counted yet. Code is denser than prose, and
@@ -18,14 +17,14 @@ const (
 const mostBytesPerToken = 6
 
 // size estimates the next request's tokens, from the last count that a provider gave.
-func (l *Loop) size(s session.State) int64 {
-	if m := books.Of(&s).Measured; m.Tokens > 0 {
+func (l *Loop) size(s state.State) int64 {
+	if m := s.Measured; m.Tokens > 0 {
 		return m.Tokens + l.tokens(s.Messages[m.Messages:]...)
 	}
 	return l.headTokens(s) + l.extra + l.tokens(s.Messages...)
 }
 
-func (l *Loop) headTokens(s session.State) int64 {
+func (l *Loop) headTokens(s state.State) int64 {
 	n := len(s.System)
 	for _, t := range l.tools {
 		n += len(t.Name) + len(t.Description) + len(t.Schema)
@@ -37,17 +36,17 @@ func (l *Loop) headTokens(s session.State) int64 {
 // by three times for digits. Without it every compaction would keep too much.
 type calibration struct {
 	model   string
-	counted books.Measurement
+	counted state.Measurement
 	denser  float64 // the part by which messages have more tokens than we guess
 	extra   int64   // tokens of the system prompt, tools and template beyond our guess
 }
 
 // calibrate goes by the difference between two counts, which the messages between them explain.
-func (l *Loop) calibrate(s session.State) {
+func (l *Loop) calibrate(s state.State) {
 	if l.model != s.Turn.Model {
 		l.calibration = calibration{model: s.Turn.Model}
 	}
-	from, to := l.counted, books.Of(&s).Measured
+	from, to := l.counted, s.Measured
 	if from.Tokens == 0 || to.Tokens == 0 || to.Messages < from.Messages {
 		l.counted = to
 	} else if guessed := guess(s.Messages[from.Messages:to.Messages]...); guessed >= 256 {
@@ -83,7 +82,7 @@ func guess(messages ...*model.Message) int64 {
 // window is a context window, in tokens.
 type window int64
 
-func (l *Loop) window(s session.State) window {
+func (l *Loop) window(s state.State) window {
 	choice, _ := l.current(s)
 	return window(choice.Window)
 }

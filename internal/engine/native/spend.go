@@ -3,9 +3,9 @@ package native
 import (
 	"errors"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -14,7 +14,7 @@ import (
 type attempt struct {
 	choice   Choice
 	req      *model.Request
-	state    session.State
+	state    state.State
 	streamed int
 }
 
@@ -56,7 +56,7 @@ func (l *Loop) guessPrompt(a attempt) (input, cached int64) {
 		return l.tokens(a.req.Messages...), 0
 	}
 	if s.Usage.CacheRead+s.Usage.CacheWrite > 0 {
-		cached = books.Of(&s).Measured.Tokens
+		cached = s.Measured.Tokens
 	}
 	return l.size(s) - cached, cached
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/engine"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -47,7 +48,7 @@ type setback struct {
 // inPlace asks at the end of the conversation, all of which the provider has
 // cached. It gives "" if that does not work out.
 func (w *summarizer) inPlace(ctx context.Context) (string, error) {
-	text, err := w.ask(ctx, func(s session.State) *model.Request {
+	text, err := w.ask(ctx, func(s state.State) *model.Request {
 		req := w.loop.request(s)
 		req.Messages = append(slices.Clip(req.Messages), userMessage("<belay>"+askSummary+"</belay>"))
 		return req
@@ -80,7 +81,7 @@ func (w *summarizer) fromTranscript(ctx context.Context, messages []*model.Messa
 func (w *summarizer) fold(ctx context.Context, text string, size int) (summary string, err error) {
 	for chunk := range slices.Chunk([]byte(text), size) {
 		prompt := fmt.Sprintf("<conversation>\n%s\n%s\n</conversation>\n\n%s", summary, strings.ToValidUTF8(string(chunk), ""), askSummary)
-		request := func(session.State) *model.Request {
+		request := func(state.State) *model.Request {
 			req := &model.Request{System: "You summarise a coding agent's conversation with its user.", Messages: []*model.Message{userMessage(prompt)}}
 			if !w.reasons {
 				req.Thinking = model.ThinkingOff
@@ -100,12 +101,12 @@ func (w *summarizer) fold(ctx context.Context, text string, size int) (summary s
 }
 
 // ask gives "" for a reply that is no summary, and keeps the setback.
-func (w *summarizer) ask(ctx context.Context, request func(session.State) *model.Request) (string, error) {
+func (w *summarizer) ask(ctx context.Context, request func(state.State) *model.Request) (string, error) {
 	w.setback = setback{}
 	if err := engine.OverBudget(after(w.turn.Budget(), session.ContextCompacted{FirstKept: math.MaxInt64, Usage: w.usage})); err != nil {
 		return "", err
 	}
-	capped := func(s session.State) *model.Request {
+	capped := func(s state.State) *model.Request {
 		req := request(s)
 		req.MaxOutput = int(max(w.limit, 1))
 		if w.reasons {

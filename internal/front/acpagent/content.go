@@ -9,6 +9,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -53,7 +54,7 @@ func readPrompt(blocks []acp.ContentBlock) (p client.Prompt, err error) {
 	if p.Text = said.String() + attached.String(); strings.TrimSpace(p.Text) == "" && len(images) > 0 {
 		p.Text = "[image]"
 	}
-	return p, session.CheckPrompt(p.Text)
+	return p, state.CheckPrompt(p.Text)
 }
 
 // mention names a file by the path that tools take. A fragment says which lines are meant.

@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -93,7 +94,7 @@ func (s *Server) mayFork(ctx context.Context, id string, turn *int) error {
 	if turn == nil && now.Turn.Open {
 		last--
 	}
-	var then session.State
+	var then state.State
 	for e, err := range s.client.Log(ctx, id) {
 		if shared := then.Seq == 0 || then.Turn.Number < last || then.Turn.Open; err == nil && shared {
 			err = then.Apply(e)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/platform/textfile"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -27,12 +28,12 @@ func (a *app) promptText(args []string) (string, error) {
 		}
 		return strings.Join(args, " "), nil
 	}
-	piped, cut, err := textfile.Read(os.Stdin, session.MaxPrompt)
+	piped, cut, err := textfile.Read(os.Stdin, state.MaxPrompt)
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("read the prompt: %w", err)
 	case cut:
-		return "", fmt.Errorf("%w prompt: it is over the limit of %d MiB", session.ErrInvalid, session.MaxPrompt>>20)
+		return "", fmt.Errorf("%w prompt: it is over the limit of %d MiB", session.ErrInvalid, state.MaxPrompt>>20)
 	case strings.ContainsRune(piped, 0):
 		return "", fmt.Errorf("%w prompt: stdin is not UTF-8 text", session.ErrInvalid)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -47,7 +48,7 @@ func (n *run) enter(ctx context.Context) (leave func(), _ error) {
 }
 
 // again answers a retry with how its turn ended, or carries that turn on.
-func (n *run) again(ctx context.Context, state session.State) (rest client.Result, _ error) {
+func (n *run) again(ctx context.Context, current state.State) (rest client.Result, _ error) {
 	var started session.Event
 	for e, err := range n.client.Log(ctx, n.id) {
 		if err != nil {
@@ -56,15 +57,15 @@ func (n *run) again(ctx context.Context, state session.State) (rest client.Resul
 		if b, ok := e.Body.(session.TurnStarted); ok && b.Key == n.turnKey {
 			started = e
 		} else if b, ok := e.Body.(session.TurnFinished); ok && started.Seq > 0 {
-			n.events.resume(started, session.Turn{})
+			n.events.resume(started, state.Turn{})
 			n.events.repeat(b.Output)
 			rest.TurnFinished = b
 			return rest, nil
 		}
 	}
-	if started.Seq == 0 || !n.fits(state.Settings) {
+	if started.Seq == 0 || !n.fits(current.Settings) {
 		return rest, errors.New("the turnId has been used by a request with other settings; send a new one")
 	}
 	n.text = ""
-	return n.resume(ctx, started, state)
+	return n.resume(ctx, started, current)
 }

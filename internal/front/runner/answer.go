@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -123,7 +124,7 @@ func (a answer) settle(kind session.RequestKind) (_ session.Answer, ok bool) {
 }
 
 // unheard drops the answers to calls that a session has settled.
-func unheard(answers []answer, s session.State) []answer {
+func unheard(answers []answer, s state.State) []answer {
 	settled := map[string]bool{}
 	for _, m := range s.Messages {
 		for _, p := range m.Parts {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -24,8 +25,8 @@ type translator struct {
 	tasks         map[string]model.Usage // what has been counted of each subagent, by its call
 	traceID       string
 
-	earlier map[string]session.Call // the open calls of an earlier run, until this one has announced them
-	clients map[string]bool         // the approvals that stand for a client's tools
+	earlier map[string]state.Call // the open calls of an earlier run, until this one has announced them
+	clients map[string]bool       // the approvals that stand for a client's tools
 }
 
 // take gives the events since it was last called.
@@ -37,7 +38,7 @@ func (t *translator) take() (events []event) {
 func (t *translator) emit(e event) { t.due = append(t.due, e) }
 
 // resume starts from a turn that an earlier run left open.
-func (t *translator) resume(started session.Event, turn session.Turn) {
+func (t *translator) resume(started session.Event, turn state.Turn) {
 	t.traceID = client.TraceID(started)
 	for _, call := range turn.Calls {
 		t.earlier[call.ID] = call

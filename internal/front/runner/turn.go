@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -20,35 +21,35 @@ func (n *run) turn(ctx context.Context) (rest client.Result, err error) {
 		return rest, err
 	}
 	defer leave()
-	state, err := n.client.State(ctx, n.id)
+	current, err := n.client.State(ctx, n.id)
 	switch {
 	case errors.Is(err, session.ErrNotFound):
 		return n.begin(ctx, n.prompt(n.replay))
 	case err != nil:
 		return rest, err
-	case !isOurs(state.Settings):
+	case !isOurs(current.Settings):
 		return rest, fmt.Errorf("%w: the session was not made by a runner", client.ErrForbidden)
 	}
-	if state.Repeats(n.answersKey()) {
+	if current.Repeats(n.answersKey()) {
 		n.answers = nil
 	}
-	n.answers = unheard(n.answers, state)
-	if len(n.answers) == 0 && state.Repeats(n.turnKey) {
-		return n.again(ctx, state)
+	n.answers = unheard(n.answers, current)
+	if len(n.answers) == 0 && current.Repeats(n.turnKey) {
+		return n.again(ctx, current)
 	}
-	started, err := n.started(ctx, state)
+	started, err := n.started(ctx, current)
 	if err != nil {
 		return rest, err
 	}
 	switch {
-	case n.text == "" && len(n.answers) == 0 && !state.Turn.Open: // the answers have come twice
-		n.events.resume(started, state.Turn)
-		n.events.repeat(state.Turn.Result.Output)
-		rest.TurnFinished = state.Turn.Result
+	case n.text == "" && len(n.answers) == 0 && !current.Turn.Open: // the answers have come twice
+		n.events.resume(started, current.Turn)
+		n.events.repeat(current.Turn.Result.Output)
+		rest.TurnFinished = current.Turn.Result
 		return rest, nil
-	case state.Turn.Open && n.fits(state.Settings) && (!n.saysMore(started) || state.Turn.Parked && len(n.answers) > 0):
-		return n.resume(ctx, started, state)
-	case state.Turn.Parked:
+	case current.Turn.Open && n.fits(current.Settings) && (!n.saysMore(started) || current.Turn.Parked && len(n.answers) > 0):
+		return n.resume(ctx, started, current)
+	case current.Turn.Parked:
 		if _, err := n.client.Cancel(ctx, n.id, by); err != nil {
 			return rest, err
 		}
@@ -71,7 +72,7 @@ func (n *run) begin(ctx context.Context, text string) (client.Result, error) {
 }
 
 // resume carries a turn on. A new message that comes with the answers steers it.
-func (n *run) resume(ctx context.Context, started session.Event, state session.State) (client.Result, error) {
+func (n *run) resume(ctx context.Context, started session.Event, current state.State) (client.Result, error) {
 	if n.saysMore(started) {
 		// Only a turn's owner has the secrets to mask.
 		text := n.client.Masker(kit.Masked(n.private.Secrets)...).Text(n.text)
@@ -79,8 +80,8 @@ func (n *run) resume(ctx context.Context, started session.Event, state session.S
 			return client.Result{}, err
 		}
 	}
-	n.events.resume(started, state.Turn)
-	waiting := append([]session.ApprovalRequested{}, state.Pending()...)
+	n.events.resume(started, current.Turn)
+	waiting := append([]session.ApprovalRequested{}, current.Pending()...)
 	n.private.Responder = (&responder{mask: n.events.mask, answers: n.answers, waiting: waiting}).respond
 	return n.client.ResumeWith(ctx, n.id, &n.private, n.see)
 }
@@ -104,7 +105,7 @@ func (p plan) saysMore(started session.Event) bool {
 }
 
 // started finds the event that began a session's last turn, if the request may be about that turn.
-func (n *run) started(ctx context.Context, s session.State) (last session.Event, _ error) {
+func (n *run) started(ctx context.Context, s state.State) (last session.Event, _ error) {
 	if !s.Turn.Open && n.text != "" {
 		return last, nil
 	}

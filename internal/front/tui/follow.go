@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -67,7 +68,7 @@ func (a *app) load() tea.Cmd {
 	flags := a.Settings
 	return a.within(func(ctx context.Context, id string) (then, error) {
 		var events []session.Event
-		var sofar session.State
+		var sofar state.State
 		for e, err := range a.Sessions.Log(ctx, id) {
 			if errors.Is(err, session.ErrNotFound) {
 				break

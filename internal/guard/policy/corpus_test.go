@@ -17,9 +17,9 @@ import (
 // corpus reads the commands of recorded sessions from a folder beside the checkout. They are judged, and never run.
 func corpus(t *testing.T, w world) (commands []string) {
 	const name = "shared/corpus/commands.jsonl"
-	data, err := os.ReadFile("../../../" + name)
+	data, err := os.ReadFile("../../../../" + name)
 	if err != nil { // This may be a worktree, one level deeper.
-		data, err = os.ReadFile("../../../../" + name)
+		data, err = os.ReadFile("../../../../../" + name)
 	}
 	if err != nil {
 		t.Skipf("there is no %s beside the checkout", name)

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/workspace/walk"
+	"github.com/belay/belay/session"
 )
 
 const (
@@ -83,7 +83,7 @@ func (p Place) relative(paths []string) (inside []string) {
 }
 
 // stampAll stamps the first paths of each list, sorted and without repeats.
-func (p Place) stampAll(lists ...[]string) (files []books.StampedFile) {
+func (p Place) stampAll(lists ...[]string) (files []session.StampedFile) {
 	var paths []string
 	for _, list := range lists {
 		paths = append(paths, list[:min(len(list), maxStamped)]...)
@@ -91,7 +91,7 @@ func (p Place) stampAll(lists ...[]string) (files []books.StampedFile) {
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
 		stamp, _ := p.stamp(path)
-		files = append(files, books.StampedFile{Path: path, Stamp: stamp})
+		files = append(files, session.StampedFile{Path: path, Stamp: stamp})
 	}
 	return files
 }
@@ -111,7 +111,7 @@ func (p Place) stamp(path string) (stamp string, touched time.Time) {
 
 // changedFiles names the files that have changed between two surveys. Those that the
 // earlier one stamped are compared with their stamps, and any others with its time.
-func (p Place) changedFiles(ctx context.Context, rules Rules, earlier, now books.Survey, c checkout) []string {
+func (p Place) changedFiles(ctx context.Context, rules Rules, earlier, now session.Survey, c checkout) []string {
 	stamps := map[string]string{}
 	candidates := map[string]bool{}
 	for _, f := range earlier.Files {

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
@@ -41,7 +40,7 @@ func (p Place) Survey(ctx context.Context, rules Rules, seen []string) session.W
 
 // Compare is [Place.Survey] with a note of what has changed since an earlier survey.
 // If the model has worked since then, changes to files may be its own.
-func (p Place) Compare(ctx context.Context, rules Rules, seen []string, earlier books.Survey, hasWorked bool) session.WorkspaceSurveyed {
+func (p Place) Compare(ctx context.Context, rules Rules, seen []string, earlier session.Survey, hasWorked bool) session.WorkspaceSurveyed {
 	surveyed, checkout := p.survey(ctx, rules, seen)
 	now := surveyed.Survey
 
@@ -70,7 +69,7 @@ func (p Place) survey(ctx context.Context, rules Rules, seen []string) (session.
 	began := time.Now()
 	checkout := p.checkout(ctx, rules)
 	top := p.topLevel(rules)
-	survey := books.Survey{
+	survey := session.Survey{
 		Time: began.UTC(), Folder: workspace.Identity(p.Files.Dir()),
 		Date: began.Format("Date: Monday 2006-01-02"), Limits: rules.Limits,
 		Branch: checkout.branch, Head: checkout.head, Uncommitted: checkout.uncommitted,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -40,7 +41,7 @@ func (c *Client) Submit(ctx context.Context, p client.Prompt, delivery session.D
 
 // begin starts a turn, in a session that it makes if need be, and gives the seq to follow it from.
 func (c *Client) begin(ctx context.Context, p client.Prompt) (after int64, queued bool, _ error) {
-	if err := cmp.Or(session.CheckPrompt(p.Text), client.Check(p.Settings)); err != nil {
+	if err := cmp.Or(state.CheckPrompt(p.Text), client.Check(p.Settings)); err != nil {
 		return 0, false, err
 	}
 	settings := wire.SettingsOf(p.Settings)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -29,7 +30,7 @@ func Task() tool.Tool {
 		},
 		ReadOnly: true,
 		Prepare: tool.Typed(func(in taskInput) (tool.Action, error) {
-			return tool.Action{Need: tool.Never, Task: &tool.Task{Prompt: in.Prompt, ReadOnly: in.ReadOnly}}, session.CheckPrompt(in.Prompt)
+			return tool.Action{Need: tool.Never, Task: &tool.Task{Prompt: in.Prompt, ReadOnly: in.ReadOnly}}, state.CheckPrompt(in.Prompt)
 		}),
 	}
 }

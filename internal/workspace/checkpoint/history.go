@@ -9,14 +9,14 @@ import (
 	"sort"
 	"strconv"
 
-	"github.com/belay/belay/internal/books"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
 // History is what a log says of who changed what, and of what has been undone.
 // Places in it are seqs.
 type History struct {
-	State session.State
+	State state.State
 	Turns []Span // from the first
 
 	// Former lists the earlier workspaces in which changes of the agent's still stood when the session left.
@@ -121,7 +121,7 @@ func (h *History) Add(e session.Event) (err error) {
 		if h.Left == nil {
 			h.Left = map[string]string{}
 		}
-		if h.Left[books.Of(&was).Place.Home] = was.Workspace.Tree; !b.Visit {
+		if h.Left[was.Place.Home] = was.Workspace.Tree; !b.Visit {
 			h.Home = b.Home
 		}
 	case session.TurnStarted:
@@ -210,7 +210,7 @@ func (h *History) redone(redo session.UndoStarted) {
 	}
 }
 
-func (h *History) checkpoint(seq int64, b session.CheckpointTaken, was session.Workspace) (err error) {
+func (h *History) checkpoint(seq int64, b session.CheckpointTaken, was state.Workspace) (err error) {
 	if b.Label != "" {
 		h.Labels[b.Label] = seq
 	}

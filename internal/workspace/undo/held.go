@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -44,7 +45,7 @@ func (h *Held) Label(ctx context.Context, label string) error {
 }
 
 // do records a command, and keeps the history in step.
-func (h *Held) do(ctx context.Context, cmd session.Command) error {
+func (h *Held) do(ctx context.Context, cmd state.Command) error {
 	if !h.dry {
 		if err := h.owner.Do(ctx, cmd); err != nil {
 			return err

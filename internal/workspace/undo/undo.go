@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
@@ -56,7 +57,7 @@ func (h *Held) rest(ctx context.Context) error {
 	case t.Parked && !t.Cancelled:
 		return ErrParked
 	case h.dry:
-		return h.do(ctx, session.End{Outcome: session.Interrupted, Crashed: !t.Parked})
+		return h.do(ctx, state.End{Outcome: session.Interrupted, Crashed: !t.Parked})
 	}
 	if err := h.owner.Abandon(ctx); err != nil {
 		return err
@@ -183,7 +184,7 @@ func (h *Held) repeats(u session.UndoStarted) bool {
 }
 
 // ending gives the command that will end an undo.
-func (h *Held) ending(ctx context.Context, start session.UndoStarted) (f session.FinishUndo, err error) {
+func (h *Held) ending(ctx context.Context, start session.UndoStarted) (f state.FinishUndo, err error) {
 	if !start.Conversation {
 		return f, nil
 	}
@@ -197,7 +198,7 @@ func (h *Held) ending(ctx context.Context, start session.UndoStarted) (f session
 }
 
 // finish changes the files, and ends the undo that has started.
-func (h *Held) finish(ctx context.Context, plan checkpoint.Plan, f session.FinishUndo, r Undone) (Undone, error) {
+func (h *Held) finish(ctx context.Context, plan checkpoint.Plan, f state.FinishUndo, r Undone) (Undone, error) {
 	ctx = context.WithoutCancel(ctx)
 	if len(plan.Changes) > 0 {
 		keep, err := h.keptNames(ctx, f.Reversed)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -103,7 +104,7 @@ func (t *Transcript) prompt(text string, images []model.Image) {
 
 // resolved keeps an answer for its call's heading. Printed now, it could land under the preview of the next approval.
 func (t *Transcript) resolved(b session.ApprovalResolved) {
-	question := slices.ContainsFunc(t.State.Turn.Calls, func(c session.Call) bool { return c.ID == b.Call && c.Request != nil && c.Request.Kind != "" })
+	question := slices.ContainsFunc(t.State.Turn.Calls, func(c state.Call) bool { return c.ID == b.Call && c.Request != nil && c.Request.Kind != "" })
 	if t.answers != nil && !question {
 		t.answers[b.Call] = b
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/front/paint"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -31,7 +32,7 @@ type Line struct {
 // Transcript is one session as a terminal shows it.
 type Transcript struct {
 	Look
-	State        session.State
+	State        state.State
 	Instructions string // as the model last got them
 
 	// OwnUndo is set by a caller who reports the next undo or redo itself.

@@ -18,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -170,8 +171,8 @@ func (s Store) Revoke(approval string) (found bool, _ error) {
 
 // Answer keeps the grant that an answer would give in a session of this project, and has record
 // log the answer. The grant comes first, so that whoever sees the answer finds it, and it goes again if that fails.
-func (p *Project) Answer(state session.State, a session.Answer, record func(session.Command) error) error {
-	pending := state.Pending()
+func (p *Project) Answer(current state.State, a session.Answer, record func(state.Command) error) error {
+	pending := current.Pending()
 	i := slices.IndexFunc(pending, func(r session.ApprovalRequested) bool { return r.Approval == a.Approval })
 	if a.Decision != session.AllowProject || i < 0 || len(pending[i].Grants) == 0 {
 		return record(a)

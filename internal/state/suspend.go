@@ -1,6 +1,14 @@
-package session
+package state
 
-import "time"
+import (
+	"time"
+
+	"github.com/belay/belay/session"
+)
+
+var suspendRules = []rule{
+	command((*State).decideSuspend),
+}
 
 // Suspend parks a turn that waits for no answer, so that another process can
 // carry it on: at once, or when it has been given the secrets that are missing.
@@ -9,8 +17,8 @@ type Suspend struct {
 	Secrets []string
 }
 
-func (c Suspend) decide(s *State, _ time.Time) ([]Body, error) {
-	parked := TurnParked{Approvals: []string{}, Suspended: true, Secrets: c.Secrets}
+func (s *State) decideSuspend(c Suspend, _ time.Time) ([]session.Body, error) {
+	parked := session.TurnParked{Approvals: []string{}, Suspended: true, Secrets: c.Secrets}
 	for _, a := range s.Pending() {
 		parked.Approvals = append(parked.Approvals, a.Approval)
 	}
@@ -22,10 +30,10 @@ func (c Suspend) decide(s *State, _ time.Time) ([]Body, error) {
 }
 
 // unknown settles the calls that were running. A read-only one stays open, and so runs again.
-func (s *State) unknown(p Partial, why string) (bodies []Body) {
+func (s *State) unknown(p Partial, why string) (bodies []session.Body) {
 	for _, call := range s.Turn.Calls {
 		if call.Started != nil && call.Finished == nil && !call.Started.ReadOnly {
-			bodies = append(bodies, aborted(call, p, Unknown, why))
+			bodies = append(bodies, aborted(call, p, session.Unknown, why))
 		}
 	}
 	return bodies

@@ -1,4 +1,4 @@
-package session_test
+package state_test
 
 import (
 	"encoding/json"
@@ -10,18 +10,19 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
 // machine is a session with its log in memory, as JSON.
 type machine struct {
-	session.State
+	state.State
 	log []string
 	now time.Time
 }
 
-func (m *machine) do(t rapid.TB, cmd session.Command) error {
+func (m *machine) do(t rapid.TB, cmd state.Command) error {
 	bodies, err := m.Decide(cmd, m.now)
 	for _, body := range bodies {
 		line, err := json.Marshal(session.Event{Session: "s", Seq: m.Seq + 1, Time: m.now, Body: body})
@@ -41,13 +42,13 @@ func (m *machine) do(t rapid.TB, cmd session.Command) error {
 }
 
 // anyCommand draws commands with no regard for whether they make sense now.
-func anyCommand(t *rapid.T, s session.State) session.Command {
+func anyCommand(t *rapid.T, s state.State) state.Command {
 	text := func() string { return rapid.SampledFrom([]string{"", " \n", "text", "\xff<"}).Draw(t, "text") }
-	call := session.Call{ID: "none"}
+	call := state.Call{ID: "none"}
 	if len(s.Turn.Calls) > 0 {
 		call = rapid.SampledFrom(s.Turn.Calls).Draw(t, "call")
 	}
-	partial := session.Partial{Text: text(), Reasoning: text(), Outputs: map[string]string{call.ID: text()}}
+	partial := state.Partial{Text: text(), Reasoning: text(), Outputs: map[string]string{call.ID: text()}}
 	step := session.StepFinished{Stop: rapid.SampledFrom([]model.Stop{"", "", "", model.StopLength}).Draw(t, "stop")}
 	for range rapid.IntRange(0, 3).Draw(t, "parts") {
 		step.Parts = append(step.Parts, rapid.SampledFrom([]model.Part{
@@ -59,10 +60,10 @@ func anyCommand(t *rapid.T, s session.State) session.Command {
 	if call.Request != nil {
 		answer.Approval = call.Request.Approval
 	}
-	return rapid.SampledFrom([]session.Command{
-		session.Begin{Prompt: "go"}, session.Begin{Prompt: text()}, step, step, answer,
+	return rapid.SampledFrom([]state.Command{
+		state.Begin{Prompt: "go"}, state.Begin{Prompt: text()}, step, step, answer,
 		session.InputQueued{Text: text(), Delivery: rapid.SampledFrom([]session.Delivery{session.NextTurn, session.NextStep, session.Now}).Draw(t, "delivery")},
-		session.InputDelivered{}, session.Redirect{Partial: partial},
+		session.InputDelivered{}, state.Redirect{Partial: partial},
 		session.InstructionsLoaded{Text: text()}, session.BackgroundEnded{},
 		session.ToolsNoted{Server: "s", Note: text()}, session.ToolsLoaded{Tools: []string{text()}},
 		session.ApprovalRequested{Approval: fmt.Sprint("ap", s.Seq), Call: call.ID},
@@ -70,8 +71,8 @@ func anyCommand(t *rapid.T, s session.State) session.Command {
 		session.CallFinished{Call: call.ID, Status: session.OK, Output: text(), Background: rapid.Bool().Draw(t, "background")},
 		session.ContextCompacted{FirstKept: int64(rapid.IntRange(1, int(s.Seq)+2).Draw(t, "first kept")), Summary: "summary"},
 		session.CompactionRequested{}, session.ModelSwitched{Model: "other"},
-		session.Park{Seq: s.Seq}, session.Resume{Partial: partial}, session.CancelRequested{},
-		session.End{Outcome: rapid.SampledFrom([]session.Outcome{session.Completed, session.Interrupted, session.Failed}).Draw(t, "outcome"), Partial: partial},
+		state.Park{Seq: s.Seq}, state.Resume{Partial: partial}, session.CancelRequested{},
+		state.End{Outcome: rapid.SampledFrom([]session.Outcome{session.Completed, session.Interrupted, session.Failed}).Draw(t, "outcome"), Partial: partial},
 	}).Draw(t, "command")
 }
 
@@ -85,7 +86,7 @@ func TestNoCommandsMakeAnInvalidConversation(t *testing.T) {
 			_, compacts := cmd.(session.ContextCompacted)
 			_ = m.do(t, cmd)
 			if data, _ := m.Snapshot(); data != nil {
-				if restored, err := session.Restore(data); err != nil || !reflect.DeepEqual(restored, m.State) {
+				if restored, err := state.Restore(data); err != nil || !reflect.DeepEqual(restored, m.State) {
 					t.Fatalf("a snapshot gave %+v, %v, and not %+v", restored, err, m.State)
 				}
 			}
@@ -130,13 +131,13 @@ func TestAnAgentsCallsJoinTheOpenStep(t *testing.T) {
 	})
 }
 
-func fields(s session.State) string {
+func fields(s state.State) string {
 	data, _ := json.Marshal(s)
 	return string(data)
 }
 
 // valid checks what model.Request promises, whenever the model could be asked.
-func valid(s session.State) error {
+func valid(s state.State) error {
 	var open []string
 	ids := map[string]bool{}
 	for i, m := range s.Messages {
@@ -175,17 +176,17 @@ func TestThreeCrashesWithoutProgressFail(t *testing.T) {
 	var m machine
 	step := session.StepFinished{Parts: []model.Part{{Kind: model.Call, Tool: "t"}}}
 	crashInACall := func() {
-		for _, cmd := range []func() session.Command{
-			func() session.Command { return step },
-			func() session.Command { return session.CallStarted{Call: m.Turn.Calls[0].ID} },
-			func() session.Command { return session.Resume{} },
+		for _, cmd := range []func() state.Command{
+			func() state.Command { return step },
+			func() state.Command { return session.CallStarted{Call: m.Turn.Calls[0].ID} },
+			func() state.Command { return state.Resume{} },
 		} {
 			if err := m.do(t, cmd()); err != nil {
 				t.Fatal(err)
 			}
 		}
 	}
-	_ = m.do(t, session.Begin{Prompt: "go"})
+	_ = m.do(t, state.Begin{Prompt: "go"})
 	crashInACall()
 	crashInACall()
 	_ = m.do(t, step)
@@ -207,7 +208,7 @@ func TestEventOfALaterVersionSurvivesAndIsNotApplied(t *testing.T) {
 	if err := json.Unmarshal([]byte(line), &e); err != nil {
 		t.Fatal(err)
 	}
-	if got, _ := json.Marshal(e); string(got) != line || new(session.State).Apply(e) == nil {
+	if got, _ := json.Marshal(e); string(got) != line || new(state.State).Apply(e) == nil {
 		t.Errorf("got %s, or applied it", got)
 	}
 }

@@ -1,13 +1,18 @@
-package session
+// Package state is a session's state machine. [State.Decide] turns a command into the
+// events that it causes, the caller appends those to the log, and [State.Apply] folds them
+// into the state. Replaying a log through Apply gives everything there is to know about a session.
+//
+// The package owns the rules of what may follow what. It is pure: it may not use I/O,
+// a clock or goroutines, and it imports only session and model.
+package state
 
 import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/belay/belay/internal/books"
 	"github.com/belay/belay/model"
+	"github.com/belay/belay/session"
 )
 
 // State is what follows from a log. The zero State is a session with no events.
@@ -16,7 +21,7 @@ import (
 // fields of a copy stay as they were. Methods are for the original alone.
 type State struct {
 	Seq      int64 // of the last event
-	Settings Settings
+	Settings session.Settings
 
 	// System and Messages are the model's context. Messages only grows between
 	// compactions, and lacks the results of the last step until all of them are in.
@@ -25,26 +30,57 @@ type State struct {
 
 	Turn   Turn    // the latest turn
 	Queue  []Input // accepted and not yet shown to the model, oldest first
-	Grants []Grant
+	Grants []session.Grant
 
 	Usage     model.Usage // of all turns
 	Workspace Workspace
-	Sandboxes []SandboxOpened // remote ones that may still exist
+	Sandboxes []session.SandboxOpened // remote ones that may still exist
 
-	my         memory
-	stateBooks //nolint:unused // package books reaches it through an unexported method
+	Origins       []int64 // for each message, the seq that added it; 0 for a summary
+	Measured      Measurement
+	CompactionDue bool // it has been requested
+	Place         Place
+	Folder        string // the identity of the workspace, as the last turn found it
+	Agent         Agent
+
+	// Seen has, by real path, a fingerprint of each file as the model last saw it.
+	Seen map[string]string
+
+	Survey            session.Survey // the latest
+	WorkedSinceSurvey bool           // a call has started since then
+	Loaded            []string       // the tools that were loaded on demand, newest first
+	ServerNotes       []ServerNote
+
+	my memory
 }
 
-// What other packages of belay read, and users need not, is in package books.
-//
-//nolint:unused // see the fields
-type (
-	stateBooks = books.InState
-	turnBooks  = books.InTurn
-)
+// ServerNote is what the model was last told about an MCP server.
+type ServerNote struct {
+	Server string
+	Note   string
+}
 
-func (s *State) books() *books.Session { return books.Of(s) }
-func (t *Turn) books() *books.Turn     { return books.OfTurn(t) }
+// Measurement is a provider's count of a context's first messages, with the
+// system prompt and tools. It is zero if there is none.
+type Measurement struct {
+	Messages int
+	Tokens   int64
+}
+
+// Place is where the workspace was last placed. It is zero outside a cluster.
+type Place struct {
+	Home  string
+	Visit bool
+}
+
+// Agent is the context that an external agent keeps. It is zero if there is none that matches ours.
+type Agent struct {
+	ID  string
+	Seq int64 // it has been told of the messages up to here
+
+	// Usage is what the log has counted of it, for an agent that reports running totals.
+	Usage model.Usage
+}
 
 // memory is the part of a State that only this package reads. Its fields are
 // exported for the sake of snapshots.
@@ -57,7 +93,7 @@ type memory struct {
 	Plan           string   // as update_plan last gave it
 	Spent          bool     // whether Usage holds anything
 	Keys           []string // of the latest prompts
-	Journal        string   // the last that a [FilesChanged] named
+	Journal        string   // the last that a [session.FilesChanged] named
 	CallIDs        map[string]bool
 }
 
@@ -83,27 +119,37 @@ type Turn struct {
 	Stop model.Stop
 
 	// Hooks holds the outcomes since the last step or compaction.
-	Hooks []HookFinished
+	Hooks []session.HookFinished
 
 	Model  string // the session's, or a fallback
 	Steps  int
 	Text   string // of the last step
 	Usage  model.Usage
-	Result TurnFinished // once the turn is not Open
+	Result session.TurnFinished // once the turn is not Open
 
-	my        turnMemory
-	turnBooks //nolint:unused // package books reaches it through an unexported method
+	// Work fingerprints the calls and results of the latest steps since a person
+	// last spoke, so that repeats can be seen across compactions.
+	Work []uint64
+
+	SentBack   int // answers, by hooks
+	TaskSteps  int // of its subagents, whose usage is in the turn's too
+	Rejections int // of answers, for not fitting the output schema
+
+	Nudges   int  // since the model last said or called anything
+	Reasoned bool // the last reply had reasoning, which an empty reply leaves nowhere else
+
+	my turnMemory
 }
 
 // turnMemory is to a Turn what memory is to a State.
 type turnMemory struct {
-	Said    []Input         // the prompt and the steering
-	Spent   bool            // whether Usage holds anything
-	Crashes int             // since a call last finished
-	Woken   bool            // something that may unblock the turn came after it parked
-	Tasks   []UsageRecorded // the last for each open call of task
-	Warned  []string        // the topics of its warnings
-	Earlier int             // how many of Calls are of an agent's earlier steps
+	Said    []Input                 // the prompt and the steering
+	Spent   bool                    // whether Usage holds anything
+	Crashes int                     // since a call last finished
+	Woken   bool                    // something that may unblock the turn came after it parked
+	Tasks   []session.UsageRecorded // the last for each open call of task
+	Warned  []string                // the topics of its warnings
+	Earlier int                     // how many of Calls are of an agent's earlier steps
 }
 
 // Call is the state of one call.
@@ -123,48 +169,18 @@ type Call struct {
 	Amended int
 
 	// Each of these is nil until it has happened.
-	Request  *ApprovalRequested
-	Answer   *ApprovalResolved
-	Started  *CallStarted
-	Finished *CallFinished
+	Request  *session.ApprovalRequested
+	Answer   *session.ApprovalResolved
+	Started  *session.CallStarted
+	Finished *session.CallFinished
 }
 
 // Undecided reports whether the call waits for an answer to its approval.
 func (c Call) Undecided() bool { return c.Request != nil && c.Answer == nil }
 
-// Apply folds in the next event of the log.
-func (s *State) Apply(e Event) error {
-	if e.Seq != s.Seq+1 {
-		return fmt.Errorf("event %d follows event %d", e.Seq, s.Seq)
-	}
-	if b, ok := e.Body.(Unrecognized); ok {
-		return fmt.Errorf("event %d has the unknown type %q", e.Seq, b.Name)
-	}
-	s.Seq = e.Seq
-	e.Body.apply(s)
-	return nil
-}
-
-// Command asks for a change. Besides the types that are only commands, such as
-// [Answer], the facts that an owner reports, such as [CallFinished], are their
-// own commands: Decide checks them and fills in what follows from the state.
-type Command interface {
-	decide(s *State, now time.Time) ([]Body, error)
-}
-
-// Decide returns the events that a command causes, which must be appended
-// together or not at all, or the reason why it is refused. It changes nothing.
-func (s *State) Decide(cmd Command, now time.Time) ([]Body, error) {
-	bodies, err := cmd.decide(s, now)
-	if err != nil {
-		return nil, err
-	}
-	return bodies, nil
-}
-
 // Pending returns the approvals that wait for an answer.
-func (s *State) Pending() []ApprovalRequested {
-	var pending []ApprovalRequested
+func (s *State) Pending() []session.ApprovalRequested {
+	var pending []session.ApprovalRequested
 	for _, c := range s.Turn.Calls {
 		if c.Undecided() {
 			pending = append(pending, *c.Request)
@@ -180,9 +196,6 @@ func (s *State) Runnable() bool {
 	}
 	return len(s.Queue) > 0
 }
-
-// Seen returns the fingerprint of a file as the model last saw it, if it has.
-func (s *State) Seen(path string) string { return s.books().Seen[path] }
 
 // call finds a call of the last step that has no result yet.
 func (s *State) call(id string) (Call, error) {
@@ -206,7 +219,7 @@ func (s *State) updateCall(id string, change func(*Call)) {
 // running refuses what only the owner of an open turn may record.
 func (s *State) running() error {
 	if !s.Turn.Open || s.Turn.Parked {
-		return ErrNoTurn
+		return session.ErrNoTurn
 	}
 	return nil
 }

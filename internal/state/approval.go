@@ -1,0 +1,94 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/session"
+)
+
+var approvalRules = []rule{
+	reported((*State).decideApprovalRequested, (*State).applyApprovalRequested),
+	derived((*State).applyApprovalResolved),
+	command((*State).decideAnswer),
+	command((*State).decideExpire),
+}
+
+func (s *State) decideApprovalRequested(b session.ApprovalRequested, now time.Time) ([]session.Body, error) {
+	c, err := s.call(b.Call)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.Turn.Cancelled:
+		return nil, session.ErrCancelled
+	case c.Started != nil || c.Undecided():
+		return nil, fmt.Errorf("call %q has started or been asked about", c.ID)
+	}
+	b.Tool, b.Input = c.Tool, c.Input
+	if ms := s.Settings.ApprovalTimeoutMS; ms > 0 {
+		b.Deadline = now.Add(time.Duration(ms) * time.Millisecond)
+	}
+	return []session.Body{b}, s.running()
+}
+
+func (s *State) applyApprovalRequested(b session.ApprovalRequested) {
+	s.updateCall(b.Call, func(c *Call) { c.Request, c.Answer = &b, nil })
+}
+
+func (s *State) decideAnswer(a session.Answer, now time.Time) ([]session.Body, error) {
+	if !a.Decision.Allows() && a.Decision != session.Deny {
+		return nil, fmt.Errorf("%w decision %q: use allow, allow_session, allow_project or deny", session.ErrInvalid, a.Decision)
+	}
+	for _, c := range s.Turn.Calls {
+		if c.Undecided() && c.Request.Approval == a.Approval && !c.Request.Expired(now) {
+			if c.Request.Kind == session.KindQuestion && a.Decision.Allows() && blank(a.Reason) {
+				return nil, fmt.Errorf("%w answer: %s is a question, and needs text", session.ErrInvalid, a.Approval)
+			} else if len(a.Reason) > MaxPrompt {
+				return nil, fmt.Errorf("%w answer: it is over the limit of %d MiB", session.ErrInvalid, MaxPrompt>>20)
+			}
+			if a.Decision.Allows() && len(c.Request.Grants) == 0 {
+				a.Decision = session.Allow
+			}
+			return []session.Body{session.ApprovalResolved{Approval: a.Approval, Call: c.ID, Decision: a.Decision, By: a.By, Reason: a.Reason}}, nil
+		}
+	}
+	return nil, fmt.Errorf("approval %s: %w", a.Approval, session.ErrAnswered)
+}
+
+// Expire times out the approvals whose deadline has passed. Nothing runs while a
+// turn is parked, so whoever next touches the session asks for it.
+type Expire struct{}
+
+func (s *State) decideExpire(_ Expire, now time.Time) ([]session.Body, error) {
+	var bodies []session.Body
+	for _, request := range s.Pending() {
+		if request.Expired(now) {
+			bodies = append(bodies, session.ApprovalResolved{Approval: request.Approval, Call: request.Call, Decision: session.Timeout, By: "belay"})
+		}
+	}
+	return bodies, nil
+}
+
+func (s *State) applyApprovalResolved(b session.ApprovalResolved) {
+	s.updateCall(b.Call, func(c *Call) {
+		if c.Answer = &b; b.Decision == session.AllowSession {
+			s.Grants = append(slices.Clip(s.Grants), session.Grant{Approval: b.Approval, Covers: c.Request.Grants, By: b.By})
+		}
+	})
+	s.Turn.my.Woken = true
+}
+
+func (s *State) cancelApprovals(by string) []session.Body {
+	var bodies []session.Body
+	for _, c := range s.Turn.Calls {
+		if c.Undecided() {
+			bodies = append(bodies, cancelApproval(c, by))
+		}
+	}
+	return bodies
+}
+
+func cancelApproval(c Call, by string) session.ApprovalResolved {
+	return session.ApprovalResolved{Approval: c.Request.Approval, Call: c.ID, Decision: session.Cancel, By: by}
+}

@@ -1,0 +1,97 @@
+package state
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/belay/belay/session"
+)
+
+// Command asks for a change. Some types are only commands, such as [End] and
+// [session.Answer]. A fact that an owner reports, such as [session.CallFinished],
+// is its own command: Decide checks it and fills in what follows from the state.
+type Command any
+
+// Decide returns the events that a command causes, which must be appended
+// together or not at all, or the reason why it is refused. It changes nothing.
+func (s *State) Decide(cmd Command, now time.Time) ([]session.Body, error) {
+	decide := rules[reflect.TypeOf(cmd)].decide
+	if decide == nil {
+		return nil, fmt.Errorf("%T is not a command", cmd)
+	}
+	bodies, err := decide(s, cmd, now)
+	if err != nil {
+		return nil, err
+	}
+	return bodies, nil
+}
+
+// Apply folds in the next event of the log.
+func (s *State) Apply(e session.Event) error {
+	if e.Seq != s.Seq+1 {
+		return fmt.Errorf("event %d follows event %d", e.Seq, s.Seq)
+	}
+	apply := rules[reflect.TypeOf(e.Body)].apply
+	if apply == nil {
+		return fmt.Errorf("event %d has the unknown type %q", e.Seq, e.Body.Type())
+	}
+	s.Seq = e.Seq
+	apply(s, e.Body)
+	return nil
+}
+
+// rule says what the machine does with one type of command or event.
+type rule struct {
+	of     reflect.Type
+	decide func(s *State, cmd Command, now time.Time) ([]session.Body, error) // It is nil unless the type is a command.
+	apply  func(s *State, body session.Body)                                  // It is nil unless the type is an event.
+}
+
+// rules has every rule by its type. Each file lists its own, above the methods that they name.
+var rules = byType(
+	agentRules, approvalRules, callRules, checkpointRules, compactRules, contextRules, documentRules,
+	endRules, fallbackRules, grantRules, hookRules, imageRules, inputRules, nudgeRules, originRules,
+	placeRules, restoreRules, sandboxRules, schemaRules, settingsRules, stepRules, surveyRules,
+	suspendRules, toolsRules, turnRules, usageRules, warningRules,
+)
+
+func byType(lists ...[]rule) map[reflect.Type]rule {
+	all := slices.Concat(lists...)
+	table := make(map[reflect.Type]rule, len(all))
+	for _, r := range all {
+		table[r.of] = r
+	}
+	return table
+}
+
+// command makes the rule of a type that causes events and is not one itself.
+func command[C any](decide func(*State, C, time.Time) ([]session.Body, error)) rule {
+	return rule{
+		of: reflect.TypeFor[C](),
+		decide: func(s *State, cmd Command, now time.Time) ([]session.Body, error) {
+			return decide(s, cmd.(C), now)
+		},
+	}
+}
+
+// derived makes the rule of an event that only another command can cause.
+func derived[B session.Body](apply func(*State, B)) rule {
+	return rule{
+		of:    reflect.TypeFor[B](),
+		apply: func(s *State, body session.Body) { apply(s, body.(B)) },
+	}
+}
+
+// reported makes the rule of an event that is its own command.
+func reported[B session.Body](decide func(*State, B, time.Time) ([]session.Body, error), apply func(*State, B)) rule {
+	r := command(decide)
+	r.apply = derived(apply).apply
+	return r
+}
+
+// always decides an event that any state accepts as it is.
+func always[B session.Body](_ *State, b B, _ time.Time) ([]session.Body, error) {
+	return []session.Body{b}, nil
+}
