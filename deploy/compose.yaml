@@ -1,4 +1,4 @@
-# Three nodes, Postgres and a proxy. See docs/cluster.md.
+# Three nodes, Postgres and a proxy. See docs/deploying.md.
 name: belay
 
 services:

@@ -1,6 +1,6 @@
 """Runs belay as an agent of Harbor, the harness of Terminal-Bench.
 
-docs/benchmarks.md says how to use it.
+docs/performance.md says how to use it.
 """
 
 # Harbor has no types, and is not installed where this is checked.
