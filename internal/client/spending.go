@@ -20,7 +20,7 @@ func (c *Client) Spending(ctx context.Context, h Host, since time.Time) (list []
 		}
 		switch last := len(list) - 1; {
 		case !served[row.Dir]:
-		case last >= 0 && list[last].Time.Equal(row.Time) && list[last].Model == row.Model:
+		case last >= 0 && list[last].Joins(row):
 			list[last].Usage = list[last].Usage.Plus(row.Usage)
 		default:
 			list = append(list, Spending{Time: row.Time, Model: row.Model, Usage: row.Usage})

@@ -68,9 +68,7 @@ func (s *State) applyContextCompacted(b session.ContextCompacted) {
 
 	// The provider's cache is lost in any case.
 	s.System, s.Measured, s.CompactionDue, s.Turn.Hooks = s.systemPrompt(), Measurement{}, false, nil
-	if b.Usage != (model.Usage{}) {
-		s.spend(b.Usage)
-	}
+	s.spend(b)
 }
 
 func clipped(m *model.Message, size int) *model.Message {

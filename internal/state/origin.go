@@ -18,7 +18,7 @@ func (s *State) applyForked(b session.Forked) {
 	}
 	s.Settings.Dir, s.Grants, s.Queue, s.Workspace = b.Dir, nil, nil, Workspace{Tree: s.Workspace.Tree}
 	s.Settings.Parent, s.my.Keys, s.Agent = "", nil, Agent{}
-	s.Usage, s.my.Spent = model.Usage{}, false
+	s.Usage = model.Usage{}
 	s.note(b.Note)
 }
 

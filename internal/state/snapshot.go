@@ -8,7 +8,7 @@ import (
 
 // snapshotVersion changes with any change to State or to what Apply does. A
 // snapshot is only a cache, so an older one is refused and the log is replayed.
-const snapshotVersion = 14
+const snapshotVersion = 15
 
 // snapshot is a State with what its own JSON leaves out.
 type snapshot struct {

@@ -91,7 +91,6 @@ type memory struct {
 	Notes          []string // for the model, waiting for a place in Messages
 	Background     bool     // a call left processes running
 	Plan           string   // as update_plan last gave it
-	Spent          bool     // whether Usage holds anything
 	Keys           []string // of the latest prompts
 	Journal        string   // the last that a [session.FilesChanged] named
 	CallIDs        map[string]bool
@@ -138,18 +137,19 @@ type Turn struct {
 	Nudges   int  // since the model last said or called anything
 	Reasoned bool // the last reply had reasoning, which an empty reply leaves nowhere else
 
+	// Meter has what the subagents of the last step have reported so far.
+	Meter Meter
+
 	my turnMemory
 }
 
 // turnMemory is to a Turn what memory is to a State.
 type turnMemory struct {
-	Said    []Input                 // the prompt and the steering
-	Spent   bool                    // whether Usage holds anything
-	Crashes int                     // since a call last finished
-	Woken   bool                    // something that may unblock the turn came after it parked
-	Tasks   []session.UsageRecorded // the last for each open call of task
-	Warned  []string                // the topics of its warnings
-	Earlier int                     // how many of Calls are of an agent's earlier steps
+	Said    []Input  // the prompt and the steering
+	Crashes int      // since a call last finished
+	Woken   bool     // something that may unblock the turn came after it parked
+	Warned  []string // the topics of its warnings
+	Earlier int      // how many of Calls are of an agent's earlier steps
 }
 
 // Call is the state of one call.

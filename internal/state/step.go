@@ -86,7 +86,7 @@ func arguments(text string) (input json.RawMessage, malformed string) {
 func (s *State) applyStepFinished(b session.StepFinished) {
 	t, own := &s.Turn, s.Settings.Agent == ""
 	if !b.Continues {
-		t.Calls, t.Hooks, t.my.Tasks = nil, nil, nil
+		t.Calls, t.Hooks = nil, nil
 	}
 	if !b.Continues || b.Step > t.Steps {
 		t.Steps, t.my.Earlier = t.Steps+1, len(t.Calls)
@@ -107,11 +107,14 @@ func (s *State) applyStepFinished(b session.StepFinished) {
 	if s.Settings.OutputSchema != "" {
 		t.Text = unfenced(t.Text)
 	}
-	// An agent's usage comes with its last step, and is that of them all.
-	if t.Stop = b.Stop; b.Stop == model.StopAborted {
+	s.spend(b)
+	t.Stop = b.Stop
+	if b.Stop == model.StopAborted {
 		t.Stop = ""
-	} else if own || b.Usage != (model.Usage{}) {
-		s.spend(b.Usage)
+	} else if own && b.Usage == (model.Usage{}) {
+		// A budget must not take a model that reports nothing for a free one.
+		// An agent is different: its last step has the usage of them all.
+		t.Usage.Cost, s.Usage.Cost = nil, nil
 	}
 	if n := b.Usage.Input + b.Usage.CacheRead + b.Usage.CacheWrite; n > 0 && own {
 		s.Measured = Measurement{Messages: len(s.Messages), Tokens: n}

@@ -138,7 +138,8 @@ type Index interface {
 	// the writes, whatever times they carry.
 	Sessions(ctx context.Context, f Filter) ([]Summary, error)
 
-	// Spending lists what was [Spent] from the period that holds a time onwards, by time and then by model.
+	// Spending lists what was spent from the period that holds a time onwards. The order is by the
+	// period's start, then by model, with the tokens that have no price last.
 	Spending(ctx context.Context, since time.Time) ([]Spending, error)
 
 	// Pending lists the approval.requested events that have no answer, in the order in which they were written.

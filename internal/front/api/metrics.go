@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -48,19 +49,14 @@ func (m *Metrics) spend(u model.Usage) {
 
 // Observe counts an event, as [client.Options.Observe].
 func (m *Metrics) Observe(e session.Event) {
+	if used, _ := state.Spent(e.Body); used != (model.Usage{}) {
+		m.spend(used)
+	}
 	switch b := e.Body.(type) {
 	case session.TurnStarted:
 		m.add("turns_started", "", 1)
 	case session.TurnFinished:
 		m.add("turns_finished", label("outcome", known(b.Outcome, session.Completed, session.Interrupted, session.Failed)), 1)
-	case session.StepFinished:
-		m.spend(b.Usage)
-	case session.ContextCompacted:
-		m.spend(b.Usage)
-	case session.UsageRecorded:
-		if b.Call == "" { // a subagent's steps have been counted
-			m.spend(b.Usage)
-		}
 	case session.StepRetried:
 		m.add("retries", "", 1)
 	case session.CallFinished:

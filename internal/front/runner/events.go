@@ -22,7 +22,7 @@ type translator struct {
 	blocks        blocks
 	text, thought strings.Builder
 	usage         usage
-	tasks         map[string]model.Usage // what has been counted of each subagent, by its call
+	meter         state.Meter
 	traceID       string
 
 	earlier map[string]state.Call // the open calls of an earlier run, until this one has announced them
@@ -40,6 +40,7 @@ func (t *translator) emit(e event) { t.due = append(t.due, e) }
 // resume starts from a turn that an earlier run left open.
 func (t *translator) resume(started session.Event, turn state.Turn) {
 	t.traceID = client.TraceID(started)
+	t.meter = turn.Meter
 	for _, call := range turn.Calls {
 		t.earlier[call.ID] = call
 		if call.Request != nil {
@@ -60,6 +61,7 @@ func (t *translator) see(u session.Update) {
 }
 
 func (t *translator) event(e session.Event) {
+	t.usage.add(t.meter.Count(e.Body))
 	switch b := e.Body.(type) {
 	case session.TurnStarted:
 		t.traceID = client.TraceID(e)
@@ -69,10 +71,6 @@ func (t *translator) event(e session.Event) {
 		t.endStep()
 	case session.StepFinished:
 		t.step(b)
-	case session.ContextCompacted:
-		t.usage.add(b.Usage)
-	case session.UsageRecorded:
-		t.recorded(b)
 	case session.ApprovalRequested:
 		t.clients[b.Approval] = b.Kind != ""
 	case session.ApprovalResolved:
@@ -88,15 +86,6 @@ func (t *translator) event(e session.Event) {
 			finished["denied"] = true
 		}
 		t.emit(t.rendered(b.Tool, finished))
-	}
-}
-
-// recorded counts usage that belongs to no step. A subagent's is its total so far.
-func (t *translator) recorded(b session.UsageRecorded) {
-	t.usage.add(b.Usage)
-	if b.Call != "" {
-		t.usage.subtract(t.tasks[b.Call])
-		t.tasks[b.Call] = b.Usage
 	}
 }
 
@@ -116,7 +105,6 @@ func (t *translator) step(step session.StepFinished) {
 	}
 	t.thought.WriteString(said[model.Reasoning])
 	t.text.WriteString(said[model.Text])
-	t.usage.add(step.Usage)
 	t.catchUp(model.Reasoning, said[model.Reasoning])
 	t.catchUp(model.Text, said[model.Text])
 	t.endStep()

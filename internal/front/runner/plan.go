@@ -14,7 +14,6 @@ import (
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/state"
-	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
@@ -121,7 +120,6 @@ func (q *request) translator(stream bool) *translator {
 	t := &translator{
 		b: q.isB(), stream: stream, mask: newMasker(nil, nil), servers: q.MCPServers,
 		renders: map[string]json.RawMessage{}, earlier: map[string]state.Call{}, clients: map[string]bool{},
-		tasks: map[string]model.Usage{},
 	}
 	for _, tool := range q.CustomTools {
 		t.renders[tool.Name] = present(tool.Render)

@@ -46,12 +46,6 @@ func (u *usage) add(v model.Usage) {
 	}
 }
 
-func (u *usage) subtract(v model.Usage) {
-	var less usage
-	less.add(v)
-	*u = usage{Input: u.Input - less.Input, Output: u.Output - less.Output, Total: u.Total - less.Total, Cost: u.Cost - less.Cost}
-}
-
 // record is a line of a stream.
 type record struct {
 	Kind   string  `json:"kind"`

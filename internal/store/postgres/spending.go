@@ -12,7 +12,7 @@ import (
 
 // spend indexes an event's usage. A NULL cost makes each sum that it enters NULL, as [model.Usage.Plus] does.
 func spend(q *pgx.Batch, e session.Event) {
-	spent, ok := store.Spent(e)
+	spent, ok := store.SpendingOf(e)
 	if !ok {
 		return
 	}
@@ -33,7 +33,8 @@ func (s *Store) Spending(ctx context.Context, since time.Time) ([]store.Spending
 		err := row.Scan(&s.Time, &s.Model, &s.Dir, &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite, &u.Cost, &u.Estimated)
 		s.Time = s.Time.UTC()
 		return s, err
-	}, `SELECT time, p.model, dir, sum(input)::bigint, sum(output)::bigint, sum(cache_read)::bigint, sum(cache_write)::bigint,
-			CASE WHEN count(p.cost) = count(*) THEN sum(p.cost) END, bool_or(estimated)
-		FROM spending p JOIN sessions ON id = session WHERE time >= $1 GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`, since.Truncate(store.Period))
+	}, `SELECT date_trunc('second', time) AS period, p.model, dir, sum(input)::bigint, sum(output)::bigint,
+			sum(cache_read)::bigint, sum(cache_write)::bigint, sum(p.cost), bool_or(estimated)
+		FROM spending p JOIN sessions ON id = session WHERE time >= $1
+		GROUP BY period, p.model, p.cost IS NULL, dir ORDER BY period, p.model, p.cost IS NULL, dir`, since.Truncate(store.Period))
 }

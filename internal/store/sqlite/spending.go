@@ -10,7 +10,7 @@ import (
 
 // spend indexes an event's usage. A NULL cost makes each sum that it enters NULL, as [model.Usage.Plus] does.
 func (s *Store) spend(e session.Event) error {
-	spent, ok := store.Spent(e)
+	spent, ok := store.SpendingOf(e)
 	if !ok {
 		return nil
 	}
@@ -42,9 +42,9 @@ func (s *Store) Spending(_ context.Context, since time.Time) (list []store.Spend
 	var row store.Spending
 	var start int64
 	u := &row.Usage
-	err = s.read(`SELECT time, p.model, dir, sum(input), sum(output), sum(cache_read), sum(cache_write),
-			iif(count(p.cost) = count(*), sum(p.cost), NULL), max(estimated)
-		FROM spending p CROSS JOIN sessions ON id = session WHERE time >= ? GROUP BY 1, 2, 3 ORDER BY 1, 2, 3`,
+	err = s.read(`SELECT time - time % 1000 AS period, p.model, dir, sum(input), sum(output), sum(cache_read), sum(cache_write), sum(p.cost), max(estimated)
+		FROM spending p CROSS JOIN sessions ON id = session WHERE time >= ?
+		GROUP BY period, p.model, p.cost IS NULL, dir ORDER BY period, p.model, p.cost IS NULL, dir`,
 		[]any{since.Truncate(store.Period).UnixMicro()},
 		[]any{&start, &row.Model, &row.Dir, &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite, &u.Cost, &u.Estimated},
 		func() bool {

@@ -1,13 +1,16 @@
 package storetest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/testkit/spendtest"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -62,5 +65,49 @@ func Spend(t *testing.T, s store.Store) (check func(when string)) {
 				t.Errorf("%s, %q finds %v, want %s", when, query, ids, want)
 			}
 		}
+	}
+}
+
+func pricedAndUnpriced(t *testing.T, open func() store.Store) {
+	s := open()
+	at := time.Now().Truncate(store.Period)
+	begin := session.Configured{Settings: session.Settings{Dir: "/work", Model: "p/m"}}
+	priced := session.StepFinished{Usage: model.Usage{Input: 100, Cost: new(8.0)}}
+	unpriced := session.StepFinished{Usage: model.Usage{Input: 7}}
+	must(t, addAt(t, s, at, "unpriced", 1, begin, unpriced))
+	must(t, addAt(t, s, at, "priced", 1, begin, priced))
+	must(t, addAt(t, s, at, "both", 1, begin, priced, unpriced))
+
+	rows, err := s.Spending(t.Context(), at)
+	must(t, err)
+	got, _ := json.Marshal(rows)
+	const row = `{"time":%q,"model":"p/m","usage":{"input":%d,"output":0,"cache_read":0,"cache_write":0,"cost":%s}}`
+	start := at.UTC().Format(time.RFC3339)
+	want(t, "the period's rows", string(got), fmt.Sprintf("["+row+","+row+"]", start, 200, "16", start, 14, "null"))
+}
+
+func familySpending(t *testing.T, open func() store.Store) {
+	s := open()
+	for seed := range uint64(spendtest.Seeds) {
+		start := time.Unix(86400, 0).Add(time.Duration(seed)*24*time.Hour - 10*time.Second) // A period ends during each family.
+		family := spendtest.New(seed, start)
+		for _, e := range family.Events {
+			must(t, addAt(t, s, e.Time, e.Session, e.Seq, e.Body))
+		}
+		rows, err := s.Spending(t.Context(), start)
+		must(t, err)
+		total, priced := model.Usage{Cost: new(0.0)}, 0.0
+		for _, row := range rows {
+			total = total.Plus(row.Usage)
+			priced += *cmp.Or(row.Usage.Cost, new(0.0))
+		}
+		list, err := s.Sessions(t.Context(), store.Filter{})
+		must(t, err)
+		top := list[slices.IndexFunc(list, func(sum store.Summary) bool { return sum.ID == family.Top })]
+
+		u := family.Total
+		got, _ := json.Marshal([]any{total, priced, top.Tokens, top.Cost})
+		wanted, _ := json.Marshal([]any{u, family.Priced, u.Input + u.Output + u.CacheRead + u.CacheWrite, u.Cost})
+		want(t, family.Top, string(got), string(wanted))
 	}
 }

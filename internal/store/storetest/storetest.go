@@ -22,6 +22,7 @@ func Run(t *testing.T, fresh func(*testing.T) (open func() store.Store)) {
 		"feed": feed, "forks": forks, "objects": objects, "arguments and marks": arguments,
 		"lists": lists, "approvals": approvals,
 		"an ID is used again": reuse, "the order of sessions": sessionOrder, "the order of approvals": approvalOrder,
+		"a price is kept beside tokens that have none": pricedAndUnpriced, "the index counts what a family spent": familySpending,
 		"spending and search": func(t *testing.T, open func() store.Store) { Spend(t, open())("as appended") },
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })

@@ -24,16 +24,21 @@ function buckets(days) {
 }
 
 /**
- * Adds up rows. The cost is that of those which have a price.
+ * Adds up rows. The cost is that of the rows which have a price, and null if none has.
  * @param {Api["Spending"][]} rows
  */
 function total(rows) {
-  const sum = { input: 0, output: 0, cache_read: 0, cache_write: 0, cost: 0 };
+  const sum = { input: 0, output: 0, cache_read: 0, cache_write: 0, cost: /** @type {number | null} */ (null) };
   for (const { usage } of rows) {
     for (const [kind] of KINDS) sum[kind] += usage[kind];
-    sum.cost += usage.cost ?? 0;
+    if (usage.cost !== null) sum.cost = (sum.cost ?? 0) + usage.cost;
   }
   return sum;
+}
+
+/** @param {Api["Spending"][]} rows */
+function unpricedTokens(rows) {
+  return tokens(total(rows.filter((row) => row.usage.cost === null)));
 }
 
 /**
@@ -64,8 +69,9 @@ function byModel(rows) {
   const lines = [...new Set(rows.map((row) => row.model))].sort().map((model) => {
     const own = rows.filter((row) => row.model === model);
     const sum = total(own);
-    const cost = own.every((row) => row.usage.cost === null) ? null : sum.cost;
-    return h("tr", {}, h("th", { scope: "row" }, model), ...KINDS.map(([kind]) => h("td", {}, count(sum[kind]))), h("td", {}, dollars(cost)));
+    const unpriced = unpricedTokens(own);
+    const rest = sum.cost !== null && unpriced > 0 && ` and ${count(unpriced)} tokens with no price`;
+    return h("tr", {}, h("th", { scope: "row" }, model), ...KINDS.map(([kind]) => h("td", {}, count(sum[kind]))), h("td", {}, dollars(sum.cost), rest));
   });
   const head = h("tr", {}, ...["Model", ...KINDS.map(([, label]) => label), "Cost"].map((label) => h("th", { scope: "col" }, label)));
   return h("section", { class: "scroll", tabindex: 0, "aria-label": "By model" }, h("table", { class: "figures" }, h("thead", {}, head), h("tbody", {}, ...lines)));
@@ -78,7 +84,7 @@ function report(periods, rows) {
     periods.findLast((period) => period.start <= time)?.rows.push(row);
   }
   const sum = total(rows);
-  const unpriced = tokens(total(rows.filter((row) => row.usage.cost === null)));
+  const unpriced = unpricedTokens(rows);
   const basis = rows.some((row) => row.usage.cost_estimated) ? "estimated from list prices" : "as providers report it";
   const tile = (/** @type {string[]} */ [name, value, note]) => h("div", {}, h("dt", {}, name), h("dd", {}, h("strong", {}, value), note));
   const tiles = [
@@ -89,7 +95,7 @@ function report(periods, rows) {
   const legend = h("p", { class: "legend" }, ...KINDS.map(([kind, label]) => h("span", { "data-kind": kind }, label)));
   return [
     h("dl", { class: "tiles" }, ...tiles.map(tile)),
-    sum.cost > 0 && chart("Cost", periods, (s) => [["cost", s.cost]], dollars),
+    (sum.cost ?? 0) > 0 && chart("Cost", periods, (s) => [["cost", s.cost ?? 0]], dollars),
     chart("Tokens", periods, (s) => KINDS.map(([kind]) => [kind, s[kind]]), count, legend),
     byModel(rows),
   ];
