@@ -1,7 +1,9 @@
 package tracing
 
 import (
+	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"math"
 	"strings"
 	"time"
@@ -12,19 +14,23 @@ import (
 // are those of opentelemetry/proto/trace/v1/trace.proto and common.proto.
 type proto []byte
 
+const wireVarint, wireFixed64, wireBytes, wireFixed32 = 0, 1, 2, 5
+
 func (m proto) tag(field, wireType uint64) proto { return binary.AppendUvarint(m, field<<3|wireType) }
 
-func (m proto) varint(field, v uint64) proto { return binary.AppendUvarint(m.tag(field, 0), v) }
+func (m proto) varint(field, v uint64) proto {
+	return binary.AppendUvarint(m.tag(field, wireVarint), v)
+}
 
 func (m proto) fixed64(field, v uint64) proto {
-	return binary.LittleEndian.AppendUint64(m.tag(field, 1), v)
+	return binary.LittleEndian.AppendUint64(m.tag(field, wireFixed64), v)
 }
 
 func (m proto) bytes(field uint64, v []byte) proto {
-	return append(binary.AppendUvarint(m.tag(field, 2), uint64(len(v))), v...)
+	return append(binary.AppendUvarint(m.tag(field, wireBytes), uint64(len(v))), v...)
 }
 
-// text mends UTF-8, since one bad string has the whole batch refused.
+// text replaces invalid UTF-8, since a collector refuses a whole batch for one bad string.
 func (m proto) text(field uint64, v string) proto {
 	return m.bytes(field, []byte(strings.ToValidUTF8(v, "\uFFFD")))
 }
@@ -33,7 +39,9 @@ func (m proto) time(field uint64, t time.Time) proto { return m.fixed64(field, u
 
 func (m proto) attrs(field uint64, attrs []Attr, capture bool) proto {
 	for _, a := range attrs {
-		if _, isContent := a.Value.(content); capture || !isContent {
+		_, isText := a.Value.(content)
+		_, isDocument := a.Value.(document)
+		if capture || !isText && !isDocument {
 			m = m.bytes(field, proto{}.text(1, a.Key).bytes(2, anyValue(a.Value)))
 		}
 	}
@@ -46,6 +54,9 @@ func anyValue(value any) (m proto) {
 		return m.text(1, v)
 	case content:
 		return m.text(1, string(v))
+	case document:
+		data, _ := json.Marshal(v) // Its values are strings, and JSON from the log.
+		return m.text(1, string(data))
 	case int64:
 		return m.varint(3, uint64(v))
 	case float64:
@@ -83,14 +94,41 @@ func (s *Span) encode(capture bool) (m proto) {
 	if s.Failure != "" {
 		m = m.bytes(15, proto{}.text(2, s.Failure).varint(3, statusError))
 	}
-	return binary.LittleEndian.AppendUint32(m.tag(16, 5), flagSampled)
+	return binary.LittleEndian.AppendUint32(m.tag(16, wireFixed32), flagSampled)
 }
 
-// encode gives an ExportTraceServiceRequest.
+// encode returns an ExportTraceServiceRequest.
 func encode(resource []Attr, spans []*Span, capture bool) []byte {
 	scope := proto{}.bytes(1, proto{}.text(1, "belay"))
 	for _, s := range spans {
 		scope = scope.bytes(2, s.encode(capture))
 	}
 	return proto{}.bytes(1, proto{}.bytes(1, proto{}.attrs(1, resource, true)).bytes(2, scope))
+}
+
+// rejectedSpans reads the partial success in an ExportTraceServiceResponse.
+func rejectedSpans(response proto) (count uint64, why string) {
+	_, partial := response.field(1)
+	count, _ = partial.field(1)
+	_, message := partial.field(2)
+	return count, string(message)
+}
+
+// field finds a number or a string of bytes, which are all that a response holds. It returns as much of the bytes as is there.
+func (m proto) field(number uint64) (uint64, proto) {
+	r := bytes.NewBuffer(m)
+	for {
+		tag, _ := binary.ReadUvarint(r)
+		value, err := binary.ReadUvarint(r)
+		if err != nil || tag&7 != wireVarint && tag&7 != wireBytes {
+			return 0, nil
+		}
+		var data proto
+		if tag&7 == wireBytes {
+			data = r.Next(int(min(value, uint64(r.Len()))))
+		}
+		if tag>>3 == number {
+			return value, data
+		}
+	}
 }

@@ -213,8 +213,7 @@ func (p *projector) endRun(e session.Event, output string) {
 		conversation = cmp.Or(p.Session, conversation)
 	}
 	root.set("gen_ai.conversation.id", conversation)
-	root.set("input.value", content(object("prompt", t.prompt)))
-	root.set("input.mime_type", content("application/json"))
+	root.setInput(object("prompt", t.prompt))
 	root.set("output.value", clip(output))
 	if p.task == nil { // a subagent's usage is in these totals, and it is no session of the user's
 		root.set("session.id", conversation)

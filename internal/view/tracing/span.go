@@ -5,6 +5,7 @@
 package tracing
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -25,7 +26,7 @@ type Span struct {
 	Failure    string // the kind of error, if it failed
 }
 
-// Attr is an attribute. Its value is a string, []string, int64, float64 or [content].
+// Attr is an attribute. Its value is a string, []string, int64, float64, [content] or [document].
 type Attr struct {
 	Key   string
 	Value any
@@ -33,6 +34,11 @@ type Attr struct {
 
 // content is text that a person, a model or a tool may have written. It is left out when capture is off.
 type content string
+
+// document is content that is sent as JSON text. It is encoded only if capture is on.
+type document []fields
+
+type fields map[string]any
 
 // Event is a moment in a span.
 type Event struct {
@@ -64,25 +70,37 @@ func (s *Span) fail(kind, message string) {
 	}
 }
 
-// setInput takes a JSON object, and keeps it one however long it is: Agenta reads nothing else.
-func (s *Span) setInput(input json.RawMessage) {
+// clipObject keeps a JSON object an object however long it is, since Agenta reads nothing else.
+func clipObject(input json.RawMessage) json.RawMessage {
 	if len(input) > maxText {
-		input = object("truncated", string(input))
+		return object("truncated", string(input))
 	}
+	return input
+}
+
+func (s *Span) setInput(input json.RawMessage) {
 	s.set("input.value", content(input))
 	s.set("input.mime_type", content("application/json"))
 }
 
 func object(key, text string) json.RawMessage {
-	data, _ := json.Marshal(map[string]content{key: clip(text)}) // strings always encode
+	data, _ := json.Marshal(fields{key: clip(text)}) // A string always encodes.
 	return data
+}
+
+// providerName returns the name that the GenAI conventions give a provider, or else belay's name for it.
+func providerName(ours string) string {
+	return cmp.Or(map[string]string{
+		"openai-responses": "openai", "gemini": "gcp.gemini", "vertex": "gcp.vertex_ai", "bedrock": "aws.bedrock",
+		"azure": "azure.ai.openai", "mistral": "mistral_ai", "mistralai": "mistral_ai", "xai": "x_ai", "watsonx": "ibm.watsonx.ai",
+	}[ours], ours)
 }
 
 func (s *Span) setModel(name string) {
 	provider, _, _ := strings.Cut(name, "/")
 	s.set("gen_ai.operation.name", "chat")
-	s.set("gen_ai.system", provider)
-	s.set("gen_ai.provider.name", provider)
+	s.set("gen_ai.system", providerName(provider))
+	s.set("gen_ai.provider.name", providerName(provider))
 	s.set("gen_ai.request.model", modelID(name))
 	s.Remote = true
 }
@@ -102,31 +120,5 @@ func (s *Span) setUsage(u model.Usage) {
 	}
 	if u.Cost != nil {
 		s.set("gen_ai.usage.cost", *u.Cost)
-	}
-}
-
-// message is one of a chat's, in the shape that OpenInference gives it.
-type message struct {
-	role, text string
-	answers    string // the call whose result it is
-	calls      []model.Part
-}
-
-func (s *Span) setMessages(key string, messages ...message) {
-	for i, m := range messages {
-		at := fmt.Sprintf("%s.%d.message.", key, i)
-		s.set(at+"role", content(m.role))
-		if m.text != "" {
-			s.set(at+"content", clip(m.text))
-		}
-		if m.answers != "" {
-			s.set(at+"tool_call_id", content(m.answers))
-		}
-		for j, call := range m.calls {
-			at := fmt.Sprintf("%stool_calls.%d.tool_call.", at, j)
-			s.set(at+"id", content(call.Call))
-			s.set(at+"function.name", content(call.Tool))
-			s.set(at+"function.arguments", clip(string(call.Input)))
-		}
 	}
 }

@@ -134,7 +134,7 @@ func (t *turn) spend(s *Span, u model.Usage) {
 // reply shows only the input that is new, or a trace would grow with the square of its steps.
 func (t *turn) reply(e session.Event, b session.StepFinished) {
 	t.model, t.text = cmp.Or(b.Model, t.model), b.Text()
-	reply := message{role: "assistant", text: t.text}
+	reply := message{role: "assistant", text: t.text, stop: b.Stop}
 	for _, part := range b.Parts {
 		if part.Kind == model.Call {
 			reply.calls = append(reply.calls, part)
@@ -147,8 +147,8 @@ func (t *turn) reply(e session.Event, b session.StepFinished) {
 	s := t.chat(e, time.Duration(b.DurationMS)*time.Millisecond)
 	s.set("gen_ai.response.model", modelID(t.model))
 	s.set("gen_ai.response.finish_reasons", []string{string(b.Stop)})
-	s.setMessages("llm.input_messages", t.unsent...)
-	s.setMessages("llm.output_messages", reply)
+	s.setMessages("input", t.unsent...)
+	s.setMessages("output", reply)
 	t.spend(s, b.Usage)
 	t.unsent = nil
 	t.endStep()
@@ -202,7 +202,7 @@ func (t *turn) execute(e session.Event, c *call) *Span {
 	s.set("gen_ai.operation.name", "execute_tool")
 	s.set("gen_ai.tool.name", c.tool)
 	s.set("gen_ai.tool.call.id", c.id)
-	s.setInput(c.input)
+	s.setInput(clipObject(c.input))
 	if c.child != "" {
 		t.run.tasks = append(t.run.tasks, task{s, c.child})
 	}

@@ -1,0 +1,138 @@
+package tracing
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/platform/retry"
+)
+
+const (
+	maxBatch = 16 << 20 // Collectors refuse batches that are much larger.
+
+	// A turn's result waits for its spans, so the pauses between tries add up to 1.5 s at most, unless the collector asks for more.
+	maxTries   = 5
+	firstPause = 100 * time.Millisecond
+)
+
+// Send posts one batch for each sampled trace, all within one timeout. Each batch is
+// sent whatever became of the others, and the first failure is returned.
+func (c *Collector) Send(ctx context.Context, spans []*Span) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, c.timeout, fmt.Errorf("the collector did not answer in %v", c.timeout))
+	defer cancel()
+	var traces [][16]byte
+	batches := map[[16]byte][]*Span{}
+	for _, s := range spans {
+		if id := s.Parent.Trace; s.Parent.Sampled {
+			if batches[id] == nil {
+				traces = append(traces, id)
+			}
+			batches[id] = append(batches[id], s)
+		}
+	}
+	for _, id := range traces {
+		failure := c.deliver(ctx, c.body(batches[id]))
+		err = cmp.Or(err, failure)
+	}
+	return err
+}
+
+// body encodes a batch. A batch that is too large loses its content, so that its tree still arrives.
+func (c *Collector) body(spans []*Span) []byte {
+	var resource []Attr
+	for _, key := range slices.Sorted(maps.Keys(c.resource)) {
+		resource = append(resource, Attr{key, c.resource[key]})
+	}
+	body := encode(resource, spans, !c.NoContent)
+	if len(body) > maxBatch && !c.NoContent {
+		body = encode(append(resource, Attr{"belay.content", "dropped"}), spans, false)
+	}
+	if !c.gzip {
+		return body
+	}
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, _ = w.Write(body) // Writing to a buffer cannot fail.
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+// deliver posts a batch, and repeats it after the four statuses that OTLP names for that.
+// A batch that got no answer is not repeated, since it may have been stored.
+func (c *Collector) deliver(ctx context.Context, body []byte) error {
+	for try := 1; ; try++ {
+		resp, answer, err := c.post(ctx, body)
+		if err != nil {
+			return err
+		}
+		host, status := resp.Request.URL.Host, resp.StatusCode
+		if status/100 == 2 {
+			if n, why := rejectedSpans(answer); n > 0 {
+				return fmt.Errorf("%s rejected %d of its spans: %.300q", host, n, why)
+			}
+			return nil
+		}
+		pause := pauseAfter(try, resp.Header.Get("Retry-After"))
+		deadline, _ := ctx.Deadline()
+		retryable := slices.Contains([]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, status)
+		if !retryable || try == maxTries || pause >= time.Until(deadline) || !retry.Pause(ctx, pause) {
+			return fmt.Errorf("%s answered %d %s", host, status, http.StatusText(status))
+		}
+	}
+}
+
+// pauseAfter returns the wait that a Retry-After header asks for, or else a back-off that doubles and has jitter.
+func pauseAfter(try int, retryAfter string) time.Duration {
+	if seconds, err := strconv.ParseUint(retryAfter, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if date, err := http.ParseTime(retryAfter); err == nil {
+		return time.Until(date)
+	}
+	longest := firstPause << (try - 1)
+	return longest - rand.N(longest/2)
+}
+
+// post returns the response and the start of its body. Its errors leave out the endpoint's path and query, which may hold a key.
+func (c *Collector) post(ctx context.Context, body []byte) (*http.Response, []byte, error) {
+	if c.grpc {
+		return nil, nil, errors.New("belay does not speak gRPC: set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, and use the collector's HTTP port")
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint, bytes.NewReader(body))
+	if err != nil || req.URL.Host == "" || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
+		return nil, nil, errors.New("the collector's endpoint is not an http or https URL")
+	}
+	req.Header.Set("User-Agent", "belay")
+	for name, value := range c.headers {
+		req.Header.Set(name, value)
+	}
+	req.Header.Set("Content-Type", "application/x-protobuf")
+	if c.gzip {
+		req.Header.Set("Content-Encoding", "gzip")
+	}
+	// A redirect would take the headers to a host that nobody named.
+	client := http.Client{Transport: outbound.Transport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	resp, err := client.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	defer resp.Body.Close()
+	answer, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // The status stands even if the body is cut.
+	return resp, answer, nil
+}
