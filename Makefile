@@ -22,12 +22,19 @@ PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 NODE_TOOL = PATH="$(BELAY_REAL_DIR)/clients/node/bin:$$PATH" clients/typescript/node_modules/.bin
 JS_FILES = $(shell git ls-files --cached --others --exclude-standard '*.js' '*.cjs' '*.mjs' ':!clients')
 
-.PHONY: build test counterparts test-real test-container test-kernels test-hard fuzz lint lint-go lint-python lint-typescript cross release
+.PHONY: build generate test counterparts test-real test-container test-kernels test-hard fuzz lint lint-go lint-python lint-typescript cross release
 
 .PHONY: bench
 
 build:
 	go build -ldflags='-s -w' -o bin/belay ./cmd/belay
+
+# Rewrites the files that follow from the source: the lists of events and settings, the API's and the clients' types.
+generate:
+	go test ./session -update
+	go test . ./internal/front/api -run 'PublicAPI|OpenAPIFile' -update
+	test/real/install clients
+	clients/generate
 
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1

@@ -1,6 +1,7 @@
 package belay_test
 
 import (
+	"flag"
 	"go/ast"
 	"go/parser"
 	"go/printer"
@@ -12,24 +13,45 @@ import (
 	"testing"
 )
 
-// TestPublicAPI keeps a name from being promised, or a promise from being broken, unawares.
+var update = flag.Bool("update", false, "rewrite testdata/api.txt")
+
+// TestPublicAPI keeps a name from being added or taken away unawares. An upgrade may
+// change or remove a name only if the changelog names it, with the step that users must take.
 func TestPublicAPI(t *testing.T) {
 	const list = "testdata/api.txt"
-	data, err := os.ReadFile(list)
+	exported := publicAPI(t)
+	slices.Sort(exported)
+	listed := strings.Split(strings.TrimSpace(read(t, list)), "\n")
+	changelog := read(t, "CHANGELOG.md")
+	for _, line := range listed {
+		if !slices.Contains(exported, line) && !mentions(changelog, line) {
+			t.Errorf("this has changed or gone, and CHANGELOG.md gives no upgrade step for it:\n%s", line)
+		}
+	}
+	switch {
+	case t.Failed() || slices.Equal(listed, exported):
+	case *update:
+		if err := os.WriteFile(list, []byte(strings.Join(exported, "\n")+"\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	default:
+		t.Errorf("%s is out of date. Run make generate, and check that the docs show what it adds", list)
+	}
+}
+
+// mentions reports whether text has, in backticks, the name that a line of the API declares or the type that it is a member of.
+func mentions(text, line string) bool {
+	name, _, _ := strings.Cut(line, " ")
+	parts := strings.Split(name, ".")
+	return strings.Contains(text, "`"+name+"`") || strings.Contains(text, "`"+parts[0]+"."+parts[1]+"`")
+}
+
+func read(t *testing.T, path string) string {
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	promised, exported := strings.Split(strings.TrimSpace(string(data)), "\n"), publicAPI(t)
-	for _, line := range exported {
-		if !slices.Contains(promised, line) {
-			t.Errorf("unexport this, or promise it for good in %s:\n%s", list, line)
-		}
-	}
-	for _, line := range promised {
-		if !slices.Contains(exported, line) {
-			t.Errorf("this is promised, and has changed or gone:\n%s", line)
-		}
-	}
+	return string(data)
 }
 
 // publicAPI has a line for each exported name, field and method.

@@ -5,45 +5,25 @@ import (
 	"time"
 )
 
-// Decision is the answer to an approval.
-type Decision string
-
-// The decisions. People give the first four.
-const (
-	Allow        Decision = "allow"
-	AllowSession Decision = "allow_session"
-	AllowProject Decision = "allow_project" // its grant is kept outside the log, for every session in the workspace
-	Deny         Decision = "deny"
-	Timeout      Decision = "timeout"
-	Cancel       Decision = "cancelled"
-)
-
-// Allows reports whether the call may run.
-func (d Decision) Allows() bool { return d == Allow || d == AllowSession || d == AllowProject }
-
-// RequestKind says what an [ApprovalRequested] wants in place of a yes or a no.
-type RequestKind string
-
-// The kinds.
-const (
-	KindQuestion RequestKind = "question" // a person's answer to the question in Preview
-	KindTool     RequestKind = "tool"     // the result of a call that the client runs; to deny it is to say that it failed
-)
-
 // ApprovalRequested asks a person whether a call may run.
 type ApprovalRequested struct {
-	Approval string          `json:"approval"` // unique among all sessions
+	// Approval is unique among all sessions.
+	Approval string          `json:"approval"`
 	Call     string          `json:"call"`
 	Tool     string          `json:"tool"`
 	Input    json.RawMessage `json:"input"`
-	Preview  string          `json:"preview"` // what the call would do
-	Reason   string          `json:"reason"`  // why it needs approval
 
-	// Kind is empty for an approval. Otherwise the call wants text, which is
-	// given as the reason of an answer that allows it, and is its result.
+	// Preview shows what the call would do.
+	Preview string `json:"preview"`
+
+	// Reason says why the call needs approval.
+	Reason string `json:"reason"`
+
+	// Kind is set if the call wants text in place of a yes or a no. The text is
+	// given as the reason of an answer that allows the call, and becomes its result.
 	Kind RequestKind `json:"kind,omitempty"`
 
-	// Basis fingerprints what the preview was made from. If that has changed by
+	// Basis is a fingerprint of what the preview was made from. If that has changed by
 	// the time the call is to run, the answer does not count and belay asks again.
 	Basis string `json:"basis,omitempty"`
 
@@ -51,7 +31,7 @@ type ApprovalRequested struct {
 	// If it is empty, such an answer is recorded as [Allow].
 	Grants []string `json:"grants,omitempty"`
 
-	// Deadline, unless it is zero, is when the request times out.
+	// Deadline, if it is set, is when the request times out.
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 
@@ -63,11 +43,20 @@ func (b ApprovalRequested) Expired(now time.Time) bool {
 // Type returns "approval.requested".
 func (ApprovalRequested) Type() string { return "approval.requested" }
 
+// RequestKind says what an [ApprovalRequested] wants in place of a yes or a no.
+type RequestKind string
+
+// A request for text is of one of these kinds.
+const (
+	KindQuestion RequestKind = "question" // The request wants a person's answer to the question in its preview.
+	KindTool     RequestKind = "tool"     // The request wants the result of a call that the client runs. A denial says that it failed.
+)
+
 // Answer decides an approval. Any process may give one, and the first wins.
 type Answer struct {
 	Approval string
-	Decision Decision // Allow, AllowSession, AllowProject or Deny
-	Reason   string   // the model reads it after a denial
+	Decision Decision // Decision is Allow, AllowSession, AllowProject or Deny.
+	Reason   string   // The model reads the reason after a denial.
 	By       string
 }
 
@@ -82,3 +71,36 @@ type ApprovalResolved struct {
 
 // Type returns "approval.resolved".
 func (ApprovalResolved) Type() string { return "approval.resolved" }
+
+// Decision is the answer to an approval.
+type Decision string
+
+// People give the first four decisions, and belay gives the others.
+const (
+	Allow        Decision = "allow"
+	AllowSession Decision = "allow_session"
+	AllowProject Decision = "allow_project" // The grant is kept outside the log, for every session in the workspace.
+	Deny         Decision = "deny"
+	Timeout      Decision = "timeout"
+	Cancel       Decision = "cancelled"
+)
+
+// Allows reports whether the call may run.
+func (d Decision) Allows() bool { return d == Allow || d == AllowSession || d == AllowProject }
+
+// Grant is what an answer of [AllowSession] lets run without asking again. It
+// lasts until it is revoked or the session moves to another workspace.
+type Grant struct {
+	Approval string   `json:"approval"` // The approval that gave the grant is also its ID.
+	Covers   []string `json:"covers"`   // Covers is that approval's [ApprovalRequested.Grants].
+	By       string   `json:"by"`
+}
+
+// GrantRevoked takes back the grant that an approval gave.
+type GrantRevoked struct {
+	Approval string `json:"approval"`
+	By       string `json:"by"`
+}
+
+// Type returns "grant.revoked".
+func (GrantRevoked) Type() string { return "grant.revoked" }

@@ -7,12 +7,12 @@ type Delta struct {
 	Session string    `json:"session"`
 	Kind    DeltaKind `json:"kind"`
 	Phase   Phase     `json:"phase"`
-	Part    int       `json:"part"`           // which part of the reply, from 0
-	Call    string    `json:"call,omitempty"` // on output: whose it is
-	Tool    string    `json:"tool,omitempty"` // on arguments and output
+	Part    int       `json:"part"`           // Part counts the parts of the reply, from 0.
+	Call    string    `json:"call,omitempty"` // Call is set on output.
+	Tool    string    `json:"tool,omitempty"` // Tool is set on arguments and on output.
 	Text    string    `json:"text,omitempty"`
 
-	// On progress, Text names the stage, and these say how far it is. Total is 0 if it is not known.
+	// On progress, Text names the stage, and Done and Total say how far it is. Total is 0 if it is not known.
 	Done  int64 `json:"done,omitempty"`
 	Total int64 `json:"total,omitempty"`
 }
@@ -20,19 +20,19 @@ type Delta struct {
 // DeltaKind says what a [Delta] is a piece of.
 type DeltaKind string
 
-// The kinds of delta. The first three equal the kinds of a reply's parts.
+// The first three kinds of delta equal the kinds of a reply's parts.
 const (
 	DeltaText      DeltaKind = "text"
 	DeltaReasoning DeltaKind = "reasoning"
-	DeltaCall      DeltaKind = "call"     // a call's arguments
-	DeltaOutput    DeltaKind = "output"   // a running call's output
-	DeltaProgress  DeltaKind = "progress" // of a local model, before its reply begins
+	DeltaCall      DeltaKind = "call"     // The text is part of a call's arguments.
+	DeltaOutput    DeltaKind = "output"   // The text is what a running call printed.
+	DeltaProgress  DeltaKind = "progress" // A local model or a call says how far it is.
 )
 
 // Phase places a [Delta] within its part. Output and progress have only PhaseDelta.
 type Phase string
 
-// The phases.
+// A part's deltas have these phases, in this order.
 const (
 	PhaseStart Phase = "start"
 	PhaseDelta Phase = "delta"

@@ -1,5 +1,8 @@
 // Package session defines what a session's log holds and what its watchers receive:
-// events, deltas, and the errors that callers act on. It has types and no behaviour.
+// events, deltas, and the errors that callers act on. It owns their JSON form, and
+// may not depend on how belay makes or stores them.
+//
+// A field named Note is text for the model, and one named By says who acted.
 //
 // Later versions add event types and fields, so give every type switch a
 // default and name the fields in struct literals.
@@ -21,7 +24,7 @@ func (Delta) update() {}
 // Event is an entry in a session's log.
 type Event struct {
 	Session string
-	Seq     int64 // gapless from 1
+	Seq     int64 // Seq counts a session's events from 1, with no gaps.
 	Time    time.Time
 	Body    Body
 }
@@ -69,7 +72,7 @@ func (e *Event) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &head); err != nil {
 		return err
 	}
-	body, err := DecodeBody(head.Type, data)
+	body, err := decodeBody(head.Type, data)
 	*e = Event{head.Session, head.Seq, head.Time, body}
 	return err
 }
@@ -86,9 +89,8 @@ func (b Unrecognized) Type() string { return b.Name }
 // MarshalJSON gives the fields.
 func (b Unrecognized) MarshalJSON() ([]byte, error) { return marshal(b.Fields) }
 
-// DecodeBody reads the JSON of a body, given its [Body.Type].
-func DecodeBody(typ string, data []byte) (Body, error) {
-	if decode, ok := decoders[typ]; ok {
+func decodeBody(typ string, data []byte) (Body, error) {
+	if decode, known := decoders[typ]; known {
 		return decode(data)
 	}
 	b := Unrecognized{Name: typ, Fields: map[string]json.RawMessage{}}
@@ -97,56 +99,6 @@ func DecodeBody(typ string, data []byte) (Body, error) {
 		delete(b.Fields, key)
 	}
 	return b, err
-}
-
-var decoders = map[string]func([]byte) (Body, error){
-	Configured{}.Type():          decode[Configured],
-	InstructionsLoaded{}.Type():  decode[InstructionsLoaded],
-	InputQueued{}.Type():         decode[InputQueued],
-	InputDelivered{}.Type():      decode[InputDelivered],
-	InputDropped{}.Type():        decode[InputDropped],
-	TurnStarted{}.Type():         decode[TurnStarted],
-	TurnParked{}.Type():          decode[TurnParked],
-	TurnResumed{}.Type():         decode[TurnResumed],
-	CancelRequested{}.Type():     decode[CancelRequested],
-	TurnFinished{}.Type():        decode[TurnFinished],
-	StepRetried{}.Type():         decode[StepRetried],
-	StepFinished{}.Type():        decode[StepFinished],
-	ApprovalRequested{}.Type():   decode[ApprovalRequested],
-	ApprovalResolved{}.Type():    decode[ApprovalResolved],
-	GrantRevoked{}.Type():        decode[GrantRevoked],
-	CallStarted{}.Type():         decode[CallStarted],
-	CallFinished{}.Type():        decode[CallFinished],
-	BackgroundEnded{}.Type():     decode[BackgroundEnded],
-	ContextCompacted{}.Type():    decode[ContextCompacted],
-	ReasoningDropped{}.Type():    decode[ReasoningDropped],
-	ModelSwitched{}.Type():       decode[ModelSwitched],
-	AnswerRejected{}.Type():      decode[AnswerRejected],
-	CompactionRequested{}.Type(): decode[CompactionRequested],
-	ImagesDropped{}.Type():       decode[ImagesDropped],
-	DocumentsDropped{}.Type():    decode[DocumentsDropped],
-	StepNudged{}.Type():          decode[StepNudged],
-	UsageRecorded{}.Type():       decode[UsageRecorded],
-	ToolsLoaded{}.Type():         decode[ToolsLoaded],
-	ToolsNoted{}.Type():          decode[ToolsNoted],
-	Warned{}.Type():              decode[Warned],
-	HookFinished{}.Type():        decode[HookFinished],
-	FilesChanged{}.Type():        decode[FilesChanged],
-	WorkspaceScanned{}.Type():    decode[WorkspaceScanned],
-	WorkspaceSurveyed{}.Type():   decode[WorkspaceSurveyed],
-	WorkspaceMoved{}.Type():      decode[WorkspaceMoved],
-	CheckpointTaken{}.Type():     decode[CheckpointTaken],
-	CheckpointSkipped{}.Type():   decode[CheckpointSkipped],
-	UndoStarted{}.Type():         decode[UndoStarted],
-	UndoFinished{}.Type():        decode[UndoFinished],
-	ContextRestored{}.Type():     decode[ContextRestored],
-	AgentPrompted{}.Type():       decode[AgentPrompted],
-	SandboxOpened{}.Type():       decode[SandboxOpened],
-	SandboxClosed{}.Type():       decode[SandboxClosed],
-	SandboxDiverged{}.Type():     decode[SandboxDiverged],
-	WorkspacePlaced{}.Type():     decode[WorkspacePlaced],
-	Forked{}.Type():              decode[Forked],
-	Imported{}.Type():            decode[Imported],
 }
 
 func decode[B Body](data []byte) (Body, error) {

@@ -1,21 +1,19 @@
 package session
 
-import (
-	"github.com/belay/belay/model"
-)
+import "github.com/belay/belay/model"
 
 // Delivery says when input that arrives during a turn reaches the model.
-// Steering that misses its turn becomes the next one.
+// Steering that misses its turn becomes the next turn's prompt.
 type Delivery string
 
-// The deliveries.
+// Input is delivered in one of these ways.
 const (
-	NextTurn Delivery = "next_turn" // as a turn of its own, once the earlier ones end
-	NextStep Delivery = "next_step" // within the turn, once the current step ends
-	Now      Delivery = "now"       // within the turn, by aborting the current step
+	NextTurn Delivery = "next_turn" // The input starts a turn of its own, once the earlier turns end.
+	NextStep Delivery = "next_step" // The input steers the turn, once the current step ends.
+	Now      Delivery = "now"       // The input steers the turn, and the current step is aborted.
 )
 
-// InputQueued accepts a follow-up or steering. Any process may ask for it.
+// InputQueued accepts a follow-up or steering.
 type InputQueued struct {
 	Text     string        `json:"text"`
 	Images   []model.Image `json:"images,omitempty"`
@@ -26,10 +24,10 @@ type InputQueued struct {
 // Type returns "input.queued".
 func (InputQueued) Type() string { return "input.queued" }
 
-// InputDelivered shows the queued steering to the model, as one message. As a
-// command it does nothing if there is none.
+// InputDelivered shows the queued steering to the model, as one message.
 type InputDelivered struct {
-	Inputs []int64       `json:"inputs"` // the seq of each input.queued
+	// Inputs has the seq of each [InputQueued].
+	Inputs []int64       `json:"inputs"`
 	Text   string        `json:"text"`
 	Images []model.Image `json:"images,omitempty"`
 }
@@ -37,10 +35,10 @@ type InputDelivered struct {
 // Type returns "input.delivered".
 func (InputDelivered) Type() string { return "input.delivered" }
 
-// InputDropped withdraws queued input, as on a [CancelRequested]. As a command
-// it drops all that is queued, so that a cancellation starts no other turn.
+// InputDropped withdraws queued input, as when a turn is cancelled.
 type InputDropped struct {
-	Inputs []int64 `json:"inputs"` // the seq of each input.queued
+	// Inputs has the seq of each [InputQueued].
+	Inputs []int64 `json:"inputs"`
 	By     string  `json:"by"`
 }
 

@@ -1,22 +1,21 @@
 package session
 
-import (
-	"github.com/belay/belay/model"
-)
+import "github.com/belay/belay/model"
 
 // UsageRecorded counts tokens that belong to no step or compaction.
 type UsageRecorded struct {
-	// For is "attempt", for a request that failed or was cut short; "summary",
-	// for a compaction that was; "agent", for a prompt that was; or "task".
+	// For is "attempt" for a request that failed or was cut short, "summary" for such a compaction,
+	// "agent" for an external agent's prompt that gave no answer, or "task" for a subagent.
 	For   string      `json:"for"`
 	Usage model.Usage `json:"usage"`
 
-	// Model was asked in an attempt. Guessed says that it did not report all
-	// of that attempt's tokens, so that some of them are belay's estimate.
-	Model   string `json:"model,omitempty"`
-	Guessed bool   `json:"guessed,omitempty"`
+	// Model is the model that an attempt asked.
+	Model string `json:"model,omitempty"`
 
-	// For a task, the figures are its totals so far, so that recording them again adds nothing.
+	// Guessed is set if the model did not report all of an attempt's tokens, so that some are belay's estimate.
+	Guessed bool `json:"guessed,omitempty"`
+
+	// Call is the call that runs a subagent. The figures are then its totals so far, so that recording them again adds nothing.
 	Call  string `json:"call,omitempty"`
 	Steps int    `json:"steps,omitempty"`
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -53,8 +54,8 @@ func Decode(typ string, version int, data []byte) (session.Body, error) {
 	if version > Version {
 		return nil, ErrNewer
 	}
-	body, err := session.DecodeBody(typ, data)
-	if _, unknown := body.(session.Unrecognized); unknown {
+	body, known, err := state.Decode(typ, data)
+	if !known {
 		return nil, fmt.Errorf("type %q was %w", typ, ErrNewer)
 	}
 	return body, err

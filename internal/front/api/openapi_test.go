@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
-	"regexp"
 	"testing"
 )
 
@@ -40,26 +38,7 @@ func TestOpenAPIFileIsCurrent(t *testing.T) {
 		}
 	}
 	if got, err := os.ReadFile(path); err != nil || !bytes.Equal(got, want) {
-		t.Errorf("docs/openapi.json is out of date (%v). Run: go test ./internal/front/api -update", err)
+		t.Errorf("docs/openapi.json is out of date (%v). Run: make generate", err)
 	}
 }
 
-func TestEveryEventHasASchema(t *testing.T) {
-	spec, found := served(), 0
-	typeMethod := regexp.MustCompile(`func \((\w+)\) Type\(\) string \{ return ("[^"]+") \}`)
-	files, _ := filepath.Glob("../../../session/*.go")
-	for _, file := range files {
-		source, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, m := range typeMethod.FindAllStringSubmatch(string(source), -1) {
-			if found++; !bytes.Contains(spec, []byte(m[2]+`: "`+schemas+m[1]+`Event"`)) {
-				t.Errorf("add session.%s to bodies", m[1])
-			}
-		}
-	}
-	if found != len(bodies()) {
-		t.Errorf("the session package has %d types of event, and bodies has %d", found, len(bodies()))
-	}
-}

@@ -6,25 +6,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
-
-// bodies has one of each type of event.
-func bodies() []session.Body {
-	return []session.Body{
-		session.Configured{}, session.InstructionsLoaded{}, session.Forked{}, session.Imported{},
-		session.InputQueued{}, session.InputDelivered{}, session.InputDropped{},
-		session.TurnStarted{}, session.TurnParked{}, session.TurnResumed{}, session.CancelRequested{}, session.TurnFinished{},
-		session.AgentPrompted{}, session.StepRetried{}, session.StepFinished{}, session.StepNudged{}, session.ModelSwitched{}, session.AnswerRejected{}, session.UsageRecorded{},
-		session.ApprovalRequested{}, session.ApprovalResolved{}, session.GrantRevoked{},
-		session.CallStarted{}, session.CallFinished{}, session.BackgroundEnded{}, session.HookFinished{}, session.Warned{},
-		session.ToolsLoaded{}, session.ToolsNoted{},
-		session.CompactionRequested{}, session.ContextCompacted{}, session.ReasoningDropped{}, session.ImagesDropped{}, session.DocumentsDropped{},
-		session.FilesChanged{}, session.WorkspaceScanned{}, session.WorkspaceSurveyed{}, session.WorkspaceMoved{},
-		session.CheckpointTaken{}, session.CheckpointSkipped{}, session.UndoStarted{}, session.UndoFinished{}, session.ContextRestored{},
-		session.SandboxOpened{}, session.SandboxClosed{}, session.SandboxDiverged{}, session.WorkspacePlaced{},
-	}
-}
 
 // These stand in for the types that marshal themselves flat.
 type (
@@ -51,7 +35,7 @@ func describeEvents(r huma.Registry) {
 			u.OneOf, u.Discriminator.Mapping[typ] = append(u.OneOf, &huma.Schema{Ref: schemas + name}), schemas+name
 		}
 	}
-	for _, body := range bodies() {
+	for _, body := range state.Bodies() {
 		t := reflect.TypeOf(body)
 		add(t.Name()+"Event", body.Type(), eventSchema(r, t), event, update)
 	}

@@ -1147,53 +1147,53 @@ class ContextRestoredEvent(TypedDict):
 
 
 Event: TypeAlias = (
-    ConfiguredEvent
-    | InstructionsLoadedEvent
-    | ForkedEvent
-    | ImportedEvent
-    | InputQueuedEvent
-    | InputDeliveredEvent
-    | InputDroppedEvent
-    | TurnStartedEvent
-    | TurnParkedEvent
-    | TurnResumedEvent
-    | CancelRequestedEvent
-    | TurnFinishedEvent
-    | AgentPromptedEvent
-    | StepRetriedEvent
-    | StepFinishedEvent
-    | StepNudgedEvent
-    | ModelSwitchedEvent
+    AgentPromptedEvent
     | AnswerRejectedEvent
-    | UsageRecordedEvent
     | ApprovalRequestedEvent
     | ApprovalResolvedEvent
-    | GrantRevokedEvent
-    | CallStartedEvent
-    | CallFinishedEvent
     | BackgroundEndedEvent
-    | HookFinishedEvent
-    | WarnedEvent
-    | ToolsLoadedEvent
-    | ToolsNotedEvent
+    | CallFinishedEvent
+    | CallStartedEvent
+    | CancelRequestedEvent
+    | CheckpointSkippedEvent
+    | CheckpointTakenEvent
     | CompactionRequestedEvent
     | ContextCompactedEvent
-    | ReasoningDroppedEvent
-    | ImagesDroppedEvent
     | DocumentsDroppedEvent
-    | FilesChangedEvent
-    | WorkspaceScannedEvent
-    | WorkspaceSurveyedEvent
-    | WorkspaceMovedEvent
-    | CheckpointTakenEvent
-    | CheckpointSkippedEvent
-    | UndoStartedEvent
-    | UndoFinishedEvent
+    | ImagesDroppedEvent
+    | ReasoningDroppedEvent
     | ContextRestoredEvent
-    | SandboxOpenedEvent
+    | FilesChangedEvent
+    | GrantRevokedEvent
+    | HookFinishedEvent
+    | InputDeliveredEvent
+    | InputDroppedEvent
+    | InputQueuedEvent
+    | InstructionsLoadedEvent
+    | ModelSwitchedEvent
     | SandboxClosedEvent
     | SandboxDivergedEvent
+    | SandboxOpenedEvent
+    | ConfiguredEvent
+    | ForkedEvent
+    | ImportedEvent
+    | StepFinishedEvent
+    | StepNudgedEvent
+    | StepRetriedEvent
+    | ToolsLoadedEvent
+    | ToolsNotedEvent
+    | TurnFinishedEvent
+    | TurnParkedEvent
+    | TurnResumedEvent
+    | TurnStartedEvent
+    | UndoFinishedEvent
+    | UndoStartedEvent
+    | UsageRecordedEvent
+    | WarnedEvent
+    | WorkspaceMovedEvent
     | WorkspacePlacedEvent
+    | WorkspaceScannedEvent
+    | WorkspaceSurveyedEvent
 )
 
 
@@ -1364,53 +1364,53 @@ class Settings(TypedDict):
 
 
 Update: TypeAlias = (
-    ConfiguredEvent
-    | InstructionsLoadedEvent
-    | ForkedEvent
-    | ImportedEvent
-    | InputQueuedEvent
-    | InputDeliveredEvent
-    | InputDroppedEvent
-    | TurnStartedEvent
-    | TurnParkedEvent
-    | TurnResumedEvent
-    | CancelRequestedEvent
-    | TurnFinishedEvent
-    | AgentPromptedEvent
-    | StepRetriedEvent
-    | StepFinishedEvent
-    | StepNudgedEvent
-    | ModelSwitchedEvent
+    AgentPromptedEvent
     | AnswerRejectedEvent
-    | UsageRecordedEvent
     | ApprovalRequestedEvent
     | ApprovalResolvedEvent
-    | GrantRevokedEvent
-    | CallStartedEvent
-    | CallFinishedEvent
     | BackgroundEndedEvent
-    | HookFinishedEvent
-    | WarnedEvent
-    | ToolsLoadedEvent
-    | ToolsNotedEvent
+    | CallFinishedEvent
+    | CallStartedEvent
+    | CancelRequestedEvent
+    | CheckpointSkippedEvent
+    | CheckpointTakenEvent
     | CompactionRequestedEvent
     | ContextCompactedEvent
-    | ReasoningDroppedEvent
-    | ImagesDroppedEvent
     | DocumentsDroppedEvent
-    | FilesChangedEvent
-    | WorkspaceScannedEvent
-    | WorkspaceSurveyedEvent
-    | WorkspaceMovedEvent
-    | CheckpointTakenEvent
-    | CheckpointSkippedEvent
-    | UndoStartedEvent
-    | UndoFinishedEvent
+    | ImagesDroppedEvent
+    | ReasoningDroppedEvent
     | ContextRestoredEvent
-    | SandboxOpenedEvent
+    | FilesChangedEvent
+    | GrantRevokedEvent
+    | HookFinishedEvent
+    | InputDeliveredEvent
+    | InputDroppedEvent
+    | InputQueuedEvent
+    | InstructionsLoadedEvent
+    | ModelSwitchedEvent
     | SandboxClosedEvent
     | SandboxDivergedEvent
+    | SandboxOpenedEvent
+    | ConfiguredEvent
+    | ForkedEvent
+    | ImportedEvent
+    | StepFinishedEvent
+    | StepNudgedEvent
+    | StepRetriedEvent
+    | ToolsLoadedEvent
+    | ToolsNotedEvent
+    | TurnFinishedEvent
+    | TurnParkedEvent
+    | TurnResumedEvent
+    | TurnStartedEvent
+    | UndoFinishedEvent
+    | UndoStartedEvent
+    | UsageRecordedEvent
+    | WarnedEvent
+    | WorkspaceMovedEvent
     | WorkspacePlacedEvent
+    | WorkspaceScannedEvent
+    | WorkspaceSurveyedEvent
     | Delta
 )
 """
