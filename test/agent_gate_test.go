@@ -27,7 +27,7 @@ func TestAgentApprovalsOverlapWhileItLives(t *testing.T) {
 	w.equal("the first", first(), "no")
 	a.answer("done")
 	f.until("turn.finished")
-	w.equal("statuses", w.settled().statuses(), "denied, error, ok, denied")
+	w.equal("statuses", w.checkedLog().statuses(), "denied, error, ok, denied")
 	w.equal("parkings", len(f.events.of("turn.parked")), 0)
 }
 
@@ -69,7 +69,7 @@ func TestAgentMayWithdrawARequestOrLeaveItOpen(t *testing.T) {
 	f.until("approval.requested")
 	a.answer("never mind")
 	f.until("turn.finished")
-	w.equal("statuses", w.settled().statuses(), "cancelled, cancelled")
+	w.equal("statuses", w.checkedLog().statuses(), "cancelled, cancelled")
 	w.equal("what waits", len(pages[event](s, "/v1/approvals?")), 0)
 }
 
@@ -115,7 +115,7 @@ func TestAgentUnaskedCallIsObservedAndUndone(t *testing.T) {
 	a.answer("done")
 	w.has(p.wait(0).stderr, "used bash without asking")
 	w.has(w.rawLog(), `"observed":true`, `"output":"printed"`)
-	w.equal("calls", w.settled().tools(), "bash ok")
+	w.equal("calls", w.checkedLog().tools(), "bash ok")
 	w.belay(0, "undo", "s")
 	w.equal("the files", w.read("a")+w.read("mine"), "kept")
 }
@@ -186,7 +186,7 @@ func TestAgentMayNotReadAFileBecauseItMayWriteIt(t *testing.T) {
 		a.answer("done")
 		p.wait(0)
 		w.lacks(a.transcript(), "hush")
-		w.equal("calls", w.settled().tools(), c.calls)
+		w.equal("calls", w.checkedLog().tools(), c.calls)
 	}
 }
 
@@ -222,5 +222,5 @@ func TestAgentTerminalsGoThroughTheGate(t *testing.T) {
 	w.has(use("output", created), "-32002")
 	a.answer("done")
 	f.until("turn.finished")
-	w.equal("statuses", w.settled().statuses(), "denied, denied, error, error")
+	w.equal("statuses", w.checkedLog().statuses(), "denied, denied, error, error")
 }

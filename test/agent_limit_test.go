@@ -35,7 +35,7 @@ func TestAgentThatMisbehavesFailsItsTurn(t *testing.T) {
 			w.await("its child", func() bool { return strings.Contains("\n"+strings.Join(w.processes(), "\n"), "\nsleep 600") })
 			misbehave(a)
 			p.wait(1)
-			w.equal("endings", w.settled().endings(), "failed/agent_error")
+			w.equal("endings", w.checkedLog().endings(), "failed/agent_error")
 			_, ending, _ := strings.Cut(p.stdout.String(), `"turn.finished"`)
 			w.has(strings.ReplaceAll(ending, `\"`, `"`), want, "its last words")
 		})
@@ -52,7 +52,7 @@ timeout = "2s"
 command = ["sh", "-c", "echo no login >&2; exit 1"]`)
 	w.has(w.belay(1, run("all", "--agent", "mute", "go")...).stderr, "said nothing for 2s", "thinking")
 	w.has(w.belay(1, run("all", "--agent", "broken", "go")...).stderr, "exited with code 1", "no login")
-	w.equal("endings", w.settled().endings(), "failed/agent_error, failed/agent_error")
+	w.equal("endings", w.checkedLog().endings(), "failed/agent_error, failed/agent_error")
 }
 
 func TestAgentEndings(t *testing.T) {
@@ -66,7 +66,7 @@ func TestAgentEndings(t *testing.T) {
 	a.say("goodbye")
 	a.do("echo " + sandbox.Words(rpcLine(args{"id": a.prompt.ID, "result": args{"stopReason": "end_turn"}})) + "; exit")
 	p.wait(0)
-	w.equal("endings", w.settled().endings(), "failed/refusal, failed/output_limit, failed/max_steps, failed/empty_reply, completed/done")
+	w.equal("endings", w.checkedLog().endings(), "failed/refusal, failed/output_limit, failed/max_steps, failed/empty_reply, completed/done")
 }
 
 func (a *puppet) spends(used int, dollars float64) {
@@ -84,7 +84,7 @@ func TestAgentBudgets(t *testing.T) {
 			w.equal("the answer", a.ask(shellCall("2", "true"))(), "cancelled")
 			a.yields()
 			p.wait(1)
-			log := w.settled()
+			log := w.checkedLog()
 			w.equal("the turn", log.statuses()+", "+log.endings(), "ok, cancelled, failed/"+reason)
 		})
 	}
@@ -105,7 +105,7 @@ func TestAgentCannotHideStepsBehindAnOpenCall(t *testing.T) {
 			a.ask(shellCall("last", "true"))
 			a.yields()
 			p.wait(1)
-			log := w.settled()
+			log := w.checkedLog()
 			w.equal("the turn", log.statuses()+", "+log.endings(), strings.Repeat("ok, ", want.runs)+"unknown, cancelled, failed/"+want.reason)
 		})
 	}
@@ -121,14 +121,14 @@ func TestAgentIsStoppedWhenItRepeatsItselfAndNotWhenItPages(t *testing.T) {
 	a.request("fs/read_text_file", args{"path": w.path("long")})
 	a.yields()
 	p.wait(1)
-	w.equal("endings", w.settled().endings(), "failed/loop")
+	w.equal("endings", w.checkedLog().endings(), "failed/loop")
 }
 
 func TestAgentIsStoppedAtTheTurnsTimeout(t *testing.T) {
 	w := newWorld(t)
 	w.configure("[agents.deaf]\ncommand = ['sh', '-c', 'cat >/dev/null']")
 	w.belay(1, run("all", "--agent", "deaf", "--timeout", "300ms", "go")...)
-	w.equal("endings", w.settled().endings(), "failed/timeout")
+	w.equal("endings", w.checkedLog().endings(), "failed/timeout")
 }
 
 func TestAgentUsageAcrossPromptsAndLoads(t *testing.T) {

@@ -30,7 +30,7 @@ func TestAgentStoredAnswerHoldsOnceForTheSameCall(t *testing.T) {
 	a.answer("done") // without the call that it was allowed
 	p.wait(0)
 	w.equal("runs", w.read("runs"), "run\n")
-	w.equal("statuses", w.settled().statuses(), "ok, denied, cancelled")
+	w.equal("statuses", w.checkedLog().statuses(), "ok, denied, cancelled")
 
 	p, a = w.hosted("all", "next")
 	w.has(a.told(), "Mind the gap.", "next")
@@ -62,7 +62,7 @@ func TestAgentApprovalOutlastsAKillAndALostSession(t *testing.T) {
 	a.runs("1", "echo run >> runs")
 	a.answer("done")
 	s.follow("").until("turn.finished")
-	w.equal("approvals", len(w.settled().of("approval.requested")), 1)
+	w.equal("approvals", len(w.checkedLog().of("approval.requested")), 1)
 }
 
 func TestAgentIsToldOfACallThatAKillCut(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAgentIsToldOfACallThatAKillCut(t *testing.T) {
 	w.has(a.told(), "make deploy", "may have partly run")
 	a.answer("done")
 	p.wait(0)
-	w.equal("statuses", w.settled().statuses(), "unknown")
+	w.equal("statuses", w.checkedLog().statuses(), "unknown")
 }
 
 func TestAgentAsksAgainAboutAFileThatChanged(t *testing.T) {
@@ -132,7 +132,7 @@ func TestAgentIsCancelledWithARequestOpen(t *testing.T) {
 	w.equal("the answer", answer(), "cancelled")
 	p.wait(0) // though it never ends its prompt
 	w.has(a.transcript(), "session/cancel", `"cancelled"`)
-	w.equal("endings", w.settled().endings(), "interrupted/cancelled")
+	w.equal("endings", w.checkedLog().endings(), "interrupted/cancelled")
 	w.equal("what waits", len(pages[event](s, "/v1/approvals?")), 0)
 }
 
@@ -148,7 +148,7 @@ func TestAgentIsInterruptedAndItsWorkUndone(t *testing.T) {
 	a.sh("echo late > a")
 	a.respond(a.prompt, args{"stopReason": "cancelled", "usage": args{"inputTokens": 123, "outputTokens": 7, "totalTokens": 130}})
 	p.wait(130)
-	log := w.settled()
+	log := w.checkedLog()
 	w.equal("what is left", log.statuses()+", "+log.answers(), "cancelled, so far")
 	w.has(w.rawLog(), `"for":"agent"`, "turn.finished", `"input":123`)
 	w.belay(0, "undo", "s")
@@ -169,7 +169,7 @@ func TestAgentIsSteered(t *testing.T) {
 	w.equal("the prompt", a.told(), "no, this")
 	a.answer("two")
 	p.wait(0)
-	log := w.settled()
+	log := w.checkedLog()
 	w.equal("the turn", log.statuses()+", "+log.answers(), "cancelled, two")
 }
 
@@ -192,5 +192,5 @@ func TestAgentFinishesItsCallsWhileAServerDrains(t *testing.T) {
 	w.has(a.told(), "built", "Carry on")
 	a.answer("done")
 	w.equal("the answer", s.follow("").until("turn.finished").Output, "done")
-	w.has(w.settled().tools(), "update_plan ok, bash ok, bash ok")
+	w.has(w.checkedLog().tools(), "update_plan ok, bash ok, bash ok")
 }

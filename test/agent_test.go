@@ -42,7 +42,7 @@ func TestAgentTextHasNoBannerRepeatOrReplay(t *testing.T) {
 	w.equal("the prompt", a.open().told(), "second")
 	a.answer("Again.")
 	p.wait(0)
-	log := w.settled()
+	log := w.checkedLog()
 	w.equal("answers", log.answers(), "All done., Again.")
 	w.equal("calls", log.tools(), "update_plan ok, update_plan ok")
 	w.has(w.rawLog(), `"type":"agent.prompted"`, `"agent_session":"context"`, `{"kind":"reasoning","text":"Hmm."}`)
@@ -61,7 +61,7 @@ func TestAgentTextThatRepeatsOrComesInABurstIsWhole(t *testing.T) {
 	a.do("yes " + sandbox.Words(rpcLine(chunk("agent_message_chunk", "a word "))) + " | head -n 5000")
 	a.stop("end_turn")
 	p.wait(0)
-	got, want := w.settled().answers(), strings.Join(slices.Concat(texts...), "")+strings.Repeat("a word ", 5000)
+	got, want := w.checkedLog().answers(), strings.Join(slices.Concat(texts...), "")+strings.Repeat("a word ", 5000)
 	if got != want {
 		t.Errorf("got %d bytes, want %d: %.300q", len(got), len(want), got)
 	}
@@ -112,7 +112,7 @@ func TestAgentOutputSchema(t *testing.T) {
 	w.has(a.prompted(), "not valid")
 	a.answer("```json\n{\"count\": 3}\n```")
 	p.wait(0)
-	w.equal("the answer", w.settled().answers(), `{"count": 3}`)
+	w.equal("the answer", w.checkedLog().answers(), `{"count": 3}`)
 }
 
 func TestAgentSessionMovesToOurLoopAndBack(t *testing.T) {
@@ -136,7 +136,7 @@ func TestAgentSessionMovesToOurLoopAndBack(t *testing.T) {
 	w.has(a.told(), "first", "call of bash", "result of bash: one", "from the agent", "second", "from belay", "third")
 	a.answer("ok")
 	p.wait(0)
-	w.equal("calls", w.settled().tools(), "bash ok, bash error, bash ok, bash ok")
+	w.equal("calls", w.checkedLog().tools(), "bash ok, bash error, bash ok, bash ok")
 }
 
 func TestAgentSessionIsUndoneForkedAndMoved(t *testing.T) {

@@ -95,7 +95,7 @@ func TestAgentUsesAKitsToolsWithoutTheirSecrets(t *testing.T) {
 	w.has(a.told(), "paid with [secret:", "in Oslo")
 	a.answer("done")
 	f.until("turn.finished")
-	w.has(w.settled().tools(), "pay ok", "locate ok")
+	w.has(w.checkedLog().tools(), "pay ok", "locate ok")
 	w.has(w.rawLog(), "goes without the tool odd")
 
 	w.has(s.do(400, "POST /v1/sessions", args{"agent": "bare", "kit": kit, "secrets": secrets}), "cannot be given tools")
@@ -115,7 +115,7 @@ func TestAgentUsesAnMCPServerWithoutItsSecret(t *testing.T) {
 	w.lacks(result+a.knows(), "own-secret")
 	a.answer("done")
 	p.wait(0)
-	w.equal("calls", w.settled().tools(), "mcp__s__env ok, mcp__s__die denied")
+	w.equal("calls", w.checkedLog().tools(), "mcp__s__env ok, mcp__s__die denied")
 }
 
 func TestAgentUsesAGoTool(t *testing.T) {
@@ -135,7 +135,7 @@ func TestAgentUsesAGoTool(t *testing.T) {
 	w.has(a.calls(tools, "double", args{"N": "many"})(), `"isError":true`)
 	a.answer("done")
 	w.must(<-done)
-	w.equal("calls", w.settled().tools(), "double ok, double error")
+	w.equal("calls", w.checkedLog().tools(), "double ok, double error")
 }
 
 func TestAgentCannotReachBelaysHomeThroughItsState(t *testing.T) {

@@ -32,7 +32,7 @@ func TestServeAndTerminalShareTurns(t *testing.T) {
 	v.send("/exit").closed(0)
 	w.has(w.seen(), "go left", "go right")
 	w.equal("the files", w.read("a")+w.read("b"), "AB")
-	w.equal("endings", w.settled().endings(), "completed/done, completed/done")
+	w.equal("endings", w.checkedLog().endings(), "completed/done, completed/done")
 }
 
 func TestServeSearchesAndAddsUpUsage(t *testing.T) {

@@ -25,7 +25,7 @@ func TestAKillKeepsWhatWasStreamed(t *testing.T) {
 				w.equal("stdout", w.belay(0, again...).stdout, "done\n")
 				w.has(w.seen(), c.want...)
 				endings := map[string]string{"resume": "completed/done", "run": "interrupted/crashed, completed/done"}
-				w.equal("endings", w.settled().endings(), endings[how])
+				w.equal("endings", w.checkedLog().endings(), endings[how])
 			})
 		}
 	}
@@ -40,7 +40,7 @@ func TestThreeCrashesWithoutProgressFailTheTurn(t *testing.T) {
 	}
 	w.has(w.belay(1, "resume", "s").stderr, "crashed three times")
 	w.belay(0, run("all", "second")...)
-	w.equal("endings", w.settled().endings(), "failed/crashed, completed/done")
+	w.equal("endings", w.checkedLog().endings(), "failed/crashed, completed/done")
 }
 
 func TestDemo(t *testing.T) {

@@ -36,7 +36,7 @@ func TestAFailingHookBlocksOnlyWhatItComesBefore(t *testing.T) {
 			limit := map[bool]string{true: `timeout = "300ms"`}[command == "sleep 100"]
 			w.configure(hook("before_call", command, `tools = "write"`, limit) + hook("after_call", command, limit))
 			w.has(w.belay(0, run("all", "go")...).stderr, "before_call failed", want, "after_call failed")
-			w.equal("the results", w.settled().statuses(), "denied, ok")
+			w.equal("the results", w.checkedLog().statuses(), "denied, ok")
 		})
 	}
 }

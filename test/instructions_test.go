@@ -43,7 +43,7 @@ func TestChangedInstructionsKeepThePrefix(t *testing.T) {
 	w.belay(0, run("none", "third")...)
 	w.has(w.seen(), "instructions have changed", "use tabs", "second", "third")
 	w.equal("times told", strings.Count(w.seen(), "use tabs"), 1)
-	w.settled()
+	w.checkedLog()
 }
 
 func TestUnusableInstructionsAreLeftOut(t *testing.T) {

@@ -177,7 +177,7 @@ func (o *ordeal) attempt(args []string) {
 func (o *ordeal) effects() string { return o.read("effects") + o.read("written") + o.read("edited") }
 
 func (o *ordeal) check() {
-	log := o.settled()
+	log := o.checkedLog()
 	o.has(o.belay(0, "log", "--json", "s").stdout, o.shown...)
 	for _, text := range o.inputs {
 		o.equal("times the model got "+text, strings.Count(o.seen(), text), 1)

@@ -94,9 +94,8 @@ func (w *world) sessions() string {
 	return strings.Join(rows, ", ")
 }
 
-// settled returns the log of "s", which must be the only session to have asked
-// the model and have no open turn, after checking what holds for any such log.
-func (w *world) settled() events {
+// checkPrefixes checks that each request to the model extends the one before.
+func (w *world) checkPrefixes() {
 	w.Helper()
 	requests := w.model.Requests()
 	for i := 1; i < len(requests); i++ {
@@ -104,6 +103,12 @@ func (w *world) settled() events {
 			w.Error(err)
 		}
 	}
+}
+
+// checkedLog checks the log of "s" and returns it. That session must have no open turn, and be the only one to have asked the model.
+func (w *world) checkedLog() events {
+	w.Helper()
+	w.checkPrefixes()
 	log := w.log("s")
 	w.checkLog(log)
 	return log

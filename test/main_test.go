@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"syscall"
 	"testing"
 
 	// The import makes a change to the binary's code invalidate cached test results.
@@ -18,6 +20,13 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	// A signal that is ignored, as under nohup or in a script's background job, would be ignored in belay too.
+	// A signal that is caught here gets its default action back in every child.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 	dir, err := os.MkdirTemp("", "belay-test-")
 	if err == nil {
 		defer os.RemoveAll(dir)
@@ -41,7 +50,7 @@ func build() error {
 	}
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-o", binary, "../cmd/belay")
+	cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w", "-o", binary, "../cmd/belay")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("build belay: %w\n%s", err, out)
 	}

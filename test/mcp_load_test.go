@@ -69,7 +69,7 @@ func TestToolThatIsNotLoadedCanBeCalledUnderItsRules(t *testing.T) {
 	w.mcpServers(args{"s": w.manyTools(150, 1)}) // small, but more than some providers take
 	w.belay(0, "mcp")
 	w.belay(0, run("all", "--deny", "mcp__s__delete_*", "go")...)
-	w.equal("statuses", w.settled().statuses(), "ok, denied, error")
+	w.equal("statuses", w.checkedLog().statuses(), "ok, denied, error")
 	w.has(w.seen(), `other_007 got {"id":7}`, "The schema of mcp__s__tenki")
 	w.equal("tools", w.mcpTools(), "")
 }

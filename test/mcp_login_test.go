@@ -224,7 +224,7 @@ func TestMCPScopeIsAskedForAtTheNextLogin(t *testing.T) {
 	w.has(w.mcpLogin("s").stdout, "read", "write")
 	w.write("go", "")
 	w.has(p.wait(0).stderr, "warning", "belay mcp login s")
-	w.equal("statuses", w.settled().statuses(), "error, ok, ok")
+	w.equal("statuses", w.checkedLog().statuses(), "error, ok, ok")
 }
 
 func TestMCPLoginCountsInATurnThatIsRunning(t *testing.T) {

@@ -92,7 +92,7 @@ func TestMCPInstructionsReachTheModelOnce(t *testing.T) {
 	w.belay(0, "mcp")
 	w.belay(0, run("all", "three")...)
 	w.once(w.seen(), "Never create.")
-	w.settled()
+	w.checkedLog()
 
 	w.belay(0, "compact", "s")
 	w.belay(0, run("all", "four")...)

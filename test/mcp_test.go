@@ -63,7 +63,7 @@ func TestMCPCallParksAndFindsItsTool(t *testing.T) {
 	w.awaitNoProcesses()
 	w.belay(0, "approve", w.approval())
 	w.belay(0, "resume", "s")
-	w.equal("statuses", w.settled().statuses(), "ok, ok")
+	w.equal("statuses", w.checkedLog().statuses(), "ok, ok")
 	requests := w.model.Requests()
 	w.must(requests[2].Extends(requests[1]))
 }

@@ -45,45 +45,6 @@ func TestCostIsEstimatedOrUnknownAndLimitsATurn(t *testing.T) {
 	w.equal("endings", w.log("s").endings(), "failed/max_cost, failed/max_cost")
 }
 
-func TestAFallbackTakesOverForTheTurn(t *testing.T) {
-	quota := reply{Status: 429, Body: `{"error":{"code":"insufficient_quota","message":"no credit"}}`}
-	w := newWorld(t, quota, reply{Status: 503}, calls(write("a", "x")), say("done"), reply{Status: 401})
-	w.configure("retries = 0")
-	w.has(w.belay(3, run("ask", "--model", "openai/a", "--fallback", "openai/b", "--fallback", "openai/c", "go")...).stderr, "no credit", "with openai/b", "with openai/c")
-	w.belay(0, "approve", w.approval())
-	w.belay(0, "resume", "s")
-	w.belay(1, run("ask", "again")...) // a wrong key is no outage
-	for i, name := range "abcca" {
-		w.has(string(w.model.Requests()[i].Body), fmt.Sprintf(`"model":"%c"`, name))
-	}
-	w.has(w.belay(2, run("ask", "--fallback", "gemini/x", "go")...).stderr, "GEMINI_API_KEY")
-}
-
-func TestOutputSchema(t *testing.T) {
-	w := newWorld(t, say(`{"n":"one"}`), say("```json\n{\"n\": 1}\n```"), say("one"), say("{}"), say("free text"))
-	w.write("schema.json", "\ufeff{\r\n\"type\":\"object\",\"required\":[\"n\"],\"properties\":{\"next\":{\"$ref\":\"#\"},\"n\":{\"type\":\"integer\"}}}")
-	w.equal("the answer", w.belay(0, run("all", "--output-schema", "schema.json", "go")...).stdout, "{\"n\": 1}\n")
-	w.has(w.seen(), "JSON Schema", `"required"`, "not valid", "integer")
-	w.equal("a bad answer", w.belay(1, run("all", "--output-schema", "schema.json", "go")...).stdout, "")
-	w.belay(0, run("all", "go")...)
-	w.equal("endings", w.settled().endings(), "completed/done, failed/invalid_output, completed/done")
-
-	for text, want := range map[string]string{"{\n\"type\": \"object\",}": "line 2", "": "empty", `{"$defs":{"a":{"allOf":[{"$ref":"#/$defs/a"}]}},"properties":{"a":{"$ref":"#/$defs/a"}}}`: "back to itself", `{"$schema":"http://json-schema.org/draft-04/schema#"}`: "draft-04"} {
-		w.write("schema.json", text)
-		w.has(w.belay(2, run("all", "--output-schema", "schema.json", "go")...).stderr, "output schema", want)
-	}
-}
-
-func TestCompactionOnRequest(t *testing.T) {
-	w := newWorld(t, say("a long answer"), say("THE SUMMARY"), say("done"))
-	w.belay(0, run("all", "first")...)
-	w.belay(0, "compact", "s")
-	w.has(w.belay(0, run("all", "second")...).stderr, "context compacted (manual)")
-	w.has(w.seen(), "THE SUMMARY", "second")
-	w.lacks(w.seen(), "a long answer")
-	w.has(w.belay(0, "log", "s").stdout, "a long answer")
-}
-
 func TestANamedEndpoint(t *testing.T) {
 	const key, team = "acme-key-0123456789", "team-7f3a9c21e8d4"
 	w := newWorld(t, reply{Status: 503}, calls(bash("env; cat notes")), say("done"))

@@ -63,18 +63,6 @@ func TestAPatchThatCannotBeMadeWholeChangesNothing(t *testing.T) {
 	w.equal("the files are as they were", w.sh("ls; cat *") == before, true)
 }
 
-func TestAPatchIsApprovedOnceAndOnlyAsItWasShown(t *testing.T) {
-	w := newWorld(t, calls(patch("*** Update File: a.txt\n@@\n-a\n+A", "*** Delete File: b.txt")), say("done"))
-	w.sh("echo a > a.txt; echo b > b.txt")
-	w.has(w.belay(3, run("ask", "go")...).stderr, "a.txt", "b.txt", "-a", "+A", "-b")
-	w.belay(0, "approve", w.approval())
-	w.write("b.txt", "the person's\n")
-	w.has(w.belay(3, "resume", "s").stderr, "has changed since it was approved", "-the person's")
-	w.belay(0, "approve", w.approval())
-	w.belay(0, "resume", "s")
-	w.equal("the files", w.sh("ls; cat *"), "a.txt\nA\n")
-}
-
 func TestAPatchKeepsItsFilesSecrets(t *testing.T) {
 	const token = "ghp_" + "0123456789abcdefghijklmnopqrstuvwxyz"
 	w := scriptedWorld(t, func(r modeltest.Request) reply {

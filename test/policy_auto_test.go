@@ -37,7 +37,7 @@ func TestAutoRunsWhatCanBeTakenBack(t *testing.T) {
 	}
 
 	w.belay(0, run("auto", "go")...)
-	w.equal("statuses", w.settled().statuses(), "ok, ok, ok, ok, ok, ok, ok, ok, ok")
+	w.equal("statuses", w.checkedLog().statuses(), "ok, ok, ok, ok, ok, ok, ok, ok, ok")
 	w.has(w.seen(), "package dependency", "package dependency", "above the workspace", "it ended", "piped", "evaluated")
 	w.equal("what was removed", w.read(".pytest_cache/v")+w.read("untracked"), "")
 	w.belay(0, "undo", "s")
@@ -51,7 +51,7 @@ func TestAutoWritesInTheSessionsTmp(t *testing.T) {
 		calls(read(tmp+"/out.log")), calls(bash("rm -rf "+tmp)), say("done"))
 	w.write("src/deep/main.go", "package main")
 	w.belay(0, run("auto", "go")...)
-	w.equal("statuses", w.settled().statuses(), "ok, ok, ok, ok")
+	w.equal("statuses", w.checkedLog().statuses(), "ok, ok, ok, ok")
 	w.has(w.seen(), "reproduced")
 	w.lacks(w.belay(0, "undo", "s").stdout, "lost")
 	w.equal("what was moved there", w.read("src/deep/main.go"), "package main")
@@ -78,7 +78,7 @@ func TestFileToolsCannotReadBelaysOwnProcess(t *testing.T) {
 	w := watchedWorld(t, calls(read("/proc/self/environ"), read("/proc/self/root/proc/self/cmdline"), read("/proc/self/cwd/../home/config.toml"),
 		use("grep", args{"pattern": "dummy", "path": "/proc/self"})), say("done"))
 	w.belay(0, run("auto", "go")...)
-	w.equal("statuses", w.settled().statuses(), "denied, denied, denied, denied")
+	w.equal("statuses", w.checkedLog().statuses(), "denied, denied, denied, denied")
 }
 
 func TestAPreviewNamesARedirectsWrite(t *testing.T) {

@@ -92,15 +92,21 @@ func (p *process) exited() bool {
 	}
 }
 
-// wait requires one of the exit codes.
-func (p *process) wait(codes ...int) result {
+// exitCode waits for the process to exit.
+func (p *process) exitCode() int {
 	p.w.Helper()
 	select {
 	case <-p.done:
 	case <-time.After(patience):
 		p.w.Fatalf("%.200q did not exit\nstdout: %.4000s\nstderr: %.4000s", p.cmd.Args[1:], &p.stdout, &p.stderr)
 	}
-	if code := p.cmd.ProcessState.ExitCode(); !slices.Contains(codes, code) {
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// wait requires the process to exit with one of the codes.
+func (p *process) wait(codes ...int) result {
+	p.w.Helper()
+	if code := p.exitCode(); !slices.Contains(codes, code) {
 		p.w.Fatalf("%.200q exited with %d, want %v\nstdout: %.4000s\nstderr: %.4000s", p.cmd.Args[1:], code, codes, &p.stdout, &p.stderr)
 	}
 	return result{p.stdout.String(), p.stderr.String()}

@@ -100,7 +100,7 @@ func TestRemoteApprovalPrompt(t *testing.T) {
 	w.belay(0, "deny", w.approval()) // which withdraws the question
 	term.answer(3, "p\n").screen(3)
 	w.has(w.onTerminal("resume", "s").answer(1, "\x03").screen(130), "+C", question, "interrupted")
-	w.equal("statuses", w.settled().statuses(), "ok, denied, cancelled")
+	w.equal("statuses", w.checkedLog().statuses(), "ok, denied, cancelled")
 }
 
 func TestRemoteSubagentIsAskedAbout(t *testing.T) {
@@ -122,7 +122,7 @@ func TestRemoteTurnIsSteeredAndInterrupted(t *testing.T) {
 	w.belay(0, "steer", "s", "--now", "turn left")
 	w.must(p.shows("follow").cmd.Process.Signal(syscall.SIGINT))
 	w.has(p.wait(130).stdout, `"output":"steered"`, `"output":"A follow-up"`)
-	w.equal("endings", w.settled().endings(), "completed/done, interrupted/cancelled")
+	w.equal("endings", w.checkedLog().endings(), "completed/done, interrupted/cancelled")
 }
 
 func TestRemoteRunOutlastsARestart(t *testing.T) {

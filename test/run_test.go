@@ -2,32 +2,10 @@ package test
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 )
-
-func TestRunFixesAFile(t *testing.T) {
-	w := newWorld(t,
-		reply{Text: "Let me look.", Reasoning: "private thoughts", Calls: []call{read("sum.sh"), use("grep", args{"pattern": "echo"})}},
-		calls(use("edit", args{"path": "sum.sh", "old_text": "40 - 2", "new_text": "40 + 2"}), bash(`sh sum.sh; echo "key=$OPENAI_API_KEY."`)),
-		say("It adds now."))
-	w.write("sum.sh", "echo $((40 - 2))\n")
-
-	r := w.belay(0, run("all", "fix", "the", "sum")...)
-	w.equal("stdout", r.stdout, "It adds now.\n")
-	w.has(r.stderr, "session s", "Let me look.", "read sum.sh", "edit sum.sh", "bash sh sum.sh", "│ 42", "completed · 3 steps")
-	w.lacks(r.stderr, "It adds now.", "\x1b")
-	w.equal("the file", w.read("sum.sh"), "echo $((40 + 2))\n")
-	w.has(w.seen(), "user: fix the sum", "tool: ", "40 - 2", "tool: 42\nkey=.")
-	w.equal("the key", w.lastRequest().Header.Get("Authorization"), "Bearer "+dummyKey)
-	w.equal("endings", w.settled().endings(), "completed/done")
-
-	info, err := os.Stat(w.home)
-	w.must(err)
-	w.equal("the home's mode", info.Mode().Perm(), os.FileMode(0o700))
-}
 
 func TestJSONKeepsTheContract(t *testing.T) {
 	w := newWorld(t, calls(write("a.txt", "<a>\n")), say("All done."))
@@ -83,48 +61,6 @@ func TestJSONKeepsTheContract(t *testing.T) {
 	}
 }
 
-func TestPromptOnStdin(t *testing.T) {
-	for name, c := range map[string]struct {
-		args        []string
-		stdin, want string
-	}{
-		"alone":       {nil, "two\nlines\n", "two\nlines"},
-		"after words": {[]string{"review", "-"}, "a diff\n", "review\n\na diff"},
-		"UTF-16":      {nil, "\xff\xfeh\x00\xe9\x00\r\x00\n\x00", "hé"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, say("ok"))
-			r := w.command(run("none", c.args...)...).stdin(c.stdin).start().wait(0)
-			w.equal("the conversation", w.seen(), "user: "+c.want+"\n")
-			w.lacks(r.stderr, "stdin")
-		})
-	}
-}
-
-func TestContinueAndDir(t *testing.T) {
-	w := newWorld(t, say("in sub"), say("here"), say("in sub again"), calls(read("note")), say("read"))
-	w.write("sub/note", "the note in sub")
-	w.has(w.belay(1, "run", "--approve", "none", "--continue", "hello").stderr, "session to continue", w.dir)
-
-	w.belay(0, run("none", "--dir", "sub", "first")...)
-	w.belay(0, "run", "--approve", "none", "unrelated")
-	w.equal("a new session", w.seen(), "user: unrelated\n")
-	w.belay(0, "run", "--approve", "none", "--continue", "--dir", "sub", "second")
-	w.equal("the latest in sub", w.seen(), "user: first\nassistant: in sub\nuser: second\n")
-
-	w.belay(0, run("none", "third")...)
-	w.has(w.seen(), "user: second", "user: third", "the note in sub")
-	w.equal("the workspace", w.log("s")[0].Dir, filepath.Join(w.dir, "sub"))
-}
-
-func TestResumeWithNothingToDoRepeatsTheAnswer(t *testing.T) {
-	w := newWorld(t, say("the answer"))
-	w.belay(0, run("none", "ask")...)
-	r := w.belay(0, "resume", "s")
-	w.equal("stdout", r.stdout, "the answer\n")
-	w.has(r.stderr, "Nothing to resume")
-}
-
 func TestAClosedStdoutEndsTheTurn(t *testing.T) {
 	w := newWorld(t, hang("thinking"))
 	reader, stdout, err := os.Pipe()
@@ -134,5 +70,5 @@ func TestAClosedStdoutEndsTheTurn(t *testing.T) {
 	p := w.command(run("none", "--json", "go")...)
 	p.cmd.Stdout = stdout
 	w.has(p.start().wait(1).stderr, "broken pipe")
-	w.equal("endings", w.settled().endings(), "interrupted/stopped")
+	w.equal("endings", w.checkedLog().endings(), "interrupted/stopped")
 }

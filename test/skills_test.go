@@ -43,7 +43,7 @@ func TestWithoutSkillsThereIsNoSkillTool(t *testing.T) {
 	w.belay(0, run("none", "hi")...)
 	w.lacks(w.systemPrompt(), "<skills>", "manual")
 	w.lacks(w.seen(), "Hidden steps", "there are no skills")
-	w.equal("statuses", w.settled().statuses(), "error")
+	w.equal("statuses", w.checkedLog().statuses(), "error")
 }
 
 func TestAForcedSkillIsInThePromptForOneRun(t *testing.T) {

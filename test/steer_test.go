@@ -6,31 +6,6 @@ import (
 	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
-func TestSteerAndQueue(t *testing.T) {
-	w := newWorld(t, calls(held()), say("first answer"), say("second answer"))
-	p := w.start(run("all", "go")...)
-	w.awaitHeld()
-	w.has(w.command("queue", "s").stdin("then the docs\n").start().wait(0).stdout, "carries on by itself")
-	w.belay(0, "steer", "s", "use", "tabs")
-	w.write("go", "")
-
-	w.equal("stdout", p.wait(0).stdout, "first answer\nsecond answer\n")
-	w.has(w.seen(), "the rest", "user: use tabs", "assistant: first answer", "user: then the docs")
-	w.equal("prompts", w.settled().prompts(), "go, then the docs")
-}
-
-func TestSteerNow(t *testing.T) {
-	w := newWorld(t, calls(held()), hang("Half a thought"), say("done"))
-	p := w.start(run("all", "--json", "go")...).shows("so far")
-	w.belay(0, "steer", "--now", "s", "not that command")
-	p.shows("thought")
-	w.belay(0, "steer", "--now", "s", "nor that thought")
-	p.wait(0)
-
-	w.has(w.seen(), "tool: so far", "new instructions", "user: not that command", "assistant: Half a thought", "user: nor that thought")
-	w.equal("endings", w.settled().endings(), "completed/done")
-}
-
 func TestAnAnswerThatSteeringOvertakesIsShown(t *testing.T) {
 	steered := make(chan struct{})
 	w := scriptedWorld(t, func(r modeltest.Request) reply {
@@ -65,5 +40,5 @@ func TestSteeringAndQueueSurviveAKill(t *testing.T) {
 	w.equal("stdout", w.belay(0, "resume", "s").stdout, "first answer\nsecond answer\n")
 	w.has(w.seen(), "may have partly run", "use tabs", "and hurry", "assistant: first answer", "user: then the docs")
 	w.equal("runs", w.read("runs"), "run\n")
-	w.equal("endings", w.settled().endings(), "completed/done, completed/done")
+	w.equal("endings", w.checkedLog().endings(), "completed/done, completed/done")
 }

@@ -97,7 +97,7 @@ func TestFullDisk(t *testing.T) {
 				w.has(full.stderr, "belay resume s")
 				w.belay(0, "resume", "s")
 			}
-			log := w.settled()
+			log := w.checkedLog()
 			for _, e := range events(decodeLines[event](w, full.stdout)).of("call.finished") {
 				w.equal("a result that was shown", log[e.Seq-1].Output, e.Output)
 			}

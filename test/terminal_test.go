@@ -101,7 +101,7 @@ func TestAnsweredElsewhereMeanwhile(t *testing.T) {
 	w.has(w.belay(0, "approve", w.approval()).stdout, "carries on by itself")
 
 	term.answer(2, "\n").answer(3, "n\n").screen(0)
-	w.equal("statuses", w.settled().statuses(), "ok, denied")
+	w.equal("statuses", w.checkedLog().statuses(), "ok, denied")
 }
 
 func TestResumeAsksOnATerminal(t *testing.T) {

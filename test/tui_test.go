@@ -115,7 +115,7 @@ func TestTUIOutlivesAKill(t *testing.T) {
 	other.screen(130)
 	w.must(v.cmd.Process.Signal(syscall.SIGHUP))
 	v.closed(130)
-	w.equal("statuses", w.settled().statuses(), "ok, ok, ok, ok, ok")
+	w.equal("statuses", w.checkedLog().statuses(), "ok, ok, ok, ok, ok")
 }
 
 func TestTUIParksWhatWaitsWhenItLeaves(t *testing.T) {

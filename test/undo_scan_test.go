@@ -88,7 +88,7 @@ func TestWhatAScanFindsAfterACrashIsUncertain(t *testing.T) {
 	p.kill()
 	w.has(w.belay(0, "undo", "s").stdout, "uncertain  runs", "--uncertain")
 	w.has(w.belay(0, "undo", "s", "--uncertain").stdout, "removed    runs")
-	w.settled()
+	w.checkedLog()
 }
 
 func TestASessionThatIsStoppedInItsFirstScanHoldsUpNoOther(t *testing.T) {

@@ -141,43 +141,6 @@ func TestUndoMergesOrLeavesWhatThePersonEdited(t *testing.T) {
 	w.has(w.seen(), "has undone", "a (merged)", "Left as they were: b", "put back", "and now?")
 }
 
-func TestUndoStepsBackByTurnsAndToALabel(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.agent("echo 1 > f")
-	w.belay(0, "checkpoint", "s", "good")
-	w.agent("echo 2 >> f")
-	w.agent("echo 3 >> f")
-	for _, step := range []struct{ command, want string }{
-		{"undo", "1\n2\n"}, {"undo", "1\n"}, {"undo", ""}, {"redo", "1\n"}, {"redo", "1\n2\n"}, {"redo", "1\n2\n3\n"},
-		{"undo --to good", "1\n"}, {"undo --to 0", ""},
-	} {
-		w.belay(0, append(strings.Fields(step.command), "s")...)
-		w.equal(step.command, w.read("f"), step.want)
-	}
-	w.has(w.belay(1, "undo", "s").stderr, "nothing to undo")
-	w.has(w.belay(2, "undo", "s", "--to", "9").stderr, "0 to 3")
-	w.has(w.belay(2, "checkpoint", "s", "7").stderr, "not a number")
-	w.has(w.belay(0, "diff", "s", "--turn", "2").stdout, " 1\n+2\n")
-}
-
-func TestUndoOfTheConversationCrossesACompaction(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.agent("echo FIRST > f")
-	first := w.lastRequest()
-	w.belay(0, "compact", "s")
-	w.agent("echo SECOND > f")
-	w.lacks(w.seen(), "FIRST")
-	w.belay(0, "undo", "s", "--conversation")
-	w.equal("the file", w.read("f"), "SECOND\n")
-	w.belay(0, "redo", "s")
-	w.belay(0, "undo", "s", "--conversation", "--files")
-	w.belay(0, run("all", "third")...)
-	w.equal("the file", w.read("f"), "FIRST\n")
-	w.equal("the prefix", w.lastRequest().Extends(first), nil)
-	w.lacks(w.seen(), "SECOND")
-	w.has(w.belay(0, "log", "s").stdout, "SECOND")
-}
-
 func TestAnInterruptedOrKilledCallIsUndone(t *testing.T) {
 	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
 		t.Run(signal.String(), func(t *testing.T) {
@@ -194,7 +157,7 @@ func TestAnInterruptedOrKilledCallIsUndone(t *testing.T) {
 			w.has(w.belay(0, "undo", "s", "--dry-run").stdout, "removed    runs")
 			w.belay(0, "undo", "s")
 			w.equal("the files", w.sh("ls; cat *"), "gone\nkept\nlog\nmine\nold\nold\nold\nmine\n")
-			w.settled()
+			w.checkedLog()
 		})
 	}
 }
@@ -241,26 +204,4 @@ func TestDeletingAndRetentionFreeWhatOnlyThoseSessionsHeld(t *testing.T) {
 	w.agent("true")
 	w.lacks(w.sessions(), "child")
 	w.equal("MiB, with neither", size(), 0)
-}
-
-func TestARedoThatConflictsCanBeTriedAgain(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.write("f", "old\n")
-	w.agent("echo new > f; echo new > g")
-	w.belay(0, "undo", "s")
-	w.write("f", "mine\n")
-	w.has(w.belay(1, "redo", "s").stdout, "restored   g", "conflict   f")
-	w.write("f", "old\n")
-	w.belay(0, "redo", "s")
-	w.equal("the files", w.read("f")+w.read("g"), "new\nnew\n")
-	w.belay(1, "redo", "s")
-}
-
-func TestADiffAppliesInAFolderOfARepository(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.sh("git init -q .; mkdir pkg; echo old > pkg/f")
-	w.dir += "/pkg"
-	w.agent("echo new > f")
-	w.write("../patch", w.belay(0, "diff", "s").stdout)
-	w.equal("the file", w.sh("git apply -R ../patch; cat f"), "old\n")
 }

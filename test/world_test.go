@@ -41,9 +41,15 @@ func newWorld(t *testing.T, replies ...reply) *world {
 	})
 }
 
+// scriptedWorld makes the test parallel. Its model answers each request with what the script returns.
 func scriptedWorld(t *testing.T, script func(modeltest.Request) reply) *world {
 	t.Parallel()
-	root, err := filepath.EvalSymlinks(t.TempDir())
+	return worldIn(t, t.TempDir(), script)
+}
+
+// worldIn makes a world in an empty folder. When the test ends, it checks that no process is left and that none had a race.
+func worldIn(t *testing.T, folder string, script func(modeltest.Request) reply) *world {
+	root, err := filepath.EvalSymlinks(folder)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,40 +12,8 @@ import (
 	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
-func TestForksShareALogAndOutliveTheirParents(t *testing.T) {
-	w := scriptedWorld(t, obedient)
-	w.agent("echo FIRST > f")
-	first := w.lastRequest()
-	w.agent("echo SECOND > f")
-	copied := filepath.Join(w.root, "copy")
-	w.equal("the ID", w.belay(0, "fork", "s", "--turn", "1", "--session", "a", "--dir", copied).stdout, "a\n")
-	w.belay(0, "run", "--session", "a", "--approve", "all", "$ echo OTHER >> f")
-	w.equal("the prefix", w.lastRequest().Extends(first), nil)
-	w.lacks(w.seen(), "SECOND")
-	w.equal("the workspaces", w.read("f")+w.read(copied+"/f"), "SECOND\nFIRST\nOTHER\n")
-
-	w.belay(0, "fork", "a", "--session", "b")
-	w.belay(0, "fork", "b", "--session", "c", "--turn", "1")
-	w.has(w.belay(0, "sessions").stdout, "\ns ", "\n└─ a ", "\n   └─ b ", "\n      └─ c ")
-	w.has(w.belay(2, "fork", "s", "--session", "a").stderr, "taken")
-	w.has(w.belay(2, "fork", "s", "--dir", copied).stderr, "empty folder")
-	w.has(w.belay(2, "fork", "s", "--turn", "3").stderr, "is 2")
-
-	logs := func() string {
-		return w.belay(0, "log", "b", "--json").stdout + w.belay(0, "log", "c", "--json").stdout
-	}
-	whole := logs()
-	w.has(whole, "FIRST", "session.forked", "OTHER", "session.forked")
-	for _, id := range []string{"a", "s"} {
-		w.belay(0, "delete", id)
-		w.equal("the logs without "+id, logs(), whole)
-	}
-	w.belay(0, "undo", "b", "--to", "0")
-	w.equal("the copy", w.read(copied+"/f"), "")
-}
-
 // parkedInCI leaves a bundle, and a world that is a laptop with a clone of the project.
-func parkedInCI(t *testing.T) (w *world, bundle, approval string) {
+func parkedInCI(t *testing.T) (w *world, bundle string) {
 	w = scriptedWorld(t, func(r modeltest.Request) reply {
 		return []reply{calls(bash("echo fixed >> a; echo KEY=hush > .env; cp .env copy; mkdir d; ln -s ../a d/link; rm gone")), calls(write("b", "last")), say("done")}[min(r.N, 2)]
 	})
@@ -54,32 +22,11 @@ func parkedInCI(t *testing.T) (w *world, bundle, approval string) {
 	w.belay(0, "approve", w.approval(), "--session-wide")
 	w.belay(3, "resume", "s")
 	w.write("diary", "hush")
-	bundle, approval = filepath.Join(w.root, "s.belay"), w.approval()
+	bundle = filepath.Join(w.root, "s.belay")
 	w.has(w.belay(0, "export", "s", "-o", bundle).stderr, "left out: .env, copy\n")
 	w.dir, w.home = filepath.Join(w.root, "laptop"), filepath.Join(w.root, "home2")
 	w.env["BELAY_HOME"] = w.home
-	return w, bundle, approval
-}
-
-func TestAParkedJobIsFinishedElsewhere(t *testing.T) {
-	w, bundle, approval := parkedInCI(t)
-	w.write("scratch", "mine")
-	w.sh("chmod 600 a")
-	w.has(w.belay(0, "import", bundle).stdout, "+last", "belay approve "+approval, "belay resume s")
-	w.equal("the files", w.sh("ls -A; cat d/link"), ".git\na\nd\nother\nscratch\nold\nfixed\n")
-	w.lacks(w.belay(0, "log", "s", "--json").stdout, `"allow":`, `"sandbox":"none"`, w.model.URL+`/"`)
-	w.equal("grants", w.belay(0, "grants", "s", "--json").stdout, "")
-	w.has(w.sh("ls -l a"), "-rw-------")
-	w.belay(3, "resume", "s")
-	w.belay(0, "approve", approval)
-	w.belay(0, "resume", "s")
-	w.equal("the approved write", w.read("b"), "last")
-	w.has(w.seen(), "another machine", w.dir)
-
-	w.belay(0, "undo", "s")
-	w.equal("after an undo", w.sh("git status --short"), "?? scratch\n")
-	w.has(w.belay(2, "import", bundle).stderr, "s is taken")
-	w.belay(0, "import", bundle, "--session", "again")
+	return w, bundle
 }
 
 // rezip changes the files of a bundle.
@@ -104,7 +51,7 @@ func (w *world) rezip(bundle string, change func(name, content string) string) s
 }
 
 func TestABadBundleChangesNothing(t *testing.T) {
-	w, bundle, _ := parkedInCI(t)
+	w, bundle := parkedInCI(t)
 	replacing := func(old, with string) string {
 		return w.rezip(bundle, func(_, content string) string { return strings.ReplaceAll(content, old, with) })
 	}
