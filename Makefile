@@ -11,7 +11,6 @@ export GOFLAGS = -trimpath
 # The race detector needs cgo, and so a C compiler. It also checks pointer arithmetic, which is all that
 # SQLite's translated C does, and that C has its own locks.
 RACE_FLAGS = -race -gcflags=modernc.org/...=-d=checkptr=0 '-gcflags=modernc.org/sqlite/lib=-race=false -d=checkptr=0'
-RACE = $(if $(shell command -v $$(go env CC)),CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) $(RACE_FLAGS)")
 
 # Its cache holds absolute paths, so one shared with another checkout reports that checkout's files.
 GOLANGCI = GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" "$(BELAY_REAL_DIR)/golangci-lint/bin/golangci-lint"
@@ -22,9 +21,8 @@ PYTHON_FILES = $(shell git ls-files --cached --others --exclude-standard '*.py')
 NODE_TOOL = PATH="$(BELAY_REAL_DIR)/clients/node/bin:$$PATH" clients/typescript/node_modules/.bin
 JS_FILES = $(shell git ls-files --cached --others --exclude-standard '*.js' '*.cjs' '*.mjs' ':!clients')
 
-.PHONY: build generate test counterparts test-real test-container test-kernels test-hard fuzz lint lint-go lint-python lint-typescript cross release
-
-.PHONY: bench
+.PHONY: build generate test test-race counterparts test-real test-container test-kernels test-hard fuzz bench
+.PHONY: lint lint-go lint-python lint-typescript cross release
 
 build:
 	go build -ldflags='-s -w' -o bin/belay ./cmd/belay
@@ -39,8 +37,16 @@ generate:
 # Property tests draw the same cases each time. RAPID_SEED=0 draws new ones.
 export RAPID_SEED ?= 1
 
+# The slowest packages are named first, so that they start first.
+PACKAGES = ./test ./internal/sandbox/local ./...
+
+# Tests often wait for a process or a disk, so more of them run at once than a small machine has cores.
 test:
-	$(RACE) go test -vet=off -timeout 20m ./...
+	go test -vet=off -timeout 20m -p 3 -parallel 4 $(PACKAGES)
+
+# The same tests under the race detector, which the binary in test/ is then built with too. CI runs this.
+test-race:
+	CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) $(RACE_FLAGS)" go test -vet=off -timeout 20m $(PACKAGES)
 
 # Outside CI, a counterpart that cannot be installed only skips the tests that need it.
 counterparts:
