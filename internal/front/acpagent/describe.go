@@ -9,7 +9,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/front/display"
-	"github.com/belay/belay/internal/tool/patch"
+	"github.com/belay/belay/internal/platform/patch"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/tool/patch"
+	"github.com/belay/belay/internal/platform/patch"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )

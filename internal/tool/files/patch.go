@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/belay/belay/internal/platform/patch"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/internal/tool/patch"
 	"github.com/belay/belay/model"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/tool/patch"
+	"github.com/belay/belay/internal/platform/patch"
 )
 
 // applyHunks changes a text by all of some hunks, or says why one has no sure place in it.

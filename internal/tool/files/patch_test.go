@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/belay/belay/internal/tool/patch"
+	"github.com/belay/belay/internal/platform/patch"
 )
 
 func patched(text, body string) (string, error) {
