@@ -5,14 +5,14 @@ import "slices"
 // Access is what one command may reach beyond its confinement. It lasts as long
 // as that command and its children do, and never uncovers belay's own folders.
 type Access struct {
-	Network      bool     // any other machine, unless there are Hosts, and not this one's ports
-	Hosts        []string // other machines, as globs of names
-	HostPorts    []int    // TCP ports on this machine's loopback
-	PublishPorts []int    // the sandbox's TCP ports, to be reached on this machine's loopback
-	ReadPaths    []string // credential files and folders to uncover
-	WritePaths   []string // files and folders outside the workspace
+	Network      bool     // Network reaches any other machine, unless Hosts names some, and none of this machine's ports.
+	Hosts        []string // Hosts are other machines, as globs of names.
+	HostPorts    []int    // HostPorts are TCP ports on this machine's loopback.
+	PublishPorts []int    // PublishPorts are the sandbox's TCP ports, to be reached on this machine's loopback.
+	ReadPaths    []string // ReadPaths are credential files and folders to uncover.
+	WritePaths   []string // WritePaths are files and folders outside the workspace.
 
-	// These two let a command act in the user's name, and end as soon as its shell does.
+	// WriteHosts and SSHHosts let a command act in the user's name, and end as soon as its shell does.
 	WriteHosts []string // Any request to these machines gets the user's login, and not only a read.
 	SSHHosts   []string // Git reaches these machines through the user's ssh.
 
@@ -31,7 +31,7 @@ type Access struct {
 type Permit struct {
 	Allowed bool
 
-	// Barred is the reason, if a new call that named the host would be denied too.
+	// Barred gives the reason for a refusal, if a new call that named the host would be denied too.
 	Barred string
 }
 

@@ -22,7 +22,7 @@ import (
 func Credentials(env []string) []string {
 	get := func(key string) string { return Getenv(env, key) }
 	homes := []string{get("HOME")}
-	if account, err := user.Current(); err == nil && account.HomeDir != homes[0] { // looked up once a process
+	if account, err := user.Current(); err == nil && account.HomeDir != homes[0] { // Go caches the account.
 		homes = append(homes, account.HomeDir)
 	}
 	needed := append([]string{get("PWD"), "/usr/bin", "/etc", "/tmp", "/dev/shm"}, homes...)
@@ -83,7 +83,7 @@ func homeCredentials() []string {
 // credentialBase is a folder that a variable moves, and that holds more than keys.
 type credentialBase struct {
 	variable string
-	usual    string // under a home
+	usual    string // usual is the folder's default path under a home.
 	names    []string
 }
 

@@ -1,6 +1,9 @@
 package sandbox
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // NetworkVariables names the person's proxy and certificate settings. Every program that belay
 // starts on this machine gets them, however little else of the environment it is given.
@@ -16,12 +19,12 @@ func NetworkVariables() []string {
 	return slices.Concat(ProxyVariables(), toolSettings, AuthorityVariables())
 }
 
-// ProxyVariables names those that most programs take their proxy from.
+// ProxyVariables names the variables that most programs take their proxy from.
 func ProxyVariables() []string {
 	return []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"}
 }
 
-// AuthorityVariables names all those that lead to certificate authorities.
+// AuthorityVariables names all the variables that lead to certificate authorities.
 func AuthorityVariables() []string {
 	return slices.Concat(BundleVariables(), RareBundleVariables(), ExtraAuthorityVariables(), AuthorityFolderVariables())
 }
@@ -47,3 +50,13 @@ func ExtraAuthorityVariables() []string { return []string{"NODE_EXTRA_CA_CERTS",
 
 // AuthorityFolderVariables each name folders of authorities, in a list such as PATH.
 func AuthorityFolderVariables() []string { return []string{"SSL_CERT_DIR", "GIT_SSL_CAPATH"} }
+
+// Getenv gives a variable's value in a list such as [Command.Env], where the last entry wins.
+func Getenv(env []string, key string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, key+"="); ok {
+			return value
+		}
+	}
+	return ""
+}

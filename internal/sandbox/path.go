@@ -1,6 +1,9 @@
 package sandbox
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Below gives a path relative to a folder that holds it, and "" for the folder
 // itself. It goes by the text alone, so both must be clean, and real if links matter.
@@ -19,4 +22,9 @@ func Below(dir, path string) (rel string, inside bool) {
 func Holds(dir, path string) bool {
 	_, inside := Below(dir, path)
 	return inside
+}
+
+// Within reports whether any of some folders [Holds] a path.
+func Within(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Holds(dir, path) })
 }

@@ -24,3 +24,11 @@ func TestBelow(t *testing.T) {
 		}
 	}
 }
+
+func TestWithinGoesByWholeNames(t *testing.T) {
+	for path, want := range map[string]bool{"/a": true, "/b/c/d": true, "/ab": false, "/b": false} {
+		if got := sandbox.Within(path, []string{"/a", "/b/c"}); got != want {
+			t.Errorf("Within(%q) = %v, want %v", path, got, want)
+		}
+	}
+}

@@ -1,5 +1,7 @@
 // Package sandbox defines the place where tools act. Tools reach files and
-// processes only through it, so the same tools work on any machine.
+// processes only through it, so the same tools work on any machine. The package owns the
+// interfaces and the lists that sandboxes share with policy. It starts no process, and
+// imports no implementation of a sandbox.
 package sandbox
 
 import (
@@ -25,7 +27,7 @@ type Sandbox interface {
 	Close() error
 }
 
-// ErrOnlyOnHost is for a file in the host's /tmp, where the session has a /tmp of its own.
+// ErrOnlyOnHost is the error for a file in the host's /tmp, where the session has a /tmp of its own.
 var ErrOnlyOnHost = fmt.Errorf("%w: this session has a /tmp of its own; to see the user's, run bash with the path in read_paths", fs.ErrNotExist)
 
 // Files is a sandbox's file system.
@@ -52,13 +54,13 @@ type Files interface {
 // terminal, in a process group of its own.
 type Command struct {
 	Script string
-	Env    []string // KEY=value, added to the sandbox's environment
+	Env    []string // Env is added to the sandbox's environment, as KEY=value.
 
 	// Unlisted keeps the script out of the list of processes, by running it in an eval.
 	Unlisted bool
 
 	// Linger is how long the children that the shell leaves behind get to end, with their output still delivered.
-	// So it has all that a filter prints, as in "make > >(tee log)".
+	// The output then has all that a filter prints, as in "make > >(tee log)".
 	Linger time.Duration
 
 	// Call names the call that runs the command, for a [Watcher].
@@ -96,17 +98,17 @@ type Process interface {
 
 // Apart is a [Process] that may see less of the machine than the person's own would.
 type Apart interface {
-	// HidesProcesses reports whether it sees only the processes of its sandbox.
+	// HidesProcesses reports whether the command sees only the processes of its sandbox.
 	HidesProcesses() bool
 
-	// HidesUsers reports whether all users and groups but its own look the same to it.
+	// HidesUsers reports whether the command cannot tell other users and groups apart.
 	HidesUsers() bool
 }
 
 // Exit is how a shell ended.
 type Exit struct {
-	Code   int    // 128 plus the signal's number if one ended it
-	Signal string // such as "SIGKILL", if one ended it
+	Code   int    // Code is 128 plus the signal's number if a signal ended the shell.
+	Signal string // Signal names that signal, such as "SIGKILL".
 
 	// Lingering reports that the shell left children running. They last until
 	// the sandbox closes.

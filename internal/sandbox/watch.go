@@ -33,7 +33,7 @@ type Write struct {
 	// Call is the [Command.Call] of the command that the writing process comes from, if that is known.
 	Call string
 
-	// Thread makes one write at a time, so its next proves that this one is over.
+	// Thread makes one write at a time, so its next write proves that this write is over.
 	Thread int
 
 	// Returned, if it is set, reports whether the thread is known to be past this write. It may
@@ -44,26 +44,25 @@ type Write struct {
 // Op is what a [Write] does to its path.
 type Op uint8
 
-// The operations.
+// These are the operations.
 const (
-	Modify         Op = iota + 1 // opens a file for writing, or truncates it, and fails if there is none
-	ModifyOrCreate               // likewise, but creates a file if there is none
-	Create                       // makes a file, folder or link, and fails if the name is taken
-	Remove                       // unlinks a file, or removes an empty folder
-	Rename                       // moves Path to To, in place of whatever is there
-	Exchange                     // swaps Path and To
-	Link                         // gives the file at Path the further name To; Path is empty if it had no name
-	Chmod                        // changes a mode or an access list
-
+	Modify         Op = iota + 1 // Modify opens a file for writing, or truncates it, and fails if there is none.
+	ModifyOrCreate               // ModifyOrCreate is like Modify, but creates a file if there is none.
+	Create                       // Create makes a file, folder or link, and fails if the name is taken.
+	Remove                       // Remove unlinks a file, or removes an empty folder.
+	Rename                       // Rename moves Path to To, in place of whatever is there.
+	Exchange                     // Exchange swaps Path and To.
+	Link                         // Link gives the file at Path the further name To; Path is empty if it had no name.
+	Chmod                        // Chmod changes a mode or an access list.
 	// Unseen is a write by a process whose memory cannot be read. It has no path.
 	Unseen
 
-	// The rest leave nothing to undo. A sandbox's guard hears of them, and passes none on.
+	// The remaining operations leave nothing to undo. A sandbox's guard hears of them, and passes none on.
 
-	Retouch     // changes times, an owner or another attribute
-	Bind        // makes the name of a Unix socket
-	OpenSpecial // opens a device or a named pipe for writing
-	Read        // opens a file or a folder for reading
+	Retouch     // Retouch changes times, an owner or another attribute.
+	Bind        // Bind makes the name of a Unix socket.
+	OpenSpecial // OpenSpecial opens a device or a named pipe for writing.
+	Read        // Read opens a file or a folder for reading.
 )
 
 // Undoable reports whether an operation may change what an undo restores.

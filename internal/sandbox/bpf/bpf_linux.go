@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Offsets in the kernel's seccomp_data, for [Load].
+// Number and Arch are offsets in the kernel's seccomp_data, for [Load].
 const (
 	Number = 0
 	Arch   = 4
@@ -18,7 +18,7 @@ const X32Bit = 0x40000000
 // Arg is the offset of the low half of an argument. The high half is four bytes on.
 func Arg(i int) uint32 { return 16 + 8*uint32(i) }
 
-// Code is a piece of a filter. One that is run on a condition ends in a verdict,
+// Code is a piece of a filter. A piece that is run on a condition ends in a verdict,
 // and has at most 255 instructions.
 type Code []unix.SockFilter
 
@@ -33,6 +33,9 @@ func Without(bits uint32) Code { return Code{{Code: unix.BPF_ALU | unix.BPF_AND,
 // Verdict ends the filter with one of the SECCOMP_RET actions.
 func Verdict(action uint32) Code { return Code{{Code: unix.BPF_RET, K: action}} }
 
+// Allow ends the filter by letting the call go ahead.
+func Allow() Code { return Verdict(unix.SECCOMP_RET_ALLOW) }
+
 // Fail ends the filter by failing the call.
 func Fail(errno unix.Errno) Code { return Verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
 
@@ -41,12 +44,12 @@ func Branch(test uint16, value uint32, then Code) Code {
 	return append(Code{{Code: unix.BPF_JMP | test, K: value, Jf: distance(len(then))}}, then...)
 }
 
-// Unless runs a piece if the value is not this one.
+// Unless runs a piece if the loaded value differs from the given value.
 func Unless(value uint32, then Code) Code {
 	return append(Code{{Code: unix.BPF_JMP | unix.BPF_JEQ, K: value, Jt: distance(len(then))}}, then...)
 }
 
-// Among runs a piece if the value is one of these.
+// Among runs a piece if the loaded value is one of the given values.
 func Among(then Code, values ...uint32) Code {
 	if len(values) == 0 {
 		return nil
@@ -69,7 +72,7 @@ func distance(instructions int) uint8 {
 // Apply puts a filter on the calling thread, and returns its listener if the flags ask for one.
 func Apply(filter Code, flags uintptr) (listener int, err error) {
 	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW // Without it, some kernels turn on mitigations that slow down builds.
+	flags |= unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW // Without this flag, some kernels turn on mitigations that slow down builds.
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return -1, errno

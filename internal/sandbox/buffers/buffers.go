@@ -1,5 +1,6 @@
 // Package buffers lays an editor's unsaved text over a sandbox's files. The editor
-// has the last word on what a file says, and the disk on how it is stored.
+// decides what a file says, and the disk decides how it is stored. The package reaches
+// files only through the sandbox and the editor that it is given.
 package buffers
 
 import (
@@ -31,98 +32,101 @@ const (
 	reloadTime = 500 * time.Millisecond
 )
 
-// Over returns a sandbox whose UTF-8 files in the workspace are the editor's. Before one with
+// Over returns a sandbox whose UTF-8 files in the workspace are the editor's. Before a file with
 // unsaved text is changed, that text is put on disk and saved is called with its relative path.
 func Over(disk sandbox.Sandbox, e Editor, saved func(path string) error) *Overlay {
 	return &Overlay{Sandbox: disk, editor: e, saved: saved}
 }
 
-// Overlay is what [Over] returns.
+// Overlay is a sandbox that reads and writes text files through an editor.
 type Overlay struct {
 	sandbox.Sandbox
 	editor Editor
 	saved  func(path string) error
 
-	last sync.Map // each file's look
-	had  sync.Map // every version that the disk has had
+	last sync.Map // last holds each file's latest [buffer].
+	had  sync.Map // had holds every [version] that the disk has had.
 }
 
-// look is what the editor last said of a file.
-type look struct {
-	shared  bool   // it knows the file, and does not lag behind the disk
-	unsaved []byte // nil if it has what the disk has
+// buffer is what the editor last said of a file.
+type buffer struct {
+	shared  bool   // shared says that the editor knows the file, and does not lag behind the disk.
+	unsaved []byte // unsaved is nil if the editor has the same text as the disk.
 }
 
 // Open implements [sandbox.Files].
 func (o *Overlay) Open(real string) (fs.File, error) {
-	if l := o.look(real); l.unsaved != nil {
-		return file{bytes.NewReader(l.unsaved), filepath.Base(real)}, nil
+	if b := o.refresh(real); b.unsaved != nil {
+		return file{bytes.NewReader(b.unsaved), filepath.Base(real)}, nil
 	}
 	return o.Sandbox.Open(real)
 }
 
 // Unsaved reports whether the editor has text for a file that the disk lacks.
-func (o *Overlay) Unsaved(real string) bool { return o.look(real).unsaved != nil }
+func (o *Overlay) Unsaved(real string) bool { return o.refresh(real).unsaved != nil }
 
-func (o *Overlay) look(real string) look {
-	l, again := o.ask(real)
+// refresh asks the editor about a file, twice if it may still be reloading, and keeps the answer.
+func (o *Overlay) refresh(real string) buffer {
+	b, again := o.ask(real)
 	if again > 0 {
 		time.Sleep(again)
-		l, _ = o.ask(real)
+		b, _ = o.ask(real)
 	}
-	o.last.Store(real, l)
-	return l
+	o.last.Store(real, b)
+	return b
 }
 
 // ask compares the editor's text with the disk's. An editor that has yet to reload
 // after a command's write must not pass for one with unsaved work, or that write would be lost.
-func (o *Overlay) ask(real string) (l look, again time.Duration) {
-	path, inside := o.relative(real)
+func (o *Overlay) ask(real string) (b buffer, again time.Duration) {
+	path, inside := sandbox.Below(o.Dir(), real)
 	if !inside {
-		return l, 0
+		return b, 0
 	}
 	data, modified, err := o.stored(real)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return l, 0
+		return b, 0
 	}
 	text, readErr := o.editor.Read(path)
 	o.had.Store(versionOf(real, string(data)), true)
 	switch _, old := o.had.Load(versionOf(real, text)); {
 	case readErr != nil:
 	case plain(text) == plain(string(data)):
-		l.shared = true
+		b.shared = true
 	case !old:
-		l.shared, l.unsaved = true, dress(plain(text), data)
+		b.shared, b.unsaved = true, inFormOf(plain(text), data)
 		again = min(reloadTime, reloadTime-time.Since(modified))
 	}
-	return l, again
+	return b, again
 }
 
-// WriteFile implements [sandbox.Files]. It goes by the look that the change was made from:
+// WriteFile implements [sandbox.Files]. It goes by the buffer that the change was made from:
 // an editor merges a write with what was typed since its last read, so another read would lose that.
 func (o *Overlay) WriteFile(real string, data []byte) error {
 	last, _ := o.last.LoadAndDelete(real)
-	l, looked := last.(look)
-	if !looked {
-		l, _ = o.ask(real)
+	b, wasRead := last.(buffer)
+	if !wasRead {
+		b, _ = o.ask(real)
 	}
-	path, inside := o.relative(real)
-	if l.unsaved != nil {
-		if err := o.Sandbox.WriteFile(real, l.unsaved); err != nil {
-			return err
-		} else if err := o.saved(path); err != nil {
+	path, inside := sandbox.Below(o.Dir(), real)
+	if b.unsaved != nil {
+		if err := o.Sandbox.WriteFile(real, b.unsaved); err != nil {
 			return err
 		}
-		o.had.Store(versionOf(real, string(l.unsaved)), true)
+		if err := o.saved(path); err != nil {
+			return err
+		}
+		o.had.Store(versionOf(real, string(b.unsaved)), true)
 	}
 	before, _, err := o.stored(real)
 	switch {
 	case inside && isText(data) && errors.Is(err, fs.ErrNotExist):
-		if err = o.Sandbox.WriteFile(real, data); err == nil { // an editor may not make folders
-			_ = o.share(real, path, data, data) // it will find the file by itself
+		// The disk comes first, since an editor may not make folders.
+		if err = o.Sandbox.WriteFile(real, data); err == nil {
+			_ = o.share(real, path, data, data) // If this fails, the editor finds the file by itself.
 		}
 		return err
-	case !l.shared || !isText(data) || err != nil:
+	case !b.shared || !isText(data) || err != nil:
 		return o.Sandbox.WriteFile(real, data)
 	}
 	return o.share(real, path, before, data)
@@ -136,7 +140,7 @@ func (o *Overlay) share(real, path string, before, data []byte) error {
 	}
 	now, _, err := o.stored(real)
 	if saved := plain(string(now)); err == nil && !bytes.Equal(now, before) && saved != text {
-		data = dress(saved, data) // it has been formatted, or has what the person typed meanwhile
+		data = inFormOf(saved, data) // The editor has formatted the text, or merged what the person typed meanwhile.
 	}
 	if err == nil && bytes.Equal(now, data) {
 		return nil
@@ -146,8 +150,8 @@ func (o *Overlay) share(real, path string, before, data []byte) error {
 
 var errNoText = errors.New("not a text that an editor can share")
 
-// stored reads a file from the disk, if it is one that may be the editor's.
-// A read-only one is not, or the editor would be asked for a change that the sandbox refuses.
+// stored reads a file from the disk, if the file may be the editor's. A read-only file
+// is never the editor's, or the editor would be asked for a change that the sandbox refuses.
 func (o *Overlay) stored(real string) (data []byte, modified time.Time, _ error) {
 	f, err := o.Sandbox.Open(real)
 	if err != nil {
@@ -162,9 +166,4 @@ func (o *Overlay) stored(real string) (data []byte, modified time.Time, _ error)
 		return nil, modified, errNoText
 	}
 	return data, info.ModTime(), nil
-}
-
-func (o *Overlay) relative(real string) (path string, inside bool) {
-	path, err := filepath.Rel(o.Dir(), real)
-	return path, err == nil && filepath.IsLocal(path)
 }

@@ -26,9 +26,9 @@ func plain(text string) string {
 	return strings.ReplaceAll(strings.TrimPrefix(text, bom), "\r\n", "\n")
 }
 
-// dress gives plain text the form of a file. Lines that the file has keep
+// inFormOf gives plain text the form of a file. Lines that the file has keep
 // their endings, and the others get its usual one. The result is never nil.
-func dress(text string, like []byte) []byte {
+func inFormOf(text string, like []byte) []byte {
 	old, marked := strings.CutPrefix(string(like), bom)
 	out := []byte{}
 	if marked {

@@ -40,19 +40,20 @@ func (c Client) route(names ...string) string {
 	return route
 }
 
-// once is for a call that must not be made twice.
+// once sends a request a single time, for a call that must not be made twice.
 func (c Client) once(ctx context.Context, method, route string, body, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	var data []byte
 	if body != nil {
-		data, _ = json.Marshal(body) // it holds only strings and numbers
+		data, _ = json.Marshal(body) // The body holds only strings and numbers.
 	}
 	req, err := http.NewRequestWithContext(ctx, method, route, bytes.NewReader(data))
 	if err != nil {
 		return err
 	}
-	if req.Header.Set("Authorization", "Bearer "+c.Key); body != nil {
+	req.Header.Set("Authorization", "Bearer "+c.Key)
+	if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	client := http.Client{Transport: outbound.Transport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -68,11 +69,11 @@ func (c Client) once(ctx context.Context, method, route string, body, reply any)
 		return nil
 	}
 	problem := struct{ Message string }{string(data)}
-	_ = json.Unmarshal(data, &problem) // or else the text stands
+	_ = json.Unmarshal(data, &problem) // If the answer is not JSON, its whole text is the message.
 	return refusal{resp.StatusCode, problem.Message}
 }
 
-// call is for one that can be repeated.
+// call sends a request that is safe to repeat, and repeats it after a passing failure.
 func (c Client) call(ctx context.Context, method, route string, body, reply any) error {
 	return retry.Do(ctx, func() (bool, error) {
 		err := c.once(ctx, method, route, body, reply)

@@ -1,6 +1,7 @@
 // Package daytona makes and deletes machines at Daytona that run the sandbox-agent daemon.
 //
-// Its calls are those of daytona_api_client and daytona_toolbox_api_client 0.242.0.
+// The package knows nothing of sessions, and does not talk to the daemon. Its calls are those of
+// daytona_api_client and daytona_toolbox_api_client 0.242.0.
 package daytona
 
 import (
@@ -22,15 +23,15 @@ const (
 	// If belay dies and nobody comes after it, Daytona stops the machine after so many idle minutes, and deletes it.
 	autoStop = 15
 
-	startTimeout = 15 * time.Minute // an image may have to be built
+	startTimeout = 15 * time.Minute // An image may have to be built.
 )
 
 // Spec says what to make a machine from: a snapshot, or else a Dockerfile.
 type Spec struct {
-	Name       string // chosen by the caller, who can then delete it whatever becomes of the request
+	Name       string // The caller chooses Name, and so can delete the machine whatever becomes of the request.
 	Snapshot   string
 	Dockerfile string
-	Target     string // a region
+	Target     string // Target is a region.
 	Offline    bool
 }
 
@@ -38,7 +39,7 @@ type Spec struct {
 type Daemon struct {
 	URL, Token string
 	Header     http.Header
-	Secrets    []string // the tokens
+	Secrets    []string // Secrets holds the daemon's token and the preview's.
 	id         string
 }
 
@@ -64,7 +65,7 @@ func (c Client) Create(ctx context.Context, spec Spec) (Daemon, error) {
 	if spec.Offline {
 		request["networkBlockAll"] = true
 	}
-	// It is not cancelled, or the deletion that follows could overtake it.
+	// The request is not cancelled, or the deletion that follows could overtake it.
 	var m machine
 	if err := c.once(context.WithoutCancel(ctx), http.MethodPost, c.route(), request, &m); err != nil {
 		return Daemon{}, err
@@ -86,7 +87,8 @@ func (c Client) await(ctx context.Context, m machine) (machine, error) {
 		}
 		if !retry.Pause(ctx, wait) {
 			return m, context.Cause(ctx)
-		} else if err := c.call(ctx, http.MethodGet, c.route(m.ID), nil, &m); err != nil {
+		}
+		if err := c.call(ctx, http.MethodGet, c.route(m.ID), nil, &m); err != nil {
 			return m, err
 		}
 	}
@@ -110,10 +112,11 @@ nohup env -u BELAY_DAEMON_TOKEN sandbox-agent server --no-telemetry --host 0.0.0
 	request := map[string]any{"command": script, "envs": map[string]string{"BELAY_DAEMON_TOKEN": d.Token}, "timeout": 30}
 	if err := c.call(ctx, http.MethodPost, strings.TrimSuffix(toolbox.URL, "/")+"/"+url.PathEscape(m.ID)+"/process/execute", request, &ran); err != nil {
 		return d, err
-	} else if ran.ExitCode != 0 {
+	}
+	if ran.ExitCode != 0 {
 		return d, fmt.Errorf("the daemon did not start at Daytona: %.500q", ran.Result)
 	}
-	// Unlike a signed URL, this one does not expire under a long turn.
+	// Unlike a signed URL, a preview URL does not expire under a long turn.
 	var preview struct{ URL, Token string }
 	err = c.call(ctx, http.MethodGet, c.route(m.ID, "ports", fmt.Sprint(port), "preview-url"), nil, &preview)
 	d.URL, d.Secrets = preview.URL, []string{d.Token, preview.Token}
@@ -124,7 +127,7 @@ nohup env -u BELAY_DAEMON_TOKEN sandbox-agent server --no-telemetry --host 0.0.0
 // KeepAlive holds off a machine's auto-stop until ctx ends.
 func (c Client) KeepAlive(ctx context.Context, d Daemon) {
 	for retry.Pause(ctx, autoStop*time.Minute/5) {
-		_ = c.call(ctx, http.MethodPost, c.route(d.id, "last-activity"), nil, nil) // there are more tries before it matters
+		_ = c.call(ctx, http.MethodPost, c.route(d.id, "last-activity"), nil, nil) // More tries come before a failure matters.
 	}
 }
 
@@ -136,13 +139,16 @@ func (c Client) Delete(ctx context.Context, name string) error {
 		if r.status == http.StatusNotFound {
 			return nil
 		}
-		// It refuses while the machine is changing state, which may be to its end.
-		var m machine
 		if r.status != http.StatusConflict && r.status != http.StatusBadRequest {
 			return err
-		} else if c.call(ctx, http.MethodGet, c.route(name), nil, &m) == nil && (m.State == "destroying" || m.State == "destroyed") {
+		}
+		// Daytona refuses while the machine is changing state, which may be to its end.
+		var m machine
+		stateErr := c.call(ctx, http.MethodGet, c.route(name), nil, &m)
+		if stateErr == nil && (m.State == "destroying" || m.State == "destroyed") {
 			return nil
-		} else if !retry.Pause(ctx, 500*time.Millisecond) {
+		}
+		if !retry.Pause(ctx, 500*time.Millisecond) {
 			return err
 		}
 	}

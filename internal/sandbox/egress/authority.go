@@ -21,7 +21,7 @@ type authority struct {
 	key  *ecdsa.PrivateKey
 	root *x509.Certificate
 
-	byHost sync.Map // each *tls.Certificate
+	byHost sync.Map // byHost holds each host's *tls.Certificate.
 }
 
 func newAuthority() (*authority, error) {

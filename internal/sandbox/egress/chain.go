@@ -67,7 +67,7 @@ func askForTunnel(c net.Conn, user *url.Userinfo, address string) (early []byte,
 		return nil, err
 	}
 	reader := bufio.NewReader(io.LimitReader(c, maxReply))
-	reply, err := http.ReadResponse(reader, req) //nolint:bodyclose // the body is the tunnel
+	reply, err := http.ReadResponse(reader, req) //nolint:bodyclose // The body is the tunnel.
 	if err != nil {
 		return nil, err
 	}

@@ -11,11 +11,8 @@ import (
 	"strings"
 )
 
-// The reasons for which a [Client] refuses a host, whatever the rules say.
-var (
-	ErrLocal   = errRefused
-	ErrPrivate = errors.New("fetches on a server or beside a remote sandbox do not reach private networks")
-)
+// ErrPrivate is the reason for which a [Client] for public hosts refuses a private one, whatever the rules say.
+var ErrPrivate = errors.New("fetches on a server or beside a remote sandbox do not reach private networks")
 
 // Client sends requests that belay makes for a model. They leave as those of
 // commands do, under the same guard, but never with one of the user's logins.
@@ -75,14 +72,14 @@ func guardPublic(addr netip.Addr) error {
 func isPrivate(addr netip.Addr) bool {
 	addr = destination(addr)
 	ranges := []string{
-		"100.64.0.0/10",    // carriers, Tailscale and many clusters
-		"192.0.0.0/24",     // protocols' own addresses
-		"198.18.0.0/15",    // benchmarks, and some clusters
-		"240.0.0.0/4",      // reserved, and some clusters
-		"168.63.129.16/32", // Azure's services for its own machines
-		"64:ff9b:1::/48",   // a site's own NAT64
-		"2002::/16",        // 6to4, which can stand for any IPv4 address
-		"fec0::/10",        // site-local
+		"100.64.0.0/10",    // Carriers, Tailscale and many clusters use this range.
+		"192.0.0.0/24",     // Protocols keep their own addresses here.
+		"198.18.0.0/15",    // Benchmarks and some clusters use this range.
+		"240.0.0.0/4",      // This range is reserved, and some clusters use it.
+		"168.63.129.16/32", // Azure serves its own machines here.
+		"64:ff9b:1::/48",   // A site keeps its own NAT64 here.
+		"2002::/16",        // A 6to4 address can stand for any IPv4 address.
+		"fec0::/10",        // These addresses are site-local.
 	}
 	return addr.IsPrivate() || slices.ContainsFunc(ranges, func(r string) bool { return netip.MustParsePrefix(r).Contains(addr) })
 }

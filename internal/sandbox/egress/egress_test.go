@@ -65,7 +65,7 @@ func noLookup(context.Context, string, string) ([]netip.Addr, error) {
 // onlyLoopback lets a test reach its own listeners, and nothing else.
 func onlyLoopback(addr netip.Addr) error {
 	if !addr.IsLoopback() {
-		return errRefused
+		return ErrLocal
 	}
 	return nil
 }
@@ -127,7 +127,7 @@ func TestGuardKnowsThisMachine(t *testing.T) {
 	assigned, err := net.InterfaceAddrs()
 	must(t, err)
 	for _, each := range assigned {
-		if err := guard(netip.MustParsePrefix(each.String()).Addr()); !errors.Is(err, errRefused) {
+		if err := guard(netip.MustParsePrefix(each.String()).Addr()); !errors.Is(err, ErrLocal) {
 			t.Errorf("guard(%s) = %v", each, err)
 		}
 	}

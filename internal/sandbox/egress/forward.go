@@ -1,12 +1,16 @@
 // Package egress carries connections across a sandbox's edge: to one port, or
 // through an HTTP proxy to the other machines that a command may reach. The proxy
-// adds the user's logins to requests, so that no command holds them.
+// adds the user's logins to requests, so that no command holds them. The package enforces the
+// access that it is given, and neither decides on access nor starts a process itself.
 package egress
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
+	"sync"
+	"time"
 )
 
 // Forward joins each connection that l accepts to one from dial. stop closes l
@@ -65,3 +69,104 @@ func closeWrite(c net.Conn) error {
 	}
 	return c.Close()
 }
+
+// maxConns is how many connections a listener serves at once; more wait. They
+// cost belay's own descriptors, which a command must not be able to use up.
+const maxConns = 512
+
+// acceptPause is the wait after a passing failure, such as too many open files.
+const acceptPause = 50 * time.Millisecond
+
+// listener has at most maxConns connections, and fails only once it is closed
+// or its context ends.
+type listener struct {
+	net.Listener
+	ctx   context.Context
+	slots chan struct{}
+}
+
+func bound(ctx context.Context, l net.Listener) net.Listener {
+	return &listener{Listener: l, ctx: ctx, slots: make(chan struct{}, maxConns)}
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	select {
+	case l.slots <- struct{}{}:
+	case <-l.ctx.Done():
+		return nil, net.ErrClosed
+	}
+	for {
+		c, err := l.Listener.Accept()
+		if err == nil {
+			return &conn{Conn: c, release: sync.OnceFunc(func() { <-l.slots })}, nil
+		}
+		if errors.Is(err, net.ErrClosed) {
+			return nil, err
+		}
+		time.Sleep(acceptPause)
+	}
+}
+
+// conn holds one of its listener's slots.
+type conn struct {
+	net.Conn
+	release func()
+}
+
+func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
+
+func (c *conn) Close() error {
+	defer c.release()
+	return c.Conn.Close()
+}
+
+// unread is a connection with some bytes put back.
+type unread struct {
+	net.Conn
+
+	mu    sync.Mutex
+	early []byte
+}
+
+func withUnread(c net.Conn, early []byte) net.Conn {
+	if len(early) == 0 {
+		return c
+	}
+	return &unread{Conn: c, early: early}
+}
+
+func (u *unread) Read(p []byte) (int, error) {
+	u.mu.Lock()
+	n := copy(p, u.early)
+	u.early = u.early[n:]
+	u.mu.Unlock()
+	if n > 0 {
+		return n, nil
+	}
+	return u.Conn.Read(p)
+}
+
+func (u *unread) CloseWrite() error { return closeWrite(u.Conn) }
+
+// single is a listener that gives one connection, and ends when that connection is closed.
+type single struct {
+	next chan net.Conn
+	addr net.Addr
+}
+
+func listenOnce(c net.Conn) net.Listener {
+	l := &single{next: make(chan net.Conn, 1), addr: c.LocalAddr()}
+	l.next <- &conn{Conn: c, release: sync.OnceFunc(func() { close(l.next) })}
+	return l
+}
+
+func (l *single) Accept() (net.Conn, error) {
+	if c, ok := <-l.next; ok {
+		return c, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l *single) Close() error { return nil }
+
+func (l *single) Addr() net.Addr { return l.addr }

@@ -19,7 +19,7 @@ func FuzzHost(f *testing.F) {
 		lookup: func(context.Context, string, string) ([]netip.Addr, error) { return nil, nil },
 		guard: func(addr netip.Addr) error {
 			if forbidden(addr, nil) {
-				return errRefused
+				return ErrLocal
 			}
 			return nil
 		},

@@ -9,11 +9,12 @@ func onlyQueries(document string) bool {
 	if isAmbiguous && (strings.Contains(document, "mutation") || strings.Contains(document, "subscription")) {
 		return false
 	}
-	var open []byte // the brackets that have yet to be closed
+	var open []byte // open holds the brackets that have yet to be closed.
 	inDefinition, definitions := false, 0
 	for rest := document; ; {
 		token, after, ok := nextToken(rest)
-		switch rest = after; {
+		rest = after
+		switch {
 		case !ok, token == "tempCloneToken":
 			return false
 		case token == "":

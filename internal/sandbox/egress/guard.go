@@ -11,7 +11,8 @@ import (
 	"time"
 )
 
-var errRefused = errors.New("network access does not reach this machine or link-local addresses")
+// ErrLocal is the reason for which this machine and link-local addresses are refused, whatever the rules say.
+var ErrLocal = errors.New("network access does not reach this machine or link-local addresses")
 
 // lookupTimeout is short because, behind a proxy, outside names often do not resolve.
 const lookupTimeout = 2 * time.Second
@@ -19,7 +20,7 @@ const lookupTimeout = 2 * time.Second
 // destination gives the IPv4 address that an IPv6 one stands for, if it does.
 func destination(addr netip.Addr) netip.Addr {
 	addr = addr.WithZone("").Unmap()
-	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // NAT64
+	if netip.MustParsePrefix("64:ff9b::/96").Contains(addr) { // This is the prefix of NAT64.
 		return netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	return addr
@@ -30,11 +31,11 @@ func destination(addr netip.Addr) netip.Addr {
 func forbidden(addr netip.Addr, own []netip.Addr) bool {
 	addr = destination(addr)
 	switch addr.String() {
-	case "fd00:ec2::254", "100.100.100.200": // clouds' metadata services that are not link-local
+	case "fd00:ec2::254", "100.100.100.200": // These metadata services of clouds are not link-local.
 		return true
 	}
-	// Linux takes any address of 0.0.0.0/8 for this network.
-	return !addr.IsGlobalUnicast() || addr.Is4() && addr.As4()[0] == 0 || slices.Contains(own, addr)
+	isThisNetwork := addr.Is4() && addr.As4()[0] == 0 // Linux takes any address of 0.0.0.0/8 for this network.
+	return !addr.IsGlobalUnicast() || isThisNetwork || slices.Contains(own, addr)
 }
 
 // guard refuses a [forbidden] address. It asks for this machine's addresses
@@ -52,12 +53,12 @@ func guard(addr netip.Addr) error {
 		}
 	}
 	if forbidden(addr, own) {
-		return fmt.Errorf("%s: %w", addr, errRefused)
+		return fmt.Errorf("%s: %w", addr, ErrLocal)
 	}
 	return nil
 }
 
-// checks keeps connections from this machine and its like. Tests replace its parts.
+// checks keeps connections away from [forbidden] addresses. Tests replace its parts.
 type checks struct {
 	guard  func(netip.Addr) error
 	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -71,24 +72,24 @@ func (c checks) guardSpelling(host string) error {
 	top := host[strings.LastIndexByte(host, '.')+1:]
 	isNumber := strings.HasPrefix(top, "0x") || strings.Trim(top, "0123456789") == "" // C reads "127.1" as an address.
 	if top == "localhost" || isNumber {
-		return fmt.Errorf("%s: %w", host, errRefused)
+		return fmt.Errorf("%s: %w", host, ErrLocal)
 	}
 	return nil
 }
 
 // guardName judges a clean host that another proxy will dial. That proxy may be on
-// this machine, and we never see the address that it picks, so this is only as
-// good as the two agree on what the name means.
+// this machine, and belay never sees the address that it picks, so the check holds only
+// if the two agree on what the name means.
 func (c checks) guardName(ctx context.Context, host string) error {
 	if err := c.guardSpelling(host); err != nil {
 		return err
 	}
 	if strings.HasSuffix(host, ".invalid") {
-		return nil // It is reserved never to resolve.
+		return nil // That domain is reserved never to resolve.
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	addrs, _ := c.lookup(ctx, "ip", host) // if it fails, only the proxy knows the name
+	addrs, _ := c.lookup(ctx, "ip", host) // If the lookup fails, only the proxy knows the name.
 	for _, addr := range addrs {
 		if err := c.guard(addr); err != nil {
 			return err

@@ -2,8 +2,11 @@ package egress
 
 import (
 	"maps"
+	"net/http"
+	"net/url"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"github.com/belay/belay/internal/sandbox"
@@ -12,7 +15,7 @@ import (
 
 // Kit is what a command needs for the proxy to add the user's logins. It holds no secret.
 type Kit struct {
-	Files map[string]string // by name, for one folder that commands can read
+	Files map[string]string // Files holds texts by name, for one folder that commands can read.
 
 	standIns login.StandIns
 }
@@ -44,7 +47,7 @@ func (p *Proxy) Kit() (*Kit, error) {
 	extra := string(ca.pem()) + string(p.usersRoots())
 	kit := &Kit{Files: map[string]string{extraFile: extra, bundleFile: extra + string(p.systemRoots())}, standIns: standIns}
 	kit.Files[askpassFile] = askpassScript
-	kit.Files[wgetFile] = standIns.Wget + "netrc = off\nca_certificate = " + KitDir + "/" + bundleFile + "\n" // The proxy reads .netrc for it.
+	kit.Files[wgetFile] = standIns.Wget + "netrc = off\nca_certificate = " + KitDir + "/" + bundleFile + "\n" // The proxy reads .netrc for wget.
 	maps.Copy(kit.Files, standIns.GH)
 	p.kit.Store(kit)
 	return kit, nil
@@ -65,7 +68,8 @@ func (k *Kit) Env(dir string, own []string) (env []string) {
 	}
 	env = append(env, "GIT_ASKPASS="+filepath.Join(dir, askpassFile))
 	env = append(env, "WGETRC="+filepath.Join(dir, wgetFile)) // Built with GnuTLS, wget reads none of the variables above.
-	if k.standIns.GitHelper {                                 // It runs outside. Here it could only fail, or store the stand-in.
+	if k.standIns.GitHelper {
+		// The helper runs outside the sandbox. Inside, it could only fail, or store the stand-in.
 		env = append(env, configureGit(own, "credential.https://.helper="))
 	}
 	if len(k.standIns.GH) > 0 {
@@ -78,4 +82,37 @@ func (k *Kit) Env(dir string, own []string) (env []string) {
 		}
 	}
 	return env
+}
+
+const askpassPath = "/askpass"
+
+// askpassScript answers git's questions, since Git LFS sends nothing to a private repository until it has a password.
+// It answers only where the proxy has a login: any other server would turn the stand-in down, and LFS would ask for ever.
+const askpassScript = `#!/usr/bin/env bash
+proxy=${http_proxy#http://}
+address=${proxy#*@}
+exec 3<>"/dev/tcp/${address%:*}/${address#*:}" || exit
+pass=$(printf %s "${proxy%@*}" | base64)
+printf 'GET ` + askpassPath + ` HTTP/1.0\r\nProxy-Authorization: Basic %s\r\nPrompt: %s\r\n\r\n' "$pass" "$1" >&3
+read -r _ status _ <&3
+[ "$status" = 200 ] && echo ` + login.StandIn + `
+`
+
+// serveAskpass says whether there is a login for the server in a prompt such as "Username for 'https://example.com': ".
+func (p *Pass) serveAskpass(w http.ResponseWriter, req *http.Request) {
+	site, err := url.Parse(regexp.MustCompile(`https?://[^'"\s]+`).FindString(req.Header.Get("Prompt")))
+	if err != nil || p.logins() == nil {
+		w.WriteHeader(http.StatusNotFound)
+		return
+	}
+	host, isHost := sandbox.CleanHost(site.Hostname())
+	origin := login.OriginOf(site)
+	if isHost && p.permit(host) == nil && p.logins().Has(origin) {
+		return
+	}
+	if isHost && p.logins().Withheld(origin) {
+		_ = p.tell(host+" did not get the login of the user's credential helper, which answers for any host",
+			"If the login is for that host, the user can name it in their git config, as in credential.https://"+site.Host+".username")
+	}
+	w.WriteHeader(http.StatusNotFound)
 }

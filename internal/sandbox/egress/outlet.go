@@ -18,7 +18,7 @@ type Options struct {
 	// Dir is the workspace.
 	Dir string
 
-	// Logins, if it is set, says how to find the user's, and their tools' settings. A server has none.
+	// Logins, if it is set, says how to find the user's logins and their tools' settings. A server has none.
 	Logins *login.Options
 }
 
@@ -28,10 +28,10 @@ type outlet struct {
 	env  []string
 	life context.Context
 
-	logins  *login.Store // It is nil if there are none to add.
+	logins  *login.Store // logins is nil if there are none to add.
 	tools   func() login.ToolProxies
 	roots   func() *x509.CertPool
-	routers sync.Map // by its httpproxy.Config, each *router
+	routers sync.Map // routers holds each *router by its httpproxy.Config.
 }
 
 // newOutlet reads nothing until a request needs it.
@@ -39,7 +39,8 @@ func newOutlet(life context.Context, opts Options, c checks) *outlet {
 	o := &outlet{checks: c, env: opts.Env, life: life}
 	reading := login.Options{Env: opts.Env, Untrusted: func(string) bool { return false }}
 	if opts.Logins != nil {
-		o.logins, reading = login.New(life, *opts.Logins), *opts.Logins
+		reading = *opts.Logins
+		o.logins = login.New(life, reading)
 	}
 	o.tools = sync.OnceValue(func() login.ToolProxies { return login.ReadToolProxies(reading) })
 	o.roots = sync.OnceValue(o.readRoots)

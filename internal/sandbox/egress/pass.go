@@ -22,14 +22,14 @@ import (
 type Pass struct {
 	proxy   *Proxy
 	access  sandbox.Access
-	refused func(sandbox.Refusal) // It may be nil.
+	refused func(sandbox.Refusal) // refused may be nil.
 	user    *url.Userinfo
 	router  func() (*router, error)
 	life    context.Context
 	end     context.CancelFunc
 
 	started chan struct{}
-	exited  <-chan struct{} // It is set once started is closed.
+	exited  <-chan struct{} // exited is set once started is closed.
 }
 
 // Pass issues a pass for a command, which must be closed.
@@ -56,7 +56,7 @@ func (p *Pass) Env(own []string) []string {
 	const ownServers = "localhost,.localhost,127.0.0.1,127.0.0.0/8,0.0.0.0,::1"
 	set("no_proxy", ownServers)
 
-	// These are set only to override the user's, since Yarn and pip then ignore no_proxy.
+	// The tools' own variables are set only to override the user's, since Yarn and pip then ignore no_proxy.
 	tools := p.proxy.tools()
 	if tools.NPM != "" {
 		set("npm_config_proxy", address)
@@ -68,7 +68,7 @@ func (p *Pass) Env(own []string) []string {
 	if tools.Pip != "" {
 		env = append(env, "PIP_PROXY="+address)
 	}
-	env = append(env, p.proxy.project.StandIns(own)...) // Without them Yarn does not start, even offline.
+	env = append(env, p.proxy.project.StandIns(own)...) // Without stand-ins Yarn does not start, even offline.
 
 	// Git would prefer a proxy in the user's config, and would have their helper store this credential.
 	git := configureGit(own, "http.proxy="+address, "credential.http://"+p.proxy.address+".helper=")
@@ -115,7 +115,7 @@ func (p *Pass) Close() {
 	p.end()
 }
 
-// mayAct reports whether the command may still act as the user at a host, given those approved for that.
+// mayAct reports whether a host is among those approved for acting as the user, and the approval still lasts.
 func (p *Pass) mayAct(approved []string, host string) bool {
 	return slices.Contains(approved, host) && p.shellIsRunning()
 }
@@ -134,7 +134,7 @@ func (p *Pass) shellIsRunning() bool {
 	}
 }
 
-// logins is nil if the command is to get none.
+// logins gives the user's logins, or nil if the command is to get none.
 func (p *Pass) logins() *login.Store {
 	if !p.access.Logins {
 		return nil
@@ -153,7 +153,7 @@ func (p *Pass) tell(what, remedy string) error {
 // permit returns the reason if the command may not reach a clean host.
 func (p *Pass) permit(host string) error {
 	what := "a request to " + host + " was refused"
-	if err := p.proxy.guardSpelling(host); errors.Is(err, errRefused) {
+	if err := p.proxy.guardSpelling(host); errors.Is(err, ErrLocal) {
 		return p.tell(what+", as the proxy does not reach this machine or link-local addresses", "For a server on the user's machine, ask with host_ports")
 	}
 	permit := sandbox.Permit{Allowed: p.access.Names(host)}

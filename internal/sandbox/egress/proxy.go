@@ -22,11 +22,11 @@ type Proxy struct {
 
 	project   *login.Project
 	authority func() (*authority, error)
-	kit       atomic.Pointer[Kit] // the latest
+	kit       atomic.Pointer[Kit] // kit is the latest that was made.
 
-	challenged sync.Map // each [login.Origin] that has asked for a login
-	passes     sync.Map // by the hash of its Proxy-Authorization, each *Pass
-	untrusting sync.Map // each [client] that has turned down the authority
+	challenged sync.Map // challenged holds each [login.Origin] that has asked for a login.
+	passes     sync.Map // passes holds each *Pass by the hash of its Proxy-Authorization.
+	untrusting sync.Map // untrusting holds each [client] that has turned down the authority.
 }
 
 // Serve starts a proxy on a listener, which it closes when the context ends. It reads
@@ -40,7 +40,7 @@ func serve(ctx context.Context, l net.Listener, opts Options, c checks) *Proxy {
 	p.project = login.NewProject(opts.Dir, opts.Env)
 	p.authority = sync.OnceValues(newAuthority)
 	server := newServer(ctx, http.HandlerFunc(p.admit))
-	go server.Serve(bound(ctx, l)) //nolint:errcheck // it ends only with the context
+	go server.Serve(bound(ctx, l)) //nolint:errcheck // Serve ends only with the context.
 	context.AfterFunc(ctx, func() {
 		_ = server.Close()
 		_ = l.Close() // Serve may have yet to start.
@@ -65,8 +65,7 @@ func newServer(ctx context.Context, handler http.Handler) *http.Server {
 func (p *Proxy) admit(w http.ResponseWriter, req *http.Request) {
 	found, ok := p.passes.Load(sha256.Sum256([]byte(req.Header.Get("Proxy-Authorization"))))
 	if !ok {
-		w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
-		http.Error(w, "belay: use the credential in this command's HTTP_PROXY", http.StatusProxyAuthRequired)
+		askForCredential(w)
 		return
 	}
 	pass := found.(*Pass)
@@ -76,8 +75,13 @@ func (p *Proxy) admit(w http.ResponseWriter, req *http.Request) {
 	pass.serve(w, req.WithContext(ctx))
 }
 
+func askForCredential(w http.ResponseWriter) {
+	w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
+	http.Error(w, "belay: use the credential in this command's HTTP_PROXY", http.StatusProxyAuthRequired)
+}
+
 func status(err error) int {
-	if errors.Is(err, errRefused) {
+	if errors.Is(err, ErrLocal) {
 		return http.StatusForbidden
 	}
 	return http.StatusBadGateway

@@ -14,7 +14,8 @@ import (
 )
 
 // isRead reports whether a request is known to change nothing, and to hand back no token.
-// The body is its start, or all of it. A package may have any name.
+// The body is the start of the request's, or all of it if isWhole is set. If isPackage is set,
+// the path ends in a package's name, which may be any word.
 func isRead(req *http.Request, body []byte, isWhole, isPackage bool) bool {
 	query, err := url.ParseQuery(strings.ReplaceAll(req.URL.RawQuery, ";", "&"))
 	if err != nil || changesMeaning(req.Header, query) {
@@ -40,7 +41,8 @@ func changesMeaning(header http.Header, query url.Values) bool {
 		}
 	}
 	for name := range query {
-		if name = strings.ToLower(name); name == "_method" || strings.Contains(name, "method-override") {
+		name = strings.ToLower(name)
+		if name == "_method" || strings.Contains(name, "method-override") {
 			return true
 		}
 	}
@@ -116,7 +118,8 @@ func isReadingPost(place string, header http.Header, body []byte, isWhole bool) 
 	return false
 }
 
-// isLFSDownload refuses a repeated key, even in another case, since servers differ on which they take.
+// isLFSDownload reports whether a batch only downloads. It refuses a repeated key, even in another case,
+// since servers differ on which they take.
 func isLFSDownload(body []byte) bool {
 	var batch struct {
 		Operation string `json:"operation,case:ignore"`
@@ -124,7 +127,7 @@ func isLFSDownload(body []byte) bool {
 	return json.Unmarshal(body, &batch) == nil && batch.Operation == "download"
 }
 
-// isGraphQLRead refuses any other key, such as one that names a stored document.
+// isGraphQLRead reports whether a request has only queries. It refuses an unknown key, which could name a stored document.
 func isGraphQLRead(body []byte) bool {
 	var request struct {
 		Query         string  `json:"query"`

@@ -22,8 +22,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) { return
 // forward passes on one request whose host has been permitted, and its answer.
 func (p *Pass) forward(w http.ResponseWriter, req *http.Request, r *router) {
 	proxy := &httputil.ReverseProxy{
-		// The default drops the parts of a query that Go would not parse.
-		Rewrite:       func(req *httputil.ProxyRequest) { req.Out.URL.RawQuery = req.In.URL.RawQuery },
+		Rewrite:       keepQuery,
 		Transport:     transport(func(out *http.Request) (*http.Response, error) { return p.send(out, r) }),
 		FlushInterval: -1,
 		ErrorLog:      quiet(),
@@ -36,6 +35,9 @@ func (p *Pass) forward(w http.ResponseWriter, req *http.Request, r *router) {
 	}
 	proxy.ServeHTTP(w, req)
 }
+
+// keepQuery passes a query on whole. By default, a reverse proxy drops the parts that Go would not parse.
+func keepQuery(req *httputil.ProxyRequest) { req.Out.URL.RawQuery = req.In.URL.RawQuery }
 
 // send passes a request on, with the user's login unless it has another.
 func (p *Pass) send(req *http.Request, r *router) (*http.Response, error) {
@@ -93,7 +95,7 @@ func (p *Pass) sendForUser(req *http.Request, r *router, hadStandIn bool) (*http
 		}
 		p.proxy.challenged.Store(origin, true)
 		if !isWhole {
-			return answer, nil // It cannot be sent again. Git sends a small request before a large one for this reason.
+			return answer, nil // The body cannot be sent again. Git sends a small request before a large one for this reason.
 		}
 		_ = answer.Body.Close()
 		req = withBody(req, body)

@@ -33,12 +33,12 @@ const (
 // router reaches a host: directly, or through the user's own proxy.
 type router struct {
 	checks
-	upstream func(*url.URL) (*url.URL, error) // gives nil for a direct connection
+	upstream func(*url.URL) (*url.URL, error) // upstream gives nil for a direct connection.
 	roots    func() *x509.CertPool
 
 	plain   *http.Transport
 	secure  func() *http.Transport
-	chained *http.Transport // It hands plain requests to the user's HTTP proxy.
+	chained *http.Transport // chained hands plain requests to the user's HTTP proxy.
 }
 
 // newRouter returns a router that keeps idle connections no longer than life lasts.
@@ -60,7 +60,7 @@ func newRouter(life context.Context, config httpproxy.Config, c checks, roots fu
 		t.TLSClientConfig = &tls.Config{RootCAs: roots()}
 		return t
 	})
-	r.chained.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext // That proxy is often on this machine.
+	r.chained.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext // The user's proxy is often on this machine.
 	r.chained.DialTLSContext = func(ctx context.Context, _, address string) (net.Conn, error) {
 		return r.dialUsersProxy(ctx, &url.URL{Scheme: "https", Host: address})
 	}
@@ -68,7 +68,7 @@ func newRouter(life context.Context, config httpproxy.Config, c checks, roots fu
 	return r
 }
 
-// usersProxy reads the usual variables. One that cannot be used is an error,
+// usersProxy reads the usual variables. A value that cannot be used is an error,
 // since going direct would bypass a proxy that the user meant to have.
 func usersProxy(env []string) (httpproxy.Config, error) {
 	get := func(name string) string {

@@ -46,7 +46,7 @@ func (p *Pass) sendAs(as login.Login, req *http.Request, r *router) (*http.Respo
 		return answer, nil
 	}
 	s.source = answer.Body
-	if !strings.HasSuffix(req.URL.Path, "/info/lfs/objects/batch") { // That answer is no download, and often holds the login.
+	if !strings.HasSuffix(req.URL.Path, "/info/lfs/objects/batch") { // A batch's answer is no download, and often holds the login.
 		s.altered = sync.OnceValue(func() error { return p.reportAltered(req.URL) })
 	}
 	if takesGzip && answer.Header.Get("Content-Encoding") == "gzip" && answer.Body != http.NoBody {
@@ -58,7 +58,7 @@ func (p *Pass) sendAs(as login.Login, req *http.Request, r *router) (*http.Respo
 		answer.Header.Del("Content-Length")
 		answer.ContentLength = -1
 	}
-	scrubbed := *answer // The transport adds trailers to its own.
+	scrubbed := *answer // The transport adds trailers to the original answer.
 	scrubbed.Body = readCloser{s, answer.Body}
 	return &scrubbed, nil
 }
@@ -73,7 +73,7 @@ func (p *Pass) reportAltered(u *url.URL) error {
 	return nil
 }
 
-// scrubbedError is one whose text may have quoted a server.
+// scrubbedError is an error with no secret in its text, which may have quoted a server.
 type scrubbedError struct {
 	cause error
 	text  string
@@ -88,12 +88,12 @@ func (e scrubbedError) Unwrap() error { return e.cause }
 type scrubber struct {
 	secrets [][]byte
 	source  io.Reader
-	altered func() error // If it is set, it is called before changed text is read. Its error ends the reading.
+	altered func() error // altered, if it is set, is called before changed text is read. Its error ends the reading.
 
-	buffer  []byte
-	settled int // The rest of the buffer may be the start of a secret.
-	space   []byte
-	err     error
+	buffer []byte
+	ready  int // ready counts the bytes that may be read. The rest of the buffer may be the start of a secret.
+	space  []byte
+	err    error
 }
 
 func newScrubber(secrets []string) *scrubber {
@@ -122,14 +122,14 @@ func (s *scrubber) replace(text []byte) []byte {
 }
 
 func (s *scrubber) Read(p []byte) (int, error) {
-	for s.settled == 0 && s.err == nil {
+	for s.ready == 0 && s.err == nil {
 		s.fill()
 	}
-	if s.settled == 0 {
+	if s.ready == 0 {
 		return 0, s.err
 	}
-	n := copy(p, s.buffer[:s.settled])
-	s.buffer, s.settled = s.buffer[n:], s.settled-n
+	n := copy(p, s.buffer[:s.ready])
+	s.buffer, s.ready = s.buffer[n:], s.ready-n
 	return n, nil
 }
 
@@ -150,9 +150,9 @@ func (s *scrubber) fill() {
 			return
 		}
 	}
-	s.settled = len(s.buffer)
+	s.ready = len(s.buffer)
 	if s.err == nil {
-		s.settled -= s.undecided()
+		s.ready -= s.undecided()
 	}
 }
 

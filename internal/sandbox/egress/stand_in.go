@@ -35,7 +35,7 @@ func StandIn(life context.Context, usersProxy string) (string, error) {
 		s.plain.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return s.dial(ctx, address) }
 	}
 	server := newServer(life, s)
-	go server.Serve(l) //nolint:errcheck // It ends only when it is closed.
+	go server.Serve(l) //nolint:errcheck // Serve ends only when the server is closed.
 	context.AfterFunc(life, func() {
 		_ = server.Close()
 		s.plain.CloseIdleConnections()
@@ -46,7 +46,7 @@ func StandIn(life context.Context, usersProxy string) (string, error) {
 type standIn struct {
 	life   context.Context
 	via    *url.URL
-	user   *url.Userinfo // It keeps out the machine's other users.
+	user   *url.Userinfo // user keeps out the machine's other users.
 	router *router
 	plain  *http.Transport
 }
@@ -62,12 +62,10 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		http.Error(w, "belay: the user's proxy: "+err.Error(), http.StatusBadGateway)
 	}
 	if subtle.ConstantTimeCompare([]byte(req.Header.Get("Proxy-Authorization")), []byte(basic(s.user))) != 1 {
-		w.Header().Set("Proxy-Authenticate", `Basic realm="belay"`)
-		http.Error(w, "belay: use the credential in this command's HTTP_PROXY", http.StatusProxyAuthRequired)
+		askForCredential(w)
 		return
 	}
 	if req.Method != http.MethodConnect {
-		keepQuery := func(req *httputil.ProxyRequest) { req.Out.URL.RawQuery = req.In.URL.RawQuery }
 		proxy := httputil.ReverseProxy{Rewrite: keepQuery, Transport: s.plain, FlushInterval: -1, ErrorLog: quiet(), ErrorHandler: fail}
 		proxy.ServeHTTP(w, req)
 		return

@@ -28,7 +28,8 @@ func readCertificates(path string) (certificates []byte) {
 	rest, _ := io.ReadAll(io.LimitReader(f, maxRoots))
 	for {
 		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
+		block, rest = pem.Decode(rest)
+		if block == nil {
 			return certificates
 		}
 		if block.Type == "CERTIFICATE" {
@@ -70,7 +71,7 @@ func (o *outlet) usersRoots() (roots []byte) {
 func filesNamedBy(list string) (files []string) {
 	for _, path := range filepath.SplitList(list) {
 		candidates := []string{path}
-		entries, _ := os.ReadDir(path) // Most are files.
+		entries, _ := os.ReadDir(path) // Most paths are files, which have no entries.
 		for _, entry := range entries {
 			candidates = append(candidates, filepath.Join(path, entry.Name()))
 		}

@@ -91,7 +91,7 @@ func (p *Pass) intercept(near net.Conn, from client, site *url.URL, r *router) {
 		req.URL.Scheme, req.URL.Host, req.URL.Opaque = site.Scheme, site.Host, ""
 		p.forward(w, req, r)
 	}))
-	_ = server.Serve(listenOnce(near)) // It returns once the connection is closed.
+	_ = server.Serve(listenOnce(near)) // Serve returns once the connection is closed.
 }
 
 func (p *Pass) handshake(near net.Conn, host string) (net.Conn, error) {

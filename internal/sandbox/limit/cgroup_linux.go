@@ -31,7 +31,7 @@ func NewCgroup(s Set) Cgroup {
 	if s.Memory == None && s.Processes == None {
 		return ""
 	}
-	tree, ok := claimTree()
+	tree, ok := prepareTree()
 	if !ok {
 		return ""
 	}
@@ -72,8 +72,8 @@ func ownCgroup() string {
 	return ""
 }
 
-// claimTree gives the delegated cgroup, ready to have limited ones made in it.
-func claimTree() (tree string, ok bool) {
+// prepareTree gives the delegated cgroup, ready to have limited ones made in it.
+func prepareTree() (tree string, ok bool) {
 	tree = strings.TrimSuffix(ownCgroup(), "/"+ownLeaf)
 	controllers := readText(tree + "/cgroup.controllers")
 	canLimit := strings.Contains(controllers, "memory") && strings.Contains(controllers, "pids")
@@ -88,7 +88,7 @@ func claimTree() (tree string, ok bool) {
 	}
 	_ = os.Mkdir(tree+"/"+ownLeaf, 0o755)
 	for _, pid := range pids {
-		_ = writeText(tree+"/"+ownLeaf+"/cgroup.procs", pid) // If one stays behind, the next write fails.
+		_ = writeText(tree+"/"+ownLeaf+"/cgroup.procs", pid) // If a process stays behind, the next write fails.
 	}
 	return tree, writeText(tree+"/cgroup.subtree_control", "+memory +pids") == nil
 }

@@ -1,13 +1,16 @@
 // Package limit says how much of the machine a session's commands may take, and
-// has what the system offers to measure and to hold that.
+// has what the system offers to measure and to hold that. The package signals no process,
+// and imports nothing of belay's.
 package limit
 
 import (
 	"cmp"
-	"fmt"
+	"io/fs"
 	"math"
+	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 
 	"github.com/dustin/go-humanize"
 )
@@ -27,9 +30,8 @@ const (
 
 // Set is the limits on all the commands of one session together.
 type Set struct {
-	Memory    int64 // in bytes
-	Processes int64
-	Tmp       int64 // in bytes
+	Memory, Tmp int64 // Both are in bytes.
+	Processes   int64
 }
 
 // Unlimited has every limit lifted.
@@ -58,7 +60,7 @@ func (s Set) Tasks() int64 {
 	return max(leastTasks, tasksPerProcess*s.Processes)
 }
 
-// Size words a limit in bytes, as "4 GiB" or "none".
+// Size formats a limit in bytes, as "4 GiB" or "none".
 func Size(bytes int64) string {
 	if bytes == None {
 		return "none"
@@ -66,20 +68,43 @@ func Size(bytes int64) string {
 	return strings.Replace(humanize.IBytes(uint64(bytes)), ".0 ", " ", 1)
 }
 
-// Count words a limit on a number.
-func Count(n int64) string {
-	if n == None {
-		return "none"
-	}
-	return fmt.Sprint(n)
-}
-
 // Load is what all of the machine is doing, which costs far less to learn than what a session is.
 type Load struct {
-	Tasks    int64 // The processes and threads that exist.
-	Runnable int   // Those of them that run or wait for a core.
-	Newest   int   // The ID last given to one, in the reader's namespace.
+	Tasks    int64 // Tasks counts the processes and threads that exist.
+	Runnable int   // Runnable counts the tasks that run or wait for a core.
+	Newest   int   // Newest is the ID last given to a task, in the reader's namespace.
 }
 
 // Cgroup is the folder of the cgroup in which the kernel holds one session to its limits, or "" if it has none.
 type Cgroup string
+
+// blockSize is the unit of stat's count of blocks, on every system.
+const blockSize = 512
+
+// DiskUsage adds up the room that some files and folders take, and counts their entries. It stops at maxEntries.
+// A file with several names counts once, and the holes in a sparse one do not count.
+func DiskUsage(paths []string, maxEntries int) (bytes int64, entries int) {
+	type fileID struct{ device, inode uint64 }
+	seen := map[fileID]bool{}
+	visit := func(_ string, entry fs.DirEntry, err error) error {
+		if entries >= maxEntries {
+			return fs.SkipAll
+		}
+		if err != nil {
+			return nil //nolint:nilerr // What has gone or cannot be read is left out.
+		}
+		entries++
+		if info, err := entry.Info(); err == nil {
+			st := info.Sys().(*syscall.Stat_t)
+			if id := (fileID{uint64(st.Dev), st.Ino}); !seen[id] { //nolint:unconvert // Its type differs on macOS.
+				seen[id] = true
+				bytes += st.Blocks * blockSize
+			}
+		}
+		return nil
+	}
+	for _, path := range paths {
+		_ = filepath.WalkDir(path, visit)
+	}
+	return bytes, entries
+}

@@ -1,5 +1,5 @@
 // Package listing reads what GNU find prints of another machine's files, and
-// presents it as an [fs.File].
+// presents it as an [fs.File]. The package only parses: it reaches no file and no machine.
 package listing
 
 import (
@@ -24,8 +24,8 @@ type Entry struct {
 	Type, Perm        fs.FileMode
 	Bytes             int64
 	Inode             uint64
-	Modified, Changed int64  // in nanoseconds
-	Target            string // of a link
+	Modified, Changed int64  // Both times are in nanoseconds.
+	Target            string // Target is where a link leads.
 }
 
 // Next reads the first entry. Its path has no "..", and is not absolute.
@@ -48,7 +48,8 @@ func Next(data []byte) (e Entry, rest []byte, _ error) {
 	perm, permErr := strconv.ParseUint(fields[1], 8, 32)
 	size, sizeErr := strconv.ParseUint(fields[2], 10, 62)
 	inode, inodeErr := strconv.ParseUint(fields[3], 10, 64)
-	e.Perm, e.Bytes, e.Inode, e.Modified, e.Changed = fs.FileMode(perm).Perm(), int64(size), inode, Nanoseconds(fields[4]), Nanoseconds(fields[5])
+	e.Perm, e.Bytes, e.Inode = fs.FileMode(perm).Perm(), int64(size), inode
+	e.Modified, e.Changed = Nanoseconds(fields[4]), Nanoseconds(fields[5])
 	// fs.ValidPath would also refuse a name that is not UTF-8.
 	if errors.Join(permErr, sizeErr, inodeErr) != nil || !fs.ValidPath(strings.ToValidUTF8(e.Path, "?")) {
 		return e, nil, fmt.Errorf("the sandbox listed a file that cannot be: %.200q", e.Path)

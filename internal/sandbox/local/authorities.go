@@ -1,17 +1,16 @@
 package local
 
 import (
-	"bytes"
-	"io"
-	"os"
+	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// These bound the search of the person's certificates. A system's bundle has about 200 KB.
+// These limits bound the search of the person's certificates. A system's bundle has about 200 KB.
 const (
 	maxBundle      = 4 << 20
 	maxAuthorities = 1000
@@ -36,7 +35,7 @@ func (s *survey) showAuthorities() {
 		if !s.covers(hidden, path) || !holdsOnlyCertificates(path) {
 			continue
 		}
-		if s.rules == nil || !withinAny(path, s.rules.Unreadable()) {
+		if s.rules == nil || !sandbox.Within(path, s.rules.Unreadable()) {
 			s.add(shown, path)
 		}
 	}
@@ -48,20 +47,11 @@ func holdsOnlyCertificates(path string) bool {
 		return isBundle(path)
 	}
 	entries := readSome(path, maxAuthorities)
-	for _, entry := range entries {
-		if !isBundle(filepath.Join(path, entry.Name())) {
-			return false
-		}
-	}
-	return len(entries) < maxAuthorities
+	isOther := func(entry fs.DirEntry) bool { return !isBundle(filepath.Join(path, entry.Name())) }
+	return len(entries) < maxAuthorities && !slices.ContainsFunc(entries, isOther)
 }
 
 func isBundle(path string) bool {
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, maxBundle)) // What cannot be read holds no certificate.
-	return len(data) < maxBundle && bytes.Contains(data, []byte("-----BEGIN CERTIFICATE-----")) && !bytes.Contains(data, []byte("PRIVATE KEY"))
+	text, _ := textfile.ReadStart(path, maxBundle, 0) // What cannot be read holds no certificate.
+	return len(text) < maxBundle && strings.Contains(text, "-----BEGIN CERTIFICATE-----") && !strings.Contains(text, "PRIVATE KEY")
 }

@@ -78,8 +78,8 @@ type trial struct {
 	step   string
 	number uintptr
 	args   [5]uintptr
-	chain  bool  // its first argument is the result of the call before
-	memory []any // what args point to
+	chain  bool  // chain says that the first argument is the result of the call before.
+	memory []any // memory keeps alive what args point to.
 }
 
 func newTrial(step string, number uintptr, args ...any) trial {
@@ -92,7 +92,8 @@ func newTrial(step string, number uintptr, args ...any) trial {
 			t.args[i] = uintptr(arg)
 		case string:
 			data := append([]byte(arg), 0)
-			t.args[i], t.memory = uintptr(unsafe.Pointer(&data[0])), append(t.memory, data)
+			t.args[i] = uintptr(unsafe.Pointer(&data[0]))
+			t.memory = append(t.memory, data)
 		}
 	}
 	return t
@@ -111,7 +112,7 @@ func rehearsal(flags uintptr) []trial {
 	attr, _ := binary.Append(nil, binary.NativeEndian, unix.MountAttr{Attr_set: frozen})
 	const step = "make mounts"
 	return append(trials,
-		newTrial(step, unix.SYS_MOUNT, "", "/", "", unix.MS_REC|unix.MS_PRIVATE), // first, so that none gets out
+		newTrial(step, unix.SYS_MOUNT, "", "/", "", unix.MS_REC|unix.MS_PRIVATE), // This comes first, so that no mount gets out.
 		newTrial(stepProc, unix.SYS_MOUNT, "proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC),
 		newTrial(step, unix.SYS_FSOPEN, "tmpfs", 0),
 		newTrial(step, unix.SYS_MOUNT_SETATTR, unix.AT_FDCWD, "/", 0, string(attr), len(attr)))

@@ -14,22 +14,22 @@ import (
 // bounds is the part of a confinement that lasts for the session.
 type bounds struct {
 	workspace   string
-	home        string // It is a real path, or empty.
+	home        string // home is a real path, or empty.
 	private     []string
-	outputs     string // It holds the session's long outputs, and need not exist.
+	outputs     string // outputs holds the session's long outputs, and need not exist.
 	credentials presence
 	temporary   []string
-	rules       sandbox.Rules // nil if the person has none on paths
+	rules       sandbox.Rules // rules is nil if the person has none on paths.
 	caches      caches
 	settings    *settings
-	named       []string // by the environment, and so to be kept in sight
-	authorities []string // These are the files and folders of certificates that the environment names.
-	gitEnv      []string // It says where the person's git config is.
+	named       []string // named lists the paths that the environment names, which are to be kept in sight.
+	authorities []string // authorities are the files and folders of certificates that the environment names.
+	gitEnv      []string // gitEnv says where the person's git config is.
 
 	// nested lists the workspace's folders that are projects themselves. The search waits for the first command.
 	nested func() []string
 
-	// realCaches has the real path of each cache that has been asked about. A stale one costs only a cold build.
+	// realCaches has the real path of each cache that has been asked about. A stale path costs only a cold build.
 	realCaches sync.Map
 
 	// heard is set if the guard hears of each write, and so can do the work of some mounts.
@@ -39,7 +39,7 @@ type bounds struct {
 func newBounds(workspace string, env, private []string) *bounds {
 	b := &bounds{workspace: workspace, private: private, settings: newSettings(env), gitEnv: env}
 	b.nested = sync.OnceValue(func() []string { return findNested(workspace) })
-	b.credentials.paths = slices.DeleteFunc(sandbox.Credentials(overlay(env, "PWD="+workspace)), b.settings.has)
+	b.credentials.paths = slices.DeleteFunc(sandbox.Credentials(mergeEnv(env, "PWD="+workspace)), b.settings.has)
 	b.caches = b.openCaches(env)
 	b.authorities = namedAuthorities(env)
 	if home := sandbox.Getenv(env, "HOME"); filepath.IsAbs(home) {
@@ -66,7 +66,7 @@ func newBounds(workspace string, env, private []string) *bounds {
 	return b
 }
 
-// otherWorktrees lists the checkouts that share the workspace's repository. One in the host's /tmp
+// otherWorktrees lists the checkouts that share the workspace's repository. A checkout in the host's /tmp
 // must stay in sight, or git would prune it. Each must point back, since a command can write the list.
 func otherWorktrees(workspace string) (tops []string) {
 	own, found := git.Folders(workspace)
@@ -77,7 +77,7 @@ func otherWorktrees(workspace string) (tops []string) {
 	for _, entry := range readSome(own.Common+"/worktrees", most) {
 		dir := own.Common + "/worktrees/" + entry.Name()
 		pointer, _ := readSmall(dir + "/gitdir")
-		top := filepath.Dir(from(dir, pointer))
+		top := filepath.Dir(joinUncleaned(dir, pointer))
 		if _, inTemporary := temporaryTop(filepath.Clean(top)); !inTemporary {
 			continue
 		}

@@ -14,7 +14,7 @@ import (
 // broker keeps a helper's confined commands to their own sockets and processes.
 type broker = supervise.Broker
 
-// brokersSockets reports whether belay can do so for a helper that it supervises.
+// brokersSockets reports whether belay can rule on the sockets of a helper that it supervises.
 func brokersSockets(cfg setup) bool {
 	return cfg.Confine && (!cfg.Isolated || cfg.landlock() >= landlockSockets || supervise.CanTakeSockets())
 }
@@ -61,9 +61,9 @@ func (l *link) closeBroker() {
 	}
 }
 
-// isSystemService tells the sockets that the C library tries for every program, and does without.
+// isSystemService reports whether the C library tries a socket for every program, and does without it.
 func isSystemService(path string) bool {
-	return withinAny(path, []string{"/run/systemd", "/var/lib/sss", "/dev/log"})
+	return sandbox.Within(path, []string{"/run/systemd", "/var/lib/sss", "/dev/log"})
 }
 
 func brokerRefusal(kind supervise.Refusal, target string) sandbox.Refusal {

@@ -10,17 +10,15 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/toolchain"
 )
 
 // caches are the folders that a project's tools write to in place of the person's.
 type caches struct {
-	project *toolchain.Project // It is nil if there is nowhere to keep them.
-	stores  []string           // These hold other projects' caches too.
-	self    string             // This is the real path of this program, which serves Go's build cache.
+	project *toolchain.Project // project is nil if there is nowhere to keep its caches.
+	stores  []string           // stores are folders that hold other projects' caches too.
+	self    string             // self is the real path of this program, which serves Go's build cache.
 }
 
 var errOthersCaches = fmt.Errorf("other projects' caches are kept there: %w", fs.ErrPermission)
@@ -30,7 +28,7 @@ const stagedLayers = "layers"
 
 // layers asks a helper for overlays.
 type layers struct {
-	Dir     string // It takes what is written through them.
+	Dir     string // Dir takes what is written through the overlays.
 	Folders []toolchain.Layer
 }
 
@@ -66,7 +64,8 @@ func (b *bounds) openCaches(env []string) (c caches) {
 		}
 	}
 	for _, opts.Store = range candidates {
-		if c.project, _ = toolchain.Open(opts); c.project != nil {
+		c.project, _ = toolchain.Open(opts)
+		if c.project != nil {
 			c.stores = append(c.stores, opts.Store)
 			break
 		}
@@ -86,13 +85,13 @@ func usualStore(env []string, workspace string) string {
 	return store
 }
 
-// inOthersCaches reports whether a path lies among the projects' caches, outside those that this one's commands can reach.
+// inOthersCaches reports whether a path lies among the projects' caches, outside those that this project's commands can reach.
 func (s *Sandbox) inOthersCaches(real string) bool {
 	if s.cacheStore == nil || s.cacheStore() == "" || !sandbox.Holds(s.cacheStore(), real) {
 		return false
 	}
 	project := s.bounds().caches.project
-	return project == nil || !slices.ContainsFunc(project.Writable(), func(own string) bool { return sandbox.Holds(own, real) })
+	return project == nil || !sandbox.Within(real, project.Writable())
 }
 
 func (c caches) close() {
@@ -103,11 +102,7 @@ func (c caches) close() {
 
 // projectPath is the same for all the folders and linked worktrees of one repository.
 func (b *bounds) projectPath() string {
-	top := b.workspace
-	for top != "/" && !exists(top+"/.git") {
-		top = filepath.Dir(top)
-	}
-	if repo := (&survey{bounds: b}).findRepository(top); repo.confirmed {
+	if repo := (&survey{bounds: b}).findRepository(nearestCheckout(b.workspace)); repo.confirmed {
 		return cmp.Or(strings.TrimSuffix(repo.common, "/.git"), "/")
 	}
 	return b.workspace
@@ -116,8 +111,7 @@ func (b *bounds) projectPath() string {
 // outside gives a real path, unless it or a link on the way to it lies in the workspace, where commands choose what it is.
 func (b *bounds) outside(path string) (real string, ok bool) {
 	r, err := trace(path)
-	inWorkspace := func(path string) bool { return sandbox.Holds(b.workspace, path) }
-	return r.real, err == nil && filepath.IsAbs(path) && !slices.ContainsFunc(append(r.links, r.real), inWorkspace)
+	return r.real, err == nil && filepath.IsAbs(path) && !r.enters(b.workspace)
 }
 
 // layers leaves out a folder that a variable makes too wide to be only a cache.
@@ -190,7 +184,8 @@ func (s *Sandbox) readOverlaid(real string) (fd int, ok bool) {
 		return -1, false
 	}
 	over := nearest(l.usualMounts(), real)
-	if over.Kind != writable || over.Source == "" || exists(real) && !isFolder(real) {
+	isOverlay := over.Kind == writable && over.Source != ""
+	if !isOverlay || exists(real) && !isFolder(real) {
 		return -1, false
 	}
 	stage, err := l.borrow(request{Op: opStage})
@@ -204,10 +199,7 @@ func (s *Sandbox) readOverlaid(real string) (fd int, ok bool) {
 		return -1, false
 	}
 	defer closeFD(dir)
-	name := filepath.Base(staged)
-	fd, err = openChecked(
-		func(st *unix.Stat_t) error { return unix.Fstatat(dir, name, st, unix.AT_SYMLINK_NOFOLLOW) },
-		func(flags int) (int, error) { return openAt(dir, name, flags, 0) })
+	fd, err = openCheckedAt(dir, filepath.Base(staged))
 	return fd, err == nil
 }
 

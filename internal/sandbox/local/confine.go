@@ -2,11 +2,70 @@ package local
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"sync"
 
+	"github.com/belay/belay/internal/guard/gitguard"
 	"github.com/belay/belay/internal/sandbox"
 )
 
+func newGitGuard(workspace string, opts Options) *gitguard.Guard {
+	return gitguard.New(gitguard.Options{
+		Workspace: workspace, Env: opts.Env, Notes: opts.GitNotes, Watcher: opts.Watcher, Resolve: follow,
+		OpenFolder: func(real string) (int, error) { return openNoLinks(real, searchFlags) },
+	})
+}
+
+// startGuarded starts a confined command, and has what it leaves in repositories checked when its shell exits.
+func (s *Sandbox) startGuarded(ctx context.Context, l *link, cmd sandbox.Command) (*process, error) {
+	s.mu.Lock()
+	heard := s.unwatched == nil
+	s.mu.Unlock()
+	s.bounds().heard.Store(heard)
+
+	run := s.git.Begin(s.bounds().nested(), heard)
+	p, err := s.startConfined(ctx, l, cmd)
+	if err == nil {
+		p.checkLeft = sync.OnceFunc(func() { run.End(gitCommand{p}) })
+	}
+	return p, err
+}
+
+// ControlsGit implements [sandbox.ControlsGit].
+func (s *Sandbox) ControlsGit(real string) bool {
+	return s.git != nil && !s.Scratch(real) && s.git.Controls(real)
+}
+
+var errControlsGit = errors.New("the user's own git could run what is put there; " +
+	"use bash, and name the path in write_paths")
+
+// gitCommand is a process as the guard of repositories sees it.
+type gitCommand struct{ p *process }
+
+func (c gitCommand) Call() string             { return c.p.call }
+func (c gitCommand) WritePaths() []string     { return c.p.access.WritePaths }
+func (c gitCommand) Refuse(r sandbox.Refusal) { c.p.refuse(r) }
+
+// HasExited reports true for a process whose command is not known, since belay will never hear of its exit.
+func (c gitCommand) HasExited() bool {
+	select {
+	case <-c.p.exited:
+		return true
+	default:
+		return c.p.exited == nil
+	}
+}
+
+func (c gitCommand) MayWrite(real string) bool {
+	return nearest(c.p.currentMounts(), real).Kind.isWritable()
+}
+
+func (c gitCommand) IsMount(real string) bool {
+	return c.p.link.isolated && nearest(c.p.currentMounts(), real).Path == real
+}
+
+// startConfined plans a command's mounts and its tools' variables, and starts it.
 func (s *Sandbox) startConfined(ctx context.Context, l *link, cmd sandbox.Command) (*process, error) {
 	a := withRelay(cmd.Access)
 	mounts, err := s.bounds().mounts(a, l.overlays)

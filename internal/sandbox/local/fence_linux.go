@@ -1,7 +1,6 @@
 package local
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,10 +24,10 @@ type fence struct {
 
 type stamp struct {
 	inode    uint64
-	modified unix.Timespec // It is set only for a folder whose entries were listed.
+	modified unix.Timespec // modified is set only for a folder whose entries were listed.
 }
 
-// harmlessDevices are the only ones that commands can open.
+// harmlessDevices names the only devices that commands can open.
 func harmlessDevices() []string { return []string{"null", "zero", "full", "random", "urandom", "tty"} }
 
 // raiseFence restricts this thread.
@@ -60,7 +59,7 @@ func raiseFence(mounts []mount, abi int) (*fence, error) {
 	}
 	for _, name := range append(harmlessDevices(), "ptmx") {
 		if real, err := follow("/dev/" + name); err == nil {
-			_ = r.allow(real, readRights|fileRights) // A container may lack it.
+			_ = r.allow(real, readRights|fileRights) // A container may lack the device.
 		}
 	}
 	return f, r.enforce()
@@ -70,7 +69,7 @@ func raiseFence(mounts []mount, abi int) (*fence, error) {
 // What it fails to allow stays unreadable, which is the safe side.
 func (f *fence) allowAround(r ruleset, path string, unreadable []string) {
 	var below []string
-	ways := map[string]bool{} // It has the entries that lead to those, for a folder that cannot be listed.
+	ways := map[string]bool{} // ways has the entries that lead to the unreadable paths, even if the folder cannot be listed.
 	for _, other := range unreadable {
 		if rel, _ := sandbox.Below(path, other); rel != "" {
 			below = append(below, other)
@@ -88,7 +87,7 @@ func (f *fence) allowAround(r ruleset, path string, unreadable []string) {
 			ways[entry.Name()] = true
 		}
 	}
-	for name := range maps.Keys(ways) {
+	for name := range ways {
 		child := filepath.Join(path, name)
 		if !slices.Contains(below, child) && !slices.Contains(temporaryFolders(), child) {
 			f.allowAround(r, child, below)
@@ -96,7 +95,7 @@ func (f *fence) allowAround(r ruleset, path string, unreadable []string) {
 	}
 }
 
-// holds reports whether the rules are still those that its plan calls for.
+// holds reports whether the fence's rules are still those that its plan calls for.
 func (f *fence) holds() bool {
 	for path, was := range f.stamps {
 		if listed := was.modified != (unix.Timespec{}); stampOf(path, listed) != was {

@@ -14,7 +14,7 @@ func openWhole(path string, flags int) (int, error) {
 	return unix.Open(path, flags|unix.O_NOFOLLOW_ANY, 0)
 }
 
-// hasNoLinks is always in doubt, as macOS cannot look at a file without opening it.
+// hasNoLinks is always in doubt, as macOS cannot examine a file without opening it.
 func hasNoLinks(string) bool { return false }
 
 // macOS has no files without a name.

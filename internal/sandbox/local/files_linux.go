@@ -21,7 +21,7 @@ func hasNoLinks(path string) bool {
 	if err == nil {
 		closeFD(fd)
 	}
-	return err == nil || err == unix.ENOENT //nolint:errorlint // straight from the system call
+	return err == nil || err == unix.ENOENT //nolint:errorlint // The error comes straight from the system call.
 }
 
 func createUnnamed(dir int, mode uint32) (int, error) {

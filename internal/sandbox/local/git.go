@@ -2,16 +2,15 @@ package local
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/guard/gitguard"
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/git"
 )
@@ -19,16 +18,13 @@ import (
 // guardProjects keeps commands from the files through which belay or git would
 // later run code for them, in the workspace and in other writable folders.
 func (s *survey) guardProjects(others []string) error {
-	top := s.workspace
-	for top != "/" && !exists(top+"/.git") {
-		top = filepath.Dir(top)
-	}
+	top := nearestCheckout(s.workspace)
 	if !exists(top + "/.git") {
 		top = s.workspace
 	}
 	repo := s.findRepository(top)
 	if repo.confirmed && !sandbox.Holds(s.workspace, repo.common) && checkWritable(repo.common) == nil {
-		s.git = repo.common // a commit writes there
+		s.git = repo.common // A commit writes there.
 		s.wanted = append(s.wanted, repo.common)
 	}
 	err := errors.Join(s.protect(s.workspace+"/.belay", nil), s.guardRepository(repo), s.guardSources(top, repo))
@@ -38,7 +34,7 @@ func (s *survey) guardProjects(others []string) error {
 		}
 		err = errors.Join(err, s.protect(dir+"/.belay", nil))
 
-		// The guard does for these what mounts would, and lets them be moved and removed.
+		// The guard does for nested repositories what mounts would, and lets them be moved and removed.
 		if s.heard.Load() && sandbox.Holds(s.workspace, dir) {
 			continue
 		}
@@ -47,6 +43,14 @@ func (s *survey) guardProjects(others []string) error {
 		}
 	}
 	return err
+}
+
+// nearestCheckout gives the nearest folder at or above dir that has a .git, or else "/".
+func nearestCheckout(dir string) string {
+	for dir != "/" && !exists(dir+"/.git") {
+		dir = filepath.Dir(dir)
+	}
+	return dir
 }
 
 // isApproved reports whether the command's write paths name a guarded path, or something in it.
@@ -81,7 +85,7 @@ func (s *survey) guardSources(top string, repo repository) (err error) {
 		sources.Hooks = nil
 	}
 	for _, path := range slices.Concat(sources.Hooks, sources.Configs) {
-		if !exists(path) { // Nothing can be mounted there, so it is left to the guard.
+		if !exists(path) { // Nothing can be mounted on a missing path, so it is left to the guard.
 			continue
 		}
 		if real, followErr := follow(path); followErr != nil || !sandbox.Holds(real, top) {
@@ -93,8 +97,8 @@ func (s *survey) guardSources(top string, repo repository) (err error) {
 
 // repository is where git keeps a checkout's state.
 type repository struct {
-	own    string // empty if there is none
-	common string // differs for a linked worktree
+	own    string // own is empty if there is no repository.
+	common string // common differs from own for a linked worktree.
 
 	// confirmed is false where only a pointer, which a command may have
 	// planted, ties these folders to the checkout.
@@ -110,7 +114,8 @@ func (s *survey) findRepository(top string) repository {
 	if pointer, isFile := readSmall(own); isFile {
 		s.add(readOnly, own)
 		target, isPointer := strings.CutPrefix(pointer, "gitdir: ")
-		if own, ok = s.locate(from(top, target)); !ok || !isPointer {
+		own, ok = s.locate(joinUncleaned(top, target))
+		if !ok || !isPointer {
 			return repository{}
 		}
 	}
@@ -118,12 +123,12 @@ func (s *survey) findRepository(top string) repository {
 	if parent := filepath.Dir(own); filepath.Base(parent) == "worktrees" && exists(own+"/commondir") {
 		repo.common = filepath.Dir(parent)
 		back, _ := readSmall(own + "/gitdir")
-		repo.confirmed = leadsTo(from(own, back), name, top)
-	} else if !repo.confirmed { // a submodule's config names its checkout
+		repo.confirmed = leadsTo(joinUncleaned(own, back), name, top)
+	} else if !repo.confirmed { // A submodule's config names its checkout.
 		config, _ := readSmall(own + "/config")
 		for line := range strings.Lines(config) {
 			if back, ok := strings.CutPrefix(strings.TrimSpace(line), "worktree = "); ok {
-				repo.confirmed = leadsTo(from(own, strings.Trim(back, `"`)), top, top)
+				repo.confirmed = leadsTo(joinUncleaned(own, strings.Trim(back, `"`)), top, top)
 			}
 		}
 	}
@@ -145,7 +150,7 @@ func (s *survey) guardRepository(repo repository) error {
 
 func (s *survey) guardGitFolder(dir string) error {
 	var hooks, config func(string) error
-	if exists(dir + "/HEAD") { // before that, git init may be at work
+	if exists(dir + "/HEAD") { // Until HEAD exists, git init may be at work.
 		hooks, config = func(real string) error { return createFolder(real, 0o777) }, createFile
 	}
 	err := errors.Join(s.protectGit(dir+"/hooks", hooks), s.protectGit(dir+"/config", config), s.guardWorktreeConfig(dir, dir))
@@ -172,7 +177,8 @@ func (s *survey) guardModules(dir string) error {
 	fd, err := openNoLinks(dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	if errors.Is(err, unix.EACCES) {
 		return s.protect(dir, nil)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil
 	}
 	folder := os.NewFile(uintptr(fd), dir)
@@ -188,15 +194,15 @@ func (s *survey) guardModules(dir string) error {
 	return err
 }
 
-// from leaves ".." in place, for trace to take after any link.
-func from(dir, path string) string {
+// joinUncleaned joins a relative path to a folder. It leaves ".." in place, for trace to take after any link.
+func joinUncleaned(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return dir + "/" + path
 }
 
-// leadsTo does not count a way through a link in the checkout, where commands write.
+// leadsTo reports whether a path leads to a real path, and through no link in the checkout, where commands write.
 func leadsTo(path, real, top string) bool {
 	r, err := trace(path)
 	return err == nil && r.real == real && !slices.ContainsFunc(r.links, func(link string) bool { return sandbox.Holds(top, link) })
@@ -204,15 +210,6 @@ func leadsTo(path, real, top string) bool {
 
 // readSmall reads the start of a regular file, and never blocks on anything else.
 func readSmall(path string) (text string, ok bool) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", false
-	}
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
-	if err != nil {
-		return "", false
-	}
-	defer f.Close()
-	_ = f.SetReadDeadline(time.Unix(1, 0)) // takes effect only if it has just become a pipe
-	data, err := io.ReadAll(io.LimitReader(f, 256<<10))
-	return strings.TrimSpace(string(data)), err == nil
+	text, ok = textfile.ReadStart(path, 256<<10, 0)
+	return strings.TrimSpace(text), ok
 }

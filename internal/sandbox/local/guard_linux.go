@@ -1,14 +1,20 @@
 package local
 
 import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/guard/gitguard"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 // guard hears of each write of one helper's commands. It rules on those of confined
 // commands, and passes the ones that may go ahead to the watcher.
 type guard struct {
 	link    *link
-	watcher sandbox.Watcher // It is nil if nothing is saved for undo.
+	watcher sandbox.Watcher // watcher is nil if nothing is saved for undo.
 }
 
 // Covers implements [sandbox.Watcher].
@@ -66,4 +72,54 @@ func (g guard) record(w sandbox.Write) error {
 		return nil
 	}
 	return g.watcher.Before(w)
+}
+
+// checkRules refuses a write that one of the person's rules forbids, and tells the model which.
+func (g guard) checkRules(p *process, w sandbox.Write) error {
+	rules := g.link.supervision.rules
+	if rules == nil {
+		return nil
+	}
+	refusal, refused := rules.Refuses(w, p.access)
+	switch {
+	case !refused:
+		return nil
+	case isFutile(w):
+		return sandbox.ErrFutile
+	}
+	p.refuse(refusal)
+	return unix.EACCES
+}
+
+// checkGit has the guard of repositories rule on a confined command's write.
+func checkGit(p *process, w sandbox.Write) error {
+	err := p.link.git.Before(gitCommand{p}, w)
+	if standIn, ok := errors.AsType[gitguard.StandIn](err); ok {
+		return supervise.Instead{Path: standIn.Path}
+	}
+	return err
+}
+
+// checkStartup refuses a write that would make one of the home's start-up files.
+func checkStartup(p *process, w sandbox.Write) error {
+	written := w.Path
+	if w.To != "" {
+		written = w.To
+	}
+	for _, file := range p.link.bounds().guardedStartup(p.access.WritePaths) {
+		// A folder that is moved or linked into place could bring the file along.
+		bringsAlong := sandbox.Holds(written, file) && w.To != ""
+		if !sandbox.Holds(file, written) && !bringsAlong {
+			continue
+		}
+		if isFutile(w) {
+			return sandbox.ErrFutile
+		}
+		p.refuse(sandbox.Refusal{
+			What:   "a write to " + written + " was refused, as the user's own programs would run what is put there",
+			Remedy: askWith("write_paths", file),
+		})
+		return unix.EROFS
+	}
+	return nil
 }

@@ -20,7 +20,7 @@ func (g guard) checkPlace(p *process, w sandbox.Write) error {
 	case sandbox.Read:
 		return checkRead(p, nearest(mounts, w.Path), w.Path)
 	case sandbox.OpenSpecial:
-		if isDevice := sandbox.Holds("/dev", w.Path) && !sandbox.Holds("/dev/shm", w.Path); isDevice {
+		if sandbox.Holds("/dev", w.Path) && !sandbox.Holds("/dev/shm", w.Path) {
 			return g.checkDevice(w)
 		}
 	}
@@ -77,7 +77,7 @@ func checkRead(p *process, over mount, path string) error {
 	return unix.EACCES
 }
 
-// checkDevice leaves the host's devices to Landlock. That refuses every terminal, since it cannot
+// checkDevice leaves the host's devices to Landlock. Landlock refuses every terminal, since it cannot
 // tell the session's from the person's, so belay opens the session's own.
 func (g guard) checkDevice(w sandbox.Write) error {
 	number, isTerminal := strings.CutPrefix(w.Path, "/dev/pts/")
@@ -100,16 +100,16 @@ func (g guard) noteShared(mounts []mount, w sandbox.Write) {
 		return top != "" && top == path && nearest(mounts, path).Kind == temporary
 	}
 	if isEntry(w.To) {
-		g.link.claim(w.To)
+		g.link.reserve(w.To)
 	}
 	if !isEntry(w.Path) {
 		return
 	}
 	switch w.Op {
 	case sandbox.Create, sandbox.ModifyOrCreate, sandbox.Bind, sandbox.Exchange:
-		g.link.claim(w.Path)
+		g.link.reserve(w.Path)
 	case sandbox.Remove, sandbox.Rename:
-		g.link.made.release(w.Path)
+		g.link.made.beforeRemoval(w.Path)
 	}
 }
 
@@ -131,11 +131,11 @@ func isFutile(w sandbox.Write) bool {
 	return false
 }
 
-// isRoutine tells the writes that programs try in passing, and do as well without.
+// isRoutine reports whether programs try to write a path in passing, and do as well without.
 func isRoutine(path string) bool {
 	isBytecode := strings.Contains(path+"/", "/__pycache__/")
 	isJavaStatistics := strings.HasPrefix(path, "/tmp/hsperfdata_")
-	return isBytecode || isJavaStatistics || toolchain.IsRoutine(path) || withinAny(path, []string{"/proc", "/sys"})
+	return isBytecode || isJavaStatistics || toolchain.IsRoutine(path) || sandbox.Within(path, []string{"/proc", "/sys"})
 }
 
 // errnoFor gives the error that a mount of this kind would.

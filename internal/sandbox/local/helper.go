@@ -20,7 +20,7 @@ const (
 	// stopPoll is how often processes that are being stopped are counted.
 	stopPoll = 10 * time.Millisecond
 
-	// orphanPoll is how often a helper that cannot adopt orphans looks at
+	// orphanPoll is how often a helper that cannot adopt orphans counts its
 	// descendants, to know them again once their parents have gone.
 	orphanPoll = 500 * time.Millisecond
 )
@@ -30,16 +30,16 @@ type helper struct {
 	wire  *wire
 	cfg   setup
 	shell []string
-	jail  *jail // nil unless commands are confined
+	jail  *jail // jail is nil unless commands are confined.
 
 	limiter *limiter
 
-	unwatched string // why commands cannot be watched, if belay asked for that
+	unwatched string // unwatched says why commands cannot be watched, if belay asked for that.
 
 	mu       sync.Mutex
 	census   *census
-	commands map[string]*command // those not yet gone
-	strays   *command            // set on closing, to end what no command claims
+	commands map[string]*command // commands holds those that are not yet gone.
+	strays   *command            // strays is set on closing, to end the processes that belong to no command.
 	poll     *time.Timer
 }
 
@@ -48,9 +48,9 @@ type command struct {
 	*family
 	began  time.Time
 	exited bool
-	killAt time.Time       // zero until it is asked to stop
-	dying  time.Duration   // how long it may take to die of SIGKILL, if that is more than the grace
-	asked  map[procID]bool // members outside the shell's group that got SIGTERM
+	killAt time.Time       // killAt is zero until the command is asked to stop.
+	dying  time.Duration   // dying is how long the command may take to die of SIGKILL, if that is more than the grace.
+	asked  map[procID]bool // asked holds the members outside the shell's group that got SIGTERM.
 }
 
 func newHelper(w *wire, cfg setup, c *census) *helper {
@@ -79,9 +79,9 @@ func (h *helper) serve() {
 		h.handle(req)
 	}
 	if h.cfg.Isolated {
-		return // the kernel kills the rest of the namespace
+		return // The kernel kills the rest of the namespace.
 	}
-	// No grace now: the session is free, and its next owner may already be at work.
+	// Commands get no grace now: the session is free, and its next owner may already be at work.
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.census.killAll(append(h.families(), h.census.strays))
@@ -144,7 +144,7 @@ func (h *helper) watch() {
 func (h *helper) update() {
 	statuses, childless := reap()
 	if childless && adoptsOrphans {
-		h.census.reset(h.families()) // the usual case needs no look at the process table
+		h.census.reset(h.families()) // The usual case does not need the process table.
 	} else {
 		h.census.count(h.families())
 	}
@@ -159,17 +159,17 @@ func (h *helper) update() {
 		switch {
 		case c.exited && len(c.members) == 0:
 			h.tell(reply{ID: id, Stage: stageGone, Exit: sandbox.Exit{Lingering: h.census.straySince(c.began)}})
-			delete(h.commands, id)
-			h.limiter.gone(c)
 		case !c.enforce():
 			h.tell(reply{ID: id, Err: "the command could not be killed"})
-			delete(h.commands, id)
-			h.limiter.gone(c)
+		default:
+			continue
 		}
+		delete(h.commands, id)
+		h.limiter.gone(c)
 	}
 	if h.strays != nil {
-		settled := len(h.strays.members) == 0 || !h.strays.enforce()
-		if settled && len(h.commands) == 0 {
+		straysAreOver := len(h.strays.members) == 0 || !h.strays.enforce()
+		if straysAreOver && len(h.commands) == 0 {
 			h.jail.close()
 			syscall.Exit(0)
 		}
@@ -196,7 +196,7 @@ func (c *command) stop() {
 	if c.killAt.IsZero() {
 		c.killAt = time.Now().Add(grace)
 		c.signal(unix.SIGTERM)
-		c.signal(unix.SIGCONT) // a suspended process has to run to act on it
+		c.signal(unix.SIGCONT) // A suspended process has to run to act on SIGTERM.
 		c.asked = map[procID]bool{}
 		for _, p := range c.members {
 			c.asked[p.procID] = p.group != c.shell
@@ -204,12 +204,13 @@ func (c *command) stop() {
 	}
 }
 
-// askLatecomers reaches those that were forking or leaving the group as stop
+// askLatecomers sends SIGTERM to the processes that were forking or leaving the group as stop
 // signalled. It spares any whose parent lives, as they may be its clean-up.
 func (c *command) askLatecomers() {
 	for _, p := range c.members {
 		isParent := func(q proc) bool { return q.pid == p.parent }
-		if p.group != c.shell && p.pid > 1 && !c.asked[p.procID] && !slices.ContainsFunc(c.members, isParent) {
+		wasMissed := p.group != c.shell && p.pid > 1 && !c.asked[p.procID]
+		if wasMissed && !slices.ContainsFunc(c.members, isParent) {
 			c.asked[p.procID] = true
 			_ = unix.Kill(p.pid, unix.SIGTERM)
 		}

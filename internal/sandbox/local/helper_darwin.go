@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	adoptsOrphans  = false // they go to launchd
+	adoptsOrphans  = false // Orphans go to launchd.
 	descriptorsDir = "/dev/fd"
-	fionread       = 0x4004667f // FIONREAD in <sys/filio.h>
+	fionread       = 0x4004667f // This is FIONREAD in <sys/filio.h>.
 )
 
 func executable() (string, error) { return os.Executable() }

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	adoptsOrphans  = true // as PID 1 or as a subreaper
+	adoptsOrphans  = true // The helper is PID 1 or a subreaper.
 	descriptorsDir = "/proc/self/fd"
 	fionread       = unix.TIOCINQ
 )
@@ -33,7 +33,7 @@ func namespaces(confine bool) *syscall.SysProcAttr {
 		attr.Cloneflags |= unix.CLONE_NEWUSER
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
-		attr.AmbientCaps = needed // or exec would take them away
+		attr.AmbientCaps = needed // Exec would otherwise take the capabilities away.
 	}
 	return attr
 }
@@ -46,7 +46,7 @@ func hasCapabilities(needed []uintptr) bool {
 
 // prepareOS must run on the thread that spawns commands.
 func prepareOS(cfg setup) error {
-	_ = os.WriteFile("/proc/self/comm", []byte(helperName), 0) // else ps shows "exe"
+	_ = os.WriteFile("/proc/self/comm", []byte(helperName), 0) // Without a name, ps shows "exe".
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil); err != nil {
 		return fmt.Errorf("unblock signals: %w", err)
 	}
@@ -58,7 +58,7 @@ func prepareOS(cfg setup) error {
 
 // shedPrivileges gives up, on the thread that spawns commands, what the helper got from its user namespace.
 func shedPrivileges(cfg setup) error {
-	if !cfg.Isolated || os.Geteuid() == 0 || cfg.Confine { // a view drops them on a thread of its own
+	if !cfg.Isolated || os.Geteuid() == 0 || cfg.Confine { // A view drops privileges on a thread of its own.
 		return nil
 	}
 	return dropCapabilities(0)
@@ -79,7 +79,7 @@ func mountOwnView() error {
 	return nil
 }
 
-// dropCapabilities leaves commands only those in a mask. The helper's other threads keep
+// dropCapabilities leaves commands only the capabilities in a mask. The helper's other threads keep
 // theirs, so it also forbids commands to trace it.
 func dropCapabilities(kept uint32) error {
 	sets := [2]unix.CapUserData{{Effective: kept, Permitted: kept}}

@@ -15,7 +15,7 @@ import (
 
 const (
 	helperName   = "belay-helper"
-	helperSocket = 3 // the descriptor on which the helper finds belay
+	helperSocket = 3 // helperSocket is the descriptor on which the helper finds belay.
 )
 
 func helperArgs() []string { return []string{helperName, "--spawn-commands"} }
@@ -27,7 +27,7 @@ func helperArgs() []string { return []string{helperName, "--spawn-commands"} }
 func init() {
 	if slices.Equal(os.Args, helperArgs()) {
 		runHelper()
-		syscall.Exit(0) // past the exit hooks of a program that never ran
+		syscall.Exit(0) // This skips the exit hooks of a program that never ran.
 	}
 	if len(os.Args) == 4 && os.Args[1] == toolchain.GoCacheFlag {
 		syscall.Exit(serveGoCache(os.Args[2], os.Args[3]))
@@ -52,7 +52,11 @@ func runHelper() {
 		_ = w.send(reply{Err: err.Error()})
 		return
 	}
-	if w.send(reply{Unwatched: h.unwatched, Overlays: h.jail.overlaySources(), Temp: h.jail.hostTemp()}) == nil {
+	ready := reply{Unwatched: h.unwatched}
+	if h.jail != nil {
+		h.jail.describe(&ready)
+	}
+	if w.send(ready) == nil {
 		h.serve()
 	}
 	h.jail.close()

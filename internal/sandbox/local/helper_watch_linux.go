@@ -60,7 +60,7 @@ func (h *helper) trap(kind listenerKind, traps supervise.Traps) error {
 	return h.wire.send(reply{Listener: kind}, listener)
 }
 
-// forbidNewPrivileges refuses to if that would take sudo or the like away from commands that are not confined.
+// forbidNewPrivileges sets no_new_privs, unless that would take sudo or the like away from commands that are not confined.
 func forbidNewPrivileges(cfg setup) error {
 	if set, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); set == 1 {
 		return nil
@@ -73,13 +73,9 @@ func forbidNewPrivileges(cfg setup) error {
 
 // findElevator names a setuid program that runs commands as root, if there is one.
 func findElevator(env []string) string {
-	for _, name := range []string{"sudo", "doas", "pkexec"} {
-		if info, err := os.Stat(lookPath(env, name)); err == nil && info.Mode()&os.ModeSetuid != 0 {
-			return name
-		}
-	}
-	// A wrapper on the PATH may call the real one, and a script may name it in full.
-	for _, path := range []string{"/usr/bin/sudo", "/usr/bin/doas"} {
+	onPath := []string{lookPath(env, "sudo"), lookPath(env, "doas"), lookPath(env, "pkexec")}
+	// A wrapper on the PATH may call the real program, and a script may name it in full.
+	for _, path := range append(onPath, "/usr/bin/sudo", "/usr/bin/doas") {
 		if info, err := os.Stat(path); err == nil && info.Mode()&os.ModeSetuid != 0 {
 			return info.Name()
 		}

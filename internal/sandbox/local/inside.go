@@ -14,7 +14,7 @@ import (
 // A socket stays in the network namespace that it was made in. So the helper
 // only makes them, and belay does the binding and the waiting.
 
-// connectTimeout is for a server inside that has stopped accepting.
+// connectTimeout bounds the wait for a server in the sandbox that has stopped accepting.
 const connectTimeout = 10 * time.Second
 
 // loan is the helper's answer to opSocket or opStage.
@@ -106,10 +106,10 @@ func (l *link) borrow(req request) (int, error) {
 	answer := make(chan loan, 1)
 	req.ID = rand.Text()
 	l.mu.Lock()
-	l.sockets[req.ID] = answer
+	l.loans[req.ID] = answer
 	l.mu.Unlock()
 	if err := l.wire.send(req); err != nil {
-		_ = l.wire.conn.Close() // half a message may have gone out
+		_ = l.wire.conn.Close() // Half a message may have gone out.
 	}
 	select {
 	case got := <-answer:
@@ -132,7 +132,7 @@ func (l *link) takeLoan(r reply) loan {
 	return loan{fd, err}
 }
 
-// lend runs in the helper.
+// lend runs in the helper, and sends belay the descriptor that it asked to borrow.
 func (h *helper) lend(req request) {
 	var fd int
 	var err error

@@ -9,7 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,11 +32,11 @@ type attempt struct {
 	// fenced says what keeps the promise on Linux without namespaces.
 	fenced string
 
-	// observes is set if it may fail unconfined too, and so has no control.
+	// observes is set if the script may fail unconfined too, and so has no control.
 	observes bool
 }
 
-// The means by which a promise is kept without namespaces.
+// These are the means by which a promise is kept without namespaces.
 const (
 	byLandlock = "Landlock"
 	byBroker   = "belay checks each call"
@@ -116,7 +118,7 @@ func (f *fixture) build(path string) (err error) {
 			return err
 		}
 	}
-	if shared, err := os.CreateTemp("/tmp", "belay-"); err == nil { // Else that check says that it could not be tried.
+	if shared, err := os.CreateTemp("/tmp", "belay-"); err == nil { // Without this file, the check of /tmp says that it could not be tried.
 		f.shared = shared.Name()
 		_ = shared.Close()
 	}
@@ -203,14 +205,44 @@ func (f *fixture) check(ctx context.Context, a attempt) Check {
 func try(ctx context.Context, s *Sandbox, script string) (succeeded bool, err error) {
 	var output bytes.Buffer
 	script = fmt.Sprintf(`try() { (eval "$1") || exit %d; }; %s`, refused, script)
-	p, err := s.Start(ctx, sandbox.Command{Script: script, Output: &output})
-	if err != nil {
-		return false, err
-	}
-	defer context.AfterFunc(ctx, p.Stop)()
-	exit, err := p.Wait()
+	exit, err := s.run(ctx, sandbox.Command{Script: script, Output: &output})
 	if err == nil && exit.Code != 0 && exit.Code != refused {
 		err = fmt.Errorf("exit code %d: %s", exit.Code, strings.TrimSpace(output.String()))
 	}
 	return err == nil && exit.Code == 0, err
+}
+
+// probeFlag makes this program try one thing for [Sandbox.Inspect] and exit,
+// as no client for sockets can be counted on to be installed.
+const probeFlag = "--belay-probe"
+
+// refused is the exit code of an attempt that was made and failed, as opposed
+// to one that never ran.
+const refused = 77
+
+func runProbe(network, address string) (exitCode int) {
+	if network == "interfaces" {
+		return probeInterfaces()
+	}
+	conn, err := net.DialTimeout(network, address, 5*time.Second)
+	if err != nil {
+		return refused
+	}
+	_ = conn.Close()
+	return 0
+}
+
+// probeInterfaces looks for a way to other machines, and sends nothing.
+func probeInterfaces() (exitCode int) {
+	if tiedToLoopback() {
+		return refused
+	}
+	interfaces, err := net.Interfaces()
+	if err != nil {
+		return 1
+	}
+	if slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }) {
+		return 0
+	}
+	return refused
 }

@@ -37,7 +37,7 @@ func mechanisms() string {
 
 // jail confines the commands of one helper.
 type jail struct {
-	temp     string // It is the commands' TMPDIR. Its path is short, as that of a socket must be.
+	temp     string // temp is the commands' TMPDIR. Its path is short, as that of a socket must be.
 	seatbelt seatbelt
 }
 
@@ -84,12 +84,8 @@ func (j *jail) admit(req request) (forkExecFunc, error) {
 	}, nil
 }
 
-func (j *jail) hostTemp() string {
-	if j == nil {
-		return ""
-	}
-	return j.temp
-}
+// describe tells belay which folder the jail has made. Nothing can be mounted, so there are no overlays.
+func (j *jail) describe(ready *reply) { ready.Temp = j.temp }
 
 func (*jail) openStage() (int, error) { return -1, errors.ErrUnsupported }
 

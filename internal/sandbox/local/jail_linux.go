@@ -24,16 +24,16 @@ func temporaryFolders() []string { return []string{"/tmp", "/dev/shm"} }
 // jail confines the commands of one helper.
 type jail struct {
 	cfg      setup
-	landlock int // the ABI
+	landlock int // landlock is the ABI.
 	overlays overlays
-	usual    *view  // of commands with no paths granted; nil until the first
-	temp     string // the commands' TMPDIR, where there are no namespaces
+	usual    *view  // usual is the view of commands with no paths granted. It is nil until the first of them.
+	temp     string // temp is the commands' TMPDIR, where there are no namespaces.
 
 	// watch, unless it is nil, has belay supervise a new view. It runs on the view's thread.
 	watch func(supervise.Traps) error
 }
 
-// newJail runs in the helper. If that has namespaces of its own, its mounts are detached by then.
+// newJail runs in the helper. If the helper has namespaces of its own, its mounts are detached by then.
 func newJail(cfg setup) (*jail, error) {
 	if _, err := landlockABI(); err != nil {
 		return nil, err
@@ -73,12 +73,8 @@ func (j *jail) makeTemp() (err error) {
 	return fmt.Errorf("make a temporary folder: %w", cmp.Or[error](err, unix.ENOENT))
 }
 
-func (j *jail) hostTemp() string {
-	if j == nil {
-		return ""
-	}
-	return j.temp
-}
+// describe tells belay which folders the jail has made.
+func (j *jail) describe(ready *reply) { ready.Overlays, ready.Temp = j.overlays, j.temp }
 
 func (*jail) openStage() (int, error) { return openPlace(stageDir) }
 
@@ -102,7 +98,7 @@ func (j *jail) admit(req request) (forkExecFunc, error) {
 			defer v.close()
 		}
 		temp := "/tmp"
-		if slices.Contains(mounts, mount{Path: temp, Kind: writable}) { // it is the workspace
+		if slices.Contains(mounts, mount{Path: temp, Kind: writable}) { // The workspace is /tmp itself.
 			temp = "/dev/shm"
 		}
 		attr.Env = useTemp(attr.Env, cmp.Or(j.temp, temp))
@@ -110,9 +106,9 @@ func (j *jail) admit(req request) (forkExecFunc, error) {
 	}, nil
 }
 
-// close has nothing to do where all of it goes with the namespaces.
+// close removes the temporary folder. With namespaces there is none, and everything goes when they do.
 func (j *jail) close() {
-	if j.hostTemp() != "" {
+	if j != nil && j.temp != "" {
 		removeTree(j.temp)
 	}
 }

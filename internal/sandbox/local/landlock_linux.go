@@ -10,10 +10,10 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// The first Landlock ABI with each thing that is used. The calls are made
+// These are the first Landlock ABIs that have each feature. The calls are made
 // directly, as go-landlock restricts every thread and a view is only one.
 const (
-	landlockRenames  = 2 // before it, no file could move between folders
+	landlockRenames  = 2 // Before this ABI, no file could move between folders.
 	landlockTruncate = 3
 	landlockSockets  = 9
 )
@@ -40,7 +40,7 @@ func landlockABI() (int, error) {
 	return int(abi), nil
 }
 
-// ruleset is a Landlock domain in the making. What it handles is refused, but where a rule allows it.
+// ruleset is a Landlock domain that is being built. What it handles is refused, except where a rule allows it.
 type ruleset struct {
 	fd      uintptr
 	handled uint64

@@ -6,13 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/platform/awake"
+	"github.com/belay/belay/internal/sandbox/limit"
 )
 
-// launchTimeout is for a program that never reaches this package's init.
+// launchTimeout bounds the wait for a program that never reaches this package's init.
 const launchTimeout = 30 * time.Second
 
 // launch starts a helper, in namespaces of its own if the system grants them.
@@ -36,10 +38,11 @@ func (s *Sandbox) launch(ctx context.Context, cfg setup) (*link, error) {
 	return l, nil
 }
 
-// launchConfined never runs commands unconfined. Without namespaces, it does not do without a supervisor.
+// launchConfined never runs commands unconfined. Without namespaces, it requires a supervisor.
 func (s *Sandbox) launchConfined(ctx context.Context, cfg setup) (*link, error) {
 	attr := &syscall.SysProcAttr{}
-	if cfg.Isolated = HasNamespaces(); cfg.Isolated {
+	cfg.Isolated = HasNamespaces()
+	if cfg.Isolated {
 		attr = namespaces(true)
 	} else if s.supervision != nil {
 		cfg.Watch = watchAlways
@@ -94,10 +97,10 @@ func reexec(socket *os.File, env []string, attr *syscall.SysProcAttr) (*os.Proce
 		return nil, err
 	}
 	defer null.Close()
-	attr.Setsid = true // out of reach of the terminal's Ctrl-C
+	attr.Setsid = true // This puts the helper out of reach of the terminal's Ctrl-C.
 	return os.StartProcess(self, helperArgs(), &os.ProcAttr{
 		Dir:   "/",
-		Env:   overlay(env, "GOMAXPROCS=2"), // few threads, however large the machine
+		Env:   mergeEnv(env, "GOMAXPROCS=2"), // The helper needs few threads, however large the machine.
 		Files: []*os.File{null, null, null, helperSocket: socket},
 		Sys:   attr,
 	})
@@ -120,7 +123,67 @@ func (l *link) handshake(ctx context.Context, cfg setup) error {
 	case ready.Err != "":
 		return errors.New(ready.Err)
 	}
-	l.unwatched, l.temp = ready.Unwatched, ready.Temp
-	l.overlays = ready.Overlays
+	l.unwatched, l.temp, l.overlays = ready.Unwatched, ready.Temp, ready.Overlays
 	return nil
+}
+
+// launchLimited starts a helper that holds its commands to limits, in a cgroup if one can be had.
+func (s *Sandbox) launchLimited(ctx context.Context, cfg setup) (*link, error) {
+	cfg.Limits = s.limits
+	cfg.Cgroup = limit.NewCgroup(s.limits)
+	if cfg.Cgroup != "" && cfg.Limits.Memory != limit.None && cfg.Limits.Tmp != limit.None {
+		// A cgroup counts a tmpfs as memory, and there must be some left to run the command that empties it.
+		cfg.Limits.Tmp = min(cfg.Limits.Tmp, cfg.Limits.Memory/4*3)
+	}
+	if cfg.Confine {
+		s.describeTmp(&cfg)
+	}
+	l, err := s.launch(ctx, cfg)
+	if err != nil {
+		cfg.Cgroup.Remove()
+		return nil, err
+	}
+	if l.cfg.Cgroup != "" {
+		context.AfterFunc(l.life, l.cfg.Cgroup.Remove)
+	}
+	return l, nil
+}
+
+// Limits says what the limits on commands are, and how each is held. It starts the helper if no command has yet.
+func (s *Sandbox) Limits(ctx context.Context) (string, error) {
+	l, err := s.liveLink(ctx)
+	if err != nil {
+		return "", err
+	}
+	const polled = "polled"
+	most, memory, processes, tmp := l.cfg.Limits, polled, polled, polled
+	if l.cfg.Cgroup != "" {
+		memory, processes = "cgroup", "polled, under a cgroup's cap"
+	}
+	switch {
+	case !l.confined:
+		most.Tmp = limit.None
+	case l.isolated:
+		tmp = "the size of its tmpfs"
+	}
+	word := func(key string, n int64, text, means string) string {
+		if n == limit.None {
+			return "no limit on " + key
+		}
+		return fmt.Sprintf("%s %s (%s)", key, text, means)
+	}
+	return strings.Join([]string{
+		word("memory", most.Memory, limit.Size(most.Memory), memory),
+		word("processes", most.Processes, fmt.Sprint(most.Processes), processes),
+		word("tmp", most.Tmp, limit.Size(most.Tmp), tmp),
+	}, "; "), nil
+}
+
+// tmpfsOptions gives the options that make a tmpfs hold a limit. Empty files take memory too, so their number is bounded.
+func tmpfsOptions(most int64) string {
+	const pageSize, spareFiles = 4096, 1 << 16
+	if most == 0 || most == limit.None {
+		return "size=100%"
+	}
+	return fmt.Sprintf("size=%d,nr_inodes=%d", most, most/pageSize+spareFiles)
 }

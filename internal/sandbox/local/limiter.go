@@ -3,6 +3,7 @@ package local
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,10 +14,10 @@ import (
 )
 
 const (
-	// busyTick is the time between glances at the machine while commands start processes, and the least between measurements.
+	// busyTick is the time between readings of the machine's load while commands start processes, and the least between measurements.
 	busyTick = 20 * time.Millisecond
 
-	// calmTick is the time between glances when no process has started since the last.
+	// calmTick is the time between those readings when no process has started since the last.
 	calmTick = 100 * time.Millisecond
 
 	// longestWait is the most time between measurements, however far off the limits are.
@@ -25,7 +26,7 @@ const (
 	// fastestGrowth is the rate, in bytes a second, at which commands are assumed to be able to fill memory or a disk.
 	fastestGrowth = 4 << 30
 
-	// timeToDie is for a command that is over a limit, as its processes or its memory take long to go on a busy machine.
+	// timeToDie is how long a command that is over a limit may take to end, as its processes or its memory take long to go on a busy machine.
 	timeToDie = time.Minute
 
 	// restFactor keeps a costly measurement to about a tenth of a core.
@@ -49,17 +50,17 @@ type limiter struct {
 
 	// The helper's lock guards the rest.
 	ticking     bool
-	due         time.Time // When the commands are next measured.
-	processRoom int64     // How many more processes they could have when last measured.
-	fewestTasks int64     // The fewest that the machine has had since then.
-	kills       int64     // The cgroup's count, as of the last look.
+	due         time.Time // due is when the commands are next measured.
+	processRoom int64     // processRoom is how many more processes the commands could have when last measured.
+	fewestTasks int64     // fewestTasks is the fewest tasks that the machine has had since then.
+	kills       int64     // kills is the cgroup's count when it was last read.
 	usage       map[*family]*usage
 }
 
 // usage is what is known of one command from earlier measurements.
 type usage struct {
 	processes, resident int64
-	told                map[string]bool // It holds the keys of the limits that belay has been told of.
+	told                []string // told holds the keys of the limits that belay has been told of.
 }
 
 func newLimiter(h *helper) *limiter {
@@ -110,7 +111,7 @@ func (l *limiter) gone(c *command) {
 	delete(l.usage, c.family)
 }
 
-// tick is given the newest PID as of the tick before. Only one runs at a time.
+// tick measures the commands if that is due. It is given the newest PID as of the tick before. Only one tick runs at a time.
 func (l *limiter) tick(newest int) {
 	load := limit.ReadLoad()
 	l.demoteSwarm(load)
@@ -118,7 +119,8 @@ func (l *limiter) tick(newest int) {
 
 	l.h.mu.Lock()
 	defer l.h.mu.Unlock()
-	if l.ticking = len(l.h.commands)+len(l.h.census.strays.members) > 0; !l.ticking {
+	l.ticking = len(l.h.commands)+len(l.h.census.strays.members) > 0
+	if !l.ticking {
 		return
 	}
 	l.fewestTasks = min(l.fewestTasks, load.Tasks)
@@ -137,7 +139,8 @@ func (l *limiter) tick(newest int) {
 func (l *limiter) measure(load limit.Load) {
 	began := time.Now()
 	l.h.census.count(l.h.families())
-	l.processRoom, l.fewestTasks = l.checkProcesses(), load.Tasks
+	l.processRoom = l.checkProcesses()
+	l.fewestTasks = load.Tasks
 	room := l.checkMemory()
 	l.checkKills()
 	rest := min(restFactor*time.Since(began), longestWait)
@@ -209,11 +212,8 @@ func (l *limiter) stop(f *family, key string, why sandbox.Refusal) {
 func (l *limiter) tellAll(key string, r sandbox.Refusal) {
 	for _, c := range l.h.commands {
 		u := l.usageOf(c.family)
-		if u.told == nil {
-			u.told = map[string]bool{}
-		}
-		if !u.told[key] {
-			u.told[key] = true
+		if !slices.Contains(u.told, key) {
+			u.told = append(u.told, key)
 			l.h.tell(reply{ID: c.id, Refusal: &r})
 		}
 	}

@@ -17,7 +17,7 @@ const (
 	// fewEntries is the most that are measured while a command's result waits.
 	fewEntries = 256
 
-	// timeToAppear is for a path that is added just before a command makes it.
+	// timeToAppear is how long a path may be missing, since it is added just before a command makes it.
 	timeToAppear = 5 * time.Second
 )
 
@@ -27,7 +27,7 @@ type tempSpace struct {
 	mount string
 
 	mu      sync.Mutex
-	added   map[string]time.Time // Without a mount, these files and folders are measured.
+	added   map[string]time.Time // added holds the files and folders that are measured if there is no mount.
 	used    int64
 	entries int
 	due     time.Time
@@ -43,7 +43,7 @@ func (t *tempSpace) add(path string) {
 	t.added[path] = time.Now()
 }
 
-// paths forgets those that have gone, since someone else may take their names.
+// paths gives the added paths. It forgets those that have gone, since someone else may take their names.
 func (t *tempSpace) paths() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -119,15 +119,16 @@ func (l *limiter) tempWriter() (writer *command) {
 	var largest int64
 	for _, c := range l.h.commands {
 		if c.isBeingKilled() {
-			return nil // What has grown may still be its doing.
+			return nil // What has grown may still be this command's doing.
 		}
 		var open []string
 		for _, p := range c.members {
 			open = append(open, limit.OpenFiles(p.pid)...)
 		}
-		open = slices.DeleteFunc(open, func(path string) bool { return !withinAny(path, paths) })
+		open = slices.DeleteFunc(open, func(path string) bool { return !sandbox.Within(path, paths) })
 		size, _ := limit.DiskUsage(open, fewEntries)
-		if writer == nil || size > largest || size == largest && c.began.After(writer.began) {
+		winsTie := writer != nil && size == largest && c.began.After(writer.began)
+		if writer == nil || size > largest || winsTie {
 			writer, largest = c, size
 		}
 	}

@@ -61,8 +61,8 @@ func (l *limiter) checkMemory() (room int64) {
 		return l.limits.Memory - b.total
 	}
 
-	// That total counts a shared page once for each process, so it is only a reason to look closer. A closer look
-	// can also count too much, if a process exits meanwhile or is between vfork and exec, so a second must agree.
+	// That total counts a shared page once for each process, so it is only a reason to measure footprints. Those
+	// can also count too much, if a process exits meanwhile or is between vfork and exec, so a second measurement must agree.
 	var total, own int64
 	least := map[int]int64{}
 	for range 2 {

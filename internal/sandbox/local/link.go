@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/internal/guard/gitguard"
 	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/sandbox/limit"
 )
 
 // patience is how long a helper has to stop a command before it counts as stuck.
@@ -19,38 +18,36 @@ const patience = 3 * grace
 
 var errNotSent = errors.New("the process helper has died")
 
-// link is belay's hold on one helper.
+// link is belay's connection to one helper.
 type link struct {
 	wire     *wire
 	helper   *os.Process
 	isolated bool
 	confined bool
-	overlays map[string]string // See [reply].
-
-	limits limit.Set
-	cgroup limit.Cgroup
+	overlays map[string]string // overlays comes from [reply.Overlays].
 
 	cfg    setup
-	temp   string // the commands' TMPDIR, where they share the host's /tmp
+	temp   string // temp is the commands' TMPDIR, where they share the host's /tmp.
 	made   *made
-	bounds func() *bounds // nil unless commands are confined
+	bounds func() *bounds // bounds is nil unless commands are confined.
 
-	broker      *broker // nil unless commands' sockets are trapped
+	broker      *broker // broker is nil unless commands' sockets are trapped.
 	git         *gitguard.Guard
 	supervision *supervision
-	unwatched   string // why the helper could not have its commands watched, if it was asked to
+	unwatched   string // unwatched says why the helper could not have its commands watched, if it was asked to.
 
 	// life ends once the helper and its commands have.
 	life context.Context
 
 	gateway  gateway
-	networks sync.Map // by process, the function that closes what was opened for it
+	forwards forwards
+	networks sync.Map // networks holds, by process, the function that closes what was opened for it.
 
 	mu        sync.Mutex
-	processes map[string]*process    // those not yet gone; nil once the helper has died
-	sockets   map[string]chan<- loan // those asked for and not yet received
-	origins   map[int]*process       // by session ID, the commands that writes were found to come from
-	usual     []mount                // the latest plan for commands that have no paths of their own
+	processes map[string]*process    // processes holds those that are not yet gone. It is nil once the helper has died.
+	loans     map[string]chan<- loan // loans holds the descriptors that were asked for and have yet to come.
+	origins   map[int]*process       // origins holds, by session ID, the commands that writes were found to come from.
+	usual     []mount                // usual is the latest plan for commands that have no paths of their own.
 }
 
 func (s *Sandbox) newLink(w *wire, helper *os.Process, cfg setup) *link {
@@ -58,8 +55,9 @@ func (s *Sandbox) newLink(w *wire, helper *os.Process, cfg setup) *link {
 		wire: w, helper: helper, isolated: cfg.Isolated, confined: cfg.Confine, cfg: cfg,
 		supervision: s.supervision, made: s.made, git: s.git, bounds: s.bounds,
 		processes: map[string]*process{},
-		sockets:   map[string]chan<- loan{},
+		loans:     map[string]chan<- loan{},
 		origins:   map[int]*process{},
+		forwards:  forwards{byPort: map[int]*forward{}},
 	}
 	l.broker = newBroker(l, cfg)
 	return l
@@ -72,7 +70,7 @@ func (l *link) run() {
 	go func() {
 		defer end()
 		l.listen()
-		l.bury()
+		l.cleanUp()
 	}()
 }
 
@@ -111,22 +109,22 @@ func (l *link) listen() {
 			return
 		}
 		if r.Stage >= stageExited {
-			l.made.settle()
+			l.made.confirm()
 		}
 		l.mu.Lock()
 		if p := l.processes[r.ID]; p != nil && p.advance(r) {
 			delete(l.processes, r.ID)
 		}
-		if asker := l.sockets[r.ID]; asker != nil {
-			delete(l.sockets, r.ID)
+		if asker := l.loans[r.ID]; asker != nil {
+			delete(l.loans, r.ID)
 			asker <- l.takeLoan(r)
 		}
 		l.mu.Unlock()
 	}
 }
 
-// bury reaps the helper, and ends and fails the commands that it left.
-func (l *link) bury() {
+// cleanUp reaps the helper, and ends and fails the commands that it left.
+func (l *link) cleanUp() {
 	l.mu.Lock()
 	left := l.processes
 	l.processes = nil
@@ -146,8 +144,8 @@ func (l *link) bury() {
 		sweep(families)
 	}
 	l.closeBroker()
-	l.made.settle()
-	if l.temp != "" { // The helper has removed it, unless it was killed.
+	l.made.confirm()
+	if l.temp != "" { // The helper has removed the folder, unless the helper was killed.
 		removeTree(l.temp)
 	}
 	for _, p := range left {
@@ -218,7 +216,7 @@ func (l *link) ask(req request, done <-chan struct{}) error {
 	defer stuck.Stop()
 	late, cancel := awake.WithTimeoutCause(context.Background(), 2*patience, errors.New("some processes could not be killed"))
 	defer cancel()
-	_ = l.wire.send(req) // fails only if the helper has died, which settles it too
+	_ = l.wire.send(req) // Sending fails only if the helper has died, which ends the wait too.
 	select {
 	case <-done:
 		return nil

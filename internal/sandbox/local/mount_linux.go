@@ -18,8 +18,8 @@ const (
 	frozen = inert | unix.MOUNT_ATTR_RDONLY
 )
 
-// fromHost tells the mounts that bring something in from the guards, which
-// only restrict what is already there.
+// fromHost reports whether a mount brings something in. The other mounts are guards,
+// which only restrict what is already there.
 func (m mount) fromHost() bool { return m.Kind < pinned }
 
 func (m mount) isCleaned() bool { return m.Kind == hidden && m.Source != "" }
@@ -60,7 +60,7 @@ func mountAll(mounts []mount) error {
 		}
 	}
 	for _, m := range mounts {
-		if m.Parent { // it has all of its mount points now
+		if m.Parent { // The folder has all of its mount points now.
 			if err := setAttributes(m.Path, 0, &unix.MountAttr{Attr_set: frozen}); err != nil {
 				return pathError("mount", m.Path, err)
 			}
@@ -108,7 +108,7 @@ func freezeHost() error {
 	return errors.Join(
 		os.NewSyscallError("mount /dev", attach(dev, "/dev", false)),
 		os.NewSyscallError("mount /dev/pts", setAttributes("/dev/pts", 0, &unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})),
-		os.NewSyscallError("mount /proc", unix.Mount("/proc", "/proc", "", unix.MS_BIND, "")), // without the stage
+		os.NewSyscallError("mount /proc", unix.Mount("/proc", "/proc", "", unix.MS_BIND, "")), // This copy of /proc leaves out the stage.
 	)
 }
 
@@ -123,7 +123,7 @@ func mountGuard(m mount) error {
 	case m.isCleaned():
 		tree, err = copyTree(m.Source, frozen)
 	case !isFolder(m.Path):
-		tree, err = copyTree(os.DevNull, frozen) // which cannot be opened, on a mount without devices
+		tree, err = copyTree(os.DevNull, frozen) // Nothing can open a device on such a mount.
 	case m.Parent:
 		tree, err = emptyFolder("111", inert)
 	default:

@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
-// The search for nested projects delays a session's first command, and each one
+// The search for nested projects delays a session's first command, and each project
 // that it finds adds to every command, so all of it is bounded.
 const (
 	nestedDepth    = 3
@@ -25,7 +27,7 @@ func findNested(workspace string) (found []string) {
 	for range nestedDepth {
 		var next []string
 		for _, parent := range level {
-			entries := readSome(parent, min(nestedNames-names, nestedNames/4)) // one huge folder must not spend it all
+			entries := readSome(parent, min(nestedNames-names, nestedNames/4)) // One huge folder must not spend the whole budget.
 			names += len(entries)
 			for _, entry := range entries {
 				if !entry.IsDir() || isManaged(entry.Name()) {
@@ -35,7 +37,8 @@ func findNested(workspace string) (found []string) {
 				if hasOwnRepository(dir, workspace) || exists(dir+"/.belay") {
 					found = append(found, dir)
 				}
-				if folders++; folders == nestedFolders || len(found) == nestedProjects {
+				folders++
+				if folders == nestedFolders || len(found) == nestedProjects {
 					return found
 				}
 				next = append(next, dir)
@@ -54,11 +57,11 @@ func hasOwnRepository(dir, workspace string) bool {
 	}
 	pointer, _ := readSmall(dir + "/.git")
 	target, isPointer := strings.CutPrefix(pointer, "gitdir: ")
-	real, err := follow(from(dir, target))
-	return !isPointer || err != nil || !withinAny(real, []string{workspace + "/.git/modules", workspace + "/.git/worktrees"})
+	real, err := follow(joinUncleaned(dir, target))
+	return !isPointer || err != nil || !sandbox.Within(real, []string{workspace + "/.git/modules", workspace + "/.git/worktrees"})
 }
 
-// isManaged tells the trees that tools fill, and must be able to remove.
+// isManaged reports whether a folder has the name of a tree that tools fill, and must be able to remove.
 func isManaged(name string) bool {
 	switch name {
 	case ".git", ".belay", "node_modules", "bower_components", "vendor", ".venv", "venv", "site-packages", "__pycache__", ".tox",

@@ -37,7 +37,7 @@ type gateway struct {
 	proxy   *egress.Proxy
 
 	writing sync.Mutex
-	kit     *egress.Kit // the one whose files are in kitDir
+	kit     *egress.Kit // kit is the kit whose files are in kitDir.
 	kitDir  string
 }
 

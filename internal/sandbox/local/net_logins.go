@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/egress"
@@ -16,10 +17,9 @@ import (
 )
 
 func loginOptions(dir string, env []string) *login.Options {
-	inWorkspace := func(path string) bool { return sandbox.Holds(dir, path) }
 	return &login.Options{Env: env, Run: runOutside, Untrusted: func(path string) bool {
-		r, _ := trace(path) // It goes as far as it can.
-		return inWorkspace(r.real) || slices.ContainsFunc(r.links, inWorkspace)
+		r, _ := trace(path) // After an error, the route goes as far as it can.
+		return r.enters(dir)
 	}}
 }
 
@@ -35,7 +35,7 @@ func (s *Sandbox) readFirstRemotes() (remotes []login.Remote) {
 	}
 	var text []byte
 	if len(remotes) > 0 {
-		text, _ = json.Marshal(remotes) // It holds only strings and flags.
+		text, _ = json.Marshal(remotes) // Remotes hold only strings and flags.
 	}
 	if os.MkdirAll(filepath.Dir(s.user.Remotes), 0o700) != nil || os.WriteFile(s.user.Remotes, text, 0o600) != nil {
 		return nil // What cannot be kept may be from after a command.
@@ -50,12 +50,7 @@ func runOutside(ctx context.Context, program login.Program) (code int, err error
 		return 0, err
 	}
 	defer outside.Close()
-	p, err := outside.Start(ctx, sandbox.Command{Script: program.Script, Input: program.Input, Output: program.Output, Errors: program.Errors})
-	if err != nil {
-		return 0, err
-	}
-	defer context.AfterFunc(ctx, p.Stop)()
-	exit, err := p.Wait()
+	exit, err := outside.run(ctx, sandbox.Command{Script: program.Script, Input: program.Input, Output: program.Output, Errors: program.Errors})
 	return exit.Code, err
 }
 
@@ -68,7 +63,8 @@ func (s *Sandbox) prepareLogins(ctx context.Context, l *link, proxy *egress.Prox
 	g.writing.Lock()
 	defer g.writing.Unlock()
 	kit, err := proxy.Kit()
-	if err == nil && kit != nil && (kit != g.kit || !s.stillHas(g.kitDir, kit.Files)) {
+	needsWriting := err == nil && kit != nil && (kit != g.kit || !s.stillHas(g.kitDir, kit.Files))
+	if needsWriting {
 		var dir string
 		if dir, err = s.writeInside(ctx, kit.Files); err == nil {
 			g.kit, g.kitDir = kit, dir
@@ -120,8 +116,46 @@ func (s *Sandbox) writeInside(ctx context.Context, files map[string]string) (dir
 	if err != nil {
 		return "", err
 	}
-	if dir = strings.TrimSpace(output.String()); exit.Code != 0 || !filepath.IsAbs(dir) {
+	dir = strings.TrimSpace(output.String())
+	if exit.Code != 0 || !filepath.IsAbs(dir) {
 		return "", fmt.Errorf("the proxy's certificate could not be written: %.300s", strings.TrimSpace(problems.String()))
 	}
 	return dir, nil
+}
+
+// relayFlag makes this program stand in for git's ssh. Like the helper, it is entered from init.
+const relayFlag = "--belay-ssh"
+
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == relayFlag {
+		syscall.Exit(egress.RelaySSH(os.Args[2:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
+	}
+}
+
+// relayProgram gives the real path of this program, if a command is to use it for ssh.
+func relayProgram(a sandbox.Access) (path string, ok bool) {
+	if len(a.SSHHosts) == 0 {
+		return "", false
+	}
+	path, err := os.Executable()
+	if err == nil {
+		path, err = follow(path)
+	}
+	return path, err == nil
+}
+
+// withRelay lets a command that has ssh see this program, which may lie in the host's /tmp.
+func withRelay(a sandbox.Access) sandbox.Access {
+	if path, ok := relayProgram(a); ok {
+		a.ReadPaths = append(slices.Clip(a.ReadPaths), path)
+	}
+	return a
+}
+
+func relayEnv(a sandbox.Access) []string {
+	path, ok := relayProgram(a)
+	if !ok {
+		return nil
+	}
+	return []string{"GIT_SSH_COMMAND=" + sandbox.Words(path, relayFlag), "GIT_SSH_VARIANT=ssh"}
 }

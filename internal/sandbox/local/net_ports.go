@@ -31,24 +31,13 @@ type forward struct {
 
 // forwards are a sandbox's forwarded ports.
 type forwards struct {
-	opening sync.Mutex // held while the helper is asked for a socket, which mu never is
+	opening sync.Mutex // opening is held while the helper is asked for a socket, which mu never is.
 
 	mu     sync.Mutex
 	byPort map[int]*forward
 }
 
-// forwardsByLink maps each live *link that has forwarded a port to its *forwards.
-var forwardsByLink sync.Map
-
-func forwardsOf(l *link) *forwards {
-	table, old := forwardsByLink.LoadOrStore(l, &forwards{byPort: map[int]*forward{}})
-	if !old {
-		context.AfterFunc(l.life, func() { forwardsByLink.Delete(l) })
-	}
-	return table.(*forwards)
-}
-
-// openPorts forwards those that one command was allowed, until closeAll.
+// openPorts forwards the ports that one command was allowed, until closeAll is called.
 func openPorts(l *link, a sandbox.Access) (closeAll func(), err error) {
 	var opened []func()
 	closeAll = func() {
@@ -77,7 +66,7 @@ func holdPort(l *link, port int, way direction) (release func(), err error) {
 	if port < 1 || port > 65535 {
 		return nil, fmt.Errorf("%d is not a port", port)
 	}
-	t := forwardsOf(l)
+	t := &l.forwards
 	t.opening.Lock()
 	defer t.opening.Unlock()
 
@@ -104,7 +93,8 @@ func holdPort(l *link, port int, way direction) (release func(), err error) {
 	return func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		if f.holders--; f.holders == 0 {
+		f.holders--
+		if f.holders == 0 {
 			delete(t.byPort, port)
 			f.stop()
 		}

@@ -43,11 +43,11 @@ func (s *Sandbox) openReadable(path string) (int, error) {
 		func(flags int) (int, error) { return openNoLinks(path, flags) })
 }
 
-// openChecked looks first, because merely opening a device or a FIFO has effects.
-// It looks again afterwards, because the file may have been swapped in between.
-func openChecked(look func(*unix.Stat_t) error, open func(flags int) (int, error)) (int, error) {
+// openChecked checks a file's kind first, because merely opening a device or a FIFO has effects.
+// It checks again afterwards, because the file may have been swapped in between.
+func openChecked(stat func(*unix.Stat_t) error, open func(flags int) (int, error)) (int, error) {
 	var st unix.Stat_t
-	if look(&st) == nil {
+	if stat(&st) == nil {
 		if err := checkKind(&st); err != nil {
 			return -1, err
 		}
@@ -60,13 +60,20 @@ func openChecked(look func(*unix.Stat_t) error, open func(flags int) (int, error
 		err = checkKind(&st)
 	}
 	if err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // keeps it out of Go's poller
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // This keeps the file out of Go's poller.
 	}
 	if err != nil {
 		closeFD(fd)
 		return -1, err
 	}
 	return fd, nil
+}
+
+// openCheckedAt is [openChecked] for one name in a folder.
+func openCheckedAt(dir int, name string) (int, error) {
+	return openChecked(
+		func(st *unix.Stat_t) error { return unix.Fstatat(dir, name, st, unix.AT_SYMLINK_NOFOLLOW) },
+		func(flags int) (int, error) { return openAt(dir, name, flags, 0) })
 }
 
 func isReal(path string) bool { return filepath.IsAbs(path) && filepath.Clean(path) == path }
@@ -98,7 +105,7 @@ func openNoLinks(path string, flags int) (int, error) {
 	case unix.ELOOP:
 		return -1, errLink
 	case unix.ENOSYS, unix.EPERM, unix.EINVAL, unix.EINTR, unix.EAGAIN:
-		// An old kernel, a seccomp filter or a passing failure. Should the file
+		// The cause is an old kernel, a seccomp filter or a passing failure. Should the file
 		// itself be the cause, the walk finds that again.
 		dir, err := walk(filepath.Dir(path), false)
 		if err != nil {
@@ -145,7 +152,7 @@ func openAt(dir int, name string, flags int, mode uint32) (int, error) {
 		switch err {
 		case unix.EINTR:
 			continue
-		case unix.ELOOP, unix.ENOTDIR: // with O_DIRECTORY, a link gives the second
+		case unix.ELOOP, unix.ENOTDIR: // With O_DIRECTORY, a link gives ENOTDIR.
 			var st unix.Stat_t
 			if unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Mode&unix.S_IFMT == unix.S_IFLNK {
 				return -1, errLink
@@ -157,3 +164,48 @@ func openAt(dir int, name string, flags int, mode uint32) (int, error) {
 
 // closeFD closes a descriptor that holds no unsaved data.
 func closeFD(fd int) { _ = unix.Close(fd) }
+
+// createFolder follows no link, which a running command could plant. Nor does createFile.
+
+func createFolder(real string, mode uint32) error {
+	dir, err := walk(filepath.Dir(real), true)
+	if err != nil {
+		return err
+	}
+	defer closeFD(dir)
+	return unix.Mkdirat(dir, filepath.Base(real), mode)
+}
+
+func createFile(real string) error {
+	dir, err := walk(filepath.Dir(real), true)
+	if err != nil {
+		return err
+	}
+	defer closeFD(dir)
+	fd, err := openAt(dir, filepath.Base(real), unix.O_RDONLY|unix.O_CREAT|unix.O_EXCL, 0o666)
+	if err == nil {
+		closeFD(fd)
+	}
+	return err
+}
+
+func makeFolder(dir int, name string) error {
+	if err := unix.Mkdirat(dir, name, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(dir)
+}
+
+// removeTree also removes what is in read-only folders, such as Go's modules.
+func removeTree(dir string) {
+	if os.RemoveAll(dir) == nil {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(dir)
+}

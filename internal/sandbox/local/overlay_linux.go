@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/toolchain"
 )
 
@@ -24,9 +25,8 @@ const (
 //
 // Two overlays must not write to one folder, so each running helper of a project locks a slot: a folder
 // of upper layers. It reads through the other slots too, to find what the project's other sessions fetched.
-type overlays struct {
-	sources map[string]string // These are the mounts, by the paths that they are for.
-}
+// The map holds the mounts by the paths that they are for.
+type overlays map[string]string
 
 // mountOverlays leaves out each folder that the kernel refuses, as it does where the
 // store is on NFS or is an overlay itself. Variables then send the tool elsewhere.
@@ -43,25 +43,26 @@ func mountOverlays(l layers) (o overlays) {
 		return o
 	}
 	slots, _ := os.ReadDir(l.Dir)
-	o.sources = map[string]string{}
+	o = overlays{}
 	for _, folder := range l.Folders {
-		if withinAny(folder.Path, slices.Collect(maps.Keys(o.sources))) {
+		if sandbox.Within(folder.Path, slices.Collect(maps.Keys(o))) {
 			continue
 		}
 		var peers []string
 		for _, other := range slots {
-			if upper := filepath.Join(l.Dir, other.Name(), folder.Name); filepath.Dir(upper) != slot && len(peers) < maxPeers && exists(upper) {
+			upper := filepath.Join(l.Dir, other.Name(), folder.Name)
+			if filepath.Dir(upper) != slot && len(peers) < maxPeers && exists(upper) {
 				peers = append(peers, upper)
 			}
 		}
 		if source, err := mountOverlay(folder, slot, peers); err == nil {
-			o.sources[folder.Path] = source
+			o[folder.Path] = source
 		}
 	}
 	return o
 }
 
-// takeSlot holds its lock until the helper ends.
+// takeSlot locks the first free slot, and holds the lock until the helper ends.
 func takeSlot(dir string) (string, error) {
 	for n := range maxSlots {
 		slot := fmt.Sprint(dir, "/", n)
@@ -106,12 +107,12 @@ func mountOverlay(folder toolchain.Layer, slot string, peers []string) (source s
 	}
 	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,userxattr,index=off,xino=off,volatile",
 		strings.Join(lowers, ":"), escape(upper), escape(work))
-	if len(options) >= os.Getpagesize() { // The kernel would cut them short.
+	if len(options) >= os.Getpagesize() { // The kernel would cut the options short.
 		return "", unix.ENAMETOOLONG
 	}
 	err = unix.Mount("belay", source, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options)
 	for _, made := range []string{"/work", "/work/incompat", "/work/incompat/volatile"} {
-		_ = os.Chmod(work+made, 0o700) // The kernel gives them mode 0, which would stop the person's rm -r.
+		_ = os.Chmod(work+made, 0o700) // The kernel gives these folders mode 0, which would stop the person's rm -r.
 	}
 	if err != nil {
 		return "", err
@@ -119,16 +120,16 @@ func mountOverlay(folder toolchain.Layer, slot string, peers []string) (source s
 	return source, unix.Access(source, unix.W_OK) // If it cannot use its work folder, an overlay is read-only.
 }
 
-// forget makes the overlays look at the person's folders afresh. An overlay
+// forget makes the overlays read the person's folders afresh. An overlay
 // remembers that a name was missing, and does not hear of changes below it.
 func (o overlays) forget() {
-	if len(o.sources) == 0 {
+	if len(o) == 0 {
 		return
 	}
 	done := make(chan struct{})
 	go func() { // The thread that spawns commands has no right to do this.
 		defer close(done)
-		for _, source := range o.sources {
+		for _, source := range o {
 			if fd, err := unix.Fspick(unix.AT_FDCWD, source, unix.FSPICK_CLOEXEC); err == nil {
 				_ = unix.FsconfigReconfigure(fd)
 				closeFD(fd)
@@ -136,12 +137,4 @@ func (o overlays) forget() {
 		}
 	}()
 	<-done
-}
-
-// overlaySources may be called on the nil jail of a helper that confines nothing.
-func (j *jail) overlaySources() map[string]string {
-	if j == nil {
-		return nil
-	}
-	return j.overlays.sources
 }

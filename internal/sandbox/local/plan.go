@@ -14,11 +14,11 @@ import (
 type kind int
 
 const (
-	shown     kind = iota // the host's, read-only, where something above covers it
-	temporary             // the session's own
+	shown     kind = iota // A shown path is the host's, read-only, where something above covers it.
+	temporary             // A temporary path is the session's own.
 	writable
-	pinned   // as writable as before, but it cannot be renamed or removed
-	readOnly // in a place that is otherwise writable
+	pinned   // A pinned path is as writable as before, but cannot be renamed or removed.
+	readOnly // A readOnly path lies in a place that is otherwise writable.
 	hidden
 )
 
@@ -67,7 +67,7 @@ func (l *layout) replace(k kind, path, source string) {
 }
 
 // covers reports whether a path is, or lies under, one of a kind.
-func (l *layout) covers(k kind, path string) bool { return withinAny(path, l.paths[k]) }
+func (l *layout) covers(k kind, path string) bool { return sandbox.Within(path, l.paths[k]) }
 
 // plan gives the fewest mounts that bring a layout about, parents first.
 func plan(l layout) []mount {
@@ -119,7 +119,7 @@ func changes(k, over kind) bool {
 	return true
 }
 
-// above finds the nearest mount over a path. With none, that is the host itself.
+// above finds the nearest mount over a path. If there is none, it gives the host itself.
 func above(mounts map[string]mount, path string) mount {
 	for path != "/" {
 		path = filepath.Dir(path)
@@ -138,8 +138,4 @@ func nearest(mounts []mount, path string) mount {
 		}
 	}
 	return mount{Path: "/", Kind: shown}
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return sandbox.Holds(dir, path) })
 }

@@ -10,13 +10,13 @@ import (
 )
 
 // presence tells which of many paths exist. Most credentials are missing, and a name cannot
-// appear without changing the nearest folder that is there, so it looks at those few folders first.
+// appear without changing the nearest folder that is there, so it checks those few folders first.
 type presence struct {
 	paths []string
 
 	mu      sync.Mutex
 	present []string
-	folders map[string]folderStamp // It is nil if the last answer cannot be used again.
+	folders map[string]folderStamp // folders is nil if the last answer cannot be used again.
 }
 
 type folderStamp struct {
@@ -38,12 +38,12 @@ func stampFolder(dir string) (folderStamp, error) {
 	return folderStamp{st.Ino, st.Ctim}, err
 }
 
-// existing also gives the paths that it cannot tell of. The caller must not change the list.
+// existing gives the paths that exist, and those that it cannot tell of. The caller must not change the list.
 func (p *presence) existing() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.isCurrent() {
-		p.look()
+		p.refresh()
 	}
 	return p.present
 }
@@ -57,9 +57,9 @@ func (p *presence) isCurrent() bool {
 	return p.folders != nil
 }
 
-func (p *presence) look() {
+func (p *presence) refresh() {
 	began := time.Now()
-	folders, isSettled := map[string]folderStamp{}, true
+	folders, isStable := map[string]folderStamp{}, true
 	p.present = nil
 	for _, path := range p.paths {
 		var st unix.Stat_t
@@ -67,7 +67,7 @@ func (p *presence) look() {
 			p.present = append(p.present, path)
 			continue
 		}
-		// A dangling link on the way is among these, with the stamp of nothing.
+		// A dangling link on the way counts as a folder, with the zero stamp.
 		for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
 			if _, known := folders[dir]; known {
 				break
@@ -77,11 +77,12 @@ func (p *presence) look() {
 			}
 			stamp, _ := stampFolder(dir)
 			folders[dir] = stamp
-			isSettled = isSettled && began.Sub(time.Unix(stamp.changed.Unix())) > stamp.sameTick()
+			isStable = isStable && began.Sub(time.Unix(stamp.changed.Unix())) > stamp.sameTick()
 			break
 		}
 	}
-	if p.folders = nil; isSettled {
+	p.folders = nil
+	if isStable {
 		p.folders = folders
 	}
 }

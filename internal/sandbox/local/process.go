@@ -17,24 +17,24 @@ type process struct {
 	streams *streams
 
 	access  sandbox.Access
-	mounts  []mount // They are nil unless the command is confined and was given paths of its own.
+	mounts  []mount // mounts is nil unless the command is confined and was given paths of its own.
 	refused func(sandbox.Refusal)
 
-	// checkLeft, if it is set, defuses what the command has left in repositories.
+	// checkLeft, if it is set, makes harmless what the command has left in repositories.
 	checkLeft func()
 
-	next  stage // the one awaited; only advance uses it
+	next  stage // next is the awaited stage. Only advance uses it.
 	shell int
 
-	spawned chan struct{} // shell is set, or never will be
+	spawned chan struct{} // spawned is closed once shell is set, or never will be.
 	started chan error
-	exited  chan struct{} // exit and err are set
-	settled chan struct{} // Its children have ended, or are waited for no longer.
+	exited  chan struct{} // exited is closed once exit and err are set.
+	done    chan struct{} // done is closed once the shell's children have ended, or are waited for no longer.
 	gone    chan struct{}
 
 	linger   time.Duration
 	stopping atomic.Bool
-	strays   bool // Once it is gone, this says that there are processes which no command can claim and which may be its own.
+	strays   bool // strays says, once the command is gone, that processes are left which belong to no known command and may be its own.
 
 	exit sandbox.Exit
 	err  error
@@ -47,7 +47,7 @@ func newProcess(l *link, id string, cmd sandbox.Command, s *streams) *process {
 		spawned: make(chan struct{}),
 		started: make(chan error, 1),
 		exited:  make(chan struct{}),
-		settled: make(chan struct{}),
+		done:    make(chan struct{}),
 		gone:    make(chan struct{}),
 	}
 }
@@ -69,7 +69,7 @@ func (p *process) currentMounts() []mount {
 
 // Wait implements [sandbox.Process].
 func (p *process) Wait() (sandbox.Exit, error) {
-	<-p.settled
+	<-p.done
 	if p.checkLeft != nil {
 		p.checkLeft()
 	}
@@ -89,9 +89,9 @@ func (p *process) HidesProcesses() bool { return p.link.isolated }
 // HidesUsers implements [sandbox.Apart]. Only root has namespaces without one for users.
 func (p *process) HidesUsers() bool { return p.link.isolated && os.Geteuid() != 0 }
 
-// awaitChildren gives those that the shell has left their time to end. Those that are being stopped get all that they take.
+// awaitChildren gives the children that the shell has left their time to end. If they are being stopped, it waits until they are gone.
 func (p *process) awaitChildren() {
-	defer p.settle()
+	defer p.finish()
 	select {
 	case <-p.gone:
 	case <-time.After(p.linger):
@@ -103,13 +103,13 @@ func (p *process) awaitChildren() {
 	p.exit.Lingering = p.strays
 }
 
-func (p *process) settle() {
+func (p *process) finish() {
 	p.streams.finish()
-	close(p.settled)
+	close(p.done)
 }
 
 // advance takes in a reply, and reports whether it was the last.
-// A failure settles every stage that is left.
+// A failure ends every stage that is left.
 func (p *process) advance(r reply) bool {
 	if r.Refusal != nil {
 		p.refuse(*r.Refusal)
@@ -131,7 +131,7 @@ func (p *process) advance(r reply) bool {
 			if p.exit.Lingering && p.linger > 0 {
 				go p.awaitChildren()
 			} else {
-				p.settle()
+				p.finish()
 			}
 		case stageGone:
 			p.strays = r.Exit.Lingering

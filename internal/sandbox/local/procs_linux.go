@@ -75,7 +75,8 @@ func readProc(name string) (proc, bool) {
 		return proc{}, false
 	}
 	// A process whose first thread has exited shows as a zombie while others run.
-	if fields[state] == "X" || fields[state] == "Z" && number(fields[threads]) <= 1 {
+	isZombie := fields[state] == "Z" && number(fields[threads]) <= 1
+	if fields[state] == "X" || isZombie {
 		return proc{}, false
 	}
 	return proc{

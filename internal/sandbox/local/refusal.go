@@ -13,9 +13,9 @@ import (
 
 const noRemedy = "No approval lifts this"
 
-// askWith words the argument of bash that would lift a refusal.
+// askWith gives a remedy that names the argument of bash which would lift a refusal.
 func askWith(argument string, value any) string {
-	text, _ := json.Marshal(value) // It is a path or a number.
+	text, _ := json.Marshal(value) // The value is a path or a number.
 	return fmt.Sprintf("If it is needed, ask in a new call with %s: [%s]", argument, text)
 }
 
@@ -24,7 +24,7 @@ func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
 	if !p.link.confined {
 		return sandbox.Refusal{}, false
 	}
-	r, _ := trace(from(p.link.cfg.Dir, path)) // It matters only how far it leads.
+	r, _ := trace(joinUncleaned(p.link.cfg.Dir, path)) // Only how far the path leads matters.
 	return p.readRefusal(r.real), nearest(p.currentMounts(), r.real).Kind == hidden
 }
 
@@ -32,9 +32,9 @@ func (p *process) readRefusal(real string) sandbox.Refusal {
 	b := p.link.bounds()
 	refusal := sandbox.Refusal{What: "reading " + real + " was refused", Remedy: askWith("read_paths", real)}
 	switch {
-	case withinAny(real, b.private), withinAny(real, b.caches.stores):
+	case sandbox.Within(real, b.private), sandbox.Within(real, b.caches.stores):
 		refusal.Remedy = "It is belay's own, and no approval lifts this"
-	case b.rules != nil && withinAny(real, b.rules.Unreadable()):
+	case b.rules != nil && sandbox.Within(real, b.rules.Unreadable()):
 		refusal.Remedy = "A rule of the user's denies it, and no approval lifts this. Leave it out of the command"
 	case isKeyring(real):
 		refusal.Remedy = signingRemedy
@@ -47,7 +47,7 @@ const signingRemedy = "gpg cannot sign here. Commit with --no-gpg-sign, and tell
 
 func isKeyring(path string) bool { return strings.Contains(path+"/", "/.gnupg/") }
 
-// writeRefusal words a write that a mount does not allow. It changes the folder that holds the path if takesName is set.
+// writeRefusal explains a write that a mount does not allow. If takesName is set, the write changes the folder that holds the path.
 func (p *process) writeRefusal(over mount, path string, takesName bool) sandbox.Refusal {
 	b := p.link.bounds()
 	refusal := sandbox.Refusal{What: "a write to " + path + " was refused"}
@@ -56,7 +56,7 @@ func (p *process) writeRefusal(over mount, path string, takesName bool) sandbox.
 	case over.Kind.isWritable() && !isGranted:
 		refusal.What = path + " cannot be moved, replaced or removed, as the sandbox guards it or something in it"
 		refusal.Remedy = "Only the user can do that"
-	case strings.Contains(path+"/", "/.belay/"), withinAny(path, b.private), withinAny(path, b.caches.stores):
+	case strings.Contains(path+"/", "/.belay/"), sandbox.Within(path, b.private), sandbox.Within(path, b.caches.stores):
 		refusal.Remedy = "Only the user can change belay's own files"
 	case isKeyring(path):
 		refusal.Remedy = signingRemedy

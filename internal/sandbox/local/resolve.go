@@ -61,8 +61,13 @@ func follow(path string) (string, error) {
 
 // route is where a path leads.
 type route struct {
-	real  string   // after an error, as far as it led
-	links []string // those passed on the way
+	real  string   // After an error, real is as far as the path led.
+	links []string // links lists the links that were passed on the way.
+}
+
+// enters reports whether a route ends in a folder, or passes a link in it.
+func (r route) enters(dir string) bool {
+	return sandbox.Holds(dir, r.real) || slices.ContainsFunc(r.links, func(link string) bool { return sandbox.Holds(dir, link) })
 }
 
 // trace walks an absolute path a name at a time. Cleaning it first would be
@@ -74,7 +79,7 @@ func trace(path string) (route, error) {
 	return traceThrough(path, func(real string) string { return real })
 }
 
-// traceThrough looks at each real path under the name that via gives for it.
+// traceThrough examines each real path under the name that via gives for it.
 func traceThrough(path string, via func(real string) string) (route, error) {
 	if strings.ContainsRune(path, 0) {
 		return route{}, errNUL
@@ -82,7 +87,7 @@ func traceThrough(path string, via func(real string) string) (route, error) {
 	at, links := "/", []string(nil)
 	for path != "" {
 		name, rest, more := strings.Cut(path, "/")
-		next := filepath.Join(at, name) // at holds no link, so ".." is safe here
+		next := filepath.Join(at, name) // The path so far holds no link, so ".." is safe here.
 		path = rest
 		if name == "" || name == "." || name == ".." {
 			at = next
@@ -91,11 +96,12 @@ func traceThrough(path string, via func(real string) string) (route, error) {
 		info, err := os.Lstat(via(next))
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			at = next // keep walking: ".." may lead back to a link that exists
+			at = next // The walk goes on, since ".." may lead back to a link that exists.
 		case err != nil:
 			return route{at, links}, err
 		case info.Mode()&fs.ModeSymlink != 0:
-			if links = append(links, next); len(links) > maxLinks {
+			links = append(links, next)
+			if len(links) > maxLinks {
 				return route{at, links}, unix.ELOOP
 			}
 			if path, err = os.Readlink(via(next)); err != nil {
@@ -123,7 +129,7 @@ func pathError(op, path string, err error) error {
 }
 
 func cause(err error) error {
-	if named, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one has context to keep
+	if named, ok := err.(*fs.PathError); ok { //nolint:errorlint // A wrapped error has context to keep.
 		return named.Err
 	}
 	return err

@@ -1,14 +1,3 @@
-// Package local is the sandbox of the machine that belay runs on.
-//
-// Files are reached directly. Commands are spawned by a helper, a second
-// process of this same binary, which is started for the first command and ends
-// them all when belay closes the sandbox or dies. On Linux the helper is the
-// first process of a PID namespace, so the kernel does that for it. Where there
-// are no namespaces it finds and kills its descendants itself.
-//
-// To confine a command, belay surveys the host and plans its mounts. The helper
-// enforces the plan: on Linux in a view, with mounts or else with a fence, and on macOS
-// with a Seatbelt profile. On Linux, belay's guard and broker rule on what those cannot.
 package local
 
 import (
@@ -53,7 +42,7 @@ type Options struct {
 	// GitNotes is a private folder, in which the guard of repositories notes what it has yet to check.
 	GitNotes string
 
-	// Limits are on all commands together. One that is zero is lifted.
+	// Limits are on all commands together. A limit that is zero is lifted.
 	Limits limit.Set
 
 	// Watcher, unless it is nil, hears of the writes of commands; see [Sandbox.Watching].
@@ -77,22 +66,22 @@ type Sandbox struct {
 	user   User
 	limits limit.Set
 
-	firstRemotes func() []login.Remote // It is nil unless commands are confined.
-	cacheStore   func() string         // It gives the real path of all projects' caches, and is nil unless commands are confined.
+	firstRemotes func() []login.Remote // firstRemotes is nil unless commands are confined.
+	cacheStore   func() string         // cacheStore gives the real path of all projects' caches, and is nil unless commands are confined.
 
-	bounds      func() *bounds  // nil unless commands are confined
-	git         *gitguard.Guard // It is nil unless commands are confined.
+	bounds      func() *bounds  // bounds is nil unless commands are confined.
+	git         *gitguard.Guard // git is nil unless commands are confined.
 	maxLandlock int
 	shelf       string
 	made        *made
-	supervision *supervision // nil if there is no need or no way to supervise on this system
+	supervision *supervision // supervision is nil if there is no need or no way to supervise on this system.
 	hasWatcher  bool
-	rules       sandbox.Rules // nil if the person has none on paths
+	rules       sandbox.Rules // rules is nil if the person has none on paths.
 
 	mu        sync.Mutex
-	link      *link // nil until the first command
+	link      *link // link is nil until the first command.
 	closed    bool
-	unwatched error // why commands are not watched; it does not change once there is a link
+	unwatched error // unwatched says why commands are not watched. It does not change once there is a link.
 }
 
 var _ sandbox.Sandbox = (*Sandbox)(nil)
@@ -107,7 +96,8 @@ func New(opts Options) (*Sandbox, error) {
 	}
 	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), user: opts.User, made: &made{file: opts.Made}, shelf: opts.Shelf, limits: opts.Limits.Or(limit.Unlimited())}
 	s.hasWatcher, s.unwatched = opts.Watcher != nil, errNoWatcher
-	if guards := opts.Confine && (!opts.NoListener || !HasNamespaces()); guards || s.hasWatcher {
+	guards := opts.Confine && (!opts.NoListener || !HasNamespaces())
+	if guards || s.hasWatcher {
 		s.supervision, s.unwatched = newSupervision(opts.Watcher)
 	}
 	if opts.Confine {
@@ -160,7 +150,7 @@ func (s *Sandbox) Dir() string { return s.dir }
 func (s *Sandbox) Start(ctx context.Context, cmd sandbox.Command) (sandbox.Process, error) {
 	p, err := s.start(ctx, cmd)
 	if errors.Is(err, errNotSent) {
-		p, err = s.start(ctx, cmd) // the helper had just died, so nothing ran
+		p, err = s.start(ctx, cmd) // The helper had just died, so nothing ran.
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start command: %w", err)
@@ -180,6 +170,16 @@ func (s *Sandbox) start(ctx context.Context, cmd sandbox.Command) (*process, err
 		return s.startGuarded(ctx, l, cmd)
 	}
 	return l.start(ctx, request{Script: cmd.Script, Env: cmd.Env}, cmd)
+}
+
+// run runs a command to its end, and stops it if the context ends first.
+func (s *Sandbox) run(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
+	p, err := s.Start(ctx, cmd)
+	if err != nil {
+		return sandbox.Exit{}, err
+	}
+	defer context.AfterFunc(ctx, p.Stop)()
+	return p.Wait()
 }
 
 // liveLink starts a helper if there is none yet, or if the last one died.
@@ -241,7 +241,7 @@ func (s *Sandbox) Close() error {
 	if s.git != nil {
 		defer s.git.Close()
 	}
-	defer s.supervision.close() // last, as a command may write while it cleans up
+	defer s.supervision.close() // Supervision outlasts the commands, as they may write while they clean up.
 	if l == nil {
 		return nil
 	}

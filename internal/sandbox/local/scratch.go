@@ -44,9 +44,10 @@ func (s *Sandbox) linkForScratch(real string) *link {
 // temporaryTop gives the entry of /tmp or /dev/shm that a path lies in, or "" for one of those folders itself.
 func temporaryTop(real string) (top string, inside bool) {
 	for _, dir := range temporaryFolders() {
-		if rel, inside := sandbox.Below(dir, real); inside && rel != "" {
+		switch rel, inside := sandbox.Below(dir, real); {
+		case rel != "":
 			return dir + "/" + firstPart(rel), true
-		} else if inside {
+		case inside:
 			return "", true
 		}
 	}
@@ -79,8 +80,8 @@ func (s *Sandbox) isPrivate(real string) bool {
 // stagePath gives a private path as it is below the helper's stage.
 func stagePath(real string) string { return strings.TrimPrefix(real, "/dev") }
 
-// openPrivate opens the folder that holds a private path. Only to create it is a helper started,
-// since nothing can be there before.
+// openPrivate opens the folder that holds a private path. It starts a helper only to create the path,
+// since nothing can be there before a helper runs.
 func (s *Sandbox) openPrivate(real string, create bool) (dir int, err error) {
 	l := s.linkForScratch(real)
 	if top, _ := temporaryTop(real); create || top == "" {
@@ -103,10 +104,7 @@ func (s *Sandbox) readPrivate(real string) (int, error) {
 	dir, err := s.openPrivate(real, false)
 	if err == nil {
 		defer closeFD(dir)
-		name := filepath.Base(real)
-		fd, err = openChecked(
-			func(st *unix.Stat_t) error { return unix.Fstatat(dir, name, st, unix.AT_SYMLINK_NOFOLLOW) },
-			func(flags int) (int, error) { return openAt(dir, name, flags, 0) })
+		fd, err = openCheckedAt(dir, filepath.Base(real))
 	}
 	if errors.Is(err, fs.ErrNotExist) && exists(real) {
 		return -1, sandbox.ErrOnlyOnHost
@@ -132,13 +130,13 @@ func (s *Sandbox) tracePrivate(path string) (route, error) {
 	})
 }
 
-// claimShared records that a file tool is about to write in the host's /tmp, if that makes or replaces
+// reserveShared records that a file tool is about to write in the host's /tmp, if that makes or replaces
 // an entry of the session's. The function that it gives must be called after the write.
-func (s *Sandbox) claimShared(real string) (settle func()) {
+func (s *Sandbox) reserveShared(real string) (confirm func()) {
 	top, _ := temporaryTop(real)
 	if top == "" || !s.Scratch(real) {
 		return func() {}
 	}
-	s.made.claim(top)
-	return s.made.settle
+	s.made.reserve(top)
+	return s.made.confirm
 }

@@ -1,7 +1,11 @@
 package local
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -153,5 +157,53 @@ func gitControlsPattern() string {
 func seatbeltEnv(env []string, temp, suffix string) []string {
 	// Java would otherwise reach 127.0.0.1 through a dual-stack socket, for which no rule can be written.
 	java := strings.TrimSpace("-Djava.net.preferIPv4Stack=true " + sandbox.Getenv(env, "JAVA_TOOL_OPTIONS"))
-	return overlay(useTemp(env, temp), "DIRHELPER_USER_DIR_SUFFIX="+suffix, "xcrun_db="+temp+"/xcrun_db", "JAVA_TOOL_OPTIONS="+java)
+	return mergeEnv(useTemp(env, temp), "DIRHELPER_USER_DIR_SUFFIX="+suffix, "xcrun_db="+temp+"/xcrun_db", "JAVA_TOOL_OPTIONS="+java)
+}
+
+const (
+	// seatbeltTmp is the real path of /tmp on macOS, and seatbeltPrefix begins the names of sessions' own folders.
+	seatbeltTmp    = "/private/tmp"
+	seatbeltPrefix = "belay-"
+
+	// maxOthers bounds the size of a profile, which is compiled for each command.
+	maxOthers = 512
+)
+
+// sharedTmp is what a session may change in macOS's /tmp. Seatbelt cannot tell who made
+// a file, so the session may use every name which was free when it first read the folder.
+type sharedTmp struct {
+	Open   bool     // Open is false if the names could not be read, or are too many for a profile.
+	Others []string // Others are the names that were taken.
+}
+
+func readSharedTmp(dir string) sharedTmp {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return sharedTmp{}
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(maxOthers + 1)
+	if isUnreadable := err != nil && !errors.Is(err, io.EOF); isUnreadable || len(names) > maxOthers {
+		return sharedTmp{}
+	}
+	return sharedTmp{Open: true, Others: names}
+}
+
+// allows reports whether the session may change an entry. It ignores case, as the file system does.
+func (t sharedTmp) allows(top string) bool {
+	name := strings.ToLower(filepath.Base(top))
+	isTaken := slices.ContainsFunc(t.Others, func(other string) bool { return strings.EqualFold(other, name) })
+	return t.Open && !isTaken && !strings.HasPrefix(name, seatbeltPrefix)
+}
+
+// addRules allows no sockets, since launchd and databases put theirs in /tmp at any time.
+func (t sharedTmp) addRules(p *profile) {
+	if !t.Open {
+		return
+	}
+	fmt.Fprintf(&p.text, "(allow file-write* (regex #\"^%s/\"))\n", seatbeltTmp)
+	fmt.Fprintf(&p.text, "(deny file-write* (regex #\"^%s/%s\"))\n", seatbeltTmp, seatbeltPrefix)
+	for _, name := range t.Others {
+		p.add(seatbeltRule(mount{Kind: readOnly}), seatbeltTmp+"/"+name)
+	}
 }

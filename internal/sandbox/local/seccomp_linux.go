@@ -22,10 +22,10 @@ func auditArch() (uint32, error) {
 
 // filterOptions says what else confines the commands that a filter is for.
 type filterOptions struct {
-	landlock   int  // the ABI
-	isolated   bool // by namespaces
+	landlock   int  // landlock is the ABI.
+	isolated   bool // isolated says that the commands have namespaces.
 	supervised bool
-	brokered   bool // belay makes their connections
+	brokered   bool // brokered says that belay makes the commands' connections.
 }
 
 // filterCalls applies the filter to this thread alone.
@@ -47,7 +47,7 @@ func callFilter(arch uint32, o filterOptions) bpf.Code {
 	if o.supervised {
 		// ssh-agent and its like hide their memory, and belay could then neither save for them
 		// nor connect them. So the call succeeds and does nothing.
-		ifHiding := slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(bpf.Fail(0), 0), allowCall())
+		ifHiding := slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(bpf.Fail(0), 0), bpf.Allow())
 		supervised = whenArgument(unix.SYS_PRCTL, 0, ifHiding, unix.PR_SET_DUMPABLE)
 	}
 	if !o.isolated {
@@ -57,7 +57,7 @@ func callFilter(arch uint32, o filterOptions) bpf.Code {
 		bpf.Load(bpf.Arch), bpf.Unless(arch, bpf.Fail(unix.ENOSYS)),
 		bpf.Load(bpf.Number), bpf.Branch(unix.BPF_JGE, bpf.X32Bit, bpf.Fail(unix.ENOSYS)),
 
-		// A filter cannot see the arguments of these, and programs do without them.
+		// A filter cannot see the arguments of these calls, and programs do without them.
 		bpf.Among(bpf.Fail(unix.ENOSYS), unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER),
 		bpf.Among(bpf.Fail(unix.EPERM),
 			unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_SETNS, unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT,
@@ -66,20 +66,18 @@ func callFilter(arch uint32, o filterOptions) bpf.Code {
 			unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SYSLOG),
 		whenFlag(0, unix.CLONE_NEWUSER, bpf.Fail(unix.EPERM), unix.SYS_CLONE, unix.SYS_UNSHARE),
 		whenArgument(unix.SYS_IOCTL, 1, bpf.Fail(unix.EPERM), refusedRequests(o.isolated)...),
-		socketFilter(o), supervised, onHost, allowCall(),
+		socketFilter(o), supervised, onHost, bpf.Allow(),
 	)
 }
 
-func allowCall() bpf.Code { return bpf.Verdict(unix.SECCOMP_RET_ALLOW) }
-
 // whenArgument decides a call: by a piece if an argument is one of some values, and else by allowing it.
 func whenArgument(call uint32, arg int, then bpf.Code, values ...uint32) bpf.Code {
-	return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Among(then, values...), allowCall()), call)
+	return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Among(then, values...), bpf.Allow()), call)
 }
 
-// whenFlag does likewise, if an argument has a flag.
+// whenFlag decides some calls: by a piece if an argument has a flag, and else by allowing them.
 func whenFlag(arg int, flag uint32, then bpf.Code, calls ...uint32) bpf.Code {
-	return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Branch(unix.BPF_JSET, flag, then), allowCall()), calls...)
+	return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Branch(unix.BPF_JSET, flag, then), bpf.Allow()), calls...)
 }
 
 // refusedRequests are those of ioctl that type into a terminal and, on the host,
@@ -101,20 +99,20 @@ func socketFilter(o filterOptions) bpf.Code {
 		if datagrams {
 			kinds = append(kinds, unix.SOCK_DGRAM)
 		}
-		return slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(allowCall(), kinds...), refuse)
+		return slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(bpf.Allow(), kinds...), refuse)
 	}
 	// A datagram names its own destination, which only Landlock can check. The broker refuses a pair itself, to tell the model.
 	landlocked := o.isolated && o.landlock >= landlockSockets
-	local, netlink := refuse, allowCall()
+	local, netlink := refuse, bpf.Allow()
 	if landlocked || o.brokered {
 		local = byKind(landlocked)
 	}
-	if !o.isolated { // These two only list addresses and sockets.
-		netlink = slices.Concat(bpf.Load(bpf.Arg(2)), bpf.Among(allowCall(), unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG), refuse)
+	if !o.isolated { // These two protocols only list addresses and sockets.
+		netlink = slices.Concat(bpf.Load(bpf.Arg(2)), bpf.Among(bpf.Allow(), unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG), refuse)
 	}
 	socket := slices.Concat(
 		bpf.Load(bpf.Arg(0)),
-		bpf.Among(allowCall(), unix.AF_INET, unix.AF_INET6),
+		bpf.Among(bpf.Allow(), unix.AF_INET, unix.AF_INET6),
 		bpf.Among(netlink, unix.AF_NETLINK),
 		bpf.Among(local, unix.AF_UNIX),
 		refuse,
@@ -130,7 +128,7 @@ func hostFilter(landlock int) bpf.Code {
 		// This flag connects without a call to connect.
 		whenFlag(3, unix.MSG_FASTOPEN, bpf.Fail(unix.EOPNOTSUPP), unix.SYS_SENDTO, unix.SYS_SENDMMSG),
 		whenFlag(2, unix.MSG_FASTOPEN, bpf.Fail(unix.EOPNOTSUPP), unix.SYS_SENDMSG),
-		// These name a process by a descriptor or in memory, which could change after a check. Programs fall back on kill.
+		// These calls name a process by a descriptor or in memory, which could change after a check. Programs fall back on kill.
 		bpf.Among(bpf.Fail(unix.ENOSYS), unix.SYS_PIDFD_SEND_SIGNAL),
 		whenArgument(unix.SYS_FCNTL, 1, bpf.Fail(unix.EPERM), unix.F_SETOWN_EX),
 		bpf.Among(bpf.Fail(unix.ENOSYS), fileSetattr),
@@ -142,11 +140,11 @@ func hostFilter(landlock int) bpf.Code {
 	emptiesOnly := func(flagsArg int) bpf.Code {
 		return slices.Concat(
 			bpf.Load(bpf.Arg(flagsArg)), bpf.Without(^uint32(unix.O_TRUNC|unix.O_ACCMODE)),
-			bpf.Among(bpf.Fail(unix.EACCES), unix.O_TRUNC|unix.O_RDONLY, unix.O_TRUNC|unix.O_ACCMODE), allowCall())
+			bpf.Among(bpf.Fail(unix.EACCES), unix.O_TRUNC|unix.O_RDONLY, unix.O_TRUNC|unix.O_ACCMODE), bpf.Allow())
 	}
 	code = slices.Concat(code, bpf.Among(bpf.Fail(unix.ENOSYS), unix.SYS_OPENAT2), bpf.Among(emptiesOnly(2), unix.SYS_OPENAT))
 	if runtime.GOARCH == "amd64" {
-		const open = 2 // Only amd64 has it.
+		const open = 2 // Only amd64 has this call.
 		code = slices.Concat(code, bpf.Among(emptiesOnly(1), open))
 	}
 	return code

@@ -19,14 +19,14 @@ type settings struct {
 	getenv toolconf.Getenv
 
 	mu     sync.Mutex
-	judged map[string]judgement // The keys are the paths of files.
+	judged map[string]judgement // judged is keyed by the paths of files.
 }
 
 // judgement is what one version of a file was found to hold.
 type judgement struct {
 	version   os.FileInfo
 	hasSecret bool
-	cleaned   string // This is the path of the copy, or "" if none could be made.
+	cleaned   string // cleaned is the path of the copy, or "" if none could be made.
 }
 
 func newSettings(env []string) *settings {
@@ -107,11 +107,11 @@ func (s *survey) cleanSettings(granted []string) {
 		}
 		// A link or an include must not get a copy made of a file that is hidden whole.
 		real, err := follow(f.Path)
-		if err != nil || s.covers(hidden, real) || withinAny(real, s.credentials.paths) || slices.Contains(granted, real) {
+		if err != nil || s.covers(hidden, real) || sandbox.Within(real, s.credentials.paths) || slices.Contains(granted, real) {
 			continue
 		}
 		if f.IsStartup() && sandbox.Holds(s.workspace, real) && !sandbox.Holds(s.workspace, s.home) {
-			continue // It is the project's own file, as a .env is, and git would take a copy for a change.
+			continue // The file is the project's own, as a .env is, and git would take a copy for a change.
 		}
 		copies := dir
 		if f.IsStartup() && !HasNamespaces() { // A copy would make every open pass through the supervisor.

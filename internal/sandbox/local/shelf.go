@@ -19,7 +19,7 @@ import (
 // approval often needs a file there. So its files wait on a shelf, for the session's next helper.
 const (
 	shelfFiles = "/files"
-	shelfPlace = "/place" // It holds the folder's path, which commands may have remembered.
+	shelfPlace = "/place" // shelfPlace holds the folder's path, which commands may have remembered.
 
 	maxShelfBytes   = 256 << 20
 	maxShelfEntries = 20_000
@@ -47,7 +47,7 @@ func (s *Sandbox) Shelve() {
 	if shelf, err := os.OpenRoot(s.shelf + shelfFiles); err == nil {
 		defer shelf.Close()
 		copyEntries(temp, shelf, names)
-		_ = os.WriteFile(s.shelf+shelfPlace, []byte(l.temp), 0o600) // Without it, the files come back under another path.
+		_ = os.WriteFile(s.shelf+shelfPlace, []byte(l.temp), 0o600) // Without this file, the others come back under another path.
 	}
 }
 

@@ -21,7 +21,7 @@ type forkExecFunc = func(path string, args []string, attr *syscall.ProcAttr) (pi
 func useTemp(env []string, dir string) []string {
 	for _, key := range tempVariables() {
 		if key == "TMPDIR" || sandbox.Getenv(env, key) != "" {
-			env = overlay(env, key+"="+dir)
+			env = mergeEnv(env, key+"="+dir)
 		}
 	}
 	return env
@@ -35,7 +35,7 @@ func (h *helper) spawn(req request) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	env := overlay(h.cfg.Env, slices.Concat(req.Env, []string{"PWD=" + h.cfg.Dir, mark(req.ID)})...)
+	env := mergeEnv(h.cfg.Env, slices.Concat(req.Env, []string{"PWD=" + h.cfg.Dir, mark(req.ID)})...)
 	switch {
 	case h.strays != nil:
 		return 0, errClosed
@@ -54,7 +54,7 @@ func (h *helper) spawn(req request) (int, error) {
 	if req.Unlisted || len(script) > sandbox.MaxArgument {
 		var parts []string
 		script, parts = sandbox.Unlist(script)
-		env = overlay(env, parts...)
+		env = mergeEnv(env, parts...)
 	}
 	args := slices.Concat([]string{filepath.Base(h.shell[0])}, h.shell[1:], []string{"-c", "--", script})
 	pid, err := forkExec(h.shell[0], args, &syscall.ProcAttr{
@@ -93,7 +93,7 @@ func (h *helper) takeStreams(req request) (files []uintptr, release func(), err 
 	}
 	stdout := take(true, 0)
 	stderr := take(req.Errors, stdout)
-	stdin := take(req.Input, 0) // the helper's own input is /dev/null
+	stdin := take(req.Input, 0) // The helper's own input is /dev/null.
 	return []uintptr{uintptr(stdin), uintptr(stdout), uintptr(stderr)}, func() {
 		for _, fd := range taken {
 			closeFD(fd)
@@ -106,7 +106,7 @@ func hasNUL(s string) bool { return strings.IndexByte(s, 0) >= 0 }
 // findShell gives the shell's path and options.
 func findShell(env []string) []string {
 	if bash := lookPath(env, "bash"); bash != "" {
-		return []string{bash, "--norc"} // under ssh, bash would read ~/.bashrc even for -c
+		return []string{bash, "--norc"} // Under ssh, bash would read ~/.bashrc even for -c.
 	}
 	if sh := lookPath(env, "sh"); sh != "" {
 		return []string{sh}
@@ -114,7 +114,7 @@ func findShell(env []string) []string {
 	return []string{"/bin/sh"}
 }
 
-// lookPath skips relative folders, through which a workspace could supply the shell.
+// lookPath finds a program on the PATH. It skips relative folders, through which a workspace could supply the shell.
 func lookPath(env []string, name string) string {
 	for _, dir := range filepath.SplitList(sandbox.Getenv(env, "PATH")) {
 		if !filepath.IsAbs(dir) {
@@ -126,4 +126,24 @@ func lookPath(env []string, name string) string {
 		}
 	}
 	return ""
+}
+
+// Shell gives the path of the program that runs commands in an environment.
+func Shell(env []string) string { return findShell(env)[0] }
+
+// mergeEnv adds entries to env, and keeps the last entry for each key.
+func mergeEnv(env []string, entries ...string) []string {
+	all := slices.Concat(env, entries)
+	merged := make([]string, 0, len(all))
+	index := make(map[string]int, len(all))
+	for _, entry := range all {
+		key, _, _ := strings.Cut(entry, "=")
+		if i, ok := index[key]; ok {
+			merged[i] = entry
+			continue
+		}
+		index[key] = len(merged)
+		merged = append(merged, entry)
+	}
+	return merged
 }

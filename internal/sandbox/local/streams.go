@@ -13,12 +13,12 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// streams are a command's pipes. It uses them directly, not through the helper.
+// streams are a command's pipes. Belay reads and writes them directly, not through the helper.
 type streams struct {
-	ours, theirs []*os.File // the two ends of each
+	ours, theirs []*os.File // ours and theirs are the two ends of each pipe.
 
 	outputs []*output
-	stdin   *os.File // nil unless there is input
+	stdin   *os.File // stdin is nil unless there is input.
 	input   io.Reader
 }
 
@@ -26,7 +26,7 @@ type streams struct {
 type output struct {
 	pipe    *os.File
 	to      io.Writer
-	drained chan struct{} // err is set, and the output is complete
+	drained chan struct{} // drained is closed once err is set and the output is complete.
 	err     error
 }
 
@@ -65,7 +65,8 @@ func (s *streams) addInput() error {
 	if err != nil {
 		return err
 	}
-	s.ours, s.theirs, s.stdin = append(s.ours, w), append(s.theirs, r), w
+	s.ours, s.theirs = append(s.ours, w), append(s.theirs, r)
+	s.stdin = w
 	return nil
 }
 
@@ -73,7 +74,7 @@ func (s *streams) addInput() error {
 func (s *streams) descriptors() []int {
 	fds := make([]int, len(s.theirs))
 	for i, f := range s.theirs {
-		fds[i] = int(f.Fd()) // Fd makes that end blocking, as commands expect
+		fds[i] = int(f.Fd()) // Fd makes that end blocking, as commands expect.
 	}
 	return fds
 }
@@ -84,7 +85,7 @@ func closeFiles(files []*os.File) {
 	}
 }
 
-// flow starts the copying. The helper's life bounds that of output.
+// flow starts the copying. Output is read for no longer than the helper lives.
 func (s *streams) flow(life context.Context) {
 	for _, o := range s.outputs {
 		go o.pump(life)
@@ -92,7 +93,7 @@ func (s *streams) flow(life context.Context) {
 	if s.stdin != nil {
 		go func() {
 			defer s.stdin.Close()
-			_, _ = io.Copy(s.stdin, s.input) // a command need not read its input
+			_, _ = io.Copy(s.stdin, s.input) // A command need not read its input.
 		}()
 	}
 }

@@ -6,14 +6,13 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// survey is one look at the host, taken before each command: the person may
+// survey is one examination of the host, made before each command: the person may
 // have replaced a guarded file, and the last command may have made one.
 //
 // Earlier commands wrote all that lies in the workspace, so nothing found there
@@ -21,11 +20,11 @@ import (
 type survey struct {
 	*bounds
 	layout
-	secret []string // the real paths of private
-	wanted []string // to be writable, unless they turn out to be guarded
-	git    string   // the repository's folder, if it lies outside the workspace
+	secret []string // secret holds the real paths of the private folders.
+	wanted []string // wanted lists the paths that are to be writable, unless they turn out to be guarded.
+	git    string   // git is the repository's folder, if it lies outside the workspace.
 
-	approved []string // These are the command's write paths.
+	approved []string // approved are the command's write paths.
 }
 
 // mounts plans a command's view of the files.
@@ -44,7 +43,7 @@ func (b *bounds) mounts(a sandbox.Access, overlays map[string]string) ([]mount, 
 	uncovered := s.hideCredentials(slices.Concat([]string{b.workspace}, a.ReadPaths, a.WritePaths))
 	s.hideDenied(a)
 	s.paths[readOnly] = slices.DeleteFunc(s.paths[readOnly], func(path string) bool {
-		return path == b.workspace || slices.Contains(b.temporary, path) // a planted link must not displace their mounts
+		return path == b.workspace || slices.Contains(b.temporary, path) // A planted link must not displace the mounts of these folders.
 	})
 
 	if s.git != "" && !s.isGuarded(s.git) {
@@ -60,7 +59,7 @@ func (b *bounds) mounts(a sandbox.Access, overlays map[string]string) ([]mount, 
 	s.showAuthorities()
 	if HasNamespaces() {
 		s.keepInSight(slices.Concat(b.named, s.paths[writable], a.ReadPaths))
-	} else { // All of the host's /tmp is in sight, and the plan must not take it to cover these.
+	} else { // All of the host's /tmp is in sight, and the plan must not take it to cover the hidden paths.
 		s.keepInSight(s.paths[hidden])
 	}
 	return plan(s.layout), nil
@@ -68,7 +67,8 @@ func (b *bounds) mounts(a sandbox.Access, overlays map[string]string) ([]mount, 
 
 // checkWritable refuses the places through which the machine itself is controlled.
 func checkWritable(path string) error {
-	if path == "/" || withinAny(path, []string{"/proc", "/sys", "/dev"}) && !sandbox.Holds("/dev/shm", path) {
+	isKernels := sandbox.Within(path, []string{"/proc", "/sys", "/dev"}) && !sandbox.Holds("/dev/shm", path)
+	if path == "/" || isKernels {
 		return errors.New("is part of the system, and cannot be made writable")
 	}
 	return nil
@@ -84,7 +84,7 @@ func (s *survey) locate(path string) (real string, ok bool) {
 	r, err := trace(path)
 	s.links = append(s.links, r.links...)
 	if errors.Is(err, fs.ErrPermission) {
-		s.add(readOnly, r.real) // or a command could unlock the folder that is in the way
+		s.add(readOnly, r.real) // A command could otherwise unlock the folder that is in the way.
 	}
 	return r.real, err == nil && r.real != "/"
 }
@@ -104,7 +104,8 @@ func (s *survey) protect(path string, create func(real string) error) error {
 }
 
 func (s *survey) ensure(real string, create func(string) error) (there bool, err error) {
-	if there = exists(real); there || create == nil || !withinAny(real, s.wanted) {
+	there = exists(real)
+	if there || create == nil || !sandbox.Within(real, s.wanted) {
 		return there, nil
 	}
 	switch err := create(real); {
@@ -112,7 +113,7 @@ func (s *survey) ensure(real string, create func(string) error) (there bool, err
 		return true, nil
 	case errors.Is(err, unix.EROFS):
 		return false, nil
-	case errors.Is(err, fs.ErrPermission): // until a command changes the mode
+	case errors.Is(err, fs.ErrPermission): // The refusal lasts only until a command changes the mode.
 		for !exists(real) {
 			real = filepath.Dir(real)
 		}
@@ -136,7 +137,8 @@ func (s *survey) hidePrivate() error {
 		if err != nil {
 			return err
 		}
-		if s.secret = append(s.secret, real); there {
+		s.secret = append(s.secret, real)
+		if there {
 			s.add(hidden, real)
 		}
 	}
@@ -150,7 +152,7 @@ func (s *survey) showOutputs() {
 	}
 }
 
-// hideCredentials returns those that it left out and that are only to be read.
+// hideCredentials hides all credentials but the exceptions. It returns the exceptions that are only to be read.
 func (s *survey) hideCredentials(except []string) (uncovered []string) {
 	var found, granted []string
 	for _, path := range s.credentials.existing() {
@@ -159,14 +161,15 @@ func (s *survey) hideCredentials(except []string) (uncovered []string) {
 		if err := unix.Stat(path, &st); errors.Is(err, unix.ENOENT) || err == nil && checkKind(&st) != nil {
 			continue
 		}
-		if real, ok := s.locate(path); ok && slices.Contains(except, real) {
+		switch real, ok := s.locate(path); {
+		case ok && slices.Contains(except, real):
 			granted = append(granted, real)
-		} else if ok {
+		case ok:
 			found = append(found, real)
 		}
 	}
 	for _, real := range found {
-		if !withinAny(real, granted) { // as KUBECONFIG's file is in ~/.kube
+		if !sandbox.Within(real, granted) { // One credential may lie in another, as KUBECONFIG's file does in ~/.kube.
 			s.add(hidden, real)
 		}
 	}
@@ -182,7 +185,7 @@ func (s *survey) widen(a sandbox.Access) error {
 			return fmt.Errorf("the write path %q %w", path, err)
 		case slices.ContainsFunc(s.paths[readOnly], func(dir string) bool { return sandbox.Holds(dir, path) && !sandbox.Holds(dir, s.workspace) }):
 			return fmt.Errorf("the write path %q is always read-only for commands", path)
-		case slices.Contains(s.temporary, path): // the private one stands in for it
+		case slices.Contains(s.temporary, path): // The private folder stands in for the host's.
 		case exists(path):
 			s.add(writable, path)
 		case !s.covers(writable, path) || s.covers(hidden, path):
@@ -205,7 +208,8 @@ func (s *survey) checkGranted(path string) error {
 		return errors.New("is not a real path that can be reached; has a part of it become a link?")
 	}
 	for _, dir := range s.secret {
-		if sandbox.Holds(dir, path) && (!sandbox.Holds(dir, s.workspace) || !sandbox.Holds(s.workspace, path)) {
+		inWorkspaceThere := sandbox.Holds(dir, s.workspace) && sandbox.Holds(s.workspace, path)
+		if sandbox.Holds(dir, path) && !inWorkspaceThere {
 			return errors.New("is in belay's own folder, which commands never see")
 		}
 	}
@@ -218,8 +222,7 @@ func (s *survey) keepInSight(paths []string) {
 	for _, dir := range s.temporary {
 		for _, path := range paths {
 			if rel, _ := sandbox.Below(dir, path); rel != "" {
-				name, _, _ := strings.Cut(rel, "/")
-				if top := dir + "/" + name; !slices.Contains(s.paths[shown], top) && exists(top) {
+				if top := dir + "/" + firstPart(rel); !slices.Contains(s.paths[shown], top) && exists(top) {
 					s.add(shown, top)
 				}
 			}

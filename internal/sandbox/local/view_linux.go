@@ -21,9 +21,9 @@ import (
 // reaching another's mounts through /proc or ptrace.
 type view struct {
 	mounts    []mount
-	fence     *fence // nil where there are namespaces
+	fence     *fence // fence is nil where there are namespaces.
 	namespace int
-	root      int // through which other threads can look at the mounts
+	root      int // root is the descriptor through which other threads can examine the mounts.
 	null      int
 	work      chan func()
 }
@@ -31,7 +31,7 @@ type view struct {
 func (j *jail) newView(mounts []mount) (*view, error) {
 	v := &view{mounts: mounts, namespace: -1, root: -1, null: -1, work: make(chan func())}
 	go func() {
-		runtime.LockOSThread() // left locked, the thread ends with the goroutine
+		runtime.LockOSThread() // The thread stays locked, and so ends with the goroutine.
 		for job := range v.work {
 			job()
 		}
@@ -64,7 +64,7 @@ func (v *view) close() {
 	}
 }
 
-// enter runs on a view's thread.
+// enter confines a view's thread, and runs on that thread.
 func (j *jail) enter(v *view) (err error) {
 	isolated, supervised := j.cfg.Isolated, j.watch != nil
 	if isolated {
@@ -101,7 +101,7 @@ func (j *jail) enter(v *view) (err error) {
 	return nil
 }
 
-// capabilitiesFor gives those that root keeps: none, unless the workspace is another user's,
+// capabilitiesFor gives the capabilities that root keeps: none, unless the workspace is another user's,
 // as a folder that is mounted in a container often is. They lift no mount and no Landlock rule.
 func capabilitiesFor(workspace string) (kept uint32) {
 	needed := []uintptr{unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN}
@@ -146,7 +146,7 @@ func dropBoundingSet(kept uint32) error {
 			continue
 		}
 		switch err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0); {
-		case errors.Is(err, unix.EINVAL) && c > 0: // past the last
+		case errors.Is(err, unix.EINVAL) && c > 0: // The loop has passed the last capability.
 			return nil
 		case err != nil:
 			return fmt.Errorf("drop capability %d: %w", c, err)
@@ -155,7 +155,7 @@ func dropBoundingSet(kept uint32) error {
 }
 
 func (v *view) forkExec(path string, args []string, attr *syscall.ProcAttr) (pid int, err error) {
-	if attr.Files[0] == 0 { // the helper's /dev/null, which is the host's
+	if attr.Files[0] == 0 { // Descriptor 0 is the helper's /dev/null, which is the host's.
 		attr.Files[0] = uintptr(v.null)
 	}
 	v.do(func() { pid, err = syscall.ForkExec(path, args, attr) })

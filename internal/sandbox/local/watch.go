@@ -39,7 +39,7 @@ const (
 
 var errNoWatcher = errors.New("watching is turned off")
 
-// watchMode needs the sandbox's lock.
+// watchMode gives the mode for the next helper. The caller holds the sandbox's lock.
 func (s *Sandbox) watchMode() watchMode {
 	switch {
 	case s.unwatched != nil:

@@ -1,6 +1,12 @@
 package local
 
 import (
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/supervise"
 )
@@ -9,13 +15,19 @@ import (
 // sandbox also waits for the writes that a dead helper's commands began.
 type supervision struct {
 	watcher    sandbox.Watcher
-	rules      sandbox.Rules // It is nil if the person has none on paths.
+	rules      sandbox.Rules // rules is nil if the person has none on paths.
 	supervisor *supervise.Supervisor
 }
 
 // newSupervision takes a nil watcher if writes are only to be guarded.
 func newSupervision(watcher sandbox.Watcher) (*supervision, error) {
 	return &supervision{watcher: watcher, supervisor: supervise.New()}, nil
+}
+
+func (s *supervision) obey(rules sandbox.Rules) {
+	if s != nil {
+		s.rules = rules
+	}
 }
 
 func (s *supervision) close() {
@@ -37,4 +49,65 @@ func (l *link) takeListener(kind listenerKind) error {
 	truncates := l.confined && !l.isolated && l.cfg.landlock() < landlockTruncate
 	l.supervision.supervisor.Serve(fd, supervise.Writes(guard{link: l, watcher: l.supervision.watcher}, truncates), l.broker)
 	return nil
+}
+
+// maxOrigins bounds the memory that a command can take by starting sessions.
+const maxOrigins = 1024
+
+// processOf gives the command that a thread comes from. If the command is not known,
+// it gives a process that has no call and no access.
+func (l *link) processOf(thread int) *process {
+	session, err := unix.Getsid(thread)
+	if err != nil {
+		return l.stray()
+	}
+	l.mu.Lock()
+	p := l.origins[session]
+	l.mu.Unlock()
+	if p != nil {
+		return p
+	}
+
+	p, known := l.findProcess(thread)
+	if known {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if len(l.origins) >= maxOrigins {
+			clear(l.origins)
+		}
+		l.origins[session] = p
+	}
+	return p
+}
+
+func (l *link) stray() *process { return &process{link: l} }
+
+// findProcess goes by the thread's session, or by its environment if it has left its command's.
+// It reports false if the thread has ended, and so says nothing of the rest of its session.
+func (l *link) findProcess(thread int) (p *process, known bool) {
+	depth := 0
+	if l.isolated {
+		depth = 1
+	}
+	sessions := supervise.NamespaceIDs(thread, "NSsid")
+	if len(sessions) <= depth {
+		return l.stray(), false
+	}
+	l.mu.Lock()
+	processes := slices.Collect(maps.Values(l.processes))
+	l.mu.Unlock()
+	for _, p := range processes {
+		<-p.spawned // A shell can write before the helper has told its PID.
+		if p.shell == sessions[depth] {
+			return p, true
+		}
+	}
+	environ, _ := readEnviron(thread)
+	entries := strings.Split(string(environ), "\x00")
+	for _, p := range processes {
+		if slices.Contains(entries, mark(p.id)) {
+			return p, true
+		}
+	}
+	return l.stray(), true
 }

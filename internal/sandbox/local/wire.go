@@ -50,29 +50,29 @@ type setup struct {
 type op int
 
 const (
-	opStart op = iota // comes with the command's ends of its pipes: output, then errors and input if it has them
+	opStart op = iota // opStart comes with the command's ends of its pipes: output, then errors and input if it has them.
 	opStop
 	opClose
-	opSocket // is answered with a TCP socket of the helper's network
-	opStage  // is answered with the folder that holds the private /tmp
-	opCount  // has a path count towards the limit on /tmp
+	opSocket // opSocket is answered with a TCP socket of the helper's network.
+	opStage  // opStage is answered with the folder that holds the private /tmp.
+	opCount  // opCount has a path count towards the limit on /tmp.
 )
 
 // request is a message from belay to the helper.
 type request struct {
 	Op      op
-	ID      string // of the command
+	ID      string // ID names the command.
 	Script  string
 	Env     []string
-	Errors  bool     // stderr has a pipe of its own
-	Input   bool     // so has stdin
-	Mounts  []mount  // what a confined command sees
-	Wide    bool     // the mounts are for this command alone
-	Granted []string // the paths that it was approved to write
-	Path    string   // that is to count
-	Family  int      // of the socket
+	Errors  bool     // Errors says that stderr has a pipe of its own.
+	Input   bool     // Input says that stdin has a pipe.
+	Mounts  []mount  // Mounts are what a confined command sees.
+	Wide    bool     // Wide says that the mounts are for this command alone.
+	Granted []string // Granted lists the paths that the command was approved to write.
+	Path    string   // Path is the path for opCount.
+	Family  int      // Family is the address family for opSocket.
 
-	Unlisted bool // It is as in [sandbox.Command].
+	Unlisted bool // Unlisted is as in [sandbox.Command].
 }
 
 type stage int
@@ -81,14 +81,14 @@ type stage int
 const (
 	stageStarted stage = iota
 	stageExited
-	stageGone // its children have ended too
+	stageGone // At stageGone, the shell's children have ended too.
 )
 
 // reply is a message from the helper to belay.
 type reply struct {
 	ID    string
 	Stage stage
-	Shell int // the shell's PID, as the helper sees it
+	Shell int // Shell is the shell's PID, as the helper sees it.
 	Exit  sandbox.Exit
 	Err   string
 
@@ -124,7 +124,7 @@ type wire struct {
 	conn *net.UnixConn
 
 	dec *gob.Decoder
-	fds []int // received and not yet taken
+	fds []int // fds were received and have yet to be taken.
 
 	mu  sync.Mutex
 	enc *gob.Encoder
@@ -200,7 +200,7 @@ func (w *wire) Read(p []byte) (int, error) {
 // takeFD hands over the oldest descriptor received.
 func (w *wire) takeFD() (int, error) {
 	if len(w.fds) == 0 {
-		return -1, unix.EMFILE // the kernel drops one that there is no room for
+		return -1, unix.EMFILE // The kernel drops a descriptor that there is no room for.
 	}
 	fd := w.fds[0]
 	w.fds = w.fds[1:]

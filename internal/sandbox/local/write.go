@@ -22,9 +22,6 @@ var errReadOnly = fmt.Errorf("the file is read-only: %w", fs.ErrPermission)
 // would change in another way, by parting it from its other hard links or
 // giving it a new owner, is refused.
 func (s *Sandbox) WriteFile(path string, data []byte) error {
-	if s.ControlsGit(path) {
-		return pathError("write", path, errControlsGit)
-	}
 	if err := s.writeFile(path, data); err != nil {
 		return pathError("write", path, err)
 	}
@@ -44,15 +41,16 @@ func (s *Sandbox) openFolderOf(path string) (int, error) {
 }
 
 func (s *Sandbox) writeFile(path string, data []byte) error {
-	if !isReal(path) {
+	switch {
+	case s.ControlsGit(path):
+		return errControlsGit
+	case !isReal(path):
 		return errNotReal
-	}
-	if s.inOthersCaches(path) {
+	case s.inOthersCaches(path):
 		return errOthersCaches
-	}
-	if !s.isPrivate(path) {
-		settle := s.claimShared(path)
-		defer settle()
+	case !s.isPrivate(path):
+		confirm := s.reserveShared(path)
+		defer confirm()
 	}
 	dir, err := s.openFolderOf(path)
 	if err != nil {
@@ -78,7 +76,7 @@ func (s *Sandbox) writeFile(path string, data []byte) error {
 type target struct {
 	dir  int
 	name string
-	old  *unix.Stat_t // nil for a new file
+	old  *unix.Stat_t // old is nil for a new file.
 }
 
 // inspect notes the file that is there now, and refuses one that must not be replaced.
@@ -96,7 +94,7 @@ func (t *target) inspect() error {
 	switch {
 	case st.Mode&unix.S_IFMT == unix.S_IFDIR:
 		return unix.EISDIR
-	case st.Mode&0o222 == 0: // root could, but the mode says what the person wants
+	case st.Mode&0o222 == 0: // Root could write the file, but the mode says what the person wants.
 		return errReadOnly
 	case st.Nlink > 1:
 		// Writing in place is no way out: it can tear, and it would change the
@@ -195,7 +193,7 @@ func (t *target) copyMetadata(draft int) error {
 	if st.Mode == t.old.Mode {
 		return nil
 	}
-	return unix.Fchmod(draft, uint32(t.old.Mode&0o7777)) //nolint:unconvert // 16 bits on macOS
+	return unix.Fchmod(draft, uint32(t.old.Mode&0o7777)) //nolint:unconvert // The mode has 16 bits on macOS.
 }
 
 // copyAttributes copies the extended attributes that this user may, which on
@@ -215,7 +213,7 @@ func (t *target) copyAttributes(draft int) {
 		return
 	}
 	for name := range strings.SplitSeq(string(buf[:n]), "\x00") {
-		if name == "" || name == "security.capability" { // granted to the old content only
+		if name == "" || name == "security.capability" { // Capabilities were granted to the old content only.
 			continue
 		}
 		if n, err := unix.Fgetxattr(old, name, buf); err == nil {

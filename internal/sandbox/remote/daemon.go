@@ -21,29 +21,29 @@ import (
 type Daemon struct {
 	URL    string
 	Token  string
-	Header http.Header // for a proxy in front of it
+	Header http.Header // Header is for a proxy in front of the daemon.
 
 	// Fence, if set, comes before each request and fails once the folder may be another node's.
 	Fence func(context.Context) error
 }
 
 const (
-	maxReply     = 4 << 20 // the daemon gives a script 1 MiB for each stream
+	maxReply     = 4 << 20 // The daemon gives a script 1 MiB for each stream.
 	replyTimeout = time.Minute
 )
 
 // api calls a daemon's routes under /v1.
 type api struct {
 	Daemon
-	client *http.Client
-	line   *line
+	client   *http.Client
+	liveness *liveness
 }
 
 func newAPI(d Daemon) api {
 	transport := &http.Transport{Proxy: outbound.Proxy, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: 20 * time.Second}
 	// A redirect would take the tokens, and the user's code, somewhere that nobody configured.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return api{d, &http.Client{Transport: transport, CheckRedirect: stay}, newLine()}
+	return api{d, &http.Client{Transport: transport, CheckRedirect: stay}, newLiveness()}
 }
 
 // refusal is an answer other than success.
@@ -56,8 +56,8 @@ func (r refusal) Error() string {
 	return fmt.Sprintf("the sandbox's daemon answered %d: %.300q", r.status, r.detail)
 }
 
-// passing reports whether an error is the network's or a proxy's, and so may not come again.
-func passing(err error) bool {
+// isTransient reports whether an error is the network's or a proxy's, and so may not come again.
+func isTransient(err error) bool {
 	r, answered := errors.AsType[refusal](err)
 	return err != nil && (!answered || r.status > http.StatusInternalServerError || r.status == http.StatusTooManyRequests)
 }
@@ -71,7 +71,7 @@ func (a api) open(ctx context.Context, method, path string, body any) (io.ReadCl
 	}
 	data, raw := body.([]byte)
 	if !raw && body != nil {
-		data, _ = json.Marshal(body) // it holds only strings and numbers
+		data, _ = json.Marshal(body) // The body holds only strings and numbers.
 	}
 	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(a.URL, "/")+"/v1"+path, bytes.NewReader(data))
 	if err != nil {
@@ -80,28 +80,30 @@ func (a api) open(ctx context.Context, method, path string, body any) (io.ReadCl
 	if a.Header != nil {
 		req.Header = a.Header.Clone()
 	}
-	if req.Header.Set("Content-Type", "application/json"); raw {
+	req.Header.Set("Content-Type", "application/json")
+	if raw {
 		req.Header.Set("Content-Type", "application/octet-stream")
 	}
 	if a.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+a.Token)
 	}
 	resp, err := a.client.Do(req)
-	if named, ok := errors.AsType[*url.Error](err); ok {
+	switch named, ok := errors.AsType[*url.Error](err); {
+	case ok:
 		return nil, fmt.Errorf("the sandbox's daemon cannot be reached: %w", named.Err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
-	} else if resp.StatusCode/100 == 2 {
+	case resp.StatusCode/100 == 2:
 		return resp.Body, nil
 	}
 	defer resp.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10))
 	var problem struct{ Detail string }
-	_ = json.Unmarshal(text, &problem) // a proxy answers in its own way
+	_ = json.Unmarshal(text, &problem) // A proxy answers in its own way.
 	return nil, refusal{resp.StatusCode, cmp.Or(problem.Detail, string(text))}
 }
 
-// once is for a call that must not be made twice.
+// once sends a request a single time, for a call that must not be made twice.
 func (a api) once(ctx context.Context, method, path string, body, reply any) error {
 	r, err := a.open(ctx, method, path, body)
 	if err != nil {
@@ -111,26 +113,27 @@ func (a api) once(ctx context.Context, method, path string, body, reply any) err
 	data, err := io.ReadAll(io.LimitReader(r, maxReply))
 	if err != nil || reply == nil {
 		return err
-	} else if json.Unmarshal(data, reply) != nil {
+	}
+	if json.Unmarshal(data, reply) != nil {
 		return refusal{http.StatusOK, "this is not what sandbox-agent would say: " + string(data)}
 	}
 	return nil
 }
 
-// call is for one that can be repeated.
+// call sends a request that is safe to repeat, and repeats it after a passing failure.
 func (a api) call(ctx context.Context, method, path string, body, reply any) error {
 	return a.retry(ctx, replyTimeout, func(ctx context.Context) error { return a.once(ctx, method, path, body, reply) })
 }
 
-// retry gives each try a time limit. One that uses it up is the last.
+// retry gives each try a time limit. A try that uses up its time is the last.
 func (a api) retry(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
-	ctx, release := a.line.bind(ctx)
+	ctx, release := a.liveness.bind(ctx)
 	defer release()
 	return retry.Do(ctx, func() (bool, error) {
 		bounded, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		err := try(bounded)
-		return passing(err) && bounded.Err() == nil, err
+		return isTransient(err) && bounded.Err() == nil, err
 	})
 }
 
@@ -144,7 +147,7 @@ func (a api) put(ctx context.Context, path string, data []byte) error {
 	return a.call(ctx, http.MethodPut, "/fs/file?path="+url.QueryEscape(path), data, nil)
 }
 
-// get gives up to a byte more than a limit.
+// get reads a file, up to one byte more than a limit.
 func (a api) get(ctx context.Context, path string, limit int64) (data []byte, _ error) {
 	err := a.retry(ctx, scriptTimeout, func(ctx context.Context) error {
 		r, err := a.open(ctx, http.MethodGet, "/fs/file?path="+url.QueryEscape(path), nil)
@@ -157,7 +160,7 @@ func (a api) get(ctx context.Context, path string, limit int64) (data []byte, _ 
 	return data, err
 }
 
-// remove is for tidying: what it misses goes when the sandbox closes.
+// remove ignores a failure, since what it misses goes when the sandbox closes.
 func (a api) remove(ctx context.Context, path string) {
 	_ = a.call(ctx, http.MethodDelete, "/fs/entry?recursive=true&path="+url.QueryEscape(path), nil, nil)
 }

@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	firstRead  = 256 << 10 // comes with the opening, and is all of most files
+	firstRead  = 256 << 10 // firstRead bytes come when a file is opened, and are all of most files.
 	nextRead   = 4 << 20
 	maxListing = 64 << 20
 )
 
-// refusals are the exit codes of the scripts below.
-func refusals(code int) error {
+// errorForCode gives the error that an exit code of the scripts below stands for, or nil.
+func errorForCode(code int) error {
 	return map[int]error{
 		70: fs.ErrNotExist,
 		71: errors.New("the path now leads through a symbolic link"),
@@ -56,13 +56,14 @@ fi
 [ -w . ] || exit 73
 cat >"$draft" && mv -fT "$draft" "$name" || { rm -f "$draft"; exit 1; }`
 
-// on runs a script with a real path in $p.
-func (s *Sandbox) on(op, real, script string, input []byte, limit int64) (out []byte, err error) {
-	if err = fmt.Errorf("not a resolved path: %w", fs.ErrInvalid); isReal(real) {
-		out, err = s.exec(s.life, "p="+quote(real)+"\n"+script, input, limit)
+// execOn runs a script with a real path in $p.
+func (s *Sandbox) execOn(op, real, script string, input []byte, limit int64) (out []byte, err error) {
+	if !isReal(real) {
+		return nil, &fs.PathError{Op: op, Path: real, Err: fmt.Errorf("not a resolved path: %w", fs.ErrInvalid)}
 	}
-	if f, ok := errors.AsType[failure](err); ok && refusals(f.code) != nil {
-		err = refusals(f.code)
+	out, err = s.exec(s.life, "p="+quote(real)+"\n"+script, input, limit)
+	if f, ok := errors.AsType[failure](err); ok && errorForCode(f.code) != nil {
+		err = errorForCode(f.code)
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: op, Path: real, Err: err}
@@ -73,19 +74,20 @@ func (s *Sandbox) on(op, real, script string, input []byte, limit int64) (out []
 // WriteFile implements [sandbox.Files].
 func (s *Sandbox) WriteFile(real string, data []byte) error {
 	defer s.changed()
-	_, err := s.on("write", real, writing, data, 0)
+	_, err := s.execOn("write", real, writing, data, 0)
 	return err
 }
 
 // Open implements [sandbox.Files]. A large file is read in pieces, and fails if it is replaced meanwhile.
 func (s *Sandbox) Open(real string) (fs.File, error) {
-	out, err := s.on("open", real, opening+fmt.Sprintf(`find -H /proc/self/fd/3 -maxdepth 0 -printf %[1]s || exit
+	out, err := s.execOn("open", real, opening+fmt.Sprintf(`find -H /proc/self/fd/3 -maxdepth 0 -printf %[1]s || exit
 if [ -d "$p" ]; then find -H /proc/self/fd/3 -mindepth 1 -maxdepth 1 -printf %[1]s; else head -c %[2]d <&3; fi`, listing.Format("%f"), firstRead), nil, maxListing)
 	if err != nil {
 		return nil, err
 	}
 	info, rest, err := listing.Next(out)
-	if info.Path = path.Base(real); err == nil && info.IsDir() {
+	info.Path = path.Base(real)
+	if err == nil && info.IsDir() {
 		var entries []listing.Entry
 		if entries, err = listing.Parse(rest); err == nil {
 			return listing.Folder(info, entries), nil
@@ -109,7 +111,7 @@ type remainder struct {
 
 func (r *remainder) Read(p []byte) (_ int, err error) {
 	if len(r.piece) == 0 && !r.ended {
-		r.piece, err = r.box.on("read", r.path, opening+fmt.Sprintf(`[ "$(stat -Lc %%i /proc/self/fd/3)" = %d ] || { echo the file was replaced >&2; exit 1; }
+		r.piece, err = r.box.execOn("read", r.path, opening+fmt.Sprintf(`[ "$(stat -Lc %%i /proc/self/fd/3)" = %d ] || { echo the file was replaced >&2; exit 1; }
 dd bs=%d skip=%d count=1 iflag=fullblock,skip_bytes status=none <&3`, r.inode, nextRead, r.at), nil, nextRead)
 		if err != nil {
 			return 0, err

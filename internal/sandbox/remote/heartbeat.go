@@ -15,15 +15,17 @@ func (s *Sandbox) watchdog(ctx context.Context, patience time.Duration) (route s
 	return s.api.spawn(ctx, s.preamble()+processesScript+fmt.Sprintf(`echo $$ >"$own/watchdog"; watch %g`, patience.Seconds()))
 }
 
-// beat keeps the watchdog quiet. If it has struck, as after this machine slept, another takes over.
+// beat sends heartbeats to the watchdog. If the watchdog has ended the commands, as after this machine slept, beat starts another.
 func (s *Sandbox) beat(watchdog string, patience time.Duration) {
 	for missed := 0; retry.Pause(s.life, patience/8); {
 		ctx, cancel := context.WithTimeout(s.life, patience/4)
 		err := s.api.write(ctx, watchdog, []byte("\n"))
-		if missed++; !passing(err) {
+		missed++
+		if !isTransient(err) {
 			missed = 0
 		}
-		if s.api.line.set(missed < 4); err != nil && !passing(err) {
+		s.api.liveness.set(missed < 4)
+		if err != nil && !isTransient(err) {
 			s.api.forget(ctx, watchdog)
 			s.api.remove(ctx, s.own+"/all.stop")
 			if next, err := s.watchdog(ctx, patience); err == nil {
@@ -37,20 +39,20 @@ func (s *Sandbox) beat(watchdog string, patience time.Duration) {
 
 var errSilent = errors.New("it has stopped answering")
 
-// line ends the calls to a daemon that misses its heartbeats. They cannot tell it from a slow script, and would wait for minutes.
-type line struct {
+// liveness ends the calls to a daemon that misses its heartbeats. A call cannot tell such a daemon from a slow script, and would wait for minutes.
+type liveness struct {
 	mu  sync.Mutex
 	up  context.Context
 	cut context.CancelFunc
 }
 
-func newLine() *line {
-	l := &line{}
+func newLiveness() *liveness {
+	l := &liveness{}
 	l.up, l.cut = context.WithCancel(context.Background())
 	return l
 }
 
-func (l *line) set(up bool) {
+func (l *liveness) set(up bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !up {
@@ -60,8 +62,8 @@ func (l *line) set(up bool) {
 	}
 }
 
-// bind gives a context that also ends when the line is down.
-func (l *line) bind(ctx context.Context) (_ context.Context, release func()) {
+// bind gives a context that also ends when the daemon stops answering.
+func (l *liveness) bind(ctx context.Context) (_ context.Context, release func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	ackEvery = 512 << 10 // a quarter of the relay's window
-	maxLine  = 2 << 20   // above what the relay prints
-	maxAhead = 64        // entries that came before an earlier one
+	ackEvery = 512 << 10 // ackEvery is a quarter of the relay's window.
+	maxLine  = 2 << 20   // maxLine is above what the relay prints.
+	maxAhead = 64        // maxAhead bounds the entries that came before an earlier entry.
 
 	// After so long a silence the log is asked for again, since a connection can die unseen.
 	maxSilence = 5 * time.Second
@@ -39,7 +39,7 @@ type entry struct {
 type output struct {
 	*process
 	marker  []byte
-	streams map[string]*stream // that have yet to end
+	streams map[string]*stream // streams holds those that have yet to end.
 	last    int64
 	ahead   map[int64]entry
 	result  sandbox.Exit
@@ -82,7 +82,7 @@ func (o *output) follow(ctx context.Context) (sandbox.Exit, error) {
 		}
 		if err == nil {
 			heard = time.Now()
-		} else if !passing(err) || time.Since(heard) > maxOutage {
+		} else if !isTransient(err) || time.Since(heard) > maxOutage {
 			return sandbox.Exit{}, err
 		}
 		retry.Pause(ctx, 50*time.Millisecond)
@@ -111,21 +111,23 @@ func (o *output) listen(ctx context.Context) error {
 	for lines := bufio.NewScanner(body); len(o.streams) > 0 && o.broken == nil && lines.Scan(); silence.Reset(maxSilence) {
 		var e entry
 		if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); !ok || json.Unmarshal(data, &e) != nil {
-			continue // if it was an entry, the gap is seen
+			continue // If the line was an entry, the next entry shows the gap.
 		}
-		if silence.Stop(); o.take(ctx, e) {
+		silence.Stop()
+		if gap := o.take(ctx, e); gap {
 			break
 		}
 	}
 	return nil
 }
 
-// take reports whether an entry shows a new gap.
+// take delivers the entries that are now in order, and reports whether the new entry shows a gap.
 func (o *output) take(ctx context.Context, e entry) (gap bool) {
 	if _, known := o.ahead[e.Sequence]; known || e.Sequence <= o.last {
 		return false
 	}
-	if o.ahead[e.Sequence] = e; len(o.ahead) > maxAhead {
+	o.ahead[e.Sequence] = e
+	if len(o.ahead) > maxAhead {
 		o.broken = errors.New("the daemon has dropped some of the command's output; leave its maxLogBytesPerProcess at 10 MiB or more")
 	}
 	for next, ok := o.ahead[o.last+1]; ok && o.broken == nil; next, ok = o.ahead[o.last+1] {
@@ -142,19 +144,22 @@ func (o *output) deliver(ctx context.Context, e entry) error {
 		return nil
 	}
 	for piece := range bytes.Lines(e.Data) {
-		if s.line = append(s.line, piece...); len(s.line) > maxLine {
+		s.line = append(s.line, piece...)
+		if len(s.line) > maxLine {
 			return errors.New("the sandbox sent a line that no relay would")
-		} else if !bytes.HasSuffix(piece, []byte("\n")) {
+		}
+		if !bytes.HasSuffix(piece, []byte("\n")) {
 			break
 		}
 		data, err := base64.StdEncoding.AppendDecode(nil, s.line)
 		if err != nil {
 			return fmt.Errorf("the command's output is damaged: %w", err)
 		}
-		s.taken, s.line = s.taken+len(s.line), s.line[:0]
+		s.taken += len(s.line)
+		s.line = s.line[:0]
 		data, status, ended := bytes.Cut(data, o.marker)
 		if len(data) > 0 {
-			_, _ = s.to.Write(data) // a writer that has had enough must not stop the command
+			_, _ = s.to.Write(data) // A writer that has had enough must not stop the command.
 		}
 		if ended {
 			delete(o.streams, e.Stream)

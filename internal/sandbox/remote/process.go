@@ -21,13 +21,13 @@ var commandScript string
 // frameSize is within the 64 KiB of input that the daemon takes at a time.
 const frameSize = 60 << 10
 
-// lingerPoll is how often command.sh looks whether the children that a shell left have ended.
+// lingerPoll is how often command.sh checks whether the children that a shell left have ended.
 const lingerPoll = 50 * time.Millisecond
 
 // process is a started command. How it ended may be read once done is closed.
 type process struct {
 	box    *Sandbox
-	folder string // of its state
+	folder string // folder holds the command's state.
 	route  string
 	fail   context.CancelCauseFunc
 
@@ -53,14 +53,15 @@ func (s *Sandbox) start(ctx context.Context, cmd sandbox.Command) (*process, err
 		return nil, errors.New("a remote sandbox shares no ports with this machine")
 	case strings.ContainsRune(cmd.Script+strings.Join(cmd.Env, ""), 0):
 		return nil, errors.New("it contains a NUL byte")
-	case !s.enter():
+	}
+	if !s.enter() {
 		return nil, errClosed
 	}
 	p, marker := &process{box: s, folder: s.scratch(), done: make(chan struct{})}, rand.Text()
 	script, err := p.script(ctx, cmd, marker)
 	if err == nil {
-		if p.route, err = s.api.spawn(ctx, script); passing(err) {
-			p.Stop() // the request may have arrived
+		if p.route, err = s.api.spawn(ctx, script); isTransient(err) {
+			p.Stop() // The request may have arrived.
 		}
 	}
 	if err != nil {
@@ -72,10 +73,11 @@ func (s *Sandbox) start(ctx context.Context, cmd sandbox.Command) (*process, err
 	if cmd.Input != nil {
 		go p.feed(ctx, cmd.Input)
 	}
-	go p.attend(ctx, newOutput(p, cmd, marker))
+	go p.awaitExit(ctx, newOutput(p, cmd, marker))
 	return p, nil
 }
 
+// enter counts a command as running, and reports false if the sandbox is closing.
 func (s *Sandbox) enter() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -90,7 +92,8 @@ func (s *Sandbox) enter() bool {
 func (s *Sandbox) leave(lingering bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running--; lingering {
+	s.running--
+	if lingering {
 		s.lingering++
 	}
 	s.changed()
@@ -98,7 +101,7 @@ func (s *Sandbox) leave(lingering bool) {
 
 // script gives all that the daemon is to run for a command.
 func (p *process) script(ctx context.Context, cmd sandbox.Command, marker string) (string, error) {
-	text, err := p.shorten(ctx, ".script", cmd.Script, maxInline/4) // quoting can make it four times as long
+	text, err := p.shorten(ctx, ".script", cmd.Script, maxInline/4) // Quoting can make a script four times as long.
 	if err != nil {
 		return "", err
 	}
@@ -140,7 +143,7 @@ func (p *process) feed(ctx context.Context, input io.Reader) {
 	buffer := make([]byte, frameSize)
 	send := func(data []byte) bool {
 		err := p.box.api.write(ctx, p.route, append(fmt.Appendln(nil, len(data)), data...))
-		if passing(err) { // any other means that the command has ended
+		if isTransient(err) { // Any other error means that the command has ended.
 			p.fail(fmt.Errorf("the command's input was cut off: %w", err))
 		}
 		return err == nil
@@ -149,19 +152,21 @@ func (p *process) feed(ctx context.Context, input io.Reader) {
 		n, err := input.Read(buffer)
 		if n > 0 && !send(buffer[:n]) {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			send(nil)
 			return
 		}
 	}
 }
 
-func (p *process) attend(ctx context.Context, out *output) {
+func (p *process) awaitExit(ctx context.Context, out *output) {
 	s := p.box
 	defer s.tasks.Done()
-	switch p.exit, p.err = out.follow(ctx); {
+	p.exit, p.err = out.follow(ctx)
+	switch {
 	case p.err != nil && s.life.Err() != nil:
-		p.exit, p.err = sandbox.Exit{Code: 143, Signal: "SIGTERM"}, nil // by Close
+		p.exit, p.err = sandbox.Exit{Code: 143, Signal: "SIGTERM"}, nil // Close has ended the command.
 	case p.err != nil:
 		p.Stop()
 	}

@@ -16,15 +16,15 @@ import (
 // is harmless, since Open and WriteFile follow no link.
 type paths struct {
 	mu       sync.Mutex
-	expected []string // These are in every request, however many they are.
+	expected []string // expected paths are in every request, however many they are.
 	asked    map[string]bool
 	real     map[string]string
 	at       time.Time
-	era      int // counts the times that answers were forgotten
+	era      int // era counts the times that answers were forgotten.
 }
 
 const (
-	maxAsked = 256 // beyond those that are expected
+	maxAsked = 256 // maxAsked bounds the paths beyond those that are expected.
 	freshFor = time.Second
 	maxPath  = 4096
 )
@@ -50,7 +50,8 @@ func (p *paths) resolve(name string, ask func([]string) ([]string, error)) (stri
 	if real, ok := p.real[name]; ok && time.Since(p.at) < freshFor {
 		p.mu.Unlock()
 		return real, nil
-	} else if len(p.asked) >= len(p.expected)+maxAsked {
+	}
+	if len(p.asked) >= len(p.expected)+maxAsked {
 		p.expect(p.expected)
 	}
 	p.asked[name] = true
@@ -58,7 +59,7 @@ func (p *paths) resolve(name string, ask func([]string) ([]string, error)) (stri
 	p.mu.Unlock()
 
 	reals, err := ask(names)
-	if _, refused := errors.AsType[failure](err); refused { // perhaps for another's sake
+	if _, refused := errors.AsType[failure](err); refused { // Another of the names may have caused the failure.
 		names = []string{name}
 		reals, err = ask(names)
 	}
@@ -87,7 +88,8 @@ func (s *Sandbox) Resolve(name string) (real string, err error) {
 	case len(name) > maxPath:
 		err = errors.New("file name too long")
 	case name == "~" || strings.HasPrefix(name, "~/"):
-		if full = s.home + name[1:]; !path.IsAbs(s.home) {
+		full = s.home + name[1:]
+		if !path.IsAbs(s.home) {
 			err = errors.New("the sandbox's user has no home")
 		}
 	case !path.IsAbs(name):

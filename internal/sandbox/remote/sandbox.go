@@ -4,9 +4,11 @@
 // The daemon only starts processes and moves whole files. All else is done by
 // bash scripts, so the machine needs Linux and the GNU tools, and nothing of
 // belay's. Nothing is confined there: a command can do what the daemon's user can.
+// The package starts no process on this machine, and sends none of belay's environment.
 package remote
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/base64"
@@ -39,7 +41,7 @@ type Options struct {
 	Starting time.Duration
 }
 
-// Home gives a link to the home of the daemon's user, for one who must name it before the sandbox is open.
+// Home gives a link to the home of the daemon's user, for a caller that must name it before the sandbox is open.
 func Home(folder string) string { return path.Join(folder, "home") }
 
 // Workspace gives the [Sandbox.Dir] of a sandbox in a folder.
@@ -52,9 +54,9 @@ type Sandbox struct {
 	home             string
 	paths            paths
 
-	life    context.Context // ends once it is closed
+	life    context.Context // life ends once the sandbox is closed.
 	end     context.CancelFunc
-	tasks   sync.WaitGroup // that Close waits for
+	tasks   sync.WaitGroup // Close waits for tasks.
 	serial  atomic.Int64
 	changes atomic.Int64
 	close   func() error
@@ -62,7 +64,7 @@ type Sandbox struct {
 	mu        sync.Mutex
 	closing   bool
 	running   int
-	lingering int // commands that left children, since none were last found
+	lingering int // lingering counts the commands that left children, since none were last found.
 }
 
 var _ sandbox.Sandbox = (*Sandbox)(nil)
@@ -98,7 +100,11 @@ func Remove(ctx context.Context, opts Options) error {
 // Open makes a sandbox with an empty workspace.
 func Open(ctx context.Context, opts Options) (*Sandbox, error) {
 	s := at(opts)
-	for until := time.Now().Add(opts.Starting); time.Now().Before(until) && !s.api.healthy(ctx) && retry.Pause(ctx, 100*time.Millisecond); {
+	until := time.Now().Add(opts.Starting)
+	for time.Now().Before(until) && !s.api.healthy(ctx) {
+		if !retry.Pause(ctx, 100*time.Millisecond) {
+			break
+		}
 	}
 	home, err := s.run(ctx, `for tool in base64 dd find grep gzip realpath setsid tar xargs; do
 	type -P $tool >/dev/null || { echo "the machine lacks $tool" >&2; exit 1; }
@@ -110,13 +116,12 @@ mkdir -p "${folder%/*}/" && mkdir -m 700 "$folder" && mkdir "$own" `+quote(s.dir
 		s.api.client.CloseIdleConnections()
 		return nil, err
 	}
-	decoded, _ := base64.StdEncoding.DecodeString(home) // without a home, "~" is refused
-	s.home, s.close = string(decoded), sync.OnceValue(s.shut)
+	decoded, _ := base64.StdEncoding.DecodeString(home) // Without a home, "~" is refused.
+	s.home = string(decoded)
+	s.close = sync.OnceValue(s.shut)
 	s.life, s.end = context.WithCancel(context.WithoutCancel(ctx))
 	s.paths.expect(sandbox.Credentials([]string{"HOME=" + s.home}))
-	if opts.Patience == 0 {
-		opts.Patience = 20 * time.Second
-	}
+	opts.Patience = cmp.Or(opts.Patience, 20*time.Second)
 	watchdog, err := s.watchdog(ctx, opts.Patience)
 	if err != nil {
 		_ = s.Close()
@@ -144,7 +149,7 @@ func (s *Sandbox) changed() {
 	s.paths.forget()
 }
 
-// Busy implements [sandbox.Sandbox]. If the machine cannot be asked, it may be.
+// Busy implements [sandbox.Sandbox]. It reports true if the machine cannot be asked.
 func (s *Sandbox) Busy() bool {
 	s.mu.Lock()
 	closing, running, lingering := s.closing, s.running, s.lingering
@@ -175,7 +180,7 @@ func (s *Sandbox) shut() error {
 	defer cancel()
 	_, err := s.run(ctx, s.clear())
 	s.end()
-	s.tidy(func(ctx context.Context) { // a command's writer may never return
+	s.tidy(func(ctx context.Context) { // The wait is bounded, since a command's writer may never return.
 		ctx, done := context.WithCancel(ctx)
 		go func() {
 			defer done()

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	scriptTimeout = 5 * time.Minute // the most that the daemon allows
-	maxInline     = 48 << 10        // a variable holds 128 KiB
-	partSize      = 1 << 20         // the daemon refuses a body of over 2 MiB
+	scriptTimeout = 5 * time.Minute // scriptTimeout is the most that the daemon allows.
+	maxInline     = 48 << 10        // A variable holds 128 KiB.
+	partSize      = 1 << 20         // The daemon refuses a body of over 2 MiB.
 )
 
 // quote is sandbox.Quote in ASCII, for bash only, since JSON cannot carry every file name.
@@ -30,7 +30,7 @@ func quote(text string) string {
 	return string(append(b, '\''))
 }
 
-// failure is a script's own.
+// failure is the error of a script that ran and exited with a code other than 0.
 type failure struct {
 	code int
 	said string
@@ -99,7 +99,8 @@ if [ -n "$(find "$spool.output" -size +512k)" ]; then mv "$spool.output" "$spool
 func (s *Sandbox) stage(ctx context.Context, spool string, data []byte) (string, error) {
 	if len(data) == 0 {
 		return ":", nil
-	} else if len(data) <= maxInline {
+	}
+	if len(data) <= maxInline {
 		return "printf %s " + base64.StdEncoding.EncodeToString(data) + " | base64 -d", nil
 	}
 	n := 0

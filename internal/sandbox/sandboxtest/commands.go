@@ -113,7 +113,7 @@ func lingers(b box) {
 	p := b.start(sandbox.Command{Script: "(cat go; head -c 4000000 /dev/zero; echo >done; exec " + left + ") & echo left", Output: &out})
 	b.want(b.wait(p), sandbox.Exit{Lingering: true})
 	b.want(b.s.Busy(), true)
-	b.sh("echo >go; cat done") // what it prints now is dropped, and does not hold it up
+	b.sh("echo >go; cat done") // What the child prints now is dropped, and does not hold it up.
 	p.Stop()
 	b.want(out.String()+b.alive(left), "left\n0\n")
 }
@@ -126,4 +126,20 @@ func closes(b box) {
 	b.want(err != nil || exit.Code > 128, true)
 	_, err = b.s.Start(b.Context(), sandbox.Command{Script: "true", Output: io.Discard})
 	b.want(err != nil, true)
+}
+
+func unlists(b box) {
+	const script = `case $(ps -A -ww -o args=) in *word-of-an-unlisted-script*) echo listed;; *ps*) echo unlisted;; esac; env | grep -c word-of; exit 3`
+	for _, padding := range []string{"", "# " + strings.Repeat("é", 100_000) + "\n"} {
+		var out bytes.Buffer
+		b.want(b.wait(b.start(sandbox.Command{Script: padding + script, Unlisted: true, Output: &out})), sandbox.Exit{Code: 3})
+		b.want(out.String(), "unlisted\n0\n")
+	}
+}
+
+func deliversLateOutput(b box) {
+	var out bytes.Buffer
+	exit := b.wait(b.start(sandbox.Command{Script: "echo late > >(sleep 0.1; cat)", Linger: time.Minute, Output: &out}))
+	b.want(exit, sandbox.Exit{})
+	b.want(out.String(), "late\n")
 }

@@ -4,6 +4,7 @@ package sandboxtest
 
 import (
 	"bytes"
+	"os"
 	"testing"
 
 	"github.com/belay/belay/internal/sandbox"
@@ -71,4 +72,22 @@ func (b box) sh(script string, env ...string) string {
 		b.Fatalf("%.200s: %+v: %s", script, exit, &out)
 	}
 	return out.String()
+}
+
+// WantMeantConfinement fails a run that was set up for one kind of confinement, and has got the other or none.
+// BELAY_TEST_CONFINEMENT names the kind, as "namespaces" or "landlock".
+func WantMeantConfinement(t *testing.T, unavailable error, hasNamespaces bool) {
+	t.Helper()
+	meant, got := os.Getenv("BELAY_TEST_CONFINEMENT"), "landlock"
+	if hasNamespaces {
+		got = "namespaces"
+	}
+	switch {
+	case meant == "":
+		t.Skip("this run takes whatever the machine has")
+	case unavailable != nil:
+		t.Fatalf("there is no sandbox: %v", unavailable)
+	case got != meant:
+		t.Fatalf("commands are confined with %s, and this run is meant to test %s", got, meant)
+	}
 }

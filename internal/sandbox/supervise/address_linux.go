@@ -17,7 +17,7 @@ type address struct {
 	family   uint16
 	ip       netip.AddrPort
 	path     string
-	abstract string // It begins with "@".
+	abstract string // abstract begins with "@".
 }
 
 // address reads the second argument of bind or connect.
@@ -102,7 +102,7 @@ func (c *Call) socketInode() (uint64, unix.Errno) {
 	return st.Ino, 0
 }
 
-// socketProtocol gives the kernel's name for it, such as "TCP", "UDPv6" or "UNIX-STREAM".
+// socketProtocol gives the kernel's name for the protocol of a call's socket, such as "TCP", "UDPv6" or "UNIX-STREAM".
 func (c *Call) socketProtocol() string {
 	var name [32]byte
 	n, err := unix.Getxattr(c.socketLink(), "system.sockprotoname", name[:])

@@ -66,7 +66,7 @@ func (b *Broker) refuse(errno unix.Errno) unix.Errno {
 	return errno
 }
 
-// checkIP gives the error for an address that is not the session's. In a network namespace it only tells of one.
+// checkIP gives the error for an address that is not the session's. In a network namespace it only reports the refusal.
 func (b *Broker) checkIP(c *Call, to netip.AddrPort) unix.Errno {
 	const dnsPort = 53
 	host, port := to.Addr().Unmap(), int(to.Port())
@@ -100,7 +100,8 @@ func (b *Broker) checkPort(c *Call, port int) unix.Errno {
 	b.mu.Lock()
 	hasStranger := slices.ContainsFunc(inodes, func(inode uint64) bool { return !b.listeners.has(inode) })
 	b.mu.Unlock()
-	if meantHosts := hasStranger && (!b.Isolated || !listensInside(c, port)); meantHosts {
+	meantHostsServer := hasStranger && (!b.Isolated || !listensInside(c, port))
+	if meantHostsServer {
 		b.Refused(c.Thread, HostPort, strconv.Itoa(port))
 	}
 	if hasStranger || len(inodes) == 0 {
@@ -162,7 +163,7 @@ func (b *Broker) dial(c *Call, to address) unix.Errno {
 	defer unix.Close(fd)
 	err := to.call(unix.SYS_CONNECT, fd)
 	if err == nil || errors.Is(err, unix.EINPROGRESS) {
-		b.copies.drop(inode) // Or the peer would never see the command close it.
+		b.copies.drop(inode) // With the copy open, the peer would never see the command close the socket.
 	}
 	return c.made(err)
 }

@@ -25,7 +25,7 @@ const (
 type copies struct {
 	mu        sync.Mutex
 	fds       map[uint64]int
-	lastSweep int // It is how many were left by that.
+	lastSweep int // lastSweep is how many copies the last sweep left.
 	closed    bool
 }
 

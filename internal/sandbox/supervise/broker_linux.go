@@ -11,7 +11,7 @@ import (
 // Broker keeps the commands of one session to their own sockets and processes.
 // Its exported fields must not change once it is in use.
 type Broker struct {
-	// Root is the process from which all of the session's descend.
+	// Root is the process from which all of the session's processes descend.
 	Root int
 
 	// Isolated says that commands have network and PID namespaces of their own.
@@ -33,23 +33,23 @@ type Broker struct {
 	copies copies
 
 	mu        sync.Mutex
-	bound     recent[uint64, string]   // By a Unix socket's inode, it has the real path that it was bound to.
-	listeners recent[uint64, struct{}] // It has the inodes of the session's TCP listeners.
-	files     recent[fileID, struct{}] // It has the files of the session's Unix listeners.
-	names     recent[string, struct{}] // It has their abstract names.
+	bound     recent[uint64, string]   // bound has, by a Unix socket's inode, the real path that the socket was bound to.
+	listeners recent[uint64, struct{}] // listeners has the inodes of the session's TCP listeners.
+	files     recent[fileID, struct{}] // files has the files of the session's Unix listeners.
+	names     recent[string, struct{}] // names has the abstract names of the session's Unix listeners.
 }
 
 // Refusal is a kind of thing that a [Broker] refuses.
 type Refusal int
 
-// The kinds, each with what its target is.
+// These are the kinds of refusal.
 const (
-	RemoteAddress Refusal = iota // An address of another machine.
-	NameLookup                   // The address of a DNS server.
-	Datagram                     // None.
-	HostPort                     // A port on which the host listens.
-	HostSocket                   // A Unix socket's path or name.
-	Outsider                     // A process ID.
+	RemoteAddress Refusal = iota // The target is an address of another machine.
+	NameLookup                   // The target is the address of a DNS server.
+	Datagram                     // There is no target.
+	HostPort                     // The target is a port on which the host listens.
+	HostSocket                   // The target is a Unix socket's path or name.
+	Outsider                     // The target is a process ID.
 )
 
 func (b *Broker) handle(c *Call) unix.Errno {

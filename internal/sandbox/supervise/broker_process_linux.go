@@ -22,9 +22,11 @@ func (b *Broker) actOnProcess(c *Call) unix.Errno {
 	case sysFcntl:
 		target = c.int(2)
 	case sysSetpriority:
-		if target = c.int(1); c.int(0) == unix.PRIO_USER {
+		target = c.int(1)
+		switch c.int(0) {
+		case unix.PRIO_USER:
 			target = everyone
-		} else if c.int(0) == unix.PRIO_PGRP {
+		case unix.PRIO_PGRP:
 			target = -target
 		}
 	}
@@ -41,7 +43,7 @@ const everyone = -1
 // mayActOn takes a target as kill does. It allows one that does not exist, which the kernel refuses.
 func (b *Broker) mayActOn(target int) bool {
 	switch {
-	case target == 0: // That is the caller or its group, and each command has a session of its own.
+	case target == 0: // Zero means the caller or its group, and each command has a session of its own.
 		return true
 	case target == everyone:
 		return false
@@ -90,7 +92,8 @@ func descendsFrom(root, pid int) bool {
 	for range maxTries {
 		at := pid
 		for at > 1 {
-			if at = statusNumber(at, "PPid"); at == root {
+			at = statusNumber(at, "PPid")
+			if at == root {
 				return true
 			}
 		}
@@ -128,7 +131,7 @@ func openFiles(pid int) map[string]string {
 	return targets
 }
 
-// namesIn gives none for a process that has ended.
+// namesIn lists a folder of /proc, and gives nothing for a process that has ended.
 func namesIn(dir string) []string {
 	f, err := os.Open(dir)
 	if err != nil {

@@ -20,7 +20,7 @@ func (b *Broker) socket(c *Call) unix.Errno {
 	isLocal := family == unix.AF_UNIX && (kind == unix.SOCK_STREAM || kind == unix.SOCK_SEQPACKET)
 	switch {
 	case !isTCP && !isUDP && !isLocal:
-		return unix.EPROTONOSUPPORT // On this, programs that try MPTCP first go on with TCP.
+		return unix.EPROTONOSUPPORT // On this error, programs that try MPTCP first go on with TCP.
 	case !b.copies.makeRoom(b.Root):
 		return unix.EMFILE
 	}
@@ -163,7 +163,7 @@ func identifySocket(file int) (fileID, error) {
 	var st unix.Statx_t
 	err := unix.Statx(file, "", unix.AT_EMPTY_PATH, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_BTIME, &st)
 	if err == nil && st.Mode&unix.S_IFMT != unix.S_IFSOCK {
-		err = unix.ECONNREFUSED // That is what connect says of another kind of file.
+		err = unix.ECONNREFUSED // Connect gives this error for another kind of file.
 	}
 	return fileID{st.Dev_major, st.Dev_minor, st.Ino, st.Btime}, err
 }

@@ -22,11 +22,11 @@ type Call struct {
 
 	listener int
 	id       uint64
-	done     bool // The supervisor has made the call itself.
-	result   int  // It is what such a call returns.
+	done     bool // done says that the supervisor has made the call itself.
+	result   int  // result is what the call returns if it is done.
 	buffer   [unix.PathMax]byte
 
-	plain plainPath // It is kept from one call to the next.
+	plain plainPath // plain is kept from one call to the next.
 }
 
 // waiting reports false once the caller has been killed, after which its ID may be another's.

@@ -48,7 +48,7 @@ const (
 	sysSigaction
 	sysPtrace
 
-	// These are trapped only for confined commands, which run no 32-bit programs.
+	// The remaining calls are trapped only for confined commands, which run no 32-bit programs.
 	sysUtime
 	sysUtimes
 	sysFutimesat

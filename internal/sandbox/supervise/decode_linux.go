@@ -12,9 +12,9 @@ import (
 // operand is a file as a call's arguments name it.
 type operand struct {
 	dirfd   int
-	pathArg int // It is none if the descriptor is the file.
+	pathArg int // pathArg is none if the descriptor is the file.
 	end     ending
-	orDirfd bool // An empty path means the descriptor itself.
+	orDirfd bool // orDirfd says that an empty path means the descriptor itself.
 }
 
 // name is the operand of a call that takes only a path.
@@ -74,7 +74,7 @@ func isNumber(text string) bool { return text != "" && strings.Trim(text, "01234
 type attempt struct {
 	sandbox.Write
 	file      place
-	exclusive bool // It fails if the file is there.
+	exclusive bool // exclusive says that the write fails if the file is there.
 }
 
 // failure gives the error that the attempt would get now because its file is missing or taken, if any.
@@ -149,7 +149,7 @@ func decode(c *Call) (attempt, error) {
 		return decodeSimple(c, sandbox.Retouch, c.openFile())
 	case sysFchownat:
 		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(c.int(4)))
-	case sysFutimesat: // With no path, this and the next act on the descriptor.
+	case sysFutimesat: // With no path, this call and the next act on the descriptor.
 		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(unix.AT_EMPTY_PATH))
 	case sysUtimensat:
 		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(c.int(3)|unix.AT_EMPTY_PATH))
@@ -213,7 +213,7 @@ func decodeLink(c *Call, oldName, newName operand, flags int) (attempt, error) {
 		return attempt{}, err
 	}
 	source := from.via
-	if from.kind == unix.S_IFLNK { // Its mount is its folder's, and not its target's.
+	if from.kind == unix.S_IFLNK { // A link's mount is its folder's, and not its target's.
 		source = from.folder()
 	}
 	if to.real == "" || onOtherMounts(source, to.folder()) {
@@ -225,7 +225,7 @@ func decodeLink(c *Call, oldName, newName operand, flags int) (attempt, error) {
 	return attempt{Write: sandbox.Write{Op: sandbox.Link, Path: from.real, To: to.real}, file: from}, nil
 }
 
-// taken is for a new name that is in use. The kernel looks for the old name first.
+// taken gives the error for a new name that is in use. The kernel checks the old name first.
 func taken(from, to place) futile {
 	if from.missing() {
 		return futile{unix.ENOENT, to.real}

@@ -8,4 +8,6 @@
 // A call that is let through after its path was read is no barrier against a hostile program,
 // which can change the path in between. So the Broker, which keeps commands to their own
 // sockets, makes each connection itself.
+//
+// The package does not know what a command may write: it asks the watcher that it is given.
 package supervise

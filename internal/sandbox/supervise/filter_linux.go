@@ -15,7 +15,7 @@ import (
 // a call that a signal interrupts before it is received, and the [tracer] is not needed.
 const restartBeforeRecv = 1 << 6
 
-// writeFlags are those of which an open needs one to change anything.
+// An open changes nothing unless it has one of writeFlags.
 const writeFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 
 // Traps says which calls a filter holds besides writes.
@@ -57,8 +57,6 @@ func install(filter func(traced bool) bpf.Code) (listener int, err error) {
 	return listener, nil
 }
 
-func allow() bpf.Code { return bpf.Verdict(unix.SECCOMP_RET_ALLOW) }
-
 func notify() bpf.Code { return bpf.Verdict(unix.SECCOMP_RET_USER_NOTIF) }
 
 func filter(traps Traps, traced bool) bpf.Code {
@@ -69,9 +67,9 @@ func filter(traps Traps, traced bool) bpf.Code {
 	}
 	return slices.Concat(
 		bpf.Load(bpf.Arch),
-		bpf.Among(slices.Concat(trapWrites(compat, false), allow()), compat.auditArch()),
+		bpf.Among(slices.Concat(trapWrites(compat, false), bpf.Allow()), compat.auditArch()),
 		bpf.Unless(native.auditArch(), bpf.Fail(unix.ENOSYS)),
-		trapWrites(native, traps.Reads), forTracer, trapForGuards(native, traps), allow(),
+		trapWrites(native, traps.Reads), forTracer, trapForGuards(native, traps), bpf.Allow(),
 	)
 }
 
@@ -81,7 +79,7 @@ func trapWrites(a abi, readsToo bool) bpf.Code {
 		if readsToo {
 			return notify()
 		}
-		return slices.Concat(bpf.Load(bpf.Arg(flagsArg)), bpf.Branch(unix.BPF_JSET, writeFlags, notify()), allow())
+		return slices.Concat(bpf.Load(bpf.Arg(flagsArg)), bpf.Branch(unix.BPF_JSET, writeFlags, notify()), bpf.Allow())
 	}
 	return slices.Concat(
 		bpf.Load(bpf.Number),
@@ -97,7 +95,7 @@ func trapWrites(a abi, readsToo bool) bpf.Code {
 func trapForGuards(a abi, traps Traps) (code bpf.Code) {
 	if traps.Sockets {
 		ifDatagrams := slices.Concat(
-			bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(notify(), unix.SOCK_DGRAM), allow())
+			bpf.Load(bpf.Arg(1)), bpf.Without(unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK), bpf.Among(notify(), unix.SOCK_DGRAM), bpf.Allow())
 		code = slices.Concat(
 			bpf.Among(notify(), a.numbersOf(sysBind, sysListen, sysConnect)...),
 			bpf.Among(ifDatagrams, a.numbersOf(sysSocketpair)...))
@@ -106,7 +104,7 @@ func trapForGuards(a abi, traps Traps) (code bpf.Code) {
 		return code
 	}
 	unless := func(arg int, harmless uint32, calls ...sys) bpf.Code {
-		return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Unless(harmless, notify()), allow()), a.numbersOf(calls...)...)
+		return bpf.Among(slices.Concat(bpf.Load(bpf.Arg(arg)), bpf.Unless(harmless, notify()), bpf.Allow()), a.numbersOf(calls...)...)
 	}
 	const self, noAddress = 0, 0
 	return slices.Concat(code,
@@ -117,7 +115,7 @@ func trapForGuards(a abi, traps Traps) (code bpf.Code) {
 		unless(2, uint32(unix.SIGURG), sysTgkill), // Go's programs send it all the time, and others ignore it.
 		unless(0, self, sysPrlimit, sysSetaffinity, sysSetscheduler),
 		bpf.Among(notify(), a.numbersOf(sysSetpriority)...),
-		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(notify(), unix.F_SETOWN), allow()), a.numbersOf(sysFcntl)...),
+		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(notify(), unix.F_SETOWN), bpf.Allow()), a.numbersOf(sysFcntl)...),
 	)
 }
 
@@ -126,14 +124,14 @@ func trapForTracer(a abi) bpf.Code {
 	ifSetting := slices.Concat(
 		bpf.Load(bpf.Arg(1)), bpf.Unless(0, notify()),
 		bpf.Load(bpf.Arg(1)+4), bpf.Unless(0, notify()),
-		allow(),
+		bpf.Allow(),
 	)
-	sigaction := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Among(ifSetting, routineSignals()...), allow())
-	ptrace := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Among(notify(), unix.PTRACE_TRACEME, unix.PTRACE_ATTACH, unix.PTRACE_SEIZE), allow())
+	sigaction := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Among(ifSetting, routineSignals()...), bpf.Allow())
+	ptrace := slices.Concat(bpf.Load(bpf.Arg(0)), bpf.Among(notify(), unix.PTRACE_TRACEME, unix.PTRACE_ATTACH, unix.PTRACE_SEIZE), bpf.Allow())
 	return slices.Concat(bpf.Among(sigaction, a.numbersOf(sysSigaction)...), bpf.Among(ptrace, a.numbersOf(sysPtrace)...))
 }
 
-// routineSignals are those that come while a program is at work and means to go on.
+// routineSignals lists the signals that come while a program is at work and means to go on.
 // Each one listed adds a notification to the start of most programs.
 func routineSignals() []uint32 {
 	const glibcRealTime, muslRealTime = 34, 35 // Each is SIGRTMIN, the usual signal of a timer.

@@ -67,7 +67,7 @@ func answer(c *Call, errno unix.Errno) {
 	if errno == 0 && !c.done {
 		r.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
-	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // It fails if the caller was killed.
+	_ = ioctl(c.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&r)) // Sending fails if the caller was killed.
 }
 
 // addition is the kernel's seccomp_notif_addfd.

@@ -10,7 +10,7 @@ import (
 type opening struct {
 	file   operand
 	flags  int
-	inRoot bool // The descriptor is the root for this path.
+	inRoot bool // inRoot says that the descriptor is the root for this path.
 }
 
 func openingOf(c *Call) (opening, error) {

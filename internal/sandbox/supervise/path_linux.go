@@ -5,17 +5,18 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// errMustFail is for a call that the kernel is sure to refuse.
+// errMustFail marks a call that the kernel is sure to refuse.
 var errMustFail = errors.New("the call must fail")
 
-// futile is for a call that the kernel would refuse now, and might not a moment later.
+// futile is the error for a call that the kernel would refuse now, and might not a moment later.
 type futile struct {
 	errno unix.Errno
-	real  string // what is missing or taken
+	real  string // real is the path that is missing or taken.
 }
 
 func (f futile) Error() string { return f.real + ": " + f.errno.Error() }
@@ -32,7 +33,7 @@ type place struct {
 	// in /proc, so that it passes through the caller's mounts and not this process's.
 	via string
 
-	// kind is its S_IFMT bits, or 0 if it is missing or was not looked at.
+	// kind is its S_IFMT bits, or 0 if it is missing or was not examined.
 	kind uint32
 }
 
@@ -56,7 +57,7 @@ const (
 // walk resolves one path as the kernel will for the caller.
 type walk struct {
 	call  *Call
-	root  place // It is empty until it is needed.
+	root  place // root is empty until it is needed.
 	links int
 }
 
@@ -126,7 +127,8 @@ func (w *walk) descend(dir place, folders string) (place, error) {
 		}
 		if dir.kind == 0 {
 			return place{}, futile{unix.ENOENT, dir.real}
-		} else if dir.kind != unix.S_IFDIR {
+		}
+		if dir.kind != unix.S_IFDIR {
 			return place{}, errMustFail
 		}
 	}
@@ -163,7 +165,8 @@ func (w *walk) step(dir place, name string, follow bool) (place, error) {
 }
 
 func (w *walk) follow(dir place, name string) (place, error) {
-	if w.links++; w.links > maxLinks {
+	w.links++
+	if w.links > maxLinks {
 		return place{}, errMustFail
 	}
 	var fs unix.Statfs_t
@@ -193,7 +196,7 @@ func (w *walk) self(name string) place {
 	return place{real: folder, via: folder, kind: unix.S_IFDIR}
 }
 
-// withKind looks at an open file.
+// withKind fills in the kind of an open file.
 func (p place) withKind() (place, error) {
 	var st unix.Stat_t
 	err := unix.Stat(p.via, &st)
@@ -279,4 +282,43 @@ func onOtherMounts(a, b string) bool {
 	first, firstKnown := mount(a)
 	second, secondKnown := mount(b)
 	return firstKnown && secondKnown && first != second
+}
+
+// plainPath remembers the last path that led to a folder through no link, since a program
+// that unpacks files makes several in each. Only a removal or a rename can put a link there.
+type plainPath struct {
+	from    place
+	folders string
+	checked time.Time
+}
+
+// plainFor bounds how long a change by someone who is not watched can go unnoticed.
+const plainFor = 2 * time.Millisecond
+
+func (p *plainPath) forget() { *p = plainPath{} }
+
+func (p *plainPath) check(dir place, folders string) error {
+	if p.from == dir && p.folders == folders && time.Since(p.checked) < plainFor {
+		return nil
+	}
+	err := checkPlain(dir, folders)
+	if err == nil {
+		*p = plainPath{dir, folders, time.Now()}
+	}
+	return err
+}
+
+// checkPlain succeeds if a path leads to a folder through no link. It saves a system call for each part.
+func checkPlain(dir place, folders string) error {
+	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
+	start, err := unix.Open(dir.via, flags, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(start)
+	fd, err := unix.Openat2(start, folders, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return err
+	}
+	return unix.Close(fd)
 }

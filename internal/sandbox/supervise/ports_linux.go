@@ -31,7 +31,7 @@ const inodeOffset = 68
 // listenersOn gives the inodes of the TCP listeners on a port, in this process's network namespace.
 // Reading /proc/net/tcp would take milliseconds.
 func listenersOn(port int) (inodes []uint64, err error) {
-	if port == 0 { // To the kernel, that would mean any.
+	if port == 0 { // To the kernel, port 0 would mean any.
 		return nil, nil
 	}
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
@@ -68,13 +68,14 @@ func readListeners(fd int) (inodes []uint64, err error) {
 			return nil, err
 		}
 		for _, m := range messages {
-			if isLast := m.Header.Type == unix.NLMSG_DONE || m.Header.Type == unix.NLMSG_ERROR; !isLast {
+			if m.Header.Type != unix.NLMSG_DONE && m.Header.Type != unix.NLMSG_ERROR {
 				inodes = append(inodes, uint64(binary.NativeEndian.Uint32(m.Data[inodeOffset:])))
-			} else if status := int32(binary.NativeEndian.Uint32(m.Data)); status < 0 {
-				return nil, unix.Errno(-status)
-			} else {
-				return inodes, nil
+				continue
 			}
+			if status := int32(binary.NativeEndian.Uint32(m.Data)); status < 0 {
+				return nil, unix.Errno(-status)
+			}
+			return inodes, nil
 		}
 	}
 }

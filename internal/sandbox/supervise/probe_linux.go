@@ -62,7 +62,7 @@ func tryListener() error {
 	result := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		if isFirst := unix.Gettid() == unix.Getpid(); isFirst { // That one never ends, and stands for the process.
+		if isFirst := unix.Gettid() == unix.Getpid(); isFirst { // The first thread never ends, and stands for the process.
 			result <- tryListener()
 			runtime.UnlockOSThread()
 			return
@@ -71,7 +71,7 @@ func tryListener() error {
 			result <- fmt.Errorf("forbid new privileges: %w", err)
 			return
 		}
-		listener, err := install(func(bool) bpf.Code { return allow() })
+		listener, err := install(func(bool) bpf.Code { return bpf.Allow() })
 		if err == nil {
 			_ = unix.Close(listener)
 		}

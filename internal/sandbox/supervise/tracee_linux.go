@@ -20,8 +20,8 @@ const syscallStop = unix.SIGTRAP | 0x80
 // tracee is a thread that the [tracer] has seized.
 type tracee struct {
 	id      int
-	leaving bool          // It is let go at its next stop.
-	gone    chan struct{} // It is closed when the thread is no longer traced.
+	leaving bool          // leaving says that the thread is let go at its next stop.
+	gone    chan struct{} // gone is closed when the thread is no longer traced.
 
 	// While a call is made again with signals blocked, stopsLeft counts down its entry and its
 	// exit, and mask is the thread's own signal mask.
@@ -126,7 +126,7 @@ func (r *registers) interruptedOnAMD64(c *Call) {
 	}
 }
 
-// interruptedOnARM64 does likewise. There the kernel has already gone back to the instruction that
+// interruptedOnARM64 fills in the call that a signal has interrupted. The kernel has already gone back to the instruction that
 // makes the call. A call that is only about to be made looks the same, and does no harm.
 func (r *registers) interruptedOnARM64(c *Call) {
 	const x8, pc, svc = 8, 32, 0xd4000001

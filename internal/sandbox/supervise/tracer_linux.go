@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// releaseTimeout is for a thread that cannot stop, such as one that waits in vfork for the
+// releaseTimeout bounds the wait for a thread that cannot stop, such as one that waits in vfork for the
 // very process that wants to trace it.
 const releaseTimeout = 5 * time.Second
 
@@ -34,8 +34,8 @@ type tracer struct {
 	trapsSockets atomic.Bool
 
 	mu      sync.Mutex
-	active  bool // The tracer has a thread.
-	pending int  // It counts the jobs that the thread must stay for.
+	active  bool // active says that the tracer has a thread.
+	pending int  // pending counts the jobs that the thread must stay for.
 }
 
 func newTracer(life context.Context) *tracer {
@@ -118,7 +118,7 @@ func (t *tracer) run() {
 		case <-t.life.Done():
 			return // The thread ends with the goroutine, which lets go of whatever is left.
 		}
-		all.attend(t.trapsSockets.Load())
+		all.resumeStopped(t.trapsSockets.Load())
 		if t.retire(finished, len(all)) {
 			runtime.UnlockOSThread()
 			return
@@ -206,8 +206,8 @@ func (all tracees) release(threads ...int) (released []<-chan struct{}) {
 	return released
 }
 
-// attend resumes the tracees that have stopped, and passes those that have ended to their parents.
-func (all tracees) attend(trapsSockets bool) {
+// resumeStopped resumes the tracees that have stopped, and passes those that have ended to their parents.
+func (all tracees) resumeStopped(trapsSockets bool) {
 	// These flags leave out the ordinary children of this process, which others wait for.
 	const onlyTracees = unix.WCLONE | unix.WNOTHREAD
 	for {

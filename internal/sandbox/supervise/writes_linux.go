@@ -2,6 +2,11 @@ package supervise
 
 import (
 	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,7 +22,7 @@ func Writes(watcher sandbox.Watcher, truncates bool) Handler {
 	return func(c *Call) unix.Errno {
 		errno := w.handle(c)
 		if goesAhead := errno == 0 && !c.done; goesAhead && truncates && c.sys == sysTruncate {
-			return unix.ENOENT // Its path led to no file.
+			return unix.ENOENT // The call's path led to no file.
 		}
 		return errno
 	}
@@ -119,4 +124,95 @@ func errnoOf(err error) unix.Errno {
 		return errno
 	}
 	return unix.EIO
+}
+
+// repeats knows the absolute paths at which a mkdir has just been found to change nothing that
+// is watched. Node's tar asks for every folder above each file, which is most of npm's calls.
+type repeats struct {
+	mu      sync.Mutex
+	paths   map[string]struct{}
+	began   time.Time // began is when the first of the paths was added.
+	removal time.Time // removal is when a watched name last went.
+}
+
+const (
+	// repeatsFor bounds how long someone else's removal of a folder can go unnoticed.
+	// The agent's making it again would then not be recorded, but its writes in it would.
+	repeatsFor = 100 * time.Millisecond
+
+	// afterRemoval is how long a removal that was let through may take to happen.
+	afterRemoval = 2 * time.Second
+)
+
+// folderOf gives the path of a mkdir, if that is absolute.
+func folderOf(c *Call) (path string) {
+	switch c.sys {
+	case sysMkdir:
+		path, _ = c.text(0) // Decoding the call reports a failure.
+	case sysMkdirat:
+		path, _ = c.text(1)
+	}
+	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "/proc/") || strings.HasPrefix(path, "/dev/") {
+		return "" // Such a path may mean another folder to the next caller.
+	}
+	return path
+}
+
+func (r *repeats) has(path string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, known := r.paths[path]
+	return known && time.Since(r.began) < repeatsFor
+}
+
+func (r *repeats) add(path string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if path == "" || time.Since(r.removal) < afterRemoval {
+		return
+	}
+	if r.paths == nil || time.Since(r.began) >= repeatsFor {
+		r.paths, r.began = map[string]struct{}{}, time.Now()
+	}
+	r.paths[path] = struct{}{}
+}
+
+func (r *repeats) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.paths, r.removal = nil, time.Now()
+}
+
+// progress follows a thread whose call has been let through.
+type progress struct {
+	thread   int
+	abi      abi
+	userTime string // userTime is empty until the thread has been seen running.
+}
+
+// returned reports true once the thread is known to be past the call: it has
+// ended, waits in a call that the filter does not trap, or has run its own code.
+func (p *progress) returned() bool {
+	folder := "/proc/" + strconv.Itoa(p.thread)
+	waitsIn, err := os.ReadFile(folder + "/syscall")
+	if err != nil {
+		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH)
+	}
+	first, _, _ := strings.Cut(string(waitsIn), " ")
+	if number, err := strconv.ParseInt(first, 10, 32); err == nil {
+		return p.abi.identify(int32(number)) == sysOther
+	}
+	return p.hasRun(folder)
+}
+
+func (p *progress) hasRun(folder string) bool {
+	const userTimeField = 11 // Fields are counted from the field after the name.
+	stat, _ := os.ReadFile(folder + "/task/" + strconv.Itoa(p.thread) + "/stat")
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	if len(fields) <= userTimeField {
+		return false
+	}
+	before := p.userTime
+	p.userTime = fields[userTimeField]
+	return before != "" && before != p.userTime
 }

@@ -16,7 +16,7 @@ import (
 // GoCacheFlag makes the program call [ServeGoCache] with the two folders that follow it.
 const GoCacheFlag = "--serve-go-cache"
 
-// Go's own cache drops what has gone unused for as long.
+// goCacheLife is how long Go's own cache keeps what goes unused.
 const goCacheLife = 5 * day
 
 type goRequest struct {
@@ -56,7 +56,8 @@ func ServeGoCache(in io.Reader, out io.Writer, own, persons string) error {
 		request, err := readGoRequest(requests)
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		switch request.Command {

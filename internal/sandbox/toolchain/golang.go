@@ -84,13 +84,14 @@ func escapeModule(path string) string {
 // That keeps its builds warm, because the path of a module's source is a part of the build cache's keys.
 func (p *Project) servesInPlace(modules place) bool {
 	if p.mayHaveModules {
-		p.hasModules, p.mayHaveModules = holdsZip(filepath.Join(p.dir, ownGoModules, "cache/download")), false
+		p.hasModules = holdsZip(filepath.Join(p.dir, ownGoModules, "cache/download"))
+		p.mayHaveModules = false
 	}
 	if p.hasModules || !isFolder(modules.path) {
 		return false
 	}
 	// A module that is missing should fail for want of the network, and not of a writable folder.
-	for line := range strings.Lines(readManifest(p.workspace + "/go.mod")) {
+	for line := range strings.Lines(readManifest(p.opts.Workspace + "/go.mod")) {
 		fields := strings.Fields(strings.TrimPrefix(escapeModule(line), "require "))
 		isRequirement := len(fields) >= 2 && strings.Contains(fields[0], ".") && strings.HasPrefix(fields[1], "v") && !strings.Contains(line, "=>")
 		isPlaceholder := isRequirement && (fields[1] == "v0.0.0" || strings.HasSuffix(fields[1], "-000000000000"))
@@ -104,7 +105,8 @@ func (p *Project) servesInPlace(modules place) bool {
 // holdsZip reports whether a module was downloaded into a folder, as opposed to linked there.
 func holdsZip(dir string) (found bool) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if found = err == nil && entry.Type().IsRegular() && strings.HasSuffix(path, ".zip"); found {
+		found = err == nil && entry.Type().IsRegular() && strings.HasSuffix(path, ".zip")
+		if found {
 			return fs.SkipAll
 		}
 		return nil

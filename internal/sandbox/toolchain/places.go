@@ -2,7 +2,8 @@
 //
 // Where it can, the sandbox lays an overlay over each of the person's folders: see [Project.Layers].
 // For the others, [Project.Prepare] points the tools' variables at the project's folders,
-// and fills those with links to what the person has.
+// and fills those with links to what the person has. The package only reads the person's
+// folders, and neither mounts anything nor runs a tool.
 package toolchain
 
 import (
@@ -61,11 +62,11 @@ type person struct {
 	env       []string
 	workspace string
 	home      string
-	cache     string // This is XDG's, which some tools use on macOS too.
-	native    string // This is the system's usual folder of caches.
+	cache     string // cache is XDG's folder, which some tools use on macOS too.
+	native    string // native is the system's usual folder of caches.
 	config    string
 	data      string
-	goEnv     string // This is the file that "go env -w" writes.
+	goEnv     string // goEnv is the file that "go env -w" writes.
 }
 
 func newPerson(env []string, workspace string) person {

@@ -17,9 +17,9 @@ import (
 
 // Options says whose caches a [Project] holds.
 type Options struct {
-	Store     string   // This is the real path of the folder of all projects' caches.
-	Project   string   // This is the real path that tells the project from others.
-	Workspace string   // This is a real path too.
+	Store     string   // Store is the real path of the folder of all projects' caches.
+	Project   string   // Project is the real path that tells the project from others.
+	Workspace string   // Workspace is a real path.
 	Env       []string // Commands have these variables.
 
 	// Installed reports whether a program is on the PATH.
@@ -32,19 +32,18 @@ type Options struct {
 // Project is one session's hold on a project's caches. It is safe for concurrent use.
 type Project struct {
 	opts      Options
-	workspace string
 	dir       string
 	places    []place
 	lease     *os.File
 	stopSweep func()
 
-	hasGoCacheProgram bool // The person has one of their own.
+	hasGoCacheProgram bool // hasGoCacheProgram says that the person has set GOCACHEPROG.
 
 	mu             sync.Mutex
-	settled        map[string]bool // These stand-ins have their settings.
-	filled         map[string]bool // These were given their contents in this session.
-	hasModules     bool            // Go has downloaded something into the project's own cache.
-	mayHaveModules bool            // It has had the chance since hasModules was set.
+	hasSettings    map[string]bool // hasSettings holds the stand-ins that were given their settings.
+	filled         map[string]bool // filled holds the stand-ins that were given their contents in this session.
+	hasModules     bool            // hasModules says that Go has downloaded something into the project's own cache.
+	mayHaveModules bool            // mayHaveModules says that Go has had the chance since hasModules was set.
 }
 
 // Open makes the project's folders if need be, and keeps them from being evicted until Close.
@@ -55,12 +54,12 @@ func Open(opts Options) (*Project, error) {
 		return nil, err
 	}
 	p := &Project{
-		opts: opts, workspace: opts.Workspace, dir: dir, lease: lease,
-		settled: map[string]bool{}, filled: map[string]bool{}, mayHaveModules: true,
+		opts: opts, dir: dir, lease: lease,
+		hasSettings: map[string]bool{}, filled: map[string]bool{}, mayHaveModules: true,
 	}
-	owner := newPerson(opts.Env, opts.Workspace)
-	p.hasGoCacheProgram = owner.goSetting("GOCACHEPROG") != ""
-	p.places = slices.DeleteFunc(owner.places(), func(c place) bool {
+	user := newPerson(opts.Env, opts.Workspace)
+	p.hasGoCacheProgram = user.goSetting("GOCACHEPROG") != ""
+	p.places = slices.DeleteFunc(user.places(), func(c place) bool {
 		isUnused := c.needs != "" && !isFolder(c.path) && !opts.Installed(c.needs)
 		return !filepath.IsAbs(c.path) || isUnused
 	})
@@ -75,7 +74,7 @@ func Open(opts Options) (*Project, error) {
 	return p, nil
 }
 
-// Close may be called again.
+// Close lets the project's caches be evicted. It may be called again.
 func (p *Project) Close() {
 	p.stopSweep()
 	_ = p.lease.Close()
@@ -92,8 +91,8 @@ func (p *Project) LayersDir() string { return p.dir + "/layers" }
 
 // Layer is a folder of the person's that is to have an overlay.
 type Layer struct {
-	Name string // It is unique, and fit to name a file.
-	Path string // It is not yet a real path, and may be missing from a folder that exists.
+	Name string // Name is unique, and fit to name a file.
+	Path string // Path is not yet a real path, and may be missing from a folder that exists.
 }
 
 // Layers lists each folder before those that may lie in it.
@@ -115,16 +114,16 @@ func (p *Project) Layers() (layers []Layer) {
 type Command struct {
 	Script string
 
-	// Online is set if it may reach some server.
+	// Online is set if the command may reach some server.
 	Online bool
 
-	// Self, unless it is empty, is a program that it can run, which calls [ServeGoCache] when given [GoCacheFlag].
+	// Self, unless it is empty, is a program that the command can run, which calls [ServeGoCache] when given [GoCacheFlag].
 	Self string
 
-	// Granted lists the paths that the person has let it write to.
+	// Granted lists the paths that the person has let the command write to.
 	Granted []string
 
-	// CanWrite reports whether it can write at one of the person's paths, through an overlay or with their approval.
+	// CanWrite reports whether the command can write at one of the person's paths, through an overlay or with their approval.
 	CanWrite func(path string) bool
 }
 
@@ -178,14 +177,14 @@ func (p *Project) redirect(c place, cmd Command) (env []string) {
 
 // fill gives a stand-in as much of the person's folder as a command may need.
 func (p *Project) fill(c place, script string) {
-	if !p.settled[c.own] {
+	if !p.hasSettings[c.own] {
 		p.share(c, c.settings)
-		p.settled[c.own] = true
+		p.hasSettings[c.own] = true
 	}
 	if p.needsContents(c, script) {
 		p.share(c, c.contents)
 		p.filled[c.own] = true
-		_ = os.WriteFile(p.stamp(c), []byte("shared\n"), 0o600) // Without it the work is only done again.
+		_ = os.WriteFile(p.stamp(c), []byte("shared\n"), 0o600) // Without the stamp, the work is only done again.
 	}
 }
 
@@ -195,19 +194,15 @@ func (p *Project) needsContents(c place, script string) bool {
 		return false
 	}
 	isNewer := func(name string) bool {
-		changed := modified(filepath.Join(p.workspace, name))
+		changed := modified(filepath.Join(p.opts.Workspace, name))
 		return changed.After(modified(p.stamp(c))) && changed.Before(time.Now())
 	}
 	return !p.filled[c.own] && namesAny(script, c.programs) || slices.ContainsFunc(c.manifests, isNewer)
 }
 
 func namesAny(script string, programs []string) bool {
-	for word := range strings.FieldsFuncSeq(script, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '.' }) {
-		if slices.Contains(programs, word) {
-			return true
-		}
-	}
-	return false
+	words := strings.FieldsFunc(script, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '.' })
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(programs, word) })
 }
 
 // stamp is the file whose time says when a stand-in was last given its contents.

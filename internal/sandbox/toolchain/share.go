@@ -3,7 +3,6 @@ package toolchain
 import (
 	"crypto/rand"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/belay/belay/internal/platform/textfile"
 )
 
 const (
@@ -40,7 +41,7 @@ func (r rule) matches(path string, isDir bool) bool {
 	return (!isDir || !onlyFiles) && !isLock(path) && doublestar.MatchUnvalidated(r.glob, path)
 }
 
-// isLock tells the files that a tool opens for writing, which it could not do through a link.
+// isLock reports whether a tool opens a file for writing, which it could not do through a link.
 func isLock(path string) bool { return strings.HasSuffix(path, ".lock") }
 
 // mayMatchIn reports whether a folder is worth entering. It goes by the parts of the glob before any braces with a slash or "**".
@@ -71,7 +72,8 @@ func find(folder fs.FS, rules []rule, limit int) (items []item, complete bool) {
 		if err != nil || path == "." {
 			return nil
 		}
-		if limit--; limit < 0 {
+		limit--
+		if limit < 0 {
 			return fs.SkipAll
 		}
 		i := slices.IndexFunc(rules, func(r rule) bool { return r.matches(path, entry.IsDir()) })
@@ -149,9 +151,9 @@ func (p *Project) pinnedItems(c place) (items []item) {
 		return nil
 	}
 	const maxLockFiles = 50
-	nested, _ := fs.Glob(os.DirFS(p.workspace), "*/"+c.lockFile)
+	nested, _ := fs.Glob(os.DirFS(p.opts.Workspace), "*/"+c.lockFile)
 	for _, lock := range append(nested[:min(len(nested), maxLockFiles)], c.lockFile) {
-		for _, path := range c.pinned(os.DirFS(c.path), readManifest(filepath.Join(p.workspace, lock))) {
+		for _, path := range c.pinned(os.DirFS(c.path), readManifest(filepath.Join(p.opts.Workspace, lock))) {
 			if len(items) < maxNames && filepath.IsLocal(path) && exists(filepath.Join(c.path, path)) {
 				items = append(items, item{path: path})
 			}
@@ -191,14 +193,6 @@ func copyIfNewer(own *os.Root, path, source string) error {
 
 // readManifest gives the start of a regular file in the workspace, or "".
 func readManifest(path string) string {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	data, _ := io.ReadAll(io.LimitReader(f, maxManifest))
-	return string(data)
+	text, _ := textfile.ReadStart(path, maxManifest, syscall.O_NOFOLLOW)
+	return text
 }

@@ -92,11 +92,13 @@ func sweep(ctx context.Context, store string, maxSize int64) {
 	emptyTrash(ctx, store)
 	var total int64
 	for _, dir := range remaining {
-		if total += size(ctx, dir); total > maxSize {
+		total += size(ctx, dir)
+		if total > maxSize {
 			evictCaches(dir)
 		}
 	}
-	if emptyTrash(ctx, store); ctx.Err() == nil {
+	emptyTrash(ctx, store)
+	if ctx.Err() == nil {
 		_ = os.WriteFile(filepath.Join(store, tagFile), []byte(tag), 0o600)
 	}
 }

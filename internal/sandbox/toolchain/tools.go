@@ -52,7 +52,7 @@ func (p person) general() []place {
 	return append(places, p.cached("MISE_CACHE_DIR", p.native, "mise").needing("mise"))
 }
 
-// rootsYarnCache is where Yarn 1 keeps it for root, whatever HOME says.
+// rootsYarnCache is where Yarn 1 keeps root's cache, whatever HOME says.
 const rootsYarnCache = "/usr/local/share/.cache/yarn"
 
 func (p person) node() []place {
@@ -128,7 +128,7 @@ func (p person) python() []place {
 	if isFolder(uv.path) { // Otherwise uv would put the links themselves in a .venv, or warn that it cannot.
 		uv.always = []string{"UV_LINK_MODE=copy"}
 	}
-	// Its list of hooks has absolute paths, so the copy leads to the person's clones and environments.
+	// The list of pre-commit's hooks has absolute paths, so the copy leads to the person's clones and environments.
 	preCommit := p.cached("PRE_COMMIT_HOME", p.cache, "pre-commit")
 	preCommit.settings = []rule{duplicate("db.db")}
 	pythons := place{ // A .venv links to its Python, outside the sandbox too, so an overlay would not do.

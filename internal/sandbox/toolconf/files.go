@@ -1,22 +1,22 @@
 // Package toolconf knows the files in which a person's tools keep settings and tokens
 // side by side, such as ~/.npmrc, and gives their settings without the tokens.
+// The package only reads those files: it writes none and runs no tool.
 package toolconf
 
 import (
 	"cmp"
-	"io"
-	"os"
 	"os/user"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/belay/belay/internal/platform/textfile"
 )
 
 const (
 	maxSize  = 1 << 20 // A larger file is withheld whole.
-	maxFiles = 300     // This bounds what files include.
+	maxFiles = 300     // maxFiles bounds the list, with the files that others include.
 )
 
 // Getenv gives the value that a variable has for commands.
@@ -182,18 +182,10 @@ func (f File) includes(home string) (paths []string) {
 
 // read gives the start of a regular file, without a byte order mark and with Unix line ends.
 func read(path string) (text string, ok bool) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", false
-	}
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", false
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
-	if len(data) > maxSize {
-		return string(data), true
+	text, ok = textfile.ReadStart(path, maxSize+1, 0)
+	if len(text) > maxSize {
+		return text, true
 	}
 	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
-	return lineEnds.Replace(strings.TrimPrefix(string(data), "\ufeff")), err == nil
+	return lineEnds.Replace(strings.TrimPrefix(text, "\ufeff")), ok
 }

@@ -17,9 +17,9 @@ const (
 	plain       format = iota // Each line has a key and a value.
 	pythonINI                 // A value goes on in the lines that are indented further.
 	properties                // A value goes on after a backslash.
-	gitFormat                 // Likewise, and the file can include others.
+	gitFormat                 // A value goes on after a backslash, and the file can include others.
 	tomlFormat                // The file is decoded and written anew.
-	yamlFormat                // Likewise.
+	yamlFormat                // The file is decoded and written anew.
 	xmlFormat                 // This is Maven's settings.xml.
 	curlFormat                // Each line has an option of curl's.
 	shellFormat               // This is a shell's start-up file.
@@ -49,7 +49,7 @@ func (c *cleaner) cleanLines(f format, text string) string {
 		text = strings.ReplaceAll(text, "\\\n", joint)
 	}
 	var kept strings.Builder
-	droppedAt := -1 // This is the indent of the last key, if that was left out.
+	droppedAt := -1 // droppedAt is the indent of the last key, if that key was left out.
 	inSection := ""
 	for line := range strings.Lines(c.withoutLogins(text)) {
 		entry := strings.TrimSpace(line)

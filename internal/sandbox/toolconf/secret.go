@@ -12,7 +12,7 @@ import (
 // cleaner takes the secrets out of one file.
 type cleaner struct {
 	get   Getenv
-	found bool // It has taken something out.
+	found bool // found says that the cleaner has taken something out.
 }
 
 // patterns are compiled on first use, to keep them out of start-up.
@@ -20,7 +20,7 @@ var patterns = sync.OnceValue(func() (p struct{ login, condaToken, embedded, ref
 	const (
 		scheme   = `(?i)\b[a-z][a-z0-9+]*\\?://`
 		user     = `(?:[^\s"'<>/:]|'\w)*`
-		password = `(?:[^\s<]|<[^\s/])*` // It can hold any punctuation, but ends with its XML element.
+		password = `(?:[^\s<]|<[^\s/])*` // A password can hold any punctuation, but ends with its XML element.
 		unquoted = `[^\s"'<>]*`
 	)
 	p.login = regexp.MustCompile(scheme + `(?:` + user + `:` + password + `|` + unquoted + `)@`)
@@ -45,7 +45,7 @@ func (c *cleaner) drops(key, value string) bool {
 }
 
 // isPassedOn reports whether a value only names a variable that commands have.
-// One that they lack has to go, since Yarn refuses to start with it.
+// A variable that they lack has to go, since Yarn refuses to start with it.
 func (c *cleaner) isPassedOn(value string) bool {
 	if !strings.HasPrefix(value, "$") {
 		return false

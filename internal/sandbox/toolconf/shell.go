@@ -29,7 +29,7 @@ func startupFiles(home, config, zsh string) (paths []string) {
 		}
 	}
 	for _, dir := range []string{home + "/.bashrc.d", home + "/.oh-my-zsh/custom", config + "/fish/conf.d", config + "/environment.d"} {
-		entries, _ := os.ReadDir(dir) // Most are missing.
+		entries, _ := os.ReadDir(dir) // Most of these folders are missing.
 		for _, entry := range entries {
 			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
@@ -69,7 +69,7 @@ func (c *cleaner) cleanShell(text string) string {
 	for line := range strings.Lines(withoutAssignedSecrets(text)) {
 		line = c.withoutLogins(line)
 		judged := line
-		if strings.HasPrefix(strings.TrimSpace(line), "alias ") { // Its name is a command's, whatever it sounds like.
+		if strings.HasPrefix(strings.TrimSpace(line), "alias ") { // An alias's name is a command's, whatever it sounds like.
 			_, judged, _ = strings.Cut(line, "=")
 		}
 		for _, secret := range append(redact.Variable{Value: judged}.Secrets(), redact.New().Hidden(line)...) {
@@ -104,7 +104,7 @@ func withoutAssignedSecrets(text string) string {
 	return kept.String()
 }
 
-// mayAssign spares most words the pattern.
+// mayAssign is a cheap test that spares most words the match against the pattern.
 func mayAssign(text string) bool {
 	const longestName = 128
 	text = text[:min(len(text), longestName)]

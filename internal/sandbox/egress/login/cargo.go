@@ -21,7 +21,7 @@ type cargoFile struct {
 func (s *settings) readCargo() {
 	read := func(name string) (file cargoFile) {
 		path := filepath.Join(s.place("CARGO_HOME", ".cargo"), name)
-		_ = toml.Unmarshal([]byte(cmp.Or(s.file(path), s.file(path+".toml"))), &file) // Cargo itself says what is wrong with it.
+		_ = toml.Unmarshal([]byte(cmp.Or(s.file(path), s.file(path+".toml"))), &file) // Cargo itself reports a damaged file.
 		return file
 	}
 	config, credentials := read("config"), read("credentials")

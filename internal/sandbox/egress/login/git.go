@@ -3,6 +3,7 @@ package login
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -15,8 +16,8 @@ import (
 type gitSettings struct {
 	hasHelper  bool
 	sshCommand string
-	entries    []entry  // The config itself spells these out.
-	named      []Origin // The config has settings for these.
+	entries    []entry  // entries are the logins that the config itself spells out.
+	named      []Origin // named lists the origins that the config has settings for.
 }
 
 func isGitPath(path string) bool {
@@ -30,7 +31,7 @@ func (s *settings) readGit() {
 		s.place("GIT_CONFIG_GLOBAL", ".gitconfig"), filepath.Join(s.place("XDG_CONFIG_HOME", ".config"), "git/config"),
 	}
 	if slices.ContainsFunc(usual, func(path string) bool { return !s.trusts(path) }) {
-		return // A command could make one of them at any time.
+		return // A command could make one of those files at any time.
 	}
 	const list = `git config --list --includes --show-origin --null`
 	fields := strings.Split(s.ask(list, ""), "\x00")
@@ -40,7 +41,8 @@ func (s *settings) readGit() {
 		key, value, _ := strings.Cut(fields[1], "\n")
 		isHelper := strings.HasPrefix(key, "credential.") && strings.HasSuffix(key, ".helper")
 		includes := strings.HasPrefix(key, "include") && strings.HasSuffix(key, ".path")
-		if value = s.expandHome(value); includes && !filepath.IsAbs(value) {
+		value = s.expandHome(value)
+		if includes && !filepath.IsAbs(value) {
 			value = filepath.Join(filepath.Dir(file), value)
 		}
 		if u, ok := urlInKey(key); ok {
@@ -129,4 +131,60 @@ func (s *Store) SSH(args ...string) Program {
 		command = "ssh -F none" // A command could have named a program there.
 	}
 	return Program{Script: command + " " + sandbox.Words(args...), Env: found.programEnv()}
+}
+
+// helperAnswer is what git's credential helpers say of a host.
+type helperAnswer struct{ user, password string }
+
+func (a helperAnswer) secret() string { return cmp.Or(a.password, a.user) }
+
+func (s *settings) askHelpers(host string) (answer helperAnswer) {
+	question := "protocol=https\nhost=" + host + "\n\n"
+	for line := range strings.Lines(s.ask("git -c credential.interactive=false credential fill", question)) {
+		switch key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), "="); key {
+		case "username":
+			answer.user = value
+		case "password":
+			answer.password = value
+		}
+	}
+	return answer
+}
+
+// gitLogins asks the user's credential helpers. Some give the same login whatever they are asked,
+// and since a command picks the host, such a login goes only to a host that the user has named.
+func (s *settings) gitLogins(origin Origin) []entry {
+	host, isSecure := strings.CutPrefix(string(origin), "https://")
+	if !s.git.hasHelper || !isSecure {
+		return nil
+	}
+	answer := s.askHelpers(strings.TrimSuffix(host, ":443"))
+	if answer.secret() == "" {
+		return nil
+	}
+	isRemote := slices.Contains(s.Remotes, Remote{Origin: origin, HasLogin: false})
+	if !isRemote && !slices.Contains(s.git.named, origin) && s.mayBeForAnyHost(answer) {
+		s.withheld.Store(origin, true)
+		return nil
+	}
+	login := basic(answer.user, answer.password)
+	login.OnRequest = true
+	return []entry{{Login: login, origin: origin, gitOnly: true}}
+}
+
+// mayBeForAnyHost compares an answer with those for hosts that do not exist.
+func (s *settings) mayBeForAnyHost(answer helperAnswer) bool {
+	forMadeUpHost := func() string { return s.askHelpers(strings.ToLower(rand.Text()) + ".invalid").secret() }
+	general := forMadeUpHost()
+	if general == "" {
+		return false
+	}
+	// A helper that makes a new token each time leaves nothing to compare.
+	return general == answer.secret() || general != forMadeUpHost()
+}
+
+// Withheld reports whether a helper's login was kept from an origin that the user has not named.
+func (s *Store) Withheld(origin Origin) bool {
+	_, found := s.read().withheld.Load(origin)
+	return found
 }

@@ -14,11 +14,11 @@ import (
 
 const githubCom = "github.com"
 
-// githubHost is one that gh is logged in to.
+// githubHost is a host that gh is logged in to.
 type githubHost struct {
 	name  string
 	User  string `yaml:"user,omitempty"`
-	Token string `yaml:"oauth_token"` // It is empty if a keyring has it.
+	Token string `yaml:"oauth_token"` // Token is empty if a keyring has it.
 }
 
 // isCloud reports whether GitHub runs the host itself, and so serves its API under another name.
@@ -85,7 +85,7 @@ func (s *settings) ghFiles() map[string]string {
 	for _, host := range s.github {
 		hosts[host.name] = githubHost{User: host.User, Token: StandIn}
 	}
-	text, _ := yaml.Marshal(hosts) // It holds only strings.
+	text, _ := yaml.Marshal(hosts) // The hosts hold only strings.
 
 	// Without the version, gh would try to move the tokens to a keyring.
 	return map[string]string{"hosts.yml": string(text), "config.yml": "version: \"1\"\ngit_protocol: https\n"}

@@ -88,7 +88,7 @@ func (s *settings) readPypirc() {
 			continue
 		}
 		login := basic(cmp.Or(values["username"], "__token__"), values["password"])
-		s.entries = append(s.entries, entry{Login: login, origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")})
+		s.entries = append(s.entries, entryFor(u, login))
 		s.standIns = append(s.standIns, "TWINE_PASSWORD="+StandIn)
 	}
 }

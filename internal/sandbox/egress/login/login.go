@@ -20,9 +20,9 @@ const StandIn = "belay-login"
 
 // Login is the way to sign one request.
 type Login struct {
-	Header string // the value of Authorization
+	Header string // Header is the value of Authorization.
 
-	// Secrets are the texts that would give it away.
+	// Secrets are the texts that would give the login away.
 	Secrets []string
 
 	// OnRequest marks a login that git would send only to a server that has answered 401.
@@ -47,7 +47,7 @@ func basic(user, password string) Login {
 	if len(password) >= minSecret && !isFiller {
 		login.Secrets = append(login.Secrets, password)
 	}
-	if len(user) >= minSecret && isFiller || looksLikeToken(user) {
+	if userIsSecret := len(user) >= minSecret && isFiller; userIsSecret || looksLikeToken(user) {
 		login.Secrets = append(login.Secrets, user)
 	}
 	return login
@@ -99,8 +99,13 @@ func escapeLogin(text string) string {
 type entry struct {
 	Login
 	origin  Origin
-	folder  string // The path must lie in it. It has no final slash.
+	folder  string // A request's path must lie in folder, which has no final slash.
 	gitOnly bool
+}
+
+// entryFor gives a login to the requests at and below a URL.
+func entryFor(u *url.URL, login Login) entry {
+	return entry{Login: login, origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")}
 }
 
 func (e entry) covers(path string) bool {
@@ -117,7 +122,7 @@ type Program struct {
 
 // Options configures a [Store].
 type Options struct {
-	Env []string // the user's whole environment
+	Env []string // Env is the user's whole environment.
 
 	// Remotes are the workspace's, from before any command ran.
 	Remotes []Remote
@@ -163,7 +168,7 @@ func (s *Store) read() *settings {
 	return read()
 }
 
-// at gives the logins of an origin, best first. Only now are the programs asked that keep them.
+// at gives the logins of an origin, best first. The programs that keep them are not asked until then.
 func (s *Store) at(origin Origin) []entry {
 	s.mu.Lock()
 	read := s.current()
@@ -219,17 +224,17 @@ func (s *Store) Refresh() {
 
 // StandIns is what tools need in order to act as if they were logged in.
 type StandIns struct {
-	Env []string // Each is for a command that lacks that variable.
+	Env []string // Env holds variables, each for a command that lacks it.
 
 	// GH holds the files of a folder for GH_CONFIG_DIR, by name. It is empty if gh has no login.
 	GH map[string]string
 
-	Wget string // It holds the user's settings for wget, without logins and proxies.
+	Wget string // Wget holds the user's settings for wget, without logins and proxies.
 
 	GitHelper bool // The user's git has a credential helper, which the store asks.
 }
 
-// StandIns returns no secret.
+// StandIns gives the stand-ins for the user's logins. They hold no secret.
 func (s *Store) StandIns() StandIns {
 	found := s.read()
 	return StandIns{Env: found.standIns, GH: found.ghFiles(), Wget: found.wget, GitHelper: found.git.hasHelper}

@@ -211,7 +211,7 @@ func TestAHelperThatAnswersForAnyHost(t *testing.T) {
 		t.Errorf("the remotes are %v", u.remotes)
 	}
 	u.save(".gitconfig", fmt.Sprintf(config, "new-each-time-$$"))
-	if s := u.store(); s.Has("https://picked.test:443") || !s.Unclaimed("https://picked.test:443") || !s.Has("https://named.test:443") {
+	if s := u.store(); s.Has("https://picked.test:443") || !s.Withheld("https://picked.test:443") || !s.Has("https://named.test:443") {
 		t.Error("a helper that makes new tokens is not kept to the named hosts")
 	}
 }

@@ -3,12 +3,15 @@ package login
 import (
 	"cmp"
 	"encoding/base64"
+	"maps"
 	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
 
 const npmPrefix = "npm_config_"
@@ -19,7 +22,7 @@ func (s *settings) readNPM() {
 	for key, value := range values {
 		if u, ok := parseHTTP(value); ok && (key == "registry" || strings.HasSuffix(key, ":registry")) {
 			s.named = append(s.named, OriginOf(u))
-			s.registries = append(s.registries, entry{origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")})
+			s.registries = append(s.registries, entryFor(u, Login{}))
 		}
 	}
 	if file := values["cafile"]; file != "" {
@@ -34,10 +37,10 @@ func (s *settings) readNPM() {
 		if plain, _ := parseHTTP("http:" + registry); slices.Contains(s.named, OriginOf(plain)) {
 			u = plain
 		}
-		e := entry{Login: login, origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/")}
+		e := entryFor(u, login)
 		s.entries = append(s.entries, e)
-		if !slices.Contains(s.named, e.origin) { // A project's own settings name it, then.
-			s.registries = append(s.registries, entry{origin: e.origin, folder: e.folder})
+		if !slices.Contains(s.named, e.origin) { // A project's own settings must name the registry.
+			s.registries = append(s.registries, entryFor(u, Login{}))
 		}
 		s.standIns = append(s.standIns, npmPrefix+registry+":_authToken="+StandIn)
 	}
@@ -106,7 +109,8 @@ func (s *settings) npmSettings() map[string]string {
 // iniText takes the quotes or the comment from one side of a line, as npm's reader does.
 func iniText(text string) string {
 	text = strings.TrimSpace(text)
-	if isQuoted := len(text) >= 2 && strings.ContainsAny(text[:1], `"'`) && text[0] == text[len(text)-1]; isQuoted {
+	isQuoted := len(text) >= 2 && strings.ContainsAny(text[:1], `"'`) && text[0] == text[len(text)-1]
+	if isQuoted {
 		return text[1 : len(text)-1]
 	}
 	if i := strings.IndexAny(text, ";#"); i >= 0 {
@@ -124,4 +128,53 @@ func (s *settings) expand(text string) string {
 		name, otherwise, _ := strings.Cut(reference[2:len(reference)-1], "-")
 		return cmp.Or(s.getenv(strings.TrimRight(name, "?:")), otherwise)
 	})
+}
+
+type yarnRegistry struct {
+	Server string `yaml:"npmRegistryServer"`
+	Token  string `yaml:"npmAuthToken"`
+	Ident  string `yaml:"npmAuthIdent"`
+}
+
+// readYarn reads the user's own settings for Yarn 2 and later.
+func (s *settings) readYarn() {
+	var file struct {
+		Main       yarnRegistry            `yaml:",inline"`
+		Scopes     map[string]yarnRegistry `yaml:"npmScopes"`
+		Registries map[string]yarnRegistry `yaml:"npmRegistries"`
+	}
+	_ = yaml.Unmarshal([]byte(s.file(filepath.Join(s.getenv("HOME"), ".yarnrc.yml"))), &file) // What could be read is used.
+	usual := cmp.Or(file.Main.Server, "https://registry.yarnpkg.com")
+	for _, name := range slices.Sorted(maps.Keys(file.Registries)) {
+		server := name
+		if strings.HasPrefix(name, "//") {
+			server = "https:" + name
+		}
+		s.addYarn(server, file.Registries[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(file.Scopes)) {
+		s.addYarn(cmp.Or(file.Scopes[name].Server, usual), file.Scopes[name])
+	}
+	s.addYarn(usual, file.Main)
+}
+
+func (s *settings) addYarn(server string, r yarnRegistry) {
+	u, ok := parseHTTP(s.expand(server))
+	if !ok {
+		return
+	}
+	ident := s.expand(r.Ident)
+	if decoded, err := base64.StdEncoding.DecodeString(ident); err == nil {
+		ident = string(decoded)
+	}
+	user, password, hasLogin := strings.Cut(ident, ":")
+	login := basic(user, password)
+	if value := s.expand(r.Token); value != "" {
+		login, hasLogin = token("Bearer", value), true
+	}
+	if !hasLogin {
+		return
+	}
+	s.entries = append(s.entries, entryFor(u, login))
+	s.registries = append(s.registries, entryFor(u, Login{}))
 }

@@ -12,7 +12,7 @@ import (
 // Remote is a server that a repository's own config names.
 type Remote struct {
 	Origin   Origin
-	HasLogin bool // That config gives git a login there, which commands can use without the proxy.
+	HasLogin bool // HasLogin says that the config gives git a login there, which commands can use without the proxy.
 }
 
 // Repository is the config that belongs to one checkout, with the files that it includes. Commands can read it.
@@ -83,11 +83,11 @@ func sectionAndName(key string) (section, name string) {
 	return section, key[strings.LastIndexByte(key, '.')+1:]
 }
 
-// Secrets gives the settings that hold one, as variables to mask.
+// Secrets gives the settings that hold a secret, as variables to mask.
 func (r Repository) Secrets() (variables []redact.Variable) {
 	for _, s := range r.settings {
 		_, name := sectionAndName(s.Key)
-		if name != "signingkey" { // It names a key, and is public.
+		if name != "signingkey" { // That setting names a key, and is public.
 			variables = append(variables, redact.Variable{Name: name, Value: s.Value, Lead: name + " = "})
 		}
 		if strings.Contains(s.Key, "@") { // A URL with a login can be part of the key.

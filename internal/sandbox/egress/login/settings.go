@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	maxFile = 1 << 20 // This also bounds what a program prints.
+	maxFile = 1 << 20 // maxFile also bounds what a program prints.
 
 	// askTimeout leaves a person time to unlock a keychain.
 	askTimeout = 30 * time.Second
@@ -29,15 +29,15 @@ type settings struct {
 	life context.Context
 
 	entries     []entry
-	named       []Origin // Settings give these as a registry's or an index's.
-	registries  []entry  // These are the folders of npm's registries, with no login.
+	named       []Origin // named lists the origins that settings give for a registry or an index.
+	registries  []entry  // registries are the folders of npm's registries, with no login.
 	github      []githubHost
 	git         gitSettings
 	standIns    []string
 	authorities []string
 	wget        string
 
-	unclaimed sync.Map // It holds each [Origin] for which a helper's login was not used.
+	withheld sync.Map // withheld holds each [Origin] for which a helper's login was not used.
 }
 
 func readSettings(life context.Context, opts Options) *settings {
@@ -47,7 +47,7 @@ func readSettings(life context.Context, opts Options) *settings {
 	s.readIndexes()
 	s.readPypirc()
 	s.readCargo()
-	s.readNetrc() // It comes after those that name origins.
+	s.readNetrc() // This comes after the readers that name origins.
 	s.readGitHub()
 	s.readGit()
 	s.readWget()
@@ -125,4 +125,32 @@ type boundedText []byte
 func (b *boundedText) Write(p []byte) (int, error) {
 	*b = append(*b, p[:min(len(p), maxFile-len(*b))]...)
 	return len(p), nil
+}
+
+// ToolProxies are the proxies that the user has set for single tools, which those prefer to HTTPS_PROXY.
+type ToolProxies struct {
+	NPM, Pip string
+	NoProxy  string // npm reaches these hosts directly.
+}
+
+// ReadToolProxies reads a few files, and runs nothing.
+func ReadToolProxies(opts Options) ToolProxies {
+	s := &settings{Options: opts}
+	npm := s.npmSettings()
+	found := ToolProxies{NPM: cmp.Or(unlessOff(npm["https-proxy"]), unlessOff(npm["proxy"])), Pip: s.getenv("PIP_PROXY"), NoProxy: npm["noproxy"]}
+	for _, file := range s.pipFiles() {
+		for line := range strings.Lines(s.file(file)) {
+			if i := strings.IndexAny(line, "=:"); i > 0 && strings.EqualFold(strings.TrimSpace(line[:i]), "proxy") {
+				found.Pip = cmp.Or(found.Pip, strings.TrimSpace(line[i+1:]))
+			}
+		}
+	}
+	return found
+}
+
+func unlessOff(value string) string {
+	if value == "false" || value == "null" {
+		return ""
+	}
+	return value
 }

@@ -16,7 +16,7 @@ func (s *settings) readWget() {
 	text, _ := toolconf.File{Path: file}.Clean(func(string) string { return "" })
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, "=")
-		key = strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(strings.TrimSpace(key))) // Wget reads names so.
+		key = strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(strings.TrimSpace(key))) // Wget reads names this way.
 		value = strings.TrimSpace(value)
 		isLogin := slices.ContainsFunc([]string{"user", "login", "passwd", "password"}, func(end string) bool { return strings.HasSuffix(key, end) })
 		mayHoldLogin := key == "header" && !strings.HasPrefix(strings.ToLower(value), "accept")

@@ -16,11 +16,11 @@ import (
 // made is the record of what a session has made directly in the host's /tmp and /dev/shm.
 // Where there are no namespaces, it may change those and what is in them, and nothing else there.
 type made struct {
-	file string // It keeps the record for the session's next owner, unless it is empty.
+	file string // file keeps the record for the session's next owner, unless it is empty.
 
 	mu      sync.Mutex
-	known   map[string]identity  // It is nil until the file has been read.
-	pending map[string]time.Time // These are about to be made or replaced, so their identity is not known yet.
+	known   map[string]identity  // known is nil until the file has been read.
+	pending map[string]time.Time // pending holds the names that are about to be made or replaced, so their identity is not known yet.
 }
 
 // identity tells a file from one that someone else has put in its place.
@@ -35,7 +35,7 @@ func identify(path string) (id identity, found bool) {
 	return identity{st.Ino, st.Btime.Sec*1e9 + int64(st.Btime.Nsec)}, err == nil
 }
 
-// load needs the lock. A record that cannot be read leaves the session with nothing of its own.
+// load reads the record once. The caller holds the lock. A record that cannot be read leaves the session with nothing of its own.
 func (m *made) load() {
 	if m.known != nil {
 		return
@@ -59,17 +59,17 @@ func (m *made) allows(top string) bool {
 	return !taken || ok && was == now
 }
 
-// claim comes before the session puts a file under a name that it is allowed.
-func (m *made) claim(top string) {
+// reserve comes before the session puts a file under a name that it is allowed.
+func (m *made) reserve(top string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.load()
 	m.pending[top] = time.Now()
 }
 
-// release comes before the session removes or renames a file of its own, so that one
-// that someone else then makes under that name is not taken for it.
-func (m *made) release(top string) {
+// beforeRemoval notes a file of the session's that is about to be removed or renamed, so that
+// a file which someone else then makes under that name is not taken for the session's.
+func (m *made) beforeRemoval(top string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.load()
@@ -87,28 +87,28 @@ func (m *made) names() []string {
 	return slices.AppendSeq(slices.Collect(maps.Keys(m.known)), maps.Keys(m.pending))
 }
 
-// claimFor is how long a write that was let through may take to happen.
-const claimFor = time.Second
+// reservedFor is how long a write that was let through may take to happen.
+const reservedFor = time.Second
 
-// settle learns the identities of what has been claimed, and saves the record. It follows each command.
-func (m *made) settle() {
+// confirm learns the identities of the files under reserved names, and saves the record. It follows each command.
+func (m *made) confirm() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.pending) == 0 {
 		return
 	}
-	for top, claimed := range m.pending {
+	for top, reserved := range m.pending {
 		id, found := identify(top)
 		if found {
 			m.known[top] = id
 		}
-		if found || time.Since(claimed) > claimFor {
+		if found || time.Since(reserved) > reservedFor {
 			delete(m.pending, top)
 		}
 	}
 	maps.DeleteFunc(m.known, func(top string, _ identity) bool { return !exists(top) })
 	if m.file != "" && len(m.known) > 0 {
-		_ = m.save() // Without it, the next owner is only refused what it could have had.
+		_ = m.save() // Without the record, the next owner is only refused what it could have had.
 	}
 }
 
@@ -124,4 +124,26 @@ func (m *made) save() error {
 		return err
 	}
 	return os.Rename(m.file+".new", m.file)
+}
+
+// describeTmp tells a helper what the session made in the host's /tmp before it.
+func (s *Sandbox) describeTmp(cfg *setup) {
+	cfg.Made = slices.DeleteFunc(s.made.names(), func(top string) bool { return !s.made.allows(top) })
+}
+
+// findTemp has the limiter measure the places in which a jail keeps temporary files.
+func (l *limiter) findTemp(j *jail) {
+	if j.temp == "" {
+		l.temp.mount = stageDir
+		return
+	}
+	for _, path := range append(j.cfg.Made, j.temp) {
+		l.temp.add(path)
+	}
+}
+
+// reserve records an entry of the host's /tmp as the session's, and has it count towards the limit.
+func (l *link) reserve(top string) {
+	l.made.reserve(top)
+	_ = l.wire.send(request{Op: opCount, Path: top}) // Sending fails only if the helper has died.
 }
