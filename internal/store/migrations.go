@@ -5,12 +5,12 @@ import (
 	"io/fs"
 )
 
-// Migrations gives the scripts in an embedded folder of that name, in the order of their names.
+// Migrations returns the scripts in an embedded folder called "migrations", in the order of their names.
 func Migrations(files embed.FS) []string {
-	names, _ := fs.Glob(files, "migrations/*.sql") // the pattern is valid
+	names, _ := fs.Glob(files, "migrations/*.sql") // The pattern is valid.
 	scripts := make([]string, len(names))
 	for i, name := range names {
-		data, _ := files.ReadFile(name) // Glob has just found it
+		data, _ := files.ReadFile(name) // Glob has just found the file.
 		scripts[i] = string(data)
 	}
 	return scripts

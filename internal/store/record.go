@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Version is that of the event bodies that this build writes. Adding a field
+// Version numbers the form of the event bodies that this build writes. Adding a field
 // or a type does not change it. Any other change raises it, and teaches
 // [Decode] to upgrade the older form.
 const Version = 1
@@ -26,7 +26,7 @@ type Record struct {
 	// Event is decoded from Data, so it is exactly what a later process will
 	// read. That is what keeps requests identical across restarts.
 	Event session.Event
-	Data  []byte // the body's JSON, without image data
+	Data  []byte // Data is the body's JSON, without the bytes of images.
 }
 
 // Encode prepares an event for [Log.Append].
@@ -34,7 +34,7 @@ func Encode(e session.Event) (Record, error) {
 	images := Images(e.Body)
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false) // or a model would get its own arguments back as \u003c
+	encoder.SetEscapeHTML(false) // Otherwise a model would get its own arguments back as \u003c.
 	err := encoder.Encode(e.Body)
 	if err != nil {
 		return Record{}, err
@@ -61,7 +61,7 @@ func Decode(typ string, version int, data []byte) (session.Body, error) {
 	return body, err
 }
 
-// Images points to a body's own images and documents, whose data is stored as blobs.
+// Images returns pointers to a body's own images and documents, whose data is stored as blobs.
 func Images(b session.Body) (images []*model.Image) {
 	add := func(list []model.Image) {
 		for i := range list {
@@ -95,7 +95,7 @@ func Images(b session.Body) (images []*model.Image) {
 	return images
 }
 
-// Hash is the name under which a blob is stored.
+// Hash returns the name under which a blob is stored.
 func Hash(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])

@@ -1,6 +1,6 @@
-// Package store defines where logs live, and holds what every store shares:
-// the stored form of an event, the index that follows from events, and the
-// fan-out to subscribers.
+// Package store defines where logs live. It owns what every store shares: the stored
+// form of an event, the index that follows from events, and the fan-out to subscribers.
+// It may not import a database or decide what is appended.
 package store
 
 import (
@@ -31,7 +31,7 @@ var ErrConflict = errors.New("the log has changed")
 // ErrNotErased means that a session is gone for every reader, but still takes room.
 var ErrNotErased = errors.New("is deleted, but some of its data stays until the next deletion erases it")
 
-// The failures of a store that is on another machine.
+// These errors come only from a store that is on another machine.
 var (
 	ErrUnavailable = errors.New("the database cannot be reached")
 	ErrFenced      = fmt.Errorf("this node was silent for too long, and its sessions have gone to others%.0w", ErrUnavailable)
@@ -39,7 +39,7 @@ var (
 
 type hurryKey struct{}
 
-// Hurry says whether a store that cannot be reached is to fail at once, as for a request, or be waited for, as by a turn.
+// Hurry says what to do while a store cannot be reached. A request hurries and fails at once, and a turn waits.
 func Hurry(ctx context.Context, on bool) context.Context {
 	return context.WithValue(ctx, hurryKey{}, on)
 }
@@ -53,7 +53,7 @@ type Log interface {
 	// Once it returns, the batch survives the death of this process.
 	Append(ctx context.Context, b Batch) error
 
-	// Read returns the next page of events after a seq; none at the log's end.
+	// Read returns the next page of events after a seq. At the log's end the page is empty.
 	Read(ctx context.Context, id string, after int64) ([]session.Event, error)
 
 	// Drafts returns a session's drafts by key, with their parts joined.
@@ -70,22 +70,22 @@ type Log interface {
 // Batch is one write to one session.
 type Batch struct {
 	Session string
-	Records []Record // consecutive; the first must follow the log's last, or be a new session's [session.Forked]
-	Sync    bool     // the batch must also survive a power cut
+	Records []Record // Records continue the log without a gap, or begin a new session with [session.Forked].
+	Sync    bool     // Sync makes the batch survive a power cut too.
 
-	Drop []string // keys of drafts to remove, before Save
+	Drop []string // The drafts with these keys are removed before Save is written.
 	Save []Draft
 
-	Snapshot []byte // if set, it replaces the session's last
+	Snapshot []byte // A Snapshot that is not nil replaces the session's last.
 }
 
 // Draft is streamed text that no event holds yet. Drafts are the log's tail:
-// the append that settles one drops it, and after a crash the next owner turns
+// the event that holds a draft's text drops the draft, and after a crash the next owner turns
 // what is left into events. Keeping them out of the events means that streamed
 // text is stored once.
 type Draft struct {
 	Key  string
-	Part int // saving a part again replaces it
+	Part int // Saving a part again replaces its text.
 	Text string
 }
 
@@ -102,9 +102,9 @@ type Feed interface {
 
 // Notice is one piece of news: an Update, an Err, or else a Seq.
 type Notice struct {
-	Update session.Update // an event of this process, or a delta
-	Err    error          // the session's owner could not go on
-	Seq    int64          // where the log now ends; 0 if the session is gone
+	Update session.Update // Update is a delta, or an event that this process appended.
+	Err    error          // Err is why the session's owner could not go on.
+	Seq    int64          // Seq is where the log now ends, or 0 if the session is gone.
 }
 
 // Owners grants the right to run a session's effects.
@@ -117,18 +117,18 @@ type Owners interface {
 	Owned(ctx context.Context, id string) (bool, error)
 }
 
-// ErrNotKept means that a call's exact arguments are not to be had here.
+// ErrNotKept means that a call's exact arguments are not available on this node.
 var ErrNotKept = errors.New("they were only in the memory of another node, since the cluster has no BELAY_DATABASE_KEY")
 
 // Arguments keeps, outside the log, the exact arguments of calls that were
 // logged with secrets masked, until those calls have their results. Only a
 // session's owner uses it.
 type Arguments interface {
-	// KeepArguments returns once they would survive a power cut.
+	// KeepArguments returns once the arguments would survive a power cut.
 	KeepArguments(ctx context.Context, id, call string, input []byte) error
 	Arguments(ctx context.Context, id, call string) ([]byte, error)
 
-	// ForgetArguments removes all of a session's but those of some calls.
+	// ForgetArguments removes a session's arguments, except those of some calls.
 	ForgetArguments(ctx context.Context, id string, except []string) error
 }
 
@@ -145,30 +145,30 @@ type Index interface {
 	// Pending lists the approval.requested events that have no answer, in the order in which they were written.
 	Pending(ctx context.Context, f PendingFilter) ([]session.Event, error)
 
-	// Approval returns the event that requested an approval and, if there is
-	// one, the event that resolved it; or [session.ErrNotFound].
+	// Approval returns the event that requested an approval and, once there is
+	// an answer, the event that resolved it. An unknown ID gives [session.ErrNotFound].
 	Approval(ctx context.Context, id string) ([]session.Event, error)
 }
 
 // PendingFilter narrows a list of approvals. The zero value lists them all.
 type PendingFilter struct {
 	Session string
-	After   session.Event // the last of the page before, of which the time, session and seq count
+	After   session.Event // After ends the page before. Only its time, session and seq are read.
 	Limit   int
 }
 
 // Filter narrows a list of sessions. The zero Filter lists them all.
 type Filter struct {
-	// Only the first of these six that is set counts.
-	ID         string
-	Unfinished bool   // served, and running or to be deleted after one run; those with an owner may be left out
-	TasksOf    string // a session's subagents, which the next two leave out
+	// Of the fields from ID to Words, only the first that is set counts.
+	ID string
+	// Unfinished picks the served sessions that are running, or are to be deleted after one run. It may leave out those with an owner.
+	Unfinished bool
+	TasksOf    string // TasksOf picks a session's subagents. Dir and Before leave subagents out.
 	Dir        string
-	Before     time.Time // at rest since then, by the clock, which also orders this list
-	Words      []string  // each is, in any case, part of its ID, title, folder, model or [Searchable] text
+	Before     time.Time // Before picks the sessions that have been idle since then, and orders them by the clock.
+	Words      []string  // Each word must be in a session's ID, title, folder, model or [Searchable] text, in any case.
 
-	// For paging: only those that come after this one in the list. Its ID and place count.
-	After Summary
+	After Summary // After ends the page before. Only its ID and place are read.
 	Limit int
 }
 

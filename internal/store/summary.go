@@ -11,34 +11,34 @@ import (
 // Summary is a session's row in the index.
 type Summary struct {
 	ID      string    `json:"id"`
-	Status  string    `json:"status"` // one of those below, or the last turn's outcome
-	Title   string    `json:"title"`  // the start of the first prompt
+	Status  string    `json:"status"` // Status is New, Running, Parked or the last turn's outcome.
+	Title   string    `json:"title"`  // Title is the start of the first prompt.
 	Dir     string    `json:"dir"`
 	Model   string    `json:"model"`
-	Parent  string    `json:"parent,omitempty"` // the session that it was forked from, or is a subagent of
-	Task    bool      `json:"task,omitempty"`   // it is a subagent
+	Parent  string    `json:"parent,omitempty"` // This session is a fork or a subagent of Parent.
+	Task    bool      `json:"task,omitempty"`   // Task is set for a subagent.
 	Served  string    `json:"served,omitempty"`
 	Created time.Time `json:"created"`
-	Updated time.Time `json:"updated"` // when its status or settings last changed
+	Updated time.Time `json:"updated"` // Updated is when the status or the settings last changed.
 
 	// Place orders lists. It is Updated, unless that would not put the session ahead of
 	// all that were written before it, as when the clock has stepped back.
 	Place time.Time `json:"-"`
 
-	// Of all its turns, with those of its subagents.
+	// Tokens and Cost are those of all turns, subagents included.
 	Tokens int64    `json:"tokens"`
-	Cost   *float64 `json:"cost"` // in dollars, or nil if any of it is not known
+	Cost   *float64 `json:"cost"` // Cost is in dollars, or nil if any part has no price.
 }
 
-// The statuses of a session besides the outcomes of turns.
+// These are the statuses of a session, besides the outcomes of turns.
 const (
 	New     = "new"
-	Running = "running" // a turn is open and not parked; its owner may have died
+	Running = "running" // A turn is open and not parked, though its owner may have died.
 	Parked  = "parked"
 )
 
 // Summarize returns the fields of a summary that an event sets, if it sets any.
-// A store keeps a session's first title, and for the rest the latest.
+// A store keeps a session's first title, and the latest value of every other field.
 func Summarize(e session.Event) (Summary, bool) {
 	s := Summary{ID: e.Session, Updated: e.Time}
 	switch b := e.Body.(type) {
@@ -66,7 +66,7 @@ func Summarize(e session.Event) (Summary, bool) {
 	return s, true
 }
 
-// Searchable gives the text of an event by which its session can be found: a prompt, or a turn's answer.
+// Searchable returns the text of an event by which its session can be found: a prompt, or a turn's answer.
 func Searchable(e session.Event) string {
 	switch b := e.Body.(type) {
 	case session.TurnStarted:
@@ -79,7 +79,7 @@ func Searchable(e session.Event) string {
 	return ""
 }
 
-// AnyCase gives a pattern that matches a word in any case, with a class for each letter. A database's
+// AnyCase returns a pattern that matches a word in any case, with a class for each letter. A database's
 // own folding would be of ASCII only, or depend on its locale. Quote makes any other character stand for itself.
 func AnyCase(word string, quote func(string) string) string {
 	var b strings.Builder
@@ -102,7 +102,8 @@ func title(prompt string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(prompt), "\n")
 	n := 0
 	for i := range line {
-		if n++; n > most {
+		n++
+		if n > most {
 			return line[:i] + "…"
 		}
 	}

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
@@ -11,14 +10,14 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Adoptee is a session of another store.
+// Adoptee is a session that is to be copied from another store.
 type Adoptee struct {
 	store.Summary
 	Log    store.Log
 	Marks  map[string]int64
 	Chores []store.Chore
 
-	// More follows the log's last event. It takes the time of the session's last update, which it leaves as it is.
+	// More follows the log's last event. Its events get the time of the session's last update, and do not change that time.
 	More []session.Body
 }
 
@@ -30,11 +29,12 @@ func (s *Store) Adopt(ctx context.Context, a Adoptee) error {
 	for e, err := range store.Events(ctx, a.Log, a.ID, 0) {
 		if err != nil {
 			return err
-		} else if _, ok := e.Body.(session.Forked); ok {
-			own = e.Seq
 		}
-		if _, ok := e.Body.(session.Imported); ok {
-			own = 0 // whatever it was forked from stayed behind
+		switch e.Body.(type) {
+		case session.Forked:
+			own = e.Seq
+		case session.Imported:
+			own = 0 // The session that it was forked from stayed behind.
 		}
 		last = e.Seq
 	}
@@ -44,27 +44,30 @@ func (s *Store) Adopt(ctx context.Context, a Adoptee) error {
 		more = append(more, session.Event{Session: a.ID, Seq: last, Time: a.Updated, Body: body})
 	}
 	rest := store.Batch{Session: a.ID}
-	drafts, draftsErr := a.Log.Drafts(ctx, a.ID)
+	drafts, err := a.Log.Drafts(ctx, a.ID)
+	if err != nil {
+		return err
+	}
 	for key, text := range drafts {
 		rest.Save = append(rest.Save, store.Draft{Key: key, Text: text})
 	}
-	var err error
-	if rest.Snapshot, err = a.Log.Snapshot(ctx, a.ID); err != nil || draftsErr != nil {
-		return errors.Join(err, draftsErr)
+	if rest.Snapshot, err = a.Log.Snapshot(ctx, a.ID); err != nil {
+		return err
 	}
 	return s.write(ctx, a.ID, func(ctx context.Context, epoch int64) error {
 		return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 			q := &pgx.Batch{}
 			s.advance(q, a.ID, epoch, new(int64(0)), &last, new([]string))
 			queue(q, "UPDATE heads SET home = $2 WHERE session = $1", a.ID, s.opts.Home)
-			// With no parent yet, whose totals have this session's already.
+			// The row has no parent yet, because the parent's totals already include this session's.
 			queue(q, "INSERT INTO sessions VALUES ($1, '', $2, $3, $4, '', false, '', $5, $5)", a.ID, a.Title, a.Dir, a.Model, a.Created)
 			for e, err := range store.Events(ctx, a.Log, a.ID, 0) {
 				if err == nil {
 					err = adoptEvent(q, e, e.Seq >= own)
 				}
 				if err == nil && q.Len() >= 256 {
-					err, q = tx.SendBatch(ctx, q).Close(), &pgx.Batch{}
+					err = tx.SendBatch(ctx, q).Close()
+					q = &pgx.Batch{}
 				}
 				if err != nil {
 					return err
@@ -81,7 +84,7 @@ func (s *Store) Adopt(ctx context.Context, a Adoptee) error {
 			}
 			queue(q, "UPDATE sessions SET (status, dir, model, parent, task, served, updated, tokens, cost) = ($2, $3, $4, $5, $6, $7, $8, $9, $10) WHERE id = $1",
 				a.ID, a.Status, a.Dir, a.Model, a.Parent, a.Task, a.Served, a.Updated, a.Tokens, a.Cost)
-			// Sessions are adopted in any order, so they and their approvals must not take their places from it.
+			// Sessions are adopted in any order, so they and their approvals must not take their places from that order.
 			queue(q, "UPDATE sessions SET place = $2 WHERE id = $1", a.ID, a.Place)
 			queue(q, "UPDATE approvals a SET time = e.time FROM events e WHERE a.session = $1 AND e.session = $1 AND e.seq = a.requested", a.ID)
 			if err := tx.SendBatch(ctx, q).Close(); err != nil {
@@ -97,7 +100,8 @@ func adoptEvent(q *pgx.Batch, e session.Event, indexed bool) error {
 	if err != nil {
 		return fmt.Errorf("event %d: %w", e.Seq, err)
 	}
-	if insert(q, r, 0); indexed {
+	insert(q, r, 0)
+	if indexed {
 		index(q, e)
 	}
 	return nil

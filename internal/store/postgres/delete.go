@@ -37,13 +37,13 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 	if err := s.free(ctx, id); err != nil {
 		return fmt.Errorf("session %s %w: %w", id, store.ErrNotErased, err)
 	}
-	// What other deletions left is no failure of this one, and stays listed for the next.
+	// A failure to free what other deletions left is not this deletion's, and the next deletion tries again.
 	_ = s.freeAbandoned(ctx)
 	return nil
 }
 
-// freeSome takes some of a session's leftovers off the list, and removes those that nothing uses. The children
-// of those join the list. They are looked at after this commit, so two deletions never each leave to the other what they share.
+// freeSome takes some of a session's leftovers off the list, and removes those that nothing uses. Their children
+// join the list and are checked after this commit, so two deletions never each leave a shared object to the other.
 const freeSome = `WITH taken AS (
 		DELETE FROM leftovers WHERE ctid = ANY(ARRAY(SELECT ctid FROM leftovers WHERE session = $1 LIMIT 256 FOR UPDATE SKIP LOCKED)) RETURNING image, object
 	), images AS (
@@ -69,7 +69,7 @@ func (s *Store) free(ctx context.Context, id string) error {
 	}
 }
 
-// freeAbandoned finishes the deletions whose nodes died. One whose session has an owner is still at work.
+// freeAbandoned finishes the deletions whose nodes died. A deletion whose session has an owner is still at work.
 func (s *Store) freeAbandoned(ctx context.Context) error {
 	ids, err := list(ctx, s, pgx.RowTo[string], `SELECT DISTINCT session FROM leftovers l
 		WHERE NOT EXISTS (SELECT FROM heads WHERE session = l.session AND node IS NOT NULL)`)

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,14 +14,14 @@ import (
 )
 
 const (
-	// lookEvery is as long as a lost notification can delay a subscriber.
-	lookEvery = time.Second
+	// pollEvery is the longest that a lost notification can delay a subscriber.
+	pollEvery = time.Second
 
-	// gather lets the news of many sessions share a statement.
+	// gather is a pause that lets the notifications of many sessions share a statement.
 	gather = 20 * time.Millisecond
 )
 
-// feed brings in other nodes' writes. A notification only names a session whose head is worth a look.
+// feed brings in other nodes' writes. A notification only names a session whose head may have moved.
 // It goes to the nodes that follow that session, and not in the append's transaction, where
 // Postgres would have all commits that notify take turns.
 type feed struct {
@@ -28,8 +29,8 @@ type feed struct {
 	outgoing map[notice]bool
 	named    map[string]bool
 
-	told, poked chan struct{} // each holds a token while there is work
-	forgotten   atomic.Bool   // the table of follows has lost this node's rows
+	told, poked chan struct{} // Each channel holds a token while there is work.
+	forgotten   atomic.Bool   // The table of follows has lost this node's rows.
 }
 
 type notice struct{ node, session string }
@@ -90,20 +91,20 @@ func (s *Store) tell() {
 			channels, sessions = append(channels, channel(n.node)), append(sessions, n.session)
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
-		if len(channels) > 0 { // they may be lost
+		if len(channels) > 0 { // Notifications may be lost, since every node also polls.
 			_, _ = s.pool.Exec(ctx, "SELECT pg_notify(c, p) FROM unnest($1::text[], $2::text[]) n (c, p)", channels, sessions)
 		}
 		cancel()
 	}
 }
 
-// listen receives them.
+// listen receives notifications.
 func (s *Store) listen() {
 	for ok := true; ok; ok = sleep(s.open, beatEvery/5) {
 		up, _ := s.link.state()
 		ctx, cancel := context.WithCancel(s.open)
 		unhook := context.AfterFunc(up, cancel)
-		_ = s.receive(ctx) // the heartbeat reports a database that is away
+		_ = s.receive(ctx) // The heartbeat reports a database that is away.
 		unhook()
 		cancel()
 	}
@@ -135,16 +136,16 @@ type head struct {
 	Seq, Writes int64
 }
 
-// lookout is what [Store.look] remembers.
-type lookout struct {
-	heads   map[string]head // as last published
-	follows map[string]bool // this node's rows of that table
+// polled is what [Store.poll] remembers.
+type polled struct {
+	heads   map[string]head // These heads were published last.
+	follows map[string]bool // These are this node's rows in the table of follows.
 }
 
-// look publishes the heads that have moved: those that were named, and from time to time any.
-func (s *Store) look() {
-	l := lookout{map[string]head{}, map[string]bool{}}
-	tick := time.NewTicker(lookEvery)
+// poll publishes the heads that have moved: at once if a notification named them, and otherwise at the next tick.
+func (s *Store) poll() {
+	p := polled{map[string]head{}, map[string]bool{}}
+	tick := time.NewTicker(pollEvery)
 	defer tick.Stop()
 	for ctx := store.Hurry(s.open, true); sleep(s.open, gather); {
 		all := false
@@ -158,32 +159,28 @@ func (s *Store) look() {
 		named := take(&s.feed, &s.feed.named)
 		followed := s.Followed()
 		// What fails here is tried again at the next tick.
-		for _, id := range s.follow(ctx, l, followed) {
+		for _, id := range s.follow(ctx, p, followed) {
 			named[id] = true
 		}
-		s.publish(ctx, l, slices.DeleteFunc(followed, func(id string) bool { return !all && !named[id] }))
+		s.publish(ctx, p, slices.DeleteFunc(followed, func(id string) bool { return !all && !named[id] }))
 	}
 }
 
-// follow brings this node's follows up to date, and gives those that are new. An owner is told without one.
-func (s *Store) follow(ctx context.Context, l lookout, followed []string) (added []string) {
+// follow brings this node's follows up to date, and returns the new ones. An owner is notified without a follow.
+func (s *Store) follow(ctx context.Context, p polled, followed []string) (added []string) {
 	if s.feed.forgotten.Swap(false) {
-		clear(l.follows)
+		clear(p.follows)
 	}
 	wanted := make(map[string]bool, len(followed))
 	for _, id := range followed {
 		wanted[id] = true
-		if epoch, _ := s.claims.of(id); epoch == 0 && !l.follows[id] {
+		if epoch, _ := s.claims.of(id); epoch == 0 && !p.follows[id] {
 			added = append(added, id)
 		}
 	}
-	for id := range l.heads {
-		if !wanted[id] {
-			delete(l.heads, id)
-		}
-	}
+	maps.DeleteFunc(p.heads, func(id string, _ head) bool { return !wanted[id] })
 	var dropped []string
-	for id := range l.follows {
+	for id := range p.follows {
 		if !wanted[id] {
 			dropped = append(dropped, id)
 		}
@@ -194,23 +191,23 @@ func (s *Store) follow(ctx context.Context, l lookout, followed []string) (added
 		return nil
 	}
 	for _, id := range added {
-		l.follows[id] = true
+		p.follows[id] = true
 	}
 	for _, id := range dropped {
-		delete(l.follows, id)
+		delete(p.follows, id)
 	}
 	return added
 }
 
-func (s *Store) publish(ctx context.Context, l lookout, ids []string) {
+func (s *Store) publish(ctx context.Context, p polled, ids []string) {
 	if len(ids) == 0 {
 		return
 	}
 	heads, _ := list(ctx, s, pgx.RowToStructByPos[head],
 		"SELECT id, coalesce(seq, 0), coalesce(writes, 0) FROM unnest($1::text[]) id LEFT JOIN heads ON session = id", ids)
 	for _, h := range heads {
-		if l.heads[h.Session] != h {
-			l.heads[h.Session] = h
+		if p.heads[h.Session] != h {
+			p.heads[h.Session] = h
 			s.Publish(h.Session, store.Notice{Seq: h.Seq})
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// index brings the tables that follow from events up to date with one.
+// index brings the tables that follow from events up to date with an event.
 func index(q *pgx.Batch, e session.Event) {
 	switch b := e.Body.(type) {
 	case session.ApprovalRequested:
@@ -69,7 +69,7 @@ func (s *Store) Sessions(ctx context.Context, f store.Filter) ([]store.Summary, 
 		" ORDER BY "+order+" DESC, id DESC LIMIT nullif($1, 0)", args...)
 }
 
-// Sharers lists up to two sessions whose workspace ends as a path does, going by its last 24 characters.
+// Sharers lists up to two sessions whose workspace has the same last 24 characters as a path.
 func (s *Store) Sharers(ctx context.Context, dir string) ([]string, error) {
 	return list(ctx, s, pgx.RowTo[string], "SELECT id FROM sessions WHERE right(dir, 24) = right($1, 24) AND NOT task LIMIT 2", dir)
 }

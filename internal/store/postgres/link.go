@@ -14,12 +14,12 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// link is what the heartbeat knows of the way to the database.
+// link is what the heartbeat knows of the connection to the database.
 type link struct {
 	mu    sync.Mutex
-	up    context.Context // ends when a heartbeat fails, and with it every statement that may be hanging
+	up    context.Context // This context ends when a heartbeat fails, which stops any statement that hangs.
 	cut   func()
-	heard time.Time // when the last heartbeat that counted was sent
+	heard time.Time // The last successful heartbeat was sent at this time.
 }
 
 func (l *link) state() (up context.Context, silent time.Duration) {
@@ -28,18 +28,19 @@ func (l *link) state() (up context.Context, silent time.Duration) {
 	return l.up, time.Since(l.heard)
 }
 
-// confirm reports whether the link was down.
+// confirm marks the link as up, and reports whether the link was down.
 func (l *link) confirm(sent time.Time) (back bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if back = l.up == nil || l.up.Err() != nil; back {
+	back = l.up == nil || l.up.Err() != nil
+	if back {
 		l.up, l.cut = context.WithCancel(context.Background())
 	}
 	l.heard = sent
 	return back
 }
 
-// drop reports whether the link was up.
+// drop marks the link as down, and reports whether it was up.
 func (l *link) drop() (was bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -54,7 +55,7 @@ func (l *link) down() bool {
 	return up != nil && up.Err() != nil
 }
 
-// StopWaiting is for a node whose time to exit has come: it no longer outwaits a restart of the database.
+// StopWaiting tells a node that must exit now not to wait for a restart of the database.
 func (s *Store) StopWaiting() { s.leaving.Store(true) }
 
 // patience is how long the database may be away before this node gives up its claims.
@@ -76,7 +77,7 @@ func (s *Store) Ready() error {
 // try runs op until the database gives an answer, which is how a turn pauses. So op must be safe to repeat.
 // The end of ctx stops the waiting and not op: a write that was cut short may or may not have happened.
 func (s *Store) try(ctx context.Context, op func(context.Context) error) error {
-	const quickTries = 4 // for a deadlock, or connections that a restart has broken
+	const quickTries = 4 // These tries get past a deadlock, or connections that a restart has broken.
 	for tries := 1; ; tries++ {
 		up, silent := s.link.state()
 		err := up.Err()
@@ -87,9 +88,11 @@ func (s *Store) try(ctx context.Context, op func(context.Context) error) error {
 			return err
 		}
 		hurried := store.Hurried(ctx) && (tries >= quickTries || up.Err() != nil)
-		if hurried || silent > s.patience() && tries >= quickTries || s.open.Err() != nil {
-			return store.ErrUnavailable // the heartbeat logs the cause
-		} else if !sleep(ctx, min(5*time.Millisecond<<min(tries, 8), 250*time.Millisecond)) {
+		awayTooLong := silent > s.patience() && tries >= quickTries
+		if hurried || awayTooLong || s.open.Err() != nil {
+			return store.ErrUnavailable // The heartbeat logs the cause.
+		}
+		if !sleep(ctx, min(5*time.Millisecond<<min(tries, 8), 250*time.Millisecond)) {
 			return context.Cause(ctx)
 		}
 	}
@@ -98,7 +101,7 @@ func (s *Store) try(ctx context.Context, op func(context.Context) error) error {
 // errAgain has [Store.try] wait, and run its operation again.
 var errAgain = errors.New("try again")
 
-// The codes of errors, from Postgres's list and from the function advance.
+// These codes of errors are from Postgres's list and from the function advance.
 const (
 	foreignKeyViolation = "23503"
 	fenced              = "BL001"
@@ -112,10 +115,10 @@ func code(err error) string {
 	return ""
 }
 
-// transient tells the errors that say nothing about the statement.
+// transient reports whether an error says nothing about the statement, which may succeed if it is repeated.
 func transient(err error) bool {
 	if c := code(err); c != "" {
-		// A broken connection, a deadlock, a shutdown, too many connections, and a primary that has become a standby.
+		// The codes mean a broken connection, a deadlock, a shutdown, too many connections, and a primary that has become a standby.
 		return strings.HasPrefix(c, "08") || strings.HasPrefix(c, "40") || strings.HasPrefix(c, "57P") || c == "53300" || c == "25006"
 	}
 	_, network := errors.AsType[net.Error](err)

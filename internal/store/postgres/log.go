@@ -13,7 +13,7 @@ import (
 )
 
 // Append implements [store.Log]. Events are always synced: a crash of the database
-// would take back those that are not, and readers on other machines have seen them.
+// would lose unsynced events that readers on other machines have already seen.
 func (s *Store) Append(ctx context.Context, b store.Batch) error {
 	var others []string
 	tries := 0
@@ -34,7 +34,7 @@ func (s *Store) Append(ctx context.Context, b store.Batch) error {
 	return nil
 }
 
-// unlessStored tells a conflict with an earlier try of ours, whose answer was lost, from one with another writer.
+// unlessStored returns a conflict, unless the record was stored by an earlier try whose answer was lost.
 func (s *Store) unlessStored(ctx context.Context, r store.Record) error {
 	const same = "SELECT time = $3 AND type = $4 AND data = $5 FROM events WHERE session = $1 AND seq = $2"
 	ours, err := one[bool](ctx, s, same, r.Event.Session, r.Event.Seq, r.Event.Time, r.Event.Body.Type(), r.Data)
@@ -55,7 +55,8 @@ func (s *Store) append(ctx context.Context, b store.Batch, epoch int64, others *
 	} else {
 		first, last := b.Records[0].Event, b.Records[len(b.Records)-1].Event
 		after := first.Seq - 1
-		if forked, _ = first.Body.(session.Forked); forked.From != "" {
+		forked, _ = first.Body.(session.Forked)
+		if forked.From != "" {
 			after = 0
 		}
 		s.advance(q, b.Session, epoch, &after, &last.Seq, others)
@@ -69,7 +70,8 @@ func (s *Store) append(ctx context.Context, b store.Batch, epoch int64, others *
 		chores = append(chores, store.ChoresOf(r.Event)...)
 	}
 	saveBeside(q, b)
-	if chores = s.wanted(chores); len(chores) == 0 && forked.From == "" {
+	chores = s.wanted(chores)
+	if len(chores) == 0 && forked.From == "" {
 		return againIfFreed(s.pool.SendBatch(ctx, q).Close())
 	}
 	return againIfFreed(pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
@@ -80,7 +82,7 @@ func (s *Store) append(ctx context.Context, b store.Batch, epoch int64, others *
 	}))
 }
 
-// againIfFreed is for a statement that lost a race between a use of some content and its deletion.
+// againIfFreed asks for another try of a statement that lost a race between a use of some content and its deletion.
 func againIfFreed(err error) error {
 	if code(err) == foreignKeyViolation {
 		return errAgain
@@ -146,7 +148,7 @@ type row struct {
 	Data    []byte
 }
 
-// events reads rows of the table "events e". If one cannot be read, it returns those before it with the error.
+// events reads rows of the table "events e". If a row cannot be read, events returns the rows before it with the error.
 func (s *Store) events(ctx context.Context, from string, args ...any) ([]session.Event, error) {
 	rows, err := list(ctx, s, pgx.RowToStructByPos[row], "SELECT e.session, e.seq, e.time, e.version, e.type, e.data "+from, args...)
 	events := make([]session.Event, 0, len(rows))
@@ -168,7 +170,8 @@ func (s *Store) decode(ctx context.Context, r row) (e session.Event, err error) 
 	for _, image := range store.Images(e.Body) {
 		if image.Data, err = one[[]byte](ctx, s, "SELECT data FROM blobs WHERE hash = $1", image.Hash); err != nil {
 			return e, err
-		} else if store.Hash(image.Data) != image.Hash {
+		}
+		if store.Hash(image.Data) != image.Hash {
 			return e, damaged(r.Session, r.Seq, "has lost an image")
 		}
 	}
@@ -195,7 +198,8 @@ func (s *Store) Snapshot(ctx context.Context, id string) ([]byte, error) {
 	return one[[]byte](ctx, s, "SELECT data FROM snapshots WHERE session = $1", id)
 }
 
-// Advance implements [store.Marks]. If its answer is lost, the next try finds the mark moved, which errs towards leaving out.
+// Advance implements [store.Marks]. If its answer is lost, the next try finds the mark moved,
+// so the reader skips some events and never reads any twice.
 func (s *Store) Advance(ctx context.Context, id, name string, seq int64) (was int64, err error) {
 	if _, lost := s.claims.of(id); lost != nil {
 		return 0, lost

@@ -23,14 +23,14 @@ var migrationFiles embed.FS
 // migrating is the key of an advisory lock. It spells "belay".
 const migrating = 0x62656c6179_00
 
-// migrate lets one node at a time change the tables. One that finds them up to date takes no lock.
+// migrate lets one node at a time change the tables. A node that finds them up to date takes no lock.
 func (s *Store) migrate(ctx context.Context) error {
 	scripts := store.Migrations(migrationFiles)
 	queues, err := rivermigrate.New(riverpgxv5.New(s.pool), &rivermigrate.Config{Schema: schema, Logger: s.riverLog()})
 	if err != nil {
 		return err
 	}
-	// The lock is the connection's, and so goes with it.
+	// The lock belongs to this connection, so closing the connection frees it.
 	conn, err := pgx.ConnectConfig(ctx, s.pool.Config().ConnConfig)
 	if err != nil {
 		return err
@@ -43,9 +43,11 @@ func (s *Store) migrate(ctx context.Context) error {
 		version, err := formatOf(ctx, conn)
 		if err != nil {
 			return err
-		} else if version > len(scripts) {
+		}
+		if version > len(scripts) {
 			return fmt.Errorf("format %d was %w", version, store.ErrNewer)
-		} else if version == len(scripts) {
+		}
+		if version == len(scripts) {
 			if queued, err := queues.Validate(ctx, nil); err != nil || queued.OK {
 				return err
 			}
@@ -57,10 +59,11 @@ func (s *Store) migrate(ctx context.Context) error {
 			_, err = queues.Migrate(ctx, rivermigrate.DirectionUp, nil)
 			return err
 		}
-		// Not a lock that waits: building an index concurrently would wait for that in turn.
+		// The node polls for the lock, because building an index concurrently would wait for a statement that waits for it.
 		if err := conn.QueryRow(ctx, "SELECT pg_try_advisory_lock($1)", migrating).Scan(&locked); err != nil {
 			return err
-		} else if !locked && !sleep(ctx, 100*time.Millisecond) {
+		}
+		if !locked && !sleep(ctx, 100*time.Millisecond) {
 			return errors.New("another node is still migrating it")
 		}
 	}
@@ -68,7 +71,8 @@ func (s *Store) migrate(ctx context.Context) error {
 
 func formatOf(ctx context.Context, conn *pgx.Conn) (version int, err error) {
 	const undefinedTable = "42P01"
-	if err = conn.QueryRow(ctx, "SELECT version FROM "+schema+".format").Scan(&version); code(err) == undefinedTable {
+	err = conn.QueryRow(ctx, "SELECT version FROM "+schema+".format").Scan(&version)
+	if code(err) == undefinedTable {
 		return 0, nil
 	}
 	return version, err
@@ -77,7 +81,7 @@ func formatOf(ctx context.Context, conn *pgx.Conn) (version int, err error) {
 func apply(ctx context.Context, conn *pgx.Conn, scripts []string, version int) error {
 	steps := scripts[version:]
 	if version == 0 {
-		// IF NOT EXISTS would need the right to create one, even where an administrator has made it.
+		// IF NOT EXISTS would need the right to create a schema, even where an administrator has made it.
 		const create = "DO $$ BEGIN IF to_regnamespace('" + schema + "') IS NULL THEN CREATE SCHEMA " + schema + "; END IF; END $$"
 		steps = append([]string{create, "CREATE TABLE format AS SELECT 0 AS version"}, steps...)
 	}

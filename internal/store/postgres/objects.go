@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// In the order of their hashes, so that two nodes that put the same files do not deadlock.
+// putObjects inserts in the order of the hashes, so that two nodes that put the same files do not deadlock.
 const putObjects = `WITH added AS (
 		INSERT INTO objects SELECT hash, $1, data FROM unnest($2::bytea[], $3::bytea[]) o (hash, data) ORDER BY hash ON CONFLICT DO NOTHING RETURNING hash)
 	INSERT INTO children SELECT DISTINCT parent, child FROM unnest($4::bytea[], $5::bytea[]) c (parent, child) WHERE parent IN (SELECT hash FROM added)`

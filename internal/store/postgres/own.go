@@ -11,11 +11,11 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// claims are the sessions that this node owns, is claiming or is letting go of.
+// claims are the sessions that this node owns, is claiming or is releasing.
 type claims struct {
 	mu     sync.Mutex
-	epochs map[string]int64 // 0 unless it is owned
-	life   context.Context  // ends when they are all lost
+	epochs map[string]int64 // A session's epoch is 0 while it is being claimed or released.
+	life   context.Context  // This context ends when all the claims are lost.
 	lose   context.CancelCauseFunc
 }
 
@@ -34,7 +34,7 @@ func (c *claims) loseAll() (n int, news bool) {
 	return len(c.epochs), news
 }
 
-// of gives the epoch that this node's writes to a session must carry.
+// of returns the epoch that this node's writes to a session must carry.
 func (c *claims) of(id string) (epoch int64, lost error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -58,7 +58,8 @@ func (c *claims) reserve(id string) (life context.Context, _ error) {
 	defer c.mu.Unlock()
 	if err := context.Cause(c.life); err != nil {
 		return nil, err
-	} else if _, taken := c.epochs[id]; taken {
+	}
+	if _, taken := c.epochs[id]; taken {
 		return nil, session.ErrBusy
 	}
 	c.epochs[id] = 0
@@ -77,7 +78,7 @@ func (c *claims) remove(id string) {
 	delete(c.epochs, id)
 }
 
-// A head may name this node already, from a try whose answer was lost. The first WHERE spares a busy session's row a lock.
+// claim allows for a head that names this node already, from a try whose answer was lost. The first WHERE spares a busy session's row a lock.
 const claim = `INSERT INTO heads (session, node, epoch)
 	SELECT $1::text, $2, nextval('epochs') WHERE NOT EXISTS (SELECT FROM heads WHERE session = $1::text AND node != $2)
 	ON CONFLICT (session) DO UPDATE SET node = $2, epoch = excluded.epoch WHERE coalesce(heads.node, $2) = $2 RETURNING epoch`
@@ -100,7 +101,7 @@ func (s *Store) Own(ctx context.Context, id string) (release func(), _ error) {
 		return nil, session.ErrBusy
 	}
 	if err != nil {
-		s.release(life, id, 0) // it may have been granted
+		s.release(life, id, 0) // The claim may have been granted.
 		return nil, err
 	}
 	s.claims.set(id, epoch)
@@ -120,9 +121,11 @@ func (s *Store) Check(ctx context.Context) error {
 		_, silent := s.link.state()
 		if _, lost := s.claims.of(""); lost != nil || silent < buryAfter {
 			return lost
-		} else if s.open.Err() != nil {
+		}
+		if s.open.Err() != nil {
 			return store.ErrUnavailable
-		} else if !sleep(ctx, beatEvery/20) {
+		}
+		if !sleep(ctx, beatEvery/20) {
 			return context.Cause(ctx)
 		}
 	}
@@ -141,7 +144,7 @@ func (s *Store) release(life context.Context, id string, epoch int64) {
 	}
 	forget := func() {
 		s.claims.remove(id)
-		s.feed.poke() // a subscriber here now depends on other nodes
+		s.feed.poke() // A subscriber here now depends on other nodes.
 	}
 	if done() {
 		forget()
@@ -168,7 +171,7 @@ func (s *Store) write(ctx context.Context, id string, op func(ctx context.Contex
 				return err
 			}
 			err = op(ctx, epoch)
-			// A command, such as an answer, carries the epoch of an owner on its node, who may let go meanwhile. That loses nothing.
+			// A command, such as an answer, carries the epoch of an owner on its node, who may release the session meanwhile. That loses nothing.
 			if now, _ := s.claims.of(id); code(err) != fenced || now == epoch {
 				return err
 			}
@@ -181,15 +184,15 @@ func (s *Store) write(ctx context.Context, id string, op func(ctx context.Contex
 	case code(err) == conflict:
 		return store.ErrConflict
 	case epoch != 0 && errors.Is(err, store.ErrUnavailable) && !store.Hurried(ctx):
-		s.loseClaims() // or the owner would end its turn for a failure that is not the turn's
+		s.loseClaims() // Otherwise the owner would end its turn for a failure that is not the turn's.
 		return store.ErrFenced
 	case epoch != 0 && err == nil:
-		return s.Check(ctx) // the owner is about to act on it
+		return s.Check(ctx) // The owner is about to act on the write.
 	}
 	return err
 }
 
-// advance adds the fence to a batch, and the move of the log's end if there is one. The others are the nodes to tell.
+// advance adds the fence to a batch, and the move of the log's end if there is one. It sets others to the nodes to notify.
 func (s *Store) advance(b *pgx.Batch, id string, epoch int64, after, last *int64, others *[]string) {
 	queue(b, "SELECT advance($1, $2, $3, $4, $5)", id, after, last, s.id, epoch).QueryRow(func(row pgx.Row) error { return row.Scan(others) })
 }

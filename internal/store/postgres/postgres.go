@@ -1,8 +1,10 @@
-// Package postgres is the store for many machines. Opening one makes this process a node of a cluster.
+// Package postgres is the store for many machines. Opening it makes this process a node of a cluster.
 //
 // River queues, schedules and elects the leader. It is here, and not in a package of its own, because a job is
 // written in the transaction of the event that causes it. What River lacks is added: a heartbeat, by which the
-// nodes bury one that has gone silent, and an epoch that fences what a buried one still tries to append.
+// nodes bury a silent node, which frees its claims, and an epoch that fences what a buried node still tries to append.
+//
+// The package owns the tables and the node's membership. It may not decide what is appended, or run a turn.
 package postgres
 
 import (
@@ -28,10 +30,10 @@ import (
 // Options configures a node.
 type Options struct {
 	URL  string
-	Keys []string // for what must be sealed: the first encrypts, and any decrypts
-	Home string   // names the disk that this node's workspaces are on, in lower-case letters and digits
+	Keys []string // The first key encrypts sealed values, and any key decrypts them.
+	Home string   // Home names the disk that this node's workspaces are on, in lower-case letters and digits.
 
-	Announce bool // whether events are to be announced
+	Announce bool // Announce makes events cause the jobs that announce them.
 	Log      *slog.Logger
 }
 
@@ -39,10 +41,10 @@ type Options struct {
 type Store struct {
 	store.Hub
 	opts Options
-	id   string // of this node
+	id   string // The id is this node's.
 
 	pool  *pgxpool.Pool
-	pulse *pgxpool.Pool // for the heartbeat, which must not queue behind appends
+	pulse *pgxpool.Pool // The heartbeat has its own pool, so that it never queues behind appends.
 	jobs  *river.Client[pgx.Tx]
 
 	link    link
@@ -51,11 +53,11 @@ type Store struct {
 	feed    feed
 	sealer  sealer
 	kept    kept
-	taking  atomic.Bool // whether this node takes jobs
-	leaving atomic.Bool // see [Store.StopWaiting]
-	working sync.Map    // the IDs of those that it is at
+	taking  atomic.Bool // This node takes jobs.
+	leaving atomic.Bool // [Store.StopWaiting] has been called.
+	working sync.Map    // Its keys are the IDs of the jobs that this node is working on.
 
-	open       context.Context // ends at Close
+	open       context.Context // This context ends at Close.
 	shut       func()
 	background sync.WaitGroup
 }
@@ -72,10 +74,11 @@ func Open(ctx context.Context, opts Options) (_ *Store, err error) {
 	}
 	if s.sealer, err = newSealer(opts.Keys); err != nil {
 		return nil, err
-	} else if err := s.connect(); err != nil {
+	}
+	if err := s.connect(); err != nil {
 		return nil, err
 	}
-	// River gives no notice of a job that follows another within the cooldown, so that one would wait for a poll.
+	// River gives no notice of a job that follows another within the cooldown, so the job would wait for a poll.
 	s.jobs, err = river.NewClient(riverpgxv5.New(s.pool), &river.Config{Schema: schema, Logger: s.riverLog(), FetchCooldown: river.FetchCooldownMin})
 	for _, step := range []func(context.Context) error{s.migrate, s.checkKey, s.join} {
 		if err == nil {
@@ -88,7 +91,7 @@ func Open(ctx context.Context, opts Options) (_ *Store, err error) {
 		return nil, fmt.Errorf("the database: %w", err)
 	}
 	s.feed.init()
-	for _, loop := range []func(){s.heartbeat, s.listen, s.look, s.tell} {
+	for _, loop := range []func(){s.heartbeat, s.listen, s.poll, s.tell} {
 		s.background.Go(loop)
 	}
 	return s, nil
@@ -96,7 +99,7 @@ func Open(ctx context.Context, opts Options) (_ *Store, err error) {
 
 func (s *Store) connect() error {
 	config, err := pgxpool.ParseConfig(s.opts.URL)
-	if err != nil { // which may quote the password
+	if err != nil { // The error may quote the password.
 		return fmt.Errorf("%w database: give a URL such as postgres://USER:PASSWORD@HOST/NAME", session.ErrInvalid)
 	}
 	if !strings.Contains(s.opts.URL, "pool_max_conns") {
@@ -108,7 +111,7 @@ func (s *Store) connect() error {
 	config.ConnConfig.DialFunc = s.sockets.track(config.ConnConfig.DialFunc)
 	params := config.ConnConfig.RuntimeParams
 	params["search_path"], params["application_name"] = schema, application(s.id)
-	params["default_transaction_isolation"] = "read committed" // each statement must see what the lock before it waited for
+	params["default_transaction_isolation"] = "read committed" // Each statement must see what the lock before it waited for.
 	pulse := config.Copy()
 	pulse.MinConns, pulse.MinIdleConns, pulse.MaxConns = 0, 0, 1
 	pulse.ConnConfig.RuntimeParams["synchronous_commit"] = "off"
@@ -118,7 +121,7 @@ func (s *Store) connect() error {
 	return err
 }
 
-// Password gives the one that a URL connects with, in whichever of its forms it comes.
+// Password returns the password that a URL connects with, whichever form the URL has.
 func Password(url string) string {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
@@ -137,7 +140,7 @@ func (s *Store) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
 	defer cancel()
 	err := s.bury(ctx, s.id, 0)
-	if transient(err) { // the others will find it silent
+	if transient(err) { // The other nodes will find this node silent.
 		s.sockets.hangUp()
 		err = nil
 	}
@@ -146,13 +149,10 @@ func (s *Store) Close() error {
 	return err
 }
 
-// Setting gives the cluster's value for a name, which is the one that the first to ask proposed.
+// Setting returns the cluster's value for a name. The first value that is proposed becomes the cluster's.
 func (s *Store) Setting(ctx context.Context, name, proposed string) (string, error) {
-	var value []byte
-	err := s.try(ctx, func(ctx context.Context) error {
-		const upsert = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = settings.value RETURNING value"
-		return s.pool.QueryRow(ctx, upsert, name, []byte(proposed)).Scan(&value)
-	})
+	const upsert = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = settings.value RETURNING value"
+	value, err := one[[]byte](ctx, s, upsert, name, []byte(proposed))
 	return string(value), err
 }
 
@@ -179,7 +179,7 @@ func (s *Store) exec(ctx context.Context, sql string, args ...any) error {
 	})
 }
 
-// list gives all the rows of a statement that may be repeated.
+// list returns all the rows of a statement that may be repeated.
 func list[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) (rows []T, _ error) {
 	err := s.try(ctx, func(ctx context.Context) error {
 		found, err := s.pool.Query(ctx, sql, plain(args)...)
@@ -191,7 +191,7 @@ func list[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql strin
 	return rows, err
 }
 
-// one gives the value in the first row, or the zero value if there is none.
+// one returns the value in the first row, or the zero value if there is none.
 func one[T any](ctx context.Context, s *Store, sql string, args ...any) (value T, _ error) {
 	rows, err := list(ctx, s, pgx.RowTo[T], sql, args...)
 	if len(rows) > 0 {

@@ -27,7 +27,7 @@ func newSealer(keys []string) (s sealer, _ error) {
 		if len(key) < 32 {
 			return nil, fmt.Errorf("%w database key: give 32 or more random characters, as from 'openssl rand -base64 32'", session.ErrInvalid)
 		}
-		derived, _ := hkdf.Key(sha256.New, []byte(key), nil, "belay sealed values", 32) // none of these fails for this size
+		derived, _ := hkdf.Key(sha256.New, []byte(key), nil, "belay sealed values", 32) // None of these three calls fails for this size.
 		block, _ := aes.NewCipher(derived)
 		aead, _ := cipher.NewGCMWithRandomNonce(block)
 		s = append(s, aead)
@@ -55,11 +55,14 @@ func (s *Store) checkKey(ctx context.Context) error {
 		var proof []byte
 		if _, err := tx.Exec(ctx, "LOCK settings IN SHARE ROW EXCLUSIVE MODE"); err != nil {
 			return err
-		} else if err := tx.QueryRow(ctx, "SELECT value FROM settings WHERE name = 'key'").Scan(&proof); unlessNoRows(err) != nil {
+		}
+		if err := tx.QueryRow(ctx, "SELECT value FROM settings WHERE name = 'key'").Scan(&proof); unlessNoRows(err) != nil {
 			return err
-		} else if _, ok := s.sealer.unseal("", "key", proof); proof != nil && !ok {
+		}
+		if _, ok := s.sealer.unseal("", "key", proof); proof != nil && !ok {
 			return errors.New("its secrets are encrypted with a key that BELAY_DATABASE_KEY does not have")
-		} else if !s.Seals() {
+		}
+		if !s.Seals() {
 			return nil
 		}
 		_, err := tx.Exec(ctx, "INSERT INTO settings VALUES ('key', $1) ON CONFLICT (name) DO UPDATE SET value = $1", s.sealer.seal("", "key", nil))
@@ -70,7 +73,7 @@ func (s *Store) checkKey(ctx context.Context) error {
 // Seals reports whether there is a key, so that secrets and exact arguments can outlive this node.
 func (s *Store) Seals() bool { return len(s.sealer) > 0 }
 
-// The names of sealed values.
+// These are the names of sealed values.
 const (
 	secretsName     = "secrets"
 	argumentsPrefix = "call:"
@@ -78,20 +81,20 @@ const (
 
 const putSealed = "INSERT INTO sealed SELECT session, $2, $3 FROM heads WHERE session = $1 ON CONFLICT (session, name) DO UPDATE SET data = $3"
 
-// unsealed gives nil for a value that is not there, or whose key has been dropped.
+// unsealed returns nil for a value that is not there, or whose key has been dropped.
 func (s *Store) unsealed(ctx context.Context, id, name string) ([]byte, error) {
 	data, err := one[[]byte](ctx, s, "SELECT data FROM sealed WHERE session = $1 AND name = $2", id, []byte(name))
 	value, _ := s.sealer.unseal(id, name, data)
 	return value, err
 }
 
-// KeepSecrets replaces a session's. It needs a key.
+// KeepSecrets replaces a session's secrets. It needs a key.
 func (s *Store) KeepSecrets(ctx context.Context, id string, secrets map[string]string) error {
-	value, _ := json.Marshal(secrets) // strings always encode
+	value, _ := json.Marshal(secrets) // Strings always encode.
 	return s.exec(ctx, putSealed, id, []byte(secretsName), s.sealer.seal(id, secretsName, value))
 }
 
-// Secrets gives a session's, or nil.
+// Secrets returns a session's secrets, or nil.
 func (s *Store) Secrets(ctx context.Context, id string) (secrets map[string]string, _ error) {
 	value, err := s.unsealed(ctx, id, secretsName)
 	if value != nil {
@@ -100,7 +103,7 @@ func (s *Store) Secrets(ctx context.Context, id string) (secrets map[string]stri
 	return secrets, err
 }
 
-// KeepArguments implements [store.Arguments]. Without a key they stay in this process.
+// KeepArguments implements [store.Arguments]. Without a key the arguments stay in this process.
 func (s *Store) KeepArguments(ctx context.Context, id, call string, input []byte) error {
 	if !s.Seals() {
 		s.kept.put(id, call, input)
@@ -112,7 +115,8 @@ func (s *Store) KeepArguments(ctx context.Context, id, call string, input []byte
 
 // Arguments implements [store.Arguments].
 func (s *Store) Arguments(ctx context.Context, id, call string) (input []byte, err error) {
-	if input = s.kept.get(id, call); input == nil {
+	input = s.kept.get(id, call)
+	if input == nil {
 		input, err = s.unsealed(ctx, id, argumentsPrefix+call)
 	}
 	if err == nil && input == nil {
@@ -123,7 +127,8 @@ func (s *Store) Arguments(ctx context.Context, id, call string) (input []byte, e
 
 // ForgetArguments implements [store.Arguments].
 func (s *Store) ForgetArguments(ctx context.Context, id string, except []string) error {
-	if s.kept.forget(id, except); !s.Seals() {
+	s.kept.forget(id, except)
+	if !s.Seals() {
 		return nil
 	}
 	spared := [][]byte{[]byte(secretsName)}

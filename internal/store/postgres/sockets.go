@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// sockets are a node's open connections. One whose other end has vanished, as in a failover, reports
+// sockets are a node's open connections. A connection whose other end has vanished, as in a failover, reports
 // nothing for a quarter of an hour, and not all of River's statements have a deadline.
 type sockets struct {
 	open sync.Map
@@ -36,9 +36,9 @@ func (all *sockets) track(dial pgconn.DialFunc) pgconn.DialFunc {
 	}
 }
 
-// hangUp fails whatever waits on them.
+// hangUp closes every connection, which fails whatever waits on one.
 func (all *sockets) hangUp() {
 	for s := range all.open.Range {
-		_ = s.(*socket).Close() // its user may have come first
+		_ = s.(*socket).Close() // Its user may have closed it first.
 	}
 }

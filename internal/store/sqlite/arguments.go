@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// Exact arguments are files and not rows, because the WAL keeps deleted rows.
+// argumentsDir holds a session's exact arguments. They are files and not rows, because the WAL keeps deleted rows.
 func (s *Store) argumentsDir(id string) string {
 	return filepath.Join(s.home, "arguments", fileName(id))
 }
@@ -21,13 +21,15 @@ func (s *Store) KeepArguments(_ context.Context, id, call string, input []byte) 
 		return err
 	}
 	path := filepath.Join(dir, fileName(call))
-	err := os.WriteFile(path, input, 0o600)
+	if err := os.WriteFile(path, input, 0o600); err != nil {
+		return err
+	}
 	for _, path := range []string{path, dir, filepath.Dir(dir), s.home} {
-		if err == nil {
-			err = syncPath(path)
+		if err := syncPath(path); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func syncPath(path string) error {

@@ -12,14 +12,14 @@ import (
 // write is one caller's share of a transaction.
 type write struct {
 	sync      bool
-	run       func() error // it fails with store.ErrConflict before it writes, if at all
-	committed func()       // called in commit order
+	run       func() error // If run fails with store.ErrConflict, it has written nothing.
+	committed func()       // If committed is set, it is called in the order of the commits.
 
-	done bool // this and err are guarded by Store.mu
+	done bool // Store.mu guards done and err.
 	err  error
 }
 
-// writes are those that wait for the connection.
+// writes is the queue of writes that wait for the connection.
 type writes struct {
 	mu    sync.Mutex
 	queue []*write
@@ -50,7 +50,8 @@ func (s *Store) commitGroup(group []*write) {
 	err := s.transact(synced, func() error {
 		began = true
 		for _, w := range group {
-			if w.err = w.run(); w.err != nil && !errors.Is(w.err, store.ErrConflict) {
+			w.err = w.run()
+			if w.err != nil && !errors.Is(w.err, store.ErrConflict) {
 				return w.err
 			}
 		}
@@ -60,10 +61,10 @@ func (s *Store) commitGroup(group []*write) {
 		w.done = true
 		switch {
 		case err != nil && began && len(group) > 1:
-			s.commitGroup([]*write{w}) // so that one session's failure is its own
+			s.commitGroup([]*write{w}) // One session's failure must not fail the others.
 		case err != nil:
 			w.err = err
-		case w.err == nil:
+		case w.err == nil && w.committed != nil:
 			w.committed()
 		}
 	}
@@ -85,8 +86,7 @@ func (t *transaction) note(err error) {
 	}
 }
 
-// transact runs a transaction. In WAL mode, syncing one makes all before it
-// durable too.
+// transact runs a transaction. In WAL mode, a synced transaction makes all earlier ones durable too.
 func (s *Store) transact(synced bool, run func() error) error {
 	if synced != s.syncing {
 		pragma := "PRAGMA synchronous = NORMAL"
@@ -109,7 +109,7 @@ func (s *Store) transact(synced bool, run func() error) error {
 	}
 	s.tx = transaction{}
 	if err != nil {
-		_ = s.exec("ROLLBACK") // it fails if SQLite has already rolled back
+		_ = s.exec("ROLLBACK") // This fails if SQLite has already rolled back.
 	}
 	return err
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// The bytes that one transaction of a deletion erases. The first is small, so that
-// it fits on a nearly full disk. Later ones grow with the room that has been given back.
+// A batch is the bytes that one transaction of a deletion erases. The first is small, so that
+// it fits on a nearly full disk. Later batches grow with the room that has been given back.
 const (
 	firstBatch   = 128 << 10
 	largestBatch = 2 << 20
@@ -56,7 +56,7 @@ func (s *Store) finishDelete(ctx context.Context, id string, more bool) error {
 	}
 	finished, err := s.eraseRest(ctx, id, more)
 	if finished {
-		// What other deletions left is no failure of this one, and stays listed for the next.
+		// A failure to erase what other deletions left is not this deletion's, and the next deletion tries again.
 		_ = s.eraseLeftovers(ctx)
 	}
 	return err
@@ -108,7 +108,7 @@ func (s *Store) eraseRest(ctx context.Context, eraser string, more bool) (finish
 		}
 		size := min(max(firstBatch, erased/4), largestBatch)
 		var held time.Duration
-		err := s.commit(&write{committed: func() {}, run: func() (err error) {
+		err := s.commit(&write{run: func() (err error) {
 			began := time.Now()
 			more, err = s.eraseBatch(eraser, size)
 			held = time.Since(began)
@@ -123,29 +123,20 @@ func (s *Store) eraseRest(ctx context.Context, eraser string, more bool) (finish
 	}
 }
 
-// eraseLeftovers finishes the deletions that were killed or had to stop. One whose session has an owner is still at work.
+// eraseLeftovers finishes the deletions that were killed or had to stop. A deletion whose session has an owner is still at work.
 func (s *Store) eraseLeftovers(ctx context.Context) error {
-	var eraser string
-	var erasers []string
-	err := s.read("SELECT DISTINCT eraser FROM remains WHERE eraser NOT NULL", nil, []any{&eraser}, func() bool {
-		erasers = append(erasers, eraser)
-		return true
-	})
+	erasers, err := collect(s, func(eraser *string) []any { return []any{eraser} }, "SELECT DISTINCT eraser FROM remains WHERE eraser NOT NULL")
 	if err != nil {
 		return err
 	}
 	for _, eraser := range erasers {
-		if err := s.eraseLeftover(ctx, eraser); err != nil {
+		owned, err := s.Owned(ctx, eraser)
+		if err == nil && !owned {
+			_, err = s.eraseRest(ctx, eraser, true)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (s *Store) eraseLeftover(ctx context.Context, eraser string) error {
-	if owned, err := s.Owned(ctx, eraser); err != nil || owned {
-		return err
-	}
-	_, err := s.eraseRest(ctx, eraser, true)
-	return err
 }

@@ -5,11 +5,11 @@ import (
 	"fmt"
 )
 
-// What erasing is taken to write, in bytes, beside the data of a row.
+// These estimate the bytes that erasing a row writes, besides the row's data.
 const (
 	pageSize = 4096
-	nearRow  = 256      // its entries in indexes lie beside those of the row before
-	farRow   = pageSize // its entries are found by a hash, and so each has a page of its own
+	nearRow  = 256      // Its index entries lie beside those of the row before.
+	farRow   = pageSize // Its index entries are found by a hash, so each is on a different page.
 )
 
 // remains is the shelf of a deleted session.
@@ -18,10 +18,10 @@ type remains struct{ shelf, session string }
 // batch is one transaction's share of erasing. Each of its steps does nothing once the room is used up.
 type batch struct {
 	*Store
-	room int // the bytes that it may still erase; the last row may take it below zero
+	room int // The batch may erase this many more bytes. Its last row may take room below zero.
 }
 
-// eraseBatch erases about size bytes of the remains that are one deletion's to erase,
+// eraseBatch erases about size bytes of the remains that are assigned to a deletion,
 // and gives their pages back to the file system. It needs a transaction.
 func (s *Store) eraseBatch(eraser string, size int) (more bool, _ error) {
 	b := &batch{s, size}
@@ -39,20 +39,17 @@ func (s *Store) eraseBatch(eraser string, size int) (more bool, _ error) {
 	}
 	// Pages that were free before this deletion go too, but no more of them than a batch's worth.
 	pages := (2*size - b.room) / pageSize
-	if err := s.shrink(pages); err != nil {
-		return false, err
-	}
-	return b.room <= 0, nil
+	return b.room <= 0, s.shrink(pages)
 }
 
-// shrink takes up to some free pages out of the file. The pragma gives a row for each.
+// shrink takes free pages out of the file. It is a query because the pragma returns a row for each page.
 func (s *Store) shrink(pages int) error {
 	// The count cannot be a parameter, so it is rounded up to keep the prepared statements few.
 	const step = 32
 	return s.query(fmt.Sprintf("PRAGMA incremental_vacuum(%d)", (pages/step+1)*step), nil, nil, nil)
 }
 
-// erase works on one shelf, and takes it off the list if that leaves nothing to do.
+// erase works on one shelf, and takes the shelf off the list once nothing is left to erase.
 func (b *batch) erase(r remains, eraser string) error {
 	var lent int64
 	if err := b.query("SELECT coalesce(max(seq), 0) FROM forks WHERE lender = ?", []any{r.shelf}, []any{&lent}, nil); err != nil {
@@ -84,10 +81,10 @@ func (b *batch) erase(r remains, eraser string) error {
 	return b.finish(r, lent, eraser)
 }
 
-// picked is SQL for the numbers that [batch.pick] gave, as the first parameter.
+// picked is SQL for the numbers that [batch.pick] returned, which are its first parameter.
 const picked = "(SELECT value FROM json_each(?1))"
 
-// pick runs a query for numbers and sizes, and gives as many of the numbers as there is room for, as a JSON array.
+// pick runs a query for numbers and sizes, and returns as many of the numbers as there is room for, as a JSON array.
 func (b *batch) pick(query string, overhead int, args ...any) (string, error) {
 	if b.room <= 0 {
 		return "[]", nil
@@ -100,11 +97,11 @@ func (b *batch) pick(query string, overhead int, args ...any) (string, error) {
 		b.room -= size + overhead
 		return b.room > 0
 	})
-	list, _ := json.Marshal(ids) // numbers always encode
+	list, _ := json.Marshal(ids) // Numbers always encode.
 	return string(list), err
 }
 
-// eraseImages ends a shelf's uses of images, and removes those that have no other.
+// eraseImages ends a shelf's uses of images, and removes the images that nothing else uses.
 func (b *batch) eraseImages(shelf string) error {
 	for b.room > 0 {
 		var hash string
@@ -125,7 +122,7 @@ func (b *batch) eraseImages(shelf string) error {
 	return nil
 }
 
-// eraseRoots ends a shelf's hold on its trees. An object that loses its last reference falls to the shelf.
+// eraseRoots drops a shelf's references to its trees. An object that loses its last reference moves to the shelf.
 func (b *batch) eraseRoots(shelf string) error {
 	ids, err := b.pick("SELECT id, 0 FROM roots WHERE session = ?", nearRow, shelf)
 	if err != nil {
@@ -138,7 +135,7 @@ func (b *batch) eraseRoots(shelf string) error {
 }
 
 // eraseObjects removes a shelf's objects that nothing refers to. Their children
-// may fall to the shelf in turn, so what is stored is whole after every batch.
+// may move to the shelf in turn, so what is stored is whole after every batch.
 func (b *batch) eraseObjects(shelf string) error {
 	for {
 		// Each child costs a row of counts, which is several times as long as its number in the list.
@@ -159,8 +156,8 @@ func (b *batch) eraseObjects(shelf string) error {
 	}
 }
 
-// finish is for a shelf that has only the events up to a seq left, which forks borrow. It now
-// borrows no more than those itself, so a lender that was deleted earlier may have more to erase.
+// finish ends the work on a shelf that has nothing left but the events that forks borrow, up to the seq lent.
+// The shelf now needs no later events from its own lender, so a lender that was deleted earlier may have more to erase.
 func (b *batch) finish(r remains, lent int64, eraser string) error {
 	if err := b.exec("UPDATE remains SET eraser = ?2 WHERE shelf = (SELECT lender FROM forks WHERE session = ?1 AND seq > ?3)", r.shelf, eraser, lent); err != nil {
 		return err

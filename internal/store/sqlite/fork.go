@@ -12,10 +12,11 @@ func (s *Store) fork(shelf string, e session.Event, from string) error {
 	if err != nil {
 		return err
 	}
-	var last int64
-	if err := s.query("SELECT coalesce(max(seq), 0) FROM events WHERE session = ?", []any{lender}, []any{&last}, nil); err != nil {
+	last, err := s.lastSeq(lender)
+	if err != nil {
 		return err
-	} else if last < e.Seq-1 {
+	}
+	if last < e.Seq-1 {
 		return fmt.Errorf("session %s: %w", from, session.ErrNotFound)
 	}
 	err = s.exec(`INSERT INTO sessions (id, status, title, dir, model, created, updated, parent, served, place)
@@ -36,9 +37,9 @@ func (s *Store) fork(shelf string, e session.Event, from string) error {
 	return nil
 }
 
-// borrowed reads a page of the events that a fork shares. It gives none for any other session.
+// borrowed reads a page of the events that a fork shares. It returns none for a session that is not a fork.
 func (s *Store) borrowed(id string, after int64) ([]session.Event, error) {
-	// One statement, so that a lender cannot be erased between finding it and reading it.
+	// This is one statement, so that a lender cannot be erased between finding it and reading it.
 	return s.events("?1", `FROM (WITH RECURSIVE chain (session, seq) AS (
 			SELECT lender, seq FROM forks WHERE session = `+shelfOf("?1")+` AND seq > ?2
 			UNION ALL SELECT f.lender, min(f.seq, c.seq) FROM chain c JOIN forks f USING (session) WHERE f.seq > ?2

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
@@ -16,7 +15,7 @@ func nextPlace(updated string) string {
 	return "max(" + updated + ", (SELECT coalesce(max(place), 0) + 1 FROM sessions))"
 }
 
-// index brings the tables that follow from events up to date with one.
+// index brings the tables that follow from events up to date with an event.
 func (s *Store) index(e session.Event) error {
 	switch b := e.Body.(type) {
 	case session.ApprovalRequested:
@@ -40,35 +39,29 @@ func (s *Store) index(e session.Event) error {
 func (s *Store) Sessions(_ context.Context, f store.Filter) ([]store.Summary, error) {
 	order := "place"
 	where, args := "", []any{cmp.Or(f.Limit, -1)}
-	if f.ID != "" {
+	switch {
+	case f.ID != "":
 		where, args = "WHERE id = ?2", append(args, f.ID)
-	} else if f.Unfinished {
+	case f.Unfinished:
 		where = "INDEXED BY sessions_unfinished WHERE (status = 'running' OR served = 'once') AND served != ''"
-	} else if f.TasksOf != "" {
+	case f.TasksOf != "":
 		where, args = "WHERE parent = ?2 AND parent != '' AND task", append(args, f.TasksOf)
-	} else if f.Dir != "" {
+	case f.Dir != "":
 		where, args = "WHERE dir = ?2 AND NOT task", append(args, f.Dir)
-	} else if !f.Before.IsZero() {
+	case !f.Before.IsZero():
 		order = "updated"
 		where, args = "WHERE updated < ?2 AND NOT task AND status NOT IN ('running', 'parked')", append(args, f.Before.UnixMicro())
-	} else if len(f.Words) > 0 {
+	case len(f.Words) > 0:
 		where = "WHERE (?3 = '' OR (place, id) < (?2, ?3)) AND " + hasWords()
 		args = append(args, f.After.Place.UnixMicro(), f.After.ID, patterns(f.Words))
-	} else if f.After.ID != "" {
+	case f.After.ID != "":
 		where, args = "WHERE (place, id) < (?2, ?3)", append(args, f.After.Place.UnixMicro(), f.After.ID)
 	}
-	var list []store.Summary
-	var sum store.Summary
-	var created, updated, place int64
-	err := s.read("SELECT id, status, title, dir, model, parent, task, served, created, updated, place, tokens, cost FROM sessions "+where+" ORDER BY "+order+" DESC, id DESC LIMIT ?1", args,
-		[]any{&sum.ID, &sum.Status, &sum.Title, &sum.Dir, &sum.Model, &sum.Parent, &sum.Task, &sum.Served, &created, &updated, &place, &sum.Tokens, &sum.Cost},
-		func() bool {
-			sum.Created, sum.Updated = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
-			sum.Place = time.UnixMicro(place).UTC()
-			list = append(list, sum)
-			return true
-		})
-	return list, err
+	return collect(s, func(sum *store.Summary) []any {
+		return []any{&sum.ID, &sum.Status, &sum.Title, &sum.Dir, &sum.Model, &sum.Parent, &sum.Task, &sum.Served,
+			micros{&sum.Created}, micros{&sum.Updated}, micros{&sum.Place}, &sum.Tokens, &sum.Cost}
+	}, "SELECT id, status, title, dir, model, parent, task, served, created, updated, place, tokens, cost FROM sessions "+where+
+		" ORDER BY "+order+" DESC, id DESC LIMIT ?1", args...)
 }
 
 // Pending implements [store.Index].

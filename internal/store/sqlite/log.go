@@ -29,8 +29,8 @@ func (s *Store) append(b store.Batch) error {
 		return err
 	}
 	if len(b.Records) > 0 {
-		var last int64
-		if err := s.query("SELECT coalesce(max(seq), 0) FROM events WHERE session = ?", []any{shelf}, []any{&last}, nil); err != nil {
+		last, err := s.lastSeq(shelf)
+		if err != nil {
 			return err
 		}
 		first := b.Records[0].Event
@@ -63,6 +63,11 @@ func (s *Store) append(b store.Batch) error {
 		}
 	}
 	return nil
+}
+
+func (s *Store) lastSeq(shelf string) (last int64, _ error) {
+	err := s.query("SELECT coalesce(max(seq), 0) FROM events WHERE session = ?", []any{shelf}, []any{&last}, nil)
+	return last, err
 }
 
 func (s *Store) insert(shelf string, r store.Record) error {
@@ -119,15 +124,16 @@ type row struct {
 	data         []byte
 }
 
-// events reads rows of the table "events e" until they pass a size. The SQL in id gives
-// their session, since a row names only its shelf. If one cannot be read, it returns those before it with the error.
+// events reads rows of the table "events e" until they pass a size. The SQL in id gives their session,
+// since a row names only its shelf. If a row cannot be read, events returns the rows before it with the error.
 func (s *Store) events(id, from string, size int, args ...any) ([]session.Event, error) {
 	var r row
 	var rows []row
 	err := s.read("SELECT "+id+", e.seq, e.time, e.type, e.version, e.crc, e.data "+from, args,
 		[]any{&r.session, &r.seq, &r.time, &r.typ, &r.version, &r.crc, &r.data},
 		func() bool {
-			rows, size = append(rows, r), size-len(r.data)
+			rows = append(rows, r)
+			size -= len(r.data)
 			return size > 0
 		})
 	events := make([]session.Event, 0, len(rows))

@@ -34,7 +34,7 @@ func (s *Store) create() error {
 	if _, err := os.Stat(s.path()); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	// A shared folder such as /tmp, or one that is not ours, stays as it is.
+	// A shared folder such as /tmp, or a folder that is not ours, stays as it is.
 	if info, err := os.Stat(s.home); err == nil && info.Mode()&fs.ModeSticky == 0 {
 		_ = os.Chmod(s.home, 0o700)
 	}
@@ -53,7 +53,7 @@ func (s *Store) create() error {
 func (s *Store) migrate(scripts []string) error {
 	var version int
 	ready := func() (bool, error) {
-		var journal string // a copy made by VACUUM INTO is not in WAL mode
+		var journal string // A copy made by VACUUM INTO is not in WAL mode.
 		err := errors.Join(s.query("PRAGMA user_version", nil, []any{&version}, nil), s.query("PRAGMA journal_mode", nil, []any{&journal}, nil))
 		if err == nil && version > len(scripts) {
 			err = fmt.Errorf("format %d was %w", version, store.ErrNewer)
@@ -67,7 +67,7 @@ func (s *Store) migrate(scripts []string) error {
 		if ok, err := ready(); ok || err != nil {
 			return err
 		}
-		// The first lets a deletion give its space back, and works only on an empty database.
+		// The first pragma lets a deletion give its space back, and works only on an empty database.
 		if _, err := s.conn.ExecContext(context.Background(), "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"); err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (s *Store) migrate(scripts []string) error {
 }
 
 // setUp lets one process at a time change the database's format. SQLite's own
-// locks will not do: it does not wait for them when it switches to WAL.
+// locks are not enough, because SQLite does not wait for them when it switches to WAL.
 func (s *Store) setUp(change func() error) error {
 	dir, err := os.Open(filepath.Join(s.home, locksDir))
 	if err != nil {

@@ -9,10 +9,10 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// PutObjects implements [store.Objects]. It does not sync: the start of the call
-// that needs them does.
+// PutObjects implements [store.Objects]. It does not sync, because the start
+// of the call that needs the objects is synced.
 func (s *Store) PutObjects(_ context.Context, id string, objects []store.Object, roots [][32]byte) error {
-	return s.commit(&write{committed: func() {}, run: func() error {
+	return s.commit(&write{run: func() error {
 		shelf, err := s.shelf(id)
 		if err != nil {
 			return err
@@ -33,7 +33,7 @@ func (s *Store) PutObjects(_ context.Context, id string, objects []store.Object,
 
 func key(hash [32]byte) int64 { return int64(int32(binary.BigEndian.Uint32(hash[:]))) }
 
-// find gives an object's id.
+// find returns an object's ID.
 func (s *Store) find(hash [32]byte) (n int64, err error) {
 	err = s.query("SELECT id FROM objects WHERE key = ? AND hash = ?", []any{key(hash), hash[:]}, []any{&n}, nil)
 	if err == nil && n == 0 {
@@ -53,14 +53,15 @@ func (s *Store) putObject(shelf string, o store.Object) error {
 		var err error
 		if children[i], err = s.find(child); err != nil {
 			return err
-		} else if err := s.exec(refer, children[i]); err != nil {
+		}
+		if err := s.exec(refer, children[i]); err != nil {
 			return err
 		}
 	}
 	if err := s.exec("INSERT INTO objects VALUES (NULL, ?, ?, 0, ?)", key(o.Hash), o.Hash[:], shelf); err != nil {
 		return err
 	}
-	list, _ := json.Marshal(children) // numbers always encode
+	list, _ := json.Marshal(children) // Numbers always encode.
 	return s.exec("INSERT INTO object_data VALUES (last_insert_rowid(), ?, ?)", string(list), o.Data)
 }
 

@@ -32,12 +32,13 @@ func (s *Store) Own(ctx context.Context, id string) (release func(), err error) 
 		}
 		err = flock(f, unix.LOCK_EX|unix.LOCK_NB)
 		if err == nil && isAt(f, path) {
-			// The file goes first, so that idle sessions leave none behind. One
-			// that cannot be removed does no harm.
-			return func() { _ = os.Remove(path); unlock(f) }, nil
+			return func() {
+				_ = os.Remove(path) // An idle session should leave no file, but a file that stays does no harm.
+				unlock(f)
+			}, nil
 		}
 		if errors.Is(err, unix.EWOULDBLOCK) {
-			// If it can be shared, the holder is only a call to Owned.
+			// If the lock can be shared, its holder is only a call to Owned.
 			err = flock(f, unix.LOCK_SH|unix.LOCK_NB)
 		}
 		unlock(f)
@@ -51,7 +52,7 @@ func (s *Store) Own(ctx context.Context, id string) (release func(), err error) 
 	return nil, context.Cause(ctx)
 }
 
-// Owned looks by taking a shared lock for a moment.
+// Owned implements [store.Owners] by taking a shared lock for a moment.
 func (s *Store) Owned(_ context.Context, id string) (bool, error) {
 	f, err := os.Open(s.lockPath(id))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -18,7 +18,7 @@ type poller struct {
 	timer   *time.Timer
 	stopped bool
 
-	version int64 // of the database at the last poll; guarded by Store.mu
+	version int64 // This was the database's version at the last poll. Store.mu guards it.
 }
 
 // Subscribe implements [store.Feed].
@@ -34,7 +34,7 @@ func (s *Store) Subscribe(id string, notify func(store.Notice)) (stop func()) {
 }
 
 func (s *Store) tick() {
-	// A failed poll is tried again, and what ails it will fail an append.
+	// A failed poll is tried again, and a lasting fault will be reported by an append.
 	_ = s.poll()
 	p := &s.poller
 	p.mu.Lock()

@@ -23,13 +23,13 @@ func hasWords() string {
 	AND NOT EXISTS (SELECT 1 FROM texts WHERE session = ` + shelfOf("sessions.id") + ` AND text GLOB word.value))`
 }
 
-// patterns gives a JSON array of a GLOB for each word.
+// patterns returns a JSON array with a GLOB for each word.
 func patterns(words []string) string {
 	quote := strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace
 	globs := make([]string, len(words))
 	for i, word := range words {
 		globs[i] = "*" + store.AnyCase(word, quote) + "*"
 	}
-	data, _ := json.Marshal(globs) // strings always encode
+	data, _ := json.Marshal(globs) // Strings always encode.
 	return string(data)
 }

@@ -6,20 +6,20 @@ import "crypto/rand"
 // the session's ID. Deleting a session gives its ID a new and empty shelf, which
 // hides any number of rows with one write and lets the ID be used again at once.
 
-// shelfOf is SQL for the shelf of a session. A read looks it up in the statement
+// shelfOf is SQL for the shelf of a session. A read finds the shelf in the statement
 // that uses it, so that another process cannot delete the session in between.
 func shelfOf(id string) string {
 	return "coalesce((SELECT shelf FROM shelves WHERE shelves.session = " + id + "), " + id + ")"
 }
 
-// shelf looks up a session's shelf for the length of a transaction.
+// shelf returns a session's shelf, which cannot change before the transaction ends.
 func (s *Store) shelf(id string) (string, error) {
 	shelf := id
 	err := s.query("SELECT shelf FROM shelves WHERE session = ?", []any{id}, []any{&shelf}, nil)
 	return shelf, err
 }
 
-// abandonShelf leaves a session's shelf to be erased, and gives its ID a new one.
+// abandonShelf leaves a session's shelf to be erased, and gives its ID a new shelf.
 func (s *Store) abandonShelf(id string) error {
 	if err := s.exec("INSERT INTO remains VALUES ("+shelfOf("?1")+", ?1, ?1)", id); err != nil {
 		return err

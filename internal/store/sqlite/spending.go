@@ -38,19 +38,11 @@ func (s *Store) spend(e session.Event) error {
 }
 
 // Spending implements [store.Index].
-func (s *Store) Spending(_ context.Context, since time.Time) (list []store.Spending, err error) {
-	var row store.Spending
-	var start int64
-	u := &row.Usage
-	err = s.read(`SELECT time - time % 1000 AS period, p.model, dir, sum(input), sum(output), sum(cache_read), sum(cache_write), sum(p.cost), max(estimated)
+func (s *Store) Spending(_ context.Context, since time.Time) ([]store.Spending, error) {
+	return collect(s, func(row *store.Spending) []any {
+		u := &row.Usage
+		return []any{micros{&row.Time}, &row.Model, &row.Dir, &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite, &u.Cost, &u.Estimated}
+	}, `SELECT time - time % 1000 AS period, p.model, dir, sum(input), sum(output), sum(cache_read), sum(cache_write), sum(p.cost), max(estimated)
 		FROM spending p CROSS JOIN sessions ON id = session WHERE time >= ?
-		GROUP BY period, p.model, p.cost IS NULL, dir ORDER BY period, p.model, p.cost IS NULL, dir`,
-		[]any{since.Truncate(store.Period).UnixMicro()},
-		[]any{&start, &row.Model, &row.Dir, &u.Input, &u.Output, &u.CacheRead, &u.CacheWrite, &u.Cost, &u.Estimated},
-		func() bool {
-			row.Time = time.UnixMicro(start).UTC()
-			list = append(list, row)
-			return true
-		})
-	return list, err
+		GROUP BY period, p.model, p.cost IS NULL, dir ORDER BY period, p.model, p.cost IS NULL, dir`, since.Truncate(store.Period).UnixMicro())
 }

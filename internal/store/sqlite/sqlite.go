@@ -1,5 +1,6 @@
 // Package sqlite is the store for one machine: one database in WAL mode that
 // any number of processes share, and a lock file for each owned session.
+// It owns those files and their format, and may not decide what is appended.
 package sqlite
 
 import (
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+	"time"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -30,7 +32,7 @@ type Store struct {
 	db         *sql.DB
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
-	syncing    bool // whether commits are now synced
+	syncing    bool // Commits are being synced.
 	tx         transaction
 
 	writes writes
@@ -47,7 +49,7 @@ func Open(home string) (*Store, error) {
 		return nil, s.explain(err)
 	}
 	// Deleted text is overwritten, since it may be why a session was deleted.
-	// The cache is small, in pages, since a log's are seldom read twice and the kernel has them too.
+	// The cache is small, in pages, since a log's pages are seldom read twice and the kernel has them too.
 	pragmas := []string{fmt.Sprintf("busy_timeout(%d)", lockPatience.Milliseconds()), "synchronous(NORMAL)", "fullfsync(1)", "secure_delete(1)", "cache_size(128)"}
 	dsn := url.URL{Scheme: "file", Path: s.path(), RawQuery: url.Values{"_pragma": pragmas}.Encode()}
 	var err error
@@ -63,7 +65,7 @@ func Open(home string) (*Store, error) {
 	return s, nil
 }
 
-// Path gives the database file of a home.
+// Path returns the database file of a home.
 func Path(home string) string { return filepath.Join(home, "belay.db") }
 
 func (s *Store) path() string { return Path(s.home) }
@@ -82,7 +84,7 @@ func (s *Store) Close() error {
 }
 
 // The four methods below need s.mu. They take no context: statements are
-// short, and one that was interrupted would undo other sessions' writes too.
+// short, and an interrupted statement would undo other sessions' writes too.
 
 func (s *Store) prepare(query string) (*sql.Stmt, error) {
 	if s.tx.failure != nil {
@@ -148,6 +150,25 @@ func (s *Store) read(query string, args, dest []any, each func() bool) error {
 	return s.explain(s.query(query, args, dest, each))
 }
 
+// collect reads all the rows of a query. The function columns says which field of a T each column goes to.
+func collect[T any](s *Store, columns func(*T) []any, query string, args ...any) (list []T, _ error) {
+	var row T
+	err := s.read(query, args, columns(&row), func() bool {
+		list = append(list, row)
+		return true
+	})
+	return list, err
+}
+
+// micros scans a column of microseconds since 1970 into a time.
+type micros struct{ into *time.Time }
+
+func (m micros) Scan(column any) error {
+	n, _ := column.(int64) // The tables are strict, so the column is an integer.
+	*m.into = time.UnixMicro(n).UTC()
+	return nil
+}
+
 var errDamaged = errors.New("is damaged, and was left as it is: restore it from a backup, or move it aside to start afresh")
 
 // diskError lets callers tell a fault of the disk as they do for any other file.
@@ -172,7 +193,7 @@ func (s *Store) explain(err error) error {
 			return fmt.Errorf("cannot write %s: %w", s.path(), diskError{"the disk is full", syscall.ENOSPC})
 		case codes.SQLITE_IOERR:
 			return fmt.Errorf("cannot use %s: %w: %w", s.path(), diskError{"the disk is full or failing", syscall.EIO}, err)
-		case codes.SQLITE_CANTOPEN: // SQLite does not say why
+		case codes.SQLITE_CANTOPEN: // SQLite does not say why.
 			return fmt.Errorf("cannot open %s or the files beside it: access is denied, too many files are open, or the disk is full: %w", s.path(), err)
 		case codes.SQLITE_BUSY:
 			return fmt.Errorf("%s has been locked by another program for 30 seconds", s.path())

@@ -11,7 +11,7 @@ import (
 const lockPatience = 30 * time.Second
 
 // copyWAL copies into the database as much of the WAL as readers allow. It neither waits nor keeps
-// other processes from writing. It gives how many pages have been copied, or -1 if another process is copying.
+// other processes from writing. It returns how many pages have been copied, or -1 if another process is copying.
 func (s *Store) copyWAL() (copied int, _ error) {
 	err := s.read("PRAGMA wal_checkpoint(PASSIVE)", nil, []any{new(int), new(int), &copied}, nil)
 	return copied, err
