@@ -129,7 +129,7 @@ func TestAWrongPageIsCaught(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			err := c.check(t, parse("docs/wrong.md", c.markdown))
+			err := c.check(t, parse(t, "docs/wrong.md", c.markdown))
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want an error with %q", err, c.want)
 			}

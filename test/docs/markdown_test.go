@@ -40,7 +40,8 @@ func (b block) text() string {
 	return text.String()
 }
 
-func parse(path, markdown string) page {
+func parse(t *testing.T, path, markdown string) page {
+	t.Helper()
 	p := page{path: path}
 	var open *block
 	for i, text := range strings.Split(markdown, "\n") {
@@ -58,6 +59,9 @@ func parse(path, markdown string) page {
 			p.prose = append(p.prose, line{i + 1, text})
 		}
 	}
+	if open != nil {
+		t.Fatalf("%s:%d: this block is never closed", path, open.start)
+	}
 	return p
 }
 
@@ -67,7 +71,7 @@ func read(t *testing.T, path string) page {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return parse(path, string(markdown))
+	return parse(t, path, string(markdown))
 }
 
 // pages reads the files that match the patterns, each of which must match a file.
