@@ -1,6 +1,7 @@
 package state
 
 import (
+	"encoding/json"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -13,13 +14,60 @@ import (
 var callRules = []rule{
 	reported((*State).decideCallStarted, (*State).applyCallStarted),
 	reported((*State).decideCallFinished, (*State).applyCallFinished),
+	reported((*State).decideBackgroundEnded, (*State).applyBackgroundEnded),
 }
 
-// codeCancelled lets the model tell a cancelled call from a failed one.
-const codeCancelled = "tool_execution_cancelled"
+// Call is the state of one call.
+type Call struct {
+	ID    string
+	Tool  string
+	Input json.RawMessage
 
+	// Malformed holds the arguments if they were not a JSON object.
+	Malformed string
+
+	// Masked reports that Input has secrets masked, so that the call must run
+	// with the exact arguments, which are kept outside the log.
+	Masked bool
+
+	// Amended counts the hooks that have replaced Input.
+	Amended int
+
+	// Each of these is nil until it has happened.
+	Request  *session.ApprovalRequested
+	Answer   *session.ApprovalResolved
+	Started  *session.CallStarted
+	Finished *session.CallFinished
+}
+
+// Undecided reports whether the call waits for an answer to its approval.
+func (c Call) Undecided() bool { return c.Request != nil && c.Answer == nil }
+
+func isOpen(c Call) bool { return c.Finished == nil }
+
+// openCall finds a call of the last step that has no result yet.
+func (s *State) openCall(id string) (Call, error) {
+	i := slices.IndexFunc(s.Turn.Calls, func(c Call) bool { return c.ID == id })
+	if i < 0 || !isOpen(s.Turn.Calls[i]) {
+		return Call{}, fmt.Errorf("call %q is not open", id)
+	}
+	return s.Turn.Calls[i], nil
+}
+
+// updateCall changes a call in a copy of the slice.
+func (s *State) updateCall(id string, change func(*Call)) {
+	s.Turn.Calls = slices.Clone(s.Turn.Calls)
+	for i := range s.Turn.Calls {
+		if s.Turn.Calls[i].ID == id {
+			change(&s.Turn.Calls[i])
+		}
+	}
+}
+
+// decideCallStarted uses up the call's approval, so that no call runs twice.
 func (s *State) decideCallStarted(b session.CallStarted, _ time.Time) ([]session.Body, error) {
-	c, err := s.call(b.Call)
+	c, err := s.openCall(b.Call)
+	allowed := c.Answer != nil && c.Answer.Decision.Allows()
 	switch {
 	case err != nil:
 		return nil, err
@@ -27,7 +75,7 @@ func (s *State) decideCallStarted(b session.CallStarted, _ time.Time) ([]session
 		return nil, session.ErrCancelled
 	case c.Started != nil:
 		return nil, fmt.Errorf("call %q has already started", c.ID)
-	case c.Request != nil && (c.Answer == nil || !c.Answer.Decision.Allows()):
+	case c.Request != nil && !allowed:
 		return nil, fmt.Errorf("call %q is not approved", c.ID)
 	}
 	b.Tool, b.Input = c.Tool, c.Input
@@ -42,15 +90,8 @@ func (s *State) applyCallStarted(b session.CallStarted) {
 	s.WorkedSinceSurvey = true
 }
 
-func (s *State) see(path, seen string) {
-	if s.Seen == nil {
-		s.Seen = map[string]string{}
-	}
-	s.Seen[path] = seen
-}
-
 func (s *State) decideCallFinished(b session.CallFinished, _ time.Time) ([]session.Body, error) {
-	c, err := s.call(b.Call)
+	c, err := s.openCall(b.Call)
 	if err != nil {
 		return nil, err
 	}
@@ -63,13 +104,17 @@ func (s *State) decideCallFinished(b session.CallFinished, _ time.Time) ([]sessi
 
 func (s *State) applyCallFinished(b session.CallFinished) {
 	s.updateCall(b.Call, func(c *Call) {
-		if c.Finished = &b; b.Background || b.Status == session.Unknown && c.Started.Writes() {
-			s.unsettle()
+		c.Finished = &b
+		mayHaveWritten := b.Status == session.Unknown && c.Started.Writes()
+		if b.Background || mayHaveWritten {
+			s.markUnrecorded()
 		}
 	})
-	s.my.Background = s.my.Background || b.Background
+	if b.Background {
+		s.memory.Background = true
+	}
 	if b.Tool == "update_plan" && b.Status == session.OK {
-		s.my.Plan = b.Output
+		s.memory.Plan = b.Output
 	}
 	if b.Seen != "" {
 		s.see(b.Path, b.Seen)
@@ -79,15 +124,28 @@ func (s *State) applyCallFinished(b session.CallFinished) {
 	}
 	// A command that kills belay each time it is tried is no progress.
 	if b.Status != session.Unknown {
-		s.Turn.my.Crashes = 0
-	}
-	if step := s.Turn.stepCalls(); !slices.ContainsFunc(step, unfinished) && slices.ContainsFunc(step, func(c Call) bool { return c.ID == b.Call }) {
-		s.Turn.Work = append(slices.Clone(s.Turn.Work[max(0, len(s.Turn.Work)-maxWork+1):]), fingerprint(step))
-	}
-	if slices.ContainsFunc(s.Turn.Calls, unfinished) {
-		return
+		s.Turn.memory.Crashes = 0
 	}
 
+	step := s.Turn.stepCalls()
+	isOfStep := slices.ContainsFunc(step, func(c Call) bool { return c.ID == b.Call })
+	if isOfStep && !slices.ContainsFunc(step, isOpen) {
+		s.Turn.Work = appendBounded(s.Turn.Work, fingerprint(step), maxWork)
+	}
+	if !slices.ContainsFunc(s.Turn.Calls, isOpen) {
+		s.addResults()
+	}
+}
+
+func (s *State) see(path, fingerprint string) {
+	if s.Seen == nil {
+		s.Seen = map[string]string{}
+	}
+	s.Seen[path] = fingerprint
+}
+
+// addResults gives the model the results of the calls, which are all settled, and then any notes that waited for them.
+func (s *State) addResults() {
 	results := make([]model.Result, len(s.Turn.Calls))
 	for i, c := range s.Turn.Calls {
 		f := c.Finished
@@ -97,11 +155,10 @@ func (s *State) applyCallFinished(b session.CallFinished) {
 		}
 	}
 	s.add(&model.Message{Role: model.RoleTool, Results: results})
-	s.Turn.Calls, s.Turn.my.Earlier = nil, 0
-	s.note("")
+	s.Turn.Calls = nil
+	s.Turn.memory.Earlier = 0
+	s.sayNotes()
 }
-
-func unfinished(c Call) bool { return c.Finished == nil }
 
 // maxWork is how many steps of a turn are kept as fingerprints.
 const maxWork = 32
@@ -119,4 +176,14 @@ func fingerprint(calls []Call) uint64 {
 		}
 	}
 	return h.Sum64()
+}
+
+func (s *State) decideBackgroundEnded(b session.BackgroundEnded, _ time.Time) ([]session.Body, error) {
+	b.Note = "The session was paused, which ended any commands that were running in the background. Start them again if you need them."
+	return onlyIf(s.memory.Background, b), nil
+}
+
+func (s *State) applyBackgroundEnded(b session.BackgroundEnded) {
+	s.memory.Background = false
+	s.note(b.Note)
 }

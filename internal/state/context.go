@@ -11,65 +11,83 @@ import (
 
 var contextRules = []rule{
 	reported((*State).decideInstructionsLoaded, (*State).applyInstructionsLoaded),
-	reported((*State).decideBackgroundEnded, (*State).applyBackgroundEnded),
+	reported(always, (*State).applyWorkspaceSurveyed),
 }
 
 func (s *State) decideInstructionsLoaded(b session.InstructionsLoaded, _ time.Time) ([]session.Body, error) {
-	if b.Text == s.my.Instructions {
-		return nil, nil
-	}
-	return []session.Body{b}, nil
+	return onlyIf(b.Text != s.memory.Instructions, b), nil
 }
 
 func (s *State) applyInstructionsLoaded(b session.InstructionsLoaded) {
-	s.my.Instructions = b.Text
-	// An external agent is given System when it has no context yet.
-	if len(s.Messages) == 0 || s.Settings.Agent != "" {
+	s.memory.Instructions = b.Text
+	hasBegun, isExternal := len(s.Messages) > 0, s.Settings.Agent != ""
+
+	// An external agent is given System whenever it needs a new context.
+	if !hasBegun || isExternal {
 		s.System = s.systemPrompt()
 	}
-	if len(s.Messages) > 0 && (s.Settings.Agent == "" || s.Agent.ID != "") {
+	willGetSystem := isExternal && s.Agent.ID == ""
+	if hasBegun && !willGetSystem {
 		s.note("Your instructions have changed. These replace them:\n\n" + b.Text)
 	}
 }
 
-func (s *State) decideBackgroundEnded(_ session.BackgroundEnded, _ time.Time) ([]session.Body, error) {
-	if !s.my.Background {
-		return nil, nil
+func (s *State) applyWorkspaceSurveyed(b session.WorkspaceSurveyed) {
+	s.memory.LatestBriefing = b.Briefing
+	s.Survey = b.Survey
+	s.WorkedSinceSurvey = false
+	if len(s.Messages) == 0 {
+		s.memory.Briefing = b.Briefing
+		s.System = s.systemPrompt()
+	} else {
+		s.note(b.Note)
 	}
-	return []session.Body{session.BackgroundEnded{Note: "The session was paused, which ended any commands that were running in the background. " +
-		"Start them again if you need them."}}, nil
 }
 
-func (s *State) applyBackgroundEnded(b session.BackgroundEnded) {
-	s.my.Background = false
-	s.note(b.Note)
+// systemPrompt joins the latest instructions and the first briefing.
+func (s *State) systemPrompt() string {
+	if s.memory.Briefing == "" || s.Settings.Agent != "" {
+		return s.memory.Instructions
+	}
+	return s.memory.Instructions + "\n\n" + s.memory.Briefing
 }
 
 // note gives the model a word from belay before it is next asked.
 func (s *State) note(text string) {
 	if text != "" {
-		s.my.Notes = append(slices.Clip(s.my.Notes), "<belay>"+text+"</belay>")
+		s.memory.Notes = append(slices.Clip(s.memory.Notes), "<belay>"+text+"</belay>")
 	}
-	// If a user message is due, the notes wait for it and share it.
-	if t := s.Turn; t.Open && t.Stop == "" && len(t.Calls) == 0 && len(s.my.Notes) > 0 {
+	s.sayNotes()
+}
+
+// sayNotes makes a message of the waiting notes if the model is to be asked next.
+// Otherwise they go on waiting, for the calls' results or for the next prompt.
+func (s *State) sayNotes() {
+	modelIsNext := s.Turn.Open && s.Turn.Stop == "" && len(s.Turn.Calls) == 0
+	if modelIsNext && len(s.memory.Notes) > 0 {
 		s.say("")
 	}
 }
 
-// say adds a user message: the waiting notes, then the text.
+// say adds a user message, which has the waiting notes and then the text.
 func (s *State) say(text string, images ...model.Image) {
 	if text != "" {
-		s.my.Notes = append(slices.Clip(s.my.Notes), text)
+		s.memory.Notes = append(slices.Clip(s.memory.Notes), text)
 		s.Turn.Work = nil
-		s.Turn.my.Said = append(slices.Clip(s.Turn.my.Said), Input{s.Seq, session.InputQueued{Text: text, Images: images}})
+		s.Turn.memory.Said = append(slices.Clip(s.Turn.memory.Said), Input{s.Seq, session.InputQueued{Text: text, Images: images}})
 	}
-	part := model.Part{Kind: model.Text, Text: strings.Join(s.my.Notes, "\n\n")}
-	s.add(&model.Message{Role: model.RoleUser, Parts: []model.Part{part}, Images: images})
-	s.my.Notes, s.Turn.Stop = nil, ""
+	s.add(userMessage(strings.Join(s.memory.Notes, "\n\n"), images))
+	s.memory.Notes = nil
+	s.Turn.Stop = ""
+}
+
+func userMessage(text string, images []model.Image) *model.Message {
+	return &model.Message{Role: model.RoleUser, Parts: []model.Part{{Kind: model.Text, Text: text}}, Images: images}
 }
 
 func (s *State) add(m *model.Message) {
-	s.Messages, s.Origins = append(s.Messages, m), append(s.Origins, s.Seq)
+	s.Messages = append(s.Messages, m)
+	s.Origins = append(s.Origins, s.Seq)
 }
 
 func blank(text string) bool { return strings.TrimSpace(text) == "" }

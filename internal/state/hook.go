@@ -13,7 +13,7 @@ var hookRules = []rule{
 
 func (s *State) decideHookFinished(b session.HookFinished, _ time.Time) ([]session.Body, error) {
 	if b.Call != "" {
-		if _, err := s.call(b.Call); err != nil {
+		if _, err := s.openCall(b.Call); err != nil {
 			return nil, err
 		}
 	}
@@ -24,7 +24,10 @@ func (s *State) applyHookFinished(b session.HookFinished) {
 	s.Turn.Hooks = append(slices.Clip(s.Turn.Hooks), b)
 	switch {
 	case b.On == session.BeforeCall && b.Input != nil:
-		s.updateCall(b.Call, func(c *Call) { c.Input, c.Masked, c.Amended = b.Input, b.Masked, c.Amended+1 })
+		s.updateCall(b.Call, func(c *Call) {
+			c.Input, c.Masked = b.Input, b.Masked
+			c.Amended++
+		})
 	case b.On == session.BeforeCompaction && b.Block != "":
 		s.CompactionDue = false
 	case b.On == session.TurnEnd && b.Block != "":

@@ -16,36 +16,14 @@ var inputRules = []rule{
 	command((*State).decideRedirect),
 }
 
-// MaxPrompt is the most bytes that a prompt or a piece of steering may have.
-const MaxPrompt = 8 << 20
-
-// Input is queued text.
+// Input is a queued prompt or piece of steering.
 type Input struct {
-	Seq int64 // of the event that queued it
+	Seq int64 // Seq is that of the event that queued it.
 	session.InputQueued
 }
 
-func (s *State) decideInputQueued(b session.InputQueued, _ time.Time) ([]session.Body, error) {
-	if !slices.Contains([]session.Delivery{session.NextTurn, session.NextStep, session.Now}, b.Delivery) {
-		return nil, fmt.Errorf("%w delivery %q", session.ErrInvalid, b.Delivery)
-	}
-	if s.Repeats(b.Key) {
-		return nil, session.ErrRepeated
-	} else if !s.Turn.Open {
-		b.Delivery = session.NextTurn // there is nothing to steer
-	}
-	bodies := []session.Body{b}
-	if b.Delivery == session.Now { // its step is as good as aborted, so let nobody answer in vain
-		bodies = append(bodies, s.cancelApprovals("belay")...)
-	}
-	return bodies, CheckPrompt(b.Text)
-}
-
-func (s *State) applyInputQueued(b session.InputQueued) {
-	s.Queue = append(slices.Clip(s.Queue), Input{s.Seq, b})
-	s.remember(b.Key)
-	s.Turn.my.Woken = s.Turn.my.Woken || b.Delivery == session.Now
-}
+// MaxPrompt is the most bytes that a prompt or a piece of steering may have.
+const MaxPrompt = 8 << 20
 
 // CheckPrompt refuses text that is blank or longer than [MaxPrompt].
 func CheckPrompt(text string) error {
@@ -58,22 +36,68 @@ func CheckPrompt(text string) error {
 	return nil
 }
 
-func (s *State) decideInputDelivered(_ session.InputDelivered, _ time.Time) ([]session.Body, error) {
-	return s.steering(), s.betweenSteps()
+const maxKeys = 1000
+
+// Repeats reports whether one of the session's latest prompts had this key.
+func (s *State) Repeats(key string) bool { return key != "" && slices.Contains(s.memory.Keys, key) }
+
+func (s *State) rememberKey(key string) {
+	if key != "" {
+		s.memory.Keys = appendBounded(s.memory.Keys, key, maxKeys)
+	}
 }
 
-func (s *State) steering() []session.Body {
+// appendBounded returns a new list, which leaves out the oldest items if there would be more than limit.
+func appendBounded[T any](list []T, item T, limit int) []T {
+	dropped := max(0, len(list)+1-limit)
+	return append(slices.Clone(list[dropped:]), item)
+}
+
+func (s *State) decideInputQueued(b session.InputQueued, _ time.Time) ([]session.Body, error) {
+	if !slices.Contains([]session.Delivery{session.NextTurn, session.NextStep, session.Now}, b.Delivery) {
+		return nil, fmt.Errorf("%w delivery %q", session.ErrInvalid, b.Delivery)
+	}
+	if s.Repeats(b.Key) {
+		return nil, session.ErrRepeated
+	}
+	if !s.Turn.Open { // There is nothing to steer.
+		b.Delivery = session.NextTurn
+	}
+	bodies := []session.Body{b}
+	if b.Delivery == session.Now { // The step will be aborted, so nobody should answer its approvals in vain.
+		bodies = append(bodies, s.cancelApprovals("belay")...)
+	}
+	return bodies, CheckPrompt(b.Text)
+}
+
+func (s *State) applyInputQueued(b session.InputQueued) {
+	s.Queue = append(slices.Clip(s.Queue), Input{s.Seq, b})
+	s.rememberKey(b.Key)
+	if b.Delivery == session.Now {
+		s.Turn.memory.Woken = true
+	}
+}
+
+// steering returns the queued input that is meant for the open turn.
+func (s *State) steering() []Input {
+	return slices.DeleteFunc(slices.Clone(s.Queue), func(in Input) bool { return in.Delivery == session.NextTurn })
+}
+
+// decideInputDelivered fills the event in from the queue, and does nothing if no steering waits.
+func (s *State) decideInputDelivered(session.InputDelivered, time.Time) ([]session.Body, error) {
+	return deliver(s.steering()), s.betweenSteps()
+}
+
+func deliver(inputs []Input) []session.Body {
 	var b session.InputDelivered
 	var texts []string
-	for _, in := range s.Queue {
-		if in.Delivery != session.NextTurn {
-			b.Inputs, b.Images, texts = append(b.Inputs, in.Seq), append(b.Images, in.Images...), append(texts, in.Text)
-		}
+	for _, in := range inputs {
+		b.Inputs = append(b.Inputs, in.Seq)
+		b.Images = append(b.Images, in.Images...)
+		texts = append(texts, in.Text)
 	}
-	if b.Text = strings.Join(texts, "\n\n"); len(texts) == 0 {
-		return nil
-	}
-	return []session.Body{b}
+	b.Text = strings.Join(texts, "\n\n")
+	return onlyIf(len(inputs) > 0, b)
 }
 
 func (s *State) applyInputDelivered(b session.InputDelivered) {
@@ -81,26 +105,20 @@ func (s *State) applyInputDelivered(b session.InputDelivered) {
 	s.say(b.Text, b.Images...)
 }
 
+// decideInputDropped drops all that is queued, so that a cancellation starts no other turn.
 func (s *State) decideInputDropped(b session.InputDropped, _ time.Time) ([]session.Body, error) {
-	between := State{Queue: s.Queue}
-	return between.drop(b.By), nil
+	return drop(s.Queue, b.By), nil
+}
+
+func drop(inputs []Input, by string) []session.Body {
+	b := session.InputDropped{By: by}
+	for _, in := range inputs {
+		b.Inputs = append(b.Inputs, in.Seq)
+	}
+	return onlyIf(len(inputs) > 0, b)
 }
 
 func (s *State) applyInputDropped(b session.InputDropped) { s.dequeue(b.Inputs...) }
-
-// drop withdraws the open turn's steering or, between turns, the whole queue.
-func (s *State) drop(by string) []session.Body {
-	dropped := session.InputDropped{By: by}
-	for _, in := range s.Queue {
-		if !s.Turn.Open || in.Delivery != session.NextTurn {
-			dropped.Inputs = append(dropped.Inputs, in.Seq)
-		}
-	}
-	if len(dropped.Inputs) == 0 {
-		return nil
-	}
-	return []session.Body{dropped}
-}
 
 func (s *State) dequeue(seqs ...int64) {
 	s.Queue = slices.DeleteFunc(slices.Clone(s.Queue), func(in Input) bool { return slices.Contains(seqs, in.Seq) })
@@ -113,9 +131,9 @@ type Redirect struct {
 }
 
 func (s *State) decideRedirect(c Redirect, _ time.Time) ([]session.Body, error) {
-	steering := s.steering()
-	if steering == nil {
+	delivery := deliver(s.steering())
+	if delivery == nil {
 		return nil, nil
 	}
-	return append(s.abort(c.Partial, session.Cancelled, "the user sent new instructions"), steering...), s.running()
+	return append(s.abortStep(c.Partial, session.Cancelled, "the user sent new instructions"), delivery...), s.running()
 }

@@ -51,10 +51,8 @@ type rule struct {
 
 // rules has every rule by its type. Each file lists its own, above the methods that they name.
 var rules = byType(
-	agentRules, approvalRules, callRules, checkpointRules, compactRules, contextRules, documentRules,
-	endRules, fallbackRules, grantRules, hookRules, imageRules, inputRules, nudgeRules, originRules,
-	placeRules, restoreRules, sandboxRules, schemaRules, settingsRules, stepRules, surveyRules,
-	suspendRules, toolsRules, turnRules, usageRules, warningRules,
+	approvalRules, callRules, compactionRules, contextRules, copyRules, droppedRules, hookRules, inputRules, parkRules,
+	sandboxRules, settingsRules, stepRules, toolsRules, turnRules, undoRules, usageRules, workspaceRules,
 )
 
 func byType(lists ...[]rule) map[reflect.Type]rule {
@@ -94,4 +92,25 @@ func reported[B session.Body](decide func(*State, B, time.Time) ([]session.Body,
 // always decides an event that any state accepts as it is.
 func always[B session.Body](_ *State, b B, _ time.Time) ([]session.Body, error) {
 	return []session.Body{b}, nil
+}
+
+// duringTurn decides an event that only the owner of an open turn may record.
+func duringTurn[B session.Body](s *State, b B, _ time.Time) ([]session.Body, error) {
+	return []session.Body{b}, s.running()
+}
+
+// betweenSteps is duringTurn for an event that may not come between calls and their results.
+func betweenSteps[B session.Body](s *State, b B, _ time.Time) ([]session.Body, error) {
+	return []session.Body{b}, s.betweenSteps()
+}
+
+// changesNothing applies an event that is only there to be shown.
+func changesNothing[B session.Body](*State, B) {}
+
+// onlyIf gives the event if it is needed. Otherwise the command succeeds and records nothing.
+func onlyIf(needed bool, b session.Body) []session.Body {
+	if !needed {
+		return nil
+	}
+	return []session.Body{b}
 }

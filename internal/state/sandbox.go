@@ -16,29 +16,28 @@ var sandboxRules = []rule{
 }
 
 func (s *State) applySandboxOpened(b session.SandboxOpened) {
-	s.Sandboxes = append(s.sandboxesBut(b), b)
+	s.Sandboxes = append(s.sandboxesWithout(b), b)
 }
 
-func (s *State) sandboxesBut(b session.SandboxOpened) []session.SandboxOpened {
-	rest := slices.DeleteFunc(slices.Clone(s.Sandboxes), func(other session.SandboxOpened) bool { return other == b })
-	if len(rest) == 0 {
-		return nil
+func (s *State) sandboxesWithout(b session.SandboxOpened) (rest []session.SandboxOpened) {
+	for _, other := range s.Sandboxes {
+		if other != b {
+			rest = append(rest, other)
+		}
 	}
 	return rest
 }
 
 func (s *State) decideSandboxClosed(b session.SandboxClosed, _ time.Time) ([]session.Body, error) {
-	if !slices.Contains(s.Sandboxes, session.SandboxOpened{Sandbox: b.Sandbox, ID: b.ID}) {
-		return nil, nil
-	}
-	return []session.Body{b}, nil
+	return onlyIf(slices.Contains(s.Sandboxes, session.SandboxOpened{Sandbox: b.Sandbox, ID: b.ID}), b), nil
 }
 
 func (s *State) applySandboxClosed(b session.SandboxClosed) {
-	s.Sandboxes = s.sandboxesBut(session.SandboxOpened{Sandbox: b.Sandbox, ID: b.ID})
+	s.Sandboxes = s.sandboxesWithout(session.SandboxOpened{Sandbox: b.Sandbox, ID: b.ID})
 	s.note(b.Note)
 }
 
+// decideSandboxDiverged shortens the lists of paths and fills in the note. It does nothing if there are no paths.
 func (s *State) decideSandboxDiverged(b session.SandboxDiverged, _ time.Time) ([]session.Body, error) {
 	const most = 20
 	var notes []string
@@ -55,10 +54,8 @@ func (s *State) decideSandboxDiverged(b session.SandboxDiverged, _ time.Time) ([
 	}
 	b.Refused = tell(b.Refused, "Changes to these paths were taken back, because the user changed them meanwhile or they are protected")
 	b.Large = tell(b.Large, "These files are too large to be copied to the user's machine, and will go with the sandbox")
-	if b.Note = strings.Join(notes, " "); b.Note == "" {
-		return nil, nil
-	}
-	return []session.Body{b}, nil
+	b.Note = strings.Join(notes, " ")
+	return onlyIf(len(notes) > 0, b), nil
 }
 
 func (s *State) applySandboxDiverged(b session.SandboxDiverged) { s.note(b.Note) }
