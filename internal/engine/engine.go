@@ -1,4 +1,6 @@
-// Package engine defines what drives a turn: belay's own loop, or another agent.
+// Package engine defines what takes a turn from its prompt to its answer: belay's own loop, or an external agent.
+// It owns the handle that an engine is given, and the rules on budgets, steering and answers that all engines share.
+// An engine may not touch the store, run a tool outside the gate, or end a turn.
 package engine
 
 import (
@@ -38,17 +40,17 @@ type Turn interface {
 	// Offer gives the tools for the next step, sorted by name.
 	Offer(ctx context.Context) ([]model.Tool, error)
 
-	// Shown gives those of the offered tools that a model is shown, whose window is in tokens, or 0 if it is not known.
-	// If some are left out, it adds one with which to load them.
+	// Shown gives those of the offered tools that a model is shown. The window is in tokens, or 0 if it is not known.
+	// If some tools are left out, Shown adds a tool that loads them.
 	Shown(window int) []model.Tool
 
-	// Budget returns the state whose limits and usage count: for a subagent, that of the person's session.
+	// Budget returns the state whose limits and usage count. For a subagent, that is the state of the person's session.
 	Budget() state.State
 
 	// BeforeCompaction runs the hooks that may block a compaction or add to its summary.
 	BeforeCompaction(ctx context.Context, why session.Trigger) (session.HookOutcome, error)
 
-	// Call takes the last step's calls through the gate, until each has a result.
+	// Call takes the last step's calls through the gate, until each is settled.
 	Call(ctx context.Context) error
 
 	Gate
@@ -57,12 +59,12 @@ type Turn interface {
 // Gate is the way through the gate for an external agent, whose calls come one
 // at a time and overlap. It is safe for concurrent use.
 type Gate interface {
-	// Pass takes an open call through the gate, and gives its result. The tool as
-	// stands for one of the agent's own; without it, the call is to an offered one.
-	Pass(ctx context.Context, call string, as *tool.Tool) (session.CallFinished, error)
+	// Pass takes an open call through the gate, and gives its result. If as is not nil,
+	// it stands in for one of the agent's own tools. Otherwise the call is to an offered tool.
+	Pass(ctx context.Context, call string, as *tool.Tool) (Result, error)
 
-	// Observe is Pass for a call that the agent has begun without asking.
-	Observe(ctx context.Context, call string, as *tool.Tool) (session.CallFinished, error)
+	// Observe is like Pass, but for a call that the agent has begun without asking.
+	Observe(ctx context.Context, call string, as *tool.Tool) (Result, error)
 
 	// Await returns nil once no approval is pending.
 	Await(ctx context.Context) error
@@ -73,11 +75,11 @@ type Gate interface {
 	// Readable reports whether a read of a real path would run with nobody asked, not even a hook.
 	Readable(path string) bool
 
-	// Hosting says that the agent's process is about to start. It may then change files at any time, until done is called.
+	// Hosting says that the agent's process is about to start. The agent may then change files at any time, until done is called.
 	Hosting() (done func() error, err error)
 }
 
-// ErrUnanswered is from [Gate.Pass] and [Gate.Await], when an approval has waited as long as it may.
+// ErrUnanswered is returned by [Gate.Pass] and [Gate.Await] when an approval has waited as long as it may.
 // An engine that returns it has its turn parked, and must have stopped its agent.
 var ErrUnanswered = errors.New("nobody has answered")
 
@@ -86,6 +88,9 @@ type Failure struct {
 	Reason session.Reason
 	Err    error
 }
+
+// Fail gives an error a reason.
+func Fail(reason session.Reason, err error) error { return &Failure{Reason: reason, Err: err} }
 
 // Error returns the message of the cause.
 func (f *Failure) Error() string { return f.Err.Error() }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -12,21 +13,51 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Fail gives an error a reason.
-func Fail(reason session.Reason, err error) error { return &Failure{Reason: reason, Err: err} }
-
-// Stopped says why the turn has failed, if its last reply was no answer.
-func Stopped(s state.State) error {
-	switch s.Turn.Stop {
-	case model.StopLength:
+// Steer comes between steps, and delivers the queued steering if the turn can still answer it. Otherwise the steering
+// stays queued and becomes the next turn. Steer returns an error if the last reply has failed the turn.
+func Steer(t Turn) error {
+	switch stop := t.State().Turn.Stop; {
+	case stop == model.StopLength:
 		return Fail(session.ReasonOutputLimit, errors.New("the reply was cut off by the model's output limit"))
-	case model.StopRefusal:
+	case stop == model.StopRefusal:
 		return Fail(session.ReasonRefusal, errors.New("the model or its content filter refused to go on"))
+	case OverBudget(t.Budget()) != nil:
+		return nil // The turn may have its answer already, so [Answered] decides how it ends.
 	}
-	return nil
+	return t.Record(session.InputDelivered{})
 }
 
-// OverBudget is asked only before another request, so an answer is never thrown away.
+// Answered reports whether the turn has its answer. If not, it returns an error unless there may be another request.
+// An answer that does not fit the output schema is sent back once.
+func Answered(t Turn, schema *jsonschema.Resolved) (bool, error) {
+	if turn := t.State().Turn; turn.Stop == model.StopEnd {
+		err := validate(schema, turn.Text)
+		if err == nil {
+			return true, nil
+		}
+		problem := Excerpt(err.Error(), maxExcerpt)
+		if turn.Rejections > 0 {
+			return false, Fail(session.ReasonInvalidOutput, fmt.Errorf("the answer does not fit the output schema: %s", problem))
+		}
+		if err := t.Record(session.AnswerRejected{Error: problem}); err != nil {
+			return false, err
+		}
+	}
+	return false, OverBudget(t.Budget())
+}
+
+func validate(schema *jsonschema.Resolved, text string) error {
+	if schema == nil {
+		return nil
+	}
+	var answer any
+	if err := json.Unmarshal([]byte(text), &answer); err != nil {
+		return err
+	}
+	return schema.Validate(answer)
+}
+
+// OverBudget fails a turn that has reached one of its limits. It is heeded only before another request, so an answer is never thrown away.
 func OverBudget(s state.State) error {
 	limits, u := s.Settings, s.Turn.Usage
 	switch used := u.Input + u.CacheRead + u.CacheWrite + u.Output; {
@@ -44,23 +75,20 @@ func OverBudget(s state.State) error {
 	return nil
 }
 
-// Accept reports whether the model's last word ends the turn. An answer that
-// fails the output schema is sent back once.
-func Accept(t Turn, schema *jsonschema.Resolved) (bool, error) {
-	if schema == nil {
-		return true, nil
+const (
+	maxRepeats = 5 // This leaves room to poll something a few times.
+	maxCycle   = 3 // The longest cycle that is noticed has this many steps.
+)
+
+// Looping fails a turn whose work ends in a short cycle of steps that has
+// made the same calls, with the same results, maxRepeats times.
+func Looping(s state.State) error {
+	work := s.Turn.Work
+	for cycle := 1; cycle <= maxCycle && cycle*maxRepeats <= len(work); cycle++ {
+		tail := work[len(work)-cycle*maxRepeats:]
+		if slices.Equal(tail[cycle:], tail[:len(tail)-cycle]) {
+			return Fail(session.ReasonLoop, fmt.Errorf("the model repeated the same calls %d times with the same results", maxRepeats))
+		}
 	}
-	turn := t.State().Turn
-	var answer any
-	err := json.Unmarshal([]byte(turn.Text), &answer)
-	if err == nil {
-		err = schema.Validate(answer)
-	}
-	switch {
-	case err == nil:
-		return true, nil
-	case turn.Rejections > 0:
-		return false, Fail(session.ReasonInvalidOutput, fmt.Errorf("the answer does not fit the output schema: %s", Excerpt(err.Error(), maxExcerpt)))
-	}
-	return false, t.Record(session.AnswerRejected{Error: Excerpt(err.Error(), maxExcerpt)})
+	return nil
 }

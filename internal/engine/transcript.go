@@ -7,7 +7,7 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// maxExcerpt is the bytes that are kept of each argument list and result in a transcript, and of an error.
+// maxExcerpt is how many bytes are kept of each argument list and result in a transcript, and of an error.
 const maxExcerpt = 2000
 
 // Transcript gives messages as text, with each call and result cut short.

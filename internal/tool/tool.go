@@ -35,10 +35,19 @@ type Tool struct {
 	// OnDemand lets it be left out of requests, when there are many such tools, until the model loads it.
 	OnDemand bool
 
+	// Essential marks a tool that a session may use even if its own permissions allow only the tools that they name.
+	Essential bool
+
+	// Styled marks a tool whose result may have been written for a terminal, and is then rendered as a command's output is.
+	Styled bool
+
 	// Prepare turns arguments that passed the schema into an action. It has no
 	// effects, and may run more than once for a call.
 	Prepare func(input json.RawMessage) (Action, error)
 }
+
+// ServerPrefix begins the name of each tool that an MCP server supplies.
+const ServerPrefix = "mcp__"
 
 // Source supplies tools that come and go, as those of MCP servers do. It is safe for concurrent use.
 type Source interface {

@@ -2,24 +2,31 @@ package turn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/workspace"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/git"
 	"github.com/belay/belay/session"
 )
 
-// top gives the person's turn. Its subagents' changes to files are recorded as its own.
-func (t *turn) top() *turn {
-	for t.parent != nil {
-		t = t.parent
-	}
-	return t
+const noCheckpoints = "checkpoints are off"
+
+// changes records what a turn does to files. A turn shares it with its subagents, whose changes count as the turn's own.
+type changes struct {
+	recorder *workspace.Recorder // The recorder is nil if checkpoints are off.
+	log      recording
+
+	editing      sync.Mutex // A call holds this lock while belay reads and replaces a file for it.
+	toldOfNoUndo atomic.Bool
 }
 
-// Recording gives the log as a [workspace.Recorder] writes to it.
+// Recording gives the log in the form that a [workspace.Recorder] writes to.
 func (l *Log) Recording(ctx context.Context) workspace.Log { return recording{l, ctx} }
 
 type recording struct {
@@ -29,19 +36,35 @@ type recording struct {
 
 func (r recording) Record(cmd state.Command) error { return r.Do(r.ctx, cmd) }
 
-// work says how a call may change files, with the hooks that follow it.
+// begin comes before some work that may change files. If it succeeds, end must follow the work.
+func (c *changes) begin(ctx context.Context, w workspace.Work) (end func() error, err error) {
+	if c.recorder == nil {
+		if !c.toldOfNoUndo.Swap(true) {
+			err = c.log.Record(session.CheckpointSkipped{Reason: noCheckpoints})
+		}
+		return func() error { return nil }, err
+	}
+	return func() error { return c.recorder.After(c.log.ctx, c.log, w) }, c.recorder.Before(ctx, c.log, w)
+}
+
+// Hosting implements [engine.Gate].
+func (t *turn) Hosting() (done func() error, _ error) {
+	return t.changes.begin(t.writing, workspace.Work{Commands: true})
+}
+
+// work says how a call, and the hooks that follow it, may change files.
 func (t *turn) work(j job) workspace.Work {
-	return t.ownWork(j, t.hookWork(session.AfterCall, j.Tool))
+	return t.ownWork(j, t.Hooks.work(j.Tool, session.AfterCall))
 }
 
 // ownWork adds to some work what a call itself does.
 func (t *turn) ownWork(j job, w workspace.Work) workspace.Work {
-	a := j.action
-	switch w.Call = j.ID; {
-	case j.parts != nil: // Each is recorded by itself.
+	w.Call = j.ID
+	switch a := j.action; {
+	case j.parts != nil: // Each part is recorded by itself.
 	case a.Foreign || a.Command != "" || a.Contained:
 		w.Commands = true
-	case a.Change != nil && t.Policy.Scratch(j.path): // It is no part of the person's files.
+	case a.Change != nil && t.Policy.Scratch(j.path): // A scratch file is none of the person's.
 	case a.Change != nil:
 		w.File = j.path
 	default:
@@ -50,83 +73,53 @@ func (t *turn) ownWork(j job, w workspace.Work) workspace.Work {
 	return w
 }
 
-func (t *turn) hookWork(on session.HookPoint, tool string) (w workspace.Work) {
-	for _, h := range t.Hooks {
-		if h.Matches(on, tool) {
-			w.Beside, w.Commands, w.Outside = true, w.Commands || h.IsCommand, w.Outside || !h.IsCommand
-		}
-	}
-	return w
-}
-
-// uncovered says why a call could not be undone, if it could not.
-func (t *turn) uncovered(j job) string {
-	if j.action.Change != nil && len(j.others) == 0 && t.Policy.Scratch(j.path) {
+// whyNoUndo says why a call could not be undone, or gives "" if it could.
+func (t *turn) whyNoUndo(j job) string {
+	switch {
+	case j.action.Change != nil && len(j.others) == 0 && t.Policy.Scratch(j.path):
 		return ""
+	case t.changes.recorder == nil:
+		return noCheckpoints
 	}
-	if t.top().Changes == nil {
-		return errNoCheckpoints.Error()
-	}
-	return t.top().Changes.Uncovered(t.writing, t.work(j))
+	return t.changes.recorder.Uncovered(t.writing, t.work(j))
 }
 
-var errNoCheckpoints = errors.New("checkpoints are off")
-
-// changing comes before some work that may change files. If it succeeds, done must follow the work.
-func (t *turn) changing(ctx context.Context, w workspace.Work) (done func() error, err error) {
-	top := t.top()
-	if top.Changes == nil {
-		if !top.toldOfNoUndo.Swap(true) {
-			err = top.Record(session.CheckpointSkipped{Reason: errNoCheckpoints.Error()})
-		}
-		return func() error { return nil }, err
+// actWithClearance runs a call that writes. While it runs, the call may write what it was approved for:
+// the paths that an ask rule covers and, if it was allowed to go without undo, what cannot be saved.
+func (t *turn) actWithClearance(ctx context.Context, j job) (session.CallFinished, error) {
+	defer t.Policy.Enforcer.Clear(j.ID, j.verdict.Cleared, j.request.Grants)()
+	if t.changes.recorder == nil {
+		return t.act(ctx, j)
 	}
-	log := top.log.Recording(t.writing)
-	return func() error { return top.Changes.After(t.writing, log, w) }, top.Changes.Before(ctx, log, w)
-}
-
-// Hosting implements [engine.Gate].
-func (t *turn) Hosting() (done func() error, _ error) {
-	return t.changing(t.writing, workspace.Work{Commands: true})
-}
-
-// finishChanges records what commands that were left running have changed, before the turn ends.
-func (t *turn) finishChanges() error {
-	if t.Changes == nil || t.parent != nil {
-		return nil
+	journal := t.changes.recorder.Journal
+	if j.action.Access.NoUndo {
+		defer journal.Permit()()
 	}
-	return t.Changes.Finish(t.writing, t.log.Recording(t.writing))
-}
-
-// permit lets a call write what it was approved for, until end is called: paths that
-// an ask rule covers and, if it was allowed to go without undo, what cannot be saved.
-func (t *turn) permit(j job) (end func()) {
-	if j.tool.ReadOnly {
-		return func() {}
+	f, err := t.act(ctx, j)
+	t.changes.notePush(j, f.Output) // A call that was cut short may have pushed too.
+	if err != nil {
+		return f, err
 	}
-	endClearance := t.Policy.Enforcer.Clear(j.ID, j.verdict.Cleared, j.request.Grants)
-	changes := t.top().Changes
-	if changes == nil || !j.action.Access.NoUndo {
-		return endClearance
+	if refused := journal.Refused(); len(refused) > 0 {
+		f.Output = joinLines(f.Output, t.log.maskText(fmt.Sprintf(refusedNote, strings.Join(refused, ", "))))
 	}
-	endPermit := changes.Journal.Permit()
-	return func() {
-		endPermit()
-		endClearance()
-	}
-}
-
-// account adds to a call's result the writes that were refused.
-func (t *turn) account(j job, f session.CallFinished) session.CallFinished {
-	changes := t.top().Changes
-	if changes == nil || j.tool.ReadOnly {
-		return f
-	}
-	if refused := changes.Journal.Refused(); len(refused) > 0 {
-		f.Output = joinLines(f.Output, t.log.redactor.Load().Text(fmt.Sprintf(refusedNote, strings.Join(refused, ", "))))
-	}
-	return f
+	return f, nil
 }
 
 const refusedNote = "[These writes failed, because the old bytes could not be saved for an undo: %s. " +
 	"If they must be made, use bash in a new call with no_undo: true, which the user is asked about.]"
+
+// notePush tells the journal of a call that may have pushed. By itself the journal sees only a push that moves a remote-tracking branch.
+func (c *changes) notePush(j job, output string) {
+	var commands []string
+	for _, finding := range j.verdict.Findings {
+		commands = append(commands, finding.Subject)
+	}
+	sent, deleted := git.Pushed(j.action.Command, commands, output, len(output) < tool.MaxText/2)
+	for _, ref := range deleted {
+		c.recorder.Journal.Beyond(j.ID, ref, checkpoint.DeletedByPush)
+	}
+	if sent {
+		c.recorder.Journal.Pushed(j.ID)
+	}
+}

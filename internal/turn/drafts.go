@@ -17,17 +17,19 @@ import (
 // saveEvery leaves some of the promised 250 ms for the write itself.
 const saveEvery = 200 * time.Millisecond
 
-// The keys of drafts. A call's is its ID behind the prefix.
+// These are the keys of drafts. The key of a call's output is callPrefix and the call's ID.
 const (
 	textKey      = "text"
 	reasoningKey = "reasoning"
 	callPrefix   = "call:"
-	retriedKey   = "retried" // marks the text and reasoning as a failed attempt's
+	retriedKey   = "retried" // This draft marks the text and reasoning as a failed attempt's.
 )
+
+var proseKeys = []string{textKey, reasoningKey, retriedKey}
 
 // drafts holds what a turn has streamed and not yet recorded, shows it, and
 // saves it against a crash. All of a turn's writes go through its lock, so a
-// draft is never saved after the event that settles it.
+// draft is never saved after the event that replaces it.
 type drafts struct {
 	ctx   context.Context
 	log   *Log
@@ -35,18 +37,18 @@ type drafts struct {
 
 	mu              sync.Mutex
 	text, reasoning prose
-	parts           map[int]part           // of the reply, while they are open
-	outputs         map[string]*callOutput // by call
-	stored          map[string]bool        // keys
-	timer           *time.Timer            // set while something is unsaved
+	parts           map[int]part           // These are the reply's open parts, by number.
+	outputs         map[string]*callOutput // The keys are the IDs of calls.
+	stored          map[string]bool        // The store has drafts with these keys.
+	timer           *time.Timer            // The timer is set while something is unsaved.
 
-	// retried marks the prose as a failed attempt's. It is kept until the next
-	// attempt writes some, in case none does.
+	// retried marks the prose as a failed attempt's. That prose is kept until the next
+	// attempt writes some, in case no attempt does.
 	retried  bool
-	replaced bool // the stored prose is an earlier attempt's
+	replaced bool // The prose in the store is an earlier attempt's.
 }
 
-// prose is text that is saved in parts, each of them once.
+// prose is streamed text that is saved in pieces, so that each byte is written only once.
 type prose struct {
 	text  []byte
 	saved int
@@ -60,14 +62,14 @@ func newDrafts(ctx context.Context, log *Log, broke func(error)) *drafts {
 // part is an open part of a reply. Its text passes through the redactor before
 // it is shown or saved, so a secret that is split across chunks is masked too.
 type part struct {
-	session.Delta // with no text
+	session.Delta // This is the pattern for the part's deltas, and has no text.
 	*redact.Stream
 }
 
 // add takes a piece of a reply.
 func (d *drafts) add(delta session.Delta) {
 	if delta.Kind == session.DeltaProgress {
-		delta.Text = d.log.redactor.Load().Text(delta.Text)
+		delta.Text = d.log.maskText(delta.Text)
 		d.show(delta)
 		return
 	}
@@ -102,12 +104,14 @@ func (d *drafts) closeParts() {
 
 // take keeps and shows text that has been masked.
 func (d *drafts) take(delta session.Delta, text string) {
-	if delta.Text = text; text == "" {
+	if text == "" {
 		return
 	}
+	delta.Text = text
 	if delta.Kind != session.DeltaCall {
 		if d.retried {
-			d.text, d.reasoning, d.retried, d.replaced = prose{}, prose{}, false, true
+			d.clearProse()
+			d.replaced = true
 		}
 		p := &d.text
 		if delta.Kind == session.DeltaReasoning {
@@ -117,6 +121,11 @@ func (d *drafts) take(delta session.Delta, text string) {
 		d.saveSoon()
 	}
 	d.show(delta)
+}
+
+func (d *drafts) clearProse() {
+	d.text, d.reasoning = prose{}, prose{}
+	d.retried, d.replaced = false, false
 }
 
 func (d *drafts) show(delta session.Delta) {
@@ -134,7 +143,7 @@ func (d *drafts) save() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.timer == nil {
-		return // closed
+		return // The drafts have been closed.
 	}
 	d.timer = nil
 	d.write()
@@ -144,7 +153,8 @@ func (d *drafts) save() {
 func (d *drafts) write() {
 	batch := store.Batch{Session: d.log.id}
 	if d.replaced {
-		batch.Drop, d.replaced = []string{textKey, reasoningKey, retriedKey}, false
+		batch.Drop = proseKeys
+		d.replaced = false
 	}
 	if d.retried && len(d.text.text)+len(d.reasoning.text) > 0 {
 		batch.Save = append(batch.Save, store.Draft{Key: retriedKey, Text: "yes"})
@@ -170,7 +180,7 @@ func (d *drafts) write() {
 	}
 }
 
-// record appends a command's events, and drops the drafts that they settle.
+// record appends a command's events, and drops the drafts that the events replace.
 func (d *drafts) record(cmd state.Command) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -178,12 +188,12 @@ func (d *drafts) record(cmd state.Command) error {
 	if abandonsReply(cmd) {
 		d.closeParts()
 		d.retried = true
-		d.write() // before the event, or a [Relay] would take the old attempt for the new
+		d.write() // This precedes the event, or a [Relay] would take the old attempt for the new one.
 	}
 	switch cmd := cmd.(type) {
 	case session.StepFinished:
 		d.closeParts()
-		keys = []string{textKey, reasoningKey, retriedKey}
+		keys = proseKeys
 	case session.CallFinished:
 		keys = []string{callPrefix + cmd.Call}
 	}
@@ -199,8 +209,8 @@ func abandonsReply(fact any) bool {
 	return false
 }
 
-// settle records a command that cuts the step short, with all that is held.
-func (d *drafts) settle(command func(state.Partial) state.Command) error {
+// cutShort records a command that cuts the step short, with all that the step has streamed.
+func (d *drafts) cutShort(command withPartial) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closeParts()
@@ -208,7 +218,7 @@ func (d *drafts) settle(command func(state.Partial) state.Command) error {
 	for id, o := range d.outputs {
 		held[callPrefix+id] = o.cutShort()
 	}
-	partial, keys := recovered(held)
+	partial, keys := partialOf(held)
 	return d.commit(command(partial), keys)
 }
 
@@ -222,7 +232,7 @@ func (d *drafts) commit(cmd state.Command, keys []string) error {
 		if id, ok := strings.CutPrefix(key, callPrefix); ok {
 			delete(d.outputs, id)
 		} else {
-			d.text, d.reasoning, d.retried, d.replaced = prose{}, prose{}, false, false
+			d.clearProse()
 		}
 	}
 	return nil
@@ -234,25 +244,26 @@ func (d *drafts) sofar() (deltas []session.Delta) {
 		delta.Session, delta.Phase, delta.Text = d.log.id, phase, text
 		deltas = append(deltas, delta)
 	}
-	for i, kind := range []session.DeltaKind{session.DeltaReasoning, session.DeltaText} {
-		delta, open, text := session.Delta{Kind: kind, Part: min(i, len(deltas))}, false, []prose{d.reasoning, d.text}[i].text
+	addProse := func(delta session.Delta, text []byte) {
+		isOpen := false
 		for _, p := range d.parts {
-			if p.Kind == kind {
-				delta, open = p.Delta, true
+			if p.Kind == delta.Kind {
+				delta, isOpen = p.Delta, true
 			}
 		}
-		if d.retried {
-			text = nil
-		}
-		if len(text) > 0 || open {
+		hasText := len(text) > 0 && !d.retried
+		if hasText || isOpen {
 			add(delta, session.PhaseStart, "")
 		}
-		if len(text) > 0 {
-			if add(delta, session.PhaseDelta, string(text)); !open {
-				add(delta, session.PhaseEnd, "")
-			}
+		if hasText {
+			add(delta, session.PhaseDelta, string(text))
+		}
+		if hasText && !isOpen {
+			add(delta, session.PhaseEnd, "")
 		}
 	}
+	addProse(session.Delta{Kind: session.DeltaReasoning}, d.reasoning.text)
+	addProse(session.Delta{Kind: session.DeltaText, Part: min(1, len(deltas))}, d.text.text)
 	for _, id := range slices.Sorted(maps.Keys(d.outputs)) {
 		if o := d.outputs[id]; o.draft != "" {
 			add(session.Delta{Kind: session.DeltaOutput, Call: id, Tool: o.call.Tool}, session.PhaseDelta, o.draft)
@@ -261,7 +272,7 @@ func (d *drafts) sofar() (deltas []session.Delta) {
 	return deltas
 }
 
-// close stops saving, so that nothing is written once the session is let go.
+// close stops saving, so that nothing is written once the session has been released.
 func (d *drafts) close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -272,8 +283,8 @@ func (d *drafts) close() {
 	clear(d.outputs)
 }
 
-// recovered reads drafts by key.
-func recovered(texts map[string]string) (_ state.Partial, keys []string) {
+// partialOf gives what some drafts hold, and their keys.
+func partialOf(texts map[string]string) (_ state.Partial, keys []string) {
 	p := state.Partial{Text: texts[textKey], Reasoning: texts[reasoningKey], Outputs: map[string]string{}}
 	for key, text := range texts {
 		if id, ok := strings.CutPrefix(key, callPrefix); ok {

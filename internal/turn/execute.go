@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/output"
@@ -20,50 +23,44 @@ import (
 // abandonAfter is how long an interrupted turn waits for a tool to return.
 const abandonAfter = 5 * time.Second
 
-// execute runs a call whose start is in the log, and records its result. A call
-// that ctx cuts short gets none here: whoever cut the step settles it.
-func (t *turn) execute(ctx context.Context, j job) (session.CallFinished, error) {
-	endPermit := t.permit(j)
-	f, err := t.act(ctx, j)
-	endPermit()
-	if !errors.Is(err, errWaiting) { // a call that was cut short may have pushed too
-		t.notePush(j, f)
-	}
+// errFatal marks a failure to write a log during a call. Such a failure stops the turn, where any other becomes the call's result.
+var errFatal = errors.New("fatal")
+
+func fatal(err error) error {
 	if err == nil {
-		f, err = t.vet(ctx, j, t.account(j, f))
+		return nil
 	}
-	if j.done != nil {
-		err = cmp.Or(j.done(), err)
-	}
-	if errors.Is(err, errWaiting) {
-		t.waiting.Store(j.ID, true)
-		return f, nil
-	} else if err != nil {
-		return f, err
-	}
-	return f, t.Record(f)
+	return fmt.Errorf("%w%.0w", err, errFatal)
 }
 
-// vet lets the hooks see a result. If they withhold or replace it, the file that has the whole of it goes too.
-func (t *turn) vet(ctx context.Context, j job, f session.CallFinished) (session.CallFinished, error) {
-	vetted, err := t.afterCall(ctx, j, f)
-	if j.followed && !strings.HasPrefix(vetted.Output, strings.TrimSpace(f.Output)) {
-		t.Outputs.RemoveNamedIn(f.Output)
+// execute runs a call whose start is in the log, and settles it.
+// A call that ctx cuts short stays open, and is settled by whoever aborts the step.
+func (t *turn) execute(ctx context.Context, j *job) (err error) {
+	defer t.drain.leave()
+	defer catch(&err)
+	act := t.actWithClearance
+	if j.tool.ReadOnly {
+		act = t.act
 	}
-	return vetted, err
+	f, err := act(ctx, *j)
+	if err == nil {
+		f, err = t.runAfterHooks(ctx, *j, f)
+	}
+	switch changesErr := j.recordChanges(); {
+	case changesErr != nil:
+		return changesErr
+	case errors.Is(err, errTaskParked):
+		t.parkedTasks.Store(j.ID, true)
+		return nil
+	case err != nil:
+		return err
+	}
+	return t.settle(j, engine.Result{CallFinished: f})
 }
 
-// act gives a call's result, or an error if it is to have none.
+// act carries a call out and gives its result. It returns an error only if the call is to stay open.
 func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
-	out := t.drafts.open(j.Call, j.followed, t.Outputs)
-	call := tool.Call{ID: j.ID, Sandbox: t.Sandbox, Path: j.path, Access: t.Policy.Access(j.request), Seen: t.log.seen(j.path), Output: out}
-	call.Collect = func() tool.Collector { return output.NewCollector(t.Outputs, t.log.masks) }
-	call.Progress = func(p model.Progress) {
-		t.Delta(session.Delta{Kind: session.DeltaProgress, Phase: session.PhaseDelta, Call: j.ID, Tool: j.Tool, Text: p.Stage, Done: p.Done, Total: p.Total})
-	}
-	if j.path != "" && j.tool.ReadOnly {
-		call.Guarded = t.Policy.Guard(j.request)
-	}
+	out := t.drafts.open(j.Call, t.Hooks.has(j.Tool, session.AfterCall), t.Outputs)
 	var result tool.Result
 	var err error
 	switch {
@@ -72,34 +69,52 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	case j.action.Task != nil:
 		result, err = t.runTask(ctx, j)
 	default:
-		result, err = guarded(ctx, abandonAfter, func() (tool.Result, error) {
-			if paths := j.edited(); len(paths) > 0 {
-				unlock, err := t.lockEdit(ctx, paths)
-				if err != nil {
-					return tool.Result{}, err
-				}
-				defer unlock()
-			}
-			// The start took a sync, which is time enough for an editor to save.
-			if j.Request != nil && !t.preview(j, nil).matches(*j.Request) {
-				return tool.Result{}, errors.New("this call did not run: " + reasonStale)
-			}
-			if j.parts != nil {
-				return t.runParts(ctx, j, call)
-			}
-			result, err := j.action.Run(ctx, call)
-			if strings.HasPrefix(j.tool.Name, "mcp__") {
-				result.Text = rendered(ctx, result.Text, call.Collect)
-			}
-			return result, err
-		})
+		result, err = guarded(ctx, abandonAfter, func() (tool.Result, error) { return t.runTool(ctx, j, out) })
 	}
-	if _, stops := errors.AsType[fatal](err); stops || errors.Is(err, errWaiting) {
+	switch {
+	case errors.Is(err, errFatal) || errors.Is(err, errTaskParked):
 		return session.CallFinished{}, err
-	} else if err != nil && ctx.Err() != nil {
+	case err != nil && ctx.Err() != nil:
 		return session.CallFinished{}, context.Cause(ctx)
 	}
+	finished := t.finished(j, result, err)
+	finished.Output = joinLines(out.finish(), finished.Output)
+	return finished, nil
+}
 
+// runTool runs a call's own code.
+func (t *turn) runTool(ctx context.Context, j job, out io.Writer) (tool.Result, error) {
+	call := tool.Call{ID: j.ID, Sandbox: t.Sandbox, Path: j.path, Access: t.Policy.Access(j.request), Seen: t.log.seen(j.path), Output: out}
+	call.Collect = func() tool.Collector { return output.NewCollector(t.Outputs, t.log.masks) }
+	call.Progress = func(p model.Progress) {
+		t.Delta(session.Delta{Kind: session.DeltaProgress, Phase: session.PhaseDelta, Call: j.ID, Tool: j.Tool, Text: p.Stage, Done: p.Done, Total: p.Total})
+	}
+	if j.path != "" && j.tool.ReadOnly {
+		call.Guarded = t.Policy.Guard(j.request)
+	}
+	if paths := j.edited(); len(paths) > 0 {
+		unlock, err := t.changes.lockEdit(ctx, paths)
+		if err != nil {
+			return tool.Result{}, err
+		}
+		defer unlock()
+	}
+	// Recording the start took a sync, which is time enough for an editor to save a file.
+	if j.Request != nil && !t.files().preview(j).matches(*j.Request) {
+		return tool.Result{}, errors.New("this call did not run: " + reasonStale)
+	}
+	if j.parts != nil {
+		return t.runParts(ctx, j, call)
+	}
+	result, err := j.action.Run(ctx, call)
+	if j.tool.Styled {
+		result.Text = rendered(ctx, result.Text, call.Collect)
+	}
+	return result, err
+}
+
+// finished turns what a tool has returned into the event that records it.
+func (t *turn) finished(j job, result tool.Result, err error) session.CallFinished {
 	finished := session.CallFinished{Call: j.ID, Status: session.OK, Images: slices.Clone(result.Images), Background: result.Background}
 	for i, image := range finished.Images {
 		finished.Images[i].Hash = store.Hash(image.Data)
@@ -120,12 +135,12 @@ func (t *turn) act(ctx context.Context, j job) (session.CallFinished, error) {
 	if err != nil {
 		finished.Status, text = session.Error, joinLines(text, err.Error())
 	}
-	text = t.log.redactor.Load().Text(text)
-	if !j.tool.Builtin { // The file tools have their own ways to show such bytes, which an edit can match.
+	text = t.log.maskText(text)
+	if !j.tool.Builtin { // The file tools show unprintable bytes in their own way, which an edit can match.
 		text = screen.Escape(text)
 	}
-	finished.Output = joinLines(out.finish(), t.Outputs.Cut(text, tool.MaxText))
-	return finished, nil
+	finished.Output = t.Outputs.Cut(text, tool.MaxText)
+	return finished
 }
 
 // rendered treats a text as a command's output if it was written for a terminal, where a colour could hide a secret from its mask.
@@ -171,6 +186,7 @@ func guarded[T any](ctx context.Context, grace time.Duration, run func() (T, err
 	return o.value, o.err
 }
 
+// bounded keeps the start and the end of a text that is longer than size.
 func bounded(text string, size int) string {
 	if len(text) <= size {
 		return text

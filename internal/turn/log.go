@@ -21,16 +21,16 @@ type Log struct {
 	store store.Store
 	id    string
 
-	// redactor starts as base, and grows by the secrets in calls' arguments.
+	// The base masks the secrets that belay holds. The redactor also masks those that the model has put in calls' arguments.
 	base, redactor atomic.Pointer[redact.Redactor]
 
 	mu       sync.Mutex
 	state    state.State
 	learned  learned
-	saved    int64 // the seq of the last snapshot
-	replayed int64 // the events that Load had to read
+	saved    int64 // This is the seq of the last snapshot.
+	replayed int64 // Load had to read this many events.
 	observer func(*state.State)
-	moved    chan struct{} // closed at the next event; nil unless someone waits
+	moved    chan struct{} // This is closed at the next event, and is nil unless someone waits.
 }
 
 // Load replays a session's log. A session that does not exist has seq 0.
@@ -38,13 +38,11 @@ func Load(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*L
 	l := &Log{store: s, id: id}
 	l.base.Store(r)
 	l.redactor.Store(r)
-	data, err := s.Snapshot(ctx, id)
-	if err != nil {
-		return l, err
+	if data, err := s.Snapshot(ctx, id); err == nil { // A snapshot is only a cache. Without one, the whole log is replayed.
+		l.state, _ = state.Restore(data)
 	}
-	l.state, _ = state.Restore(data) // without one, the whole log is replayed
 	l.saved = l.state.Seq
-	err = l.Refresh(ctx)
+	err := l.Refresh(ctx)
 	l.replayed = l.state.Seq - l.saved
 	return l, err
 }
@@ -75,62 +73,87 @@ func (l *Log) refresh(ctx context.Context) error {
 	return nil
 }
 
-// Do decides a command, masks its events, appends them and applies them. If someone else
-// appended first, it decides again on what they added.
+// receiveCommands takes in other writers' commands as they are appended, until stop is called.
+func (l *Log) receiveCommands(ctx context.Context, broke func(error)) (stop func()) {
+	refresh := func() {
+		if err := l.Refresh(ctx); err != nil {
+			broke(err)
+		}
+	}
+	stop = l.store.Subscribe(l.id, func(n store.Notice) {
+		e, _ := n.Update.(session.Event)
+		switch e.Body.(type) {
+		case session.InputQueued, session.InputDropped, session.CancelRequested, session.ApprovalResolved, session.GrantRevoked:
+			go refresh()
+		default:
+			if isFromElsewhere := n.Seq > 0; isFromElsewhere {
+				go refresh()
+			}
+		}
+	})
+	refresh()
+	return stop
+}
+
+// Do decides a command, masks its events, appends them and applies them.
+// If someone else has appended first, it takes their events in and decides again.
 func (l *Log) Do(ctx context.Context, cmd state.Command) error { return l.do(ctx, cmd, nil) }
 
-// do also drops the drafts that the command settles.
+// do is like Do, and drops some drafts in the same write.
 func (l *Log) do(ctx context.Context, cmd state.Command, drop []string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for {
 		batch, err := l.decide(ctx, cmd)
-		if err != nil {
+		if err != nil || len(batch.Records)+len(drop) == 0 {
 			return err
 		}
-		if batch.Drop = drop; len(batch.Records)+len(drop) == 0 {
-			return nil
-		}
+		batch.Drop = drop
 		switch err := l.store.Append(ctx, batch); {
 		case err == nil:
-			kept := len(keptCalls(l.state))
-			for _, r := range batch.Records {
-				err = errors.Join(err, l.apply(r.Event))
-			}
-			if err == nil && len(keptCalls(l.state)) < kept {
-				err = l.store.ForgetArguments(ctx, l.id, keptCalls(l.state))
-			}
-			if _, compacted := cmd.(session.ContextCompacted); compacted && err == nil {
-				err = l.snapshot(ctx)
-			} else if _, ended := cmd.(state.End); ended && err == nil && l.snapshotDue() {
-				_ = l.snapshot(ctx) // the turn has ended well without it
-			}
-			return err
+			return l.applyAppended(ctx, cmd, batch.Records)
 		case !errors.Is(err, store.ErrConflict):
 			return err
 		}
 		seq := l.state.Seq
 		if err := l.refresh(ctx); err != nil {
 			return err
-		} else if l.state.Seq == seq {
+		}
+		if l.state.Seq == seq {
 			return fmt.Errorf("session %s was deleted: %w", l.id, session.ErrNotFound)
 		}
 	}
 }
 
-// snapshotDue leaves out short logs and those that nobody has come back to, and waits longer as the context grows, so that snapshots cost in step with events.
-func (l *Log) snapshotDue() bool {
-	return l.state.Seq >= 200 && l.replayed > 1 && l.state.Seq-l.saved >= int64(32+len(l.state.Messages)/32)
+// applyAppended applies a command's events, and removes the exact arguments of the calls that they settle.
+func (l *Log) applyAppended(ctx context.Context, cmd state.Command, records []store.Record) error {
+	kept := len(keptCalls(l.state))
+	for _, r := range records {
+		if err := l.apply(r.Event); err != nil {
+			return err
+		}
+	}
+	l.saveSnapshotIfDue(ctx, cmd)
+	if still := keptCalls(l.state); len(still) < kept {
+		return l.store.ForgetArguments(ctx, l.id, still)
+	}
+	return nil
 }
 
-// snapshot saves the state, so that opening a session costs no more than its context does, however long the log.
-func (l *Log) snapshot(ctx context.Context) error {
-	data, err := l.state.Snapshot()
-	if data == nil {
-		return err
+// saveSnapshotIfDue saves the state, so that opening a session costs no more than its context does, however long the log.
+// At a turn's end it leaves out short logs and those that nobody has come back to, and it waits longer as the context grows,
+// so that snapshots cost in step with events. A snapshot is only a cache, so a failure to save one fails nothing.
+func (l *Log) saveSnapshotIfDue(ctx context.Context, after state.Command) {
+	_, compacted := after.(session.ContextCompacted)
+	_, ended := after.(state.End)
+	isWorthIt := l.state.Seq >= 200 && l.replayed > 1 && l.state.Seq-l.saved >= int64(32+len(l.state.Messages)/32)
+	if isDue := compacted || ended && isWorthIt; !isDue {
+		return
 	}
-	l.saved = l.state.Seq
-	return l.store.Append(ctx, store.Batch{Session: l.id, Snapshot: data})
+	if data, err := l.state.Snapshot(); err == nil && data != nil {
+		l.saved = l.state.Seq
+		_ = l.store.Append(ctx, store.Batch{Session: l.id, Snapshot: data})
+	}
 }
 
 func (l *Log) decide(ctx context.Context, cmd state.Command) (store.Batch, error) {
@@ -174,14 +197,25 @@ func (l *Log) apply(e session.Event) error {
 	if l.observer != nil {
 		l.observer(&l.state)
 	}
+	l.wakeLocked()
+	return nil
+}
+
+// wake has each [Log.await] check its condition again. It is for conditions that depend on more than this log.
+func (l *Log) wake() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.wakeLocked()
+}
+
+func (l *Log) wakeLocked() {
 	if l.moved != nil {
 		close(l.moved)
 		l.moved = nil
 	}
-	return nil
 }
 
-// await returns when the state meets a condition, or ctx ends.
+// await returns when a condition is met or ctx ends. It checks the condition now and after each event.
 func (l *Log) await(ctx context.Context, met func(state.State) bool) {
 	for ctx.Err() == nil {
 		l.mu.Lock()
@@ -201,7 +235,7 @@ func (l *Log) await(ctx context.Context, met func(state.State) bool) {
 }
 
 // observe calls f now and after every event, in place of the last observer.
-// It runs under the lock, so nothing is decided before f has seen its cause.
+// The observer runs under the lock, so it has seen each event before any command is decided on that event.
 func (l *Log) observe(f func(*state.State)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

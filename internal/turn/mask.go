@@ -15,12 +15,12 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// mask is the log's door: it returns a body with its secrets masked. It goes
-// over every string by reflection, so that no new event or field can be missed.
+// mask returns a body with its secrets masked, and every event passes through it on the way to the log.
+// It goes over every string by reflection, so that no new event or field can be missed.
 func (l *Log) mask(ctx context.Context, body session.Body) (_ session.Body, err error) {
 	switch b := body.(type) {
 	case session.Configured:
-		return b, nil // settings that hold a secret are refused, since a mask would change their meaning
+		return b, nil // Settings that hold a secret are refused, since a mask would change their meaning.
 	case session.InputQueued:
 		l.learnLocked(Variables.Nearby, b.Text)
 	case session.CallFinished:
@@ -41,9 +41,11 @@ func (l *Log) mask(ctx context.Context, body session.Body) (_ session.Body, err 
 	return body, nil
 }
 
+func (l *Log) maskText(text string) string { return l.redactor.Load().Text(text) }
+
 type logKey struct{}
 
-// Hold has a secret masked from now on. The context is one that a turn gave to its engine.
+// Hold has a secret masked from now on. The context must be one that a turn has given to its engine.
 func Hold(ctx context.Context, secret string) {
 	if l, ok := ctx.Value(logKey{}).(*Log); ok {
 		l.Hold([]string{secret})
@@ -80,22 +82,23 @@ func (l *Log) maskCalls(ctx context.Context, step session.StepFinished) (session
 	return step, nil
 }
 
-// maskAmendment is maskCalls for arguments that a hook gives.
+// maskAmendment does the work of maskCalls for arguments that a hook has replaced.
 func (l *Log) maskAmendment(ctx context.Context, b session.HookFinished) (session.HookFinished, error) {
 	exact := b.Input
 	if exact == nil {
 		return b, nil
 	}
 	b.Input = l.maskInput(exact)
-	if b.Masked = !bytes.Equal(b.Input, exact); !b.Masked {
+	b.Masked = !bytes.Equal(b.Input, exact)
+	if !b.Masked {
 		return b, nil
 	}
-	call := l.state.Turn.Calls[slices.IndexFunc(l.state.Turn.Calls, func(c state.Call) bool { return c.ID == b.Call })]
+	call, _ := findCall(l.state, b.Call)
 	call.Amended++
 	return b, l.store.KeepArguments(ctx, l.id, argumentsKey(call), exact)
 }
 
-// argumentsKey differs after an amendment, which a crash may keep out of the log.
+// argumentsKey names a call's exact arguments. Each amendment has its own key, since a crash may keep the amendment out of the log.
 func argumentsKey(c state.Call) string {
 	if c.Amended == 0 {
 		return c.ID
@@ -103,34 +106,34 @@ func argumentsKey(c state.Call) string {
 	return fmt.Sprint(c.ID, "\x00", c.Amended)
 }
 
-// maskInput also learns the values of secret fields, which a tool may echo.
+// maskInput masks a call's arguments, and learns the values of secret fields, which a tool may echo.
 func (l *Log) maskInput(input json.RawMessage) json.RawMessage {
 	r := l.redactor.Load()
 	masked, secrets := r.JSON(input)
 	if len(secrets) > 0 {
 		r = r.With(secrets...)
 		l.redactor.Store(r)
-		masked, _ = r.JSON(input) // another field may repeat one
+		masked, _ = r.JSON(input) // Another field may repeat a secret.
 	}
 	return masked
 }
 
-// hides reports whether a person would miss part of a request only because the
-// model once gave that text as a secret. It may be anything, such as "; rm -r src".
-func (l *Log) hides(a session.ApprovalRequested) bool {
+// hidesGivenSecret reports whether a person would miss part of a request only because the
+// model once gave that text as a secret. The text may be anything, such as "; rm -r src".
+func (l *Log) hidesGivenSecret(a session.ApprovalRequested) bool {
 	shown := strings.Join(append([]string{a.Preview, a.Reason}, a.Grants...), "\n")
-	return l.redactor.Load().Text(shown) != l.base.Load().Text(shown)
+	return l.maskText(shown) != l.base.Load().Text(shown)
 }
 
 func maskValue(r *redact.Redactor, v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		if v.Type() == reflect.TypeFor[string]() { // the named ones are belay's own words
+		if v.Type() == reflect.TypeFor[string]() { // Named string types hold belay's own words.
 			v.SetString(r.Text(v.String()))
 		}
 	case reflect.Slice:
 		if v.Len() > 0 && v.Type().Elem().Kind() != reflect.Uint8 {
-			v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v)) // the caller's stays as it is
+			v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v)) // The caller's slice stays as it is.
 			for i := range v.Len() {
 				maskValue(r, v.Index(i))
 			}
@@ -138,7 +141,7 @@ func maskValue(r *redact.Redactor, v reflect.Value) {
 	case reflect.Struct:
 		if p, ok := reflect.TypeAssert[*model.Part](v.Addr()); ok {
 			p.Call, p.Tool = r.Text(p.Call), r.Text(p.Tool)
-			if p.Kind != model.Reasoning || p.Signature == "" { // a provider refuses signed text that has changed
+			if p.Kind != model.Reasoning || p.Signature == "" { // A provider refuses signed text that has changed.
 				p.Text = r.Text(p.Text)
 			}
 			return
@@ -160,7 +163,7 @@ func (l *Log) exactInput(ctx context.Context, call state.Call) (json.RawMessage,
 	if err != nil {
 		return nil, fmt.Errorf("the call did not run, because its arguments held a secret and their exact form is lost: %w", err)
 	}
-	l.maskInput(input) // this may be another process than the one that logged it
+	l.maskInput(input) // This process has yet to learn the secrets, if another one logged the call.
 	return input, nil
 }
 
@@ -168,7 +171,8 @@ func (l *Log) exactInput(ctx context.Context, call state.Call) (json.RawMessage,
 func (l *Log) Exact(ctx context.Context) (map[string][]byte, error) {
 	inputs := map[string][]byte{}
 	for _, c := range l.State().Turn.Calls {
-		if c.Masked && c.Finished == nil && !c.Started.Writes() && (c.Answer == nil || c.Answer.Decision.Allows()) {
+		isDenied := c.Answer != nil && !c.Answer.Decision.Allows()
+		if c.Masked && c.Finished == nil && !c.Started.Writes() && !isDenied {
 			input, err := l.store.Arguments(ctx, l.id, argumentsKey(c))
 			if err != nil {
 				return nil, fmt.Errorf("the arguments of a call of %s held a secret, and their exact form is lost: %w", c.Tool, err)

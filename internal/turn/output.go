@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/guard/redact"
@@ -9,10 +10,8 @@ import (
 	"github.com/belay/belay/session"
 )
 
-const (
-	maxOutput = output.MaxShown // A result has so much of a call's output.
-	maxLive   = 16 << 10        // So much is shown at each save. Of more than that, it is the newest.
-)
+// maxLive bounds the output that is shown at each save. Of more than that, the newest is shown.
+const maxLive = 16 << 10
 
 // callOutput is what a running call writes. However much that is, the memory, the
 // draft and the deltas stay bounded. Its fields are guarded by the drafts' lock.
@@ -20,18 +19,18 @@ type callOutput struct {
 	drafts *drafts
 	call   state.Call
 
-	// unvetted keeps it out of a result that is cut short, because a hook must see it before the model does.
+	// unvetted keeps the output out of a result that is cut short, because a hook must see the output before the model does.
 	unvetted bool
 
 	folder    *output.Folder
 	collector *output.Collector
-	draft     string // It is the result as of the last flush.
+	draft     string // The draft is the result as of the last flush.
 	dirty     bool
 	closed    bool
 
-	ahead   string // It has been shown, though the program could still redraw it.
-	live    []byte // It has yet to be shown.
-	skipped bool   // Live has lost its beginning.
+	ahead   string // This text has been shown, though the program could still redraw it.
+	live    []byte // This text has yet to be shown.
+	skipped bool   // The live text has lost its beginning.
 }
 
 // masks implements [output.Masks].
@@ -69,15 +68,17 @@ func (o *callOutput) queue(text string) {
 		o.ahead = rest
 		return
 	}
-	text, o.ahead = redraw(o.ahead, text), ""
+	text = redraw(o.ahead, text)
+	o.ahead = ""
 	o.live = append(o.live, text[max(0, len(text)-maxLive):]...)
 	o.skipped = o.skipped || len(text) > maxLive
 	if len(o.live) > 2*maxLive {
-		o.live, o.skipped = o.live[:copy(o.live, o.live[len(o.live)-maxLive:])], true
+		o.live = slices.Delete(o.live, 0, len(o.live)-maxLive)
+		o.skipped = true
 	}
 }
 
-// redraw gives what to add to the text that a watcher has, for it to end as some other does.
+// redraw gives what a watcher must add to the text that it has shown, for that to end as the text does now.
 // Where the program has changed what was shown, that is all from the first line that differs.
 func redraw(shown, now string) string {
 	if rest, continues := strings.CutPrefix(now, shown); continues {
@@ -134,7 +135,7 @@ func (o *callOutput) close() string {
 	return o.draft
 }
 
-// cutShort is close for a call that is to have no result of its own.
+// cutShort closes the output of a call that is aborted, and returns what the model may see of it.
 func (o *callOutput) cutShort() string {
 	text := o.close()
 	if o.unvetted {
@@ -144,7 +145,7 @@ func (o *callOutput) cutShort() string {
 	return text
 }
 
-// finish is close for callers that do not hold the lock.
+// finish takes the lock and closes the output.
 func (o *callOutput) finish() string {
 	o.drafts.mu.Lock()
 	defer o.drafts.mu.Unlock()

@@ -1,5 +1,3 @@
-// Package turn runs turns: it owns a session, recovers what the last owner
-// left, takes every call through one gate and ends each turn in one place.
 package turn
 
 import (
@@ -11,7 +9,6 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/engine"
-	"github.com/belay/belay/internal/guard/hook"
 	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/guard/policy/grants"
 	"github.com/belay/belay/internal/guard/redact"
@@ -25,23 +22,26 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Parts is what a session's turns run with, for as long as it has one owner.
+// Parts is what a session's turns run with, for as long as the session has one owner.
 type Parts struct {
-	Engine    engine.Engine
-	Tools     []tool.Tool
-	Source    tool.Source // of more tools; may be nil
-	Sandbox   sandbox.Sandbox
+	Engine  engine.Engine
+	Sandbox sandbox.Sandbox
+	Tools   []tool.Tool
+	Source  tool.Source // Source supplies the tools that come and go. It may be nil.
+
 	Policy    policy.Policy
-	Project   *grants.Project // nil for a subagent, and if the session has no grants but its own
+	Project   *grants.Project // Project is nil if the session has no grants but its own.
 	Veto      Veto
-	Responder Responder // if nil, a turn that needs a person parks at once
+	Hooks     Hooks
+	Responder Responder // Without a Responder, a turn that needs a person parks at once.
 
 	// An external agent is kept alive for up to Patience while an approval waits: for
 	// the responder, and then, if the session is Attended, for an answer from elsewhere.
 	Patience time.Duration
 	Attended bool
 
-	Changes *workspace.Recorder // nil if there are no checkpoints, and for a subagent
+	// Changes records what calls do to files. It is nil if checkpoints are off, and for a subagent, which uses its parent's.
+	Changes *workspace.Recorder
 
 	// Drain, once it has ended, suspends a turn as soon as no call is running. It may be nil.
 	Drain context.Context
@@ -49,16 +49,12 @@ type Parts struct {
 	// Stale reports that a queued turn needs its parts made anew. It may be nil.
 	Stale func() bool
 
-	Hooks []hook.Hook
-
-	// Spawn makes a subagent's engine, tools and instructions. The rest is its parent's.
+	// Spawn makes a subagent's engine, tools and instructions. The other parts are its parent's.
 	Spawn    func(s session.Settings) (Parts, error)
 	readOnly bool
 
-	// Secrets are masked, beside those of the whole process.
-	Secrets []string
-
-	// Variables finds more of them as the session goes on. It may be nil.
+	// Secrets are masked, beside those of the whole process. Variables, which may be nil, finds more as the session goes on.
+	Secrets   []string
 	Variables Variables
 
 	// Outputs keeps the whole of each result that is too long for the model. It may be nil.
@@ -67,13 +63,13 @@ type Parts struct {
 	// Shelve keeps the temporary files of a turn that another owner is to carry on. It comes before Close.
 	Shelve func()
 
-	// Close frees what the turns have taken up, the sandbox among it.
+	// Close frees the sandbox, and all else that the turns have taken up.
 	Close func() error
 
 	// Instructions reads the standing instructions. It is called for each turn.
 	Instructions func() session.InstructionsLoaded
 
-	// Place is what the model is briefed on. It is nil if the model has no tools that act there.
+	// Place is what the model is told about its surroundings. It is nil if the model has no tools that act there.
 	Place *surroundings.Place
 }
 
@@ -81,38 +77,38 @@ type Parts struct {
 type Owner struct {
 	*Log
 	release func()
-	live    atomic.Pointer[drafts] // of the running turn
+	live    atomic.Pointer[drafts] // These are the running turn's drafts, or nil between turns.
 
-	// A subagent is owned by the turn, and for the call, that runs it.
+	// A subagent is owned by a turn of its parent, on behalf of one call.
 	parent *turn
 	call   string
 }
 
-// Lock takes a session without reading its log, or fails with [session.ErrBusy].
-// An owner with no running turn is on its way in or out, as when it is stopping
-// background commands, so Lock waits for it: whoever has seen a turn end or park
-// must not be told that it is running.
+// Lock claims a session without reading its log, or fails with [session.ErrBusy]. An owner with no running turn
+// is on its way in or out, as when it is stopping background commands, so Lock waits for that owner:
+// whoever has seen a turn end or park must not be told that the turn is running.
 func Lock(ctx context.Context, s store.Store, id string) (release func(), err error) {
 	const patience = 30 * time.Second
 	for began := time.Now(); ; time.Sleep(2*time.Millisecond + time.Since(began)/20) {
 		if release, err = s.Own(ctx, id); !errors.Is(err, session.ErrBusy) {
 			return release, err
 		}
-		found, lookErr := s.Sessions(ctx, store.Filter{ID: id})
-		if lookErr != nil || len(found) > 0 && found[0].Status == store.Running || time.Since(began) > patience {
+		found, listErr := s.Sessions(ctx, store.Filter{ID: id})
+		isRunning := len(found) > 0 && found[0].Status == store.Running
+		if listErr != nil || isRunning || time.Since(began) > patience {
 			return nil, fmt.Errorf("session %s is busy: %w", id, err)
 		}
 	}
 }
 
-// Own locks a session and replays its log.
+// Own claims a session and replays its log.
 func Own(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*Owner, error) {
 	release, err := Lock(ctx, s, id)
 	if err != nil {
 		return nil, err
 	}
 	log, err := Load(ctx, s, r, id)
-	if err == nil { // a crash may have left the arguments of calls that have settled
+	if err == nil { // A crash may have left the exact arguments of calls that are settled.
 		err = s.ForgetArguments(ctx, id, keptCalls(log.State()))
 	}
 	if err != nil {
@@ -122,9 +118,8 @@ func Own(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*Ow
 	return &Owner{Log: log, release: release}, nil
 }
 
-// Release lets the session go, and then looks at the log once more: a command
-// that was appended while we still held it is counting on us. It reports
-// whether one came that leaves work to do.
+// Release releases the session, and then reads the log once more, since whoever appended a command
+// in the meantime is counting on this owner. It reports whether such a command has left work to do.
 func (o *Owner) Release(ctx context.Context) (again bool, err error) {
 	o.release()
 	ctx = context.WithoutCancel(ctx)
@@ -144,24 +139,26 @@ func (o *Owner) Abandon(ctx context.Context) error {
 	if t.Cancelled {
 		end.Reason = session.ReasonCancelled
 	}
-	return o.recover(ctx, func(p state.Partial) state.Command {
-		end.Partial = p
-		return end
-	})
+	return o.recover(ctx, endingWith(end))
 }
 
 // Fail ends the open turn, or else the next that is queued, as one that cannot be run.
 func (o *Owner) Fail(ctx context.Context, why string) error {
-	end := state.End{Outcome: session.Failed, Reason: session.ReasonError, Error: why}
-	if t := o.State().Turn; t.Open {
-		end.Crashed = !t.Parked
-	} else if err := o.Do(ctx, state.Begin{}); err != nil {
-		return err
+	t := o.State().Turn
+	if !t.Open {
+		if err := o.Do(ctx, state.Begin{}); err != nil {
+			return err
+		}
 	}
-	return o.recover(ctx, func(p state.Partial) state.Command {
-		end.Partial = p
-		return end
-	})
+	return o.recover(ctx, endingWith(state.End{Outcome: session.Failed, Reason: session.ReasonError, Error: why, Crashed: t.Open && !t.Parked}))
+}
+
+// Want parks a turn that has crashed, and that cannot go on without the secrets of these names.
+func (o *Owner) Want(ctx context.Context, secrets []string) error {
+	if t := o.State().Turn; !t.Open || t.Parked {
+		return nil
+	}
+	return o.recover(ctx, suspending(secrets))
 }
 
 // Begin starts a turn, with the oldest queued input if there is any.
@@ -182,18 +179,15 @@ func (o *Owner) open(ctx context.Context, parts Parts, begin state.Begin) error 
 	if err := o.brief(ctx, parts); err != nil {
 		return err
 	}
-	if err := o.introduceServers(ctx, parts.Source); err != nil {
-		return err
+	for _, note := range o.serverNotes(parts.Source) { // The notes that are known before any server has started precede the prompt.
+		if err := o.Do(ctx, note); err != nil {
+			return err
+		}
 	}
-	return o.Do(ctx, o.placed(begin))
-}
-
-// placed adds where a turn begins.
-func (o *Owner) placed(begin state.Begin) state.Begin {
 	if dir := o.State().Settings.Dir; o.parent == nil {
 		begin.Commit, begin.Folder = workspace.Commit(dir), workspace.Identity(dir)
 	}
-	return begin
+	return o.Do(ctx, begin)
 }
 
 // Resume takes up whatever there is to do: a parked or crashed turn, or else
@@ -211,17 +205,17 @@ func (o *Owner) Resume(ctx context.Context, parts Parts) error {
 	return o.Do(ctx, session.BackgroundEnded{})
 }
 
-// recover turns the last owner's drafts into events.
-func (o *Owner) recover(ctx context.Context, command func(state.Partial) state.Command) error {
+// recover records a command that turns the last owner's drafts into events. If the command ends the turn, the subagents end first.
+func (o *Owner) recover(ctx context.Context, command withPartial) error {
 	saved, err := o.store.Drafts(ctx, o.id)
 	if err != nil {
 		return err
 	}
-	partial, keys := recovered(saved)
+	partial, keys := partialOf(saved)
 	s := o.State()
-	bodies, _ := s.Decide(command(partial), time.Now()) // a refusal comes again below
+	bodies, _ := s.Decide(command(partial), time.Now()) // If the command is refused, recording it fails in the same way.
 	if slices.ContainsFunc(bodies, func(b session.Body) bool { _, ends := b.(session.TurnFinished); return ends }) {
-		if err := o.cancelTasks(ctx); err != nil {
+		if err := o.cancelSubagents(ctx, s.Turn.Calls...); err != nil {
 			return err
 		}
 	}
@@ -230,23 +224,22 @@ func (o *Owner) recover(ctx context.Context, command func(state.Partial) state.C
 
 // Rest is where an owner left a session.
 type Rest struct {
-	// TurnFinished is the ending of the last turn that ran or, if one of them
-	// did not complete, of the first such. It is zero if none ended.
+	// TurnFinished is the ending of the first turn that did not complete, or else of the last turn. It is zero if no turn ended.
 	session.TurnFinished
 
 	// Approvals is what the last turn waited for when it parked, if it did.
 	Approvals []session.ApprovalRequested
 }
 
-// Run carries on what [Owner.Begin] or [Owner.Resume] took up, and then the
-// queued turns, until none is left or one parks, and updates rest. When ctx
-// ends, the running turn is interrupted and the queue waits for the next owner.
-// An error means that the log could not be written, so that the turn is left as
-// after a crash.
+// Run drives the turn that [Owner.Begin] or [Owner.Resume] took up, and then the queued turns, until none is left or one parks.
+// It updates rest as it goes. When ctx ends, the running turn is interrupted and the queue waits for the next owner.
+// An error means that the log could not be written, so that the turn is left as after a crash.
 func (o *Owner) Run(ctx context.Context, parts Parts, rest *Rest) (err error) {
-	for rest.Approvals = nil; ; {
+	rest.Approvals = nil
+	for {
 		if o.State().Turn.Open {
-			if rest.Approvals, err = o.run(ctx, parts); err != nil || rest.Approvals != nil {
+			rest.Approvals, err = o.runTurn(ctx, parts)
+			if err != nil || rest.Approvals != nil {
 				return err
 			}
 		}
@@ -254,14 +247,28 @@ func (o *Owner) Run(ctx context.Context, parts Parts, rest *Rest) (err error) {
 		if rest.Outcome == "" || rest.Outcome == session.Completed {
 			rest.TurnFinished = s.Turn.Result
 		}
-		if len(s.Queue) == 0 || ctx.Err() != nil || parts.Drain != nil && parts.Drain.Err() != nil || parts.Stale != nil && parts.Stale() {
+		isStopping := ctx.Err() != nil || parts.draining()
+		if len(s.Queue) == 0 || isStopping || parts.Stale != nil && parts.Stale() {
 			return nil
 		}
-		err := o.open(context.WithoutCancel(ctx), parts, state.Begin{})
-		if errors.Is(err, session.ErrNoTurn) {
-			return nil // the queue was dropped just now
-		} else if err != nil {
+		switch err := o.open(context.WithoutCancel(ctx), parts, state.Begin{}); {
+		case errors.Is(err, session.ErrNoTurn): // The queue was dropped just now.
+			return nil
+		case err != nil:
 			return err
 		}
 	}
+}
+
+// Join calls f while nothing can be recorded or shown, with the log's end and all that has been streamed since.
+// It reports false, and does not call f, if no turn is running.
+func (o *Owner) Join(f func(seq int64, sofar []session.Delta)) bool {
+	d := o.live.Load()
+	if d == nil {
+		return false
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	f(o.State().Seq, d.sofar())
+	return true
 }

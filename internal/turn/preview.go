@@ -14,53 +14,86 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/output"
 	"github.com/belay/belay/session"
 )
 
 const (
-	maxPreviewFile = 32 << 20  // of a file that a diff is made against
-	maxPreview     = 256 << 10 // of a diff; the arguments beside it are always whole
+	maxPreviewFile = 32 << 20  // No diff is made against a larger file.
+	maxPreview     = 256 << 10 // A longer diff is cut. The arguments beside it are always whole.
 )
 
-// overlay holds, by real path, files as a step's earlier calls would leave them. One that they would remove is nil.
-type overlay map[string][]byte
+// overlay shows the sandbox's files as a step's earlier calls would leave them. It writes nothing.
+type overlay struct {
+	sandbox sandbox.Sandbox
+	changed map[string][]byte // The keys are real paths. A file that would be removed is nil.
+}
+
+// files gives the files as they are now.
+func (t *turn) files() overlay { return overlay{t.Sandbox, map[string][]byte{}} }
+
+func (files overlay) clone() overlay { return overlay{files.sandbox, maps.Clone(files.changed)} }
 
 // preview is what a call would do.
 type preview struct {
-	basis    []string // fingerprints of what it depends on
+	basis    []string // These are fingerprints of all that the preview depends on.
 	old, new []byte
 	exists   bool
-	err      error  // why a change cannot be made
-	quotes   string // the real path of the file that err may quote
+	err      error  // If the change cannot be made, err says why.
+	quotes   string // This is the real path of the file that err may quote.
 
 	parts []preview
 }
 
-func (t *turn) preview(j job, files overlay) preview {
+func (files overlay) preview(j job) preview { return files.clone().apply(j) }
+
+// apply previews a call, and has the overlay show the call's change from then on.
+func (files overlay) apply(j job) preview {
 	if j.parts != nil {
-		return t.foreseeParts(j, files.clone())
+		return files.applyParts(j)
 	}
 	p := preview{quotes: j.path}
 	if j.action.Change != nil {
-		if p.old, p.exists, p.err = t.readFile(j.path, files); p.err == nil {
-			p.new, p.err = j.action.Change(tool.File{Path: j.path, Data: p.old, Exists: p.exists, Files: t.Sandbox})
+		p.old, p.exists, p.err = files.read(j.path)
+		if p.err == nil {
+			p.new, p.err = j.action.Change(tool.File{Path: j.path, Data: p.old, Exists: p.exists, Files: files.sandbox})
 		}
 	}
 	if j.from != "" && p.err == nil {
-		p.new, p.err = t.movedContent(j, files)
+		p.new, p.err = files.movedContent(j)
 	}
-	// Paths count because a link may come to lead elsewhere.
-	access := j.request.Access
-	inside := func(path string) string { return strings.TrimPrefix(path, t.Sandbox.Dir()+"/") } // the workspace may move
-	p.basis = []string{store.Hash(fmt.Appendf(nil, "%q %q %q %t %s", inside(j.path), access.ReadPaths, access.WritePaths, p.exists, p.old))[:16]}
-	for _, path := range j.others {
-		old, exists, _ := t.readFile(path, files)
-		p.basis = append(p.basis, store.Hash(fmt.Appendf(nil, "%q %t %s", inside(path), exists, old))[:16])
+	p.basis = files.basis(j, p)
+	switch {
+	case j.action.Change == nil || p.err != nil:
+		return p
+	case j.action.Removes:
+		files.changed[j.path] = nil
+	case p.new == nil:
+		files.changed[j.path] = []byte{}
+	default:
+		files.changed[j.path] = p.new
 	}
-	p.basis = append(p.basis, askedAbout(j.verdict)...)
+	if j.from != "" {
+		files.changed[j.from] = nil
+	}
 	return p
+}
+
+// basis fingerprints what an approval of a call rests on. Paths count, because a link may come to lead
+// elsewhere. They are taken from the workspace's root, because the workspace may move.
+func (files overlay) basis(j job, p preview) []string {
+	access := j.request.Access
+	inside := func(path string) string { return strings.TrimPrefix(path, files.sandbox.Dir()+"/") }
+	basis := []string{store.Hash(fmt.Appendf(nil, "%q %q %q %t %s", inside(j.path), access.ReadPaths, access.WritePaths, p.exists, p.old))[:16]}
+	for _, path := range j.others {
+		old, exists, _ := files.read(path)
+		basis = append(basis, store.Hash(fmt.Appendf(nil, "%q %t %s", inside(path), exists, old))[:16])
+	}
+	return append(basis, askedAbout(j.verdict)...)
 }
 
 // askedAbout fingerprints the pieces of a call that need approval.
@@ -73,59 +106,34 @@ func askedAbout(v policy.Verdict) (basis []string) {
 	return basis
 }
 
-func (t *turn) movedContent(j job, files overlay) ([]byte, error) {
-	data, exists, err := t.readFile(j.from, files)
+func (files overlay) movedContent(j job) ([]byte, error) {
+	data, exists, err := files.read(j.from)
 	if err == nil && !exists {
 		err = fmt.Errorf("%s does not exist, so it cannot be moved", j.action.From)
 	}
 	return data, err
 }
 
-// foresee is preview, and has the calls that follow see the change.
-func (t *turn) foresee(j job, files overlay) preview {
-	if j.parts != nil {
-		after := files.clone()
-		p := t.foreseeParts(j, after)
-		if p.err == nil {
-			maps.Copy(files, after)
-		}
-		return p
-	}
-	p := t.preview(j, files)
-	switch {
-	case j.action.Change == nil || p.err != nil:
-		return p
-	case j.action.Removes:
-		files[j.path] = nil
-	case p.new == nil:
-		files[j.path] = []byte{}
-	default:
-		files[j.path] = p.new
-	}
-	if j.from != "" {
-		files[j.from] = nil
-	}
-	return p
-}
-
-// matches reports whether a request showed all that the preview depends on. It
-// may have shown more: a grant since then leaves fewer things that ask.
+// matches reports whether a request showed all that the preview depends on. The request
+// may have shown more, since a later grant leaves fewer pieces that need approval.
 func (p preview) matches(request session.ApprovalRequested) bool {
 	return !slices.ContainsFunc(p.basis, func(part string) bool { return !strings.Contains(request.Basis, part) })
 }
 
-func (t *turn) readFile(path string, files overlay) (data []byte, exists bool, err error) {
-	if data, ok := files[path]; ok {
+func (files overlay) read(path string) (data []byte, exists bool, err error) {
+	if data, ok := files.changed[path]; ok {
 		return data, data != nil, nil
 	}
-	f, err := t.Sandbox.Open(path)
+	f, err := files.sandbox.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	defer f.Close()
-	if data, err = io.ReadAll(io.LimitReader(f, maxPreviewFile+1)); len(data) > maxPreviewFile {
+	data, err = io.ReadAll(io.LimitReader(f, maxPreviewFile+1))
+	if len(data) > maxPreviewFile {
 		return nil, true, fmt.Errorf("%s is over %d MiB, too large to change with this tool", path, maxPreviewFile>>20)
 	}
 	return data, true, err
@@ -159,16 +167,19 @@ func (t *turn) describe(j job, p preview) string {
 	case !p.exists:
 		from = "/dev/null"
 	}
-	// Whole files are masked, since a hunk alone may not look like part of a key.
-	r := t.log.base.Load()
-	diff := udiff.Unified(from, to, r.Text(t.text(j.path, p.old)), r.Text(t.text(j.path, p.new)))
+	diff := t.maskedDiff(t.log.base.Load(), from, to, j.path, p.old, p.new)
 	if diff == "" {
 		return fmt.Sprintf("%s %s, with no change to its content", j.Tool, name)
 	}
 	return bounded(diff, maxPreview)
 }
 
-// shortName gives a real path as it is from the workspace, if it lies in that.
+// maskedDiff masks whole files before it compares them, since a hunk alone may not look like part of a key.
+func (t *turn) maskedDiff(r *redact.Redactor, from, to, path string, before, after []byte) string {
+	return udiff.Unified(from, to, r.Text(t.text(path, before)), r.Text(t.text(path, after)))
+}
+
+// shortName makes a real path relative to the workspace, if it lies there.
 func (t *turn) shortName(path string) string {
 	if rel, err := filepath.Rel(t.Sandbox.Dir(), path); err == nil && filepath.IsLocal(rel) {
 		return rel
@@ -181,9 +192,8 @@ func (t *turn) hunks(path string, before, after []byte) string {
 	if size := len(before) + len(after); size == 0 || size > maxPreview {
 		return ""
 	}
-	r := t.log.redactor.Load() // on whole files, as in describe
-	diff := udiff.Unified("", "", r.Text(t.text(path, before)), r.Text(t.text(path, after)))
-	if i := strings.Index(diff, "@@"); i >= 0 && len(diff) <= maxOutput {
+	diff := t.maskedDiff(t.log.redactor.Load(), "", "", path, before, after)
+	if i := strings.Index(diff, "@@"); i >= 0 && len(diff) <= output.MaxShown {
 		return diff[i:]
 	}
 	return ""

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/tool/output"
 	"github.com/belay/belay/session"
 )
 
@@ -13,10 +14,10 @@ import (
 type Relay struct {
 	Session string
 
-	reasoning, text string         // as far as they have been passed on
-	open            *session.Delta // the part that has had its start and no end
+	reasoning, text string         // This much of each has been passed on.
+	open            *session.Delta // This part has had its start and no end.
 	parts           int
-	outputs         map[string]string // by call
+	outputs         map[string]string // The keys of both maps are the IDs of calls.
 	tools           map[string]string
 }
 
@@ -32,10 +33,12 @@ func (r *Relay) Event(body session.Body) (deltas []session.Delta) {
 		delete(r.tools, b.Call)
 		delete(r.outputs, b.Call)
 	case session.TurnResumed, session.TurnParked, session.TurnFinished:
-		deltas, *r = r.end(), Relay{Session: r.Session}
+		deltas = r.end()
+		*r = Relay{Session: r.Session}
 	default:
 		if _, finished := b.(session.StepFinished); finished || abandonsReply(b) {
-			deltas, r.reasoning, r.text, r.parts = r.end(), "", "", 0
+			deltas = r.end()
+			r.reasoning, r.text, r.parts = "", "", 0
 		}
 	}
 	return deltas
@@ -43,7 +46,7 @@ func (r *Relay) Event(body session.Body) (deltas []session.Delta) {
 
 // Drafts gives what is new in a session's drafts.
 func (r *Relay) Drafts(saved map[string]string) (deltas []session.Delta) {
-	now, _ := recovered(saved)
+	now, _ := partialOf(saved)
 	if _, abandoned := saved[retriedKey]; !abandoned {
 		if r.text == "" {
 			deltas = r.prose(session.DeltaReasoning, &r.reasoning, now.Reasoning)
@@ -64,10 +67,12 @@ func (r *Relay) prose(kind session.DeltaKind, shown *string, now string) (deltas
 	if !continues || rest == "" {
 		return nil
 	}
-	if *shown = now; r.open == nil || r.open.Kind != kind {
+	*shown = now
+	if r.open == nil || r.open.Kind != kind {
 		deltas = r.end()
 		r.open = &session.Delta{Session: r.Session, Kind: kind, Phase: session.PhaseStart, Part: r.parts}
-		deltas, r.parts = append(deltas, *r.open), r.parts+1
+		deltas = append(deltas, *r.open)
+		r.parts++
 	}
 	piece := *r.open
 	piece.Phase, piece.Text = session.PhaseDelta, rest
@@ -79,20 +84,21 @@ func (r *Relay) end() []session.Delta {
 		return nil
 	}
 	end := *r.open
-	end.Phase, r.open = session.PhaseEnd, nil
+	end.Phase = session.PhaseEnd
+	r.open = nil
 	return []session.Delta{end}
 }
 
-// outputSince gives what has been added to a call's output. A long one has lost its middle, so its
-// old end is looked for; where output repeats itself, that errs towards leaving some out.
+// outputSince gives what has been added to a call's output. A long output has lost its middle, so this searches
+// for its old end. Where output repeats itself, the search errs towards leaving some out.
 func outputSince(before, now string) string {
-	if strings.HasPrefix(now, before) || len(now) < maxOutput/2 {
+	if strings.HasPrefix(now, before) || len(now) < output.MaxShown/2 {
 		return redraw(before, now)
 	}
-	const known = 256 // bytes
-	end := before[max(0, len(before)-known):]
+	const endBytes = 256
+	end := before[max(0, len(before)-endBytes):]
 	if i := strings.LastIndex(now, end); i >= 0 {
 		return now[i+len(end):]
 	}
-	return "\n[...]\n" + strings.ToValidUTF8(now[max(0, len(now)-maxOutput/8):], "")
+	return "\n[...]\n" + strings.ToValidUTF8(now[max(0, len(now)-output.MaxShown/8):], "")
 }

@@ -1,8 +1,8 @@
 package turn
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,90 +16,80 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// errWaiting leaves a task's call open, because its session has parked.
-var errWaiting = errors.New("the subagent waits for a person")
+// errTaskParked leaves a call open, because its subagent has parked.
+var errTaskParked = errors.New("the subagent waits for a person")
 
-// fatal is a failure to write a subagent's log, which stops its parent as a failure of its own would.
-type fatal struct{ error }
-
-func (f fatal) Unwrap() error { return f.error }
-
-// lookEvery is how often a parked subagent is looked at while its siblings run.
-const lookEvery = 50 * time.Millisecond
-
-func newChildID() string { return "task-" + strings.ToLower(rand.Text()[:12]) }
-
-// runTask takes a subagent from wherever its log stands, so a call of task may
-// be run any number of times.
+// runTask carries a subagent on from wherever its log stands, so the call may be run any number of times.
 func (t *turn) runTask(ctx context.Context, j job) (tool.Result, error) {
 	for {
-		t.working.Add(1)
-		rest, err := t.drive(ctx, j)
-		if t.working.Add(-1) == 0 {
-			t.wakeWaiters()
-		}
+		t.runningTasks.Add(1)
+		rest, err := t.runSubagent(ctx, j)
+		t.runningTasks.Add(-1)
+		t.log.wake()
 		switch {
 		case errors.Is(err, session.ErrBusy):
 			return tool.Result{}, err
 		case err != nil:
-			return tool.Result{}, fatal{err}
+			return tool.Result{}, fatal(err)
 		case ctx.Err() != nil:
 			return tool.Result{}, context.Cause(ctx)
-		case rest.Approvals != nil && t.draining():
-			return tool.Result{}, errWaiting
 		case rest.Approvals == nil && rest.Outcome == session.Completed:
 			return tool.Result{Text: rest.Output}, nil
 		case rest.Approvals == nil:
-			return tool.Result{Text: rest.Output}, fmt.Errorf("the subagent did not finish (%s), and may have done part of the work", strings.TrimSuffix(string(rest.Reason)+": "+rest.Error, ": "))
+			why := strings.TrimSuffix(string(rest.Reason)+": "+rest.Error, ": ")
+			return tool.Result{Text: rest.Output}, fmt.Errorf("the subagent did not finish (%s), and may have done part of the work", why)
+		case t.draining() || t.runningTasks.Load() == 0:
+			return tool.Result{}, errTaskParked
 		}
-		for _, a := range rest.Approvals {
-			if t.working.Load() > 0 { // so the turn will not park and say so for a while
-				text := fmt.Sprintf("the subagent %s waits for approval %s, of %s", j.Started.Child, a.Approval, a.Tool)
-				if err := t.Record(session.Warned{Topic: a.Approval, Message: text}); err != nil {
-					return tool.Result{}, fatal{err}
-				}
-			}
-		}
-		if err := t.awaitAnswer(ctx, j.Started.Child); err != nil {
+		if err := t.awaitSubagent(ctx, j, rest.Approvals); err != nil {
 			return tool.Result{}, err
 		}
 	}
 }
 
-func (t *turn) wakeWaiters() {
-	for range cap(t.calm) {
-		select {
-		case t.calm <- struct{}{}:
-		default:
+// awaitSubagent returns nil when a parked subagent can go on. It waits only for as long as other subagents keep the turn running.
+// The turn may not park for a long time, so warnings say what the subagent waits for.
+func (t *turn) awaitSubagent(ctx context.Context, j job, approvals []session.ApprovalRequested) error {
+	for _, a := range approvals {
+		text := fmt.Sprintf("the subagent %s waits for approval %s, of %s", j.Started.Child, a.Approval, a.Tool)
+		if err := t.Record(session.Warned{Topic: a.Approval, Message: text}); err != nil {
+			return fatal(err)
 		}
 	}
-}
-
-// awaitAnswer waits for a parked subagent for only as long as others keep the turn going.
-func (t *turn) awaitAnswer(ctx context.Context, id string) error {
-	child, err := Load(ctx, t.log.store, t.log.base.Load(), id)
-	for runnable := false; err == nil && !runnable; {
-		if t.working.Load() == 0 {
-			return errWaiting
-		}
-		select {
-		case <-time.After(lookEvery):
-		case <-t.calm:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-		if err = child.Refresh(ctx); err == nil {
-			_, runnable, err = child.Standing(ctx)
-		}
-	}
+	family, err := t.log.descendants(t.writing, j.Call)
 	if err != nil {
-		return fatal{err}
+		return fatal(err)
 	}
-	return nil
+	for _, l := range family {
+		defer l.store.Subscribe(l.id, func(store.Notice) { go t.log.wake() })()
+	}
+	waiting, stop := untilDeadline(ctx, approvals...)
+	defer stop()
+	t.log.await(waiting, func(state.State) bool {
+		for _, l := range family {
+			err = errors.Join(err, fatal(l.Refresh(t.writing)))
+		}
+		_, woken := subagentsStanding(family)
+		if err == nil && !woken && t.runningTasks.Load() == 0 {
+			err = errTaskParked
+		}
+		return woken || err != nil
+	})
+	return cmp.Or(context.Cause(ctx), err)
 }
 
-// drive owns a subagent's session until it ends or parks.
-func (t *turn) drive(ctx context.Context, j job) (rest Rest, err error) {
+// checkParkedTasks gives the approvals that the turn's subagents wait for. If any subagent can go on, their calls become ready again.
+func (t *turn) checkParkedTasks() (pending []session.ApprovalRequested, woken bool, _ error) {
+	family, err := t.log.descendants(t.writing, t.State().Turn.Calls...)
+	pending, woken = subagentsStanding(family)
+	if woken {
+		t.parkedTasks.Clear()
+	}
+	return pending, woken, err
+}
+
+// runSubagent owns a subagent's session until its turn ends or parks.
+func (t *turn) runSubagent(ctx context.Context, j job) (rest Rest, err error) {
 	owner, err := Own(t.writing, t.log.store, t.log.base.Load(), j.Started.Child)
 	if err != nil {
 		return rest, err
@@ -127,7 +117,7 @@ func (t *turn) drive(ctx context.Context, j job) (rest Rest, err error) {
 	if err != nil {
 		return rest, err
 	}
-	// Whatever stops the parent's step, to the subagent it is a cancellation, unless both are to go on later.
+	// Whatever stops the parent's step cancels the subagent, unless both are to go on later.
 	inner, cancel := context.WithCancelCause(t.writing)
 	defer cancel(nil)
 	defer context.AfterFunc(ctx, func() {
@@ -140,7 +130,7 @@ func (t *turn) drive(ctx context.Context, j job) (rest Rest, err error) {
 	return rest, err
 }
 
-// childParts are made from the parent's at every start, so that nothing in a subagent's log can loosen them.
+// childParts makes a subagent's parts from the parent's at every start, so that nothing in the subagent's log can loosen them.
 func (t *turn) childParts(task tool.Task) (Parts, session.Settings, error) {
 	s := t.State().Settings
 	s.Parent, s.OutputSchema, s.MaxSteps, s.MaxTokens, s.MaxCost, s.TimeoutMS = t.log.id, "", 0, 0, 0, 0
@@ -148,15 +138,16 @@ func (t *turn) childParts(task tool.Task) (Parts, session.Settings, error) {
 		s.Approve, s.Allow = string(policy.ModeNone), nil
 	}
 	parts, err := t.Spawn(s)
-	parts.Drain, parts.Sandbox, parts.Source, parts.Hooks, parts.Policy, parts.Veto = t.Drain, t.Sandbox, t.Source, t.Hooks, t.Policy, t.Veto
-	parts.Variables = t.Variables
-	parts.Outputs = t.Outputs
-	if parts.readOnly = t.readOnly || task.ReadOnly; parts.readOnly {
+	parts.Sandbox, parts.Source, parts.Outputs, parts.Variables = t.Sandbox, t.Source, t.Outputs, t.Variables
+	parts.Policy, parts.Project, parts.Veto, parts.Hooks = t.Policy, t.Project, t.Veto, t.Hooks
+	parts.Drain = t.Drain
+	parts.readOnly = t.readOnly || task.ReadOnly
+	if parts.readOnly {
 		parts.Policy = parts.Policy.ReadOnly()
 	}
 	if t.Responder != nil {
 		parts.Responder = func(ctx context.Context, q Question) (session.Answer, error) {
-			q.Seq = 0 // no front end is showing that log
+			q.Seq = 0 // No front end is showing the subagent's log.
 			return t.Responder(ctx, q)
 		}
 	}
@@ -180,55 +171,57 @@ func (t *turn) Budget() state.State {
 	return t.State()
 }
 
-// children replays the sessions of the subagents whose calls are open.
-func (l *Log) children(ctx context.Context) (children []*Log, _ error) {
-	for _, c := range l.State().Turn.Calls {
-		if c.Started != nil && c.Started.Child != "" && c.Finished == nil {
-			child, err := Load(ctx, l.store, l.base.Load(), c.Started.Child)
-			if err != nil {
-				return nil, err
-			}
-			children = append(children, child)
+// descendants loads the logs of the subagents that some calls have started and not finished. Each is followed by its own, to any depth.
+func (l *Log) descendants(ctx context.Context, calls ...state.Call) (family []*Log, _ error) {
+	for _, c := range calls {
+		if c.Started == nil || c.Started.Child == "" || c.Finished != nil {
+			continue
 		}
+		child, err := Load(ctx, l.store, l.base.Load(), c.Started.Child)
+		if err != nil {
+			return nil, err
+		}
+		below, err := child.descendants(ctx, child.State().Turn.Calls...)
+		if err != nil {
+			return nil, err
+		}
+		family = append(append(family, child), below...)
 	}
-	return children, nil
+	return family, nil
 }
 
-// Standing gives the approvals that a session and its subagents wait for, and
-// reports whether an owner would have something to do.
+// Standing gives the approvals that a session and its subagents wait for, and reports whether an owner would have something to do.
 func (l *Log) Standing(ctx context.Context) (pending []session.ApprovalRequested, runnable bool, _ error) {
 	s := l.State()
-	waiting, moved, err := l.tasksStanding(ctx)
-	pending = s.Pending()
-	expired := slices.ContainsFunc(pending, func(a session.ApprovalRequested) bool { return a.Expired(time.Now()) })
-	return append(pending, waiting...), s.Runnable() || moved || expired, err
+	family, err := l.descendants(ctx, s.Turn.Calls...)
+	pending, woken := subagentsStanding(family)
+	return append(s.Pending(), pending...), woken || hasWork(s), err
 }
 
-func (l *Log) tasksStanding(ctx context.Context) (pending []session.ApprovalRequested, runnable bool, _ error) {
-	children, err := l.children(ctx)
-	for _, child := range children {
-		waiting, moved, err := child.Standing(ctx)
-		if err != nil {
-			return nil, false, err
-		}
-		pending, runnable = append(pending, waiting...), runnable || moved || !child.State().Turn.Open
+// subagentsStanding gives the approvals that some subagents wait for, and reports whether any of them can go on or has ended.
+func subagentsStanding(family []*Log) (pending []session.ApprovalRequested, woken bool) {
+	for _, l := range family {
+		s := l.State()
+		pending = append(pending, s.Pending()...)
+		woken = woken || hasWork(s) || !s.Turn.Open
 	}
-	return pending, runnable, err
+	return pending, woken
 }
 
-// cancelTasks ends the subagents that are parked or have crashed. It comes before
-// their calls are settled, so that a crash in between leaves no approval to be answered in vain.
-func (l *Log) cancelTasks(ctx context.Context) error {
-	children, err := l.children(ctx)
-	if err != nil {
-		return err
-	}
-	for _, child := range children {
+func hasWork(s state.State) bool {
+	return s.Runnable() || slices.ContainsFunc(s.Pending(), func(a session.ApprovalRequested) bool { return a.Expired(time.Now()) })
+}
+
+// cancelSubagents ends the subagents of some calls that are parked or have crashed. It comes before
+// the calls are settled, so that a crash in between leaves no approval to be answered in vain.
+func (l *Log) cancelSubagents(ctx context.Context, calls ...state.Call) error {
+	family, err := l.descendants(ctx, calls...)
+	for _, child := range family {
 		if err := child.cancel(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
+	return err
 }
 
 func (l *Log) cancel(ctx context.Context) error {
@@ -240,8 +233,9 @@ func (l *Log) cancel(ctx context.Context) error {
 	}
 	owner, err := Own(ctx, l.store, l.base.Load(), l.id)
 	if errors.Is(err, session.ErrBusy) {
-		return nil // its owner has been told
-	} else if err != nil {
+		return nil // The subagent's owner will see the request.
+	}
+	if err != nil {
 		return err
 	}
 	defer owner.release()

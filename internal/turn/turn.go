@@ -1,3 +1,9 @@
+// Package turn runs a session's turns. It owns the one way of writing to a log ([Log]), the recovery of what a
+// crashed owner left ([Owner]), the gate that every call goes through (gate.go), the wait for approval (wait.go)
+// and the one place where a turn ends (turn.go).
+//
+// It is handed its engine, tools, sandbox and policy as [Parts], and reaches them only through their interfaces.
+// It may not read config files, choose an adapter, or decide which session runs when.
 package turn
 
 import (
@@ -10,146 +16,100 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/internal/tool/dialect"
-	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
-// errRedirected stops an engine for steering that will not wait.
+// errRedirected stops an engine for steering that does not wait for the step to end.
 var errRedirected = errors.New("redirected")
-
-// parked stops an engine whose turn has been parked on these approvals.
-type parked []session.ApprovalRequested
-
-func (parked) Error() string { return "parked" }
 
 // turn is a running turn, and the [engine.Turn] that its engine sees.
 type turn struct {
 	Parts
 	owner  *Owner
-	parent *turn // of a subagent
+	parent *turn // The parent is nil unless this is a subagent's turn.
 	log    *Log
-	drafts *drafts
 
-	// writing never ends: what an interrupted turn leaves must still be recorded.
+	// writing is a context that never ends, since what an interrupted turn leaves must still be recorded.
 	writing context.Context
 
-	tools   []tool.Tool // as last offered
-	offered []model.Tool
-	shelf   shelf
-	dialect dialect.Translator
-
-	changed   chan struct{}   // holds a token once the state has changed
-	schemas   schemas         // used only by the goroutine that runs the gate
-	abstained map[string]bool // likewise: approvals that the responder left to others
-
-	judging sync.Mutex    // stands in for that goroutine, for calls that pass alone
-	asking  chan struct{} // holds a token while one of those has the responder
-
-	editing      sync.Mutex // is held, in the top turn, by a call of write or edit
-	toldOfNoUndo atomic.Bool
-
+	drafts  *drafts
+	changes *changes
+	tools   toolbox
 	drain   drain
-	working atomic.Int32  // subagents that are running
-	calm    chan struct{} // gets a token for each that may be waiting, when none is running
-	waiting sync.Map      // the calls whose subagents have parked
+
+	asking    chan struct{}   // This holds a token while a question is being put, and so guards abstained.
+	abstained map[string]bool // The keys are a responder's name and an approval's ID.
+
+	runningTasks atomic.Int32 // This counts the subagents that are running.
+	parkedTasks  sync.Map     // The keys are the IDs of the calls whose subagents have parked.
 }
 
+// newTurn makes the handle of the open turn. It calls broke when a write fails that no engine is waiting for.
 func (o *Owner) newTurn(ctx context.Context, parts Parts, broke func(error)) *turn {
 	t := &turn{
 		Parts: parts, owner: o, parent: o.parent, log: o.Log, writing: context.WithoutCancel(ctx),
-		asking: make(chan struct{}, 1), calm: make(chan struct{}, maxParallel), changed: make(chan struct{}, 1), schemas: schemas{}, abstained: map[string]bool{},
+		asking: make(chan struct{}, 1), abstained: map[string]bool{},
 	}
 	t.drafts = newDrafts(t.writing, o.Log, broke)
+	t.changes = &changes{recorder: parts.Changes, log: recording{o.Log, t.writing}}
+	if t.parent != nil {
+		t.changes = t.parent.changes
+	}
+	t.tools.schemas.compiled = map[string]*jsonschema.Resolved{}
+	t.tools.loader.Loaded = func() []string { return t.State().Loaded }
+	t.tools.loader.Keep = func(names []string) error { return fatal(t.Record(session.ToolsLoaded{Tools: names})) }
 	return t
 }
 
-// run takes the open turn to its end, or until it parks on some approvals.
-func (o *Owner) run(ctx context.Context, parts Parts) ([]session.ApprovalRequested, error) {
-	// A write that fails outside the engine's sight stops the turn through fail.
+// runTurn takes the open turn to its end. If the turn parks instead, the list of its approvals is not nil.
+func (o *Owner) runTurn(ctx context.Context, parts Parts) ([]session.ApprovalRequested, error) {
 	ctx, fail := context.WithCancelCause(context.WithValue(ctx, logKey{}, o.Log))
 	defer fail(nil)
 	if limit := time.Duration(o.State().Settings.TimeoutMS) * time.Millisecond; limit > 0 {
-		late := &engine.Failure{Reason: session.ReasonTimeout, Err: fmt.Errorf("the turn ran for its limit of %v", limit)}
+		late := engine.Fail(session.ReasonTimeout, fmt.Errorf("the turn ran for its limit of %v", limit))
 		defer time.AfterFunc(limit, func() { fail(late) }).Stop()
 	}
-	broke := func(err error) { fail(&engine.Failure{Reason: session.ReasonError, Err: err}) }
+	broke := func(err error) { fail(engine.Fail(session.ReasonError, err)) }
 	t := o.newTurn(ctx, parts, broke)
 	defer t.drafts.close()
 	o.live.Store(t.drafts)
 	defer o.live.Store(nil)
-	defer o.follow(t.writing, broke)()
+	defer o.receiveCommands(t.writing, broke)()
 	if t.Changes != nil {
-		if err := t.Changes.Start(t.writing, t.log.Recording(t.writing)); err != nil {
+		if err := t.Changes.Start(t.writing, t.changes.log); err != nil {
 			broke(fmt.Errorf("what the last run changed cannot be recorded: %w", err))
 		}
 	}
 
 	for {
 		err := t.runEngine(ctx)
-		if on, ok := errors.AsType[parked](err); ok {
-			return on, nil
-		}
-		if errors.Is(err, store.ErrFenced) || errors.Is(context.Cause(ctx), store.ErrFenced) {
-			return nil, store.ErrFenced // the turn is another's, and so are its hooks
-		} else if errors.Is(err, ErrSuspended) && !t.State().Turn.Cancelled {
-			return []session.ApprovalRequested{}, t.suspend()
-		} else if errors.Is(err, ErrSuspended) {
+		switch approvals, isParked := errors.AsType[parked](err); {
+		case isParked:
+			return approvals, nil
+		case errors.Is(err, store.ErrFenced) || errors.Is(context.Cause(ctx), store.ErrFenced):
+			return nil, store.ErrFenced // Another node owns the turn now, and will run its hooks.
+		case errors.Is(err, ErrSuspended) && t.State().Turn.Cancelled:
 			err = session.ErrCancelled
-		}
-		if errors.Is(err, errRedirected) {
-			if err = t.cutShort(func(p state.Partial) state.Command { return state.Redirect{Partial: p} }); err == nil {
+		case errors.Is(err, ErrSuspended): // The subagents are left alone, since each has suspended itself.
+			return []session.ApprovalRequested{}, t.drafts.cutShort(suspending(nil))
+		case errors.Is(err, errRedirected):
+			if err = t.redirect(); err == nil {
 				continue
 			}
 		}
-		again, hookErr := t.endHooks(ctx, ending(ctx, err))
-		if again && hookErr == nil {
-			continue
+		sentBack, hookErr := t.runEndHooks(ctx, ending(ctx, err))
+		if !sentBack || hookErr != nil {
+			return nil, t.end(ctx, hookErr, err)
 		}
-		// This is the one place where a running turn ends.
-		end := ending(ctx, cmp.Or(hookErr, t.finishChanges(), t.surveyWork(), err))
-		return nil, t.cutShort(func(p state.Partial) state.Command {
-			end.Partial = p
-			return end
-		})
 	}
 }
 
-// cutShort records a command that settles whatever is open, subagents first.
-func (t *turn) cutShort(command func(state.Partial) state.Command) error {
-	if err := t.log.cancelTasks(t.writing); err != nil {
-		return err
-	}
-	return t.drafts.settle(command)
-}
-
-// follow takes in other writers' commands as they are appended.
-func (o *Owner) follow(ctx context.Context, broke func(error)) (stop func()) {
-	refresh := func() {
-		if err := o.Refresh(ctx); err != nil {
-			broke(err)
-		}
-	}
-	stop = o.store.Subscribe(o.id, func(n store.Notice) {
-		e, _ := n.Update.(session.Event)
-		switch e.Body.(type) {
-		case session.InputQueued, session.InputDropped, session.CancelRequested, session.ApprovalResolved, session.GrantRevoked:
-			go refresh()
-		default:
-			if n.Seq > 0 {
-				go refresh()
-			}
-		}
-	})
-	refresh()
-	return stop
-}
-
-// runEngine runs the engine until it returns or a command stops it.
+// runEngine runs the engine until it returns, or until a command or a shutdown stops it.
 func (t *turn) runEngine(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -158,14 +118,11 @@ func (t *turn) runEngine(ctx context.Context) (err error) {
 	}
 	defer t.drain.watch(t.Drain, func() { stop(ErrSuspended) })()
 	t.log.observe(func(s *state.State) {
-		if s.Turn.Cancelled {
+		switch {
+		case s.Turn.Cancelled:
 			stop(session.ErrCancelled)
-		} else if slices.ContainsFunc(s.Queue, func(in state.Input) bool { return in.Delivery == session.Now }) {
+		case slices.ContainsFunc(s.Queue, func(in state.Input) bool { return in.Delivery == session.Now }):
 			stop(errRedirected)
-		}
-		select {
-		case t.changed <- struct{}{}:
-		default:
 		}
 	})
 	defer catch(&err)
@@ -173,38 +130,72 @@ func (t *turn) runEngine(ctx context.Context) (err error) {
 		if err := t.Engine.Run(ctx, t); !errors.Is(err, engine.ErrUnanswered) {
 			return err
 		}
-		if current := t.State(); len(current.Pending()) > 0 {
-			if err := t.park(current, nil); err != nil {
-				return err
-			}
+		if err := t.park(t.State()); err != nil {
+			return err
 		}
 	}
 }
 
-// catch, when deferred, makes a panic an error, so that it fails one turn and not the process.
-func catch(err *error) {
-	if p := recover(); p != nil {
-		*err = fmt.Errorf("panic: %v", p)
+// redirect aborts the step and delivers the steering. If the budget leaves no room for a reply, the steering stays queued.
+func (t *turn) redirect() error {
+	if err := engine.OverBudget(t.Budget()); err != nil {
+		return err
 	}
+	return t.abortStep(func(p state.Partial) state.Command { return state.Redirect{Partial: p} })
+}
+
+// end is the one place where a running turn ends. A failure to wind the turn up outranks what stopped the engine.
+func (t *turn) end(ctx context.Context, hookErr, engineErr error) error {
+	var changesErr error
+	if t.Changes != nil { // Commands that were left running may have changed files.
+		changesErr = t.Changes.Finish(t.writing, t.changes.log)
+	}
+	surveyErr := t.surveyWork()
+	return t.abortStep(endingWith(ending(ctx, cmp.Or(hookErr, changesErr, surveyErr, engineErr))))
+}
+
+// abortStep cancels the step's subagents, and then records a command that settles the calls which are open.
+func (t *turn) abortStep(command withPartial) error {
+	if err := t.log.cancelSubagents(t.writing, t.State().Turn.Calls...); err != nil {
+		return err
+	}
+	return t.drafts.cutShort(command)
+}
+
+// withPartial makes a command that cuts a step short, given what the step has streamed.
+type withPartial func(state.Partial) state.Command
+
+func endingWith(end state.End) withPartial {
+	return func(p state.Partial) state.Command {
+		end.Partial = p
+		return end
+	}
+}
+
+func suspending(missingSecrets []string) withPartial {
+	return func(p state.Partial) state.Command { return state.Suspend{Partial: p, Secrets: missingSecrets} }
 }
 
 // ending says how a turn ends, given what stopped its engine.
 func ending(ctx context.Context, err error) state.End {
-	end := state.End{Outcome: session.Failed, Reason: session.ReasonError}
-	failure, classified := errors.AsType[*engine.Failure](err)
-	switch {
+	switch failure, hasReason := errors.AsType[*engine.Failure](err); {
 	case err == nil:
-		end.Outcome, end.Reason = session.Completed, session.ReasonDone
+		return state.End{Outcome: session.Completed, Reason: session.ReasonDone}
 	case errors.Is(err, session.ErrCancelled):
-		end.Outcome, end.Reason = session.Interrupted, session.ReasonCancelled
-	case classified:
-		end.Reason, end.Error = failure.Reason, err.Error()
+		return state.End{Outcome: session.Interrupted, Reason: session.ReasonCancelled}
+	case hasReason:
+		return state.End{Outcome: session.Failed, Reason: failure.Reason, Error: err.Error()}
 	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
-		end.Outcome, end.Reason = session.Interrupted, session.ReasonStopped
-	default:
-		end.Error = err.Error()
+		return state.End{Outcome: session.Interrupted, Reason: session.ReasonStopped}
 	}
-	return end
+	return state.End{Outcome: session.Failed, Reason: session.ReasonError, Error: err.Error()}
+}
+
+// catch, when it is deferred, turns a panic into an error, so that the panic fails one turn and not the process.
+func catch(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("panic: %v", p)
+	}
 }
 
 // State implements [engine.Turn].
@@ -213,10 +204,14 @@ func (t *turn) State() state.State { return t.log.State() }
 // Session implements [engine.Turn].
 func (t *turn) Session() string { return t.log.id }
 
+// Delta implements [engine.Turn].
+func (t *turn) Delta(d session.Delta) { t.drafts.add(d) }
+
 // Record implements [engine.Turn].
 func (t *turn) Record(cmd state.Command) error {
-	if step, ok := cmd.(session.StepFinished); ok {
-		cmd = t.translate(step)
+	if step, ok := cmd.(session.StepFinished); ok && t.State().Settings.Agent == "" { // An external agent calls tools of its own.
+		step.Parts = t.tools.translate(step.Parts)
+		cmd = step
 	}
 	err := t.drafts.record(cmd)
 	switch cmd.(type) {
@@ -227,6 +222,3 @@ func (t *turn) Record(cmd state.Command) error {
 	}
 	return err
 }
-
-// Delta implements [engine.Turn].
-func (t *turn) Delta(d session.Delta) { t.drafts.add(d) }

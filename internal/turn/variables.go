@@ -10,11 +10,11 @@ import (
 
 // Variables finds the secrets that come and go during a session, as those in .env files do.
 type Variables interface {
-	// Variables gives all that have held a secret so far, and only ever adds to the end.
-	// The texts are about to be masked, and may say where to look.
+	// Variables gives all the variables that have held a secret so far. The list only ever grows at its end.
+	// The texts are about to be masked, and may name files to search.
 	Variables(texts ...string) []redact.Variable
 
-	// Nearby is Variables for a prompt. It may leave far places for later, so that a turn starts at once.
+	// Nearby is like Variables, but for a prompt. It may leave distant folders for later, so that a turn starts at once.
 	Nearby(texts ...string) []redact.Variable
 
 	// IsOrdinary reports whether a secret is also used as an ordinary word.
@@ -23,12 +23,12 @@ type Variables interface {
 
 // learned is what a log has taken from its [Variables].
 type learned struct {
-	source Variables // may be nil
-	count  int
-	alone  *redact.Redactor // masks these and no other values; nil until there are any
+	source Variables        // The source may be nil.
+	count  int              // This many of the source's variables have been taken.
+	alone  *redact.Redactor // This masks the variables and nothing else. It is nil until there are any.
 }
 
-// Follow has the secrets of a source masked from now on, in place of the last source's new ones.
+// Follow has the secrets of a source masked from now on. An earlier source's secrets stay masked, but that source is no longer read.
 func (l *Log) Follow(source Variables, texts ...string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -62,8 +62,8 @@ func (l *Log) learnLocked(search func(Variables, ...string) []redact.Variable, t
 }
 
 // hidesVariable reports whether a mask would keep a person from seeing what a call does. The model sees
-// the secrets of a .env file only as masks, so one that it writes out is one that it may have put there.
-// In a command that could hide anything; elsewhere it matters if it could be code.
+// the secrets of a .env file only as masks, so a secret that it spells out may be one that it has put there.
+// In a command, such a mask could hide anything. Elsewhere it matters only if the secret could be code.
 func (l *Log) hidesVariable(j job, request session.ApprovalRequested) bool {
 	l.mu.Lock()
 	alone := l.learned.alone
@@ -72,12 +72,13 @@ func (l *Log) hidesVariable(j job, request session.ApprovalRequested) bool {
 		return false
 	}
 	text, isCommand := string(j.request.Input), j.action.Command != ""
-	if isCommand { // Its preview also has the access that it asks for.
+	if isCommand { // A command's preview also shows the access that it asks for.
 		text = request.Preview
 	}
 	text += "\n" + request.Reason
 	byShape := redact.New().Hidden(text)
 	return slices.ContainsFunc(alone.Hidden(text), func(secret string) bool {
-		return !slices.Contains(byShape, secret) && (isCommand || strings.ContainsAny(secret, " \t\n;|&$<>(){}`'\"\\/"))
+		couldBeCode := isCommand || strings.ContainsAny(secret, " \t\n;|&$<>(){}`'\"\\/")
+		return couldBeCode && !slices.Contains(byShape, secret)
 	})
 }

@@ -37,7 +37,7 @@ func (g *guest) takeUp(ctx context.Context) (err error) {
 		case c.Answer != nil:
 			g.held = append(g.held, c)
 		default:
-			err = g.t.Record(session.CallFinished{Call: c.ID, Status: session.Cancelled, Output: notRun})
+			err = g.t.Record(engine.Cancelled.Result(c.ID, notRun).CallFinished)
 		}
 		if err != nil {
 			return err
@@ -71,7 +71,7 @@ func lastResults(s state.State) (results []string) {
 }
 
 const (
-	notRun   = "tool_execution_cancelled: This call did not run, because the agent did not go on with it."
+	notRun   = "This call did not run, because the agent did not go on with it."
 	cutShort = "The agent was stopped while this call ran. It may have partly run: check before you repeat it."
 )
 

@@ -81,20 +81,14 @@ func (g *guest) done() (bool, error) {
 	if len(g.held) > 0 {
 		return false, nil
 	}
-	if err := engine.Stopped(g.t.State()); err != nil {
+	if err := engine.Steer(g.t); err != nil {
 		return false, err
 	}
-	if err := g.t.Record(session.InputDelivered{}); err != nil {
-		return false, err
+	turn := g.t.State().Turn
+	if turn.Stop == model.StopEnd && turn.Text == "" && len(turn.Work) == 0 {
+		return false, engine.Fail(session.ReasonEmptyReply, errors.New("the agent did nothing and said nothing"))
 	}
-	if turn := g.t.State().Turn; turn.Stop == model.StopEnd {
-		if turn.Text == "" && len(turn.Work) == 0 {
-			return false, engine.Fail(session.ReasonEmptyReply, errors.New("the agent did nothing and said nothing"))
-		} else if done, err := engine.Accept(g.t, g.Schema); done || err != nil {
-			return done, err
-		}
-	}
-	return false, engine.OverBudget(g.t.Budget())
+	return engine.Answered(g.t, g.Schema)
 }
 
 // arrive starts the agent. What has changed until now is the person's work.

@@ -40,7 +40,7 @@ type guest struct {
 	mu        sync.Mutex
 	exchange  *exchange    // nil between prompts
 	held      []state.Call // approved while no agent ran, and to be issued again
-	denials   []state.Call // denied while no agent ran, which holds once more
+	denials   []denial // denied while no agent ran, which holds once more
 	news      []string     // for its next prompt
 	meter     meter
 	terminals map[string]*terminal

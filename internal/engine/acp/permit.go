@@ -3,7 +3,6 @@ package acp
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -96,7 +95,7 @@ func (g *guest) denied(x *exchange, p *gated) (endPrompt bool) {
 		return false
 	}
 	x.denied = append(x.denied, resultOf(p.Tool, p.Input, p.result.Output))
-	if !strings.Contains(p.result.Output, "Their reason: ") && !strings.HasPrefix(p.result.Output, "tool_blocked") {
+	if !p.result.HasReason {
 		return false
 	}
 	x.retell = true

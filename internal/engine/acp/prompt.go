@@ -39,7 +39,7 @@ type exchange struct {
 
 // prompt sends what the agent has not heard, and records what it does until it stops.
 func (g *guest) prompt(ctx context.Context) error {
-	x := &exchange{settled: make(chan struct{}), calls: map[string]*call{}, plan: lastPlan(g.t.State())}
+	x := &exchange{settled: make(chan struct{}), calls: map[string]*call{}, plan: g.lastPlan()}
 	x.ctx, x.cancel = context.WithCancel(ctx)
 	defer x.cancel()
 	blocks, err := g.brief(g.t.State())
@@ -154,11 +154,15 @@ func (g *guest) abandon(x *exchange, r response, cause error) error {
 func (g *guest) conclude(x *exchange, r response) error {
 	g.end(x, "The agent finished without saying how this call ended.")
 	for _, c := range g.t.State().Turn.Calls {
-		if c.Finished == nil {
-			output := map[bool]string{false: notRun, true: cutShort}[c.Started != nil]
-			if err := g.t.Record(session.CallFinished{Call: c.ID, Status: session.Cancelled, Output: output}); err != nil {
-				return err
-			}
+		if c.Finished != nil {
+			continue
+		}
+		result := engine.Cancelled.Result(c.ID, notRun).CallFinished
+		if c.Started != nil {
+			result.Output = cutShort
+		}
+		if err := g.t.Record(result); err != nil {
+			return err
 		}
 	}
 	g.held, g.denials = nil, nil

@@ -75,15 +75,10 @@ func (l *Loop) Run(ctx context.Context, t engine.Turn) error {
 		if err := deadEnd(t.State()); err != nil {
 			return err
 		}
-		if err := t.Record(session.InputDelivered{}); err != nil {
+		if err := engine.Steer(t); err != nil {
 			return err
 		}
-		if t.State().Turn.Stop == model.StopEnd {
-			if done, err := engine.Accept(t, l.Schema); done || err != nil {
-				return err
-			}
-		}
-		if err := engine.OverBudget(t.Budget()); err != nil {
+		if done, err := engine.Answered(t, l.Schema); done || err != nil {
 			return err
 		}
 		step, err := l.step(ctx, t)
@@ -107,5 +102,5 @@ func deadEnd(s state.State) error {
 	case s.Turn.Stop == "":
 		return engine.Looping(s)
 	}
-	return engine.Stopped(s)
+	return nil
 }

@@ -92,6 +92,7 @@ func (s *server) adapt(t listedTool) (tool.Tool, error) {
 		ReadOnly:  s.def.TrustReadOnly && t.Annotations != nil && t.Annotations.ReadOnlyHint,
 		Unchecked: !checkable(schema),
 		OnDemand:  !s.def.AlwaysLoad,
+		Styled:    true,
 		Prepare: tool.Typed(func(input map[string]json.RawMessage) (tool.Action, error) {
 			maps.DeleteFunc(input, args.omitted)
 			for alias, name := range originals {
@@ -117,7 +118,7 @@ func toolName(server, name string) string {
 func toolPrefix(server string) string {
 	plain := provider.ToolName(server)
 	plain = strings.Join(strings.FieldsFunc(plain, func(r rune) bool { return r == '_' }), "_")
-	return "mcp__" + fit(server, cmp.Or(plain, "unnamed"), maxServerName) + "__"
+	return tool.ServerPrefix + fit(server, cmp.Or(plain, "unnamed"), maxServerName) + "__"
 }
 
 // fit marks a name that had to be changed or cut with a hash of the original.

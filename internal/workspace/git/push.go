@@ -1,33 +1,10 @@
-package turn
+package git
 
 import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/internal/workspace/checkpoint"
-	"github.com/belay/belay/session"
 )
-
-// notePush tells the journal of a call that may have pushed. By itself that sees only a push which moves a remote-tracking branch.
-func (t *turn) notePush(j job, f session.CallFinished) {
-	changes := t.top().Changes
-	if changes == nil || j.tool.ReadOnly {
-		return
-	}
-	var commands []string
-	for _, finding := range j.verdict.Findings {
-		commands = append(commands, finding.Subject)
-	}
-	sent, deleted := pushed(j.action.Command, commands, f)
-	for _, ref := range deleted {
-		changes.Journal.Beyond(j.ID, ref, checkpoint.DeletedByPush)
-	}
-	if sent {
-		changes.Journal.Pushed(j.ID)
-	}
-}
 
 const gitCommand = `^git( -[Cc] \S+| -\S+)* `
 
@@ -51,9 +28,9 @@ var (
 		`Could not read from remote|could not read Username|Authentication failed|No configured push destination|The current branch \S+ has no upstream))`)
 )
 
-// pushed judges a call by its script, the commands in that, and its result. It reports whether
-// a remote may have been sent something, and gives the refs that git says it deleted there.
-func pushed(script string, commands []string, f session.CallFinished) (sent bool, deleted []string) {
+// Pushed reports whether a script may have sent something to a remote, and gives the refs that git says it deleted there.
+// It goes by the commands in the script and by the script's output, of which isWhole says that none has been cut.
+func Pushed(script string, commands []string, output string, isWhole bool) (sent bool, deleted []string) {
 	var pushes, dryRuns, fetches int
 	var quiet bool
 	for _, command := range commands {
@@ -64,24 +41,25 @@ func pushed(script string, commands []string, f session.CallFinished) (sent bool
 		case dryRunFlag.MatchString(command):
 			dryRuns++
 		default:
-			pushes, quiet = pushes+1, quiet || quietFlag.MatchString(command)
+			pushes++
+			quiet = quiet || quietFlag.MatchString(command)
 		}
 	}
-	if pushes == 0 && dryRuns > 0 { // a dry run prints what a push does
+	if pushes == 0 && dryRuns > 0 { // A dry run prints what a push does.
 		return false, nil
 	}
-	sent, deleted = reportedPushes(f.Output)
+	sent, deleted = reportedPushes(output)
 	if sent || pushes == 0 {
 		return sent, deleted
 	}
 	// A fetch fails in the same words as a push, and a quiet push in a loop may have both failed and succeeded.
-	explained := len(nothingSent.FindAllString(f.Output, -1))+min(len(deleted), 1) >= pushes+fetches
+	explained := len(nothingSent.FindAllString(output, -1))+min(len(deleted), 1) >= pushes+fetches
 	if explained && (!quiet || !repetition.MatchString(script)) {
 		return false, deleted
 	}
 	// If git's words would be in the output, and the script failed without them, it did not get as far as a push that worked.
-	allHeard := !quiet && !redirection.MatchString(strings.ReplaceAll(script, "2>&1", "")) && len(f.Output) < tool.MaxText/2
-	return !allHeard || !plainExit.MatchString(f.Output), deleted
+	allHeard := !quiet && !redirection.MatchString(strings.ReplaceAll(script, "2>&1", "")) && isWhole
+	return !allHeard || !plainExit.MatchString(output), deleted
 }
 
 // reportedPushes reads the lines that git prints under "To <remote>".

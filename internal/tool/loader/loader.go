@@ -1,6 +1,9 @@
-package turn
+// Package loader provides load_tools, with which a model loads other tools when they are too many to show at once.
+// It owns the choice of which tools fit. It may not keep which ones are loaded, since that is in the session's log.
+package loader
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,36 +14,37 @@ import (
 
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
-	"github.com/belay/belay/session"
 )
 
-// loaderName is the tool with which a model loads others, when they are too many to show at once.
 const loaderName = "load_tools"
 
 const (
 	// Tools that may be loaded on demand get a tenth of the window, within these bounds. They are in bytes, at about three a token.
 	maxToolBudget     = 60_000
-	defaultToolBudget = 30_000 // if the window is not known
+	defaultToolBudget = 30_000 // This holds if the window is not known.
 
 	// maxShown is under the 128 tools that OpenAI takes.
 	maxShown = 120
 
-	loadedByQuery = 5  // the best matches
-	namedByQuery  = 15 // the next best, which are only named
+	loadedByQuery = 5  // A query loads this many of its best matches.
+	namedByQuery  = 15 // A query names this many more.
 )
 
-// shelf is the tools that may be left to be loaded. The log says which are.
-type shelf struct {
-	mu     sync.Mutex // calls of the loader run in parallel, and each builds on the last
+// Loader holds the tools that may be left out of requests until they are loaded.
+type Loader struct {
+	Loaded func() []string            // Loaded gives the names of the tools that are loaded, newest first.
+	Keep   func(names []string) error // Keep records a new list of those names.
+
+	mu     sync.Mutex // Calls of load_tools run in parallel, and each builds on the last.
 	tools  []model.Tool
-	budget int // in bytes
-	places int // how many may be shown
+	budget int // The tools that are shown may take this many bytes.
+	places int // This many of the tools may be shown.
 }
 
 func toolSize(t model.Tool) int { return len(t.Name) + len(t.Description) + len(t.Schema) }
 
 // fitting gives as many of the first tools as fit.
-func (s *shelf) fitting(tools []model.Tool) []model.Tool {
+func (s *Loader) fitting(tools []model.Tool) []model.Tool {
 	size := 0
 	for i, t := range tools {
 		size += toolSize(t)
@@ -51,28 +55,26 @@ func (s *shelf) fitting(tools []model.Tool) []model.Tool {
 	return tools
 }
 
-// stockShelf follows each change of the turn's tools, and adds the loader to those that the gate knows.
-// A tool of the program's own with that name is left alone, and then every tool is shown.
-func (t *turn) stockShelf() {
-	t.shelf.mu.Lock()
-	defer t.shelf.mu.Unlock()
-	t.shelf.tools = nil
-	if slices.ContainsFunc(t.tools, func(tl tool.Tool) bool { return tl.Name == loaderName }) {
-		return
+// Stock takes a step's tools, sorted by name, and returns them with load_tools added if any can be loaded on demand.
+// If the program has a tool of that name, that tool is left alone, and every tool is shown.
+func (s *Loader) Stock(tools []tool.Tool, window int) []tool.Tool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tools = nil
+	if slices.ContainsFunc(tools, func(tl tool.Tool) bool { return tl.Name == loaderName }) {
+		return tools
 	}
-	for _, tl := range t.tools {
+	for _, tl := range tools {
 		if tl.OnDemand {
-			t.shelf.tools = append(t.shelf.tools, tl.Tool)
+			s.tools = append(s.tools, tl.Tool)
 		}
 	}
-	if len(t.shelf.tools) == 0 {
-		return
+	if len(s.tools) == 0 {
+		return tools
 	}
-	t.shelf.places = max(loadedByQuery, maxShown-len(t.tools)+len(t.shelf.tools))
-	if t.shelf.budget == 0 { // a turn that is taken up runs its calls before it knows the window
-		t.shelf.budget = toolBudget(t.State().Settings.ContextWindow)
-	}
-	t.tools = append(t.tools, tool.Tool{Tool: loader(nil, 0), ReadOnly: true, Unlisted: true, Prepare: tool.Typed(t.prepareLoad)})
+	s.places = max(loadedByQuery, maxShown-len(tools)+len(s.tools))
+	s.budget = cmp.Or(s.budget, toolBudget(window)) // A resumed turn runs its calls before the first call of Shown.
+	return append(tools, tool.Tool{Tool: describe(nil, 0), ReadOnly: true, Unlisted: true, Essential: true, Prepare: tool.Typed(s.prepare)})
 }
 
 func toolBudget(window int) int {
@@ -82,43 +84,28 @@ func toolBudget(window int) int {
 	return min(window*3/10, maxToolBudget)
 }
 
-// isLoader reports whether a call is to belay's own loader.
-func (t *turn) isLoader(name string) bool {
-	if name != loaderName {
-		return false
-	}
-	t.shelf.mu.Lock()
-	defer t.shelf.mu.Unlock()
-	return len(t.shelf.tools) > 0
-}
-
-// Shown implements [engine.Turn]. It depends only on the tools, the window and the log, so it is the same in any process.
-func (t *turn) Shown(window int) []model.Tool {
-	s := &t.shelf
+// Shown gives those of the offered tools that a model with a window is shown.
+// The answer depends only on the tools, the window and the log, so it is the same in any process.
+func (s *Loader) Shown(offered []model.Tool, window int) []model.Tool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.budget = toolBudget(window)
 	if len(s.fitting(s.tools)) == len(s.tools) {
-		return t.offered
+		return offered
 	}
-	loaded := t.loadedNames()
-	shown := slices.DeleteFunc(slices.Clone(t.offered), func(tl model.Tool) bool {
-		_, isShelved := slices.BinarySearchFunc(s.tools, tl.Name, compareName)
-		return isShelved && !slices.Contains(loaded, tl.Name)
+	loaded := s.Loaded()
+	shown := slices.DeleteFunc(slices.Clone(offered), func(tl model.Tool) bool {
+		_, isOnDemand := slices.BinarySearchFunc(s.tools, tl.Name, compareName)
+		return isOnDemand && !slices.Contains(loaded, tl.Name)
 	})
 	at, _ := slices.BinarySearchFunc(shown, loaderName, compareName)
-	return slices.Insert(shown, at, loader(s.tools, s.budget/4))
+	return slices.Insert(shown, at, describe(s.tools, s.budget/4))
 }
 
 func compareName(t model.Tool, name string) int { return strings.Compare(t.Name, name) }
 
-func (t *turn) loadedNames() []string {
-	state := t.State()
-	return state.Loaded
-}
-
-// loader describes the tools with no word on which are loaded, so that it stays the same as they are.
-func loader(tools []model.Tool, room int) model.Tool {
+// describe gives load_tools as the model sees it. It does not say which tools are loaded, so that it stays the same from step to step.
+func describe(tools []model.Tool, room int) model.Tool {
 	return model.Tool{
 		Name: loaderName,
 		Description: "More tools exist than you are shown. Search them with a few keywords, or give their names; " +
@@ -132,16 +119,15 @@ type loadInput struct {
 	Names []string `json:"names"`
 }
 
-func (t *turn) prepareLoad(in loadInput) (tool.Action, error) {
+func (s *Loader) prepare(in loadInput) (tool.Action, error) {
 	if strings.TrimSpace(in.Query) == "" && len(in.Names) == 0 {
 		return tool.Action{}, errors.New("give a query, or names")
 	}
-	return tool.Action{Need: tool.Never, Run: func(context.Context, tool.Call) (tool.Result, error) { return t.load(in) }}, nil
+	return tool.Action{Need: tool.Never, Run: func(context.Context, tool.Call) (tool.Result, error) { return s.load(in) }}, nil
 }
 
 // load puts the tools that are found before those loaded earlier, and keeps as many as fit. Running it again changes nothing.
-func (t *turn) load(in loadInput) (tool.Result, error) {
-	s := &t.shelf
+func (s *Loader) load(in loadInput) (tool.Result, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found, others, unknown := findTools(s.tools, in)
@@ -150,12 +136,12 @@ func (t *turn) load(in loadInput) (tool.Result, error) {
 	if len(found) == 0 {
 		return tool.Result{Text: report.String()}, fmt.Errorf("nothing matches; try other words, or one of these names:\n%s", catalogue(s.tools, s.budget/4))
 	}
-	earlier, _ := toolsNamed(s.tools, t.loadedNames())
+	earlier, _ := toolsNamed(s.tools, s.Loaded())
 	earlier = slices.DeleteFunc(earlier, func(tl model.Tool) bool { return hasTool(found, tl.Name) })
 	all := slices.Concat(found, earlier)
-	kept := max(1, len(s.fitting(all))) // one that is over the budget by itself must still be usable
-	if err := t.Record(session.ToolsLoaded{Tools: toolNames(all[:kept])}); err != nil {
-		return tool.Result{}, fatal{err}
+	kept := max(1, len(s.fitting(all))) // A tool that is over the budget by itself must still be usable.
+	if err := s.Keep(toolNames(all[:kept])); err != nil {
+		return tool.Result{}, err
 	}
 	report.WriteString("Loaded:\n")
 	for _, tl := range found[:min(kept, len(found))] {

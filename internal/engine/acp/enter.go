@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
-	"github.com/belay/belay/session"
 )
 
 // gated is a call that is in the log, and on its way through the gate.
@@ -22,12 +21,12 @@ type gated struct {
 	withdraw func()
 
 	done   chan struct{} // closed once these are set
-	result session.CallFinished
+	result engine.Result
 	err    error
 }
 
 // way is [engine.Gate.Pass] or [engine.Gate.Observe].
-type way func(ctx context.Context, call string, as *tool.Tool) (session.CallFinished, error)
+type way func(ctx context.Context, call string, as *tool.Tool) (engine.Result, error)
 
 var errNoPrompt = errors.New("no prompt is running")
 
@@ -45,8 +44,9 @@ func (g *guest) enter(x *exchange, c agent.Call, as *tool.Tool, through way) *ga
 		switch p.err = err; {
 		case err == nil || x.ctx.Err() != nil:
 		case ctx.Err() != nil:
-			p.result = session.CallFinished{Call: id, Status: session.Cancelled, Output: "tool_execution_cancelled: The agent withdrew this call."}
-			if p.err = g.t.Record(p.result); p.err != nil {
+			p.result = engine.Cancelled.Result(id, "The agent withdrew this call.")
+			p.err = g.t.Record(p.result.CallFinished)
+			if p.err != nil {
 				g.fail(p.err)
 			}
 		case errors.Is(err, engine.ErrUnanswered):
@@ -85,10 +85,10 @@ func (g *guest) log(x *exchange, c agent.Call) (id string, _ error) {
 const maxCalls = 5000
 
 // perform takes through the gate a call that belay carries out: with as, or else with a tool that it offers.
-func (g *guest) perform(ctx context.Context, c agent.Call, as *tool.Tool) (session.CallFinished, error) {
+func (g *guest) perform(ctx context.Context, c agent.Call, as *tool.Tool) (engine.Result, error) {
 	p, x, err := g.begin(c, as)
 	if err != nil {
-		return session.CallFinished{}, err
+		return engine.Result{}, err
 	}
 	defer context.AfterFunc(ctx, p.withdraw)()
 	if <-p.done; p.err != nil {
@@ -108,7 +108,7 @@ func (g *guest) begin(c agent.Call, as *tool.Tool) (*gated, *exchange, error) {
 		reported.ignored = reported.ignored || reported.gated == nil && g.describes(&reported.Report, c, as == nil)
 	}
 	pass := g.unlessDenied(c, g.t.Pass)
-	return g.enter(x, c, as, func(ctx context.Context, id string, as *tool.Tool) (session.CallFinished, error) {
+	return g.enter(x, c, as, func(ctx context.Context, id string, as *tool.Tool) (engine.Result, error) {
 		if as == nil {
 			x.own.RLock()
 			defer x.own.RUnlock()
@@ -150,10 +150,10 @@ func standIn(c agent.Call, run func(context.Context, tool.Call) (tool.Result, er
 }
 
 // lastPlan gives the arguments of the last plan in the log, which an agent may send again with each prompt.
-func lastPlan(s state.State) string {
-	for _, m := range slices.Backward(s.Messages) {
+func (g *guest) lastPlan() string {
+	for _, m := range slices.Backward(g.t.State().Messages) {
 		for _, p := range slices.Backward(m.Parts) {
-			if p.Kind == model.Call && p.Tool == "update_plan" {
+			if p.Kind == model.Call && p.Tool == g.Plan.Name {
 				return string(p.Input)
 			}
 		}

@@ -1,4 +1,4 @@
-package turn
+package loader
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )
 
@@ -33,7 +34,7 @@ func findTools(tools []model.Tool, in loadInput) (found, others []model.Tool, un
 	return found, others, unknown
 }
 
-// toolsNamed also takes a name without its server's prefix.
+// toolsNamed finds tools by their names, with or without their servers' prefixes.
 func toolsNamed(tools []model.Tool, names []string) (found []model.Tool, unknown []string) {
 	for _, name := range names {
 		isKnown := false
@@ -98,7 +99,7 @@ func mentions(text, word string) float64 {
 	return 0
 }
 
-// searchable gives a text's words in lower case, with a space on each side of each. It parts "getIssue" too.
+// searchable gives a text's words in lower case, with a space on each side of each. It splits "getIssue" too.
 func searchable(text string) string {
 	var words strings.Builder
 	words.WriteByte(' ')
@@ -143,9 +144,9 @@ func catalogue(tools []model.Tool, room int) string {
 	return strings.Join(lines, "\n")
 }
 
-// splitToolName parts "mcp__SERVER__" from the rest.
+// splitToolName separates "mcp__SERVER__" from the rest.
 func splitToolName(name string) (prefix, own string) {
-	_, own, _ = strings.Cut(strings.TrimPrefix(name, "mcp__"), "__")
+	_, own, _ = strings.Cut(strings.TrimPrefix(name, tool.ServerPrefix), "__")
 	own = cmp.Or(own, name)
 	return strings.TrimSuffix(name, own), own
 }
