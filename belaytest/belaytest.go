@@ -1,5 +1,5 @@
 // Package belaytest provides a scripted model, for testing programs that are
-// built on belay without a network or a key.
+// built on belay without a network or a key. It depends only on package model.
 package belaytest
 
 import (
@@ -69,11 +69,12 @@ func Script(replies ...Reply) *Model {
 			}
 		}
 		for i, r := range replies {
-			if !r.leavesMessage() {
-				if skip == 0 && !spent[i].Swap(true) {
-					return r
-				}
-			} else if skip--; skip < 0 {
+			switch leaves := r.leavesMessage(); {
+			case leaves && skip > 0:
+				skip--
+			case leaves:
+				return r
+			case skip == 0 && !spent[i].Swap(true):
 				return r
 			}
 		}
@@ -87,7 +88,8 @@ func (r Reply) leavesMessage() bool {
 	}
 	whole := r.Err == nil && !r.Hang
 	return slices.ContainsFunc(r.Parts, func(p model.Part) bool {
-		return p.Kind == model.Text && strings.TrimSpace(p.Text) != "" || p.Kind == model.Call && whole
+		saysSomething := p.Kind == model.Text && strings.TrimSpace(p.Text) != ""
+		return saysSomething || p.Kind == model.Call && whole
 	})
 }
 

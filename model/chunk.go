@@ -10,7 +10,7 @@ type Chunk interface{ chunk() }
 // start, and several may be open at once.
 type Start struct {
 	Kind Kind
-	Call string // the provider's ID for a call; belay makes one if it is empty or was used before
+	Call string // Call is the provider's ID for a call. If it is empty or was used before, belay makes another.
 	Tool string
 }
 
@@ -23,8 +23,8 @@ type Delta struct {
 // End closes a part.
 type End struct {
 	Part      int
-	Opaque    string // see [Part.Opaque]
-	Signature string // see [Part.Signature]
+	Opaque    string // See [Part.Opaque].
+	Signature string // See [Part.Signature].
 
 	// Final, if it is set, is the part's whole text, and replaces that of its deltas.
 	Final string
@@ -32,8 +32,8 @@ type End struct {
 
 // Progress tells a person why no reply has begun yet. It is shown and not stored.
 type Progress struct {
-	Stage       string // a few words, such as "reading the prompt"
-	Done, Total int64  // Total is 0 if it is not known
+	Stage       string // Stage is a few words, such as "reading the prompt".
+	Done, Total int64  // Total is 0 if it is not known.
 }
 
 // Done ends a reply that arrived whole.
@@ -55,14 +55,14 @@ func (Done) chunk()     {}
 // Stop says why a reply ended.
 type Stop string
 
-// The reasons for a reply to end.
+// A reply ends for one of these reasons.
 const (
 	// StopEnd means that the model said what it had to say, with or without
 	// calls. The empty Stop means the same.
 	StopEnd     Stop = "end"
-	StopLength  Stop = "length"  // the output limit cut it
-	StopRefusal Stop = "refusal" // the model or a content filter refused
-	StopAborted Stop = "aborted" // set by belay on what arrived of an unfinished reply
+	StopLength  Stop = "length"  // The output limit cut the reply off.
+	StopRefusal Stop = "refusal" // The model or a content filter refused.
+	StopAborted Stop = "aborted" // belay sets this on what arrived of an unfinished reply.
 )
 
 // Reply streams whole parts, for a [Model] that does not stream by itself.

@@ -5,7 +5,7 @@ import "encoding/json"
 // Role says who a message is from.
 type Role string
 
-// The roles. The system prompt is a field of the [Request], not a message.
+// There is no role for the system prompt, which is a field of the [Request].
 const (
 	RoleUser      Role = "user"
 	RoleAssistant Role = "assistant"
@@ -34,7 +34,7 @@ type Message struct {
 // Kind says what a [Part] holds.
 type Kind string
 
-// The kinds of part.
+// A part is of one of these kinds.
 const (
 	Text      Kind = "text"
 	Reasoning Kind = "reasoning"
@@ -71,7 +71,7 @@ type Part struct {
 type Result struct {
 	Call   string  `json:"call"`
 	Tool   string  `json:"tool"`
-	Output string  `json:"output"` // never blank
+	Output string  `json:"output"` // Output is never blank.
 	Images []Image `json:"images,omitempty"`
 	Failed bool    `json:"failed,omitempty"`
 
@@ -93,5 +93,5 @@ type Image struct {
 // media type application/pdf.
 type Document struct {
 	Image
-	Pages int `json:"pages,omitempty"` // 0 if they could not be counted
+	Pages int `json:"pages,omitempty"` // Pages is 0 if they could not be counted.
 }

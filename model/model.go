@@ -1,5 +1,6 @@
 // Package model is the contract between belay and a language model: what a
 // request holds, how a reply streams back and how failures are classified.
+// It imports nothing of belay's, and knows of no provider.
 package model
 
 import (
@@ -18,10 +19,10 @@ type Model interface {
 
 // Request asks for the next reply in a conversation. A model must not change it.
 type Request struct {
-	Session string // its ID, so that a model can keep a session's requests near their cache
+	Session string // The session's ID lets a model keep its requests near their cache.
 
 	System string
-	Tools  []Tool // sorted by name
+	Tools  []Tool // Tools are sorted by name.
 
 	// Messages starts with a user message and never ends with an assistant
 	// message. An assistant message with calls is followed by one tool message
@@ -37,7 +38,7 @@ type Request struct {
 // Thinking is how hard a model should reason. The empty level is the model's own default.
 type Thinking string
 
-// The levels. A model takes the nearest that it has.
+// A model takes the nearest level that it has.
 const (
 	ThinkingOff    Thinking = "off"
 	ThinkingLow    Thinking = "low"
@@ -49,7 +50,7 @@ const (
 type Tool struct {
 	Name        string
 	Description string
-	Schema      json.RawMessage // JSON Schema of the arguments
+	Schema      json.RawMessage // Schema is the JSON Schema of the arguments.
 }
 
 // Usage counts tokens. The four counts do not overlap: the size of the prompt
@@ -77,7 +78,8 @@ func (u Usage) Plus(v Usage) Usage {
 		CacheWrite1h: u.CacheWrite1h + v.CacheWrite1h,
 	}
 	if u.Cost != nil && v.Cost != nil {
-		total.Cost, total.Estimated = new(*u.Cost+*v.Cost), u.Estimated || v.Estimated
+		total.Cost = new(*u.Cost + *v.Cost)
+		total.Estimated = u.Estimated || v.Estimated
 	}
 	return total
 }

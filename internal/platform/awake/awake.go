@@ -30,9 +30,9 @@ type Timer struct {
 	timer    *time.Timer
 	active   bool
 	slice    time.Duration
-	left     time.Duration // after the present slice
+	left     time.Duration // This much time follows the present slice.
 	sliceEnd time.Time
-	extended bool // It is set once the end has been put off, so that a machine on which all timers are late still reaches it.
+	extended bool // The end is put off only once, so that a machine on which all timers are late still reaches it.
 }
 
 // AfterFunc calls f in its own goroutine once this process has been awake for d.

@@ -14,10 +14,10 @@ func OpenForWriting(real string) (held, known bool) {
 		return false, false
 	}
 	defer unix.Close(fd)
-	// If someone opens the file just then, the kernel signals us. Go's runtime takes this signal in its stride.
+	// If someone opens the file just then, the kernel sends a signal. Go's runtime ignores this one.
 	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETSIG, int(unix.SIGURG))
 	if _, err = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_RDLCK); err == nil {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // a child between fork and exec shares the descriptor
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETLEASE, unix.F_UNLCK) // Closing is not enough, since a child between fork and exec shares the descriptor.
 	}
 	held = errors.Is(err, unix.EAGAIN)
 	return held, held || err == nil
