@@ -2,6 +2,8 @@ package docs
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -16,6 +18,9 @@ var (
 
 	flagName    = regexp.MustCompile(`(?:^|[ \[/])(--?[a-z][a-z-]*)`)
 	commandName = regexp.MustCompile(`^[a-z]+$`)
+
+	// goPackage captures the folder that a go command names, such as a benchmark's package.
+	goPackage = regexp.MustCompile(`\bgo (?:test|build|run|install) [^|;&]*?\./(\w[\w/]*)`)
 )
 
 func checkCommandLines(t *testing.T, p page) error {
@@ -24,6 +29,11 @@ func checkCommandLines(t *testing.T, p page) error {
 		for _, match := range invocation.FindAllStringSubmatch(quoted.ReplaceAllString(l.text, "TEXT"), -1) {
 			if err := checkArguments(t, match[1]); err != nil {
 				found.add(p, l.number, "%v", err)
+			}
+		}
+		for _, match := range goPackage.FindAllStringSubmatch(l.text, -1) {
+			if _, err := os.Stat(filepath.Join(root, match[1])); err != nil {
+				found.add(p, l.number, "the package ./%s does not exist", match[1])
 			}
 		}
 	}

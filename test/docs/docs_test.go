@@ -6,7 +6,7 @@
 //   - A toml block must be accepted as config.toml.
 //   - A belay command line, in a block or a code span, may use only commands and flags that exist.
 //
-// Every relative link must resolve too.
+// Every relative link, and every package that a go command names, must exist too.
 package docs
 
 import (
@@ -123,6 +123,7 @@ func TestAWrongPageIsCaught(t *testing.T) {
 		"an unknown command":     {checkCommandLines, fenced("sh", "true && X=1 belay rewind s"), `belay has no command "rewind"`},
 		"an unknown subcommand":  {checkCommandLines, "Run `belay mcp signin NAME`.", `belay mcp has no command "signin"`},
 		"another command's flag": {checkCommandLines, fenced("sh", "belay undo \"a; b\" \\\n  --linger"), "belay undo has no flag --linger"},
+		"a package that moved":   {checkCommandLines, "`go test -bench . ./internal/gone`", "./internal/gone does not exist"},
 		"a missing file":         {checkLinks, "[a](gone.md)", "gone.md"},
 		"a missing anchor":       {checkLinks, "[a](cli.md#gone)", "no heading for #gone"},
 		"a repeated heading":     {checkLinks, "# A\n## A", "two headings"},
