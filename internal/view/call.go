@@ -81,6 +81,9 @@ func (open calls) settle(out *outbox, result session.CallFinished) {
 	out.close(item)
 }
 
+// WantsText reports whether the call's latest request wanted text, and not a yes or a no.
+func (c *Call) WantsText() bool { return c.Request != nil && c.Request.Kind != "" }
+
 // Output gives a settled call's output for a person. If the call was cut short, that leaves out the
 // last paragraph, which is meant for the model.
 func (c *Call) Output() string {

@@ -3,6 +3,7 @@ package acpagent
 import (
 	"context"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
 
@@ -19,13 +21,13 @@ const (
 	liveEvery = 100 * time.Millisecond
 )
 
-// call is one that the editor has been shown, and that has no result yet.
+// call is a call that the editor has been shown, and that has no result yet.
 type call struct {
 	description
 	status acp.ToolCallStatus
-	asked  string // the approval that was last put to the editor
+	asked  string // It is the approval that was last put to the editor.
 	tail   string
-	due    *time.Timer // set while output waits to be sent
+	due    *time.Timer // It is set while output waits to be sent.
 }
 
 // callID keeps a subagent's calls apart from its parent's.
@@ -33,57 +35,60 @@ func callID(child, id string) acp.ToolCallId {
 	return acp.ToolCallId(strings.TrimPrefix(child+"/"+id, "/"))
 }
 
-func (v *view) announce(id acp.ToolCallId, tool string, input json.RawMessage) *call {
-	if v.calls[id] == nil {
-		c := &call{description: describe(v.cwd, tool, input), status: acp.ToolCallStatusPending}
-		if v.calls[id] = c; tool != planTool { // the plan itself is shown
-			v.send(acp.SessionUpdate{ToolCall: &acp.SessionUpdateToolCall{
-				ToolCallId: id, Title: c.title, Kind: c.kind, Status: c.status, Locations: c.locations, Content: c.diffs, RawInput: input,
-			}})
-		}
+// announce shows the editor a call, unless the editor has it already or will be shown the plan in its place.
+func (f *feed) announce(id acp.ToolCallId, d description, input json.RawMessage) *call {
+	if c := f.calls[id]; c != nil {
+		return c
 	}
-	return v.calls[id]
+	c := &call{description: d, status: acp.ToolCallStatusPending}
+	f.calls[id] = c
+	if c.Kind != view.Planning {
+		f.send(acp.SessionUpdate{ToolCall: &acp.SessionUpdateToolCall{
+			ToolCallId: id, Title: c.title, Kind: c.kind, Status: c.status, Locations: c.locations, Content: c.diffs, RawInput: input,
+		}})
+	}
+	return c
 }
 
-func (v *view) callEvent(child string, b session.Body) {
-	switch b := b.(type) {
-	case session.ApprovalRequested:
-		if c := v.calls[callID(child, b.Call)]; c != nil {
-			c.preview(b.Preview)
-		}
-	case session.ApprovalResolved: // whoever gave the answer, a new status closes the editor's prompt
-		if b.Decision.Allows() {
-			v.setStatus(callID(child, b.Call), acp.ToolCallStatusInProgress)
-		} else {
-			v.setStatus(callID(child, b.Call), acp.ToolCallStatusFailed)
-		}
-	case session.CallStarted:
-		v.setStatus(callID(child, b.Call), acp.ToolCallStatusInProgress)
-	case session.FilesChanged: // the arguments of a write do not say what it replaced
-		for _, changed := range b.Paths {
-			if c := v.calls[callID(child, changed.Call)]; c != nil && c.tool == "write" && b.Count == 1 {
-				c.preview(v.replaced(b.Changes))
-			}
-		}
-	case session.CallFinished:
-		v.finish(callID(child, b.Call), b)
-	}
-}
-
-func (v *view) setStatus(id acp.ToolCallId, status acp.ToolCallStatus) {
-	if c := v.calls[id]; c != nil && c.status != status && c.tool != planTool && !v.history {
-		c.status = status
-		v.send(acp.UpdateToolCall(id, acp.WithUpdateStatus(status)))
-	}
-}
-
-func (v *view) finish(id acp.ToolCallId, b session.CallFinished) {
-	c := v.calls[id]
-	if delete(v.calls, id); c == nil {
+func (f *feed) call(id acp.ToolCallId, change view.Change) {
+	c := f.calls[id]
+	if c == nil && change.Op != view.Opened {
 		return
-	} else if c.tool == planTool {
+	}
+	switch item := change.Call; change.Op {
+	case view.Opened:
+		f.announce(id, describe(f.cwd, item.Tool, item.Display), item.Input)
+	case view.Asked:
+		c.preview(item.Request.Preview)
+	case view.Answered: // Whoever gave the answer, a new status closes the editor's prompt.
+		status := acp.ToolCallStatusFailed
+		if item.Answer.Decision.Allows() {
+			status = acp.ToolCallStatusInProgress
+		}
+		f.setStatus(id, c, status)
+	case view.Started:
+		f.setStatus(id, c, acp.ToolCallStatusInProgress)
+	case view.Grew:
+		f.output(id, change.Added)
+	case view.ReplacedFile:
+		c.preview(f.replaced(item.Replaced))
+	case view.Closed:
+		delete(f.calls, id)
+		f.finish(id, c, item.Result)
+	}
+}
+
+func (f *feed) setStatus(id acp.ToolCallId, c *call, status acp.ToolCallStatus) {
+	if c.status != status && c.Kind != view.Planning && !f.history {
+		c.status = status
+		f.send(acp.UpdateToolCall(id, acp.WithUpdateStatus(status)))
+	}
+}
+
+func (f *feed) finish(id acp.ToolCallId, c *call, b *session.CallFinished) {
+	if c.Kind == view.Planning {
 		if b.Status == session.OK {
-			v.send(acp.UpdatePlan(planOf(c.input)...))
+			f.send(acp.UpdatePlan(planEntries(c.Plan)...))
 		}
 		return
 	}
@@ -98,56 +103,56 @@ func (v *view) finish(id acp.ToolCallId, b session.CallFinished) {
 		content = append(content, acp.ToolContent(imageBlock(image)))
 	}
 	raw := map[string]any{"status": b.Status, "output": b.Output}
-	v.send(acp.UpdateToolCall(id, acp.WithUpdateStatus(status), acp.WithUpdateContent(append([]acp.ToolCallContent{}, content...)), acp.WithUpdateRawOutput(raw)))
+	f.send(acp.UpdateToolCall(id, acp.WithUpdateStatus(status), acp.WithUpdateContent(append([]acp.ToolCallContent{}, content...)), acp.WithUpdateRawOutput(raw)))
 }
 
-// closeCalls is for those of a turn that was ended while nobody showed it.
-func (v *view) closeCalls() {
-	for id := range v.calls {
-		v.finish(id, session.CallFinished{Status: session.Unknown})
+// closeCalls closes the calls that a turn has left open, as a subagent's may be if nobody showed that turn's end.
+func (f *feed) closeCalls() {
+	for id, c := range f.calls {
+		f.finish(id, c, &session.CallFinished{Status: session.Unknown})
 	}
+	clear(f.calls)
 }
 
-func (v *view) output(d session.Delta) {
-	id := callID("", d.Call)
-	c := v.calls[id]
+func (f *feed) output(id acp.ToolCallId, text string) {
+	c := f.calls[id]
 	if c == nil {
 		return
-	} else if d.Kind == session.DeltaProgress {
-		d.Text += "\n"
 	}
-	c.tail += d.Text
-	if c.tail = c.tail[max(0, len(c.tail)-liveTail):]; c.due != nil {
+	c.tail += text
+	c.tail = c.tail[max(0, len(c.tail)-liveTail):]
+	if c.due != nil {
 		return
 	}
 	c.due = time.AfterFunc(liveEvery, func() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		if c.due = nil; v.calls[id] == c {
-			v.send(acp.UpdateToolCall(id, acp.WithUpdateContent([]acp.ToolCallContent{verbatim(strings.ToValidUTF8(c.tail, ""))})))
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		c.due = nil
+		if f.calls[id] == c {
+			f.send(acp.UpdateToolCall(id, acp.WithUpdateContent([]acp.ToolCallContent{verbatim(strings.ToValidUTF8(c.tail, ""))})))
 		}
 	})
 }
 
 // asking describes a call for a permission request, once all that came before it has been shown.
-func (v *view) asking(ctx context.Context, child string, q client.Question) acp.ToolCallUpdate {
+func (f *feed) asking(ctx context.Context, child string, q client.Question) acp.ToolCallUpdate {
 	defer context.AfterFunc(ctx, func() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.moved.Broadcast()
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.moved.Broadcast()
 	})()
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for v.seq < q.Seq && ctx.Err() == nil {
-		v.moved.Wait()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for f.seq < q.Seq && ctx.Err() == nil {
+		f.moved.Wait()
 	}
 	if ctx.Err() != nil {
 		return acp.ToolCallUpdate{}
 	}
 	id := callID(child, q.Call)
-	c := v.announce(id, q.Tool, q.Input)
-	c.description, c.status = describe(v.cwd, q.Tool, q.Input), acp.ToolCallStatusPending // a hook may have changed the input
-	c.asked = q.Approval
+	d := describe(f.cwd, q.Tool, view.Describe(q.Tool, q.Input)) // A hook may have changed the input.
+	c := f.announce(id, d, q.Input)
+	c.description, c.status, c.asked = d, acp.ToolCallStatusPending, q.Approval
 	content := []acp.ToolCallContent{verbatim(explain(q.ApprovalRequested, true))}
 	if c.preview(q.Preview) {
 		content = append(slices.Clone(c.diffs), verbatim(explain(q.ApprovalRequested, false)))
@@ -161,18 +166,23 @@ func (v *view) asking(ctx context.Context, child string, q client.Question) acp.
 	}
 }
 
-// seeSubagent passes over the calls that the editor was not asked about.
-func (v *view) seeSubagent(child string, u session.Update) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	e, _ := u.(session.Event)
-	switch b := e.Body.(type) {
-	case session.ApprovalResolved: // its log is read from the start, and an earlier answer must not close this prompt
-		if c := v.calls[callID(child, b.Call)]; c != nil && c.asked == b.Approval {
-			v.callEvent(child, b)
+// seeSubagent reads a subagent's log from its start, and shows what becomes of the calls that the editor was asked about.
+func seeSubagent[U session.Update](f *feed, child string, log iter.Seq2[U, error]) {
+	var fold view.Fold
+	for u := range log {
+		f.mu.Lock()
+		for _, change := range fold.Apply(u) {
+			if change.Kind != view.KindCall {
+				continue
+			}
+			id := callID(child, change.Call.ID)
+			// An earlier answer must not close the prompt that the editor shows now.
+			answersPrompt := change.Op == view.Answered && f.calls[id] != nil && f.calls[id].asked == change.Call.Answer.Approval
+			if answersPrompt || change.Op == view.Started || change.Op == view.Closed {
+				f.call(id, change)
+			}
 		}
-	case session.CallStarted, session.CallFinished:
-		v.callEvent(child, b)
+		f.mu.Unlock()
 	}
 }
 

@@ -2,91 +2,60 @@ package acpagent
 
 import (
 	"cmp"
-	"encoding/json"
 	"path/filepath"
 	"strings"
 
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/front/display"
-	"github.com/belay/belay/internal/platform/patch"
-)
-
-const (
-	planTool  = "update_plan"
-	patchTool = "apply_patch"
+	"github.com/belay/belay/internal/view"
 )
 
 // description is a call as an editor shows it.
 type description struct {
-	tool      string
-	input     json.RawMessage
+	view.Display
 	title     string
 	kind      acp.ToolKind
 	locations []acp.ToolCallLocation
 	diffs     []acp.ToolCallContent
 }
 
-func describe(cwd, tool string, input json.RawMessage) description {
-	var in struct {
-		Path, Content string
-		Patch         string `json:"input"`
-		Offset        int64
-		Old           string `json:"old_text"`
-		New           string `json:"new_text"`
+var kinds = map[view.CallKind]acp.ToolKind{
+	view.Read: acp.ToolKindRead, view.Search: acp.ToolKindSearch, view.Fetch: acp.ToolKindFetch,
+	view.Edit: acp.ToolKindEdit, view.Execute: acp.ToolKindExecute, view.Delegate: acp.ToolKindThink,
+}
+
+func describe(cwd, tool string, declared view.Display) description {
+	d := description{Display: declared, title: display.Subject(declared), kind: cmp.Or(kinds[declared.Kind], acp.ToolKindOther)}
+	if d.Kind != view.Execute {
+		d.title = display.Line(tool, 64) + " " + d.title
 	}
-	_ = json.Unmarshal(input, &in) // fields of other types stay empty
-	d := description{tool: tool, input: input, title: display.Line(tool, 64) + " " + display.Subject(input), kind: kindOf(tool)}
-	if tool == "bash" {
-		d.title = display.Subject(input)
+	absolute := func(path string) string {
+		if filepath.IsAbs(path) {
+			return path
+		}
+		return filepath.Join(cwd, path)
 	}
-	if tool == patchTool {
-		d.addPatch(cwd, in.Patch)
+	if d.Path != "" && !strings.HasPrefix(d.Path, "~") {
+		at := acp.ToolCallLocation{Path: absolute(d.Path)}
+		if d.Line > 0 && d.Line < 1<<32 {
+			at.Line = new(d.Line)
+		}
+		d.locations = append(d.locations, at)
 	}
-	if in.Path == "" || d.kind == acp.ToolKindOther || strings.HasPrefix(in.Path, "~") {
-		return d
+	for _, path := range d.Files {
+		d.locations = append(d.locations, acp.ToolCallLocation{Path: absolute(path)})
 	}
-	at := acp.ToolCallLocation{Path: in.Path}
-	if !filepath.IsAbs(at.Path) {
-		at.Path = filepath.Join(cwd, at.Path)
-	}
-	if in.Offset > 0 && in.Offset < 1<<32 {
-		at.Line = &in.Offset
-	}
-	switch d.locations = append(d.locations, at); tool {
-	case "edit":
-		d.diffs = append(d.diffs, acp.ToolDiffContent(at.Path, in.New, in.Old))
-	case "write":
-		d.diffs = append(d.diffs, acp.ToolDiffContent(at.Path, in.Content))
+	for _, edit := range d.Edits {
+		switch {
+		case len(d.locations) == 0: // An editor can show no change without its file.
+		case edit.Whole:
+			d.diffs = append(d.diffs, acp.ToolDiffContent(absolute(edit.Path), edit.New))
+		default:
+			d.diffs = append(d.diffs, acp.ToolDiffContent(absolute(edit.Path), edit.New, edit.Old))
+		}
 	}
 	return d
-}
-
-// addPatch shows each hunk of a patch as a change to its file.
-func (d *description) addPatch(cwd, text string) {
-	sections, _ := patch.Parse(text) // The call's result says what is wrong with one.
-	for _, s := range sections {
-		path := s.Path
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(cwd, path)
-		}
-		d.locations = append(d.locations, acp.ToolCallLocation{Path: path})
-		if s.Op == patch.Add {
-			d.diffs = append(d.diffs, acp.ToolDiffContent(path, s.Body))
-			continue
-		}
-		hunks, _ := patch.Hunks(s.Body)
-		for _, h := range hunks {
-			d.diffs = append(d.diffs, acp.ToolDiffContent(path, strings.Join(h.New, "\n"), strings.Join(h.Old, "\n")))
-		}
-	}
-}
-
-func kindOf(tool string) acp.ToolKind {
-	return cmp.Or(map[string]acp.ToolKind{
-		"read": acp.ToolKindRead, "write": acp.ToolKindEdit, "edit": acp.ToolKindEdit, patchTool: acp.ToolKindEdit, "bash": acp.ToolKindExecute,
-		"glob": acp.ToolKindSearch, "grep": acp.ToolKindSearch, "task": acp.ToolKindThink, "web_fetch": acp.ToolKindFetch,
-	}[tool], acp.ToolKindOther)
 }
 
 // preview takes the diffs from an approval's preview, which has what the call would really
@@ -94,7 +63,7 @@ func kindOf(tool string) acp.ToolKind {
 func (d *description) preview(unified string) bool {
 	header, body, found := strings.Cut(unified, "\n@@ ")
 	isDiff := found && strings.HasPrefix(header, "--- ")
-	editsOneFile := d.kind == acp.ToolKindEdit && len(d.locations) > 0 && d.tool != patchTool
+	editsOneFile := d.Kind == view.Edit && d.Path != "" && len(d.locations) > 0
 	if !isDiff || !editsOneFile {
 		return false
 	}
@@ -118,7 +87,7 @@ func (d *description) preview(unified string) bool {
 func sides(hunk string) (before, after string, whole bool) {
 	var old, now strings.Builder
 	lines := strings.Split(strings.TrimSuffix(hunk, "\n"), "\n")
-	for i := 1; i < len(lines); i++ { // the first is its header
+	for i := 1; i < len(lines); i++ { // The first line is the hunk's header.
 		if lines[i] == "" || !strings.Contains(` -+\`, lines[i][:1]) {
 			return "", "", false
 		}
@@ -136,17 +105,10 @@ func sides(hunk string) (before, after string, whole bool) {
 	return old.String(), now.String(), true
 }
 
-func planOf(input json.RawMessage) []acp.PlanEntry {
-	var in struct {
-		Plan []struct {
-			Step   string
-			Status acp.PlanEntryStatus
-		}
-	}
-	_ = json.Unmarshal(input, &in) // the call has succeeded
+func planEntries(plan *view.Plan) []acp.PlanEntry {
 	entries := []acp.PlanEntry{}
-	for _, item := range in.Plan {
-		entries = append(entries, acp.PlanEntry{Content: item.Step, Status: item.Status, Priority: acp.PlanEntryPriorityMedium})
+	for _, item := range plan.Entries {
+		entries = append(entries, acp.PlanEntry{Content: item.Step, Status: acp.PlanEntryStatus(item.Status), Priority: acp.PlanEntryPriorityMedium})
 	}
 	return entries
 }

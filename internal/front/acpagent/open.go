@@ -46,14 +46,14 @@ func (a *agent) load(ctx context.Context, p acp.LoadSessionRequest) (*thread, er
 	if err != nil {
 		return nil, err
 	}
-	if err := t.view.replay(a.client.Log(ctx, id)); err != nil {
+	if err := t.feed.replay(a.client.Log(ctx, id)); err != nil {
 		return nil, err
 	}
 	// Opening a session carries on only a turn that had stopped for a person.
 	if state.Turn.Parked || len(pending) > 0 {
 		t.resumeAfter(ctx)
 	} else if state.Turn.Open {
-		t.view.note("This turn is running elsewhere, or was cut short. If it was, the next prompt ends it.")
+		t.feed.note("This turn is running elsewhere, or was cut short. If it was, the next prompt ends it.")
 	}
 	return t, nil
 }
@@ -70,7 +70,7 @@ func (a *agent) open(id acp.SessionId, cwd string, servers []acp.McpServer, sofa
 	now := t.current()
 	t.servers = newServers(servers, now.Servers)
 	t.warnings = append(now.Warnings, t.servers.problems...)
-	t.view = newView(t)
+	t.feed = newFeed(t)
 
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -26,7 +26,7 @@ func (r *run) ask(ctx context.Context, q client.Question) (session.Answer, error
 	if q.Session != string(r.id) {
 		child = q.Session
 	}
-	request := acp.RequestPermissionRequest{SessionId: r.id, ToolCall: r.view.asking(ctx, child, q), Options: permissionOptions(q)}
+	request := acp.RequestPermissionRequest{SessionId: r.id, ToolCall: r.feed.asking(ctx, child, q), Options: permissionOptions(q)}
 	if child != "" {
 		r.follow(child)
 	}
@@ -106,18 +106,12 @@ func (r *run) follow(child string) {
 	if _, following := r.subagents.LoadOrStore(child, true); following {
 		return
 	}
-	go func() {
-		for u := range r.client.Watch(r.ctx, child, 0) {
-			r.view.seeSubagent(child, u)
-		}
-	}()
+	go seeSubagent(r.feed, child, r.client.Watch(r.ctx, child, 0))
 }
 
 // showSubagents catches up with them, so that no call is left open when the prompt is answered.
 func (r *run) showSubagents() {
 	for child := range r.subagents.Range {
-		for e := range r.client.Log(context.Background(), child.(string)) {
-			r.view.seeSubagent(child.(string), e)
-		}
+		seeSubagent(r.feed, child.(string), r.client.Log(context.Background(), child.(string)))
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -34,15 +35,15 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 
 func (r *run) prompt(p client.Prompt) (client.Result, error) {
 	for _, warning := range r.warnings {
-		r.view.note("Warning: " + r.agent.Mask(warning))
+		r.feed.note("Warning: " + r.agent.Mask(warning))
 	}
 	r.warnings = nil
 	p.Session, p.Private, p.Settings = string(r.id), r.private(), r.settings()
 	p.Settings.Kit = r.servers.kit
-	result, err := r.client.Run(r.ctx, p, r.view.see)
+	result, err := r.client.Run(r.ctx, p, r.feed.see)
 	if errors.Is(err, session.ErrParked) { // to prompt in place of answering is to give that turn up
 		if _, err = r.client.Cancel(r.ctx, p.Session, r.agent.by()); err == nil {
-			result, err = r.client.Run(r.ctx, p, r.view.see)
+			result, err = r.client.Run(r.ctx, p, r.feed.see)
 		}
 	}
 	return result, err
@@ -56,8 +57,8 @@ func (t *thread) resumeAfter(request context.Context) {
 		if r.ctx.Err() != nil {
 			return
 		}
-		if _, err := r.conclude(t.client.ResumeWith(r.ctx, string(t.id), r.private(), t.view.see)); err != nil {
-			t.view.note("The turn did not go on: " + t.agent.Mask(err.Error()))
+		if _, err := r.conclude(t.client.ResumeWith(r.ctx, string(t.id), r.private(), t.feed.see)); err != nil {
+			t.feed.note("The turn did not go on: " + t.agent.Mask(err.Error()))
 		}
 	})
 }
@@ -81,7 +82,7 @@ func (r *run) conclude(result client.Result, err error) (acp.PromptResponse, err
 		return response, err
 	case result.Parked:
 		for _, a := range result.Approvals {
-			r.view.note(howToAnswer(a))
+			r.feed.note(howToAnswer(a))
 		}
 		response.Usage = nil
 	case result.Reason == session.ReasonOutputLimit || result.Reason == session.ReasonMaxTokens:
@@ -98,8 +99,6 @@ func (r *run) conclude(result client.Result, err error) (acp.PromptResponse, err
 
 func turnUsage(u model.Usage) *acp.Usage {
 	return &acp.Usage{
-		InputTokens: u.Input, OutputTokens: u.Output, CachedReadTokens: &u.CacheRead, CachedWriteTokens: &u.CacheWrite, TotalTokens: tokens(u),
+		InputTokens: u.Input, OutputTokens: u.Output, CachedReadTokens: &u.CacheRead, CachedWriteTokens: &u.CacheWrite, TotalTokens: view.Tokens(u),
 	}
 }
-
-func tokens(u model.Usage) int64 { return u.Input + u.Output + u.CacheRead + u.CacheWrite }

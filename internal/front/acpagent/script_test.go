@@ -16,11 +16,10 @@ func TestScripts(t *testing.T) {
 		var b strings.Builder
 		encoder := json.NewEncoder(&b)
 		encoder.SetEscapeHTML(false)
-		v := newView(&thread{cwd: "/w"})
+		v := newFeed(&thread{cwd: "/w"})
 		v.window = func() int { return 100_000 }
 		v.replaced = func(string) string { return "--- c.go\n+++ c.go\n@@ -1 +1 @@\n-before\n+after\n" }
-		v.send = func(u acp.SessionUpdate) {
-			v.inText = u.AgentMessageChunk != nil || v.inText && u.UsageUpdate != nil
+		v.out = func(u acp.SessionUpdate) {
 			if err := encoder.Encode(u); err != nil {
 				t.Error(err)
 			}

@@ -17,7 +17,7 @@ type thread struct {
 	id      acp.SessionId
 	cwd     string // as the editor spells it
 	servers servers
-	view    *view
+	feed    *feed
 
 	warnings []string // for the first run to show
 

@@ -23,7 +23,7 @@ func completeApprovals(cmd *cobra.Command, _ []string, _ string) ([]cobra.Comple
 		events, err := c.Approvals(cmd.Context())
 		for _, e := range events {
 			request, _ := e.Body.(session.ApprovalRequested)
-			found = append(found, cobra.CompletionWithDesc(request.Approval, request.Tool+" "+display.Subject(request.Input)))
+			found = append(found, cobra.CompletionWithDesc(request.Approval, request.Tool+" "+display.RequestSubject(request)))
 		}
 		return found, err
 	})

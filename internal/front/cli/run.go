@@ -111,7 +111,7 @@ func (a *app) conclude(r client.Result, err error) error {
 		return a.halfUndone(r.Session, err)
 	case r.Parked:
 		for _, approval := range r.Approvals {
-			a.stderr.Note("Waiting for approval %s: %s %s", approval.Approval, approval.Tool, display.Subject(approval.Input))
+			a.stderr.Note("Waiting for approval %s: %s %s", approval.Approval, approval.Tool, display.RequestSubject(approval))
 			a.stderr.Note("%s", a.howToAnswer(approval))
 		}
 		a.stderr.Note("Then carry on with: %s resume %s", a.belay, id)

@@ -1,14 +1,16 @@
 package display
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
 
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
 
-// How many lines of a call's output are shown from each end.
+// These say how many lines of a call's output are shown from each end.
 const (
 	headLines = 6
 	tailLines = 4
@@ -17,25 +19,58 @@ const (
 // liveOutput is how far a running call's output has been shown.
 type liveOutput struct {
 	lines   int
-	partial string // a line whose end has not come
+	partial string // It is a line whose end has not come.
 }
 
-func (t *Transcript) callStarted(b session.CallStarted) {
+// Subject says in a line what a call is about.
+func Subject(d view.Display) string { return Line(d.Subject, 120) }
+
+// RequestSubject is [Subject] for the call that an approval is about.
+func RequestSubject(r session.ApprovalRequested) string {
+	return Subject(view.Describe(r.Tool, r.Input))
+}
+
+func (t *Transcript) call(c view.Change) {
+	switch call := c.Call; c.Op {
+	case view.Opened:
+		t.withheld = "" // The model has gone on, as it does when a hook sends its answer back.
+	case view.Asked:
+		if !t.Prompting {
+			t.Approval(*call.Request)
+		}
+	case view.Answered:
+		words := map[session.Decision]string{session.Allow: "allowed", session.Deny: "denied"}
+		t.line(dim, "  %s %s by %s", call.Answer.Approval, cmp.Or(words[call.Answer.Decision], string(call.Answer.Decision)), call.Answer.By)
+	case view.Started:
+		t.started(call)
+	case view.Grew:
+		t.live(call.ID, c.Added)
+	case view.Closed:
+		t.settled(call)
+	}
+}
+
+func (t *Transcript) started(call *view.Call) {
 	if t.outputs == nil {
 		t.outputs = map[string]*liveOutput{}
 	}
-	t.outputs[b.Call], t.lastCall = &liveOutput{}, b.Call
-	if b.Tool == "update_plan" {
+	t.outputs[call.ID] = &liveOutput{}
+	t.lastCall = call.ID
+	if call.Display.Kind == view.Planning {
 		t.line(cyan, "▸ plan")
 		return
 	}
-	t.line(cyan, "▸ %s %s", Line(b.Tool, 64), Subject(b.Input))
+	t.heading(call)
+}
+
+func (t *Transcript) heading(call *view.Call) {
+	t.line(cyan, "▸ %s", strings.TrimSpace(Line(call.Tool, 64)+" "+Subject(call.Display)))
 }
 
 // live shows the first lines as they come, and then only the latest in passing.
 func (t *Transcript) live(call, text string) {
 	o := t.outputs[call]
-	if o == nil {
+	if o == nil || t.Width == 0 {
 		return
 	}
 	lines := strings.Split(o.partial+text, "\n")
@@ -55,36 +90,36 @@ func (t *Transcript) live(call, text string) {
 	}
 }
 
-func (t *Transcript) callFinished(b session.CallFinished) {
-	from := 0
-	if o := t.outputs[b.Call]; o != nil {
+func (t *Transcript) settled(call *view.Call) {
+	kind, result, from := call.Display.Kind, call.Result, 0
+	if o := t.outputs[call.ID]; o != nil {
 		from = o.lines
 	}
-	delete(t.outputs, b.Call)
-	isLookup := b.Tool == "read" || b.Tool == "glob" || b.Tool == "grep" || b.Tool == "web_fetch"
-	if isLookup && b.Status == session.OK && !t.Whole {
+	delete(t.outputs, call.ID)
+	if kind.Gathers() && result.Status == session.OK && !t.Whole {
 		return
 	}
-	if b.Call != t.lastCall {
-		t.line(cyan, "▸ %s", strings.TrimSpace(Line(b.Tool, 64)+" "+Subject(t.inputs[b.Call])))
+	if call.ID != t.lastCall {
+		t.heading(call)
 	}
 	t.lastCall = ""
 
-	lines := strings.Split(strings.TrimRight(b.Output, "\n"), "\n")
-	for i := from; i < len(lines) && b.Output != ""; i++ {
-		if hidden := len(lines) - tailLines - i; i >= headLines && hidden > 1 && b.Tool != "update_plan" {
-			t.line(dim, "  │ … %s", Plural(hidden, "line"))
+	lines := strings.Split(strings.TrimRight(result.Output, "\n"), "\n")
+	for i := from; i < len(lines) && result.Output != ""; i++ {
+		if hidden := len(lines) - tailLines - i; i >= headLines && hidden > 1 && kind != view.Planning {
+			t.line(dim, "  │ … %s", view.Plural(hidden, "line"))
 			i += hidden
 		}
 		t.outputLine(lines[i])
 	}
-	if b.Status != session.OK {
-		t.line(red, "  ✗ %s", b.Status)
+	if result.Status != session.OK {
+		t.line(red, "  ✗ %s", result.Status)
 	}
 }
 
 func (t *Transcript) outputLine(line string) {
-	if line = Tidy(line); len(line) > 240 {
+	line = Tidy(line)
+	if len(line) > 240 {
 		line = strings.ToValidUTF8(line[:240], "") + "…"
 	}
 	t.line(dim, "  │ %s", line)
@@ -93,7 +128,7 @@ func (t *Transcript) outputLine(line string) {
 var colours = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\x1b\[[0-9;]*[mK]`) })
 
 // Tidy gives a line of a program's output as a terminal would end up showing
-// it, without its colours. What else is in it, [Safe] makes visible.
+// it, without its colours. [Safe] makes any other control characters visible.
 func Tidy(line string) string {
 	line = strings.TrimRight(line, "\r")
 	line = line[strings.LastIndexByte(line, '\r')+1:]

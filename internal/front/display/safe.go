@@ -1,4 +1,5 @@
-// Package display shows a session to a person, as plain scrolling text.
+// Package display shows a session to a person, as plain scrolling text, and makes text safe
+// for a terminal. It lays out the items of package view, and reads no events itself.
 package display
 
 import (

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
 
@@ -25,23 +26,24 @@ const (
 // Screen is where progress goes. All text passes through [Safe] on its way.
 type Screen struct {
 	W     io.Writer
-	Width int  // in columns if W is a terminal, else 0
-	Color bool // whether to use styles
+	Width int // It is in columns if W is a terminal, and 0 otherwise.
+	Color bool
 
-	midLine bool // the cursor is not at the start of a line
-	ticker  bool // the current line is a passing one, to be overwritten
+	midLine bool // The cursor is not at the start of a line.
+	passing bool // The current line will be overwritten.
 }
 
 func (s *Screen) write(st style, text string) {
 	if text == "" {
 		return
 	}
-	if s.ticker {
+	if s.passing {
 		fmt.Fprint(s.W, "\r\x1b[K")
-		s.ticker = false
+		s.passing = false
 	}
 	s.midLine = !strings.HasSuffix(text, "\n")
-	if text = Safe(text); s.Color && st != plain {
+	text = Safe(text)
+	if s.Color && st != plain {
 		text = "\x1b[" + string(st) + "m" + text + "\x1b[0m"
 	}
 	fmt.Fprint(s.W, text)
@@ -67,7 +69,7 @@ func (s *Screen) tick(text string) {
 	s.newLine()
 	// Half the width, so that even wide characters cannot wrap.
 	s.write(dim, "  │ "+Line(text, s.Width/2-3))
-	s.midLine, s.ticker = false, true
+	s.midLine, s.passing = false, true
 }
 
 // Note shows a line from belay itself.
@@ -89,7 +91,7 @@ func (s *Screen) Approval(a session.ApprovalRequested) {
 	} else {
 		s.line(yellow, "? %s needs an answer to %s:", Line(a.Tool, 64), a.Approval)
 	}
-	diff := strings.HasPrefix(a.Preview, "--- ")
+	diff := view.PreviewsDiff(a)
 	for line := range strings.Lines(a.Preview) {
 		st := plain
 		if diff {

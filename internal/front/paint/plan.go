@@ -1,25 +1,21 @@
 package paint
 
 import (
-	"encoding/json"
 	"strings"
+
+	"github.com/belay/belay/internal/view"
 )
 
-// Plan draws the arguments of an update_plan call as a checklist. It returns
-// nothing if they are not a plan.
-func Plan(input json.RawMessage, width int, t Theme) []string {
-	var in struct {
-		Explanation string
-		Plan        []struct{ Step, Status string }
-	}
-	if json.Unmarshal(input, &in) != nil {
+// Plan draws a plan as a checklist. It returns nothing if there is no plan.
+func Plan(plan *view.Plan, width int, t Theme) []string {
+	if plan == nil {
 		return nil
 	}
 	var rows []string
-	if why := oneLine(in.Explanation); why != "" {
+	if why := oneLine(plan.Explanation); why != "" {
 		rows = fold(t.Italic.Draw(why), width, true)
 	}
-	for _, item := range in.Plan {
+	for _, item := range plan.Entries {
 		mark, ink := t.Dim.Draw("○ "), Pen("")
 		switch item.Status {
 		case "completed":

@@ -2,10 +2,9 @@ package runner
 
 import (
 	"fmt"
-	"strings"
 	"unicode/utf8"
 
-	"github.com/belay/belay/model"
+	"github.com/belay/belay/internal/view"
 )
 
 // maxDelta keeps a delta's line under [maxLine] even if every byte takes six to escape.
@@ -14,13 +13,20 @@ const maxDelta = 8 << 10
 // blocks is the state of a stream's text and reasoning, of which one block at most is open.
 type blocks struct {
 	count    int
-	kind     model.Kind // of the open one
+	kind     view.Kind // It is empty if no block is open.
 	name, id string
-	held     string                // may be the start of a secret
-	step     map[model.Kind][]byte // what has come of this step
+	held     string // It may be the start of a secret.
 }
 
-func (t *translator) delta(kind model.Kind, text string) {
+// prose streams text or reasoning. A block ends with its item, so a reply that starts afresh starts a new message.
+func (t *translator) prose(c view.Change) {
+	t.delta(c.Kind, c.Added)
+	if c.Op == view.Closed && c.Kind == t.blocks.kind {
+		t.closeBlock()
+	}
+}
+
+func (t *translator) delta(kind view.Kind, text string) {
 	if !t.stream || text == "" {
 		return
 	}
@@ -29,31 +35,16 @@ func (t *translator) delta(kind model.Kind, text string) {
 		t.closeBlock()
 		t.openBlock(kind)
 	}
-	if b.step == nil {
-		b.step = map[model.Kind][]byte{}
-	}
-	b.step[kind] = append(b.step[kind], text...)
 	text, b.held = t.mask.settled(b.held + text)
 	t.pieces(text)
 }
 
-// catchUp sends the end of a step's text, which a slow reader has lost the deltas of.
-func (t *translator) catchUp(kind model.Kind, whole string) {
-	if rest, ok := strings.CutPrefix(whole, string(t.blocks.step[kind])); ok {
-		t.delta(kind, rest)
-	}
-}
-
-func (t *translator) endStep() {
-	t.closeBlock()
-	t.blocks.step = nil
-}
-
-func (t *translator) openBlock(kind model.Kind) {
+func (t *translator) openBlock(kind view.Kind) {
 	name, prefix := "message", "msg"
-	if kind == model.Reasoning && t.b {
+	switch {
+	case kind == view.KindReasoning && t.b:
 		name, prefix = "thought", "reason"
-	} else if kind == model.Reasoning {
+	case kind == view.KindReasoning:
 		name, prefix = "reasoning", "reason"
 	}
 	b := &t.blocks
@@ -94,5 +85,5 @@ func head(s string, n int) string {
 // repeat says again what an earlier run has said.
 func (t *translator) repeat(text string) {
 	t.text.WriteString(text)
-	t.delta(model.Text, text)
+	t.delta(view.KindText, text)
 }

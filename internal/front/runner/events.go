@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -15,18 +17,18 @@ import (
 type translator struct {
 	b, stream bool
 	mask      *masker
-	renders   map[string]json.RawMessage // by tool
+	renders   map[string]json.RawMessage // The key is a tool's name.
 	servers   []serverSpec
 	due       []event
 
+	fold          view.Fold
 	blocks        blocks
 	text, thought strings.Builder
 	usage         usage
 	meter         state.Meter
 	traceID       string
 
-	earlier map[string]state.Call // the open calls of an earlier run, until this one has announced them
-	clients map[string]bool       // the approvals that stand for a client's tools
+	earlier map[string]state.Call // It holds the open calls of an earlier run, until this run has announced them.
 }
 
 // take gives the events since it was last called.
@@ -43,49 +45,27 @@ func (t *translator) resume(started session.Event, turn state.Turn) {
 	t.meter = turn.Meter
 	for _, call := range turn.Calls {
 		t.earlier[call.ID] = call
-		if call.Request != nil {
-			t.clients[call.Request.Approval] = call.Request.Kind != ""
-		}
 	}
 }
 
 func (t *translator) see(u session.Update) {
-	switch u := u.(type) {
-	case session.Delta:
-		if u.Kind == session.DeltaText || u.Kind == session.DeltaReasoning {
-			t.delta(model.Kind(u.Kind), u.Text)
+	if e, ok := u.(session.Event); ok {
+		t.usage.add(t.meter.Count(e.Body))
+		if _, starts := e.Body.(session.TurnStarted); starts {
+			t.traceID = client.TraceID(e)
 		}
-	case session.Event:
-		t.event(u)
 	}
-}
-
-func (t *translator) event(e session.Event) {
-	t.usage.add(t.meter.Count(e.Body))
-	switch b := e.Body.(type) {
-	case session.TurnStarted:
-		t.traceID = client.TraceID(e)
-	case session.Warned:
-		t.warned(b.Message)
-	case session.StepRetried:
-		t.endStep()
-	case session.StepFinished:
-		t.step(b)
-	case session.ApprovalRequested:
-		t.clients[b.Approval] = b.Kind != ""
-	case session.ApprovalResolved:
-		if t.b && b.By == by && b.Decision != session.Cancel && !t.clients[b.Approval] {
-			t.announce(b.Call)
-			t.emit(event{"type": "interaction_response", "id": b.Approval, "kind": "user_approval",
-				"payload": event{"approved": b.Decision.Allows(), "toolCallId": b.Call}})
+	for _, c := range t.fold.Apply(u) {
+		switch c.Kind {
+		case view.KindText, view.KindReasoning:
+			t.prose(c)
+		case view.KindStep:
+			t.step(c.Step.Finished)
+		case view.KindCall:
+			t.call(c)
+		case view.KindNotice:
+			t.warned(c.Text)
 		}
-	case session.CallFinished:
-		t.announce(b.Call)
-		finished := event{"type": "tool_result", "id": b.Call, "output": t.mask.text(b.Output), "isError": b.Status != session.OK}
-		if t.b && b.Status == session.Denied {
-			finished["denied"] = true
-		}
-		t.emit(t.rendered(b.Tool, finished))
 	}
 }
 
@@ -98,24 +78,37 @@ func (t *translator) warned(message string) {
 	}
 }
 
-func (t *translator) step(step session.StepFinished) {
-	said := map[model.Kind]string{}
-	for _, p := range step.Parts {
-		said[p.Kind] += p.Text
-	}
-	t.thought.WriteString(said[model.Reasoning])
-	t.text.WriteString(said[model.Text])
-	t.catchUp(model.Reasoning, said[model.Reasoning])
-	t.catchUp(model.Text, said[model.Text])
-	t.endStep()
-	for _, p := range step.Parts {
-		if p.Kind == model.Call {
-			t.call(p.Call, p.Tool, p.Input)
-		}
+// step keeps a logged reply for the run's result.
+func (t *translator) step(reply *session.StepFinished) {
+	if reply != nil {
+		t.thought.WriteString(strings.Join(view.Texts(reply.Parts, model.Reasoning), ""))
+		t.text.WriteString(reply.Text())
 	}
 }
 
-func (t *translator) call(id, tool string, input json.RawMessage) {
+func (t *translator) call(c view.Change) {
+	switch call := c.Call; c.Op {
+	case view.Opened:
+		t.toolCall(call.ID, call.Tool, call.Input)
+	case view.Answered:
+		answer, request := call.Answer, cmp.Or(call.Request, t.earlier[call.ID].Request)
+		isClientTool := request != nil && request.Kind != ""
+		if t.b && answer.By == by && answer.Decision != session.Cancel && !isClientTool {
+			t.announce(call.ID)
+			t.emit(event{"type": "interaction_response", "id": answer.Approval, "kind": "user_approval",
+				"payload": event{"approved": answer.Decision.Allows(), "toolCallId": call.ID}})
+		}
+	case view.Closed:
+		t.announce(call.ID)
+		finished := event{"type": "tool_result", "id": call.ID, "output": t.mask.text(call.Result.Output), "isError": call.Result.Status != session.OK}
+		if t.b && call.Result.Status == session.Denied {
+			finished["denied"] = true
+		}
+		t.emit(t.rendered(call.Tool, finished))
+	}
+}
+
+func (t *translator) toolCall(id, tool string, input json.RawMessage) {
 	t.emit(t.rendered(tool, event{"type": "tool_call", "id": id, "name": tool, "input": t.mask.json(input)}))
 }
 
@@ -123,7 +116,7 @@ func (t *translator) call(id, tool string, input json.RawMessage) {
 func (t *translator) announce(id string) {
 	if call, ok := t.earlier[id]; ok {
 		delete(t.earlier, id)
-		t.call(id, call.Tool, call.Input)
+		t.toolCall(id, call.Tool, call.Input)
 	}
 }
 
@@ -148,7 +141,7 @@ func (t *translator) ask(r session.ApprovalRequested) {
 
 // finish ends a run that completed, paused or was cut by the output limit.
 func (t *translator) finish(rest client.Result) result {
-	t.endStep()
+	t.closeBlock()
 	output := strings.TrimSpace(t.mask.text(t.text.String()))
 	r := result{OK: true, Output: &output, Messages: []reply{}, Usage: &t.usage, StopReason: "end_turn",
 		Capabilities: capabilities(t.b, t.stream), TraceID: t.traceID}
@@ -182,7 +175,7 @@ func (t *translator) spent() {
 }
 
 func (t *translator) fail(message string) result {
-	t.endStep()
+	t.closeBlock()
 	r := failure(t.mask.text(message))
 	if t.usage.Total > 0 {
 		t.spent()

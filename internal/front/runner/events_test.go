@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"maps"
 	"testing"
 
 	"github.com/belay/belay/internal/guard/redact"
@@ -42,5 +43,23 @@ func TestASubagentsRunningTotalCountsOnce(t *testing.T) {
 	}
 	if got := events.usage.Total; got != 3010 {
 		t.Errorf("got %d tokens", got)
+	}
+}
+
+func TestACutStreamEndsItsMessageBeforeTheNextAttempt(t *testing.T) {
+	for _, setback := range []session.Body{session.StepRetried{Attempt: 1}, session.ModelSwitched{Model: "p/other"}, session.ImagesDropped{}} {
+		events := new(request).translator(true)
+		events.see(session.Delta{Kind: session.DeltaText, Phase: session.PhaseDelta, Text: "One, tw"})
+		events.see(session.Event{Body: setback})
+		events.see(session.Delta{Kind: session.DeltaText, Phase: session.PhaseDelta, Text: "1, "})
+		events.see(session.Event{Body: session.StepFinished{Parts: []model.Part{{Kind: model.Text, Text: "1, 2"}}}})
+		messages := map[any]string{}
+		for _, e := range events.take() {
+			delta, _ := e["delta"].(string)
+			messages[e["id"]] += delta
+		}
+		if want := map[any]string{"msg-0": "One, tw", "msg-1": "1, 2"}; !maps.Equal(messages, want) {
+			t.Errorf("after %s: got %q, want %q", setback.Type(), messages, want)
+		}
 	}
 }

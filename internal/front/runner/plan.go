@@ -119,7 +119,7 @@ func (q *request) tracing() (t client.Trace, traceparent string) {
 func (q *request) translator(stream bool) *translator {
 	t := &translator{
 		b: q.isB(), stream: stream, mask: newMasker(nil, nil), servers: q.MCPServers,
-		renders: map[string]json.RawMessage{}, earlier: map[string]state.Call{}, clients: map[string]bool{},
+		renders: map[string]json.RawMessage{}, earlier: map[string]state.Call{},
 	}
 	for _, tool := range q.CustomTools {
 		t.renders[tool.Name] = present(tool.Render)

@@ -46,7 +46,7 @@ const (
 func newApp(life context.Context, o Options, commands *sync.WaitGroup) *app {
 	a := &app{Options: o, life: life, commands: commands, t: &transcript.Transcript{}, warned: map[string]bool{}, sent: make(chan struct{})}
 	close(a.sent)
-	a.screen, a.files = newScreen(&a.t.Look, o.Env), &files{life: life, local: o.Local}
+	a.screen, a.files = newScreen(&a.t.Layout, o.Env), &files{life: life, local: o.Local}
 	a.tab = newTab(life, cmp.Or(o.Session, client.NewID()))
 	a.editor = editor.New(editor.Options{History: readHistory(o.History), Files: a.files.match, Commands: completions()})
 	return a

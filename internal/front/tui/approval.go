@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/front/paint"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
 
@@ -154,21 +155,21 @@ func (a *app) record(ctx context.Context, r session.ApprovalRequested, decision 
 
 func (a *app) drawApproval() []string {
 	q, theme := a.asking, a.t.Theme
-	bar, look := theme.Warn.Draw("┃ "), a.t.Look
-	look.Width -= 2
-	title, hint := "Allow "+q.Tool+": "+display.Subject(q.Input), "↑↓ and enter, or a number · esc interrupts"
+	bar, layout := theme.Warn.Draw("┃ "), a.t.Layout
+	layout.Width -= 2
+	title, hint := "Allow "+q.Tool+": "+display.RequestSubject(q.ApprovalRequested), "↑↓ and enter, or a number · esc interrupts"
 	if q.Kind != "" {
 		title, hint = "The agent waits for your answer.", "type it below · esc interrupts"
 	} else if a.editor.Text() != "" {
 		hint = "send or clear your text to choose"
 	}
-	lines := look.Hang("", theme.Bold, theme.Bold, title)
+	lines := layout.Hang("", theme.Bold, theme.Bold, title)
 	var facts []string
 	if q.Kind == "" && q.Reason != "" {
 		facts = append(facts, display.Line(q.Reason, 400))
 	}
 	if q.lines > a.screen.height-12 {
-		facts = append(facts, "scroll up for all "+display.Plural(q.lines, "line"))
+		facts = append(facts, "scroll up for all "+view.Plural(q.lines, "line"))
 	}
 	if q.others > 0 {
 		facts = append(facts, fmt.Sprint(q.others, " more waiting"))
@@ -177,7 +178,7 @@ func (a *app) drawApproval() []string {
 		facts = append(facts, "times out at "+q.Deadline.Local().Format(time.TimeOnly))
 	}
 	if len(facts) > 0 {
-		lines = append(lines, look.Hang("", theme.Dim, theme.Dim, strings.Join(facts, " · "))...)
+		lines = append(lines, layout.Hang("", theme.Dim, theme.Dim, strings.Join(facts, " · "))...)
 	}
 	for i, o := range q.options() {
 		mark, style := fmt.Sprintf("  %d ", i+1), paint.Pen("")
@@ -187,7 +188,7 @@ func (a *app) drawApproval() []string {
 			mark, style = fmt.Sprintf("▸ %d ", i+1), theme.Accent.And(theme.Bold)
 		}
 		if q.Kind == "" {
-			lines = append(lines, look.Hang(mark, style, style, o.label)...)
+			lines = append(lines, layout.Hang(mark, style, style, o.label)...)
 		}
 	}
 	if !q.armed {

@@ -42,7 +42,7 @@ func newTab(life context.Context, id string) tab {
 func (a *app) switchTo(id string) tea.Cmd {
 	a.close()
 	flush := a.screen.flush(a.t.Take())
-	a.tab, a.ran, *a.t = newTab(a.life, id), nil, transcript.Transcript{Look: a.t.Look}
+	a.tab, a.ran, *a.t = newTab(a.life, id), nil, transcript.Transcript{Layout: a.t.Layout}
 	return tea.Batch(flush, a.load())
 }
 

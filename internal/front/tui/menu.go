@@ -76,15 +76,15 @@ func (m *menu) paste(text string) {
 	m.text, m.selected = m.text+strings.Join(strings.Fields(text), " "), 0
 }
 
-func (m *menu) view(look transcript.Look, rows int) (lines []string, cursor tea.Position) {
-	theme, text := look.Theme, m.text
+func (m *menu) view(layout transcript.Layout, rows int) (lines []string, cursor tea.Position) {
+	theme, text := layout.Theme, m.text
 	if m.secret {
 		text = strings.Repeat("•", min(24, len(text)))
 	}
 	// A stand-in for the cursor keeps a space at the end from being wrapped away.
-	typed := transcript.Last(paint.Wrap(paint.Safe(text)+"_", look.Width-2), 4)
+	typed := transcript.Last(paint.Wrap(paint.Safe(text)+"_", layout.Width-2), 4)
 	typed[len(typed)-1] = strings.TrimSuffix(typed[len(typed)-1], "_")
-	lines = look.Hang("", theme.Bold, theme.Bold, m.title)
+	lines = layout.Hang("", theme.Bold, theme.Bold, m.title)
 	for i, line := range typed {
 		if lines = append(lines, "  "+line); i == 0 {
 			lines[len(lines)-1] = theme.Accent.Draw("› ") + line
@@ -94,7 +94,7 @@ func (m *menu) view(look transcript.Look, rows int) (lines []string, cursor tea.
 
 	found, column := m.matches(), 0
 	for _, it := range found {
-		column = min(max(column, paint.Width(display.Line(it.label, 200))), look.Width/2)
+		column = min(max(column, paint.Width(display.Line(it.label, 200))), layout.Width/2)
 	}
 	rows = max(1, rows-3)
 	first := max(0, m.selected-rows+1)
@@ -115,5 +115,5 @@ func (m *menu) view(look transcript.Look, rows int) (lines []string, cursor tea.
 	} else if len(found) == 0 && !m.free {
 		hint = "nothing matches"
 	}
-	return append(lines, look.Hang("  ", theme.Dim, theme.Dim, hint)...), cursor
+	return append(lines, layout.Hang("  ", theme.Dim, theme.Dim, hint)...), cursor
 }

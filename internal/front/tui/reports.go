@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/model"
 )
 
@@ -207,7 +208,7 @@ func (a *app) offeredServers() tea.Cmd {
 		}
 		var rows [][2]string
 		for _, name := range slices.Sorted(maps.Keys(counts)) {
-			rows = append(rows, [2]string{name, display.Plural(counts[name], "tool")})
+			rows = append(rows, [2]string{name, view.Plural(counts[name], "tool")})
 		}
 		return a.list("MCP servers", rows, "The server has offered this session no MCP tools so far.", err)
 	})
@@ -222,7 +223,7 @@ func (a *app) servers(string) tea.Cmd {
 		servers, warnings, err := a.Local.Servers(ctx, dir)
 		var rows [][2]string
 		for _, s := range servers {
-			about := append([]string{s.State + ", " + display.Plural(len(s.Tools), "tool")}, s.Problems...)
+			about := append([]string{s.State + ", " + view.Plural(len(s.Tools), "tool")}, s.Problems...)
 			rows = append(rows, [2]string{s.Name, strings.Join(about, "\n")})
 		}
 		for _, warning := range warnings {

@@ -15,7 +15,7 @@ import (
 
 // screen is the terminal: its size and colours, and the lines on their way to its scrollback.
 type screen struct {
-	look   *transcript.Look
+	layout *transcript.Layout
 	env    config.Env
 	out    *output
 	height int
@@ -29,9 +29,9 @@ type screen struct {
 
 type printMsg struct{}
 
-func newScreen(look *transcript.Look, env config.Env) *screen {
-	*look = transcript.Look{Width: 80, Theme: paint.NewTheme(true, env.Get("NO_COLOR") == ""), Images: paint.Images(env)}
-	return &screen{look: look, env: env, out: &output{File: os.Stdout}, height: 24}
+func newScreen(layout *transcript.Layout, env config.Env) *screen {
+	*layout = transcript.Layout{Width: 80, Theme: paint.NewTheme(true, env.Get("NO_COLOR") == ""), Images: paint.Images(env)}
+	return &screen{layout: layout, env: env, out: &output{File: os.Stdout}, height: 24}
 }
 
 // run runs a model until it leaves or ctx ends.
@@ -54,9 +54,9 @@ func (s *screen) leave() tea.Cmd {
 func (s *screen) filter(_ tea.Model, msg tea.Msg) tea.Msg {
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
-		s.look.Width, s.height = max(10, msg.Width), msg.Height
+		s.layout.Width, s.height = max(10, msg.Width), msg.Height
 	case tea.BackgroundColorMsg:
-		s.look.Theme = paint.NewTheme(msg.IsDark(), s.env.Get("NO_COLOR") == "")
+		s.layout.Theme = paint.NewTheme(msg.IsDark(), s.env.Get("NO_COLOR") == "")
 	case tea.SuspendMsg:
 		s.out.release()
 	case printMsg:
@@ -76,7 +76,7 @@ func (s *screen) next(room int) string {
 	for len(s.unprinted) > 0 && len(lines) < room {
 		line := s.unprinted[0]
 		if line.Image == nil {
-			lines = append(lines, paint.Wrap(line.Text, s.look.Width)...) // it may have been drawn for a wider screen
+			lines = append(lines, paint.Wrap(line.Text, s.layout.Width)...) // it may have been drawn for a wider screen
 			if line.Text == "" {
 				lines[len(lines)-1] = ansi.ResetStyle // an empty string would print nothing
 			}
@@ -99,8 +99,8 @@ func (s *screen) next(room int) string {
 
 // image gives blank rows, the last of which goes back up to draw over them all.
 func (s *screen) image(line transcript.Line, room int) []string {
-	for width := s.look.Width - 2; width >= 4; width = width * 3 / 4 {
-		sequence, rows, ok := paint.Image(s.look.Images, *line.Image, width)
+	for width := s.layout.Width - 2; width >= 4; width = width * 3 / 4 {
+		sequence, rows, ok := paint.Image(s.layout.Images, *line.Image, width)
 		if !ok {
 			break
 		} else if rows < room {
@@ -144,7 +144,7 @@ func (s *screen) frame(lines []string, cursor *tea.Position) tea.View {
 	}
 	shown := transcript.Last(lines, max(1, s.height-1))
 	for i, line := range shown {
-		shown[i] = paint.Cut(line, s.look.Width)
+		shown[i] = paint.Cut(line, s.layout.Width)
 	}
 	s.rows = len(shown)
 	v := tea.NewView(strings.Join(shown, "\n"))

@@ -40,7 +40,7 @@ func Setup(ctx context.Context, local *client.Client, dir string, env []string) 
 		return Choice{}, err
 	}
 	s := &setup{ctx: ctx, local: local, dir: dir, offers: offers}
-	s.screen = newScreen(&s.t.Look, env)
+	s.screen = newScreen(&s.t.Layout, env)
 	s.begin()
 	err = s.screen.run(ctx, s)
 	return s.choice, err
@@ -78,7 +78,7 @@ func (s *setup) View() tea.View {
 	if lines = append(lines, ""); s.menu == nil {
 		return s.screen.view(append(lines, "Asking the server for its models…"), nil)
 	}
-	body, cursor := s.menu.view(s.t.Look, min(14, s.screen.height-6))
+	body, cursor := s.menu.view(s.t.Layout, min(14, s.screen.height-6))
 	if s.problem != "" {
 		body = append(append(body, ""), s.t.Hang("✗ ", theme.Bad, theme.Bad, s.problem)...)
 	}

@@ -24,7 +24,7 @@ func (a *app) View() tea.View {
 	a.editor.Invite(a.invitation(), anchor)
 	input, cursor := a.editor.View(a.t.Width, rows, theme)
 	if a.menu != nil {
-		input, cursor = a.menu.view(a.t.Look, rows)
+		input, cursor = a.menu.view(a.t.Layout, rows)
 	}
 	status := a.t.Status(shortName(a.modelName()), a.next.Window)
 	if a.quitting() {

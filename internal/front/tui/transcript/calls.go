@@ -1,29 +1,25 @@
 package transcript
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/front/paint"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
 
-// How many lines are shown while folded.
+// These say how many lines are shown while folded.
 const (
 	outputLines = 6
 	diffLines   = 40
 )
 
 type running struct {
-	session.CallStarted
+	*view.Call
 	output Tail
-	step   string // what a subagent is doing
+	step   string // It says what the call's subagent is doing.
 }
 
 // Tail keeps the end of a command's output.
@@ -36,7 +32,8 @@ const maxTail = 32 << 10
 
 // Add takes more output.
 func (o *Tail) Add(text string) {
-	if o.text = append(o.text, text...); len(o.text) > 2*maxTail {
+	o.text = append(o.text, text...)
+	if len(o.text) > 2*maxTail {
 		o.text, o.cut = slices.Clone(o.text[len(o.text)-maxTail:]), true
 	}
 }
@@ -48,125 +45,112 @@ func (o *Tail) String() string {
 	return string(o.text)
 }
 
-func (t *Transcript) heading(mark, tool string, input json.RawMessage) string {
-	subject := display.Subject(input)
-	if tool == "update_plan" {
+func (t *Transcript) find(call string) *running {
+	if i := slices.IndexFunc(t.running, func(r *running) bool { return r.ID == call }); i >= 0 {
+		return t.running[i]
+	}
+	return nil
+}
+
+// call keeps a call live while it runs. An answer is printed only with the result, since it could
+// otherwise land under the preview of the next approval.
+func (t *Transcript) call(c view.Change) {
+	switch r := t.find(c.Call.ID); {
+	case c.Op == view.Started:
+		t.running = append(t.running, &running{Call: c.Call})
+	case c.Op == view.Grew && r != nil:
+		r.output.Add(c.Added)
+	case c.Op == view.Closed:
+		t.running = slices.DeleteFunc(t.running, func(other *running) bool { return other == r })
+		t.settled(c.Call)
+	}
+}
+
+func (t *Transcript) heading(mark string, call *view.Call) string {
+	tool, subject := call.Tool, display.Subject(call.Display)
+	switch {
+	case call.Display.Kind == view.Planning:
 		tool, subject = "plan", ""
-	} else if subject == "{}" {
+	case subject == "{}":
 		subject = ""
 	}
 	return paint.Cut(mark+" "+t.Theme.Bold.Draw(display.Line(tool, 64))+" "+subject, t.Width)
 }
 
-// finished prints a call, which until then was live.
-func (t *Transcript) finished(b session.CallFinished) {
-	input, previewed := t.inputs[b.Call], strings.HasPrefix(t.previewed[b.Call], "--- ")
-	if i := slices.IndexFunc(t.running, func(r *running) bool { return r.Call == b.Call }); i >= 0 {
-		input = t.running[i].Input // a hook may have changed it
-		t.running = slices.Delete(t.running, i, i+1)
-	}
-	delete(t.inputs, b.Call)
+// settled prints a call that has its result.
+func (t *Transcript) settled(call *view.Call) {
 	mark := t.Theme.Good.Draw("●")
-	if b.Status != session.OK {
+	if call.Result.Status != session.OK {
 		mark = t.Theme.Bad.Draw("✗")
 	}
-	answer := t.answers[b.Call]
-	delete(t.answers, b.Call)
-	b.Output = withoutNotice(b)
-	draw := func() (body []string, folded bool) {
-		if answer.Decision == session.Deny { // in place of the words that are meant for the model
-			return t.Hang("  ", t.Theme.Bad, t.Theme.Bad, strings.TrimSuffix("denied by "+answer.By+": "+answer.Reason, ": ")), false
-		}
-		body, folded = t.result(b, input, previewed)
-		words := map[session.Decision]string{
-			session.Allow: "allowed", session.AllowSession: "allowed for the session", session.AllowProject: "allowed for the project",
-		}
-		if word := words[answer.Decision]; word != "" {
-			body = append(t.Hang("  ", t.Theme.Dim, t.Theme.Dim, word+" by "+answer.By), body...)
-		}
-		return body, folded
-	}
-	body, folded := draw()
+	previewed := t.previewed[call.ID]
+	delete(t.previewed, call.ID)
+	body, folded := t.body(call, previewed)
 	if folded {
 		t.folded = append(t.folded, func() {
-			whole, _ := draw()
-			t.Block(append([]string{t.heading(mark, b.Tool, input)}, whole...)...)
+			whole, _ := t.body(call, previewed)
+			t.Block(append([]string{t.heading(mark, call)}, whole...)...)
 		})
 	}
 	if !t.tight || len(body) > 0 {
 		t.add("")
 	}
-	t.add(t.heading(mark, b.Tool, input))
+	t.add(t.heading(mark, call))
 	t.add(body...)
 	t.tight = len(body) == 0
-	t.images(b.Images)
+	t.images(call.Result.Images)
 }
 
-// withoutNotice takes from the output of a call that was cut short the last paragraph, which is meant for the model.
-func withoutNotice(b session.CallFinished) string {
-	start := max(0, strings.LastIndex(b.Output, "\n\n"))
-	if b.Status == session.Cancelled && strings.Contains(b.Output[start:], ": This call ") {
-		return b.Output[:start]
+var allowances = map[session.Decision]string{
+	session.Allow: "allowed", session.AllowSession: "allowed for the session", session.AllowProject: "allowed for the project",
+}
+
+// body draws what goes under a call's heading, and reports whether it left any out.
+func (t *Transcript) body(call *view.Call, previewed bool) (lines []string, folded bool) {
+	var answer session.ApprovalResolved
+	if call.Answer != nil && !call.WantsText() {
+		answer = *call.Answer
 	}
-	return b.Output
+	if answer.Decision == session.Deny { // The result's words are meant for the model.
+		return t.Hang("  ", t.Theme.Bad, t.Theme.Bad, strings.TrimSuffix("denied by "+answer.By+": "+answer.Reason, ": ")), false
+	}
+	lines, folded = t.result(call, previewed)
+	if allowed := allowances[answer.Decision]; allowed != "" {
+		lines = append(t.Hang("  ", t.Theme.Dim, t.Theme.Dim, allowed+" by "+answer.By), lines...)
+	}
+	return lines, folded
 }
 
-// result draws what goes under a call's heading, and reports whether it left any out.
-func (t *Transcript) result(b session.CallFinished, input json.RawMessage, previewed bool) (lines []string, folded bool) {
-	if b.Status == session.OK {
-		if b.Tool == "update_plan" {
-			if plan := paint.Plan(input, t.Width-2, t.Theme); plan != nil {
-				return prefixed("  ", plan), false
-			}
-		} else if !t.Unfolded && slices.Contains([]string{"read", "glob", "grep", "web_fetch"}, b.Tool) {
+func (t *Transcript) result(call *view.Call, previewed bool) (lines []string, folded bool) {
+	status := call.Result.Status
+	if status == session.OK {
+		if plan := paint.Plan(call.Display.Plan, t.Width-2, t.Theme); plan != nil {
+			return prefixed("  ", plan), false
+		}
+		if call.Display.Kind.Gathers() && !t.Unfolded {
 			return nil, true
-		} else if patch := cmp.Or(b.Diff, change(b, input)); patch != "" && !previewed {
-			lines = paint.Diff(patch, t.Width-2, t.Theme)
-			if folded = !t.Unfolded && len(lines) > diffLines+1; folded {
-				lines = append(lines[:diffLines], t.more(len(lines)-diffLines, t.Width-2))
-			}
-			return prefixed("  ", lines), folded
+		}
+		if diff := call.Diff(); diff != "" && !previewed {
+			return t.diff(diff)
 		}
 	}
-	lines = t.output(b.Output, outputLines)
-	if b.Status != session.OK && b.Status != session.Error {
-		lines = append(lines, "  "+t.Theme.Bad.Draw(display.Line(string(b.Status), 20)))
+	output := call.Output()
+	lines = t.output(output, outputLines)
+	if status != session.OK && status != session.Error {
+		lines = append(lines, "  "+t.Theme.Bad.Draw(display.Line(string(status), 20)))
 	}
-	return lines, !t.Unfolded && (strings.Count(strings.TrimSpace(b.Output), "\n") >= outputLines || slices.ContainsFunc(lines, wasCut))
+	isLong := strings.Count(strings.TrimSpace(output), "\n") >= outputLines
+	wasCut := slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, "…") })
+	return lines, !t.Unfolded && (isLong || wasCut)
 }
 
-func wasCut(line string) bool { return strings.Contains(line, "…") }
-
-// change gives the patch that an edit or a new file amounts to, or "".
-func change(b session.CallFinished, input json.RawMessage) string {
-	var in struct {
-		Content string
-		Old     string `json:"old_text"`
-		New     string `json:"new_text"`
+func (t *Transcript) diff(diff string) (lines []string, folded bool) {
+	lines = paint.Diff(diff, t.Width-2, t.Theme)
+	folded = !t.Unfolded && len(lines) > diffLines+1
+	if folded {
+		lines = append(lines[:diffLines], t.more(len(lines)-diffLines, t.Width-2))
 	}
-	if created := b.Tool == "write" && strings.HasPrefix(b.Output, "Created "); b.Tool != "edit" && !created || json.Unmarshal(input, &in) != nil {
-		return ""
-	}
-	ended := func(text string) string {
-		if text == "" || strings.HasSuffix(text, "\n") {
-			return text
-		}
-		return text + "\n"
-	}
-	before, after := ended(in.Old), ended(in.New+in.Content)
-	diff, err := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), udiff.DefaultContextLines)
-	if err != nil || len(diff.Hunks) == 0 {
-		return ""
-	}
-	first := 1
-	if _, place, ok := strings.Cut(b.Output, " at line"); ok {
-		_, _ = fmt.Sscanf(strings.TrimLeft(place, "s "), "%d", &first) // else it counts from the piece's start
-	}
-	for _, hunk := range diff.Hunks {
-		hunk.FromLine, hunk.ToLine = hunk.FromLine+first-1, hunk.ToLine+first-1
-	}
-	patch := diff.String()
-	return patch[strings.Index(patch, "@@"):] // the heading names the file
+	return prefixed("  ", lines), folded
 }
 
 // output draws the end of a program's output: all of it when unfolded, or else about so many rows.
@@ -200,7 +184,7 @@ func (t *Transcript) clip(line string) string {
 }
 
 func (t *Transcript) more(lines, width int) string {
-	return paint.Cut("… "+display.Plural(lines, "more line")+" (ctrl+o)", width)
+	return paint.Cut("… "+view.Plural(lines, "more line")+" (ctrl+o)", width)
 }
 
 // Command prints a command of the person's own, with all that is kept of its output.
@@ -220,7 +204,7 @@ func (t *Transcript) Preview(a session.ApprovalRequested) int {
 	switch {
 	case a.Kind == session.KindQuestion:
 		body = paint.Markdown(a.Preview, t.Width-2, t.Theme)
-	case strings.HasPrefix(a.Preview, "--- ") && !hasCommand(a.Input):
+	case view.PreviewsDiff(a):
 		body = paint.Diff(a.Preview, t.Width-2, t.Theme)
 	default:
 		body = paint.Wrap(paint.Safe(strings.TrimRight(a.Preview, "\n")), t.Width-2)
@@ -232,13 +216,7 @@ func (t *Transcript) Preview(a session.ApprovalRequested) int {
 	t.Block(t.Hang("? ", t.Theme.Warn, t.Theme.Bold, a.Tool+title)...)
 	t.add(prefixed("  ", body)...)
 	if t.previewed != nil {
-		t.previewed[a.Call] = a.Preview
+		t.previewed[a.Call] = view.PreviewsDiff(a)
 	}
 	return len(body)
-}
-
-// hasCommand keeps a script that poses as a diff from being drawn as one.
-func hasCommand(input json.RawMessage) bool {
-	var in struct{ Command string }
-	return json.Unmarshal(input, &in) == nil && in.Command != ""
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/front/paint"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -19,11 +20,12 @@ func (t *Transcript) spinner(now time.Time) string {
 	return t.Theme.Accent.Draw(string(frames[now.UnixMilli()/Beat.Milliseconds()%int64(len(frames))]))
 }
 
-// Live draws what has not settled: the end of the reply, and the calls that run.
+// Live draws what is not finished: the end of the reply, and the calls that run.
 func (t *Transcript) Live(now time.Time) (lines []string) {
 	r := &t.reply
-	if len(r.text) > 0 {
-		if lines = r.markdown.Pending(t.Width, t.Theme); !r.begun {
+	if r.markdown != nil {
+		lines = r.markdown.Pending(t.Width, t.Theme)
+		if !r.begun {
 			lines = append([]string{""}, lines...)
 		}
 	} else if len(r.reasoning) > 0 {
@@ -31,13 +33,14 @@ func (t *Transcript) Live(now time.Time) (lines []string) {
 		if t.Unfolded {
 			rows = 12
 		}
-		// Only its end is wrapped, from a place that seldom moves, so that the rows stay put.
+		// Only the end is wrapped, from a place that seldom moves, so that the rows stay put.
 		const stride = 4096
 		text := strings.TrimSpace(strings.ToValidUTF8(string(r.reasoning[max(0, len(r.reasoning)/stride-1)*stride:]), ""))
 		lines = append([]string{""}, Last(t.Hang("  ", t.Theme.Dim, t.Theme.Dim.And(t.Theme.Italic), text), rows)...)
 	}
 	for _, call := range t.running {
-		lines = append(append(lines, "", t.heading(t.spinner(now), call.Tool, call.Input)), t.Recent(&call.output)...)
+		lines = append(lines, "", t.heading(t.spinner(now), call.Call))
+		lines = append(lines, t.Recent(&call.output)...)
 		if call.step != "" {
 			lines = append(lines, t.Theme.Dim.Draw("  ↳ "+t.clip(display.Line(call.step, 200))))
 		}
@@ -66,16 +69,16 @@ func (t *Transcript) Activity(now time.Time) string {
 	switch p := r.progress; {
 	case t.State.Turn.Cancelled:
 		what = "Interrupting"
-	case p.Total > 0:
+	case p != nil && p.Progress.Total > 0:
 		const cells = 10
-		percent := int(min(100, max(0, 100*p.Done/p.Total)))
+		percent := int(min(100, max(0, 100*p.Progress.Done/p.Progress.Total)))
 		bar := t.Theme.Accent.Draw(strings.Repeat("━", percent/cells)) + t.Theme.Dim.Draw(strings.Repeat("─", cells-percent/cells))
 		what = fmt.Sprintf("%s %s %d%%", display.Line(p.Text, 40), bar, percent)
-	case p.Text != "":
+	case p != nil && p.Text != "":
 		what = display.Line(p.Text, 60)
 	case r.tool != "":
-		what = fmt.Sprintf("Preparing %s (%sB)", display.Line(r.tool, 40), Count(int64(r.arguments)))
-	case len(r.text) == 0 && len(r.reasoning) > 0:
+		what = fmt.Sprintf("Preparing %s (%sB)", display.Line(r.tool, 40), view.Count(int64(r.arguments)))
+	case r.markdown == nil && len(r.reasoning) > 0:
 		what = "Thinking"
 	}
 	return t.Busy(what, t.began, now)
@@ -97,14 +100,14 @@ func (t *Transcript) Queue() (lines []string) {
 func (t *Transcript) Status(name string, window int) string {
 	var facts []string
 	dim := t.Theme.Dim
-	if used := t.context; used > 0 && window > 0 {
+	if used := t.Context(); used > 0 && window > 0 {
 		style := dim
 		if 100*used/int64(window) >= 80 {
 			style = t.Theme.Warn
 		}
-		facts = append(facts, style.Draw(Count(used)+"/"+Count(int64(window))+" tokens"))
+		facts = append(facts, style.Draw(view.Count(used)+"/"+view.Count(int64(window))+" tokens"))
 	} else if used > 0 {
-		facts = append(facts, dim.Draw(Count(used)+" tokens"))
+		facts = append(facts, dim.Draw(view.Count(used)+" tokens"))
 	}
 	u := t.State.Usage
 	if in := u.Input + u.CacheRead + u.CacheWrite; in > 0 {
@@ -117,20 +120,6 @@ func (t *Transcript) Status(name string, window int) string {
 	left := paint.Cut(display.Line(name, 200), max(12, t.Width-paint.Width(right)-2))
 	gap := strings.Repeat(" ", max(2, t.Width-paint.Width(left)-paint.Width(right)))
 	return paint.Cut(strings.TrimRight(dim.Draw(left)+gap+right, " "), t.Width)
-}
-
-// Count gives a number in about three digits.
-func Count(n int64) string {
-	short := func(v float64, unit string) string { return strings.TrimSuffix(fmt.Sprintf("%.1f", v), ".0") + unit }
-	switch {
-	case n < 1000:
-		return fmt.Sprint(n)
-	case n < 100_000:
-		return short(float64(n)/1e3, "k")
-	case n < 1_000_000:
-		return fmt.Sprint(n/1000, "k")
-	}
-	return short(float64(n)/1e6, "M")
 }
 
 // Cost gives dollars, marked if they are an estimate.
@@ -149,11 +138,12 @@ func Cost(u model.Usage) string {
 }
 
 func elapsed(d time.Duration) string {
-	if d = max(0, d); d < time.Second {
+	d = max(0, d)
+	if d < time.Second {
 		return fmt.Sprintf("%.2gs", d.Round(100*time.Millisecond).Seconds())
 	}
 	return d.Round(time.Second).String()
 }
 
-// Context gives the tokens in the model's context, as last counted; 0 if they are not known.
-func (t *Transcript) Context() int64 { return t.context }
+// Context gives the tokens in the model's context, as last counted, or 0 if they are not known.
+func (t *Transcript) Context() int64 { return t.fold.Context() }

@@ -13,7 +13,7 @@ import (
 func TestScripts(t *testing.T) {
 	viewtest.Run(t, "terminal", func(log []session.Update) string {
 		var b strings.Builder
-		tr := &transcript.Transcript{Look: transcript.Look{Width: 80}}
+		tr := &transcript.Transcript{Layout: transcript.Layout{Width: 80}}
 		for _, u := range log {
 			tr.Show(u)
 			b.WriteString(printed(tr))

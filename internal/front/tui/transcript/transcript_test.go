@@ -16,7 +16,7 @@ import (
 
 // begun has an open turn, and nothing left to print.
 func begun(width int) *transcript.Transcript {
-	t := &transcript.Transcript{Look: transcript.Look{Width: width}}
+	t := &transcript.Transcript{Layout: transcript.Layout{Width: width}}
 	record(t, session.TurnStarted{Turn: 1, Prompt: "go"})
 	t.Take()
 	return t
