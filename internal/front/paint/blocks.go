@@ -9,22 +9,23 @@ const maxNesting = 12
 // blocks is what the lines so far leave open.
 type blocks struct {
 	nest   []container
-	fence  string // such as "```", inside fenced code
-	margin int    // the fence's indent, which its code loses
+	fence  string // It is the opening fence, such as "```", while fenced code is open.
+	margin int    // It is the fence's indent, which the code loses.
 	syntax syntax
-	held   string // a line of text that the next may make a heading or a table's head
+	held   string // The next line may make this text a heading or a table's head.
 	table  table
 
-	begun, gap bool // something was drawn; a blank line is due before more
-	split      bool // the last line was overlong, and goes on
+	begun bool // Something has been drawn.
+	gap   bool // A blank line is due before more is drawn.
+	split bool // The last line was overlong, and goes on.
 }
 
 // A container is a quote or a list item.
 type container struct {
 	quote       bool
-	least, full int    // the indent that puts a line inside the item, and that of its text
-	mark        string // its bullet, number or box
-	marked      bool   // the mark has been drawn
+	least, full int    // These are the indent that puts a line inside the item, and the indent of the item's text.
+	mark        string // It is the item's bullet, number or box.
+	marked      bool   // The mark has been drawn.
 }
 
 // A page draws lines of Markdown.
@@ -42,7 +43,8 @@ func (p *page) line(raw []byte, split bool) {
 	if goesOn && p.fence != "" {
 		p.codeLine(text)
 		return
-	} else if goesOn {
+	}
+	if goesOn {
 		p.flush()
 		p.held = strings.TrimSpace(text)
 		return
@@ -91,7 +93,7 @@ func (p *page) enter(text string) (rest string, depth int) {
 	return text, len(p.nest)
 }
 
-// extend gives a line to the open block, and reports whether that took it.
+// extend gives a line to the open block, and reports whether the block took the line.
 func (p *page) extend(text string) bool {
 	bare := strings.TrimSpace(text)
 	switch {
@@ -117,7 +119,8 @@ func (p *page) open(text string) string {
 	for len(p.nest) < maxNesting && !isRule(text) {
 		n := indent(text)
 		if rest, ok := strings.CutPrefix(text[n:], ">"); ok {
-			p.nest, text = append(p.nest, container{quote: true}), strings.TrimPrefix(rest, " ")
+			p.nest = append(p.nest, container{quote: true})
+			text = strings.TrimPrefix(rest, " ")
 			continue
 		}
 		mark, rest, _ := strings.Cut(text[n:], " ")
@@ -130,7 +133,8 @@ func (p *page) open(text string) string {
 		default:
 			return text
 		}
-		p.nest, text = append(p.nest, c), rest
+		p.nest = append(p.nest, c)
+		text = rest
 	}
 	return text
 }
@@ -189,7 +193,8 @@ func (p *page) title(level int, text string) {
 
 // codeLine draws no border beside the code, so that it can be copied.
 func (p *page) codeLine(text string) {
-	if text = p.syntax.highlight(text, p.Theme); text == "" {
+	text = p.syntax.highlight(text, p.Theme)
+	if text == "" {
 		p.emit("")
 		return
 	}
@@ -201,8 +206,8 @@ func (p *page) closeFence() {
 	p.emit(p.Dim.Draw("╰─"))
 }
 
-// room is the width that the containers leave. Deep in them, on a narrow
-// screen, the outer ones give up their margins so that no text is lost.
+// room is the width that the containers leave. On a narrow screen, the outer
+// containers of a deep nest give up their margins so that no text is lost.
 func (p *page) room() int {
 	_, room := p.margins()
 	return room
@@ -239,7 +244,8 @@ func (p *page) emit(rows ...string) {
 		if row == "" {
 			margin = strings.TrimRight(margin, " ")
 		}
-		p.rows, p.begun = append(p.rows, margin+row), true
+		p.rows = append(p.rows, margin+row)
+		p.begun = true
 	}
 }
 

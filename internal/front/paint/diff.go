@@ -62,7 +62,8 @@ func (f *patchFile) body(width int, t Theme) (rows []string) {
 		if !mixed {
 			l.text = strings.TrimSuffix(l.text, "\r")
 		}
-		f.lines[i].text, digits = Safe(l.text), max(digits, len(strconv.Itoa(l.number)))
+		f.lines[i].text = Safe(l.text)
+		digits = max(digits, len(strconv.Itoa(l.number)))
 	}
 	blank := strings.Repeat(" ", digits+3)
 	others := pairs(f.lines)
@@ -113,7 +114,7 @@ func pairs(lines []patchLine) map[int]int {
 }
 
 // stress marks the words between the start and the end that text shares with
-// other, unless they share so little that it would be noise.
+// other, unless they share so little that the marks would be noise.
 func stress(text, other string, ink Pen, t Theme) string {
 	a, b := words(text), words(other)
 	start, end := 0, len(text)

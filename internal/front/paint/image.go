@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"image"
-	_ "image/jpeg" // with PNG and WebP, the formats that a log holds
+	_ "image/jpeg" // A log holds JPEG, PNG and WebP images.
 	"image/png"
 	"slices"
 	"strconv"
@@ -13,7 +13,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/ansi/iterm2"
 	"golang.org/x/image/draw"
-	_ "golang.org/x/image/webp" // as above
+	_ "golang.org/x/image/webp" // The import registers the decoder.
 
 	"github.com/belay/belay/model"
 )
@@ -21,7 +21,7 @@ import (
 // Protocol is a way to send a terminal an image.
 type Protocol int
 
-// The protocols.
+// These are the protocols.
 const (
 	NoImages Protocol = iota
 	Kitty
@@ -80,7 +80,8 @@ func Image(p Protocol, img model.Image, width int) (sequence string, rows int, o
 	var b strings.Builder
 	for chunk := range slices.Chunk(payload, kittyChunk) {
 		more := "m=1"
-		if payload = payload[len(chunk):]; len(payload) == 0 {
+		payload = payload[len(chunk):]
+		if len(payload) == 0 {
 			more = "m=0"
 		}
 		b.WriteString(ansi.KittyGraphics(chunk, append(options, "q=2", more)...))

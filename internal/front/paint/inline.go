@@ -26,11 +26,11 @@ type span struct {
 }
 
 // inliner parses one line, by CommonMark's method: marks that may open
-// something stay as text until a closing mark claims them.
+// something stay as text until a closing mark matches them.
 type inliner struct {
 	spans   []span
-	openers []int // indexes of spans
-	ticks   bool  // keep the backticks of code, for want of a colour
+	openers []int // They are indexes of spans.
+	ticks   bool  // Code keeps its backticks, since there is no colour.
 }
 
 // inline draws the emphasis, code and links of a line of safe text.
@@ -82,7 +82,8 @@ func (in *inliner) step(before, text string) int {
 		if closed && strings.TrimRight(tag, " /") == "br" {
 			in.add("\n", 0)
 			return len(tag) + 2
-		} else if closed && strings.Contains(tag, "://") && !strings.ContainsAny(tag, " <") {
+		}
+		if closed && strings.Contains(tag, "://") && !strings.ContainsAny(tag, " <") {
 			return in.add(tag, linked) + 2
 		}
 	case '&':
@@ -145,7 +146,8 @@ func (in *inliner) emphasis(before, text string) int {
 			s = strong
 		}
 		in.restyle(in.openers[k]+1, s)
-		if open.text, marks = open.text[used:], marks[used:]; open.text != "" {
+		open.text, marks = open.text[used:], marks[used:]
+		if open.text != "" {
 			k++
 		}
 		in.openers = in.openers[:k]
@@ -203,7 +205,7 @@ func (in *inliner) restyle(from int, s style) {
 	}
 }
 
-// link shows the address beside the label, so that a label cannot hide where it leads.
+// link shows the address beside the label, so that a label cannot hide where the link leads.
 func (in *inliner) link(text string) int {
 	k := in.opener("[")
 	if k < 0 {
@@ -238,7 +240,8 @@ func closingParen(text string) int {
 		case '(':
 			depth++
 		case ')':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}

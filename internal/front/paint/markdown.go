@@ -7,15 +7,15 @@ import (
 )
 
 // The Markdown parser is our own because a line in the scrollback cannot be
-// redrawn, so it must know which lines are final. goldmark, gomarkdown and
+// redrawn, so the parser must know which lines are final. goldmark, gomarkdown and
 // rsc.io/markdown parse only whole documents, and each builds tables at the
 // start of every command.
 //
 // It departs from CommonMark where a later line would change an earlier one: a
-// line break stays one, emphasis ends with its line, and reference links and
+// line break stays a line break, emphasis ends with its line, and reference links and
 // HTML are shown as written.
 
-// maxLine is the most bytes drawn as one line; the rest starts a new one. It
+// maxLine is the most bytes drawn as one line; the rest starts a new line. The limit
 // bounds the cost of [Stream.Pending], and of matching brackets.
 const maxLine = 4096
 
@@ -27,8 +27,8 @@ func Markdown(text string, width int, t Theme) []string {
 }
 
 // Stream draws Markdown as it arrives. Its zero value is ready to use. All that
-// Settled has returned, followed by Pending, is what [Markdown] gives for the
-// text so far; so when the reply ends, print Settled and then Pending.
+// Finished has returned, followed by Pending, is what [Markdown] gives for the
+// text so far; so when the reply ends, print Finished and then Pending.
 type Stream struct {
 	unread []byte
 	blocks blocks
@@ -37,15 +37,15 @@ type Stream struct {
 // Add takes the next piece of the text.
 func (s *Stream) Add(delta string) { s.unread = append(s.unread, delta...) }
 
-// Settled returns, once, the lines that no later text can change.
-func (s *Stream) Settled(width int, t Theme) []string {
+// Finished returns, once, the lines that no later text can change.
+func (s *Stream) Finished(width int, t Theme) []string {
 	p := page{blocks: &s.blocks, Theme: t, width: width}
 	s.unread = p.read(s.unread)
 	return fit(p.rows, width)
 }
 
-// Pending returns the lines after those, as they look for now. Called after
-// Settled, its cost does not grow with the length of the text.
+// Pending returns the lines after the finished ones, as they stand for now. Called after
+// Finished, its cost does not grow with the length of the text.
 func (s *Stream) Pending(width int, t Theme) []string {
 	b := s.blocks
 	b.nest, b.table.rows = slices.Clone(b.nest), slices.Clip(b.table.rows)
@@ -60,14 +60,15 @@ func (s *Stream) Pending(width int, t Theme) []string {
 // read draws the whole lines of text, and returns the rest.
 func (p *page) read(text []byte) []byte {
 	for {
-		if end := bytes.IndexByte(text[:min(len(text), maxLine+1)], '\n'); end >= 0 {
+		switch end := bytes.IndexByte(text[:min(len(text), maxLine+1)], '\n'); {
+		case end >= 0:
 			p.line(text[:end], false)
 			text = text[end+1:]
-		} else if len(text) > maxLine {
+		case len(text) > maxLine:
 			end = breakPoint(text)
 			p.line(text[:end], true)
 			text = text[end:]
-		} else {
+		default:
 			return text
 		}
 	}

@@ -75,18 +75,18 @@ func TestMarkdownStyles(t *testing.T) {
 func checkStream(t *testing.T, text string, width int, r *rand.Rand) {
 	t.Helper()
 	var s paint.Stream
-	var settled []string
+	var finished []string
 	for rest := text; rest != ""; {
 		n := 1 + r.IntN(min(len(rest), 4+len(text)/20))
 		s.Add(rest[:n])
 		if rest = rest[n:]; r.IntN(3) > 0 {
-			settled = append(settled, s.Settled(width, dark)...)
+			finished = append(finished, s.Finished(width, dark)...)
 		}
 		if r.IntN(4) == 0 {
 			checkLines(t, s.Pending(width, dark), width)
 		}
 	}
-	got, want := append(settled, s.Pending(width, dark)...), paint.Markdown(text, width, dark)
+	got, want := append(finished, s.Pending(width, dark)...), paint.Markdown(text, width, dark)
 	if !slices.Equal(got, want) {
 		t.Fatalf("%q streamed as\n%s\nwant\n%s", text, shown(got), shown(want))
 	}
@@ -129,12 +129,12 @@ func TestLongBlocksSettle(t *testing.T) {
 	for _, block := range endless {
 		var s paint.Stream
 		s.Add(block[0] + strings.Repeat(block[1], 5000))
-		settled, pending := s.Settled(80, paint.Theme{}), s.Pending(80, paint.Theme{})
-		if len(pending) > 60 || len(pending) > len(settled)/4 {
-			t.Errorf("%q: %d lines settled and %d pending", block, len(settled), len(pending))
+		finished, pending := s.Finished(80, paint.Theme{}), s.Pending(80, paint.Theme{})
+		if len(pending) > 60 || len(pending) > len(finished)/4 {
+			t.Errorf("%q: %d lines finished and %d pending", block, len(finished), len(pending))
 		}
 		if block[0] == "" && block[1][0] != '-' {
-			if n := strings.Count(strings.Join(append(settled, pending...), "\n"), strings.TrimSpace(block[1])); n != 5000 {
+			if n := strings.Count(strings.Join(append(finished, pending...), "\n"), strings.TrimSpace(block[1])); n != 5000 {
 				t.Errorf("%q is whole %d times", block, n)
 			}
 		}
@@ -150,7 +150,7 @@ func BenchmarkStream(b *testing.B) {
 					s.Add(block[0])
 					for range n {
 						s.Add(block[1])
-						s.Settled(80, dark)
+						s.Finished(80, dark)
 						s.Pending(80, dark)
 					}
 				}

@@ -5,16 +5,16 @@ import (
 	"strings"
 )
 
-// A patchFile is one file's part of a diff. Text before the first has no name.
+// A patchFile is one file's part of a diff. Text before the first file has no name.
 type patchFile struct {
 	name  string
-	notes []string // such as "new" or "binary"
+	notes []string // A note is a word such as "new" or "binary".
 	lines []patchLine
 }
 
 type patchLine struct {
-	sign   byte // one of "+- \", '@' between hunks, or 0 for any other text
-	number int  // in the old file if removed, else in the new; 0 if unknown
+	sign   byte // It is one of "+- \", or '@' between hunks, or 0 for any other text.
+	number int  // It counts in the old file for a removed line, else in the new file. It is 0 if unknown.
 	text   string
 }
 
@@ -23,13 +23,19 @@ type patchParser struct {
 	file  *patchFile
 
 	old, new side
-	gitHead  bool // after "diff --git", before its first hunk
-	binary   bool // in the data of a binary patch
-	lost     bool // some of the hunk was left out, so its numbers are unknown
+	gitHead  bool // The parser is between "diff --git" and the first hunk.
+	binary   bool // The parser is in the data of a binary patch.
+	lost     bool // Some of the hunk was left out, so its numbers are unknown.
 }
 
-// A side is the next line's number in one version, and how many the hunk has left.
+// A side is the next line's number in one version, and how many lines the hunk has left.
 type side struct{ next, left int }
+
+func (s *side) take() (number int) {
+	s.next++
+	s.left--
+	return s.next - 1
+}
 
 func parsePatch(patch string) []*patchFile {
 	var p patchParser
@@ -87,7 +93,7 @@ func (p *patchParser) names(from, to string) {
 	}
 }
 
-// isBinaryData knows "literal 12", "delta 12" and base 85, which has no spaces.
+// isBinaryData recognises "literal 12", "delta 12" and base 85, which has no spaces.
 func isBinaryData(line string) bool {
 	kind, size, spaced := strings.Cut(line, " ")
 	return !spaced || (kind == "literal" || kind == "delta") && only(size, "0123456789")
@@ -170,7 +176,7 @@ func parseSide(text string) (side, bool) {
 
 func (p *patchParser) content(line string, inHunk bool) {
 	if line == "" && inHunk && !p.lost {
-		line = " " // an editor may have trimmed it
+		line = " " // An editor may have trimmed the space.
 	}
 	switch {
 	case strings.HasPrefix(line, `\ `):
@@ -181,10 +187,10 @@ func (p *patchParser) content(line string, inHunk bool) {
 	default:
 		l := patchLine{sign: line[0], text: line[1:]}
 		if l.sign != '+' {
-			l.number, p.old = p.old.next, side{p.old.next + 1, p.old.left - 1}
+			l.number = p.old.take()
 		}
 		if l.sign != '-' {
-			l.number, p.new = p.new.next, side{p.new.next + 1, p.new.left - 1}
+			l.number = p.new.take()
 		}
 		if p.lost {
 			l.number = 0

@@ -8,13 +8,13 @@ import (
 // syntax is just enough of a language to colour its comments, strings, numbers
 // and keywords. A full highlighter such as chroma takes longer to start than belay.
 type syntax struct {
-	comment  string   // starts one that ends with the line
-	blocks   []string // pairs that open and close a comment or a string of many lines
-	quotes   string   // of strings that end with the line
-	keywords string   // each between spaces
+	comment  string   // It starts a comment that ends with the line.
+	blocks   []string // Each pair opens and closes a comment or a string of many lines.
+	quotes   string   // They enclose strings that end with the line.
+	keywords string   // Each keyword stands between spaces.
 	patch    bool
 
-	closer string // of the block that the last line left open
+	closer string // It closes the block that the last line left open.
 }
 
 func syntaxOf(info string) syntax {
@@ -113,7 +113,7 @@ func (s *syntax) token(text string, afterSpace bool, t Theme) (int, Pen) {
 	}
 }
 
-// inWord takes in all that is not ASCII, so that no grapheme is split.
+// inWord accepts every character that is not ASCII, so that no grapheme is split.
 func inWord(r rune) bool {
 	return r == '_' || r > unicode.MaxASCII || unicode.IsLetter(r) || unicode.IsDigit(r)
 }

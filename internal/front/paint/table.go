@@ -10,15 +10,15 @@ const (
 	// Later rows wrap to fit, so that a long table streams.
 	sampleRows, sampleBytes = 50, 8 << 10
 
-	// With less for a column than this, rows are drawn as lists of fields.
+	// If a column would be narrower than this, rows are drawn as lists of fields.
 	leastColumn = 8
 )
 
 type table struct {
 	head, align []string
-	rows        [][]string // not yet drawn
+	rows        [][]string // These rows are not yet drawn.
 	bytes       int
-	wants       []int // the width of each column's widest cell; nil until the head is drawn
+	wants       []int // It has the width of each column's widest cell, and is nil until the head is drawn.
 }
 
 func (p *page) openTable(rule string) bool {
@@ -34,7 +34,7 @@ func (p *page) openTable(rule string) bool {
 }
 
 func splitRow(row string) []string {
-	const pipe = "\x00" // safe text has none
+	const pipe = "\x00" // Safe text has no such character.
 	row = strings.ReplaceAll(row, `\|`, pipe)
 	cells := strings.Split(strings.TrimSuffix(strings.TrimPrefix(row, "|"), "|"), "|")
 	for i, cell := range cells {
@@ -50,7 +50,8 @@ func (p *page) addRow(text string) {
 	if n := copy(row, cells); n < len(cells) {
 		row[n-1] = strings.Join(cells[n-1:], " | ")
 	}
-	t.rows, t.bytes = append(t.rows, row), t.bytes+len(text)
+	t.rows = append(t.rows, row)
+	t.bytes += len(text)
 	if t.wants != nil || len(t.rows) >= sampleRows || t.bytes >= sampleBytes {
 		p.drawRows()
 	}
@@ -96,7 +97,7 @@ func (p *page) drawRows() {
 			p.fields(row)
 			continue
 		}
-		if top || !slices.Equal(widths, t.wants) { // wrapped rows need a line between them
+		if top || !slices.Equal(widths, t.wants) { // Wrapped rows need a line between them.
 			p.border(widths, "├", "┼", "┤")
 		}
 		p.gridRow(row, widths, "")
@@ -104,7 +105,7 @@ func (p *page) drawRows() {
 	t.rows = nil
 }
 
-// share narrows the widest columns until the table fits. It gives nil if it cannot.
+// share narrows the widest columns until the table fits. It gives nil if the table cannot fit.
 func share(wants []int, room int) []int {
 	room -= 3*len(wants) + 1
 	for most := min(slices.Max(wants), max(room, leastColumn)); ; most-- {
@@ -115,7 +116,8 @@ func share(wants []int, room int) []int {
 		}
 		if sum <= room {
 			return widths
-		} else if most <= leastColumn {
+		}
+		if most <= leastColumn {
 			return nil
 		}
 	}
@@ -145,7 +147,8 @@ func (p *page) gridRow(row []string, widths []int, ink Pen) {
 			}
 			spare, left := max(0, widths[i]-Width(text)), 0
 			if align := p.table.align[i]; strings.HasSuffix(align, ":") {
-				if left = spare; align[0] == ':' {
+				left = spare
+				if align[0] == ':' {
 					left /= 2
 				}
 			}

@@ -48,7 +48,8 @@ func Cut(text string, width int) string {
 	}
 	end, used := 0, 0
 	for cell, w := range cells(line) {
-		if used += w; used >= width {
+		used += w
+		if used >= width {
 			break
 		}
 		end += len(cell)
@@ -111,14 +112,15 @@ func fold(text string, width int, words bool) []string {
 func appendRows(rows []string, line string, width int, words bool) []string {
 	var row []byte
 	used := 0
-	gap, usedAtGap := 0, 0 // the last place where the row may break
+	gap, usedAtGap := 0, 0 // They mark the last place where the row may break.
 	begun, broken := false, false
 	for cell, w := range cells(line) {
 		if w > width {
 			cell, w = "…", 1
 		}
 		space := words && cell == " "
-		if space && begun || words && w > 1 {
+		isWide := words && w > 1
+		if space && begun || isWide {
 			gap, usedAtGap = len(row), used
 		}
 		for used+w > width {
@@ -135,7 +137,8 @@ func appendRows(rows []string, line string, width int, words bool) []string {
 		if space && broken && used == 0 {
 			continue
 		}
-		row, used = append(row, cell...), used+w
+		row = append(row, cell...)
+		used += w
 		if space && begun {
 			gap, usedAtGap = len(row), used
 		}
@@ -151,7 +154,7 @@ func appendRows(rows []string, line string, width int, words bool) []string {
 // carryStyles closes the styles that are open at the end of a row, and opens
 // them again on the next.
 func carryStyles(rows []string) []string {
-	const most = 256 // bytes; keeps text that never resets from costing its square
+	const most = 256 // This bound in bytes keeps text that never resets its style from taking quadratic time.
 	open := ""
 	for i, row := range rows {
 		rows[i] = open + row
@@ -178,7 +181,8 @@ func carryStyles(rows []string) []string {
 // hang puts first before the first row and rest before the others.
 func hang(rows []string, first, rest string) []string {
 	for i := range rows {
-		rows[i], first = first+rows[i], rest
+		rows[i] = first + rows[i]
+		first = rest
 	}
 	return rows
 }

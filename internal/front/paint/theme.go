@@ -1,16 +1,16 @@
-// Package paint turns text into lines for a terminal. It does no I/O.
+// Package paint turns text into lines for a terminal. It does no I/O, and knows nothing of sessions.
 //
 // No line that it returns is wider than the width asked for, and each closes
 // the styles that it opens, so any of them can be printed alone.
 package paint
 
-// Theme is how things look. Its colours are the terminal's own 16, so they
+// Theme is the styles in which things are drawn. Its colours are the terminal's own 16, so they
 // follow the person's palette. The zero Theme has no styles at all.
 type Theme struct {
 	Dim, Bold, Italic, Inverse, Accent, Good, Bad, Warn Pen
 
 	underline, strike                   Pen
-	tint, added, removed, code, keyword Pen // plain without colour
+	tint, added, removed, code, keyword Pen // These are plain when there is no colour.
 }
 
 // NewTheme returns the theme for a dark or a light background. Without colour
@@ -22,7 +22,8 @@ func NewTheme(dark, colour bool) Theme {
 	}
 	t.Good, t.Bad, t.keyword = "32", "31", "35"
 	// Cyan and yellow wash out on white, and blue is lost on black.
-	if t.Accent, t.Warn = "34", "35"; dark {
+	t.Accent, t.Warn = "34", "35"
+	if dark {
 		t.Accent, t.Warn = "36", "33"
 	}
 	t.tint, t.added, t.removed, t.code = t.Accent, t.Good, t.Bad, t.Warn

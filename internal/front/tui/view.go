@@ -21,7 +21,7 @@ func (a *app) View() tea.View {
 	above := slices.Concat(a.t.Live(now), a.state(now), transcript.Last(a.t.Queue(), 5), []string{""})
 	rows := max(1, min(12, a.screen.height/2))
 	anchor := len(above) > 1 && a.menu == nil && a.editor.Text() == ""
-	a.editor.Invite(a.invitation(), anchor)
+	a.editor.SetPlaceholder(a.placeholder(), anchor)
 	input, cursor := a.editor.View(a.t.Width, rows, theme)
 	if a.menu != nil {
 		input, cursor = a.menu.view(a.t.Layout, rows)
@@ -38,8 +38,8 @@ func (a *app) View() tea.View {
 	return a.screen.view(lines, &cursor)
 }
 
-// invitation says what typing would do.
-func (a *app) invitation() string {
+// placeholder says what typing would do.
+func (a *app) placeholder() string {
 	switch {
 	case a.asking != nil && a.asking.Kind != "":
 		return "Your answer"

@@ -15,8 +15,8 @@ type buffer struct {
 	cursor int
 }
 
-// units yields what the cursor steps over, graphemes and paste markers, from
-// an offset on, each with its offset.
+// units yields each unit from an offset on, with its own offset. A unit is what the
+// cursor steps over: a grapheme or a paste marker.
 func units(text string, from int) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for at := from; at < len(text); {
@@ -33,7 +33,8 @@ func units(text string, from int) iter.Seq2[int, string] {
 }
 
 func (b *buffer) splice(from, to int, text string) {
-	b.text, b.cursor = b.text[:from]+text+b.text[to:], from+len(text)
+	b.text = b.text[:from] + text + b.text[to:]
+	b.cursor = from + len(text)
 	// The edit may have joined the graphemes on either side of the cursor.
 	for at, unit := range units(b.text, b.lineStart()) {
 		if at >= b.cursor {
@@ -65,7 +66,7 @@ func (b *buffer) after() int {
 	return b.cursor
 }
 
-// wordBefore is where the last run of such units before the cursor starts.
+// wordBefore is where the last run of matching units before the cursor starts.
 func (b *buffer) wordBefore(is func(unit string) bool) int {
 	start, inside := 0, false
 	for at, unit := range units(b.text[:b.cursor], 0) {
@@ -93,4 +94,4 @@ func isWord(unit string) bool {
 	return unicode.IsLetter(r) || unicode.IsNumber(r) || isMarker(unit)
 }
 
-func isInk(unit string) bool { return strings.TrimSpace(unit) != "" }
+func isNotSpace(unit string) bool { return strings.TrimSpace(unit) != "" }

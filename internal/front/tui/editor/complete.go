@@ -16,7 +16,7 @@ const popupRows = 8
 
 // A popup offers endings for the word before the cursor.
 type popup struct {
-	word   string // with its "@" or "/"
+	word   string // It includes its "@" or "/".
 	items  []item
 	chosen int
 }
@@ -34,7 +34,7 @@ func (e *Editor) Completing() bool { return len(e.popup.items) > 0 }
 
 // complete brings the popup up to date after an edit.
 func (e *Editor) complete() tea.Cmd {
-	start := e.wordBefore(isInk)
+	start := e.wordBefore(isNotSpace)
 	word, old := e.text[start:e.cursor], e.popup
 	e.popup = popup{word: word}
 	switch files := e.options.Files; {
@@ -51,7 +51,7 @@ func (e *Editor) complete() tea.Cmd {
 	return nil
 }
 
-// commands returns the one named by query, then those that start with it, then those that contain it.
+// commands returns the command named by query, then those that start with it, then those that contain it.
 func commands(all []Command, query string) []item {
 	var exact, starts, contains []item
 	for _, c := range all {
@@ -72,7 +72,8 @@ func commands(all []Command, query string) []item {
 func Resembles(name, query string) (ok bool) {
 	name = strings.ToLower(name)
 	for _, r := range strings.ToLower(query) {
-		if _, name, ok = strings.Cut(name, string(r)); !ok {
+		_, name, ok = strings.Cut(name, string(r))
+		if !ok {
 			return false
 		}
 	}

@@ -1,4 +1,4 @@
-// Package editor is the terminal's input box.
+// Package editor is the terminal's input box. It does no I/O, and knows nothing of sessions.
 //
 // It does not use the textarea of bubbles, which has no undo and links a
 // clipboard package that searches PATH at the start of every command.
@@ -12,25 +12,25 @@ import (
 
 // Command is a slash command to complete.
 type Command struct {
-	Name string // with or without its slash
+	Name string // The slash is optional.
 	Help string
 }
 
 // Options configure an [Editor].
 type Options struct {
-	History  []string                    // oldest first
-	Files    func(query string) []string // best first; called from a tea.Cmd, so it may be slow
+	History  []string                    // The oldest comes first.
+	Files    func(query string) []string // It gives the best first. A tea.Cmd calls it, so it may be slow.
 	Commands []Command
 }
 
 // Event is what a message meant.
 type Event int
 
-// The events.
+// These are the events.
 const (
-	Nothing   Event = iota // the editor dealt with it
-	Submitted              // Enter on text that is not blank; call Take
-	NotMine                // such as Ctrl-C, Alt-Enter, Esc or Tab with no popup, or Enter or Ctrl-D with no text
+	Nothing   Event = iota // The editor dealt with the message.
+	Submitted              // Enter was pressed on text that is not blank. The caller should call Take.
+	NotMine                // The editor has no use for the key, as for Ctrl-C, Esc with no popup or Enter with no text.
 )
 
 // Editor is a multi-line input.
@@ -40,17 +40,17 @@ type Editor struct {
 	options Options
 	history history
 	popup   popup
-	pastes  []string // what the markers stand for; history and the killed text may hold markers too
+	pastes  []string // The markers stand for these. The history and the killed text may hold markers too.
 	undo    []buffer
 	killed  string
-	notice  string // why the last input was refused
+	notice  string // It says why the last input was refused.
 
 	placeholder string
 	ownCursor   bool
 
-	last, now action // what the previous message did, and this one
-	column    int    // the one that a run of Up and Down aims for
-	room, top int    // the cells for text and the first row, in the last view
+	last, now action // They are what the previous message and the current message did.
+	column    int    // A run of Up and Down aims for this column.
+	room, top int    // They are the last view's cells for text, and its first row.
 }
 
 // An action is a kind of key whose repeats belong together.
@@ -60,7 +60,7 @@ const (
 	other action = iota
 	typing
 	killing
-	climbing
+	movingRows
 )
 
 const maxUndo = 200
@@ -70,7 +70,7 @@ func New(o Options) *Editor {
 	return &Editor{options: o, history: newHistory(o.History), room: 80}
 }
 
-// Update takes any message. Pass it those that you do not know, too: the
+// Update takes any message. The caller must pass on messages that it does not know, since the
 // results of [Options.Files] come back that way.
 func (e *Editor) Update(msg tea.Msg) (tea.Cmd, Event) {
 	switch msg := msg.(type) {
@@ -93,7 +93,8 @@ func (e *Editor) begin() { e.last, e.now, e.notice = e.now, other, "" }
 
 func (e *Editor) press(k tea.KeyPressMsg) (tea.Cmd, Event) {
 	if k.Text != "" && k.Mod&(tea.ModCtrl|tea.ModAlt|tea.ModSuper) == 0 {
-		if e.now = typing; k.Text == " " {
+		e.now = typing
+		if k.Text == " " {
 			e.last = other
 		}
 		e.insert(clean(k.Text))
@@ -135,9 +136,9 @@ func (e *Editor) move(key string) bool {
 	case "ctrl+end":
 		e.cursor = len(e.text)
 	case "up", "ctrl+p":
-		e.climb(-1)
+		e.moveRow(-1)
 	case "down", "ctrl+n":
-		e.climb(1)
+		e.moveRow(1)
 	default:
 		return false
 	}
@@ -158,7 +159,7 @@ func (e *Editor) erase(key string) bool {
 	case "ctrl+u":
 		e.kill(min(e.lineStart(), e.before()), e.cursor)
 	case "ctrl+w":
-		e.kill(e.wordBefore(isInk), e.cursor)
+		e.kill(e.wordBefore(isNotSpace), e.cursor)
 	case "alt+backspace", "ctrl+backspace", "ctrl+alt+h":
 		e.kill(e.wordBefore(isWord), e.cursor)
 	case "alt+d", "alt+delete", "ctrl+delete":
@@ -175,7 +176,8 @@ func (e *Editor) command(key string) Event {
 		if strings.HasSuffix(e.text[:e.cursor], `\`) {
 			e.replace(e.cursor-1, e.cursor, "\n")
 			return Nothing
-		} else if strings.TrimSpace(e.Text()) == "" {
+		}
+		if strings.TrimSpace(e.Text()) == "" {
 			return NotMine
 		}
 		return Submitted
@@ -229,7 +231,7 @@ func (e *Editor) kill(from, to int) {
 // Text returns the text, with pastes expanded.
 func (e *Editor) Text() string { return e.expand(e.text) }
 
-// SetText replaces the text. The person can undo that.
+// SetText replaces the text. The person can undo the replacement.
 func (e *Editor) SetText(text string) {
 	e.begin()
 	e.popup, e.history = popup{}, newHistory(e.history.entries)

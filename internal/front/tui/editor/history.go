@@ -9,7 +9,7 @@ import (
 type history struct {
 	entries []string
 	at      int
-	edits   map[int]string // the text as it was left at each place visited
+	edits   map[int]string // It has the text as it was left at each place visited.
 }
 
 func newHistory(entries []string) history {
@@ -30,7 +30,8 @@ func (e *Editor) recall(by int) {
 	if to < 0 || to > len(h.entries) {
 		return
 	}
-	h.edits[h.at], h.at = e.text, to
+	h.edits[h.at] = e.text
+	h.at = to
 	text, visited := h.edits[to]
 	if !visited {
 		text = e.editable(h.entries[to])
@@ -38,21 +39,24 @@ func (e *Editor) recall(by int) {
 	e.buffer, e.undo = buffer{text, len(text)}, nil
 }
 
-// climb moves a row up (-1) or down (1), and past the edge into the history.
-func (e *Editor) climb(by int) {
+// moveRow moves a row up (-1) or down (1), and past the edge into the history.
+func (e *Editor) moveRow(by int) {
 	rows := e.layout()
 	y, x := e.locate(rows)
-	if y += by; y < 0 || y >= len(rows) {
+	y += by
+	if y < 0 || y >= len(rows) {
 		e.recall(by)
 		return
 	}
-	if e.now = climbing; e.last != climbing {
+	e.now = movingRows
+	if e.last != movingRows {
 		e.column = x
 	}
 	row, used := rows[y], 0
 	for at, unit := range units(e.text[:row.end], row.start) {
 		e.cursor = at
-		if used += e.width(unit); used > e.column {
+		used += e.width(unit)
+		if used > e.column {
 			return
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	foldRecalled = 32 << 10
 
 	// A marker is the number of a paste between two control characters. Clean
-	// text has none, so nothing typed or pasted can pass for one.
+	// text has none, so nothing typed or pasted can pass for a marker.
 	markOpen, markClose = "\x01", "\x02"
 )
 
@@ -33,7 +33,8 @@ func (e *Editor) paste(text string) {
 	if !e.fits(len(text)) {
 		return
 	}
-	if text = clean(text); len(text) > foldBytes || countLines(text) > foldLines {
+	text = clean(text)
+	if len(text) > foldBytes || countLines(text) > foldLines {
 		text = e.fold(text)
 	}
 	e.insert(text)
@@ -49,7 +50,8 @@ func (e *Editor) fits(more int) bool {
 }
 
 func (e *Editor) editable(text string) string {
-	if text = clean(text); len(text) > foldRecalled {
+	text = clean(text)
+	if len(text) > foldRecalled {
 		return e.fold(text)
 	}
 	return text
@@ -62,7 +64,7 @@ func (e *Editor) fold(text string) (marker string) {
 
 func isMarker(unit string) bool { return strings.HasPrefix(unit, markOpen) }
 
-// pieces splits text at its markers, and puts each paste in the place of its own.
+// pieces splits text at its markers, and puts each paste in the place of its marker.
 func (e *Editor) pieces(text string) []string {
 	pieces := strings.Split(strings.ReplaceAll(text, markClose, markOpen), markOpen)
 	for i := 1; i < len(pieces); i += 2 {

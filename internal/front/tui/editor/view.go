@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/front/paint"
 )
 
-const gutter = 2 // cells before the text
+const gutter = 2 // This many cells come before the text.
 
 // A row is the part of the text on one line of the screen.
 type row struct {
@@ -17,16 +17,16 @@ type row struct {
 	wrapped    bool
 }
 
-// Invite sets what is shown while there is no text. With ownCursor, a cursor is
-// drawn on it, for when the terminal's is elsewhere.
-func (e *Editor) Invite(placeholder string, ownCursor bool) {
+// SetPlaceholder sets what is shown while there is no text. With ownCursor, a cursor is
+// drawn on the placeholder, for when the terminal's cursor is elsewhere.
+func (e *Editor) SetPlaceholder(placeholder string, ownCursor bool) {
 	e.placeholder, e.ownCursor = placeholder, ownCursor
 }
 
 // View draws the text after a "› " prompt, with no border, and the popup below
 // it, in at most maxRows lines. Longer text scrolls.
 func (e *Editor) View(width, maxRows int, t paint.Theme) (lines []string, cursor tea.Position) {
-	e.room = max(1, width-gutter-1) // the cursor needs a cell after a full row
+	e.room = max(1, width-gutter-1) // The cursor needs a cell after a full row.
 	maxRows = max(1, maxRows)
 	rows := e.layout()
 	y, x := e.locate(rows)
@@ -94,7 +94,7 @@ func (e *Editor) width(unit string) int { return paint.Width(e.glyphs(unit)) }
 // since the cursor may stand on any of them.
 func (e *Editor) layout() (rows []row) {
 	start, used := 0, 0
-	gap, usedAtGap := 0, 0 // the last place where the row may break
+	gap, usedAtGap := 0, 0 // They mark the last place where the row may break.
 	for at, unit := range units(e.text, 0) {
 		if unit == "\n" {
 			rows = append(rows, row{start, at, false})
@@ -104,7 +104,7 @@ func (e *Editor) layout() (rows []row) {
 		w := e.width(unit)
 		for used+w > e.room {
 			if unit == " " && used == e.room {
-				break // it hangs in the cursor's spare cell
+				break // The space hangs in the cursor's spare cell.
 			}
 			if usedAtGap == 0 || w > 1 {
 				gap, usedAtGap = at, used
@@ -112,12 +112,14 @@ func (e *Editor) layout() (rows []row) {
 			rows = append(rows, row{start, gap, true})
 			start, used, usedAtGap = gap, used-usedAtGap, 0
 		}
-		if used += w; unit == " " || w > 1 {
+		used += w
+		if unit == " " || w > 1 {
 			gap, usedAtGap = at+len(unit), used
 		}
 	}
 	if used > e.room {
-		rows, start = append(rows, row{start, len(e.text), true}), len(e.text)
+		rows = append(rows, row{start, len(e.text), true})
+		start = len(e.text)
 	}
 	return append(rows, row{start, len(e.text), false})
 }

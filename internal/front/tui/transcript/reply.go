@@ -88,7 +88,7 @@ func (t *Transcript) say(text string) {
 		t.reply.markdown = &paint.Stream{}
 	}
 	t.reply.markdown.Add(text)
-	t.answer(t.reply.markdown.Settled(t.Width, t.Theme))
+	t.answer(t.reply.markdown.Finished(t.Width, t.Theme))
 }
 
 func (t *Transcript) answer(lines []string) {
