@@ -1,9 +1,11 @@
 package test
 
 import (
+	"bufio"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,4 +74,42 @@ func TestServeSearchesAndAddsUpUsage(t *testing.T) {
 	s.fits("SummaryPage", s.do(200, "GET /v1/sessions", nil))
 	w.has(s.do(200, "GET /v1/usage?since="+time.Now().UTC().Add(time.Hour).Format(time.RFC3339), nil), `"items":[]`)
 	s.do(400, "GET /v1/usage?since=yesterday", nil)
+}
+
+func TestUsageKeepsAPriceBesideTokensThatHaveNone(t *testing.T) {
+	w := newWorld(t, say("One."), say("Two."))
+	w.belay(0, "run", "--model", "openai/test", "--dir", w.dir, "unpriced")
+	w.configure("[models.\"openai/test\"]\ninput = 1\noutput = 8000000\n")
+	w.belay(0, "run", "--model", "openai/test", "--dir", w.dir, "priced")
+
+	dollars, unpriced := 0.0, int64(0)
+	for _, row := range pages[struct{ Usage model.Usage }](w.serveAPI("all"), "/v1/usage") {
+		if row.Usage.Cost == nil {
+			unpriced += row.Usage.Output
+		} else {
+			dollars += *row.Usage.Cost
+		}
+	}
+	w.equal("dollars, and output with no price", fmt.Sprintf("%.2f %d", dollars, unpriced), "8.00 1")
+}
+
+func TestFramesAreGuardedAndResumeWithinATurn(t *testing.T) {
+	w := newWorld(t, calls(bash("echo ran")), say("Done."))
+	outside := filepath.Join(w.root, "outside")
+	w.must(os.Mkdir(outside, 0o700))
+	w.belay(0, run("all", "go")...)
+	w.belay(0, "fork", "s", "--session", "far", "--dir", outside)
+	s := w.serveAPI("all")
+	s.do(401, "GET /v1/sessions/s/frames", nil, "Authorization", "")
+	s.do(403, "GET /v1/sessions/far/frames", nil)
+	w.lacks(s.do(200, "GET /openapi.json", nil), "frames")
+
+	stream := s.open(fmt.Sprint("GET /v1/sessions/s/frames?after=", w.log("s").of("call.started")[0].Seq), nil)
+	defer stream.Body.Close()
+	var frames string
+	for lines := bufio.NewScanner(stream.Body); !strings.Contains(frames, "turn.finished") && lines.Scan(); {
+		frames += lines.Text()
+	}
+	w.has(frames, `"label":"bash echo ran"`, `"text":"Done."`)
+	w.lacks(frames, "turn.started", "call.started")
 }

@@ -35,7 +35,8 @@ func (open calls) event(out *outbox, body session.Body) {
 		out.add(Answered, item)
 	case session.CallStarted:
 		item := open.get(out, b.Call, b.Tool, b.Input)
-		item.Start, item.Call.Child = out.now, b.Child
+		item.Start = cmp.Or(item.Start, out.now) // A call that starts again keeps its first start.
+		item.Call.Child = b.Child
 		out.add(Started, item)
 	case session.FilesChanged:
 		if b.Count != 1 {

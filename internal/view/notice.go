@@ -82,6 +82,7 @@ func notices(e session.Event) []notice {
 		}
 	case session.Imported:
 		n.Line = "imported · " + b.Settings.Dir
+		n.text = "Imported from another machine."
 	case session.Forked:
 		n = note(fmt.Sprintf("forked from %s after turn %d", b.From, b.Turn))
 		n.Line += " · " + b.Dir

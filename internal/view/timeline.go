@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -72,9 +73,10 @@ func (t *timeline) reset(now time.Time) {
 
 // request takes the events that tell of a request to a model.
 func (t *timeline) request(out *outbox, body session.Body) {
+	used, _ := state.Spent(body)
 	switch b := body.(type) {
 	case session.StepFinished:
-		t.replied(out, b)
+		t.replied(out, b, used)
 	case session.StepRetried:
 		t.cutShort(out).Retried = &b
 		t.closeCut(out, Failure{string(b.Class), b.Error})
@@ -85,27 +87,27 @@ func (t *timeline) request(out *outbox, body session.Body) {
 		t.model = b.Model
 	case session.ContextCompacted:
 		t.context = b.TokensAfter
-		out.close(t.step(out, 0, Step{Summary: true, Usage: b.Usage, Context: t.context, Compacted: &b}))
+		out.close(t.step(out, 0, Step{Summary: true, Usage: used, Context: t.context, Compacted: &b}))
 	case session.UsageRecorded:
 		switch b.For { // A subagent's steps are rows in its own log.
 		case "attempt", "summary":
-			t.cut = t.step(out, 0, Step{Summary: b.For == "summary", Usage: b.Usage})
+			t.cut = t.step(out, 0, Step{Summary: b.For == "summary", Usage: used})
 		case "agent":
-			out.close(t.step(out, 0, Step{Usage: b.Usage}))
+			out.close(t.step(out, 0, Step{Usage: used}))
 		}
 	}
 }
 
-func (t *timeline) replied(out *outbox, b session.StepFinished) {
+func (t *timeline) replied(out *outbox, b session.StepFinished, used model.Usage) {
 	t.model, t.steps = cmp.Or(b.Model, t.model), b.Step
 	if b.Stop == model.StopAborted {
 		step := t.cutShort(out)
-		step.Number, step.Finished, step.Usage = b.Step, &b, cmp.Or(step.Usage, b.Usage)
+		step.Number, step.Finished = b.Step, &b
 		return
 	}
-	step := Step{Number: b.Step, Usage: b.Usage, Finished: &b}
+	step := Step{Number: b.Step, Usage: used, Finished: &b}
 	// An external agent's usage is that of all its requests, and says nothing of its context.
-	if size := Tokens(b.Usage); size > 0 && !t.hosted {
+	if size := Tokens(used); size > 0 && !t.hosted {
 		step.Context, t.context = size, size
 	}
 	out.close(t.step(out, time.Duration(b.DurationMS)*time.Millisecond, step))

@@ -187,6 +187,9 @@ async function keepsTextAsText() {
   await sees("no such model");
   await audit("failed");
   assert.equal(await main.locator("img, script").count(), 0);
+  await open("Timeline");
+  await sees(/^model error: .*no such model/);
+  await audit("timeline-failed");
   await open("Changes");
   await sees("<img src=x>é.txt");
   assert.equal(await main.locator("img, script").count(), 0);
@@ -237,6 +240,13 @@ async function searchesAndCounts() {
   await open("Usage");
   await sees("openai/coder");
   await audit("usage");
+  const row = (cost) => ({ time: new Date().toISOString(), model: "p/m", usage: { input: 7, output: 0, cache_read: 0, cache_write: 0, cost } });
+  for (const [items, tile] of [[[row(8), row(null)], "$8.00"], [[row(null)], "no price"]]) {
+    await page.route("**/v1/usage?*", (route) => route.fulfill({ json: { items } }));
+    await page.reload();
+    await sees("leaves out 7 tokens with no price");
+    assert.equal((await texts(".tiles strong"))[0], tile);
+  }
   await page.goto(`${server.url}/#/sessions/nowhere`);
   await sees("cannot be shown");
   await audit("missing");

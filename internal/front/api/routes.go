@@ -27,6 +27,7 @@ func (s *Server) routes() {
 	route(r, "GET "+one, 200, "getSession", "Say how a session stands", s.session)
 	route(r, "DELETE "+one, 204, "deleteSession", "Delete a session, cancelling its turn first", s.remove)
 	route(r, "GET "+one+"/events", 200, "streamEvents", "Replay a session's events, then follow them", s.events)
+	route(r, "GET "+one+"/frames", 200, "streamFrames", "", s.frames)
 	route(r, "GET "+one+"/log", 200, "listEvents", "List a session's events", s.log)
 	route(r, "GET "+one+"/usage", 200, "getUsage", "Add up a session's tokens and cost", s.usage)
 	route(r, "GET "+one+"/tools", 200, "listTools", "List the tools that a session's model is offered", s.tools)
@@ -70,6 +71,7 @@ func route[In, Out any](r router, pattern string, status int, id, summary string
 	method, path, _ := strings.Cut(pattern, " ")
 	op := huma.Operation{
 		Method: method, Path: path, DefaultStatus: status, OperationID: id, Summary: summary,
+		Hidden:       summary == "",           // Such a route is the console's own, and no part of the API.
 		MaxBodyBytes: -1, BodyReadTimeout: -1, // the guard has read the body
 	}
 	huma.Register(r.api, op, func(ctx context.Context, in *In) (out *Out, err error) {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/front/console"
 	"github.com/belay/belay/session"
 )
 
@@ -33,10 +35,18 @@ type eventsRequest struct {
 }
 
 func (s *Server) events(ctx context.Context, in *eventsRequest) (*huma.StreamResponse, error) {
-	id, after := in.ID, in.After
-	if in.Last > 0 {
-		after = in.Last
-	}
+	after := cmp.Or(in.Last, in.After)
+	return s.streamFrom(ctx, in.ID, after, after, func(u session.Update) any { return u })
+}
+
+// frames streams a session's view to the console. A feed needs the whole log, even for a page that has some of it.
+func (s *Server) frames(ctx context.Context, in *eventsRequest) (*huma.StreamResponse, error) {
+	var feed console.Feed
+	return s.streamFrom(ctx, in.ID, 0, in.After, func(u session.Update) any { return feed.Frame(u) })
+}
+
+// streamFrom renders the updates that follow the seq from, and sends those that follow the seq after.
+func (s *Server) streamFrom(ctx context.Context, id string, from, after int64, render func(session.Update) any) (*huma.StreamResponse, error) {
 	if after > 0 { // as after a restore from a backup, when the events up to it would never be sent
 		if events, err := s.client.Page(ctx, id, after-1); err == nil && len(events) == 0 {
 			return nil, fmt.Errorf("%w after: the log has no event %d; start again from 0", session.ErrInvalid, after)
@@ -44,11 +54,11 @@ func (s *Server) events(ctx context.Context, in *eventsRequest) (*huma.StreamRes
 	}
 	return &huma.StreamResponse{Body: func(h huma.Context) {
 		r, w := humago.Unwrap(h)
-		s.follow(r.Context(), w, id, after)
+		s.follow(r.Context(), w, id, from, after, render)
 	}}, nil
 }
 
-func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, after int64) {
+func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, from, after int64, render func(session.Update) any) {
 	ctx, stop := context.WithCancel(client.Hurry(ctx, false)) // a stream pauses as turns do
 	defer stop()
 	defer context.AfterFunc(s.streams, stop)()
@@ -57,14 +67,16 @@ func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, a
 
 	out, opened := openStream(w, stop), time.Now()
 	defer out.close()
-	for update, err := range s.client.Watch(ctx, id, after) {
+	for update, err := range s.client.Watch(ctx, id, from) {
 		switch e, isEvent := update.(session.Event); {
 		case err != nil:
 			out.send("event: error\n", s.failure(ctx, err), false)
+		case isEvent && e.Seq <= after:
+			render(e)
 		case isEvent:
-			out.send(fmt.Sprintf("id: %d\n", e.Seq), e, e.Time.Before(opened))
+			out.send(fmt.Sprintf("id: %d\n", e.Seq), render(e), e.Time.Before(opened))
 		default:
-			out.send("", update, false)
+			out.send("", render(update), false)
 		}
 		if out.closed() {
 			return

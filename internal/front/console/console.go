@@ -1,4 +1,5 @@
-// Package console holds the web console: static files that show sessions through the session API.
+// Package console holds the web console. It owns the page's files, and the frames in which the page
+// gets a session's view. It may not fold a log itself, or act on a session except through the session API.
 package console
 
 import (
@@ -20,10 +21,10 @@ var files embed.FS
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// Routes gives a handler for each file, by its pattern. They hold nothing of any session, so they need no token.
+// Routes returns a handler for each file, by its pattern. The files hold nothing of any session, so they need no token.
 func Routes() map[string]http.Handler {
 	routes := map[string]http.Handler{}
-	entries, _ := fs.ReadDir(files, "web") // it is embedded
+	entries, _ := fs.ReadDir(files, "web") // The folder is embedded.
 	for _, entry := range entries {
 		pattern := "GET /console/" + entry.Name()
 		if entry.Name() == "index.html" {
@@ -38,14 +39,14 @@ func Routes() map[string]http.Handler {
 type file string
 
 func (f file) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	data, _ := files.ReadFile("web/" + string(f)) // Routes has found it
+	data, _ := files.ReadFile("web/" + string(f)) // Routes has found the file.
 	h := w.Header()
-	// Not from the machine's own table of types, which may be wrong, and then no module would load.
+	// The machine's own table of types may be wrong, and then no module would load.
 	h.Set("Content-Type", map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}[path.Ext(string(f))]+"; charset=utf-8")
 	h.Set("Content-Security-Policy", policy)
 	h.Set("Cross-Origin-Opener-Policy", "same-origin")
 	h.Set("Referrer-Policy", "same-origin")
-	h.Set("X-DNS-Prefetch-Control", "off") // the host of a model's link could carry data out
+	h.Set("X-DNS-Prefetch-Control", "off") // The host of a model's link could carry data out.
 	h.Set("Cache-Control", "no-cache")
 	h.Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
 	http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))

@@ -12,7 +12,7 @@ import (
 // Context is a place in a trace, under which spans go.
 type Context struct {
 	Trace   [16]byte
-	Span    [8]byte // zero at the top
+	Span    [8]byte // Span is zero at the top of a trace.
 	Sampled bool
 }
 
@@ -39,7 +39,7 @@ func unhex(to []byte, text string) bool {
 	return err == nil
 }
 
-// Caller gives the place of the turn that an event starts: under its caller's
+// Caller returns the place of the turn that an event starts: under its caller's
 // span, or else at the top of a trace of its own.
 func Caller(started session.Event) Context {
 	b, _ := started.Body.(session.TurnStarted)
@@ -49,10 +49,10 @@ func Caller(started session.Event) Context {
 	return Context{Trace: [16]byte(digest(started, "trace")), Sampled: true}
 }
 
-// spanID names a span by the event that begins it, so that every process agrees.
+// spanID derives a span's ID from an event, so that every process agrees. The role tells apart the spans of one event.
 func spanID(e session.Event, role string) [8]byte { return [8]byte(digest(e, role)) }
 
-// The time tells apart the sessions of one name in different homes.
+// digest includes the time, which tells apart the sessions of one name in different homes.
 func digest(e session.Event, role string) []byte {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %s", e.Session, e.Seq, e.Time.UnixMilli(), role))
 	return sum[:]

@@ -2,6 +2,9 @@
 // them as OTLP over HTTP. Nothing is instrumented: [Project] is a function of
 // events, so a turn runs the same whether or not it is traced, and every engine
 // gets the same tree.
+//
+// The package owns the spans' names and attributes. It may not read a store, and
+// takes the items and their times from package view.
 package tracing
 
 import (
@@ -19,11 +22,11 @@ type Span struct {
 	Parent     Context
 	ID         [8]byte
 	Name       string
-	Remote     bool // it is a request to another service
+	Remote     bool // Remote marks a request to another service.
 	Start, End time.Time
 	Attrs      []Attr
 	Events     []Event
-	Failure    string // the kind of error, if it failed
+	Failure    string // Failure is the kind of error, or empty.
 }
 
 // Attr is an attribute. Its value is a string, []string, int64, float64, [content] or [document].
@@ -104,6 +107,9 @@ func (s *Span) setModel(name string) {
 	s.set("gen_ai.request.model", modelID(name))
 	s.Remote = true
 }
+
+// modelID leaves out the provider, which an external agent may not name.
+func modelID(name string) string { return name[strings.Index(name, "/")+1:] }
 
 // setUsage counts cached tokens as input, as the conventions do. Some counts
 // have an older name too, which back ends still read.

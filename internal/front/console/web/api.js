@@ -1,12 +1,12 @@
-// The session API. Paths are relative, so that the console also works under a proxy's prefix.
+// This file calls the session API. Paths are relative, so that the console also works under a proxy's prefix.
 
 const CSRF = "belay.csrf";
 
-/** Tells of "signed-out", "online", "offline" and "changed", which follows each command. */
+/** This target tells of "signed-out", "online", "offline" and "changed", which follows each command. */
 export const server = new EventTarget();
 const announce = (/** @type {string} */ name) => server.dispatchEvent(new Event(name));
 
-/** An answer that trying again will not change. */
+/** A refusal is an answer that trying again will not change. */
 export class Refusal extends Error {
   /** @param {Api["Error"]} body */
   constructor({ status, detail }) {
@@ -70,12 +70,12 @@ export async function signIn(token) {
 }
 
 export async function signOut() {
-  await send("sign-in", { method: "DELETE" }).catch(() => {}); // the cookie alone is of no use
+  await send("sign-in", { method: "DELETE" }).catch(() => {}); // The cookie alone is of no use.
   localStorage.removeItem(CSRF);
   announce("signed-out");
 }
 
-/** False where the server asks for no token. */
+/** Reports false where the server asks for no token. */
 export function signedIn() {
   return localStorage.getItem(CSRF) !== null;
 }
@@ -107,7 +107,7 @@ export function poll(signal, ms, load, failed) {
   return refresh;
 }
 
-/** Three of the server's keep-alives. A connection that a sleeping phone has lost reports nothing. */
+/** This is as long as three of the server's keep-alives. A connection that a sleeping phone has lost reports nothing. */
 const SILENCE = 45_000;
 
 /**
@@ -115,7 +115,7 @@ const SILENCE = 45_000;
  * EventSource will not do: it can send no header, and gives up at a proxy's 502.
  * @param {string} id
  * @param {AbortSignal} signal
- * @param {{connected(): void, update(u: Api["Update"]): void}} reader
+ * @param {{connected(): void, update(frame: Frame): void}} reader
  */
 export async function follow(id, signal, reader) {
   for (let after = 0, wait = 250; !signal.aborted; wait = Math.min(2 * wait, 3000)) {
@@ -126,7 +126,7 @@ export async function follow(id, signal, reader) {
     document.addEventListener("visibilitychange", () => document.hidden && drop(), { signal: attempt.signal });
     try {
       if (document.hidden) continue;
-      const response = await send(`${sessionPath(id)}/events?after=${after}`, { signal: AbortSignal.any([signal, attempt.signal]) });
+      const response = await send(`${sessionPath(id)}/frames?after=${after}`, { signal: AbortSignal.any([signal, attempt.signal]) });
       reader.connected();
       for await (const lines of linesOf(response)) {
         clearTimeout(watchdog);

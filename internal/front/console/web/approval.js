@@ -3,9 +3,9 @@ import { diff, isDiff } from "./diff.js";
 import { attempts, button, fold, form, h } from "./dom.js";
 
 /**
- * A request with its preview, and the ways to answer it.
+ * Draws a request with its preview, and the ways to answer it.
  * @param {Api["ApprovalRequested"]} request
- * @param {Child} [origin] where it comes from
+ * @param {Child} [origin] It says where the request comes from.
  */
 export function approvalCard(request, origin) {
   const { kind, tool, preview, grants = [], deadline } = request;

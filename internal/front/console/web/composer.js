@@ -1,7 +1,7 @@
 import { post, sessionPath } from "./api.js";
 import { attempts, button, form, h } from "./dom.js";
 
-/** @type {Map<string, string>} What has been typed and not sent, by session. */
+/** @type {Map<string, string>} This map has, for each session, what has been typed and not sent. */
 const unsent = new Map();
 
 /** @param {string} id @param {import("./log.js").Log} log */
@@ -47,7 +47,7 @@ export function composer(id, log) {
     focus,
     /** @param {Api["Session"]} info */
     draw(info) {
-      node.hidden = Boolean(info.task); // only its parent's turn runs a subagent
+      node.hidden = Boolean(info.task); // Only its parent's turn runs a subagent.
       delivery.hidden = !log.open;
       stop.hidden = !log.open && log.queue.size === 0;
       text.placeholder = log.open ? "Steer the agent, or queue a prompt" : "Ask the agent";

@@ -55,7 +55,7 @@ function unquote(name) {
     octal ? new TextDecoder().decode(Uint8Array.from(octal.slice(1).split("\\"), (n) => parseInt(n, 8))) : plain);
 }
 
-const AT_ONCE = 1000; // lines
+const AT_ONCE = 1000; // Only so many lines are drawn at a time.
 
 /** @param {string} name @param {Line[]} lines @returns {Child[]} */
 function rows(name, lines) {
@@ -69,7 +69,7 @@ function rows(name, lines) {
 }
 
 /**
- * Whether an approval's preview is a diff. A command is never one, whatever it begins with.
+ * Reports whether an approval's preview is a diff. A command is never one, whatever it begins with.
  * @param {string} preview
  * @param {unknown} input
  */

@@ -58,7 +58,7 @@ export function keyed(parent, key, render) {
       else parent.insertBefore(node, next);
     }
     if (focused && focused !== document.activeElement) {
-      // Never a neighbour's button: a second Enter must not answer another approval.
+      // The focus never goes to a neighbour's button, because a second Enter must not answer another approval.
       const twin = focused.id ? document.getElementById(focused.id) : null;
       (twin ?? parent.closest("main"))?.focus({ preventScroll: true });
     }
@@ -66,7 +66,7 @@ export function keyed(parent, key, render) {
 }
 
 /**
- * A disclosure whose body is made when it is first opened.
+ * Makes a disclosure whose body is made when it is first opened.
  * @param {HTMLElement} summary
  * @param {() => Child[]} body
  * @param {boolean} [open]
@@ -104,7 +104,7 @@ export function message(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** A place for errors, and `run`, which does one action at a time and puts its error there. */
+/** Makes a place for errors, and `run`, which does one action at a time and puts its error there. */
 export function attempts() {
   const problem = h("p", { class: "problem", role: "alert" });
   let busy = false;
@@ -135,9 +135,9 @@ export function form(submit, ...children) {
   return element;
 }
 
-/** @param {string} label @param {() => unknown} click @param {string} [look] */
-export function button(label, click, look) {
-  return h("button", { type: "button", class: look, click }, label);
+/** @param {string} label @param {() => unknown} click @param {string} [style] */
+export function button(label, click, style) {
+  return h("button", { type: "button", class: style, click }, label);
 }
 
 /**

@@ -57,28 +57,6 @@ export function status(state) {
   return h("span", { class: "status", "data-state": state }, state);
 }
 
-/**
- * A call's argument, if it is text.
- * @param {unknown} input
- * @param {string} name
- */
-export function argument(input, name) {
-  const value = Object(input)[name];
-  return typeof value === "string" ? value : "";
-}
-
-/**
- * Says in a line what a call is about.
- * @param {unknown} input
- */
-export function subject(input) {
-  if (Array.isArray(Object(input).plan)) return plural(Object(input).plan.length, "step");
-  const patched = [...argument(input, "input").matchAll(/^\*\*\* (?:Add|Update|Delete) File: *(.*)/gm)].map((heading) => heading[1]);
-  if (patched.length > 0) return clip([...new Set(patched)].join(" "), 200);
-  const known = ["command", "pattern", "path", "url", "action", "id", "prompt", "question"].map((name) => argument(input, name));
-  return clip((known.filter(Boolean).join(" ") || (JSON.stringify(input) ?? "")).replaceAll("\n", " ↵ "), 200);
-}
-
 /** @param {string} text @param {number} most */
 export function clip(text, most) {
   return text.length > most ? `${text.slice(0, most).replace(/\p{Surrogate}$/u, "")}…` : text;

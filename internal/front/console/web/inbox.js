@@ -10,7 +10,7 @@ export function inboxScreen(signal) {
   const show = keyed(list, (/** @type {Api["ApprovalRequestedEvent"]} */ a) => a.approval, (a) => {
     const link = h("a", { href: sessionLink(a.session), class: "clip" }, a.session);
     const named = (/** @type {Api["Session"]} */ s) => fill(link, [`${folder(s.dir)} · ${title(s)}`]);
-    get(sessionPath(a.session), signal).then(named, () => {}); // its ID will do
+    get(sessionPath(a.session), signal).then(named, () => {}); // Without a title, the session's ID is shown.
     const time = new Date(a.time).toLocaleString(undefined, { weekday: "short", hour: "numeric", minute: "2-digit" });
     return approvalCard(a, h("span", { class: "origin" }, link, h("time", { datetime: a.time }, time)));
   });

@@ -1,4 +1,4 @@
-// The frame around every screen, and the choice of screen by the URL's fragment.
+// This file draws the frame around every screen, and chooses the screen by the URL's fragment.
 import { Refusal, get, poll, server, signIn, signOut, signedIn } from "./api.js";
 import { attempts, button, empty, field, fill, form, h, keyed } from "./dom.js";
 import { sessionLink, title } from "./format.js";
@@ -88,7 +88,7 @@ function start() {
   let current;
   const route = () => {
     const [, place = "inbox", escaped = "", tab = ""] = location.hash.split("/");
-    const id = new URLSearchParams(`id=${escaped}`).get("id") ?? ""; // which, unlike decodeURIComponent, takes a cut link
+    const id = new URLSearchParams(`id=${escaped}`).get("id") ?? ""; // Unlike decodeURIComponent, this accepts a link that was cut.
     if (current?.key !== `${place}/${id}`) {
       current?.stop.abort();
       const stop = new AbortController();

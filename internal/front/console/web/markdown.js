@@ -1,4 +1,4 @@
-// The Markdown that models write, as nodes. HTML stays text, and an image is only a link.
+// This file makes nodes of the Markdown that models write. HTML stays text, and an image is only a link.
 import { fill, h } from "./dom.js";
 import { highlight } from "./syntax.js";
 
@@ -114,7 +114,7 @@ function span({ escaped, code, image, label, target, url, stars, starred, bars, 
 }
 
 /**
- * A link, if it leads to the web or to mail.
+ * Makes a link, if it leads to the web or to mail.
  * @param {string} target
  * @param {string} label
  */

@@ -1,4 +1,4 @@
-// One session: its header, and three views of its log.
+// This file draws one session: its header, and three views of its log.
 import { Refusal, follow, get, poll, post, server, sessionPath } from "./api.js";
 import { changesView } from "./changes.js";
 import { attempts, button, empty, fill, h, message } from "./dom.js";
@@ -63,7 +63,7 @@ export function sessionScreen(id, signal) {
     update(u) {
       log.apply(u);
       redraw();
-      if (u.type === "delta" || !info || u.seq <= info.seq || !/^(turn|approval|session)\./.test(u.type)) return;
+      if (!u.seq || !info || u.seq <= info.seq || !/^(turn|approval|session)\./.test(u.type)) return;
       stale = true;
       refresh();
     },

@@ -3,14 +3,14 @@ import { ask, button, empty, field, fill, h, keyed, message } from "./dom.js";
 import { ago, count, dollars, folder, sessionLink, status, title } from "./format.js";
 
 const PAGE = 50;
-const MOST = 1000; // that the API gives at once
+const MOST = 1000; // The API gives no more sessions at once.
 
 export async function newSession() {
-  // Without these one can still type, and Create says what is wrong.
+  // Without these lists a person can still type, and Create says what is wrong.
   const list = (/** @type {string} */ path) => get(path).then((page) => page.items, () => undefined);
   /** @type {[Api["Root"][] | undefined, Api["Summary"][] | undefined]} */
   const [roots, recent = []] = await Promise.all([list("roots"), list("sessions")]);
-  if (document.querySelector("dialog")) return; // from the first click of a double
+  if (document.querySelector("dialog")) return; // The first click of a double click has opened it.
   const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
   const rootless = roots?.length === 0;
   const dir = h("input", { ...plain, value: roots?.[0]?.dir, list: "folders", placeholder: "An empty workspace of its own", disabled: rootless });
@@ -51,7 +51,7 @@ export function sessionsScreen(signal) {
   let searched = "";
   const load = async () => {
     const query = new URLSearchParams({ q: search.value.trim(), limit: String(limit) });
-    if (query.get("q") && searched === String(query)) return; // a search reads much, so it is not repeated unasked
+    if (query.get("q") && searched === String(query)) return; // A search reads much, so it is not repeated unasked.
     /** @type {Api["SummaryPage"]} */
     const { items, next } = await get(`sessions?${query}`, signal);
     searched = String(query);

@@ -1,43 +1,45 @@
-// A waterfall of each turn's time.
+// This file draws each turn's time as a waterfall.
 import { button, empty, fill, fold, h, keyed, sized } from "./dom.js";
 import { clip, duration, status } from "./format.js";
 
-/** @import {Log, Span, Turn} from "./log.js" */
+/** @import {Log, Turn} from "./log.js" */
+/** @typedef {Omit<Row, "start" | "end"> & {start: number, end: number}} Span */
 
-const KINDS = /** @type {const} */ ([["model", "Model"], ["tool", "Tools"], ["waiting", "Waiting"]]);
-const AT_ONCE = 30; // turns
+const KINDS = /** @type {const} */ ([["model", "Model"], ["tool", "Tools"], ["waiting", "Waiting"], ["overhead", "belay"]]);
+const TURNS_AT_ONCE = 30;
 
 /**
- * The time that spans cover, counting once what ran in parallel.
- * @param {Span[]} spans in the order of their starts
- * @param {number} now
+ * Gives the time that spans cover, counting once what ran in parallel.
+ * @param {Span[]} spans They must be in the order of their starts.
  */
-function covered(spans, now) {
+function covered(spans) {
   let [sum, reached] = [0, 0];
-  for (const { start, end = now } of spans) {
+  for (const { start, end } of spans) {
     sum += Math.max(0, end - Math.max(start, reached));
     reached = Math.max(reached, end);
   }
   return sum;
 }
 
-/** @param {Log} log @param {Turn} turn @param {Map<number, boolean>} opened */
-function waterfall(log, turn, opened) {
-  const spans = turn.spans.toSorted((a, b) => a.start - b.start);
-  if (turn === log.open && spans.every((span) => span.end)) spans.push({ kind: "model", label: "Step in progress", start: log.moved });
-  const latest = turn.number > log.turns.length - 3;
-  const now = turn.end ?? Math.max(Date.now(), spans.at(-1)?.start ?? turn.start); // the two clocks may differ
+/** @param {Turn} turn @param {boolean} latest @param {Map<number, boolean>} opened */
+function waterfall(turn, latest, opened) {
+  const rows = [...turn.groups.values()].flat();
+  const now = turn.end ?? Math.max(Date.now(), Date.parse(rows.at(-1)?.start ?? "") || turn.start); // The browser's clock may be behind the server's.
+  const spans = rows.map((row) => ({ ...row, start: Date.parse(row.start), end: Math.min(now, Date.parse(row.end ?? "") || now) })).sort((a, b) => a.start - b.start);
+  // The log tells of a request only when the request is over.
+  const reached = spans.reduce((last, span) => Math.max(last, span.end), turn.start);
+  if (!turn.end && reached < now) spans.push({ id: "", kind: "model", label: "Step in progress", start: reached, end: now });
   const whole = Math.max(1, now - turn.start);
-  const bar = (/** @type {Span} */ { kind, start, end = now }) =>
-    sized(h("i", { "data-kind": kind }), { from: Math.max(0, start - turn.start) / whole, size: (Math.min(end, now) - start) / whole });
-  const totals = KINDS.map(([kind, label]) => h("span", { "data-kind": kind }, `${label} ${duration(covered(spans.filter((s) => s.kind === kind), now))}`));
+  const bar = (/** @type {Span} */ { kind, start, end }) => sized(h("i", { "data-kind": kind }), { from: (start - turn.start) / whole, size: (end - start) / whole });
+  const totals = KINDS.map(([kind, label]) => h("span", { "data-kind": kind }, `${label} ${duration(covered(spans.filter((s) => s.kind === kind)))}`));
   const summary = h("summary", { id: `turn-${turn.number}`, click: () => opened.set(turn.number, !details.open) },
     h("strong", {}, `Turn ${turn.number}`), h("span", { class: "clip" }, clip(turn.prompt, 200)),
     turn.outcome !== "completed" && status(turn.outcome), h("span", { class: "figure" }, duration(whole)),
     h("span", { class: "legend" }, ...totals));
-  const row = (/** @type {Span} */ span) => h("li", {},
-    h("span", { class: "clip", title: span.label }, span.label), h("span", { class: "track" }, bar(span)), h("span", { class: "figure muted" }, duration((span.end ?? now) - span.start)));
-  const details = fold(summary, () => [fill(h("ol", { class: "spans" }), spans.map(row))], opened.get(turn.number) ?? latest);
+  const line = (/** @type {Span[]} */ pieces) => h("li", {},
+    h("span", { class: "clip", title: pieces[0]?.label }, pieces[0]?.label), fill(h("span", { class: "track" }), pieces.map(bar)),
+    h("span", { class: "figure muted" }, duration(covered(pieces))), pieces[0]?.failure && h("span", { class: "failure" }, pieces[0].failure));
+  const details = fold(summary, () => [fill(h("ol", { class: "spans" }), [...Map.groupBy(spans, (span) => span.id).values()].map(line))], opened.get(turn.number) ?? latest);
   return details;
 }
 
@@ -48,8 +50,8 @@ export function timelineView(log) {
   const list = h("div", { class: "stack timeline" });
   const blank = empty("No turns yet", "Each turn’s time appears here, split among the model, tools and waiting.");
   const version = (/** @type {Turn} */ turn) => (turn.end ? turn.number : `${turn.number}.${log.seq}.${Math.floor(Date.now() / 1000)}`);
-  const show = keyed(list, version, (turn) => waterfall(log, turn, opened));
-  let most = AT_ONCE;
+  const show = keyed(list, version, (turn) => waterfall(turn, turn.number > log.turns.length - 3, opened));
+  let most = TURNS_AT_ONCE;
   const more = button("Show earlier", () => ((most *= 2), draw()));
   const draw = () => {
     show(log.turns.slice(-most).reverse());

@@ -2,18 +2,18 @@ import { approvalCard } from "./approval.js";
 import { composer } from "./composer.js";
 import { diff, isDiff } from "./diff.js";
 import { button, empty, fill, fold, h, keyed } from "./dom.js";
-import { argument, duration, plural, sessionLink, subject } from "./format.js";
+import { clip, count, dollars, duration, plural, sessionLink, tokens } from "./format.js";
 import { markdown } from "./markdown.js";
 
-/** @import {Call, Item, Log} from "./log.js" */
+/** @import {Log} from "./log.js" */
 
-const AT_ONCE = 60; // items; a long session opens as fast as a short one
+const AT_ONCE = 60; // Only so many items are drawn at first, so that a long session opens as fast as a short one.
 const LIVE_LINES = 12;
-const SHORT_CHANGE = 30; // lines, of a change that starts unfolded
+const SHORT_CHANGE = 30; // A change of up to so many lines starts unfolded.
 
 /** @param {string} id @param {Log} log @param {AbortSignal} signal @returns {import("./session.js").View} */
 export function transcriptView(id, log, signal) {
-  /** @type {Map<number, boolean>} What the reader has opened or closed. */
+  /** @type {Map<string, boolean>} The reader has opened or closed these items. */
   const opened = new Map();
   const items = h("div", { class: "items" });
   const queue = h("div", { class: "items" });
@@ -21,14 +21,14 @@ export function transcriptView(id, log, signal) {
   const activity = h("p", { class: "activity" });
   const blank = empty("What should the agent do?", "Send a prompt to start the first turn.");
   const prompt = composer(id, log);
-  const showItems = keyed(items, (/** @type {Item} */ item) => `${item.id}.${item.version}`, (item) => render(item, opened));
+  const showItems = keyed(items, (/** @type {Item} */ item) => `${item.id}.${item.version}`, (item) => render(item, log, opened));
   const showApprovals = keyed(approvals, (/** @type {Api["ApprovalRequested"]} */ a) => a.approval, (a) => approvalCard(a));
-  const showQueue = keyed(queue, (/** @type {Api["InputQueuedEvent"]} */ q) => q.seq, (q) =>
-    h("div", { class: "prompt queued" }, h("span", { class: "tag" }, q.delivery === "next_turn" ? "queued" : "steering"), q.text));
+  const showQueue = keyed(queue, (/** @type {Item} */ q) => q.id, (q) =>
+    h("div", { class: "prompt queued" }, h("span", { class: "tag" }, q.prompt?.delivery === "next_turn" ? "queued" : "steering"), q.text));
 
   let first = -1;
   const drawItems = () => {
-    showItems([...log.items.slice(first), ...log.draft.values()]);
+    showItems(log.items.slice(first));
     earlier.hidden = first === 0;
   };
   const earlier = button("Show earlier", () => {
@@ -68,92 +68,107 @@ export function transcriptView(id, log, signal) {
   };
 }
 
-/** @param {Item} item @param {Map<number, boolean>} opened @returns {HTMLElement} */
-function render(item, opened) {
-  /** @param {Child[]} summary @param {() => Child[]} body @param {boolean} [open] */
-  const folded = (summary, body, open) => {
+const DECIDED = /** @type {Record<string, string>} */ ({
+  allow: "Allowed", allow_session: "Allowed for the session", allow_project: "Allowed for the project", deny: "Denied", timeout: "Timed out", cancelled: "Cancelled",
+});
+
+/** @param {Item} item @param {Log} log @param {Map<string, boolean>} opened @returns {HTMLElement} */
+function render(item, log, opened) {
+  const { text = "", prompt, call, ending } = item;
+  /** @param {string} style @param {Child[]} summary @param {() => Child[]} body @param {boolean} [open] */
+  const folded = (style, summary, body, open) => {
     const head = h("summary", { id: `item-${item.id}`, click: () => opened.set(item.id, !details.open) }, ...summary);
     const details = fold(head, body, opened.get(item.id) ?? open);
-    details.className = item.kind;
+    details.className = style;
     return details;
   };
-  switch (item.kind) {
-    case "prompt": {
-      const tags = [!item.turn && "steered", item.turn?.undone && "undone", item.images > 0 && plural(item.images, "image")];
-      return h("div", { class: "prompt" }, ...tags.map((tag) => tag && h("span", { class: "tag" }, tag)), item.text);
-    }
-    case "text":
-      return markdown(item.text);
-    case "reasoning":
-      return folded(["Reasoning"], () => [markdown(item.text)]);
-    case "call":
-      return plan(item) ?? folded(callSummary(item), () => callBody(item), startsOpen(item));
-    default:
-      return item.more ? folded([item.text], () => [h("pre", {}, item.more)]) : h("p", { class: item.kind === "error" ? "problem" : item.kind }, item.text);
+  if (prompt?.withdrawn) return h("p", { class: "note" }, "Queued input was dropped");
+  if (prompt) {
+    const tags = [prompt.steering ? "steered" : log.undone.has(item.turn) && "undone", prompt.images && plural(prompt.images.length, "image")];
+    return h("div", { class: "prompt" }, ...tags.map((tag) => tag && h("span", { class: "tag" }, tag)), text);
   }
+  if (call) return plan(call) ?? folded("call", callSummary(item, call), () => callBody(item, call), startsOpen(item, call));
+  if (ending) return h("div", {}, ending.outcome === "failed" && h("p", { class: "problem" }, ending.error || ending.reason), footer(item, ending));
+  if (item.kind === "text") return markdown(text);
+  if (item.kind === "reasoning") return folded("reasoning", ["Reasoning"], () => [markdown(text)]);
+  if (item.notice?.detail) return folded("note", [text], () => [h("pre", {}, item.notice?.detail)]);
+  return h("p", { class: "note" }, item.kind === "arguments" ? `Preparing ${text}…` : text);
+}
+
+/** @param {Item} item */
+function took({ start = "", end = "" }) {
+  return duration(Date.parse(end) - Date.parse(start));
+}
+
+/** @param {Item} item @param {Api["TurnFinishedEvent"]} ending */
+function footer(item, { turn, outcome, reason, usage }) {
+  const how = outcome === "completed" ? `Turn ${turn}` : `Turn ${turn} ${outcome} (${reason.replaceAll("_", " ")})`;
+  const used = tokens(usage) > 0 ? [`${count(tokens(usage))} tokens`, dollars(usage.cost)] : [];
+  return h("p", { class: "ending" }, [how, took(item), ...used].join(" · "));
+}
+
+/** @param {Item} item @param {Call} call */
+function startsOpen(item, call) {
+  if (!call.result) return Boolean(item.text);
+  const lines = call.result.status === "ok" && change(call)?.patch.split("\n", SHORT_CHANGE + 1).length;
+  return call.result.status === "error" || Boolean(lines && lines <= SHORT_CHANGE);
 }
 
 /** @param {Call} call */
-function startsOpen(call) {
-  if (call.state === "running") return call.text !== "";
-  const lines = call.state === "ok" && change(call)?.patch.split("\n", SHORT_CHANGE + 1).length;
-  return call.state === "error" || Boolean(lines && lines <= SHORT_CHANGE);
+function plan({ display, result }) {
+  if (!display.plan?.plan || result?.status !== "ok") return undefined;
+  return fill(h("ul", { class: "plan", "aria-label": "Plan" }), display.plan.plan.map(({ step, status }) =>
+    h("li", { "data-step": status }, h("span", { role: "img", "aria-label": status }), step)));
 }
 
-/** @param {Call} call */
-function plan({ tool, input, state }) {
-  /** @type {unknown} */
-  const steps = Object(input).plan;
-  if (tool !== "update_plan" || state !== "ok" || !Array.isArray(steps)) return undefined;
-  return fill(h("ul", { class: "plan", "aria-label": "Plan" }), steps.map((step) => {
-    const status = argument(step, "status");
-    return h("li", { "data-step": status }, h("span", { role: "img", "aria-label": status }), argument(step, "step"));
-  }));
+/** @param {Item} item @param {Call} call */
+function callSummary(item, { tool, display, request, answer, result }) {
+  const unanswered = request && !answer;
+  const state = result?.status ?? (unanswered ? "waiting" : item.start ? "running" : "pending");
+  const outcome = h("span", { class: "outcome", "data-state": state }, state === "ok" ? took(item) : state);
+  return [h("strong", {}, tool), h("code", { class: "clip" }, clip(display.subject, 200)), outcome];
 }
 
-/** @param {Call} call */
-function callSummary({ tool, input, state, span }) {
-  const outcome = state === "ok" ? span?.end !== undefined && duration(span.end - span.start) : state;
-  return [h("strong", {}, tool), h("code", { class: "clip" }, subject(input)), h("span", { class: "outcome", "data-state": state }, outcome)];
-}
-
-/** @param {Call} call */
-function callBody(call) {
-  const output = call.state === "running" ? call.text.split("\n").slice(-LIVE_LINES).join("\n") : call.text;
-  const report = call.state === "ok" && change(call) && !output.includes("\n") && output; // under its diff, a footnote
+/** @param {Item} item @param {Call} call */
+function callBody({ text = "" }, call) {
+  const { answer: a, result } = call;
+  const output = result?.output ?? text.split("\n").slice(-LIVE_LINES).join("\n");
+  const footnote = result?.status === "ok" && change(call) && !output.includes("\n") && output;
+  const answer = a && `${DECIDED[a.decision] ?? a.decision}${a.by && ` by ${a.by}`}${a.reason ? `: ${a.reason}` : ""}`;
   return [
     callInput(call),
     call.child && h("p", {}, h("a", { href: sessionLink(call.child) }, "Open the subagent’s session")),
-    output && !report && h("pre", {}, plain(output)),
-    (report || call.answer) && h("p", { class: "aside" }, [report, call.answer].filter(Boolean).join(" ")),
+    output && !footnote && h("pre", {}, plain(output)),
+    (footnote || answer) && h("p", { class: "aside" }, [footnote, answer].filter(Boolean).join(" ")),
   ];
 }
 
 /**
- * What a call does to a file. It is unplaced if only the arguments tell, which do not say where in the file.
+ * Gives what a call does to files. The change is unplaced if it comes from the arguments, which do not say where in a file it is.
  * @param {Call} call
  */
-function change({ tool, input, preview = "", diff: hunks }) {
-  if (hunks) return { patch: hunks.startsWith("--- ") ? hunks : `--- ${subject(input)}\n${hunks}` }; // A patch names its own files.
-  if (isDiff(preview, input)) return { patch: preview };
-  if (tool !== "edit" && tool !== "write") return undefined;
-  const side = (/** @type {string} */ sign, /** @type {string} */ text) => (text ? text.replace(/\n$/, "").split("\n").map((line) => sign + line) : []);
-  const [old, now] = [side("-", argument(input, "old_text")), side("+", argument(input, "new_text") || argument(input, "content"))];
-  return { patch: [`--- ${subject(input)}`, `@@ -1,${old.length} +1,${now.length} @@`, ...old, ...now].join("\n"), unplaced: true };
+function change({ display, request, result }) {
+  if (result?.diff) return { patch: result.diff.startsWith("--- ") ? result.diff : `--- ${display.subject}\n${result.diff}` }; // A patch names its own files.
+  if (request && isDiff(request.preview ?? "", request.input)) return { patch: request.preview ?? "" };
+  const side = (/** @type {string} */ sign, text = "") => (text ? text.replace(/\n$/, "").split("\n").map((line) => sign + line) : []);
+  const lines = display.edits?.flatMap((edit) => {
+    const [old, now] = [side("-", edit.old), side("+", edit.new)];
+    return [`--- ${edit.path}`, `@@ -1,${old.length} +1,${now.length} @@`, ...old, ...now];
+  });
+  return lines && { patch: lines.join("\n"), unplaced: true };
 }
 
 /** @param {Call} call */
 function callInput(call) {
   const changed = change(call);
   if (changed) return h("div", { class: changed.unplaced && "unplaced" }, diff(changed.patch));
-  const { input } = call;
-  const command = argument(input, "command");
-  if (command && command === subject(input) && command.length <= 60) return undefined; // the summary has all of it
-  return h("pre", { class: "muted" }, command ? `$ ${command}` : JSON.stringify(input, null, 2));
+  const { command } = Object(call.input);
+  if (command === call.display.subject && command.length <= 60) return undefined; // The summary has all of the command.
+  return h("pre", { class: "muted" }, typeof command === "string" && command ? `$ ${command}` : JSON.stringify(call.input, null, 2));
 }
 
 /**
- * A program's output as a terminal would end up showing it, without its colours.
+ * Gives a program's output as a terminal would end up showing it, without its colours.
  * @param {string} output
  */
 function plain(output) {

@@ -7,7 +7,7 @@ const KINDS = /** @type {const} */ ([["input", "Input"], ["output", "Output"], [
 /** @typedef {{start: Date, label: string, rows: Api["Spending"][]}} Bucket */
 
 /**
- * The last 24 hours, or the last days, by the browser's clock.
+ * Makes a bucket for each of the last 24 hours, or of the last days, by the browser's clock.
  * @param {number} days
  * @returns {Bucket[]}
  */
@@ -44,7 +44,7 @@ function unpricedTokens(rows) {
 /**
  * @param {string} name
  * @param {Bucket[]} periods
- * @param {(sum: ReturnType<typeof total>) => [string, number][]} parts of a bar, each with its kind
+ * @param {(sum: ReturnType<typeof total>) => [string, number][]} parts It gives the parts of a bar, each with its kind.
  * @param {(n: number) => string} format
  * @param {Child} [legend]
  */
