@@ -1,4 +1,5 @@
 // Package acpagent makes belay the agent of an editor, over version 1 of the Agent Client Protocol.
+// It puts the items of package view into that protocol, and never touches a store or runs a turn itself.
 package acpagent
 
 import (
@@ -21,10 +22,10 @@ import (
 
 // Options configures [Serve].
 type Options struct {
-	Defaults session.Settings // from the flags
+	Defaults session.Settings // They come from the flags.
 	Version  string
-	Log      io.Writer           // for what is wrong with the connection
-	Mask     func(string) string // hides secrets in an error's text
+	Log      io.Writer           // It is told what is wrong with the connection.
+	Mask     func(string) string // It hides secrets in an error's text.
 }
 
 // agent is one connection's [acp.Agent].
@@ -109,7 +110,7 @@ func (a *agent) thread(id acp.SessionId) (*thread, error) {
 	return nil, a.refuse(fmt.Errorf("session %.140q is not open here: %w", id, session.ErrNotFound))
 }
 
-// The error codes of JSON-RPC and ACP.
+// These are the error codes of JSON-RPC and ACP.
 const (
 	codeInvalid  = -32602
 	codeInternal = -32603
@@ -130,7 +131,7 @@ func (a *agent) refuse(err error) error {
 	return acp.NewRequestError(code, a.Mask(err.Error()), nil)
 }
 
-// pageSize is how many sessions are looked at for one page of a list.
+// pageSize is how many sessions are read for one page of a list.
 const pageSize = 200
 
 func (a *agent) ListSessions(ctx context.Context, p acp.ListSessionsRequest) (acp.ListSessionsResponse, error) {
@@ -144,7 +145,7 @@ func (a *agent) ListSessions(ctx context.Context, p acp.ListSessionsRequest) (ac
 		last.Place = time.Unix(0, at)
 	}
 	cwd := *cmp.Or(p.Cwd, new(""))
-	dir, _ := filepath.EvalSymlinks(cwd) // a folder that is gone has none to load
+	dir, _ := filepath.EvalSymlinks(cwd) // A folder that is gone has no sessions to load.
 	for len(list.Sessions) == 0 {
 		page, err := a.client.SessionsAfter(ctx, last, pageSize)
 		for _, last = range page {
@@ -162,7 +163,7 @@ func (a *agent) ListSessions(ctx context.Context, p acp.ListSessionsRequest) (ac
 	return list, nil
 }
 
-// The SDK's interface has these, and belay does not advertise them.
+// The SDK's interface has these methods, and belay does not advertise them.
 
 func (*agent) Authenticate(context.Context, acp.AuthenticateRequest) (r acp.AuthenticateResponse, _ error) {
 	return r, acp.NewMethodNotFound(acp.AgentMethodAuthenticate)

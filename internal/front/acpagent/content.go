@@ -18,7 +18,7 @@ import (
 func readPrompt(blocks []acp.ContentBlock) (p client.Prompt, err error) {
 	var said, attached strings.Builder
 	var images []string
-	apart := false // two texts in a row must not run together
+	apart := false // Two texts in a row must not run together.
 	for _, b := range blocks {
 		switch {
 		case b.Text != nil:
@@ -36,7 +36,8 @@ func readPrompt(blocks []acp.ContentBlock) (p client.Prompt, err error) {
 			fmt.Fprintf(&attached, "\n\n%s:\n%s", mention(r.Uri), fenced(r.Text))
 		case b.Resource != nil && b.Resource.Resource.BlobResourceContents != nil:
 			r := b.Resource.Resource.BlobResourceContents
-			if said.WriteString(mention(r.Uri)); r.MimeType != nil && strings.HasPrefix(*r.MimeType, "image/") {
+			said.WriteString(mention(r.Uri))
+			if r.MimeType != nil && strings.HasPrefix(*r.MimeType, "image/") {
 				images = append(images, r.Blob)
 			}
 		default:
@@ -51,7 +52,8 @@ func readPrompt(blocks []acp.ContentBlock) (p client.Prompt, err error) {
 		}
 		p.Images = append(p.Images, model.Image{Data: data})
 	}
-	if p.Text = said.String() + attached.String(); strings.TrimSpace(p.Text) == "" && len(images) > 0 {
+	p.Text = said.String() + attached.String()
+	if strings.TrimSpace(p.Text) == "" && len(images) > 0 {
 		p.Text = "[image]"
 	}
 	return p, state.CheckPrompt(p.Text)
@@ -69,7 +71,8 @@ func mention(uri string) string {
 func fenced(text string) string {
 	longest, run := 2, 0
 	for _, c := range []byte(text) {
-		if run++; c != '`' {
+		run++
+		if c != '`' {
 			run = 0
 		}
 		longest = max(longest, run)

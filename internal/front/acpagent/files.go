@@ -9,7 +9,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 )
 
-// How long an editor may take. One may ask the person before it writes.
+// These say how long an editor may take. An editor may ask the person before it writes.
 const (
 	readTime  = 10 * time.Second
 	writeTime = 5 * time.Minute

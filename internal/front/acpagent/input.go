@@ -15,14 +15,14 @@ import (
 // maxMessage is the SDK's limit on a line, at which it would hang up.
 const maxMessage = 10 << 20
 
-// methodTooLarge stands in for that of a request over the limit.
+// methodTooLarge stands in for the method of a request over the limit.
 const methodTooLarge = "_belay/too_large"
 
 func tooLarge() *acp.RequestError {
 	return acp.NewRequestError(codeInvalid, fmt.Sprintf("the message is over the limit of %d MiB", maxMessage>>20), nil)
 }
 
-// copyMessages copies lines, but for one that is too long a short one that fails in its place.
+// copyMessages copies lines. It replaces a line that is too long with a short message that fails.
 func copyMessages(w io.Writer, in io.Reader) error {
 	r := bufio.NewReaderSize(in, maxMessage-1)
 	for {
@@ -39,24 +39,25 @@ func copyMessages(w io.Writer, in io.Reader) error {
 	}
 }
 
-// standIn reads the start of a message for its ID. With none there, nobody can be told.
+// standIn reads the start of a message for its ID. If no ID is there, nobody can be told.
 func standIn(start []byte) []byte {
 	fields, d := map[any]json.RawMessage{}, json.NewDecoder(bytes.NewReader(start))
 	for _, err := d.Token(); err == nil; {
 		var value json.RawMessage
-		name, _ := d.Token() // an error comes again for the value
+		name, _ := d.Token() // An error comes again for the value.
 		err = d.Decode(&value)
 		fields[name] = value
 	}
-	m := map[string]any{"jsonrpc": "2.0", "id": fields["id"]}
-	if _, isResponse := fields["result"]; fields["id"] == nil {
+	if fields["id"] == nil {
 		return nil
-	} else if isResponse {
+	}
+	m := map[string]any{"jsonrpc": "2.0", "id": fields["id"]}
+	if _, isResponse := fields["result"]; isResponse {
 		m["error"] = tooLarge()
 	} else {
 		m["method"] = methodTooLarge
 	}
-	line, _ := json.Marshal(m) // the ID has just been read as JSON
+	line, _ := json.Marshal(m) // The ID has just been read as JSON.
 	return append(line, '\n')
 }
 

@@ -59,7 +59,8 @@ func (a *agent) load(ctx context.Context, p acp.LoadSessionRequest) (*thread, er
 }
 
 func (a *agent) open(id acp.SessionId, cwd string, servers []acp.McpServer, sofar session.Settings) (*thread, error) {
-	if cwd = cmp.Or(cwd, a.Defaults.Dir); !filepath.IsAbs(cwd) {
+	cwd = cmp.Or(cwd, a.Defaults.Dir)
+	if !filepath.IsAbs(cwd) {
 		return nil, fmt.Errorf("%w cwd %.200q: it must be an absolute path", session.ErrInvalid, cwd)
 	}
 	t := &thread{agent: a, id: id, cwd: cwd, picker: picker{client: a.client, flags: a.Defaults, sofar: sofar}}

@@ -21,7 +21,7 @@ func (o output) Write(p []byte) (int, error) {
 		return 0, io.ErrClosedPipe
 	default:
 	}
-	written, data := make(chan error, 1), bytes.Clone(p) // the write may outlast this call
+	written, data := make(chan error, 1), bytes.Clone(p) // The write may outlast this call.
 	go func() {
 		_, err := o.to.Write(data)
 		written <- err

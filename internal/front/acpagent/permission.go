@@ -16,7 +16,7 @@ import (
 // ask is the run's responder. If the editor cannot answer, it abstains, and the turn parks.
 // When ctx ends the SDK withdraws the request, and drops a reply that comes after.
 func (r *run) ask(ctx context.Context, q client.Question) (session.Answer, error) {
-	if q.Kind != "" { // it wants text, which a permission request cannot give
+	if q.Kind != "" { // The call wants text, which a permission request cannot give.
 		return session.Answer{}, nil
 	}
 	ctx, withdraw := context.WithCancel(ctx)
@@ -36,11 +36,12 @@ func (r *run) ask(ctx context.Context, q client.Question) (session.Answer, error
 	decided := make(chan session.Decision, 1)
 	var put bool
 	for {
-		// A turn keeps the mode that it began in, so one that is picked later answers for the person.
+		// A turn keeps the mode that it began in, so a mode that is picked later answers for the person.
 		mode, changed := r.pickedMode()
 		if d, ok := map[string]session.Decision{"all": session.Allow, "none": session.Deny}[mode]; ok {
 			return session.Answer{Decision: d, By: r.agent.by() + " (mode " + mode + ")"}, nil
-		} else if !put {
+		}
+		if !put {
 			put = true
 			go func() { decided <- r.request(ctx, request) }()
 		}
@@ -58,7 +59,7 @@ func (r *run) request(ctx context.Context, request acp.RequestPermissionRequest)
 	picked := response.Outcome.Selected
 	switch {
 	case err != nil || ctx.Err() != nil:
-	case response.Outcome.Cancelled != nil: // which says that the person has cancelled the turn
+	case response.Outcome.Cancelled != nil: // The person has cancelled the turn.
 		r.stop(session.ErrCancelled)
 		<-ctx.Done()
 	case picked != nil && slices.ContainsFunc(request.Options, func(o acp.PermissionOption) bool { return o.OptionId == picked.OptionId }):
@@ -81,7 +82,7 @@ func permissionOptions(q client.Question) []acp.PermissionOption {
 	return append(options, option(session.Deny, acp.PermissionOptionKindRejectOnce, "Deny"))
 }
 
-// explain is what a person needs in order to answer, but for a diff.
+// explain is what a person needs in order to answer, apart from a diff.
 func explain(a session.ApprovalRequested, withPreview bool) string {
 	text := fmt.Sprintf("Approval %s: %s", a.Approval, a.Reason)
 	if withPreview {
@@ -109,7 +110,7 @@ func (r *run) follow(child string) {
 	go seeSubagent(r.feed, child, r.client.Watch(r.ctx, child, 0))
 }
 
-// showSubagents catches up with them, so that no call is left open when the prompt is answered.
+// showSubagents catches up with the subagents' logs, so that no call is left open when the prompt is answered.
 func (r *run) showSubagents() {
 	for child := range r.subagents.Range {
 		seeSubagent(r.feed, child.(string), r.client.Log(context.Background(), child.(string)))

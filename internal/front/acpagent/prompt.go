@@ -25,7 +25,7 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 	r := t.next()
 	defer r.end()
 	defer context.AfterFunc(ctx, func() {
-		if !a.gone() { // then it is for leave to say
+		if !a.gone() { // If the editor has gone, leave decides what becomes of the turn.
 			r.stop(session.ErrCancelled)
 		}
 	})()
@@ -41,7 +41,7 @@ func (r *run) prompt(p client.Prompt) (client.Result, error) {
 	p.Session, p.Private, p.Settings = string(r.id), r.private(), r.settings()
 	p.Settings.Kit = r.servers.kit
 	result, err := r.client.Run(r.ctx, p, r.feed.see)
-	if errors.Is(err, session.ErrParked) { // to prompt in place of answering is to give that turn up
+	if errors.Is(err, session.ErrParked) { // A prompt in place of an answer gives the parked turn up.
 		if _, err = r.client.Cancel(r.ctx, p.Session, r.agent.by()); err == nil {
 			result, err = r.client.Run(r.ctx, p, r.feed.see)
 		}
@@ -65,7 +65,7 @@ func (t *thread) resumeAfter(request context.Context) {
 
 func (r *run) private() *client.Private {
 	editor := &client.Editor{Mode: func() string { return r.current().Approve }}
-	if fs := r.agent.editor.Load().ClientCapabilities.Fs; fs.ReadTextFile { // a blind write would replace unsaved work
+	if fs := r.agent.editor.Load().ClientCapabilities.Fs; fs.ReadTextFile { // A write with no read would replace unsaved work.
 		editor.Buffers = editorFiles{r, fs.WriteTextFile}
 	}
 	return &client.Private{Secrets: r.servers.secrets, Responder: r.ask, Editor: editor}
@@ -75,8 +75,9 @@ func (r *run) private() *client.Private {
 func (r *run) conclude(result client.Result, err error) (acp.PromptResponse, error) {
 	r.showSubagents()
 	response := acp.PromptResponse{StopReason: acp.StopReasonEndTurn, Usage: turnUsage(result.Usage)}
+	wasStopped := r.ctx.Err() != nil && (err == nil || errors.Is(err, context.Cause(r.ctx)))
 	switch {
-	case r.ctx.Err() != nil && (err == nil || errors.Is(err, context.Cause(r.ctx))), err == nil && result.Outcome == session.Interrupted:
+	case wasStopped, err == nil && result.Outcome == session.Interrupted:
 		response.StopReason = acp.StopReasonCancelled
 	case err != nil:
 		return response, err

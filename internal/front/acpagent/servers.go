@@ -17,13 +17,13 @@ import (
 
 // servers are an editor's MCP servers, as a kit that is safe to store and its secrets.
 type servers struct {
-	kit      json.RawMessage // nil if there are none
+	kit      json.RawMessage // It is nil if there are no servers.
 	secrets  map[string]string
-	problems []string // of those that are left out
+	problems []string // They say why servers are left out.
 }
 
-// newServers leaves out one that is invalid, which should not cost the person their
-// session, and one whose name the config has, which is most likely the same server.
+// newServers leaves out a server that is invalid, which should not cost the person their
+// session, and a server whose name the config has, which is most likely the same server.
 func newServers(given []acp.McpServer, configured []string) servers {
 	s := servers{secrets: map[string]string{client.EditorServers: ""}}
 	all := kit.Kit{Servers: map[string]json.RawMessage{}, Secrets: []string{client.EditorServers}}
@@ -44,7 +44,7 @@ func newServers(given []acp.McpServer, configured []string) servers {
 	}
 	if len(all.Servers) > 0 {
 		all.Conceal(s.secrets)
-		s.kit, _ = json.Marshal(all) // its entries have just been encoded
+		s.kit, _ = json.Marshal(all) // Its entries have just been encoded.
 	}
 	return s
 }
@@ -70,7 +70,7 @@ func entryOf(server acp.McpServer) (name string, entry json.RawMessage, secrets 
 		for _, h := range headers {
 			values[h.Name] = literal(h.Value, "header", h.Name)
 		}
-		// The host must stay in the kit, which so says where its secrets go.
+		// The host must stay in the kit, so that the kit says where its secrets go.
 		if parts := strings.SplitN(address, "/", 4); len(parts) == 4 && mayHoldKey(parts[3]) {
 			address = strings.Join(parts[:3], "/") + "/" + hide(parts[3], "url")
 		}
@@ -94,11 +94,11 @@ func entryOf(server acp.McpServer) (name string, entry json.RawMessage, secrets 
 		}
 		fields["command"], fields["args"], fields["env"] = literal(server.Stdio.Command, "command"), args, env
 	}
-	entry, _ = json.Marshal(fields) // it holds only text
+	entry, _ = json.Marshal(fields) // The fields hold only text.
 	return plainName(name), entry, secrets
 }
 
-// mayHoldKey tells a path with room for one. Hosted servers put theirs there, under no name that gives it away.
+// mayHoldKey reports whether a path has room for a key. Hosted servers put their keys there, under no name that gives them away.
 func mayHoldKey(path string) bool {
 	const shortest = 16
 	return strings.ContainsAny(path, "?$") || slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return len(part) >= shortest })

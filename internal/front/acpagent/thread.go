@@ -15,11 +15,11 @@ type thread struct {
 	picker
 	agent   *agent
 	id      acp.SessionId
-	cwd     string // as the editor spells it
+	cwd     string // It is spelt as the editor spells it.
 	servers servers
 	feed    *feed
 
-	warnings []string // for the first run to show
+	warnings []string // The first run shows them.
 
 	runMu sync.Mutex
 	last  *run
@@ -33,7 +33,7 @@ type run struct {
 	stop   context.CancelCauseFunc
 	rested chan struct{}
 
-	subagents sync.Map // the sessions of those that have asked
+	subagents sync.Map // It holds the sessions of the subagents that have asked for approval.
 
 	// present ends when the editor lets go of the session.
 	present context.Context
@@ -45,14 +45,15 @@ func (t *thread) send(u acp.SessionUpdate) {
 	_ = t.agent.conn.SessionUpdate(context.Background(), acp.SessionNotification{SessionId: t.id, Update: u})
 }
 
-// next cancels the run before it, and waits for that to rest. The caller must call end.
+// next cancels the previous run, and waits for that run to rest. The caller must call end.
 func (t *thread) next() *run {
 	r := &run{thread: t, rested: make(chan struct{})}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	r.present, r.depart = context.WithCancel(r.ctx)
 	t.runMu.Lock()
 	before := t.last
-	if t.last = r; t.left || t.agent.gone() {
+	t.last = r
+	if t.left || t.agent.gone() {
 		r.stop(nil)
 	}
 	t.runMu.Unlock()
@@ -71,7 +72,7 @@ func (r *run) end() {
 // parkTime bounds the wait for a turn to park, which its subagents may hold up.
 const parkTime = 2 * time.Second
 
-// leave parks a turn that waits for an answer, so that the approval is kept, and interrupts any other.
+// leave parks a turn that waits for an answer, so that the approval is kept, and interrupts any other turn.
 func (t *thread) leave() {
 	t.runMu.Lock()
 	r := t.last

@@ -19,7 +19,7 @@ func turnKey(turnID, text string) string {
 	return fmt.Sprintf("turn-%.16x", sha256.Sum256(encode([]string{turnID, text})))
 }
 
-// visit is a request that a session has in hand.
+// visit is a request that a session is serving.
 type visit struct {
 	turnKey string
 	over    chan struct{}

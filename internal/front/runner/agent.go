@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// agent names the external agent that a request wants, if any, and the model that its own is read against.
+// agent names the external agent that a request wants, if any, and the model that stands for the server's when the request's is read.
 func (q *request) agent(server session.Settings, env config.Env) (name, model string) {
 	switch backend := cmp.Or(q.Backend, env.Get("AGENT_BACKEND")); {
 	case q.Harness == "claude" || q.Harness == "codex":

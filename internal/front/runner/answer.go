@@ -20,11 +20,11 @@ const by = "runner"
 // answer is a tool_result that the model has yet to hear of, with the name and input of its call.
 type answer struct {
 	block
-	at      *block // its place in the messages
+	at      *block // It is the place of the block in the messages.
 	message int
 }
 
-// answersIn finds the results at the end of a conversation. Those that the model
+// answersIn finds the results at the end of a conversation. Results that the model
 // has gone on from are history, so an old approval never lets a new call run.
 func answersIn(messages []message) (answers []answer) {
 	calls := map[string]block{}
@@ -57,7 +57,9 @@ func supersede(answers []answer, result block) []answer {
 	_, decides := result.decision()
 	i := slices.IndexFunc(answers, func(a answer) bool {
 		approved, _ := a.decision()
-		return a.ToolCallID != "" && a.ToolCallID == result.ToolCallID || approved && !decides && a.fits(result.ToolName, result.Input)
+		isSameCall := a.ToolCallID != "" && a.ToolCallID == result.ToolCallID
+		hasRunSince := approved && !decides && a.fits(result.ToolName, result.Input)
+		return isSameCall || hasRunSince
 	})
 	if i < 0 {
 		return answers
@@ -107,8 +109,8 @@ func (a answer) line(due bool, limit int) string {
 	return fmt.Sprintf("[%s returned: %s]", name, string(output))
 }
 
-// settle gives the decision that an answer is for a request of this kind, if it is one.
-func (a answer) settle(kind session.RequestKind) (_ session.Answer, ok bool) {
+// decide gives the decision that an answer makes on a request of this kind, if it makes any.
+func (a answer) decide(kind session.RequestKind) (_ session.Answer, ok bool) {
 	switch approved, decides := a.decision(); {
 	case kind == "" && approved:
 		return session.Answer{Decision: session.Allow, By: by}, true
@@ -123,24 +125,24 @@ func (a answer) settle(kind session.RequestKind) (_ session.Answer, ok bool) {
 	return session.Answer{Decision: session.Allow, Reason: "(no output)", By: by}, true
 }
 
-// unheard drops the answers to calls that a session has settled.
+// unheard drops the answers to calls that no longer wait for one.
 func unheard(answers []answer, s state.State) []answer {
-	settled := map[string]bool{}
+	decided := map[string]bool{}
 	for _, m := range s.Messages {
 		for _, p := range m.Parts {
-			settled[p.Call] = p.Kind == model.Call
+			decided[p.Call] = p.Kind == model.Call
 		}
 	}
 	for _, call := range s.Turn.Calls {
-		settled[call.ID] = !call.Undecided()
+		decided[call.ID] = !call.Undecided()
 	}
-	return slices.DeleteFunc(slices.Clone(answers), func(a answer) bool { return settled[a.ToolCallID] })
+	return slices.DeleteFunc(slices.Clone(answers), func(a answer) bool { return decided[a.ToolCallID] })
 }
 
 // responder hands out a request's answers, each once.
 type responder struct {
 	mask    *masker
-	waiting []session.ApprovalRequested // if the turn was parked, the only ones that the caller can have meant
+	waiting []session.ApprovalRequested // If the turn was parked, the caller can have meant only these.
 
 	mu      sync.Mutex
 	answers []answer
@@ -153,9 +155,9 @@ func (r *responder) respond(_ context.Context, q client.Question) (session.Answe
 		return session.Answer{}, nil
 	}
 	for i, a := range slices.Backward(r.answers) {
-		// Of two calls that are alike, an answer that names one is for that one.
+		// Of two calls that are alike, an answer that names one call is for that call alone.
 		another := a.ToolCallID != q.Call && slices.ContainsFunc(r.waiting, func(w session.ApprovalRequested) bool { return w.Call == a.ToolCallID })
-		if decision, ok := a.settle(q.Kind); ok && !another && a.fits(q.Tool, r.mask.json(q.Input)) {
+		if decision, ok := a.decide(q.Kind); ok && !another && a.fits(q.Tool, r.mask.json(q.Input)) {
 			r.answers = slices.Delete(r.answers, i, i+1)
 			return decision, nil
 		}

@@ -10,7 +10,7 @@ import (
 // maxDelta keeps a delta's line under [maxLine] even if every byte takes six to escape.
 const maxDelta = 8 << 10
 
-// blocks is the state of a stream's text and reasoning, of which one block at most is open.
+// blocks is the state of a stream's text and reasoning, of which at most one block is open.
 type blocks struct {
 	count    int
 	kind     view.Kind // It is empty if no block is open.
@@ -35,7 +35,7 @@ func (t *translator) delta(kind view.Kind, text string) {
 		t.closeBlock()
 		t.openBlock(kind)
 	}
-	text, b.held = t.mask.settled(b.held + text)
+	text, b.held = t.mask.streamed(b.held + text)
 	t.pieces(text)
 }
 

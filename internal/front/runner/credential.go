@@ -8,29 +8,30 @@ import (
 	"strings"
 )
 
-// owner gives the provider that a variable is named for, if it is one that Agenta knows.
-func owner(variable string) string {
+// providerOf gives the provider that a variable is named for, if Agenta knows that provider.
+func providerOf(variable string) string {
 	word, _, _ := strings.Cut(strings.ToLower(variable), "_")
 	for _, provider := range []string{"openai", "anthropic", "gemini", "openrouter", "ollama", "mistral", "groq", "together", "minimax", "azure", "aws"} {
-		if strings.HasPrefix(ours(word), provider) {
+		if strings.HasPrefix(belayName(word), provider) {
 			return provider
 		}
 	}
 	return ""
 }
 
-// owns reports whether a variable is named for the request's provider, by belay's name for that or Agenta's.
-func (q *request) owns(provider, variable string) bool {
+// isNamedFor reports whether a variable is named for the request's provider, by belay's name for the provider or by Agenta's.
+func (q *request) isNamedFor(provider, variable string) bool {
 	word, _, _ := strings.Cut(variable, "_")
-	return strings.EqualFold(word, provider) ||
-		owner(variable) != "" && (owner(variable) == owner(provider) || owner(variable) == owner(q.connection().Provider))
+	named := providerOf(variable)
+	isSame := named == providerOf(provider) || named == providerOf(q.connection().Provider)
+	return strings.EqualFold(word, provider) || named != "" && isSame
 }
 
 func isBaseURL(variable string) bool {
 	return strings.HasSuffix(variable, "_BASE_URL") || strings.HasSuffix(variable, "_API_BASE") || variable == "AZURE_OPENAI_ENDPOINT"
 }
 
-// baseURL gives the endpoint that a request names. To miss one would send its key to the server's.
+// baseURL gives the endpoint that a request names. Missing it would send the request's key to the server's endpoint.
 func (q *request) baseURL(provider string) (found string, _ error) {
 	c := q.connection()
 	if c.Endpoint.BaseURL != "" {
@@ -44,9 +45,9 @@ func (q *request) baseURL(provider string) (found string, _ error) {
 	for _, variable := range variables {
 		switch name, value, _ := strings.Cut(variable, "="); {
 		case !isBaseURL(name) || blank(value):
-		case q.owns(provider, name):
+		case q.isNamedFor(provider, name):
 			found = strings.TrimSpace(value)
-		case owner(name) == "":
+		case providerOf(name) == "":
 			return "", fmt.Errorf("%.80s is not supported: it is named for no provider that belay knows", name)
 		}
 	}
@@ -59,7 +60,8 @@ func (q *request) key(provider, baseURL string) (string, error) {
 	key := keyOf(provider, q.keys())
 	if key == "" && len(c.Credentials) == 1 {
 		name := c.Credentials[0].Binding.Name
-		if anothers := owner(name) != "" || baseURL == "" && strings.HasSuffix(name, "_API_KEY"); anothers && !q.owns(provider, name) {
+		namesProvider := providerOf(name) != "" || baseURL == "" && strings.HasSuffix(name, "_API_KEY")
+		if namesProvider && !q.isNamedFor(provider, name) {
 			return "", fmt.Errorf("modelConnection.credentials holds %.80s, which is no key for %.80q", name, provider)
 		}
 		key = c.Credentials[0].Value

@@ -15,11 +15,12 @@ import (
 
 // translator turns one run's updates into the contract's events. It does no I/O.
 type translator struct {
-	b, stream bool
-	mask      *masker
-	renders   map[string]json.RawMessage // The key is a tool's name.
-	servers   []serverSpec
-	due       []event
+	b       bool // The request is in dialect B.
+	stream  bool
+	mask    *masker
+	renders map[string]json.RawMessage // The key is a tool's name.
+	servers []serverSpec
+	due     []event
 
 	fold          view.Fold
 	blocks        blocks

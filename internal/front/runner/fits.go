@@ -17,8 +17,9 @@ func (p plan) fits(s session.Settings) bool {
 	serversOwn := !was.Endpoint.Foreign && !p.kit.Endpoint.Foreign
 	deniesMore := slices.ContainsFunc(p.settings.Deny, func(rule string) bool { return !slices.Contains(s.Deny, rule) })
 	hidesMore := p.kit.Trace.NoContent && !was.Trace.NoContent || p.kit.Trace.OwnCollector && !was.Trace.OwnCollector
-	return s.Model == p.settings.Model && s.Agent == p.settings.Agent && (serversOwn || s.BaseURL == p.settings.BaseURL) &&
-		s.Sandbox == p.settings.Sandbox && !deniesMore && !hidesMore && powers(was) == powers(p.kit)
+	sameModel := s.Model == p.settings.Model && s.Agent == p.settings.Agent
+	sameEndpoint := serversOwn || s.BaseURL == p.settings.BaseURL
+	return sameModel && sameEndpoint && s.Sandbox == p.settings.Sandbox && !deniesMore && !hidesMore && powers(was) == powers(p.kit)
 }
 
 // powers is what a kit lets a turn do, and where it sends secrets. It leaves out what the model is only told.
@@ -41,7 +42,7 @@ func powers(k kit.Kit) string {
 func valueAt(value json.RawMessage, path []string) json.RawMessage {
 	for _, key := range path {
 		var fields map[string]json.RawMessage
-		_ = json.Unmarshal(value, &fields) // what is no object has none
+		_ = json.Unmarshal(value, &fields) // A value that is not an object has no fields.
 		value = fields[key]
 	}
 	return value

@@ -55,11 +55,11 @@ func (m message) speaks() bool {
 		slices.ContainsFunc(m.Content, func(b block) bool { return b.Type == "image" || b.Type == "attachment" }))
 }
 
-// conversation is a request's messages, sorted out.
+// conversation is a request's messages, sorted into what is new and what is history.
 type conversation struct {
-	text    string // what the person says now; empty if the request only answers calls
+	text    string // It is what the person says now, and is empty if the request only answers calls.
 	images  []model.Image
-	history []message // all else
+	history []message
 	answers []answer
 }
 
@@ -72,10 +72,12 @@ func (q *request) conversation() (c conversation, err error) {
 	for last >= 0 && !q.Messages[last].speaks() {
 		last--
 	}
+	endsWithPrompt := last >= 0 && last == len(q.Messages)-1 && q.Messages[last].Content.text() == q.Prompt
+	endsWithAnswer := len(c.answers) > 0 && c.answers[len(c.answers)-1].message > last
 	switch {
-	case !blank(q.Prompt) && (last < 0 || last < len(q.Messages)-1 || q.Messages[last].Content.text() != q.Prompt):
+	case !blank(q.Prompt) && !endsWithPrompt:
 		c.text = q.Prompt
-	case len(c.answers) > 0 && c.answers[len(c.answers)-1].message > last:
+	case endsWithAnswer:
 	case last < 0:
 		err = errors.New("there is no user message to send: give a prompt, or messages with text")
 	default:
@@ -134,7 +136,7 @@ func (b block) image() (model.Image, error) {
 	return model.Image{MediaType: b.MimeType, Data: data}, nil
 }
 
-// replay limits, in characters, the history that goes into a prompt. 0 is no limit.
+// replay limits, in characters, the history that goes into a prompt. A limit of 0 is no limit.
 type replay struct{ history, result int }
 
 // prompt is for a model that has seen none of the conversation.
@@ -152,7 +154,7 @@ func (c conversation) prompt(limit replay) string {
 		}
 	}
 	for _, a := range c.answers {
-		if c.text != "" && a.message == len(c.history) { // it came in the newest message
+		if c.text != "" && a.message == len(c.history) { // The answer came in the newest message.
 			lines = append(lines, "user: "+a.line(true, limit.result))
 		}
 	}

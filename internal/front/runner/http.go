@@ -47,13 +47,16 @@ func (r *Runner) handleRun(w http.ResponseWriter, req *http.Request) {
 	defer out.start().stop()
 	done, err := r.serve(context.WithoutCancel(caller), caller, body, out)
 	code := status(err)
-	if begun := out.stop(); !begun && code != http.StatusOK && (code != http.StatusInternalServerError || !out.stream) {
+	begun := out.stop()
+	failsInStream := out.stream && code == http.StatusInternalServerError
+	if !begun && code != http.StatusOK && !failsInStream {
 		respond(w, code, done)
 		return
-	} else if !out.stream {
+	}
+	if !out.stream {
 		w.Header().Set("Content-Type", "application/json")
 	}
-	_ = out.close(done) // the caller has gone
+	_ = out.close(done) // An error means that the caller has gone.
 }
 
 func status(err error) int {
@@ -79,7 +82,7 @@ func (r *Runner) handleKill(w http.ResponseWriter, req *http.Request) {
 		respond(w, http.StatusBadRequest, failure("give a JSON object with a sessionId and a projectId"))
 		return
 	}
-	// A run need not name its project, though this must.
+	// A run need not name its project, though this request must.
 	for _, id := range []string{storedID(target.ProjectID, target.SessionID), storedID("", target.SessionID)} {
 		settings, err := r.client.Settings(req.Context(), id)
 		if err == nil && isOurs(settings) {
@@ -106,5 +109,5 @@ func readBody(w http.ResponseWriter, req *http.Request) (body []byte, ok bool) {
 func respond(w http.ResponseWriter, code int, r result) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
-	_, _ = w.Write(append(encode(r), '\n')) // the caller has gone
+	_, _ = w.Write(append(encode(r), '\n')) // An error means that the caller has gone.
 }

@@ -16,9 +16,9 @@ import (
 const minSecret = 8
 
 // masker gives a request's secrets Agenta's placeholder on the way out. Most
-// come to it masked by the log; the short ones come as they are.
+// secrets arrive masked by the log, and the short ones arrive as they are.
 type masker struct {
-	targets  []string // the longest first
+	targets  []string // The longest comes first.
 	replacer *strings.Replacer
 }
 
@@ -56,15 +56,16 @@ func withParts(secrets []string) []string {
 
 func (m *masker) text(s string) string { return m.replacer.Replace(s) }
 
-// settled masks streamed text, less an end that could begin a secret.
-func (m *masker) settled(s string) (masked, rest string) {
+// streamed masks streamed text, less an end that could begin a secret.
+func (m *masker) streamed(s string) (masked, rest string) {
 	for i := 0; i < len(s); {
 		step := 1
 		for _, target := range m.targets {
 			if strings.HasPrefix(s[i:], target) {
 				step = len(target)
 				break
-			} else if strings.HasPrefix(target, s[i:]) {
+			}
+			if strings.HasPrefix(target, s[i:]) {
 				return m.text(s[:i]), s[i:]
 			}
 		}

@@ -28,8 +28,8 @@ type credential struct {
 	Value   string
 }
 
-// ours gives belay's name for one of Agenta's providers.
-func ours(provider string) string {
+// belayName gives belay's name for one of Agenta's providers.
+func belayName(provider string) string {
 	switch provider {
 	case "openai-codex":
 		return "openai"
@@ -41,8 +41,9 @@ func ours(provider string) string {
 
 // compatible reports whether a connection is to a server of Chat Completions that belay has no name for.
 func (c connection) compatible() bool {
-	return c.Endpoint.BaseURL != "" && (slices.Contains([]string{"mistral", "mistralai", "groq", "together_ai", "minimax"}, c.Provider) ||
-		c.Deployment == "custom" && !slices.Contains([]string{"anthropic", "gemini", "openrouter"}, ours(c.Provider)))
+	isListed := slices.Contains([]string{"mistral", "mistralai", "groq", "together_ai", "minimax"}, c.Provider)
+	hasOwnAdapter := slices.Contains([]string{"anthropic", "gemini", "openrouter"}, belayName(c.Provider))
+	return c.Endpoint.BaseURL != "" && (isListed || c.Deployment == "custom" && !hasOwnAdapter)
 }
 
 func (c connection) check() error {
@@ -81,7 +82,7 @@ func keyOf(provider string, env config.Env) string {
 func (q *request) model(serverModel string, env config.Env) (string, error) {
 	c := q.connection()
 	prefix, id, qualified := strings.Cut(q.Model, "/")
-	provider := ours(c.Provider)
+	provider := belayName(c.Provider)
 	if c.compatible() {
 		provider = "openai"
 	}
@@ -90,16 +91,17 @@ func (q *request) model(serverModel string, env config.Env) (string, error) {
 		return "", fmt.Errorf("the request names the provider %.80q and no model", c.Provider)
 	case q.Model == "":
 		return "", nil
-	case qualified && (c.Provider == "" || ours(prefix) == ours(c.Provider)):
-		return cmp.Or(provider, ours(prefix)) + "/" + id, nil
+	case qualified && (c.Provider == "" || belayName(prefix) == belayName(c.Provider)):
+		return cmp.Or(provider, belayName(prefix)) + "/" + id, nil
 	}
-	if provider = cmp.Or(provider, q.guessProvider(serverModel, env)); provider == "" {
+	provider = cmp.Or(provider, q.guessProvider(serverModel, env))
+	if provider == "" {
 		return "", fmt.Errorf("the provider of the model %.80q is not known: write PROVIDER/ID", q.Model)
 	}
 	return provider + "/" + q.Model, nil
 }
 
-// guessProvider is for a bare ID. If it is wrong, the provider refuses the model.
+// guessProvider is for a bare ID. If the guess is wrong, the provider refuses the model.
 func (q *request) guessProvider(serverModel string, env config.Env) string {
 	family, _, _ := strings.Cut(q.Model, "-")
 	maker := map[string]string{"gpt": "openai", "claude": "anthropic", "gemini": "gemini"}[family]
@@ -118,8 +120,11 @@ func (q *request) guessProvider(serverModel string, env config.Env) string {
 // endpoint says which model a request wants, and how it is reached.
 func (q *request) endpoint(serverModel string, env config.Env) (s session.Settings, e kit.Endpoint, err error) {
 	c := q.connection()
-	if s.Model, err = q.model(serverModel, env); cmp.Or(c.check(), err) != nil {
-		return s, e, cmp.Or(c.check(), err)
+	if err := c.check(); err != nil {
+		return s, e, err
+	}
+	if s.Model, err = q.model(serverModel, env); err != nil {
+		return s, e, err
 	}
 	provider, _, _ := strings.Cut(cmp.Or(s.Model, serverModel), "/")
 	if s.BaseURL, err = q.baseURL(provider); err != nil {
@@ -130,7 +135,7 @@ func (q *request) endpoint(serverModel string, env config.Env) (s session.Settin
 		return s, e, err
 	}
 	if provider == "gemini" && strings.TrimSuffix(s.BaseURL, "/") == "https://generativelanguage.googleapis.com" {
-		s.BaseURL = strings.TrimSuffix(s.BaseURL, "/") + "/v1beta" // Agenta leaves out the version
+		s.BaseURL = strings.TrimSuffix(s.BaseURL, "/") + "/v1beta" // Agenta leaves out the version.
 	}
 	return s, e, nil
 }

@@ -16,8 +16,8 @@ const (
 // output writes a run in either form: a line for each event, or one result that holds them.
 type output struct {
 	stream bool
-	narrow bool                    // lines should fit in maxLine
-	write  func(line []byte) error // and flush
+	narrow bool                    // Lines should fit in maxLine.
+	write  func(line []byte) error // It also flushes.
 
 	mu     sync.Mutex
 	events []event
@@ -37,7 +37,8 @@ func (o *output) open() {
 }
 
 func (o *output) put(line []byte) {
-	if o.opened = true; o.err == nil {
+	o.opened = true
+	if o.err == nil {
 		o.err = o.write(line)
 	}
 }
@@ -106,9 +107,11 @@ func (o *output) line(r record) []byte {
 			line = short
 		}
 	}
-	for text, _ := r.Event["output"].(string); o.narrow && len(line) >= maxLine && len(text) > 1<<10; line = encode(r) {
+	text, _ := r.Event["output"].(string)
+	for o.narrow && len(line) >= maxLine && len(text) > 1<<10 {
 		text = head(text, min(len(text)*3/4, maxLine))
 		r.Event["output"] = text + "\n[cut to fit a line; the model got the whole]"
+		line = encode(r)
 	}
 	return append(line, '\n')
 }

@@ -23,7 +23,7 @@ func (q *request) builtins() []string {
 		names = []string{"read", "bash", "edit", "write", "grep", "find", "ls"}
 	}
 	if slices.Contains(names, "bash") {
-		names = append(names, "job") // for the commands that it leaves running
+		names = append(names, "job") // It manages the commands that bash leaves running.
 	}
 	return names
 }
@@ -41,7 +41,8 @@ func (q *request) permissions(env config.Env) (p kit.Permissions, _ error) {
 		p.Default = "deny"
 	}
 	for _, rule := range asked.Rules {
-		if p.Rules = append(p.Rules, rule); strings.EqualFold(rule.Pattern, "bash") {
+		p.Rules = append(p.Rules, rule)
+		if strings.EqualFold(rule.Pattern, "bash") {
 			p.Rules = append(p.Rules, kit.Rule{Pattern: "job", Permission: rule.Permission})
 		}
 	}

@@ -13,7 +13,7 @@ import (
 // errMalformed marks what gets a 400. Any other refusal is a run that failed.
 var errMalformed = errors.New("malformed request")
 
-// request holds the fields of both dialects.
+// request holds the fields of both dialects of the contract: A is the older, and B the newer.
 type request struct {
 	Backend, Harness, HarnessMode, Sandbox string
 	SessionID, ProjectID, TurnID           string
@@ -66,13 +66,14 @@ func parse(body []byte) (*request, error) {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		field := cmp.Or(wrong.Field, "the body")
 		return q, fmt.Errorf("%w: %s cannot be a JSON %s", errMalformed, strings.ToLower(field[:1])+field[1:], wrong.Value)
-	} else if err != nil {
+	}
+	if err != nil {
 		return q, fmt.Errorf("%w: invalid JSON: %w", errMalformed, err)
 	}
 	return q, nil
 }
 
-// isB tells the dialect, which a request does not name, by what only B has.
+// isB reports whether a request is in dialect B. A request does not name its dialect, so this goes by the fields that only B has.
 func (q *request) isB() bool {
 	return q.Permissions != nil || q.Context != nil || q.Telemetry != nil || q.ModelConnection != nil ||
 		q.Harness == "pi_core" || q.Harness == "pi_agenta" || q.ProjectID != "" || q.RunContext != nil
@@ -90,7 +91,7 @@ func (q *request) harness() string {
 // project is the scope of a sessionId. Agenta's service gives it in the run's context.
 func (q *request) project() string {
 	var project struct{ ID string }
-	_ = json.Unmarshal(q.RunContext["project"], &project) // it may be absent
+	_ = json.Unmarshal(q.RunContext["project"], &project) // The project may be absent.
 	return cmp.Or(q.ProjectID, project.ID)
 }
 

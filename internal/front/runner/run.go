@@ -16,7 +16,7 @@ import (
 type run struct {
 	*Runner
 	plan
-	id     string // of belay's session
+	id     string // It is the ID of belay's session.
 	events *translator
 	out    *output
 }
@@ -50,13 +50,14 @@ func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (r
 	}
 	err = cmp.Or(err, unfinished(rest))
 	if served == client.ServedOnce && (err != nil || !rest.Parked) {
-		// If this fails, the next server to start deletes it.
+		// If this fails, the next server to start deletes the session.
 		_ = r.client.Remove(context.WithoutCancel(ctx), n.id, by)
 	}
 	defer func() { out.send(n.events.take()) }()
 	if errors.Is(err, errMalformed) || errors.Is(err, client.ErrOverloaded) {
 		return failure(n.events.mask.text(err.Error())), err
-	} else if err != nil {
+	}
+	if err != nil {
 		return n.events.fail(r.env.Mask(n.events.mask.text(err.Error()))), err
 	}
 	done := n.events.finish(rest)
@@ -66,8 +67,9 @@ func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (r
 
 // unfinished says why a turn neither completed nor paused.
 func unfinished(r client.Result) error {
+	hasAnswer := !r.Parked && (r.Outcome == session.Completed || r.Reason == session.ReasonOutputLimit)
 	switch {
-	case len(r.Approvals) > 0 || !r.Parked && (r.Outcome == session.Completed || r.Reason == session.ReasonOutputLimit):
+	case hasAnswer || len(r.Approvals) > 0:
 		return nil
 	case r.Parked || r.Outcome == "":
 		return fmt.Errorf("%w; send the request again", client.ErrDraining)

@@ -2,6 +2,7 @@
 //
 // A request becomes a plan, and a turn's updates become events, with no I/O.
 // Both transports go through [Runner.serve], which joins the two to the client.
+// The package reaches sessions only through that client, and shows only the items of package view.
 package runner
 
 import (
@@ -20,7 +21,7 @@ type Runner struct {
 	client *client.Client
 	host   client.Host
 	env    config.Env
-	busy   sync.Map // the sessions that have a request in hand
+	busy   sync.Map // It holds a [visit] for each session that is serving a request.
 }
 
 // New makes a runner whose requests are bounded by h.

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/settings/kit"
 )
 
-// skillSpec is a whole skill or, in A, only where one is.
+// skillSpec is a whole skill or, in dialect A, only its place.
 type skillSpec struct {
 	place string
 
@@ -43,7 +43,7 @@ func (q *request) skills() (skills []kit.Skill) {
 	return skills
 }
 
-// findSkills adds those that are given by path. A name needs nothing: the server's own skills are always on offer.
+// findSkills adds the skills that are given by path. A name needs nothing: the server's own skills are always on offer.
 func (n *run) findSkills(specs []skillSpec) error {
 	for _, s := range specs {
 		if !filepath.IsAbs(s.place) {
@@ -52,7 +52,8 @@ func (n *run) findSkills(specs []skillSpec) error {
 		skill, err := n.client.SkillAt(n.host, s.place)
 		if _, statErr := os.Stat(s.place); errors.Is(err, fs.ErrNotExist) || errors.Is(statErr, fs.ErrNotExist) {
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		n.kit.Skills = append(n.kit.Skills, skill)

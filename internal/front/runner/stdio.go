@@ -35,11 +35,9 @@ func (r *Runner) Stdio(ctx context.Context, body []byte, w io.Writer, stream boo
 
 // Refuse writes the result of a request that could not be run at all.
 func Refuse(w io.Writer, stream bool, why error) error {
-	r := failure(why.Error())
-	line := encode(r)
-	if stream {
-		line = encode(record{Kind: "result", Result: &r})
-	}
-	_, err := w.Write(append(line, '\n'))
-	return err
+	out := &output{stream: stream, write: func(line []byte) error {
+		_, err := w.Write(line)
+		return err
+	}}
+	return out.start().close(failure(why.Error()))
 }

@@ -48,7 +48,7 @@ type serverSpec struct {
 	}
 }
 
-// secrets are a run's, by their names in its kit.
+// secrets holds a run's secrets, by their names in its kit.
 type secrets map[string]string
 
 // literal keeps a value from being read as a kit's ${NAME}, which the contract does not have.
@@ -63,7 +63,7 @@ func (s secrets) literal(value string) string {
 
 func (s secrets) literals(values map[string]string) map[string]string {
 	kept := map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(values)) { // so that a request sent again has the same names
+	for _, name := range slices.Sorted(maps.Keys(values)) { // The order gives a request that is sent again the same names.
 		kept[name] = s.literal(values[name])
 	}
 	return kept
@@ -108,7 +108,7 @@ func (q *request) customTools(s secrets) (tools []kit.Tool, _ error) {
 	if err := alone.Check(); err != nil {
 		return nil, fmt.Errorf("%w: customTools: %s", errMalformed, strings.TrimPrefix(err.Error(), "invalid kit: "))
 	}
-	// A cannot pause for one.
+	// Dialect A cannot pause for a client's tool.
 	return slices.DeleteFunc(tools, func(t kit.Tool) bool { return t.Kind == kit.Client && !q.isB() }), nil
 }
 
@@ -119,15 +119,17 @@ func (q *request) servers(s secrets) (map[string]json.RawMessage, error) {
 		kind, allowed := cmp.Or(spec.Connection.Type, spec.Transport, "stdio"), spec.Policy.Tools
 		if err := cmp.Or(oneOf("an MCP transport", kind, "stdio", "http"), oneOf("an MCP tools mode", allowed.Mode, "all", "include")); err != nil {
 			return nil, err
-		} else if servers[spec.Name] != nil {
+		}
+		if servers[spec.Name] != nil {
 			return nil, errors.New("two MCP servers have one name")
 		}
 		entry := spec.entry(kind, s)
-		if allowed.Mode == "include" && len(allowed.Names) == 0 {
+		switch {
+		case allowed.Mode == "include" && len(allowed.Names) == 0:
 			entry["excludeTools"] = []string{"*"}
-		} else if allowed.Mode == "include" {
+		case allowed.Mode == "include":
 			entry["includeTools"] = allowed.Names
-		} else if len(spec.Tools) > 0 {
+		case len(spec.Tools) > 0:
 			entry["includeTools"] = spec.Tools
 		}
 		servers[spec.Name] = encode(entry)

@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// turn starts a turn, or carries on the one that the request is about.
+// turn starts a turn, or carries on the turn that the request is about.
 func (n *run) turn(ctx context.Context) (rest client.Result, err error) {
 	leave, err := n.enter(ctx)
 	if err != nil {
@@ -41,13 +41,14 @@ func (n *run) turn(ctx context.Context) (rest client.Result, err error) {
 	if err != nil {
 		return rest, err
 	}
+	answersParkedTurn := current.Turn.Parked && len(n.answers) > 0
 	switch {
-	case n.text == "" && len(n.answers) == 0 && !current.Turn.Open: // the answers have come twice
+	case n.text == "" && len(n.answers) == 0 && !current.Turn.Open: // The answers have come twice.
 		n.events.resume(started, current.Turn)
 		n.events.repeat(current.Turn.Result.Output)
 		rest.TurnFinished = current.Turn.Result
 		return rest, nil
-	case current.Turn.Open && n.fits(current.Settings) && (!n.saysMore(started) || current.Turn.Parked && len(n.answers) > 0):
+	case current.Turn.Open && n.fits(current.Settings) && (!n.saysMore(started) || answersParkedTurn):
 		return n.resume(ctx, started, current)
 	case current.Turn.Parked:
 		if _, err := n.client.Cancel(ctx, n.id, by); err != nil {
@@ -71,7 +72,7 @@ func (n *run) begin(ctx context.Context, text string) (client.Result, error) {
 	}, n.see)
 }
 
-// resume carries a turn on. A new message that comes with the answers steers it.
+// resume carries a turn on. A new message that comes with the answers steers the turn.
 func (n *run) resume(ctx context.Context, started session.Event, current state.State) (client.Result, error) {
 	if n.saysMore(started) {
 		// Only a turn's owner has the secrets to mask.
@@ -98,7 +99,7 @@ func (n *run) answersKey() string {
 	return fmt.Sprintf("answers-%.16x", sha256.Sum256([]byte(ids)))
 }
 
-// saysMore reports whether a request has a message other than the one that began a turn.
+// saysMore reports whether a request has a message other than the prompt that began a turn.
 func (p plan) saysMore(started session.Event) bool {
 	turn, _ := started.Body.(session.TurnStarted)
 	return p.text != "" && turn.Prompt != p.text && !strings.HasSuffix(turn.Prompt, p.closing())
@@ -112,7 +113,8 @@ func (n *run) started(ctx context.Context, s state.State) (last session.Event, _
 	for e, err := range n.client.Log(ctx, n.id) {
 		if err != nil {
 			return last, err
-		} else if _, ok := e.Body.(session.TurnStarted); ok {
+		}
+		if _, ok := e.Body.(session.TurnStarted); ok {
 			last = e
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// event is one of the contract's. Its fields depend on its type.
+// event is an event of the contract. Its fields depend on its type.
 type event map[string]any
 
 type result struct {

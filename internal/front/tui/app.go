@@ -19,28 +19,28 @@ import (
 type app struct {
 	Options
 	life     context.Context
-	commands *sync.WaitGroup // the person's own, which must end before belay does
+	commands *sync.WaitGroup // It counts the person's own commands, which must end before belay does.
 
 	screen *screen
 	t      *transcript.Transcript
 	editor *editor.Editor
 	files  *files
-	menu   *menu // if set, it has the keyboard
+	menu   *menu // While there is a menu, it has the keyboard.
 
 	tab
 	shell *shell
-	ran   []string // the person's commands and their output, for the next prompt
+	ran   []string // The person's commands and their output go with the next prompt.
 
 	started  bool
 	ticking  bool
 	warned   map[string]bool
-	sent     chan struct{} // closed when the latest ordered request is done
-	lastQuit time.Time     // of a first Ctrl-C
+	sent     chan struct{} // It is closed when the latest ordered request is done.
+	lastQuit time.Time     // It is the time of a first Ctrl-C.
 }
 
 const (
-	colourPatience = 100 * time.Millisecond // for the terminal to say what its background is
-	quitPatience   = 2 * time.Second        // for the second Ctrl-C
+	colourWait = 100 * time.Millisecond // The terminal has this long to say what its background is.
+	quitWait   = 2 * time.Second        // A second Ctrl-C must come within this time.
 )
 
 func newApp(life context.Context, o Options, commands *sync.WaitGroup) *app {
@@ -53,7 +53,7 @@ func newApp(life context.Context, o Options, commands *sync.WaitGroup) *app {
 }
 
 func (a *app) Init() tea.Cmd {
-	return tea.Batch(tea.RequestBackgroundColor, after(colourPatience, a.start), a.hear())
+	return tea.Batch(tea.RequestBackgroundColor, after(colourWait, a.start), a.nextWarning())
 }
 
 // start prints nothing before the colours are known, since what is printed stays.
@@ -75,7 +75,8 @@ func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg:
 		cmd = a.key(msg)
 	case tea.PasteMsg:
-		if a.lastQuit = (time.Time{}); a.menu != nil {
+		a.lastQuit = time.Time{}
+		if a.menu != nil {
 			a.menu.paste(msg.Content)
 		} else {
 			cmd, _ = a.editor.Update(msg)
@@ -140,28 +141,31 @@ func (a *app) quit() tea.Cmd {
 	if a.quitting() {
 		return a.screen.leave()
 	}
-	a.lastQuit, a.menu = time.Now(), nil
+	a.lastQuit = time.Now()
+	a.menu = nil
 	a.editor.SetText("")
-	return after(quitPatience, func() tea.Cmd { return nil }) // to take the hint away
+	return after(quitWait, func() tea.Cmd { return nil }) // The next frame takes the hint away.
 }
 
-func (a *app) quitting() bool { return time.Since(a.lastQuit) < quitPatience }
+func (a *app) quitting() bool { return time.Since(a.lastQuit) < quitWait }
 
-// tick moves the spinner and looks at the session, but only while something is going on.
+// tick moves the spinner and checks on the session, but only while something is going on.
 func (a *app) tick() tea.Cmd {
-	if a.ticking || !a.t.State.Turn.Open && len(a.t.State.Queue) == 0 && a.shell == nil {
+	idle := !a.t.State.Turn.Open && len(a.t.State.Queue) == 0 && a.shell == nil
+	if a.ticking || idle {
 		return nil
 	}
 	a.ticking = true
 	return after(transcript.Beat, func() tea.Cmd {
-		if a.ticking = false; !a.glancing && time.Since(a.glanced) > time.Second {
+		a.ticking = false
+		if !a.glancing && time.Since(a.glanced) > time.Second {
 			return a.glance()
 		}
 		return nil
 	})
 }
 
-func (a *app) hear() tea.Cmd {
+func (a *app) nextWarning() tea.Cmd {
 	return func() tea.Msg {
 		select {
 		case <-a.life.Done():
@@ -169,7 +173,7 @@ func (a *app) hear() tea.Cmd {
 		case warning := <-a.Warnings:
 			return then(func() tea.Cmd {
 				a.warn(warning)
-				return a.hear()
+				return a.nextWarning()
 			})
 		}
 	}
@@ -187,7 +191,7 @@ func after(d time.Duration, next then) tea.Cmd {
 	return tea.Tick(d, func(time.Time) tea.Msg { return next })
 }
 
-// request does work outside the update loop, and then shows its error or goes on inside.
+// request does work outside the update loop, and then shows its error or goes on inside the loop.
 func (a *app) request(work func(ctx context.Context) (then, error)) tea.Cmd {
 	return func() tea.Msg {
 		next, err := work(a.life)

@@ -18,18 +18,18 @@ import (
 )
 
 // quiet is how long the keyboard must rest before an approval takes keys: what
-// is typed as it appears was meant for something else.
+// is typed as the approval appears was meant for something else.
 const quiet = 400 * time.Millisecond
 
 // asking is the approval on the screen.
 type asking struct {
 	session.ApprovalRequested
-	lines    int // of its preview
-	others   int // that wait behind it
+	lines    int // It counts the lines of the preview.
+	others   int // It counts the approvals that wait behind this one.
 	selected int
 	served   bool // A server's session keeps no grants for its project.
-	armed    bool
-	keys     int // pressed before it was armed
+	armed    bool // The keyboard has rested, so keys may choose.
+	keys     int  // It counts the keys that were pressed before the approval was armed.
 }
 
 type option struct {
@@ -39,7 +39,7 @@ type option struct {
 
 func (q *asking) options() []option {
 	options := []option{{session.Allow, "Allow"}, {session.Deny, "Deny, and say why"}}
-	if len(q.Grants) > 0 { // last, so that a number always means the same
+	if len(q.Grants) > 0 { // These come last, so that a number always means the same.
 		options = append(options, option{session.AllowSession, "Allow for the session: " + inWords(q.Grants)})
 		if !q.served {
 			options = append(options, option{session.AllowProject, "Allow that in every session of this project"})
@@ -64,7 +64,7 @@ func inWords(grants []string) string {
 	return strings.Join(words, ", ")
 }
 
-// ask puts up the oldest approval that waits. Its preview is printed, so that all of it can be read.
+// ask shows the oldest approval that waits. It prints the preview, so that all of the preview can be read.
 func (a *app) ask() tea.Cmd {
 	waiting := slices.DeleteFunc(slices.Clone(a.standing.Approvals), func(r session.ApprovalRequested) bool {
 		return a.answered[r.Approval] || !a.t.State.Turn.Open
@@ -73,7 +73,8 @@ func (a *app) ask() tea.Cmd {
 		q.others = len(waiting) - 1
 		return nil
 	}
-	if a.asking = nil; a.menu != nil && a.menu.aboutApproval {
+	a.asking = nil
+	if a.menu != nil && a.menu.aboutApproval {
 		a.menu = nil
 	}
 	if len(waiting) == 0 {
@@ -100,7 +101,9 @@ func (a *app) approvalKey(k tea.KeyPressMsg) (_ tea.Cmd, mine bool) {
 	}
 	options := q.options()
 	number := slices.Index([]string{"1", "2", "3", "4"}[:len(options)], k.String())
-	mine = q.Kind == "" && a.editor.Text() == "" && (number >= 0 || slices.Contains([]string{"up", "down", "enter"}, k.String()))
+	showsOptions := q.Kind == "" && a.editor.Text() == ""
+	chooses := number >= 0 || slices.Contains([]string{"up", "down", "enter"}, k.String())
+	mine = showsOptions && chooses
 	switch {
 	case !q.armed && mine:
 		return q.arm(), true
@@ -129,15 +132,17 @@ func (a *app) approvalKey(k tea.KeyPressMsg) (_ tea.Cmd, mine bool) {
 
 func (a *app) answer(r session.ApprovalRequested, decision session.Decision, text string) tea.Cmd {
 	answered, served := a.answered, a.t.State.Settings.Served != ""
-	answered[r.Approval], a.standing.Status = true, ""
+	answered[r.Approval] = true
+	a.standing.Status = ""
 	return a.inOrder(func(ctx context.Context) (then, error) {
 		receipt, err := a.record(ctx, r, decision, text)
 		if err != nil && !errors.Is(err, session.ErrAnswered) {
 			return func() tea.Cmd {
-				delete(answered, r.Approval) // so it is asked again
+				delete(answered, r.Approval) // The approval is then asked again.
 				return nil
 			}, err
-		} else if err == nil && !receipt.Live && !served { // a server carries on its own
+		}
+		if err == nil && !receipt.Live && !served { // A server carries its sessions on by itself.
 			if _, err = a.Sessions.Continue(receipt.Session); errors.Is(err, session.ErrBusy) {
 				err = nil
 			}

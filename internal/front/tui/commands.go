@@ -23,8 +23,8 @@ type need int
 
 const (
 	nothing need = iota
-	aTurn        // that has begun
-	noTurn       // running, after one that has
+	aTurn        // A turn has begun at some time.
+	noTurn       // A turn has begun at some time, and none is open now.
 )
 
 type command struct {
@@ -59,7 +59,7 @@ func completions() (all []editor.Command) {
 	return all
 }
 
-// parseCommand takes a prompt that begins with a path, such as /etc/hosts, for a prompt.
+// parseCommand does not take text that begins with a path, such as /etc/hosts, for a command.
 func parseCommand(text string) (name, argument string, ok bool) {
 	rest, ok := strings.CutPrefix(text, "/")
 	name, argument, _ = strings.Cut(rest, " ")
@@ -104,7 +104,7 @@ func (a *app) help(string) tea.Cmd {
 	return nil
 }
 
-// table prints names and what they are, from anywhere.
+// table prints names and what they are. Both may come from outside.
 func (a *app) table(title string, rows [][2]string) {
 	theme, column := a.t.Theme, 0
 	for i, row := range rows {
@@ -115,7 +115,8 @@ func (a *app) table(title string, rows [][2]string) {
 	for _, row := range rows {
 		name := row[0]
 		if paint.Width(name) > column {
-			lines, name = append(lines, a.t.Hang("  ", theme.Accent, theme.Accent, name)...), ""
+			lines = append(lines, a.t.Hang("  ", theme.Accent, theme.Accent, name)...)
+			name = ""
 		}
 		lines = append(lines, a.t.Hang("  "+name+strings.Repeat(" ", column-paint.Width(name)+2), theme.Accent, "", row[1])...)
 	}
@@ -128,7 +129,8 @@ func (a *app) model(name string) tea.Cmd {
 	if name == "" {
 		m := &menu{title: "Choose a model, or type any PROVIDER/ID", hint: menuHint, free: true, chosen: a.model}
 		for i, name := range a.next.Models {
-			if m.items = append(m.items, item{value: name, label: name}); name == a.next.Model {
+			m.items = append(m.items, item{value: name, label: name})
+			if name == a.next.Model {
 				m.items[i].detail, m.selected = "current", i
 			}
 		}
@@ -136,7 +138,7 @@ func (a *app) model(name string) tea.Cmd {
 		return nil
 	}
 	sofar, flags := a.t.State.Settings, a.Settings
-	if !config.SameProvider(name, a.next.Model) { // its key must not go to the other's URL
+	if !config.SameProvider(name, a.next.Model) { // One provider's key must not go to another's URL.
 		flags.BaseURL, flags.ToolCalls = "", ""
 	}
 	flags.Model, flags.ContextWindow, flags.LlamaArgs = name, 0, nil
@@ -170,11 +172,11 @@ func (a *app) resume(id string) tea.Cmd {
 		var here, elsewhere []item
 		for _, s := range all {
 			it := item{s.ID, cmp.Or(s.Title, s.ID), s.Status + " · " + ago(time.Since(s.Updated))}
-			if s.Task || s.ID == current {
-				continue
-			} else if s.Dir == dir {
+			switch {
+			case s.Task || s.ID == current:
+			case s.Dir == dir:
 				here = append(here, it)
-			} else {
+			default:
 				it.detail += " · " + s.Dir
 				elsewhere = append(elsewhere, it)
 			}
@@ -206,7 +208,7 @@ func (a *app) fork(argument string) tea.Cmd {
 	return a.within(func(ctx context.Context, id string) (then, error) {
 		turn, err := turnIn(argument)
 		if err == nil {
-			id, _, err = a.Sessions.Fork(ctx, id, client.Fork{Turn: turn}) // only a copy of the workspace can lack files
+			id, _, err = a.Sessions.Fork(ctx, id, client.Fork{Turn: turn}) // Only a copy of the workspace can lack files.
 		}
 		if err != nil {
 			return nil, err
@@ -220,7 +222,8 @@ func turnIn(argument string) (turn *int, _ error) {
 	n, err := strconv.Atoi(argument)
 	if argument == "" {
 		return turn, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w turn %q: give its number", session.ErrInvalid, argument)
 	}
 	return &n, nil

@@ -20,10 +20,10 @@ type files struct {
 	local *client.Client
 	dir   atomic.Pointer[string]
 
-	mu     sync.Mutex
-	of     *string // the dir that names is of
-	names  []string
-	listed time.Time
+	mu        sync.Mutex
+	listedDir *string
+	names     []string
+	listed    time.Time
 }
 
 func (f *files) in(dir string) { f.dir.Store(&dir) }
@@ -36,11 +36,11 @@ func (f *files) match(query string) []string {
 	if f.local == nil || dir == nil {
 		return nil
 	}
-	if f.of != dir || time.Since(f.listed) > 5*time.Second {
+	if f.listedDir != dir || time.Since(f.listed) > 5*time.Second {
 		ctx, stop := context.WithTimeout(f.life, 2*time.Second)
 		defer stop()
 		f.names = f.local.Files(ctx, *dir, 100_000)
-		f.of, f.listed = dir, time.Now()
+		f.listedDir, f.listed = dir, time.Now()
 	}
 	return best(f.names, query, 50)
 }

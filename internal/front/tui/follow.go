@@ -21,16 +21,16 @@ type tab struct {
 	close func()
 
 	loaded, watching bool
-	early            []string       // entered before it was loaded
-	next             client.Choices // how its next turn would run
+	early            []string       // These texts were entered before the session was loaded.
+	next             client.Choices // It says how the next turn would run.
 
 	standing client.Glance
 	glanced  time.Time
 	glancing bool
-	stale    bool // an event has come since the glance under way began
+	stale    bool // An event has come since the glance under way began.
 
 	asking   *asking
-	answered map[string]bool // a glance may be older than an answer
+	answered map[string]bool // It is kept because a glance may be older than an answer.
 }
 
 func newTab(life context.Context, id string) tab {
@@ -38,11 +38,13 @@ func newTab(life context.Context, id string) tab {
 	return tab{id: id, open: open, close: stop, answered: map[string]bool{}}
 }
 
-// switchTo opens another session. A turn in the one before goes on.
+// switchTo opens another session. A turn in the earlier session goes on.
 func (a *app) switchTo(id string) tea.Cmd {
 	a.close()
 	flush := a.screen.flush(a.t.Take())
-	a.tab, a.ran, *a.t = newTab(a.life, id), nil, transcript.Transcript{Layout: a.t.Layout}
+	a.tab = newTab(a.life, id)
+	a.ran = nil
+	*a.t = transcript.Transcript{Layout: a.t.Layout}
 	return tea.Batch(flush, a.load())
 }
 
@@ -52,7 +54,7 @@ func (a *app) within(work func(ctx context.Context, id string) (then, error)) te
 	return a.request(func(context.Context) (then, error) {
 		next, err := work(open, id)
 		if open.Err() != nil {
-			return nil, nil //nolint:nilerr // it is about a session that has gone from the screen
+			return nil, nil //nolint:nilerr // The error is about a session that has gone from the screen.
 		}
 		return func() tea.Cmd {
 			if open.Err() != nil || next == nil {
@@ -72,15 +74,16 @@ func (a *app) load() tea.Cmd {
 		for e, err := range a.Sessions.Log(ctx, id) {
 			if errors.Is(err, session.ErrNotFound) {
 				break
-			} else if err != nil {
+			}
+			if err != nil {
 				return a.loadedAs(nil, client.Choices{}), err
 			}
 			events = append(events, e)
-			_ = sofar.Apply(e) // only for its settings, which a newer server's event leaves as they were
+			_ = sofar.Apply(e) // Only the settings are wanted, and a newer server's event leaves those as they were.
 		}
 		next, err := a.choices(sofar.Settings, a.flagsFor(id, flags, len(events) > 0))
 		if len(events) > 0 {
-			err = nil // one may well watch a session without the key to run it
+			err = nil // A person may watch a session without the key to run it.
 		}
 		return a.loadedAs(events, next), err
 	})
@@ -95,7 +98,7 @@ func (a *app) loadedAs(events []session.Event, next client.Choices) then {
 			a.t.Show(e)
 		}
 		var cmds []tea.Cmd
-		if len(events) > 0 || a.Local != nil { // a server cannot be asked about a session that it lacks
+		if len(events) > 0 || a.Local != nil { // A server cannot be asked about a session that it lacks.
 			cmds = append(cmds, a.watch(), a.glance())
 		}
 		for _, text := range a.early {
@@ -126,7 +129,8 @@ func (a *app) choices(sofar, flags session.Settings) (client.Choices, error) {
 	}
 	entries, err := a.Sessions.Models()
 	for _, e := range entries {
-		if guess.Models = append(guess.Models, e.Model); e.Model == guess.Model {
+		guess.Models = append(guess.Models, e.Model)
+		if e.Model == guess.Model {
 			guess.Window = cmp.Or(guess.Window, e.ContextWindow)
 		}
 	}
@@ -137,7 +141,7 @@ func (a *app) choices(sofar, flags session.Settings) (client.Choices, error) {
 func (a *app) reconsider() tea.Cmd {
 	sofar := a.t.State.Settings
 	return a.within(func(context.Context, string) (then, error) {
-		next, _ := a.choices(sofar, session.Settings{}) // a prompt will say what is wrong
+		next, _ := a.choices(sofar, session.Settings{}) // Sending a prompt will report what is wrong.
 		return func() tea.Cmd {
 			if a.Settings.Model == "" || a.Settings.Model == next.Model {
 				a.next = next
@@ -155,11 +159,12 @@ func (a *app) watch() tea.Cmd {
 	a.watching = true
 	open, updates := a.open, make(chan session.Update, 1024)
 	stream := a.Sessions.Watch(open, a.id, a.t.State.Seq)
-	failure := new(error) // read once updates is closed
+	failure := new(error) // It is read once updates is closed.
 	go func() {
 		defer close(updates)
 		for u, err := range stream {
-			if *failure = err; err != nil {
+			if err != nil {
+				*failure = err
 				return
 			}
 			select {
@@ -188,7 +193,8 @@ func (a *app) receive(updates <-chan session.Update, failure *error) tea.Cmd {
 }
 
 func (a *app) lost(err error) tea.Cmd {
-	if a.watching = false; err != nil {
+	a.watching = false
+	if err != nil {
 		a.warn(err.Error())
 	}
 	if open := a.open; !errors.Is(err, session.ErrNotFound) {
@@ -224,7 +230,8 @@ func (a *app) show(batch []session.Update) tea.Cmd {
 
 // glance asks what the log cannot say: whether the turn's owner lives, and what its subagents wait for.
 func (a *app) glance() tea.Cmd {
-	if a.stale = a.glancing; a.glancing || a.t.State.Seq == 0 {
+	a.stale = a.glancing
+	if a.glancing || a.t.State.Seq == 0 {
 		return nil
 	}
 	a.glancing = true
@@ -234,7 +241,8 @@ func (a *app) glance() tea.Cmd {
 			a.glancing, a.glanced = false, time.Now()
 			if a.stale {
 				return a.glance()
-			} else if err == nil { // the watch reports a lost server
+			}
+			if err == nil { // The watch reports a lost server.
 				a.standing = standing
 			}
 			return nil
@@ -242,7 +250,7 @@ func (a *app) glance() tea.Cmd {
 	})
 }
 
-// stalled reports whether the session has something to do, and nobody who does it.
+// stalled reports whether the session has something to do, and no owner to do it.
 func (a *app) stalled() bool {
 	s, status := &a.t.State, a.standing.Status
 	if s.Turn.Open {

@@ -12,18 +12,18 @@ import (
 
 // The history is a JSON string a line. It is only appended to, so terminals can share it.
 const (
-	maxHistory = 256 << 10 // bytes that are read, from its end
+	maxHistory = 256 << 10 // This many bytes are read from the end of the file.
 	maxEntry   = 16 << 10
 )
 
-// readHistory gives what it can: a terminal is of use without one.
+// readHistory gives what it can: a terminal is of use without a history.
 func readHistory(path string) (entries []string) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil
 	}
 	defer f.Close()
-	_, _ = f.Seek(-maxHistory, io.SeekEnd) // a shorter file is read from its start
+	_, _ = f.Seek(-maxHistory, io.SeekEnd) // A shorter file is read from its start.
 	data, _ := io.ReadAll(f)
 	for line := range bytes.Lines(data) {
 		var entry string
@@ -36,8 +36,12 @@ func readHistory(path string) (entries []string) {
 
 // remember adds to the history, unless the text holds a secret.
 func (a *app) remember(text string) {
-	if len(text) > maxEntry || a.History == "" || redact.New(redact.FromEnv(a.Env)...).Text(text) != text ||
-		a.Local != nil && a.Local.Mask(a.next.Dir, text) != text {
+	if len(text) > maxEntry || a.History == "" {
+		return
+	}
+	hasOwnSecret := redact.New(redact.FromEnv(a.Env)...).Text(text) != text
+	hasProjectSecret := a.Local != nil && a.Local.Mask(a.next.Dir, text) != text
+	if hasOwnSecret || hasProjectSecret {
 		return
 	}
 	if err := appendHistory(a.History, text); err != nil {
@@ -58,7 +62,7 @@ func appendHistory(path, text string) error {
 	if err != nil {
 		return err
 	}
-	// A full disk may have cut the last entry short, which would spoil this one too.
+	// A full disk may have cut the last entry short, which would spoil this entry too.
 	if end, err := f.Seek(-1, io.SeekEnd); err == nil {
 		var last [1]byte
 		if _, err := f.ReadAt(last[:], end); err == nil && last[0] != '\n' {

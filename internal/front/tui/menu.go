@@ -19,8 +19,8 @@ type menu struct {
 	items       []item
 	chosen      func(value string) tea.Cmd
 
-	free          bool // text that matches no item is an answer
-	optional      bool // and so is no text
+	free          bool // Text that matches no item is an answer.
+	optional      bool // Empty text is an answer too.
 	secret        bool
 	aboutApproval bool
 
@@ -39,7 +39,7 @@ func (m *menu) matches() []item {
 	if i := slices.IndexFunc(found, func(it item) bool { return it.value == m.text }); i > 0 {
 		found[0], found[i] = found[i], found[0]
 	} else if text := strings.TrimSpace(m.text); i < 0 && m.free && text != "" && len(found) > 0 {
-		found = append(found, item{text, text, "as typed"}) // or a name could not be had that is part of another
+		found = append(found, item{text, text, "as typed"}) // Otherwise a name that is part of another could not be chosen.
 	}
 	return found
 }
@@ -86,9 +86,11 @@ func (m *menu) view(layout transcript.Layout, rows int) (lines []string, cursor 
 	typed[len(typed)-1] = strings.TrimSuffix(typed[len(typed)-1], "_")
 	lines = layout.Hang("", theme.Bold, theme.Bold, m.title)
 	for i, line := range typed {
-		if lines = append(lines, "  "+line); i == 0 {
-			lines[len(lines)-1] = theme.Accent.Draw("› ") + line
+		mark := "  "
+		if i == 0 {
+			mark = theme.Accent.Draw("› ")
 		}
+		lines = append(lines, mark+line)
 	}
 	cursor = tea.Position{X: paint.Width(lines[len(lines)-1]), Y: len(lines) - 1}
 
@@ -104,7 +106,8 @@ func (m *menu) view(layout transcript.Layout, rows int) (lines []string, cursor 
 			label = paint.Cut(label, column)
 			label += strings.Repeat(" ", max(0, column-paint.Width(label)))
 		}
-		if label = "    " + label; first+i == m.selected {
+		label = "    " + label
+		if first+i == m.selected {
 			label = theme.Accent.Draw("  ▸" + label[3:])
 		}
 		lines = append(lines, label+"  "+theme.Dim.Draw(display.Line(it.detail, 200)))

@@ -15,8 +15,9 @@ type output struct {
 	*os.File
 	hide atomic.Bool
 
-	mu             sync.Mutex
-	wanted, hidden bool // whether bubbletea shows the cursor, and whether we have overruled it
+	mu     sync.Mutex
+	wanted bool // Bubbletea shows the cursor.
+	hidden bool // This writer has overruled bubbletea.
 }
 
 // eraseBelow does what [ansi.EraseScreenBelow] does at the start of a row. In the top
@@ -31,11 +32,13 @@ func (o *output) Write(p []byte) (int, error) {
 		o.wanted = on > off
 	}
 	sent, was := bytes.ReplaceAll(p, []byte(ansi.EraseScreenBelow), []byte(eraseBelow)), o.hidden
-	if o.hidden = o.hide.Load(); o.hidden {
-		if sent = bytes.ReplaceAll(sent, show, nil); !was {
-			sent = append(hide, sent...)
-		}
-	} else if was && o.wanted {
+	o.hidden = o.hide.Load()
+	switch {
+	case o.hidden && was:
+		sent = bytes.ReplaceAll(sent, show, nil)
+	case o.hidden:
+		sent = append(hide, bytes.ReplaceAll(sent, show, nil)...)
+	case was && o.wanted:
 		sent = append(sent, show...)
 	}
 	if _, err := o.File.Write(sent); err != nil {
@@ -50,5 +53,5 @@ func (o *output) WriteString(s string) (int, error) { return o.Write([]byte(s)) 
 // release gives the cursor back, however the program has ended.
 func (o *output) release() {
 	o.hide.Store(false)
-	_, _ = o.Write(nil) // there may be no terminal left
+	_, _ = o.Write(nil) // There may be no terminal left.
 }

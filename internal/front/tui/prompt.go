@@ -23,7 +23,7 @@ func (a *app) enter(queue bool) tea.Cmd {
 	return a.act(text, queue)
 }
 
-// act runs a command or sends a prompt, which during a turn steers it or is queued behind it.
+// act runs a command or sends a prompt, which steers an open turn or is queued behind that turn.
 func (a *app) act(text string, queue bool) tea.Cmd {
 	a.remember(text)
 	switch name, argument, isCommand := parseCommand(text); {
@@ -42,7 +42,8 @@ func (a *app) act(text string, queue bool) tea.Cmd {
 func (a *app) submit(text string, delivery session.Delivery) tea.Cmd {
 	p := client.Prompt{Session: a.id, Text: text, Settings: a.flagsFor(a.id, a.Settings, a.t.State.Seq > 0)}
 	ran, idle, dir := a.ran, !a.t.State.Turn.Open, "."
-	if a.ran = nil; len(ran) > 0 {
+	a.ran = nil
+	if len(ran) > 0 {
 		p.Text += transcript.Ran + strings.Join(ran, "\n")
 	}
 	if a.Local != nil {
@@ -53,17 +54,20 @@ func (a *app) submit(text string, delivery session.Delivery) tea.Cmd {
 			_, err := a.Sessions.Submit(ctx, p, delivery)
 			return err
 		}
-		if p.Images, err = imagesIn(text, dir, a.screen.env.Get("HOME")); err == nil && idle {
+		p.Images, err = imagesIn(text, dir, a.screen.env.Get("HOME"))
+		if err == nil && idle {
 			// Queued input carries no settings, so it is the last resort.
-			err = patiently(func() error { return send("") })
+			err = retryWhileBusy(func() error { return send("") })
 		}
-		if err == nil && !idle || errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrParked) {
+		foundTurn := errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrParked)
+		if err == nil && !idle || foundTurn {
 			err = send(delivery)
 		}
 		return func() tea.Cmd {
 			if err == nil && a.id == p.Session {
 				return a.watch()
-			} else if err != nil && a.editor.Text() == "" {
+			}
+			if err != nil && a.editor.Text() == "" {
 				a.editor.SetText(text)
 				a.ran = append(ran, a.ran...)
 			}
@@ -72,8 +76,8 @@ func (a *app) submit(text string, delivery session.Delivery) tea.Cmd {
 	})
 }
 
-// patiently waits out the moment between a turn's end and its owner's letting go.
-func patiently(try func() error) error {
+// retryWhileBusy waits out the moment between a turn's end and its owner's release of the session.
+func retryWhileBusy(try func() error) error {
 	for deadline := time.Now().Add(time.Second); ; time.Sleep(20 * time.Millisecond) {
 		if err := try(); !errors.Is(err, session.ErrBusy) || time.Now().After(deadline) {
 			return err
@@ -106,7 +110,7 @@ func (a *app) carryOn() tea.Cmd {
 	a.standing.Status = ""
 	return a.inOrder(func(context.Context) (then, error) {
 		_, err := a.Sessions.Continue(id)
-		if errors.Is(err, session.ErrBusy) { // someone else was quicker
+		if errors.Is(err, session.ErrBusy) { // Someone else was quicker.
 			err = nil
 		}
 		return nil, err

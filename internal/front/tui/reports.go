@@ -81,7 +81,7 @@ func (a *app) restore(change func(ctx context.Context, id string) (client.Undone
 	a.t.OwnUndo = true
 	return a.inOrder(func(ctx context.Context) (then, error) {
 		var r client.Undone
-		err := patiently(func() (err error) {
+		err := retryWhileBusy(func() (err error) {
 			r, err = change(ctx, id)
 			return err
 		})
@@ -117,7 +117,7 @@ func (a *app) restore(change func(ctx context.Context, id string) (client.Undone
 func (a *app) stats(string) tea.Cmd {
 	s := &a.t.State
 	usage := func(u model.Usage) string {
-		in := u.Input + u.CacheRead + u.CacheWrite
+		in := view.Tokens(u) - u.Output
 		return fmt.Sprintf("%d tokens in, %d out\n%d read from the cache, %d written\ncost %s", in, u.Output, u.CacheRead, u.CacheWrite, transcript.Cost(u))
 	}
 	window := ""
@@ -192,7 +192,7 @@ func (a *app) offeredSkills() tea.Cmd {
 	return show()
 }
 
-// offeredServers tells a server's MCP servers by the names of their tools.
+// offeredServers works out a server's MCP servers from the names of their tools.
 func (a *app) offeredServers() tea.Cmd {
 	exists := a.t.State.Seq > 0
 	return a.within(func(ctx context.Context, id string) (_ then, err error) {

@@ -19,12 +19,12 @@ type screen struct {
 	env    config.Env
 	out    *output
 	height int
-	rows   int // of the live region, as last drawn
+	rows   int // It is the height of the live region, as last drawn.
 
 	unprinted []transcript.Line
 	printing  bool
 	leaving   bool
-	nudge     bool // flips after printing
+	nudge     bool // It flips after printing.
 }
 
 type printMsg struct{}
@@ -39,7 +39,7 @@ func (s *screen) run(ctx context.Context, m tea.Model) error {
 	p := tea.NewProgram(m, tea.WithEnvironment(s.env), tea.WithOutput(s.out), tea.WithoutSignalHandler(), tea.WithFilter(s.filter))
 	defer s.out.release()
 	defer context.AfterFunc(ctx, func() { p.Send(then(s.leave)) })()
-	if _, err := p.Run(); ctx.Err() == nil { // after a hang-up there is no terminal to put right
+	if _, err := p.Run(); ctx.Err() == nil { // After a hang-up there is no terminal to put right.
 		return err
 	}
 	return nil
@@ -61,7 +61,8 @@ func (s *screen) filter(_ tea.Model, msg tea.Msg) tea.Msg {
 		s.out.release()
 	case printMsg:
 		text := s.next(max(1, s.height-s.rows))
-		if s.printing = false; len(s.unprinted) == 0 {
+		s.printing = false
+		if len(s.unprinted) == 0 {
 			s.nudge = !s.nudge
 		}
 		return tea.Println(text)()
@@ -75,15 +76,16 @@ func (s *screen) next(room int) string {
 	var lines []string
 	for len(s.unprinted) > 0 && len(lines) < room {
 		line := s.unprinted[0]
-		if line.Image == nil {
-			lines = append(lines, paint.Wrap(line.Text, s.layout.Width)...) // it may have been drawn for a wider screen
-			if line.Text == "" {
-				lines[len(lines)-1] = ansi.ResetStyle // an empty string would print nothing
-			}
-		} else if len(lines) > 0 {
+		if line.Image != nil && len(lines) > 0 {
 			break
-		} else {
+		}
+		switch {
+		case line.Image != nil:
 			lines = s.image(line, room)
+		case line.Text == "":
+			lines = append(lines, ansi.ResetStyle) // An empty string would print nothing.
+		default:
+			lines = append(lines, paint.Wrap(line.Text, s.layout.Width)...) // The line may have been drawn for a wider screen.
 		}
 		s.unprinted = s.unprinted[1:]
 	}
@@ -103,7 +105,8 @@ func (s *screen) image(line transcript.Line, room int) []string {
 		sequence, rows, ok := paint.Image(s.layout.Images, *line.Image, width)
 		if !ok {
 			break
-		} else if rows < room {
+		}
+		if rows < room {
 			draw := ansi.SaveCursor + ansi.CursorUp(rows) + ansi.CursorForward(2) + sequence + ansi.RestoreCursor
 			return append(make([]string, rows), draw)
 		}
@@ -113,7 +116,8 @@ func (s *screen) image(line transcript.Line, room int) []string {
 
 // flush queues lines, and gives the command that prints the next of them or, after the last, leaves.
 func (s *screen) flush(lines []transcript.Line) tea.Cmd {
-	switch s.unprinted = append(s.unprinted, lines...); {
+	s.unprinted = append(s.unprinted, lines...)
+	switch {
 	case s.printing:
 		return nil
 	case len(s.unprinted) > 0:
@@ -148,7 +152,7 @@ func (s *screen) frame(lines []string, cursor *tea.Position) tea.View {
 	}
 	s.rows = len(shown)
 	v := tea.NewView(strings.Join(shown, "\n"))
-	if s.nudge { // printing moves the cursor, and only a view that differs puts it back
+	if s.nudge { // Printing moves the cursor, and only a view that differs puts it back.
 		v.Content += ansi.ResetStyle
 	}
 	if cursor != nil {

@@ -2,6 +2,7 @@ package tui
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // Choice is the model that a person has picked. It has no Model if they left without one.
 type Choice struct {
 	Model, BaseURL string
-	Keys           map[string]string // by provider; for this run alone
+	Keys           map[string]string // They are by provider, and for this run alone.
 }
 
 // setup walks a person through choosing a model. It calls only the server that they name, and writes no key.
@@ -27,10 +28,10 @@ type setup struct {
 	offers  []config.Offer
 	screen  *screen
 	t       transcript.Transcript
-	menu    *menu // nil while a server is being asked
+	menu    *menu // It is nil while a server is being asked.
 	home    *menu
 	choice  Choice
-	problem string // with the last answer; shown until the next key
+	problem string // It says what is wrong with the last answer, until the next key.
 }
 
 // Setup asks for a model.
@@ -58,24 +59,35 @@ func (s *setup) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			s.menu.paste(msg.Content)
 		}
 	case tea.KeyPressMsg:
-		s.problem = ""
-		if msg.String() == "ctrl+c" || msg.String() == "ctrl+d" || msg.String() == "esc" && s.menu == s.home {
-			s.screen.leave()
-		} else if s.menu == nil || s.screen.leaving {
-			break
-		} else if choice, done, cancelled := s.menu.key(msg); done {
-			cmd = s.menu.chosen(choice)
-		} else if cancelled {
-			s.begin()
-		}
+		cmd = s.key(msg)
 	}
 	return s, tea.Batch(cmd, s.screen.flush(s.t.Take()))
+}
+
+func (s *setup) key(k tea.KeyPressMsg) tea.Cmd {
+	s.problem = ""
+	backsOut := k.String() == "esc" && s.menu == s.home
+	if backsOut || k.String() == "ctrl+c" || k.String() == "ctrl+d" {
+		return s.screen.leave()
+	}
+	if s.menu == nil || s.screen.leaving {
+		return nil
+	}
+	choice, done, cancelled := s.menu.key(k)
+	if done {
+		return s.menu.chosen(choice)
+	}
+	if cancelled {
+		s.begin()
+	}
+	return nil
 }
 
 func (s *setup) View() tea.View {
 	theme := s.t.Theme
 	lines := append([]string{""}, s.t.Hang("belay  ", theme.Accent.And(theme.Bold), theme.Dim, "Welcome. There is no model to work with yet.")...)
-	if lines = append(lines, ""); s.menu == nil {
+	lines = append(lines, "")
+	if s.menu == nil {
 		return s.screen.view(append(lines, "Asking the server for its models…"), nil)
 	}
 	body, cursor := s.menu.view(s.t.Layout, min(14, s.screen.height-6))
@@ -94,7 +106,8 @@ func (s *setup) begin() {
 		if !o.Ready {
 			detail = "needs " + o.Variable
 		}
-		items, steps["provider "+o.Provider] = append(items, item{"provider " + o.Provider, o.Provider, detail}), func() { s.provider(o) }
+		items = append(items, item{"provider " + o.Provider, o.Provider, detail})
+		steps["provider "+o.Provider] = func() { s.provider(o) }
 	}
 	items = append(items,
 		item{"server", "a server", "llama-server, vLLM, LM Studio…"}, item{"ollama", "ollama", "on this machine"}, item{"file", "a GGUF file", "run with llama.cpp"})
@@ -141,7 +154,8 @@ func baseURL(typed string) string {
 	if !strings.Contains(typed, "://") {
 		typed = "http://" + typed
 	}
-	if typed = strings.TrimSuffix(typed, "/"); strings.Count(typed, "/") == 2 {
+	typed = strings.TrimSuffix(typed, "/")
+	if strings.Count(typed, "/") == 2 {
 		typed += "/v1"
 	}
 	return typed
@@ -150,7 +164,8 @@ func baseURL(typed string) string {
 func (s *setup) ollama() {
 	usual := s.local.OllamaURL()
 	s.ask("Where does Ollama listen?", "or type another URL", func(url string) tea.Cmd {
-		if url = baseURL(url); url == usual {
+		url = baseURL(url)
+		if url == usual {
 			return s.served("ollama", url, "")
 		}
 		return s.served("ollama", url, url)
@@ -158,7 +173,7 @@ func (s *setup) ollama() {
 	s.menu.items = []item{{usual, usual, "the default"}}
 }
 
-// served offers a server's models. One that lists none may still have some.
+// served offers a server's models. A server that lists none may still have some.
 func (s *setup) served(provider, url, saved string) tea.Cmd {
 	if err := client.Check(session.Settings{BaseURL: url}); err != nil {
 		s.problem = err.Error()
@@ -182,26 +197,38 @@ func (s *setup) served(provider, url, saved string) tea.Cmd {
 
 func (s *setup) file() {
 	s.ask("Where is the GGUF file?", "llama-server must be on the PATH", func(path string) tea.Cmd {
-		if path = strings.Trim(path, `'"`); strings.HasPrefix(path, "~/") {
-			path = filepath.Join(s.screen.env.Get("HOME"), path[2:])
-		}
-		if path, err := filepath.Abs(path); err != nil {
+		name, err := s.modelAt(path)
+		if err != nil {
 			s.problem = err.Error()
-		} else if !config.LoadsFile("llama/" + path) {
-			s.problem = "The file's name must end in .gguf."
-		} else if _, err := s.local.Choices(session.Settings{}, session.Settings{Model: "llama/" + path, Dir: s.dir}); err != nil {
-			s.problem = err.Error() // or every later run would begin with a default that cannot work
-		} else {
-			return s.finish(Choice{Model: "llama/" + path})
+			return nil
 		}
-		return nil
+		return s.finish(Choice{Model: name})
 	})
+}
+
+// modelAt checks a model's file now, or else every later run would begin with a default that cannot work.
+func (s *setup) modelAt(path string) (string, error) {
+	path = strings.Trim(path, `'"`)
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		path = filepath.Join(s.screen.env.Get("HOME"), rest)
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	name := "llama/" + path
+	if !config.LoadsFile(name) {
+		return "", errors.New("The file's name must end in .gguf.") //nolint:staticcheck // It is shown alone, as a sentence.
+	}
+	_, err = s.local.Choices(session.Settings{}, session.Settings{Model: name, Dir: s.dir})
+	return name, err
 }
 
 // finish offers to save a choice, unless it would be of no use without its key.
 func (s *setup) finish(c Choice) tea.Cmd {
 	done := func(answer string) tea.Cmd {
-		if s.choice = c; answer != "save" {
+		s.choice = c
+		if answer != "save" {
 			return s.screen.leave()
 		}
 		if path, err := s.local.SaveModel(c.Model, c.BaseURL); err != nil {

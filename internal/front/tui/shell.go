@@ -38,7 +38,8 @@ func (s *shell) recent(t *transcript.Transcript) []string {
 // runShell runs what follows a "!". Its output goes with the next prompt, unless there is a second "!".
 func (a *app) runShell(script string) tea.Cmd {
 	script, private := strings.CutPrefix(script, "!")
-	switch script = strings.TrimSpace(script); {
+	script = strings.TrimSpace(script)
+	switch {
 	case a.Local == nil:
 		a.t.Fail("This session's workspace is on a server, and ! runs commands only on this machine.")
 		return nil

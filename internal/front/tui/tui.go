@@ -1,8 +1,9 @@
 // Package tui is belay's interactive terminal. It is a view of a session's log:
-// what it shows comes from events, and what a person does becomes a command.
+// what it shows comes from events, and what a person does becomes a command. It never
+// touches a store or runs a turn itself.
 //
-// It draws inline. Settled lines go once into the terminal's own scrollback,
-// and only the few below them are ever drawn again.
+// It draws inline. Finished lines go once into the terminal's own scrollback,
+// and only the few lines below them are ever drawn again.
 package tui
 
 import (
@@ -45,20 +46,20 @@ type Sessions interface {
 // Options say what [Run] shows.
 type Options struct {
 	Sessions Sessions
-	Local    *client.Client // the same, if they are this machine's; else nil
-	Server   string         // the URL, if they are not
+	Local    *client.Client // It is the same as Sessions if those are this machine's, and nil otherwise.
+	Server   string         // It is the URL of the server that has the sessions, if one does.
 
-	Session  string           // to open, or to create with the first prompt; if empty, a new one
-	Settings session.Settings // go with every prompt
-	By       string           // who answers and cancels
+	Session  string           // It is opened, or created with the first prompt. If it is empty, a new session is made.
+	Settings session.Settings // They go with every prompt.
+	By       string           // It is recorded as who answers and cancels.
 
-	History  string        // the file of past prompts
-	Warnings <-chan string // from Sessions, which must not write to the terminal
+	History  string        // It is the file of past prompts.
+	Warnings <-chan string // They come from Sessions, which must not write to the terminal.
 	Env      []string
 }
 
 // Run has the terminal until the person leaves or ctx ends. It gives the
-// session that was open then, or "" if that has no events.
+// session that was open then, or "" if that session has no events.
 func Run(ctx context.Context, o Options) (string, error) {
 	// Requests outlive ctx by the moment that it takes to leave in good order.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))

@@ -15,7 +15,7 @@ import (
 )
 
 // View draws the live region. No rule lies above the cursor: a terminal that
-// is made narrower would wrap it, and the region would lose its place.
+// is made narrower would wrap the rule, and the region would lose its place.
 func (a *app) View() tea.View {
 	now, theme := time.Now(), a.t.Theme
 	above := slices.Concat(a.t.Live(now), a.state(now), transcript.Last(a.t.Queue(), 5), []string{""})
@@ -78,13 +78,14 @@ func (a *app) state(now time.Time) (lines []string) {
 	return lines
 }
 
-// modelName is that of the turn that runs, or else of the next.
+// modelName names the model of the turn that runs, or else of the next turn.
 func (a *app) modelName() string {
 	agent, name := a.next.Agent, a.next.Model
 	if s := &a.t.State; s.Turn.Open {
 		agent, name = s.Settings.Agent, s.Turn.Model
 	}
-	if name = strings.TrimSpace(agent + " " + name); a.Local == nil {
+	name = strings.TrimSpace(agent + " " + name)
+	if a.Local == nil {
 		return cmp.Or(name, "the server's model")
 	}
 	return name
@@ -115,9 +116,10 @@ func (a *app) greet(isNew bool) {
 		facts = append(facts, "approve "+s.Approve, "sandbox "+s.Sandbox)
 	}
 	about := strings.Join(facts, " · ")
-	if isNew && a.Local == nil {
+	switch {
+	case isNew && a.Local == nil:
 		about += "\nctrl+j for a new line · /help"
-	} else if isNew {
+	case isNew:
 		about += "\nctrl+j for a new line · ! runs a command · /help"
 	}
 	a.t.Block(append(a.t.Hang("belay  ", theme.Accent.And(theme.Bold), theme.Bold, place), a.t.Hang("       ", theme.Dim, theme.Dim, about)...)...)

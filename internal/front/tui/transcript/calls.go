@@ -155,7 +155,8 @@ func (t *Transcript) diff(diff string) (lines []string, folded bool) {
 
 // output draws the end of a program's output: all of it when unfolded, or else about so many rows.
 func (t *Transcript) output(text string, rows int) []string {
-	if text = strings.TrimRight(text, "\r\n"); text == "" {
+	text = strings.TrimRight(text, "\r\n")
+	if text == "" {
 		return nil
 	}
 	var drawn []string
