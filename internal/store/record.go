@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
@@ -49,7 +50,39 @@ func Encode(e session.Event) (Record, error) {
 	return Record{e, data}, nil
 }
 
-// Decode reads a stored body. The caller fills in the data of its [Images].
+// Row is an event as a store holds it.
+type Row struct {
+	Session string
+	Seq     int64
+	Time    time.Time
+	Version int
+	Type    string
+	Data    []byte
+}
+
+// DecodeRows makes events of rows, and reads their images' data with blob. If a row cannot be
+// read, it returns the events before that row with the error.
+func DecodeRows(rows []Row, blob func(hash string) ([]byte, error), damaged func(id string, seq int64, what string) error) ([]session.Event, error) {
+	events := make([]session.Event, 0, len(rows))
+	for _, r := range rows {
+		body, err := Decode(r.Type, r.Version, r.Data)
+		if err != nil {
+			return events, fmt.Errorf("event %d of session %s: %w", r.Seq, r.Session, err)
+		}
+		for _, image := range Images(body) {
+			if image.Data, err = blob(image.Hash); err != nil {
+				return events, err
+			}
+			if Hash(image.Data) != image.Hash {
+				return events, damaged(r.Session, r.Seq, "has lost an image")
+			}
+		}
+		events = append(events, session.Event{Session: r.Session, Seq: r.Seq, Time: r.Time.UTC(), Body: body})
+	}
+	return events, nil
+}
+
+// Decode reads a stored body, without the data of its [Images].
 func Decode(typ string, version int, data []byte) (session.Body, error) {
 	if version > Version {
 		return nil, ErrNewer
@@ -63,20 +96,17 @@ func Decode(typ string, version int, data []byte) (session.Body, error) {
 
 // Images returns pointers to a body's own images and documents, whose data is stored as blobs.
 func Images(b session.Body) (images []*model.Image) {
-	add := func(list []model.Image) {
+	add := func(list []model.Image, documents ...model.Document) {
 		for i := range list {
 			images = append(images, &list[i])
 		}
-	}
-	addDocuments := func(list []model.Document) {
-		for i := range list {
-			images = append(images, &list[i].Image)
+		for i := range documents {
+			images = append(images, &documents[i].Image)
 		}
 	}
 	switch b := b.(type) {
 	case session.CallFinished:
-		add(b.Images)
-		addDocuments(b.Documents)
+		add(b.Images, b.Documents...)
 	case session.TurnStarted:
 		add(b.Images)
 	case session.InputQueued:
@@ -87,8 +117,7 @@ func Images(b session.Body) (images []*model.Image) {
 		for _, m := range b.Messages {
 			add(m.Images)
 			for _, r := range m.Results {
-				add(r.Images)
-				addDocuments(r.Documents)
+				add(r.Images, r.Documents...)
 			}
 		}
 	}

@@ -31,7 +31,7 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	s.kept.forget(id, nil)
+	s.forgetKept(id, nil)
 	s.Publish(id, store.Notice{Seq: 0})
 	s.feed.send(id, others)
 	if err := s.free(ctx, id); err != nil {

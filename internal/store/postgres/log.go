@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -139,43 +138,15 @@ func (s *Store) Read(ctx context.Context, id string, after int64) ([]session.Eve
 	return events, err
 }
 
-type row struct {
-	Session string
-	Seq     int64
-	Time    time.Time
-	Version int
-	Type    string
-	Data    []byte
-}
-
 // events reads rows of the table "events e". If a row cannot be read, events returns the rows before it with the error.
 func (s *Store) events(ctx context.Context, from string, args ...any) ([]session.Event, error) {
-	rows, err := list(ctx, s, pgx.RowToStructByPos[row], "SELECT e.session, e.seq, e.time, e.version, e.type, e.data "+from, args...)
-	events := make([]session.Event, 0, len(rows))
-	for _, r := range rows {
-		e, err := s.decode(ctx, r)
-		if err != nil {
-			return events, err
-		}
-		events = append(events, e)
+	rows, err := list(ctx, s, pgx.RowToStructByPos[store.Row], "SELECT e.session, e.seq, e.time, e.version, e.type, e.data "+from, args...)
+	if err != nil {
+		return nil, err
 	}
-	return events, err
-}
-
-func (s *Store) decode(ctx context.Context, r row) (e session.Event, err error) {
-	e = session.Event{Session: r.Session, Seq: r.Seq, Time: r.Time.UTC()}
-	if e.Body, err = store.Decode(r.Type, r.Version, r.Data); err != nil {
-		return e, fmt.Errorf("event %d of session %s: %w", r.Seq, r.Session, err)
-	}
-	for _, image := range store.Images(e.Body) {
-		if image.Data, err = one[[]byte](ctx, s, "SELECT data FROM blobs WHERE hash = $1", image.Hash); err != nil {
-			return e, err
-		}
-		if store.Hash(image.Data) != image.Hash {
-			return e, damaged(r.Session, r.Seq, "has lost an image")
-		}
-	}
-	return e, nil
+	return store.DecodeRows(rows, func(hash string) ([]byte, error) {
+		return one[[]byte](ctx, s, "SELECT data FROM blobs WHERE hash = $1", hash)
+	}, damaged)
 }
 
 func damaged(id string, seq int64, what string) error {

@@ -17,26 +17,28 @@ const (
 	// A node that has been silent this long is buried, by the database's clock.
 	buryAfter = 5 * time.Second
 
-	// A node that cannot reach the database does not know whether the others can, and have taken its sessions.
+	// A node that cannot reach the database does not know whether other nodes have taken its sessions.
 	// It lets its commands run for this long, which outlasts a restart of the database.
 	giveUpAfter = 30 * time.Second
 )
 
-// After an outage every node looks silent. So one counts as that only if some other has been heard from all the while.
+// beat marks this node as alive, and returns the silent nodes. After an outage every node seems
+// silent, so a node counts as silent only if some other node has been heard from all the while.
 const beat = `UPDATE nodes SET seen = now(), taking = $3, steady = CASE WHEN seen > now() - $2::interval / 2 THEN steady ELSE now() END WHERE id = $1
 	RETURNING ARRAY(SELECT id FROM nodes n WHERE n.seen < now() - $2::interval AND n.id != $1
 		AND EXISTS (SELECT FROM nodes w WHERE w.seen > now() - $2::interval / 2 AND w.steady < now() - $2::interval * 0.8))`
 
-// The database may not have heard that a node hung up, and would keep the locks of those connections for hours.
+// endStale ends this node's older connections. The database may not have heard that they closed, and would keep their locks for hours.
 const endStale = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = $1 AND usename = current_user
 	AND backend_start < (SELECT backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid())`
 
-// heartbeat keeps this node in the cluster, and puts silent ones out. Every node does that, since River's leader may be one of them.
+// heartbeat keeps this node in the cluster, and buries silent nodes. Every node does so, since River's leader may be silent too.
 func (s *Store) heartbeat() {
 	burying := make(chan struct{}, 1)
 	for pause := beatEvery; sleep(s.open, pause); {
 		silent, err := s.beat()
-		if pause = beatEvery; err != nil || s.claims.buried() {
+		pause = beatEvery
+		if err != nil || s.claims.buried() {
 			pause = beatEvery / 5
 		}
 		if err != nil && s.open.Err() == nil {
@@ -44,7 +46,10 @@ func (s *Store) heartbeat() {
 		}
 		if len(silent) > 0 && len(burying) == 0 {
 			burying <- struct{}{}
-			s.background.Go(func() { s.burySilent(silent); <-burying })
+			s.background.Go(func() {
+				s.burySilent(silent)
+				<-burying
+			})
 		}
 	}
 }
@@ -77,7 +82,7 @@ func (s *Store) missBeat(err error) {
 	if s.link.drop() {
 		s.opts.Log.Warn("the database is away, so turns pause", "error", err)
 	}
-	s.sockets.hangUp() // they may lead nowhere, or to a standby
+	s.sockets.hangUp() // The connections may lead nowhere, or to a standby.
 	s.pool.Reset()
 	s.pulse.Reset()
 	if _, silent := s.link.state(); silent > s.patience() {
@@ -91,11 +96,12 @@ func (s *Store) loseClaims() {
 	}
 }
 
-// rejoin waits until all that ran under the lost claims has stopped, so that none of it can make a new one.
+// rejoin waits until all that ran under the lost claims has stopped, so that none of it can make a new claim.
 func (s *Store) rejoin(ctx context.Context) error {
 	if !s.claims.empty() {
 		return nil
-	} else if err := s.bury(ctx, s.id, 0); err != nil {
+	}
+	if err := s.bury(ctx, s.id, 0); err != nil {
 		return err
 	}
 	err := s.join(ctx)
@@ -135,7 +141,7 @@ func (s *Store) burySilent(nodes []string) {
 }
 
 // bury takes a node out of the cluster if it has been silent for a time. In one transaction its
-// claims end, and there is a job for each of them and for each job that it had or that waited for it.
+// claims end, and a new job is made for each claim and for each job that it had or that waited for it.
 func (s *Store) bury(ctx context.Context, node string, silence time.Duration) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		var home string

@@ -9,9 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -106,7 +104,7 @@ func (s *Store) Secrets(ctx context.Context, id string) (secrets map[string]stri
 // KeepArguments implements [store.Arguments]. Without a key the arguments stay in this process.
 func (s *Store) KeepArguments(ctx context.Context, id, call string, input []byte) error {
 	if !s.Seals() {
-		s.kept.put(id, call, input)
+		s.kept.Store(callOf{id, call}, slices.Clone(input))
 		return nil
 	}
 	name := argumentsPrefix + call
@@ -114,11 +112,11 @@ func (s *Store) KeepArguments(ctx context.Context, id, call string, input []byte
 }
 
 // Arguments implements [store.Arguments].
-func (s *Store) Arguments(ctx context.Context, id, call string) (input []byte, err error) {
-	input = s.kept.get(id, call)
-	if input == nil {
-		input, err = s.unsealed(ctx, id, argumentsPrefix+call)
+func (s *Store) Arguments(ctx context.Context, id, call string) ([]byte, error) {
+	if input, ok := s.kept.Load(callOf{id, call}); ok {
+		return input.([]byte), nil
 	}
+	input, err := s.unsealed(ctx, id, argumentsPrefix+call)
 	if err == nil && input == nil {
 		err = store.ErrNotKept
 	}
@@ -127,7 +125,7 @@ func (s *Store) Arguments(ctx context.Context, id, call string) (input []byte, e
 
 // ForgetArguments implements [store.Arguments].
 func (s *Store) ForgetArguments(ctx context.Context, id string, except []string) error {
-	s.kept.forget(id, except)
+	s.forgetKept(id, except)
 	if !s.Seals() {
 		return nil
 	}
@@ -141,35 +139,13 @@ func (s *Store) ForgetArguments(ctx context.Context, id string, except []string)
 		AND EXISTS (SELECT FROM heads WHERE session = $1 AND $3 IN (0::bigint, epoch))`, id, spared, epoch)
 }
 
-// kept holds exact arguments by session and call.
-type kept struct {
-	mu     sync.Mutex
-	inputs map[string]map[string][]byte
-}
+// callOf is the key of a call's exact arguments in [Store.kept].
+type callOf struct{ session, call string }
 
-func (k *kept) put(id, call string, input []byte) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.inputs == nil {
-		k.inputs = map[string]map[string][]byte{}
-	}
-	if k.inputs[id] == nil {
-		k.inputs[id] = map[string][]byte{}
-	}
-	k.inputs[id][call] = slices.Clone(input)
-}
-
-func (k *kept) get(id, call string) []byte {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.inputs[id][call]
-}
-
-func (k *kept) forget(id string, except []string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	maps.DeleteFunc(k.inputs[id], func(call string, _ []byte) bool { return !slices.Contains(except, call) })
-	if len(k.inputs[id]) == 0 {
-		delete(k.inputs, id)
+func (s *Store) forgetKept(id string, except []string) {
+	for key := range s.kept.Range {
+		if c := key.(callOf); c.session == id && !slices.Contains(except, c.call) {
+			s.kept.Delete(key)
+		}
 	}
 }

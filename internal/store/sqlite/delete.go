@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"syscall"
@@ -79,12 +80,12 @@ func (s *Store) checkSizeLimit() error {
 	return nil
 }
 
-// unlist makes a session gone for every reader, without touching its bulk.
+// unlist makes a session gone for every reader, without touching its bulk. It leaves
+// the session's shelf to be erased, and gives the ID a new shelf.
 func (s *Store) unlist(id string) error {
-	if err := s.abandonShelf(id); err != nil {
-		return err
-	}
-	return s.execAll(id,
+	return s.execAll([]any{id, "/" + rand.Text()},
+		"INSERT INTO remains VALUES ("+shelfOf("?1")+", ?1, ?1)",
+		"REPLACE INTO shelves VALUES (?1, ?2)",
 		"UPDATE sessions SET parent = coalesce((SELECT parent FROM sessions WHERE id = ?1), '') WHERE parent = ?1 AND parent != ''",
 		"DELETE FROM sessions WHERE id = ?",
 		"DELETE FROM approvals WHERE session = ?",

@@ -128,10 +128,9 @@ func (b *batch) eraseRoots(shelf string) error {
 	if err != nil {
 		return err
 	}
-	if err := b.exec("UPDATE objects SET refs = refs - 1, session = iif(refs = 1, ?2, NULL) WHERE id IN "+picked, ids, shelf); err != nil {
-		return err
-	}
-	return b.exec("DELETE FROM roots WHERE session = ?2 AND id IN "+picked, ids, shelf)
+	return b.execAll([]any{ids, shelf},
+		"UPDATE objects SET refs = refs - 1, session = iif(refs = 1, ?2, NULL) WHERE id IN "+picked,
+		"DELETE FROM roots WHERE session = ?2 AND id IN "+picked)
 }
 
 // eraseObjects removes a shelf's objects that nothing refers to. Their children
@@ -144,13 +143,12 @@ func (b *batch) eraseObjects(shelf string) error {
 		if err != nil || ids == "[]" {
 			return err
 		}
-		err = b.exec(`UPDATE objects SET refs = refs - n, session = iif(refs = n, ?2, NULL) FROM (
+		err = b.execAll([]any{ids, shelf}, `UPDATE objects SET refs = refs - n, session = iif(refs = n, ?2, NULL) FROM (
 			SELECT child.value AS child, count(*) AS n FROM object_data d, json_each(d.children) child
-			WHERE d.id IN `+picked+` GROUP BY 1) WHERE id = child`, ids, shelf)
+			WHERE d.id IN `+picked+` GROUP BY 1) WHERE id = child`,
+			"DELETE FROM object_data WHERE id IN "+picked,
+			"DELETE FROM objects WHERE id IN "+picked)
 		if err != nil {
-			return err
-		}
-		if err := b.execAll(ids, "DELETE FROM object_data WHERE id IN "+picked, "DELETE FROM objects WHERE id IN "+picked); err != nil {
 			return err
 		}
 	}
@@ -168,8 +166,5 @@ func (b *batch) finish(r remains, lent int64, eraser string) error {
 		}
 		return b.forgetShelf(r)
 	}
-	if err := b.exec("UPDATE forks SET seq = min(seq, ?2) WHERE session = ?1", r.shelf, lent); err != nil {
-		return err
-	}
-	return b.exec("UPDATE remains SET eraser = NULL WHERE shelf = ?", r.shelf)
+	return b.execAll([]any{r.shelf, lent}, "UPDATE forks SET seq = min(seq, ?2) WHERE session = ?1", "UPDATE remains SET eraser = NULL WHERE shelf = ?1")
 }

@@ -19,22 +19,13 @@ func (s *Store) fork(shelf string, e session.Event, from string) error {
 	if last < e.Seq-1 {
 		return fmt.Errorf("session %s: %w", from, session.ErrNotFound)
 	}
-	err = s.exec(`INSERT INTO sessions (id, status, title, dir, model, created, updated, parent, served, place)
-		SELECT ?1, 'new', title, dir, model, ?3, ?3, ?2, served, `+nextPlace("?3")+" FROM sessions WHERE id = ?2", e.Session, from, e.Time.UnixMicro())
-	if err != nil {
-		return err
-	}
-	for _, query := range []string{
+	return s.execAll([]any{shelf, lender, e.Seq - 1, e.Session, from, e.Time.UnixMicro()},
+		`INSERT INTO sessions (id, status, title, dir, model, created, updated, parent, served, place)
+			SELECT ?4, 'new', title, dir, model, ?6, ?6, ?5, served, `+nextPlace("?6")+" FROM sessions WHERE id = ?5",
 		"INSERT INTO forks VALUES (?1, ?2, ?3)",
 		"INSERT INTO blob_uses SELECT ?1, hash FROM blob_uses WHERE session = ?2",
 		"INSERT INTO roots SELECT ?1, id FROM roots WHERE session = ?2",
-		"UPDATE objects SET refs = refs + 1 WHERE id IN (SELECT id FROM roots WHERE session = ?1)",
-	} {
-		if err := s.exec(query, shelf, lender, e.Seq-1); err != nil {
-			return err
-		}
-	}
-	return nil
+		"UPDATE objects SET refs = refs + 1 WHERE id IN (SELECT id FROM roots WHERE session = ?1)")
 }
 
 // borrowed reads a page of the events that a fork shares. It returns none for a session that is not a fork.

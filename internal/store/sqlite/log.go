@@ -1,10 +1,10 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
-	"time"
 
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
@@ -78,10 +78,8 @@ func (s *Store) insert(shelf string, r store.Record) error {
 		return err
 	}
 	for _, image := range store.Images(e.Body) {
-		if err := s.exec("INSERT OR IGNORE INTO blobs VALUES (?, ?)", image.Hash, image.Data); err != nil {
-			return err
-		}
-		if err := s.exec("INSERT OR IGNORE INTO blob_uses VALUES (?, ?)", shelf, image.Hash); err != nil {
+		err := s.execAll([]any{image.Hash, shelf, image.Data}, "INSERT OR IGNORE INTO blobs VALUES (?1, ?3)", "INSERT OR IGNORE INTO blob_uses VALUES (?2, ?1)")
+		if err != nil {
 			return err
 		}
 	}
@@ -116,55 +114,31 @@ func (s *Store) Read(_ context.Context, id string, after int64) ([]session.Event
 	return events, err
 }
 
-type row struct {
-	session, typ string
-	seq, time    int64
-	version      int
-	crc          uint32
-	data         []byte
-}
-
 // events reads rows of the table "events e" until they pass a size. The SQL in id gives their session,
 // since a row names only its shelf. If a row cannot be read, events returns the rows before it with the error.
 func (s *Store) events(id, from string, size int, args ...any) ([]session.Event, error) {
-	var r row
-	var rows []row
+	var r store.Row
+	var crc uint32
+	var rows []store.Row
+	var damage error
 	err := s.read("SELECT "+id+", e.seq, e.time, e.type, e.version, e.crc, e.data "+from, args,
-		[]any{&r.session, &r.seq, &r.time, &r.typ, &r.version, &r.crc, &r.data},
+		[]any{&r.Session, &r.Seq, micros{&r.Time}, &r.Type, &r.Version, &crc, &r.Data},
 		func() bool {
+			if crc32.ChecksumIEEE(r.Data) != crc {
+				damage = s.damaged(r.Session, r.Seq, "fails its checksum")
+				return false
+			}
 			rows = append(rows, r)
-			size -= len(r.data)
+			size -= len(r.Data)
 			return size > 0
 		})
-	events := make([]session.Event, 0, len(rows))
-	for _, r := range rows {
-		e, err := s.decode(r)
-		if err != nil {
-			return events, err
-		}
-		events = append(events, e)
-	}
-	return events, err
+	events, unreadable := store.DecodeRows(rows, s.blob, s.damaged)
+	return events, cmp.Or(unreadable, damage, err)
 }
 
-func (s *Store) decode(r row) (session.Event, error) {
-	e := session.Event{Session: r.session, Seq: r.seq, Time: time.UnixMicro(r.time).UTC()}
-	if crc32.ChecksumIEEE(r.data) != r.crc {
-		return e, s.damaged(r.session, r.seq, "fails its checksum")
-	}
-	var err error
-	if e.Body, err = store.Decode(r.typ, r.version, r.data); err != nil {
-		return e, fmt.Errorf("event %d of session %s: %w", r.seq, r.session, err)
-	}
-	for _, image := range store.Images(e.Body) {
-		if err := s.read("SELECT data FROM blobs WHERE hash = ?", []any{image.Hash}, []any{&image.Data}, nil); err != nil {
-			return e, err
-		}
-		if store.Hash(image.Data) != image.Hash {
-			return e, s.damaged(r.session, r.seq, "has lost an image")
-		}
-	}
-	return e, nil
+func (s *Store) blob(hash string) (data []byte, _ error) {
+	err := s.read("SELECT data FROM blobs WHERE hash = ?", []any{hash}, []any{&data}, nil)
+	return data, err
 }
 
 func (s *Store) damaged(id string, seq int64, what string) error {

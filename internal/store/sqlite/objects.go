@@ -67,13 +67,10 @@ func (s *Store) putObject(shelf string, o store.Object) error {
 
 func (s *Store) putRoot(shelf string, hash [32]byte) error {
 	n, err := s.find(hash)
-	if err == nil {
-		err = s.exec("INSERT OR IGNORE INTO roots VALUES (?, ?)", shelf, n)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = s.exec(refer+" AND changes() > 0", n)
-	}
-	return err
+	return s.execAll([]any{n, shelf}, "INSERT OR IGNORE INTO roots VALUES (?2, ?1)", refer+" AND changes() > 0")
 }
 
 // Object implements [store.Objects].

@@ -1,7 +1,5 @@
 package sqlite
 
-import "crypto/rand"
-
 // A shelf is the name under which the bulk of a session is stored. At first it is
 // the session's ID. Deleting a session gives its ID a new and empty shelf, which
 // hides any number of rows with one write and lets the ID be used again at once.
@@ -19,25 +17,14 @@ func (s *Store) shelf(id string) (string, error) {
 	return shelf, err
 }
 
-// abandonShelf leaves a session's shelf to be erased, and gives its ID a new shelf.
-func (s *Store) abandonShelf(id string) error {
-	if err := s.exec("INSERT INTO remains VALUES ("+shelfOf("?1")+", ?1, ?1)", id); err != nil {
-		return err
-	}
-	return s.exec("REPLACE INTO shelves VALUES (?, ?)", id, "/"+rand.Text())
-}
-
 // forgetShelf removes the record of a shelf that has been emptied. Its session's ID
 // goes back to the shelf of its own name, if that is free and the ID has stored nothing since.
 func (s *Store) forgetShelf(r remains) error {
-	if err := s.exec("DELETE FROM remains WHERE shelf = ?", r.shelf); err != nil {
-		return err
-	}
-	return s.exec(`DELETE FROM shelves WHERE session = ?1
+	return s.execAll([]any{r.session, r.shelf}, "DELETE FROM remains WHERE shelf = ?2", `DELETE FROM shelves WHERE session = ?1
 		AND NOT EXISTS (SELECT 1 FROM remains WHERE remains.shelf = ?1)
 		AND NOT EXISTS (SELECT 1 FROM events WHERE session = shelves.shelf)
 		AND NOT EXISTS (SELECT 1 FROM drafts WHERE session = shelves.shelf)
 		AND NOT EXISTS (SELECT 1 FROM snapshots WHERE session = shelves.shelf)
 		AND NOT EXISTS (SELECT 1 FROM roots WHERE session = shelves.shelf)
-		AND NOT EXISTS (SELECT 1 FROM objects WHERE refs = 0 AND session = shelves.shelf)`, r.session)
+		AND NOT EXISTS (SELECT 1 FROM objects WHERE refs = 0 AND session = shelves.shelf)`)
 }

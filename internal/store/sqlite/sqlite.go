@@ -109,10 +109,10 @@ func (s *Store) exec(query string, args ...any) error {
 	return err
 }
 
-// execAll runs statements that take the same argument.
-func (s *Store) execAll(arg any, queries ...string) error {
+// execAll runs statements that take their numbered parameters from the same arguments.
+func (s *Store) execAll(args []any, queries ...string) error {
 	for _, query := range queries {
-		if err := s.exec(query, arg); err != nil {
+		if err := s.exec(query, args...); err != nil {
 			return err
 		}
 	}
