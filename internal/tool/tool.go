@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Tool is something that a model can call.
+// Tool is something that a model can call. A row in internal/view/tools.go may declare how its calls are shown.
 type Tool struct {
 	model.Tool
 

@@ -11,6 +11,7 @@ import (
 	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
 
@@ -185,7 +186,7 @@ func (d *drafts) record(cmd state.Command) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var keys []string
-	if abandonsReply(cmd) {
+	if view.Abandons(cmd) {
 		d.closeParts()
 		d.retried = true
 		d.write() // This precedes the event, or a [Relay] would take the old attempt for the new one.
@@ -198,15 +199,6 @@ func (d *drafts) record(cmd state.Command) error {
 		keys = []string{callPrefix + cmd.Call}
 	}
 	return d.commit(cmd, keys)
-}
-
-// abandonsReply reports whether, after a command or its event, the reply starts afresh.
-func abandonsReply(fact any) bool {
-	switch fact.(type) {
-	case session.StepRetried, session.ModelSwitched, session.ContextCompacted, session.ImagesDropped, session.DocumentsDropped, session.ReasoningDropped:
-		return true
-	}
-	return false
 }
 
 // cutShort records a command that cuts the step short, with all that the step has streamed.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/tool/output"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
 
@@ -36,7 +37,7 @@ func (r *Relay) Event(body session.Body) (deltas []session.Delta) {
 		deltas = r.end()
 		*r = Relay{Session: r.Session}
 	default:
-		if _, finished := b.(session.StepFinished); finished || abandonsReply(b) {
+		if _, finished := b.(session.StepFinished); finished || view.Abandons(b) {
 			deltas = r.end()
 			r.reasoning, r.text, r.parts = "", "", 0
 		}

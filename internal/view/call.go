@@ -98,7 +98,7 @@ func (c *Call) Output() string {
 
 // Diff gives the hunks of what a settled call changed, or "" if neither its result nor its input tells.
 func (c *Call) Diff() string {
-	place := tools[c.Tool].place
+	place := declarationOf(c.Tool).place
 	if c.Result.Diff != "" || place == nil || len(c.Display.Edits) != 1 {
 		return c.Result.Diff
 	}

@@ -62,7 +62,7 @@ const maxSubject = 1024
 
 // Describe says how a call is shown. Its input may be anything, since a call is shown before it is checked.
 func Describe(tool string, input json.RawMessage) Display {
-	declared, args := tools[tool], parseArguments(input)
+	declared, args := declarationOf(tool), parseArguments(input)
 	d := Display{Kind: declared.kind, Path: args.text(declared.path)}
 	args.decode(declared.line, &d.Line)
 	subject := args.text(declared.subject)

@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -10,24 +11,25 @@ import (
 //
 // The rows are here, and not beside the tools' code, because a log is also shown where no tool is
 // at hand: by a client of a server, for a hosted agent's calls, and after a tool has been removed.
-var tools = map[string]declaration{
-	"read":        {kind: Read, subject: "path", path: "path", line: "offset"},
-	"glob":        {kind: Search, path: "path"},
-	"grep":        {kind: Search, path: "path"},
-	"web_fetch":   {kind: Fetch, subject: "url"},
-	"write":       {kind: Edit, subject: "path", path: "path", content: "content", place: placeWrite},
-	"edit":        {kind: Edit, subject: "path", path: "path", oldText: "old_text", newText: "new_text", place: placeEdit},
-	"apply_patch": {kind: Edit, patch: "input"},
-	"bash":        {kind: Execute, subject: "command"},
-	"task":        {kind: Delegate, subject: "prompt"},
-	"update_plan": {kind: Planning},
+var tools = []declaration{
+	{tool: "read", kind: Read, subject: "path", path: "path", line: "offset"},
+	{tool: "glob", kind: Search, path: "path"},
+	{tool: "grep", kind: Search, path: "path"},
+	{tool: "web_fetch", kind: Fetch, subject: "url"},
+	{tool: "write", kind: Edit, subject: "path", path: "path", content: "content", place: placeWrite},
+	{tool: "edit", kind: Edit, subject: "path", path: "path", oldText: "old_text", newText: "new_text", place: placeEdit},
+	{tool: "apply_patch", kind: Edit, patch: "input"},
+	{tool: "bash", kind: Execute, subject: "command"},
+	{tool: "task", kind: Delegate, subject: "prompt"},
+	{tool: "update_plan", kind: Planning},
 }
 
 // usualSubject names the arguments that say what a call is about, unless its tool declares another.
 var usualSubject = []string{"command", "pattern", "path", "url", "action", "id", "prompt", "question"}
 
-// declaration says how a tool's calls are shown. Each string in it names an argument, and may be empty.
+// declaration says how a tool's calls are shown. Each string after the kind names an argument, and may be empty.
 type declaration struct {
+	tool string
 	kind CallKind
 
 	subject          string // It says in a line what the call is about.
@@ -39,6 +41,13 @@ type declaration struct {
 	// place reads from a call's output the line at which its one replacement starts.
 	// It reports false if the replacement does not show all that the call changed.
 	place func(output string) (line int, ok bool)
+}
+
+func declarationOf(tool string) declaration {
+	if i := slices.IndexFunc(tools, func(d declaration) bool { return d.tool == tool }); i >= 0 {
+		return tools[i]
+	}
+	return declaration{}
 }
 
 // placeWrite accepts only a new file, since the input does not say what a file held before.

@@ -20,12 +20,11 @@ type description struct {
 	diffs     []acp.ToolCallContent
 }
 
-var kinds = map[view.CallKind]acp.ToolKind{
-	view.Read: acp.ToolKindRead, view.Search: acp.ToolKindSearch, view.Fetch: acp.ToolKindFetch,
-	view.Edit: acp.ToolKindEdit, view.Execute: acp.ToolKindExecute, view.Delegate: acp.ToolKindThink,
-}
-
 func describe(cwd, tool string, declared view.Display) description {
+	kinds := map[view.CallKind]acp.ToolKind{
+		view.Read: acp.ToolKindRead, view.Search: acp.ToolKindSearch, view.Fetch: acp.ToolKindFetch,
+		view.Edit: acp.ToolKindEdit, view.Execute: acp.ToolKindExecute, view.Delegate: acp.ToolKindThink,
+	}
 	d := description{Display: declared, title: display.Subject(declared), kind: cmp.Or(kinds[declared.Kind], acp.ToolKindOther)}
 	if d.Kind != view.Execute {
 		d.title = display.Line(tool, 64) + " " + d.title

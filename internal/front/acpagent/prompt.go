@@ -42,7 +42,8 @@ func (r *run) prompt(p client.Prompt) (client.Result, error) {
 	p.Settings.Kit = r.servers.kit
 	result, err := r.client.Run(r.ctx, p, r.feed.see)
 	if errors.Is(err, session.ErrParked) { // A prompt in place of an answer gives the parked turn up.
-		if _, err = r.client.Cancel(r.ctx, p.Session, r.agent.by()); err == nil {
+		_, err = r.client.Cancel(r.ctx, p.Session, r.agent.by())
+		if err == nil {
 			result, err = r.client.Run(r.ctx, p, r.feed.see)
 		}
 	}

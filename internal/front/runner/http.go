@@ -86,7 +86,8 @@ func (r *Runner) handleKill(w http.ResponseWriter, req *http.Request) {
 	for _, id := range []string{storedID(target.ProjectID, target.SessionID), storedID("", target.SessionID)} {
 		settings, err := r.client.Settings(req.Context(), id)
 		if err == nil && isOurs(settings) {
-			if _, err = r.client.Cancel(req.Context(), id, by); err == nil || errors.Is(err, session.ErrNoTurn) {
+			_, err = r.client.Cancel(req.Context(), id, by)
+			if err == nil || errors.Is(err, session.ErrNoTurn) {
 				break
 			}
 		}

@@ -45,7 +45,8 @@ func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (r
 		ctx = caller
 	}
 	var rest client.Result
-	if err = n.prepare(ctx, q, sessionID, served); err == nil {
+	err = n.prepare(ctx, q, sessionID, served)
+	if err == nil {
 		rest, err = n.turn(ctx)
 	}
 	err = cmp.Or(err, unfinished(rest))

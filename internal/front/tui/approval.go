@@ -143,7 +143,8 @@ func (a *app) answer(r session.ApprovalRequested, decision session.Decision, tex
 			}, err
 		}
 		if err == nil && !receipt.Live && !served { // A server carries its sessions on by itself.
-			if _, err = a.Sessions.Continue(receipt.Session); errors.Is(err, session.ErrBusy) {
+			_, err = a.Sessions.Continue(receipt.Session)
+			if errors.Is(err, session.ErrBusy) {
 				err = nil
 			}
 		}

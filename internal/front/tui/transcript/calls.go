@@ -101,10 +101,6 @@ func (t *Transcript) settled(call *view.Call) {
 	t.images(call.Result.Images)
 }
 
-var allowances = map[session.Decision]string{
-	session.Allow: "allowed", session.AllowSession: "allowed for the session", session.AllowProject: "allowed for the project",
-}
-
 // body draws what goes under a call's heading, and reports whether it left any out.
 func (t *Transcript) body(call *view.Call, previewed bool) (lines []string, folded bool) {
 	var answer session.ApprovalResolved
@@ -115,6 +111,9 @@ func (t *Transcript) body(call *view.Call, previewed bool) (lines []string, fold
 		return t.Hang("  ", t.Theme.Bad, t.Theme.Bad, strings.TrimSuffix("denied by "+answer.By+": "+answer.Reason, ": ")), false
 	}
 	lines, folded = t.result(call, previewed)
+	allowances := map[session.Decision]string{
+		session.Allow: "allowed", session.AllowSession: "allowed for the session", session.AllowProject: "allowed for the project",
+	}
 	if allowed := allowances[answer.Decision]; allowed != "" {
 		lines = append(t.Hang("  ", t.Theme.Dim, t.Theme.Dim, allowed+" by "+answer.By), lines...)
 	}
