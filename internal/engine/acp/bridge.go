@@ -16,8 +16,8 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// relay is the MCP server that the agent starts: two named pipes, whose other ends belay takes
-// when it knocks. So the endpoint needs no port or token, and works the same in a remote sandbox.
+// relay is the script that the agent starts as its MCP server. It makes two named pipes and writes their folder's name
+// to "knock", and belay then takes the pipes' other ends. So the endpoint needs no port or token, and works the same in a remote sandbox.
 const relay = `d=$(mktemp -d "${0%/*}/mcp.XXXXXX") && mkfifo "$d/in" "$d/out" || exit
 echo "${d##*/}" >"${0%/*}/knock"
 cat "$d/out" & exec cat >"$d/in"
@@ -28,10 +28,10 @@ const (
 	maxRelays = 8
 )
 
-func (s *scratch) relayCommand() []string { return []string{"/bin/sh", s.dir + "/" + relayName} }
+func (g *guest) relayCommand() []string { return []string{"/bin/sh", g.scratch + "/" + relayName} }
 
-// serveTools serves each relay that knocks.
-func (g *guest) serveTools(s *scratch, knocks *bufio.Scanner) {
+// serveTools serves belay's tools to each relay that the agent starts.
+func (g *guest) serveTools(knocks *bufio.Scanner) {
 	server := mcp.NewServer(&mcp.Implementation{Name: agent.Server, Version: "1"}, nil)
 	for _, t := range g.tools {
 		g.offer(server, t)
@@ -39,19 +39,19 @@ func (g *guest) serveTools(s *scratch, knocks *bufio.Scanner) {
 	var relays errgroup.Group
 	relays.SetLimit(maxRelays)
 	for knocks.Scan() {
-		dir := sandbox.Words(s.dir + "/" + knocks.Text())
+		dir := sandbox.Words(g.scratch + "/" + knocks.Text())
 		relays.TryGo(func() error { return g.serveRelay(server, dir) })
 	}
 }
 
 func (g *guest) offer(server *mcp.Server, t model.Tool) {
 	defer func() {
-		if p := recover(); p != nil { // how the SDK refuses a schema; a log that cannot be written fails the next step too
+		if p := recover(); p != nil { // The SDK refuses a schema by panicking. If the warning cannot be logged, the next step fails too.
 			_ = g.t.Record(session.Warned{Topic: "agent tool " + t.Name, Message: fmt.Sprintf("the agent goes without the tool %s: %v", t.Name, p)})
 		}
 	}()
-	schema := map[string]json.RawMessage{} // which keeps every digit of its numbers
-	_ = json.Unmarshal(t.Schema, &schema)  // without one, it takes any object
+	schema := map[string]json.RawMessage{} // Raw messages keep every digit of the schema's numbers.
+	_ = json.Unmarshal(t.Schema, &schema)  // A tool without a schema takes any object.
 	schema["type"] = json.RawMessage(`"object"`)
 	server.AddTool(&mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: schema}, g.callTool)
 }

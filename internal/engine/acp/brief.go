@@ -18,22 +18,31 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// maxHistory is the bytes of a transcript: about 25,000 tokens.
+// maxHistory bounds the bytes of a transcript, to about 25,000 tokens.
 const maxHistory = 100_000
 
-// takeUp settles the calls that an earlier run left, whose approvals have all been answered. belay runs
-// those of its own tools now. One that the agent must run stays open, for it to issue again.
-func (g *guest) takeUp(ctx context.Context) (err error) {
+// denial is a person's refusal of a call, given while no agent ran. The agent
+// never had that answer and may well issue the call again, so the denial holds once more.
+type denial struct {
+	call   state.Call
+	result engine.Result
+}
+
+// settleLeftovers settles the calls that an earlier run left open, whose approvals have all been answered.
+// belay runs the calls of its own tools now. An approved call that the agent must run stays open, for the agent to issue again.
+func (g *guest) settleLeftovers(ctx context.Context) (err error) {
 	for _, c := range g.t.State().Turn.Calls {
-		ours := slices.ContainsFunc(g.tools, func(t model.Tool) bool { return t.Name == c.Tool })
+		isOurs := slices.ContainsFunc(g.tools, func(t model.Tool) bool { return t.Name == c.Tool })
 		switch {
 		case c.Finished != nil:
 		case c.Started != nil:
 			err = g.t.Record(session.CallFinished{Call: c.ID, Status: session.Unknown, Output: cutShort})
-		case c.Answer != nil && !c.Answer.Decision.Allows():
-			err = g.settleRefused(ctx, c)
-		case ours:
-			_, err = g.t.Pass(ctx, c.ID, nil)
+		case isOurs || c.Answer != nil && !c.Answer.Decision.Allows():
+			var result engine.Result
+			result, err = g.t.Pass(ctx, c.ID, nil)
+			if result.Code == engine.Denied && c.Request != nil && c.Request.Kind == "" {
+				g.denials = append(g.denials, denial{c, result})
+			}
 		case c.Answer != nil:
 			g.held = append(g.held, c)
 		default:
@@ -52,7 +61,7 @@ func (g *guest) takeUp(ctx context.Context) (err error) {
 	return nil
 }
 
-// lastResults are those of the step at which a turn was stopped, which its agent may never have had.
+// lastResults gives the results of the step at which a turn was stopped, since the agent may never have had them.
 func lastResults(s state.State) (results []string) {
 	for _, c := range s.Turn.Calls {
 		if c.Finished != nil {
@@ -84,32 +93,32 @@ func plain(input []byte) string {
 	return strings.NewReplacer(`\\`, `\\`, `\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(input))
 }
 
-// brief gives a prompt: what the log holds and the agent's context lacks.
+// brief makes the next prompt, out of what the log holds and the agent's context lacks.
 func (g *guest) brief(s state.State) ([]sdk.ContentBlock, error) {
-	first := len(s.Messages) // of those that wait for a reply
+	first := len(s.Messages) // This becomes the index of the first message that waits for a reply.
 	for first > 0 && s.Messages[first-1].Role == model.RoleUser {
 		first--
 	}
 	var texts []string
-	if !g.loaded && s.System != "" {
+	if !g.hasContext && s.System != "" {
 		texts = append(texts, s.System)
 	}
-	if !g.loaded && first > 0 {
+	if !g.hasContext && first > 0 {
 		texts = append(texts, "<belay>The conversation so far:\n\n"+engine.Excerpt(engine.Transcript(s.Messages[:first]), maxHistory)+"</belay>")
 	}
 	var images []sdk.ContentBlock
 	request := lastRequest(s.Messages)
 	for i, m := range s.Messages {
-		unheard := m.Role == model.RoleUser && (g.loaded && s.Origins[i] > s.Agent.Seq || !g.loaded && i >= first)
+		unheard := m.Role == model.RoleUser && (g.hasContext && s.Origins[i] > s.Agent.Seq || !g.hasContext && i >= first)
 		if unheard {
 			texts = append(texts, m.Parts[0].Text)
-		} else if i == request { // it was stopped, perhaps before it had saved even that
+		} else if i == request { // The agent was stopped, perhaps before it had saved even the request.
 			g.news = append(g.news, "Carry on with this request from where you were:\n"+engine.Excerpt(m.Parts[0].Text, maxHistory/4))
 		}
 		switch {
-		case !g.images && unheard && i == request && len(m.Images) > 0:
+		case !g.takesImages && unheard && i == request && len(m.Images) > 0:
 			return nil, engine.Fail(session.ReasonAgentError, errors.New("the agent "+g.Profile.Name+" takes no images"))
-		case g.images && (unheard || i == request && !g.loaded):
+		case g.takesImages && (unheard || i == request && !g.hasContext):
 			for _, image := range m.Images {
 				images = append(images, sdk.ImageBlock(base64.StdEncoding.EncodeToString(image.Data), image.MediaType))
 			}

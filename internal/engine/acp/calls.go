@@ -12,30 +12,31 @@ import (
 	"github.com/belay/belay/internal/tool"
 )
 
-// askGrace is how long a call may be in progress before it counts as unasked. Some agents say that first, and then ask.
+// askGrace is how long a call may be in progress before it counts as unasked. Some agents report progress first, and then ask.
 const askGrace = 3 * time.Second
 
-// call is one that the agent carries out. It enters the log when the agent asks, or is seen to have begun.
+// call is a call that the agent carries out. It enters the log when the agent asks, or is seen to have begun.
 type call struct {
 	agent.Report
-	ignored bool // belay carries it out, and logs that
+	ignored bool // The reports are not logged, because belay carries the call out itself or the call has ended.
 	timer   *time.Timer
 	*attempt
 	*gated
 }
 
-// attempt is the gate's side of a call: a run that only waits for the agent's word.
+// attempt is the gate's side of a call: a run that does nothing but wait for the agent to report the result.
 type attempt struct {
-	asked, spawned bool
+	asked   bool // The agent asked for permission.
+	spawned bool // belay has run the call's command in a terminal.
 
-	began chan struct{} // closed once at is set
+	began chan struct{} // This is closed once at is set.
 	at    tool.Call
-	shown string // of its output
+	shown string // This much of the output has been passed on.
 
-	ended  chan struct{} // closed once these are set
-	once   sync.Once
-	text   string
-	failed bool
+	ended   chan struct{} // This is closed once result and failure are set.
+	once    sync.Once
+	result  tool.Result
+	failure error
 }
 
 func closed(c <-chan struct{}) bool {
@@ -51,28 +52,31 @@ func (c *call) running() bool { return c.gated != nil && closed(c.began) && !clo
 
 func (a *attempt) end(text string, failed bool) {
 	a.once.Do(func() {
-		a.text, a.failed = text, failed
+		a.result.Text = text
+		if failed {
+			a.failure = errors.New("") // The text says why.
+		}
 		close(a.ended)
 	})
 }
 
 // admit sends a call to the gate as it stands now.
-func (g *guest) admit(x *exchange, c *call, asked bool, through way) {
-	a, canonical := &attempt{asked: asked, began: make(chan struct{}), ended: make(chan struct{})}, c.Report.Call(g.Sandbox.Dir())
-	c.attempt, c.gated = a, g.enter(x, canonical, standIn(canonical, func(ctx context.Context, at tool.Call) (tool.Result, error) {
+func (g *guest) admit(x *exchange, c *call, asked bool, through gateFunc) {
+	a := &attempt{asked: asked, began: make(chan struct{}), ended: make(chan struct{})}
+	run := func(ctx context.Context, at tool.Call) (tool.Result, error) {
 		a.at = at
 		close(a.began)
 		select {
 		case <-a.ended:
-		case <-g.exited: // and not before, or the checkpoint would miss what it writes as it stops
+			return a.result, a.failure
+		case <-g.exited: // If the run ended sooner, the checkpoint would miss what the agent writes as it stops.
 			<-ctx.Done()
 			return tool.Result{}, context.Cause(ctx)
 		}
-		if a.failed {
-			return tool.Result{Text: a.text}, errors.New("")
-		}
-		return tool.Result{Text: a.text}, nil
-	}), through)
+	}
+	reported := c.Report.Call(g.Sandbox.Dir())
+	c.attempt = a
+	c.gated = g.enter(x, reported, standIn(reported, run), through)
 }
 
 // observe logs a call that the agent has begun without asking. It needs the lock.
@@ -92,7 +96,7 @@ func (g *guest) track(x *exchange, r *agent.Report, announces bool) *call {
 	c := x.calls[r.ID]
 	if c != nil && announces {
 		if _, _, ended := c.Result(); ended {
-			c = nil // the ID is in use again
+			c = nil // The agent is using the ID again.
 		}
 	}
 	if c == nil {
@@ -100,11 +104,12 @@ func (g *guest) track(x *exchange, r *agent.Report, announces bool) *call {
 		x.calls[r.ID] = c
 	}
 	c.Merge(*r)
-	c.ignored = c.ignored || g.ours(c)
+	c.ignored = c.ignored || g.isOurs(c)
 	return c
 }
 
-func (g *guest) ours(c *call) bool {
+// isOurs reports whether a call is to one of belay's tools.
+func (g *guest) isOurs(c *call) bool {
 	var names []string
 	for _, t := range g.tools {
 		names = append(names, t.Name)
@@ -112,9 +117,9 @@ func (g *guest) ours(c *call) bool {
 	return c.Ours(names)
 }
 
-// report takes a tool_call or its update. It returns when any result is in the log, so that what follows does too.
+// report takes a tool_call or its update. It returns when any result is in the log, so that whatever the agent sends next is logged after it.
 func (g *guest) report(x *exchange, u agent.Update) {
-	if x.over || x.ctx.Err() != nil {
+	if !x.takesCalls() {
 		return
 	}
 	c := g.track(x, &u.Report, u.Type == "tool_call")
@@ -126,19 +131,20 @@ func (g *guest) report(x *exchange, u agent.Update) {
 	default:
 		g.expect(x, c)
 	}
-	if c.running() && c.spawned { // belay ran its command, and has all the output
+	if c.running() && c.spawned { // belay ran the command, and has all of its output.
 		text = ""
 	} else if c.running() {
 		c.show(u)
 	}
 	if ended && c.gated != nil {
-		if c.end(strings.TrimPrefix(text, c.shown), failed); !closed(c.began) {
+		c.end(strings.TrimPrefix(text, c.shown), failed)
+		if !closed(c.began) {
 			c.withdraw()
 		}
 		<-c.done
 	}
 	if ended {
-		c.Report = agent.Report{ID: c.ID, Status: c.Status} // enough to know a repeat
+		c.Report = agent.Report{ID: c.ID, Status: c.Status} // This is enough to recognise a repeated report.
 		c.ignored = true
 	}
 }
@@ -147,9 +153,10 @@ func (g *guest) report(x *exchange, u agent.Update) {
 func (c *call) show(u agent.Update) {
 	printed := u.Printed()
 	if rest, all := strings.CutPrefix(u.Shown(), c.shown); all && u.Status == "in_progress" && c.Command != "" {
-		printed += rest // it sends all the output so far
+		printed += rest // This agent sends all of the output so far.
 	}
-	if _, _ = io.WriteString(c.at.Output, printed); len(c.shown) < tool.MaxText*16 {
+	_, _ = io.WriteString(c.at.Output, printed)
+	if len(c.shown) < tool.MaxText*16 {
 		c.shown += printed
 	}
 }
@@ -158,14 +165,15 @@ func (c *call) show(u agent.Update) {
 func (g *guest) expect(x *exchange, c *call) {
 	if c.Status != "in_progress" || c.timer != nil {
 		return
-	} else if len(g.Profile.Asks) == 0 {
+	}
+	if len(g.Profile.Asks) == 0 {
 		g.observe(x, c)
 		return
 	}
 	c.timer = time.AfterFunc(askGrace, func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if c.gated == nil && !c.ignored && !x.over && x.ctx.Err() == nil {
+		if c.gated == nil && !c.ignored && x.takesCalls() {
 			g.observe(x, c)
 		}
 	})

@@ -20,18 +20,18 @@ type gated struct {
 	agent.Call
 	withdraw func()
 
-	done   chan struct{} // closed once these are set
+	done   chan struct{} // This is closed once result and err are set.
 	result engine.Result
 	err    error
 }
 
-// way is [engine.Gate.Pass] or [engine.Gate.Observe].
-type way func(ctx context.Context, call string, as *tool.Tool) (engine.Result, error)
+// gateFunc is [engine.Gate.Pass] or [engine.Gate.Observe].
+type gateFunc func(ctx context.Context, call string, as *tool.Tool) (engine.Result, error)
 
 var errNoPrompt = errors.New("no prompt is running")
 
-// enter logs a call and sends it on its way. It needs the lock.
-func (g *guest) enter(x *exchange, c agent.Call, as *tool.Tool, through way) *gated {
+// enter logs a call, and takes it through the gate in the background. It needs the lock.
+func (g *guest) enter(x *exchange, c agent.Call, as *tool.Tool, through gateFunc) *gated {
 	ctx, withdraw := context.WithCancel(x.ctx)
 	p := &gated{Call: c, withdraw: withdraw, done: make(chan struct{})}
 	id, err := g.log(x, c)
@@ -41,7 +41,8 @@ func (g *guest) enter(x *exchange, c agent.Call, as *tool.Tool, through way) *ga
 		if err == nil {
 			p.result, err = through(ctx, id, as)
 		}
-		switch p.err = err; {
+		p.err = err
+		switch {
 		case err == nil || x.ctx.Err() != nil:
 		case ctx.Err() != nil:
 			p.result = engine.Cancelled.Result(id, "The agent withdrew this call.")
@@ -50,7 +51,7 @@ func (g *guest) enter(x *exchange, c agent.Call, as *tool.Tool, through way) *ga
 				g.fail(p.err)
 			}
 		case errors.Is(err, engine.ErrUnanswered):
-			x.own.Lock() // parking would lose the results of those that are running
+			x.own.Lock() // Parking would lose the results of belay's own tools that are still running.
 			defer x.own.Unlock()
 			fallthrough
 		default:
@@ -60,7 +61,7 @@ func (g *guest) enter(x *exchange, c agent.Call, as *tool.Tool, through way) *ga
 	return p
 }
 
-// log gives a call's ID: that of the same call if its approval is stored, or else of a new one.
+// log records a call and gives its ID. A call that repeats a held one takes that call's ID, and so its approval.
 func (g *guest) log(x *exchange, c agent.Call) (id string, _ error) {
 	g.sent.Store(0)
 	if i := slices.IndexFunc(g.held, func(held state.Call) bool { return g.t.Same(held, c.Tool, c.Input) }); i >= 0 {
@@ -68,11 +69,13 @@ func (g *guest) log(x *exchange, c agent.Call) (id string, _ error) {
 		g.held = slices.Delete(g.held, i, i+1)
 		return id, g.step(x, model.StopAborted, nil, model.Usage{})
 	}
-	if s := g.t.State(); len(s.Turn.Calls) >= maxCalls {
-		return "", broke("has made %d calls while one stays open", maxCalls)
-	} else if s.Turn.StepIsOver() || len(s.Turn.Calls) == len(g.held) {
+	s := g.t.State()
+	if len(s.Turn.Calls) >= maxCalls {
+		return "", fault("has made %d calls while one stays open", maxCalls)
+	}
+	if beginsStep := s.Turn.StepIsOver() || len(s.Turn.Calls) == len(g.held); beginsStep {
 		if err := cmp.Or(engine.Looping(s), g.overBudget()); err != nil {
-			g.fail(err) // the call is logged all the same, since it may be running
+			g.fail(err) // The call is logged all the same, since it may be running.
 		}
 	}
 	if err := g.step(x, model.StopEnd, &c, g.takeExact()); err != nil {
@@ -84,15 +87,30 @@ func (g *guest) log(x *exchange, c agent.Call) (id string, _ error) {
 
 const maxCalls = 5000
 
-// perform takes through the gate a call that belay carries out: with as, or else with a tool that it offers.
+// unlessDenied gives the way for a call to pass the gate, unless a kept denial settles the call. It needs the lock.
+func (g *guest) unlessDenied(c agent.Call) gateFunc {
+	i := slices.IndexFunc(g.denials, func(d denial) bool { return g.t.Same(d.call, c.Tool, c.Input) })
+	if i < 0 {
+		return g.t.Pass
+	}
+	result := g.denials[i].result
+	g.denials = slices.Delete(g.denials, i, i+1)
+	return func(_ context.Context, id string, _ *tool.Tool) (engine.Result, error) {
+		result.Call = id
+		return result, g.t.Record(result.CallFinished)
+	}
+}
+
+// perform takes a call that belay carries out through the gate. If as is nil, the call is to one of the offered tools.
 func (g *guest) perform(ctx context.Context, c agent.Call, as *tool.Tool) (engine.Result, error) {
 	p, x, err := g.begin(c, as)
 	if err != nil {
 		return engine.Result{}, err
 	}
 	defer context.AfterFunc(ctx, p.withdraw)()
-	if <-p.done; p.err != nil {
-		<-x.settled
+	<-p.done
+	if p.err != nil {
+		<-x.mayCancel
 	}
 	return p.result, p.err
 }
@@ -101,13 +119,13 @@ func (g *guest) begin(c agent.Call, as *tool.Tool) (*gated, *exchange, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	x := g.exchange
-	if x == nil || x.over || x.ctx.Err() != nil {
+	if x == nil || !x.takesCalls() {
 		return nil, nil, errNoPrompt
 	}
-	for _, reported := range x.calls { // its own report of this would be a second call in the log
+	for _, reported := range x.calls { // The agent's own report of this call would be a second call in the log.
 		reported.ignored = reported.ignored || reported.gated == nil && g.describes(&reported.Report, c, as == nil)
 	}
-	pass := g.unlessDenied(c, g.t.Pass)
+	pass := g.unlessDenied(c)
 	return g.enter(x, c, as, func(ctx context.Context, id string, as *tool.Tool) (engine.Result, error) {
 		if as == nil {
 			x.own.RLock()
@@ -120,7 +138,7 @@ func (g *guest) begin(c agent.Call, as *tool.Tool) (*gated, *exchange, error) {
 // describes reports whether a report is of a call that the agent has asked belay to carry out.
 func (g *guest) describes(r *agent.Report, c agent.Call, offered bool) bool {
 	said := r.Call(g.Sandbox.Dir())
-	if offered { // each agent has its own way to name an MCP tool
+	if offered { // Each agent has its own way to name an MCP tool.
 		return said.Command == "" && len(said.Paths) == 0 && strings.Contains(r.Name+" "+r.Title, c.Tool)
 	}
 	return said.ReadOnly == c.ReadOnly && said.Command == c.Command && (c.Command != "" || slices.Equal(said.Paths, c.Paths))
@@ -132,7 +150,7 @@ func standIn(c agent.Call, run func(context.Context, tool.Call) (tool.Result, er
 	if len(c.Paths) > 0 {
 		action.Path, action.Others = c.Paths[0], c.Paths[1:]
 	}
-	if len(c.Paths) > 0 && !c.ReadOnly { // which ties an approval to the file's content
+	if len(c.Paths) > 0 && !c.ReadOnly { // A change ties the approval to the file's content.
 		action.Change = func(old tool.File) ([]byte, error) {
 			if c.Content != nil {
 				return []byte(*c.Content), nil
@@ -161,9 +179,10 @@ func (g *guest) lastPlan() string {
 	return ""
 }
 
-// plan logs one as belay's own loop would.
+// plan logs a plan that has changed, as a call that belay's own loop would make.
 func (g *guest) plan(x *exchange, steps []agent.Step) {
-	if c := agent.Plan(steps); !x.over && x.ctx.Err() == nil && string(c.Input) != cmp.Or(x.plan, string(agent.Plan(nil).Input)) {
+	c := agent.Plan(steps)
+	if isNew := string(c.Input) != cmp.Or(x.plan, string(agent.Plan(nil).Input)); isNew && x.takesCalls() {
 		x.plan = string(c.Input)
 		<-g.enter(x, c, &g.Plan, g.t.Observe).done
 	}

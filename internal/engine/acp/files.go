@@ -19,7 +19,7 @@ import (
 // maxFile leaves room in a line for the escapes of JSON.
 const maxFile = 4 << 20
 
-// covered finds a call that the gate has let through and that is still running, of which a request is a part.
+// covered finds a running call that the gate has allowed, and that a request for a file or a terminal is a part of.
 func (g *guest) covered(by func(*call) bool) (at tool.Call, found bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -39,15 +39,17 @@ func (g *guest) onFile(ctx context.Context, c agent.Call, do func(real string) (
 	if err != nil {
 		return err
 	}
-	// Leave to change or search a file is no leave to read it, though an edit begins with a read.
-	free := c.ReadOnly && g.t.Readable(path)
-	if _, ok := g.covered(func(open *call) bool {
-		return open.at.Path == path && (free || open.Tool == c.Tool || !open.ReadOnly && !c.ReadOnly)
-	}); ok {
+	// Permission to change or search a file is not permission to read it, though an edit begins with a read.
+	isFreeRead := c.ReadOnly && g.t.Readable(path)
+	allows := func(open *call) bool {
+		bothWrite := !open.ReadOnly && !c.ReadOnly
+		return open.at.Path == path && (isFreeRead || open.Tool == c.Tool || bothWrite)
+	}
+	if _, ok := g.covered(allows); ok {
 		_, err = do(path)
 		return err
 	}
-	failure := make(chan error, 1) // which keeps the kind of error, as the result's text does not
+	failure := make(chan error, 1) // This keeps the kind of error, which the result's text does not.
 	f, err := g.perform(ctx, c, standIn(c, func(_ context.Context, at tool.Call) (tool.Result, error) {
 		report, err := do(at.Path)
 		failure <- err

@@ -16,28 +16,28 @@ const totalsLimit = 30 * time.Second
 
 // meter holds what an agent has reported and the log does not have yet.
 type meter struct {
-	exact model.Usage // of single requests
+	exact model.Usage // The agent has reported this for single requests.
 
-	cost, counted float64 // its running total, and how much of that this process has recorded
+	cost, counted float64 // These are the agent's running total, and how much of that total this process has recorded.
 
-	// The size of its context is no spending, but each request sends the whole of it.
+	// The size of the agent's context is no spending, but each request sends the whole context, which allows a guess.
 	used, before int64
 	guess        model.Usage
 }
 
 func (m *meter) see(u agent.Update) {
-	if m.used = u.Used; u.Cost.Currency == "USD" {
+	m.used = u.Used
+	if u.Cost.Currency == "USD" {
 		m.cost = u.Cost.Amount
 	}
 }
 
-func (m *meter) add(u model.Usage) { m.exact = sum(m.exact, u) }
-
-// request guesses at the last one, and takes the context before it to be cached.
+// request adds a guess at the agent's last request. It assumes that the context of the request before was cached.
 func (m *meter) request() {
 	if m.used > 0 {
 		cached := min(m.before, m.used)
-		m.guess, m.before, m.used = m.guess.Plus(model.Usage{Input: m.used - cached, CacheRead: cached}), m.used, 0
+		m.guess = m.guess.Plus(model.Usage{Input: m.used - cached, CacheRead: cached})
+		m.before, m.used = m.used, 0
 	}
 }
 
@@ -50,11 +50,18 @@ func sum(a, b model.Usage) model.Usage {
 }
 
 // takeExact gives the usage for a step that is not the last.
-func (g *guest) takeExact() (u model.Usage) {
-	if u, g.meter.exact = g.meter.exact, u; u == (model.Usage{}) {
+func (g *guest) takeExact() model.Usage {
+	u := g.meter.exact
+	if u != (model.Usage{}) {
+		g.meter.exact, g.meter.used = model.Usage{}, 0
+	}
+	return g.priced(u)
+}
+
+func (g *guest) priced(u model.Usage) model.Usage {
+	if u == (model.Usage{}) {
 		return u
 	}
-	g.meter.used = 0
 	return g.Price(g.model, u)
 }
 
@@ -73,14 +80,13 @@ func (g *guest) usage(result json.RawMessage) model.Usage {
 	if totals, ok := g.totals(); ok {
 		u = totals
 	}
-	if *m = (meter{counted: max(m.cost, m.counted), before: m.before}); u == (model.Usage{}) {
-		return u
-	}
-	return g.Price(g.model, u)
+	*m = meter{counted: max(m.cost, m.counted), before: m.before}
+	return g.priced(u)
 }
 
+// newCost gives the part of the agent's running cost that the log does not have, or nil if there is none.
 func (g *guest) newCost() *float64 {
-	counted := *g.context().Usage.Cost
+	counted := *g.t.State().Agent.Usage.Cost
 	if g.meter.cost < counted {
 		counted = g.meter.counted
 	}
@@ -90,7 +96,7 @@ func (g *guest) newCost() *float64 {
 	return new(g.meter.cost - counted)
 }
 
-// totals asks an agent that keeps them, and takes off what the log has counted.
+// totals asks the agent for its running totals, if it keeps any, and takes off what the log has counted.
 func (g *guest) totals() (u model.Usage, ok bool) {
 	if g.Profile.Totals == nil {
 		return u, false
@@ -102,11 +108,11 @@ func (g *guest) totals() (u model.Usage, ok bool) {
 	if err == nil {
 		u, err = read([]byte(printed))
 	}
-	if err != nil { // a log that cannot be written fails the next step too
+	if err != nil { // If the warning cannot be logged, the next step fails too.
 		_ = g.t.Record(session.Warned{Topic: "agent usage", Message: "the agent's usage may be too low, since its totals could not be read: " + err.Error()})
 		return u, false
 	}
-	had := g.context().Usage
+	had := g.t.State().Agent.Usage
 	u.Input, u.Output = max(0, u.Input-had.Input), max(0, u.Output-had.Output)
 	u.CacheRead, u.CacheWrite = max(0, u.CacheRead-had.CacheRead), max(0, u.CacheWrite-had.CacheWrite)
 	if u.Cost != nil {
@@ -128,8 +134,6 @@ func (g *guest) overBudget() error {
 			pending = totals
 		}
 	}
-	if pending != (model.Usage{}) {
-		s.Turn.Usage = sum(s.Turn.Usage, g.Price(g.model, pending))
-	}
+	s.Turn.Usage = sum(s.Turn.Usage, g.priced(pending))
 	return engine.OverBudget(s)
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/settings/agent"
-	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -22,7 +21,7 @@ const startLimit = 90 * time.Second
 type opened struct {
 	SessionID     string
 	ConfigOptions []option
-	Models        *struct{ CurrentModelID string } // as agents offered them before there were options
+	Models        *struct{ CurrentModelID string } // Agents offered models in this way before there were options.
 
 	Meta struct{ PiAcp struct{ StartupInfo string } } `json:"_meta"`
 }
@@ -46,9 +45,9 @@ func values(choices []choice) (all []string) {
 	return all
 }
 
-// open has the agent load the context that the log names or, failing that, make one.
+// open has the agent load the context that the log names or, failing that, open a new session.
 func (g *guest) open(ctx context.Context) error {
-	ctx, stop := awake.WithTimeoutCause(ctx, startLimit, broke("did not start in %v", startLimit))
+	ctx, stop := awake.WithTimeoutCause(ctx, startLimit, fault("did not start in %v", startLimit))
 	defer stop()
 	files := !g.Profile.NoFiles
 	var hello sdk.InitializeResponse
@@ -57,36 +56,39 @@ func (g *guest) open(ctx context.Context) error {
 		ClientCapabilities: sdk.ClientCapabilities{Fs: sdk.FileSystemCapabilities{ReadTextFile: files, WriteTextFile: files}, Terminal: true},
 	}, &hello); err != nil {
 		return err
-	} else if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
-		return broke("speaks version %d of ACP, and belay version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	}
+	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
+		return fault("speaks version %d of ACP, and belay version %d", hello.ProtocolVersion, sdk.ProtocolVersionNumber)
 	}
 
 	servers := []sdk.McpServer{}
-	if command := g.scratch.relayCommand(); len(g.tools) > 0 && !g.launch.HasTools {
+	if command := g.relayCommand(); len(g.tools) > 0 && !g.launch.HasTools {
 		servers = append(servers, sdk.McpServer{Stdio: &sdk.McpServerStdio{Name: agent.Server, Command: command[0], Args: command[1:], Env: []sdk.EnvVariable{}}})
 	}
 	meta, err := sdk.NewMeta(g.launch.Meta)
 	if err != nil {
 		return err
 	}
-	o := opened{SessionID: g.context().ID}
+	o := opened{SessionID: g.t.State().Agent.ID}
 	if o.SessionID != "" && hello.AgentCapabilities.LoadSession && g.Home == nil {
 		load := sdk.LoadSessionRequest{SessionId: sdk.SessionId(o.SessionID), Cwd: g.Sandbox.Dir(), McpServers: servers, Meta: meta}
-		g.loaded = g.request(ctx, sdk.AgentMethodSessionLoad, load, &o) == nil
+		g.hasContext = g.request(ctx, sdk.AgentMethodSessionLoad, load, &o) == nil
 	}
-	if !g.loaded {
+	if !g.hasContext {
 		o = opened{}
 		if err := g.request(ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: g.Sandbox.Dir(), McpServers: servers, Meta: meta}, &o); err != nil {
 			return err
-		} else if o.SessionID == "" {
-			return broke("gave its session no ID")
+		}
+		if o.SessionID == "" {
+			return fault("gave its session no ID")
 		}
 	}
-	g.id, g.banner, g.images = o.SessionID, o.Meta.PiAcp.StartupInfo, hello.AgentCapabilities.PromptCapabilities.Image
+	g.id, g.banner = o.SessionID, o.Meta.PiAcp.StartupInfo
+	g.takesImages = hello.AgentCapabilities.PromptCapabilities.Image
 	return g.configure(ctx, o)
 }
 
-// configure passes the session's choices on.
+// configure passes the session's model, mode and level of thinking on to the agent.
 func (g *guest) configure(ctx context.Context, o opened) error {
 	find := func(category string) option {
 		if i := slices.IndexFunc(o.ConfigOptions, func(o option) bool { return o.Category == category }); i >= 0 {
@@ -95,17 +97,20 @@ func (g *guest) configure(ctx context.Context, o opened) error {
 		return option{}
 	}
 	models, want := find("model"), g.launch.Model
-	if g.model, _ = models.CurrentValue.(string); o.Models != nil {
+	g.model, _ = models.CurrentValue.(string)
+	if o.Models != nil {
 		g.model = cmp.Or(g.model, o.Models.CurrentModelID)
 	}
 	if _, id, _ := strings.Cut(want, "/"); id != "" && !g.Profile.Known() && !slices.Contains(values(models.Options), want) {
-		want = id // it may not name providers
+		want = id // The agent may name its models without their providers.
 	}
-	if models.ID == "" && o.Models != nil && want != "" && want != g.model {
-		if err := g.request(ctx, "session/set_model", map[string]string{"sessionId": g.id, "modelId": want}, nil); err != nil {
-			return err
-		}
-	} else if err := g.choose(ctx, "model", models, want); err != nil {
+	var err error
+	if predatesOptions := models.ID == "" && o.Models != nil; predatesOptions && want != "" && want != g.model {
+		err = g.request(ctx, "session/set_model", map[string]string{"sessionId": g.id, "modelId": want}, nil)
+	} else {
+		err = g.choose(ctx, "model", models, want)
+	}
+	if err != nil {
 		return err
 	}
 	g.model = cmp.Or(g.t.State().Turn.Model, g.model, g.Profile.Name)
@@ -123,13 +128,11 @@ func (g *guest) configure(ctx context.Context, o opened) error {
 func (g *guest) choose(ctx context.Context, what string, o option, want string) error {
 	if want == "" || o.CurrentValue == want {
 		return nil
-	} else if o.ID == "" {
+	}
+	if o.ID == "" {
 		return g.t.Record(session.Warned{Topic: "agent " + what, Message: "the agent " + g.Profile.Name + " offers no choice of " + what + ", and uses its own"})
 	}
 	return g.request(ctx, sdk.AgentMethodSessionSetConfigOption, sdk.SetSessionConfigOptionRequest{ValueId: &sdk.SetSessionConfigOptionValueId{
 		SessionId: sdk.SessionId(g.id), ConfigId: sdk.SessionConfigId(o.ID), Value: sdk.SessionConfigValueId(want),
 	}}, nil)
 }
-
-// context is what the log knows of the context that the agent keeps.
-func (g *guest) context() state.Agent { return g.t.State().Agent }

@@ -19,7 +19,8 @@ func (r permissionRequest) find(kind sdk.PermissionOptionKind) int {
 	return slices.IndexFunc(r.Options, func(o sdk.PermissionOption) bool { return o.Kind == kind })
 }
 
-// choose goes by kind. It never takes "always", after which the agent would no longer ask.
+// choose picks the option of a kind, or cancels the request if there is none.
+// belay never picks "always", after which the agent would no longer ask.
 func (r permissionRequest) choose(kind sdk.PermissionOptionKind) (sdk.RequestPermissionResponse, error) {
 	if i := r.find(kind); i >= 0 {
 		return sdk.RequestPermissionResponse{Outcome: sdk.NewRequestPermissionOutcomeSelected(r.Options[i].OptionId)}, nil
@@ -33,7 +34,8 @@ func (g *guest) permit(ctx context.Context, r permissionRequest) (sdk.RequestPer
 	x, a, p := g.ask(r.ToolCall)
 	if x == nil {
 		return r.choose(cancelled)
-	} else if p == nil {
+	}
+	if p == nil {
 		return r.choose(sdk.PermissionOptionKindAllowOnce)
 	}
 	defer context.AfterFunc(ctx, p.withdraw)()
@@ -47,7 +49,7 @@ func (g *guest) permit(ctx context.Context, r permissionRequest) (sdk.RequestPer
 	case <-p.done:
 	}
 	if p.err != nil {
-		<-x.settled
+		<-x.mayCancel
 		return r.choose(cancelled)
 	}
 	if g.denied(x, p) {
@@ -56,7 +58,7 @@ func (g *guest) permit(ctx context.Context, r permissionRequest) (sdk.RequestPer
 	return r.choose(sdk.PermissionOptionKindRejectOnce)
 }
 
-// ask gives no exchange if there is no prompt to ask in, and no call if it needs no more permission.
+// ask sends the call of a request to the gate. It gives no exchange if no prompt is running, and no call if the call needs no more permission.
 func (g *guest) ask(r agent.Report) (*exchange, *attempt, *gated) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -66,15 +68,16 @@ func (g *guest) ask(r agent.Report) (*exchange, *attempt, *gated) {
 	}
 	r.Status = ""
 	c := g.track(x, &r, true)
-	for wait := time.Second; g.Profile.LateInput && (c.Status == "" || c.Status == "pending") && wait > 0; wait -= 10 * time.Millisecond {
+	inputMayFollow := func() bool { return g.Profile.LateInput && (c.Status == "" || c.Status == "pending") }
+	for wait := time.Second; inputMayFollow() && wait > 0; wait -= 10 * time.Millisecond {
 		g.mu.Unlock()
 		time.Sleep(10 * time.Millisecond)
 		g.mu.Lock()
 	}
 	switch {
-	case x.over || x.ctx.Err() != nil:
+	case !x.takesCalls():
 		return nil, nil, nil
-	case g.ours(c): // the gate judges it when it reaches belay's server
+	case g.isOurs(c): // The gate judges the call when it reaches belay's MCP server.
 		return x, nil, nil
 	case c.running() && c.asked && string(c.Report.Call(g.Sandbox.Dir()).Input) == string(c.gated.Input):
 		return x, nil, nil
@@ -83,11 +86,11 @@ func (g *guest) ask(r agent.Report) (*exchange, *attempt, *gated) {
 		<-c.done
 	}
 	c.ignored = false
-	g.admit(x, c, true, g.unlessDenied(c.Report.Call(g.Sandbox.Dir()), g.t.Pass))
+	g.admit(x, c, true, g.unlessDenied(c.Report.Call(g.Sandbox.Dir())))
 	return x, c.attempt, c.gated
 }
 
-// denied notes a denial, and reports whether the prompt should end now. ACP cannot carry a reason, so one needs a prompt of its own.
+// denied notes a denial, and reports whether the prompt should end now. ACP cannot carry a denial's reason, so a reason needs a prompt of its own.
 func (g *guest) denied(x *exchange, p *gated) (endPrompt bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

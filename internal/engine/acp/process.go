@@ -24,27 +24,24 @@ import (
 // exitGrace is the time in which an agent whose input has closed may save its state.
 const exitGrace = 2 * time.Second
 
-// process is an agent's, and the connection to it.
+// process is the agent's process, and the connection to it.
 type process struct {
 	sandbox.Process
 	conn   *sdk.Connection
 	stdin  *io.PipeWriter
 	toConn *io.PipeWriter
 
-	line    []byte       // so far
-	dropped bool         // its output has broken a rule
-	sent    atomic.Int64 // bytes since its last call
-	owed    atomic.Int32 // its requests, less the messages that it has read
-	awaited atomic.Int32 // our requests, less its responses
-	stderr  *tool.Buffer // read once it has exited
+	line    []byte       // This is the line of output that has not ended yet.
+	dropped bool         // The agent's output has broken a rule.
+	sent    atomic.Int64 // The agent has sent this many bytes since its last call.
+	owed    atomic.Int32 // This counts the agent's requests, less the messages that it has read.
+	awaited atomic.Int32 // This counts belay's requests, less the agent's responses.
+	stderr  *tool.Buffer // This may be read only once the agent has exited.
 	silence *awake.Timer
 	exited  chan struct{}
 }
 
 func (g *guest) start(ctx context.Context) (err error) {
-	if g.scratch, err = g.makeScratch(ctx); err != nil {
-		return fmt.Errorf("make a folder for the agent: %w", err)
-	}
 	input, stdin := io.Pipe()
 	fromAgent, toConn := io.Pipe()
 	p := &process{stdin: stdin, toConn: toConn, stderr: tool.NewBuffer(4 << 10), exited: make(chan struct{})}
@@ -52,7 +49,7 @@ func (g *guest) start(ctx context.Context) (err error) {
 	p.conn.SetLogger(slog.New(slog.DiscardHandler))
 	p.silence = awake.AfterFunc(g.Profile.Timeout, func() {
 		if g.served.Load() == 0 {
-			g.fail(broke("has said nothing for %v", g.Profile.Timeout))
+			g.fail(fault("has said nothing for %v", g.Profile.Timeout))
 		}
 	})
 	g.process = p
@@ -63,7 +60,7 @@ func (g *guest) start(ctx context.Context) (err error) {
 	go func() {
 		defer close(p.exited)
 		if p.Process != nil {
-			g.outlive(g.ending(p.Wait()))
+			g.failAfterExit(g.ending(p.Wait()))
 		}
 		p.silence.Stop()
 		_, _ = input.Close(), toConn.Close()
@@ -77,22 +74,19 @@ func (p *process) Write(message []byte) (int, error) {
 	return p.stdin.Write(message)
 }
 
-// outlive fails the run of an agent that has exited. If it had answered first, the turn gets time to take that.
-func (g *guest) outlive(why error) {
+// failAfterExit fails the run of an agent that has exited. If the agent had answered first, the run gets time to record the answer.
+func (g *guest) failAfterExit(why error) {
 	if g.awaited.Load() == 0 {
-		select {
-		case <-g.life.Done():
-		case <-time.After(exitGrace):
-		}
+		receive(g.life.Done(), exitGrace)
 	}
 	g.fail(why)
 }
 
-// command runs a program of the agent's, with its environment.
+// command makes the command that runs one of the agent's programs, with the agent's environment.
 func (g *guest) command(words []string) sandbox.Command {
 	cmd := sandbox.Command{Access: g.Access, Env: slices.Clone(g.Keys)}
 	if g.Home != nil {
-		cmd.Env = append(cmd.Env, "HOME="+g.scratch.dir+"/home")
+		cmd.Env = append(cmd.Env, "HOME="+g.scratch+"/home")
 		for _, folder := range g.Profile.State {
 			if variable, movable := agent.StateVariable(folder); movable {
 				cmd.Script += "unset " + sandbox.Words(variable) + "\n"
@@ -100,7 +94,7 @@ func (g *guest) command(words []string) sandbox.Command {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.launch.Env)) {
-		if rest, inHome := strings.CutPrefix(g.launch.Env[name], "~/"); inHome { // which only the sandbox knows
+		if rest, inHome := strings.CutPrefix(g.launch.Env[name], "~/"); inHome { // Only the sandbox knows where the home folder is.
 			cmd.Script += fmt.Sprintf("export %[1]s=\"${%[1]s:-$HOME/\"%[2]s\"}\"\n", name, sandbox.Words(rest))
 		} else {
 			cmd.Env = append(cmd.Env, name+"="+g.launch.Env[name])
@@ -110,21 +104,22 @@ func (g *guest) command(words []string) sandbox.Command {
 	return g.throughKeyRelay(cmd)
 }
 
+// ending says how the agent's process ended.
 func (g *guest) ending(exit sandbox.Exit, err error) error {
 	const notFound = 127
 	switch {
 	case err != nil:
-		return broke("was lost: %v", err)
+		return fault("was lost: %v", err)
 	case exit.Signal != "":
-		return broke("was ended by %s", exit.Signal)
+		return fault("was ended by %s", exit.Signal)
 	case exit.Code == notFound && g.Profile.Install != "":
-		return broke("needs %s, which is not in the sandbox. Install it there with: %s", path.Base(g.Profile.Command[0]), g.Profile.Install)
+		return fault("needs %s, which is not in the sandbox. Install it there with: %s", path.Base(g.Profile.Command[0]), g.Profile.Install)
 	}
-	return broke("exited with code %d", exit.Code)
+	return fault("exited with code %d", exit.Code)
 }
 
-// broken reports whether the run is ending by the agent's fault.
-func (g *guest) broken() bool {
+// isAtFault reports whether the run is ending by the agent's fault.
+func (g *guest) isAtFault() bool {
 	_, is := errors.AsType[agentError](context.Cause(g.life))
 	return is
 }
@@ -135,23 +130,22 @@ func (g *guest) halt() {
 	if p == nil || p.Process == nil {
 		return
 	}
-	if _ = p.stdin.Close(); !g.broken() {
-		select {
-		case <-p.exited:
-		case <-time.After(exitGrace):
-		}
+	_ = p.stdin.Close()
+	if !g.isAtFault() {
+		receive(p.exited, exitGrace)
 	}
 	p.Stop()
 	<-p.exited
 }
 
-// explain adds what the agent printed.
-func (g *guest) explain(err agentError) string {
+// explain adds the agent's name and its stderr to an error.
+func (g *guest) explain(err agentError) error {
 	text := "the agent " + g.Profile.Name + " " + strings.TrimSpace(string(err))
 	if printed := strings.TrimSpace(g.stderr.String()); printed != "" {
 		text += "\nIts stderr:\n" + printed
 	}
-	return text
+	return errors.New(text)
 }
 
+// heard restarts the time for which the agent may stay silent.
 func (g *guest) heard() { g.silence.Reset(g.Profile.Timeout) }

@@ -15,42 +15,45 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// cancelGrace is how long a cancelled prompt may take to end, which is when its usage comes.
+// cancelGrace is how long a cancelled prompt may take to end, since its usage comes only then.
 const cancelGrace = 2 * time.Second
 
 // exchange is one prompt, and all that the agent does in answer.
 type exchange struct {
-	ctx     context.Context // of its calls
-	cancel  func()
-	gated   sync.WaitGroup // the calls that are in the gate
-	settled chan struct{}  // closed when the agent may be told that its requests are cancelled
-	own     sync.RWMutex   // read-locked by each call of one of belay's tools
+	ctx       context.Context // The exchange's calls run in this context.
+	cancel    func()
+	gated     sync.WaitGroup // This counts the calls that are in the gate.
+	mayCancel chan struct{}  // This is closed when the agent may be told that its requests are cancelled.
+	own       sync.RWMutex   // Each call of one of belay's tools holds a read lock.
 
-	// The guest's lock guards the rest.
+	// The guest's lock guards the fields below.
 	reply reply
-	calls map[string]*call // by the agent's IDs
-	plan  string           // the last
-	over  bool             // no more calls are taken
+	calls map[string]*call // The keys are the agent's IDs.
+	plan  string           // This is the last plan that was logged.
+	over  bool
 
-	denied []string // what to tell the agent, should it stop there
-	retell bool     // we cancelled the prompt, to give it the reason for one
-	failed string   // an error that it mentioned only in passing
+	denied []string // The agent is told of these denials if it stops at them.
+	retell bool     // belay has cancelled the prompt, in order to give the agent the reason for a denial.
+	failed string   // The agent mentioned this error only in passing.
 }
 
-// prompt sends what the agent has not heard, and records what it does until it stops.
+func (x *exchange) takesCalls() bool { return !x.over && x.ctx.Err() == nil }
+
+// prompt sends what the agent has not heard, and records what the agent does until it stops.
 func (g *guest) prompt(ctx context.Context) error {
-	x := &exchange{settled: make(chan struct{}), calls: map[string]*call{}, plan: g.lastPlan()}
+	x := &exchange{mayCancel: make(chan struct{}), calls: map[string]*call{}, plan: g.lastPlan()}
 	x.ctx, x.cancel = context.WithCancel(ctx)
 	defer x.cancel()
 	blocks, err := g.brief(g.t.State())
 	if err == nil {
-		err = g.t.Record(session.AgentPrompted{Agent: g.Profile.Name, ID: g.id, Model: g.model, Fresh: !g.loaded})
+		err = g.t.Record(session.AgentPrompted{Agent: g.Profile.Name, ID: g.id, Model: g.model, Fresh: !g.hasContext})
 	}
 	if err != nil {
 		return err
 	}
 	g.mu.Lock()
-	g.exchange, g.loaded = x, true
+	g.exchange = x
+	g.hasContext = true
 	g.mu.Unlock()
 	g.heard()
 
@@ -58,13 +61,13 @@ func (g *guest) prompt(ctx context.Context) error {
 	responses := g.send(sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: sdk.SessionId(g.id), Prompt: blocks})
 	select {
 	case r = <-responses:
-		close(x.settled)
+		close(x.mayCancel)
 	case <-ctx.Done():
 		r = g.interrupt(x, responses)
 	}
 	if err := cmp.Or(context.Cause(ctx), r.err); err != nil {
 		g.fail(err)
-		g.halt() // before the last look at each call's changes
+		g.halt() // The agent must be gone before its calls' changes are recorded.
 		return g.abandon(x, r, err)
 	}
 	return g.conclude(x, r)
@@ -74,43 +77,42 @@ func (g *guest) prompt(ctx context.Context) error {
 // that took in an answer first would make another request of its model, and not count it.
 const cancelLead = 250 * time.Millisecond
 
-// cancel returns once the open requests may be answered, with the prompt's response if that came first.
-// It does not wait for long, since the agent may have stopped reading.
+// cancel cancels the prompt, and returns once the open requests may be answered. It gives the prompt's
+// response if that came first. It does not wait for long, since the agent may have stopped reading.
 func (g *guest) cancel(responses <-chan response) (r response, ended bool) {
 	sent := make(chan error, 1)
 	go func() {
 		sent <- g.conn.SendNotification(context.Background(), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: sdk.SessionId(g.id)})
 	}()
-	select {
-	case <-sent:
-	case <-time.After(cancelGrace):
-	}
-	select {
-	case r = <-responses:
-		return r, true
-	case <-time.After(cancelLead):
-		return r, false
-	}
+	receive(sent, cancelGrace)
+	return receive(responses, cancelLead)
 }
 
-// interrupt cancels the prompt before it answers the open requests, or the agent would take those for denials and go on.
+// interrupt cancels the prompt before the open requests are answered, or the agent would take those answers for denials and go on.
 func (g *guest) interrupt(x *exchange, responses <-chan response) (r response) {
-	if g.broken() {
-		close(x.settled)
+	if g.isAtFault() {
+		close(x.mayCancel)
 		return r
 	}
 	r, ended := g.cancel(responses)
-	if close(x.settled); ended {
-		return r
-	}
-	select {
-	case r = <-responses:
-	case <-time.After(cancelGrace):
+	close(x.mayCancel)
+	if !ended {
+		r, _ = receive(responses, cancelGrace)
 	}
 	return r
 }
 
-// end returns once none of an exchange's calls is in the gate. Those that the agent was running get a result if one is given.
+// receive waits up to a limit for a channel to give a value or be closed.
+func receive[T any](c <-chan T, limit time.Duration) (value T, inTime bool) {
+	select {
+	case value = <-c:
+		return value, true
+	case <-time.After(limit):
+		return value, false
+	}
+}
+
+// end returns once none of an exchange's calls is in the gate. If a result is given, the calls that the agent was running get that result.
 func (g *guest) end(x *exchange, result string) {
 	g.mu.Lock()
 	for _, c := range x.calls {
@@ -136,10 +138,10 @@ func (g *guest) end(x *exchange, result string) {
 	g.mu.Unlock()
 }
 
-// abandon records what a prompt that did not end well has cost. Its open calls are for whoever ends or takes up the turn.
+// abandon records what a prompt that did not end well has cost. Whoever ends or resumes the turn settles the open calls.
 func (g *guest) abandon(x *exchange, r response, cause error) error {
 	g.end(x, "")
-	if errors.Is(cause, engine.ErrUnanswered) { // no ending will keep its text
+	if errors.Is(cause, engine.ErrUnanswered) { // The turn will park, so no ending will keep the agent's text.
 		if err := g.step(x, model.StopAborted, nil, model.Usage{}); err != nil {
 			return err
 		}
@@ -167,7 +169,7 @@ func (g *guest) conclude(x *exchange, r response) error {
 	}
 	g.held, g.denials = nil, nil
 	var result struct{ StopReason string }
-	_ = json.Unmarshal(r.result, &result) // one without a reason is refused below
+	_ = json.Unmarshal(r.result, &result) // A result without a reason is refused below.
 	stop, answered := map[string]model.Stop{"end_turn": model.StopEnd, "max_tokens": model.StopLength, "refusal": model.StopRefusal}[result.StopReason]
 	usage := g.usage(r.result)
 	if answered && !x.retell && x.failed == "" {
@@ -184,9 +186,9 @@ func (g *guest) conclude(x *exchange, r response) error {
 		g.news = x.denied
 		return nil
 	case x.failed != "":
-		return broke("failed: %s", x.failed)
+		return fault("failed: %s", x.failed)
 	case result.StopReason == "max_turn_requests":
 		return engine.Fail(session.ReasonMaxSteps, errors.New("the agent has reached its own limit of steps"))
 	}
-	return broke("stopped with the reason %.80q", result.StopReason)
+	return fault("stopped with the reason %.80q", result.StopReason)
 }

@@ -18,7 +18,7 @@ const maxReply = 8 << 20
 type reply struct {
 	parts   []*part
 	size    int
-	message string // the ID of the last part, if the agent gives them
+	message string // This is the ID of the last part's message, if the agent gives IDs.
 }
 
 type part struct {
@@ -27,7 +27,7 @@ type part struct {
 	chunks int
 }
 
-// update takes a session/update. Between prompts they are banners, or a replay of what the log has already.
+// update takes a session/update. Between prompts an update is a banner, or a replay of what the log has already.
 func (g *guest) update(params json.RawMessage) {
 	var n struct{ Update agent.Update }
 	if err := json.Unmarshal(params, &n); err != nil {
@@ -56,8 +56,9 @@ func (g *guest) update(params json.RawMessage) {
 func (g *guest) say(x *exchange, kind model.Kind, u agent.Update) {
 	if read := g.Profile.Aside; read != nil {
 		if aside, is := read(u); is {
-			if g.meter.add(aside.Usage); aside != (agent.Aside{}) {
-				x.failed = aside.Error // a later request that works takes it back
+			g.meter.exact = sum(g.meter.exact, aside.Usage)
+			if aside != (agent.Aside{}) {
+				x.failed = aside.Error // A later request that works clears the error.
 			}
 			return
 		}
@@ -66,17 +67,19 @@ func (g *guest) say(x *exchange, kind model.Kind, u agent.Update) {
 	if text == "" || text == g.banner {
 		return
 	}
-	if r.size += len(text); r.size > maxReply {
-		g.drop(broke("has said over %d MiB in one reply", maxReply>>20))
+	r.size += len(text)
+	if r.size > maxReply {
+		g.drop(fault("has said over %d MiB in one reply", maxReply>>20))
 		return
 	}
-	if last := len(r.parts) - 1; last < 0 || r.parts[last].kind != kind {
+	switch last := len(r.parts) - 1; {
+	case last < 0 || r.parts[last].kind != kind:
 		g.delta(r, session.PhaseEnd, "")
 		r.parts = append(r.parts, &part{kind: kind})
 		g.delta(r, session.PhaseStart, "")
-	} else if u.MessageID != r.message {
+	case u.MessageID != r.message:
 		text = "\n\n" + text
-	} else {
+	default:
 		text = r.parts[last].withoutRepeat(text)
 	}
 	r.message = u.MessageID
@@ -92,14 +95,18 @@ func (p *part) withoutRepeat(text string) string {
 	const longChunk = 24
 	sofar := p.text.String()
 	rest, again := strings.CutPrefix(text, sofar)
-	if !again || len(sofar) < 4 || p.chunks == 1 && len(sofar) < longChunk ||
-		!strings.ContainsFunc(sofar, unicode.IsLetter) || strings.Contains(sofar[1:]+sofar[:len(sofar)-1], sofar) {
+	if !again || len(sofar) < 4 {
+		return text
+	}
+	isOneShortChunk := p.chunks == 1 && len(sofar) < longChunk
+	isRun := strings.Contains(sofar[1:]+sofar[:len(sofar)-1], sofar)
+	if isOneShortChunk || isRun || !strings.ContainsFunc(sofar, unicode.IsLetter) {
 		return text
 	}
 	return rest
 }
 
-// delta shows something of the last part, if there is one.
+// delta shows a piece of the last part, if there is one.
 func (g *guest) delta(r *reply, phase session.Phase, text string) {
 	if last := len(r.parts) - 1; last >= 0 {
 		g.t.Delta(session.Delta{Kind: session.DeltaKind(r.parts[last].kind), Phase: phase, Part: last, Text: text})
@@ -113,7 +120,8 @@ func (g *guest) step(x *exchange, stop model.Stop, call *agent.Call, usage model
 	for _, p := range x.reply.parts {
 		step.Parts = append(step.Parts, model.Part{Kind: p.kind, Text: p.text.String()})
 	}
-	if x.reply = (reply{}); call != nil {
+	x.reply = reply{}
+	if call != nil {
 		step.Parts = append(step.Parts, model.Part{Kind: model.Call, Tool: call.Tool, Input: call.Input})
 	}
 	if len(step.Parts) == 0 && stop == model.StopAborted {

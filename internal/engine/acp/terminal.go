@@ -25,12 +25,12 @@ const maxTerminalOutput, maxTerminals = 1 << 20, 256
 // terminal is a command that belay runs for the agent.
 type terminal struct {
 	process sandbox.Process
-	started chan struct{} // closed once process is set
-	exited  chan struct{} // closed once exit is
+	started chan struct{} // This is closed once process is set.
+	exited  chan struct{} // This is closed once exit is set.
 	exit    sandbox.Exit
 
 	mu     sync.Mutex
-	output []byte // the end of it
+	output []byte // Only the end of the output is kept.
 	limit  int
 	total  int
 	told   []sandbox.Refusal
@@ -39,7 +39,7 @@ type terminal struct {
 // maxTold bounds the refusals that are added to one terminal's output.
 const maxTold = 6
 
-// refused adds to the output what the sandbox has kept the command from doing, which is the one way to tell the agent.
+// refused adds to the output what the sandbox has kept the command from doing, since there is no other way to tell the agent.
 func (t *terminal) refused(r sandbox.Refusal) {
 	t.mu.Lock()
 	isNews := len(t.told) < maxTold && !slices.Contains(t.told, r)
@@ -55,7 +55,8 @@ func (t *terminal) refused(r sandbox.Refusal) {
 func (t *terminal) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.output, t.total = append(t.output, p...), t.total+len(p)
+	t.total += len(p)
+	t.output = append(t.output, p...)
 	t.output = t.output[max(0, len(t.output)-t.limit):]
 	return len(p), nil
 }
@@ -68,7 +69,8 @@ func (t *terminal) run(ctx context.Context, at tool.Call, cmd sandbox.Command) (
 	close(t.started)
 	defer close(t.exited)
 	defer context.AfterFunc(ctx, t.process.Stop)()
-	if t.exit, err = t.process.Wait(); err == nil && t.exit.Code != 0 {
+	t.exit, err = t.process.Wait()
+	if err == nil && t.exit.Code != 0 {
 		err = fmt.Errorf("exit code %d", t.exit.Code)
 	}
 	return tool.Result{Background: t.exit.Lingering}, err
@@ -97,11 +99,10 @@ func (g *guest) createTerminal(ctx context.Context, r sdk.CreateTerminalRequest)
 	run := func(ctx context.Context, at tool.Call) (tool.Result, error) { return t.run(ctx, at, cmd) }
 
 	refusal := make(chan error, 1)
-	at, covered := g.covered(func(open *call) (first bool) {
-		if first = open.Command == c.Command && !open.spawned; first {
-			open.spawned = true // an approval is for one run
-		}
-		return first
+	at, covered := g.covered(func(open *call) bool {
+		isFirstRun := open.Command == c.Command && !open.spawned // An approval is for one run.
+		open.spawned = open.spawned || isFirstRun
+		return isFirstRun
 	})
 	unrequested, withdraw := context.WithCancel(g.life)
 	defer context.AfterFunc(ctx, withdraw)()
@@ -125,8 +126,9 @@ func (g *guest) createTerminal(ctx context.Context, r sdk.CreateTerminalRequest)
 	id := rand.Text()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.terminals[id] = t; len(g.terminals) > maxTerminals {
-		g.fail(broke("has over %d terminals that it has not released", maxTerminals))
+	g.terminals[id] = t
+	if len(g.terminals) > maxTerminals {
+		g.fail(fault("has over %d terminals that it has not released", maxTerminals))
 	}
 	return sdk.CreateTerminalResponse{TerminalId: sdk.TerminalId(id)}, nil
 }
@@ -142,7 +144,7 @@ func (g *guest) useTerminal(ctx context.Context, method, id string) (any, error)
 	case t == nil:
 		return nil, fmt.Errorf("terminal %.80q: %w", id, fs.ErrNotExist)
 	case method == sdk.ClientMethodTerminalOutput:
-		status := t.status() // first, so that an exit never comes with part of the output
+		status := t.status() // This comes first, so that an exit never comes with only part of the output.
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		return sdk.TerminalOutputResponse{Output: strings.ToValidUTF8(string(t.output), ""), Truncated: t.total > len(t.output), ExitStatus: status}, nil

@@ -2,11 +2,9 @@ package acp
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	_ "embed"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -14,16 +12,12 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/tool"
 )
 
 //go:embed tunnel.cjs
 var tunnelProgram string
 
-const (
-	maxTunnelLine  = 1 << 20 // Node reads 64 KiB at a time.
-	maxConnections = 256
-)
+const maxConnections = 256
 
 // openKeyRelay starts the relay that holds the agent's keys, and sets the port on which the agent reaches it.
 func (g *guest) openKeyRelay(ctx context.Context) error {
@@ -35,45 +29,33 @@ func (g *guest) openKeyRelay(ctx context.Context) error {
 		return err
 	}
 	context.AfterFunc(g.life, stop)
-	if g.keyPort = port; g.Remote {
+	g.keyPort = port
+	if g.Remote {
 		g.keyPort, err = g.openTunnel(ctx, port)
 	}
 	return err
 }
 
-// openTunnel has a port of a remote sandbox lead to one of this machine. It goes over
+// openTunnel connects a port in a remote sandbox to a port on this machine. The tunnel runs over
 // a command's input and output, so nothing here has to be reachable from there.
 func (g *guest) openTunnel(ctx context.Context, here int) (there int, _ error) {
 	input, toTunnel := io.Pipe()
-	fromTunnel, output := io.Pipe()
-	stderr := tool.NewBuffer(1 << 10)
-	p, err := g.Sandbox.Start(ctx, sandbox.Command{Script: "exec node -e " + sandbox.Words(tunnelProgram), Input: input, Output: output, Errors: stderr})
+	g.stopHelpers = append(g.stopHelpers, func() { _ = input.Close() })
+	cmd := sandbox.Command{Script: "exec node -e " + sandbox.Words(tunnelProgram), Input: input}
+	lines, err := g.startHelper(ctx, cmd, "the key stays on this machine, and the sandbox needs Node.js to reach it: ")
 	if err != nil {
 		return 0, err
-	}
-	go func() {
-		_, err := p.Wait()
-		output.CloseWithError(cmp.Or(err, errors.New(strings.TrimSpace(stderr.String()))))
-	}()
-	g.closeTunnel = func() {
-		_, _ = input.Close(), fromTunnel.Close()
-		p.Stop()
-	}
-	defer context.AfterFunc(ctx, func() { fromTunnel.CloseWithError(context.Cause(ctx)) })()
-	lines := bufio.NewScanner(fromTunnel)
-	if lines.Buffer(nil, maxTunnelLine); !lines.Scan() {
-		return 0, fmt.Errorf("the key stays on this machine, and the sandbox needs Node.js to reach it: %w", cmp.Or(lines.Err(), io.EOF))
 	}
 	if there, err = strconv.Atoi(lines.Text()); err == nil {
 		go func() {
 			carry(lines, toTunnel, here)
-			g.fail(broke("has lost its way to the provider: %v", lines.Err()))
+			g.fail(fault("has lost its way to the provider: %v", lines.Err()))
 		}()
 	}
 	return there, err
 }
 
-// carry makes a connection to a port for each that a tunnel has, until the tunnel ends.
+// carry makes a local connection to a port for each connection that comes through a tunnel, until the tunnel ends.
 func carry(lines *bufio.Scanner, toTunnel io.Writer, port int) {
 	open := map[string]net.Conn{}
 	for lines.Scan() {
@@ -100,7 +82,7 @@ func carry(lines *bufio.Scanner, toTunnel io.Writer, port int) {
 	}
 }
 
-// carryBack writes each line in one call, so that those of several connections do not mix.
+// carryBack writes each line in one call, so that the lines of several connections do not mix.
 func carryBack(id string, conn net.Conn, toTunnel io.Writer) {
 	send := func(data []byte) { _, _ = fmt.Fprintln(toTunnel, id, base64.StdEncoding.EncodeToString(data)) }
 	_, _ = io.Copy(writerFunc(send), conn)

@@ -17,19 +17,8 @@ import (
 
 // step gets the next reply, making room for it first if the window is nearly
 // full, and again if the provider says that it is.
-func (l *Loop) step(ctx context.Context, t engine.Turn) (_ session.StepFinished, err error) {
-	if _, err := t.Offer(ctx); err != nil {
-		return session.StepFinished{}, err
-	}
-	if err := l.connect(ctx, t); err != nil {
-		return session.StepFinished{}, err
-	}
-	l.tools = t.Shown(int(l.window(t.State())))
-	l.calibrate(t.State())
-	if err := l.fitDocuments(t); err != nil {
-		return session.StepFinished{}, err
-	}
-	if err := l.compactIfFull(ctx, t); err != nil {
+func (l *Loop) step(ctx context.Context, t engine.Turn) (session.StepFinished, error) {
+	if err := l.prepare(ctx, t); err != nil {
 		return session.StepFinished{}, err
 	}
 	for overflows := 0; ; {
@@ -67,12 +56,28 @@ func (l *Loop) step(ctx context.Context, t engine.Turn) (_ session.StepFinished,
 	}
 }
 
-// maxOverflows is how many ever harder compactions one step may take.
+// prepare chooses a step's model and tools, and makes the context fit the model's window.
+func (l *Loop) prepare(ctx context.Context, t engine.Turn) error {
+	if _, err := t.Offer(ctx); err != nil {
+		return err
+	}
+	if err := l.connect(ctx, t); err != nil {
+		return err
+	}
+	l.tools = t.Shown(int(l.window(t.State())))
+	l.calibrate(t.State())
+	if err := l.fitDocuments(t); err != nil {
+		return err
+	}
+	return l.compactIfFull(ctx, t)
+}
+
+// maxOverflows is how many compactions one step may take, each harder than the last.
 const maxOverflows = 3
 
 // after returns a copy of the state as a change to its context would leave it.
 func after(s state.State, b session.Body) state.State {
-	_ = s.Apply(session.Event{Seq: s.Seq + 1, Body: b}) // it refuses only a gap or an unknown type
+	_ = s.Apply(session.Event{Seq: s.Seq + 1, Body: b}) // Apply refuses only a gap or an unknown type.
 	return s
 }
 
@@ -124,14 +129,17 @@ func (l *Loop) compact(ctx context.Context, t engine.Turn, why session.Trigger, 
 	hooks, err := t.BeforeCompaction(ctx, why)
 	if hooks.Block != "" && why == session.Overflow {
 		return engine.Fail(session.ReasonContextFull, fmt.Errorf("the context window is full, and a hook blocked compaction: %s", hooks.Block))
-	} else if err != nil || hooks.Block != "" {
+	}
+	if err != nil || hooks.Block != "" {
 		return err
 	}
 	s := t.State()
 	event := session.ContextCompacted{Reason: why, FirstKept: math.MaxInt64, TokensBefore: l.size(s)}
 	// The model has yet to see the last results, and would only ask for them again.
-	if n := len(s.Messages); at == n && s.Messages[n-1].Role == model.RoleTool && l.tokens(s.Messages[n-2]) < w.keep() {
-		at, event.Clip = n-2, max(200, l.bytes(w.keep())/len(s.Messages[n-1].Results))
+	n := len(s.Messages)
+	if dropsLastResults := at == n && s.Messages[n-1].Role == model.RoleTool; dropsLastResults && l.tokens(s.Messages[n-2]) < w.keep() {
+		at = n - 2
+		event.Clip = max(200, l.bytes(w.keep())/len(s.Messages[n-1].Results))
 	}
 	if at < len(s.Messages) {
 		event.FirstKept = s.Origins[at]
@@ -140,7 +148,8 @@ func (l *Loop) compact(ctx context.Context, t engine.Turn, why session.Trigger, 
 	if l.Summarize != nil {
 		event.Summary, err = l.Summarize(ctx, s.Messages[:at:at])
 	}
-	if err == nil && event.Summary == "" && why != session.Overflow && event.TokensBefore+writer.limit+askTokens <= int64(w) {
+	fitsInPlace := why != session.Overflow && event.TokensBefore+writer.limit+askTokens <= int64(w)
+	if err == nil && event.Summary == "" && fitsInPlace {
 		event.Summary, err = writer.inPlace(ctx)
 	}
 	if err == nil && event.Summary == "" {
@@ -156,12 +165,13 @@ func (l *Loop) compact(ctx context.Context, t engine.Turn, why session.Trigger, 
 		}
 	}
 	event.Summary = strings.TrimSpace(event.Summary + "\n\n" + hooks.Context)
-	event.Usage, l.counted = writer.usage, state.Measurement{}
+	event.Usage = writer.usage
+	l.counted = state.Measurement{}
 	event.TokensAfter = l.size(after(s, event))
 	return t.Record(event)
 }
 
-// request is the next step's request.
+// request makes the next step's request.
 func (l *Loop) request(s state.State) *model.Request {
 	req := &model.Request{
 		System: s.System, Tools: l.tools, Messages: s.Messages,

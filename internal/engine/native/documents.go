@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	pageTokens   = 2500     // providers show a model both the text of a page and a picture of it
-	bytesPerPage = 50 << 10 // of a PDF whose pages could not be counted
-	maxPages     = 100      // that are guessed from its size
+	pageTokens   = 2500     // Providers show a model both the text of a page and a picture of the page.
+	bytesPerPage = 50 << 10 // This is assumed of a PDF whose pages could not be counted.
+	maxPages     = 100      // No more pages than this are guessed from a PDF's size.
 
 	// maxDocumentBytes is what one request may hold of PDFs. In base64, and with
 	// the rest of the request, it stays under the lowest of the providers' limits.
@@ -65,7 +65,7 @@ func (l *Loop) fitDocuments(t engine.Turn) error {
 // documentsOverflow reports whether PDFs are the likely reason why a request is too large.
 func (l *Loop) documentsOverflow(s state.State) bool {
 	tokens, bytes := documentSize(s.Messages...)
-	// They hold so much more than text does that a gateway's limit on a body is soon reached.
+	// PDFs take so many more bytes than text does that a gateway's limit on a body is soon reached.
 	return tokens > l.size(s)/4 || int64(bytes) > l.size(s)*bytesPerToken
 }
 

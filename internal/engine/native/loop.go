@@ -1,9 +1,11 @@
-// Package native is belay's own agent loop.
+// Package native is belay's own agent loop. It owns the requests to a model: their retries, fallbacks and repairs,
+// and the compaction that makes room for them. It may not run a tool or end a turn, and reaches the session only through [engine.Turn].
 package native
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,17 +19,17 @@ import (
 
 // Loop asks a model and runs its calls until it answers.
 type Loop struct {
-	Models  []Choice             // the session's, and then its fallbacks
-	Schema  *jsonschema.Resolved // of answers, or nil
-	Retries int                  // of each step's request
+	Models  []Choice             // The session's model comes first, and then its fallbacks.
+	Schema  *jsonschema.Resolved // If Schema is set, the answer must fit it.
+	Retries int                  // Each request is retried up to this many times.
 	Custom
 
-	tools []model.Tool // of the current step
+	tools []model.Tool // The model is shown these tools in the current step.
 	lost  lostCall
 	calibration
 }
 
-// Custom is what a program puts in place of the loop's own policies. Any of it may be nil.
+// Custom is what a program puts in place of the loop's own policies. Any field may be nil.
 type Custom struct {
 	Retry      func(attempt int, err *model.Error) (wait time.Duration, again bool)
 	CompactIf  func(tokens, window int64) bool
@@ -40,14 +42,14 @@ type Custom struct {
 type Choice struct {
 	Name   string
 	Model  model.Model
-	Window int // in tokens; 0 if it is not known
+	Window int // Window is in tokens, and is 0 if it is not known.
 	Price  func(model.Usage) model.Usage
 
 	// Connect, if it is set, readies a model that may know its own window. It is
 	// called before every step, and a window other than 0 replaces the one above.
 	Connect func(ctx context.Context, show func(model.Progress)) (window int, err error)
 
-	// LearnKey, if it is set, gets a key that is not known in advance, so that it is masked from then on.
+	// LearnKey, if it is set, gets a key that is not known in advance, so that the key is masked from then on.
 	LearnKey func(ctx context.Context)
 }
 
@@ -85,7 +87,7 @@ func (l *Loop) Run(ctx context.Context, t engine.Turn) error {
 		if err != nil {
 			return err
 		}
-		if err := l.record(t, step); err != nil {
+		if err := record(t, step); err != nil {
 			return err
 		}
 		if err := l.lost.askAgain(t, step); err != nil {
@@ -103,4 +105,45 @@ func deadEnd(s state.State) error {
 		return engine.Looping(s)
 	}
 	return nil
+}
+
+// connect readies the current model, and learns its window if the model knows that.
+func (l *Loop) connect(ctx context.Context, t engine.Turn) error {
+	choice, fallbacks := l.current(t.State())
+	if choice.Connect == nil {
+		return nil
+	}
+	w, err := choice.Connect(ctx, func(p model.Progress) { t.Delta(progress(p)) })
+	if w > 0 {
+		l.Models[slices.IndexFunc(l.Models, func(c Choice) bool { return c.Name == choice.Name })].Window = w
+	}
+	switch e, classified := errors.AsType[*model.Error](err); {
+	case err == nil || classified && e.Class != model.Invalid:
+		return nil // The request will meet the same failure, and can be retried.
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case len(fallbacks) == 0:
+		return engine.Fail(session.ReasonModelError, err)
+	}
+	// A server that will not start is as good as down.
+	if err := t.Record(session.ModelSwitched{Model: fallbacks[0].Name, Error: err.Error()}); err != nil {
+		return err
+	}
+	return l.connect(ctx, t)
+}
+
+// record records a step, and warns if the server has read far less than it was
+// sent. Ollama drops what does not fit, and answers as if all were well.
+func record(t engine.Turn, step session.StepFinished) error {
+	s := t.State()
+	if err := t.Record(step); err != nil {
+		return err
+	}
+	read, sent := promptTokens(step.Usage), textBytes(s)
+	if read < 1024 || read*mostBytesPerToken >= sent {
+		return nil
+	}
+	return t.Record(session.Warned{Topic: "truncation", Message: fmt.Sprintf(
+		"the server counted %d tokens in a prompt of about %d, so it may be dropping the rest unseen. "+
+			"Give it a larger context (for Ollama, OLLAMA_CONTEXT_LENGTH) and tell belay its size with --context-window", read, sent/4)})
 }

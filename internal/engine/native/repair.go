@@ -16,12 +16,12 @@ type repair interface {
 	session.Body
 }
 
-// repairs are those of one request. Each is only a guess at why it was refused, so it is
-// recorded once the provider has accepted the request, and one that did not help loses nothing.
+// repairs holds the repairs of one request. Each is only a guess at why the request was refused, so none is
+// recorded until the provider has accepted the request. A repair that did not help thus loses nothing.
 type repairs struct {
 	turn    engine.Turn
 	onTrial []repair
-	err     error // of recording them
+	err     error // This is set if a repair could not be recorded.
 }
 
 // state gives the turn's state as it would be with the repairs.
@@ -33,7 +33,7 @@ func (r *repairs) state() state.State {
 	return s
 }
 
-// add puts on trial the first of some repairs that changes the context, and reports whether one does.
+// add puts on trial the first candidate that changes the context, and reports whether there was one.
 func (r *repairs) add(candidates ...repair) bool {
 	s := r.state()
 	for _, repair := range candidates {
@@ -55,7 +55,7 @@ func (r *repairs) keep() {
 	r.onTrial = nil
 }
 
-// repairsFor gives those that may mend a refusal, the likeliest first.
+// repairsFor gives the repairs that may mend a refusal, the likeliest first.
 func repairsFor(e *model.Error, a attempt) []repair {
 	images, documents := session.ImagesDropped{Reason: e.Message}, dropDocuments(e.Message)
 	switch {

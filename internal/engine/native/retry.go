@@ -23,8 +23,8 @@ const (
 	maxRetryAfter = 5 * time.Minute
 )
 
-// ask gets a reply, and gives its deltas to show. It is the only place where
-// requests are retried, and makes each anew, since a repair changes the context.
+// ask gets a reply, and gives its deltas to show. It is the only place where requests
+// are retried. It makes each request anew, since a repair changes the context.
 func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(state.State) *model.Request, show func(session.Delta)) (session.StepFinished, error) {
 	repairs := &repairs{turn: t}
 	showAccepted := func(d session.Delta) {
@@ -48,7 +48,8 @@ func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(state.State)
 		failure, classified := errors.AsType[*model.Error](failed)
 		if ctx.Err() != nil {
 			break
-		} else if !classified {
+		}
+		if !classified {
 			return step, engine.Fail(session.ReasonModelError, failed)
 		}
 
@@ -70,7 +71,8 @@ func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(state.State)
 			if err := t.Record(session.ModelSwitched{Model: fallbacks[0].Name, Error: hopeless.Error()}); err != nil {
 				return step, err
 			}
-			attempt, repairs.onTrial = 0, nil
+			attempt = 0
+			repairs.onTrial = nil
 		case isDown && a.untriedDocuments() && repairs.add(dropDocuments(failure.Message)):
 			// Some servers answer a PDF with a 500 or ask for more credit, and would do so in every later turn.
 		default:
@@ -95,9 +97,8 @@ func pause(ctx context.Context, t engine.Turn, attempt int, failure *model.Error
 
 // try makes one request.
 func (l *Loop) try(ctx context.Context, id string, s state.State, request func(state.State) *model.Request, show func(session.Delta)) (session.StepFinished, attempt, error) {
-	a := attempt{state: s}
-	a.choice, _ = l.current(a.state)
-	a.req = request(a.state)
+	a := attempt{state: s, req: request(s)}
+	a.choice, _ = l.current(s)
 	a.req.Session = id
 	if l.OnRequest != nil {
 		l.OnRequest(ctx, a.choice.Name, a.req)
@@ -109,9 +110,9 @@ func (l *Loop) try(ctx context.Context, id string, s state.State, request func(s
 		show(d)
 	})
 	step.Model = a.choice.Name
-	// A provider that has counted before did not work for nothing: the stream was cut before its last event.
-	counts := a.state.Measured.Tokens > 0
-	if err == nil && counts && promptTokens(step.Usage)+step.Usage.Output == 0 {
+	// If a provider that has counted tokens before reports none, its stream was cut before the last event.
+	hasCounted := a.state.Measured.Tokens > 0
+	if err == nil && hasCounted && promptTokens(step.Usage)+step.Usage.Output == 0 {
 		step.Usage, _ = l.complete(a, step.Usage)
 	}
 	if l.OnResponse != nil {
@@ -131,7 +132,7 @@ func overBudgetAfter(t engine.Turn, failure *model.Error) error {
 // backoff says how long to wait after a failed attempt, or why not to go on.
 func (l *Loop) backoff(attempt int, e *model.Error) (time.Duration, error) {
 	switch {
-	case l.Retry != nil && e.Class != model.Overflow: // that one is for compaction
+	case l.Retry != nil && e.Class != model.Overflow: // An overflow is left to compaction.
 		wait, again := l.Retry(attempt, e)
 		if !again {
 			return 0, e
@@ -145,7 +146,7 @@ func (l *Loop) backoff(attempt int, e *model.Error) (time.Duration, error) {
 		return 0, fmt.Errorf("%w (gave up after attempt %d)", e, attempt)
 	}
 	wait := min(firstWait<<min(attempt-1, 10), maxWait)
-	jitter := rand.N(wait / 2) // so that sessions that failed together do not return together
+	jitter := rand.N(wait / 2) // Sessions that failed together should not return together.
 	if e.RetryAfter > 0 {
 		return max(e.RetryAfter, wait/2) + jitter, nil
 	}

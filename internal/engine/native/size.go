@@ -5,15 +5,15 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// Guesses, for what no provider has counted yet. Code is denser than prose, and
+// These are guesses, for what no provider has counted yet. Code is denser than prose, and
 // it is safer to guess high.
 const (
 	bytesPerToken = 3
 	imageTokens   = 1500
-	messageTokens = 8 // of a chat template's marks
+	messageTokens = 8 // A chat template adds marks around each message.
 )
 
-// mostBytesPerToken holds for any real text.
+// mostBytesPerToken is more than any real text has.
 const mostBytesPerToken = 6
 
 // size estimates the next request's tokens, from the last count that a provider gave.
@@ -24,6 +24,23 @@ func (l *Loop) size(s state.State) int64 {
 	return l.headTokens(s) + l.extra + l.tokens(s.Messages...)
 }
 
+// textBytes counts the text that a server must read of a request. Servers may leave out earlier reasoning.
+func textBytes(s state.State) int64 {
+	n := len(s.System)
+	for _, m := range s.Messages {
+		for _, p := range m.Parts {
+			if p.Kind != model.Reasoning {
+				n += len(p.Text) + len(p.Input)
+			}
+		}
+		for _, r := range m.Results {
+			n += len(r.Output)
+		}
+	}
+	return int64(n)
+}
+
+// headTokens guesses the tokens of the system prompt and the tools.
 func (l *Loop) headTokens(s state.State) int64 {
 	n := len(s.System)
 	for _, t := range l.tools {
@@ -32,13 +49,13 @@ func (l *Loop) headTokens(s state.State) int64 {
 	return int64(n / bytesPerToken)
 }
 
-// calibration is how far our guesses fall short of one model's counts, as they do
-// by three times for digits. Without it every compaction would keep too much.
+// calibration says how far the guesses fall short of one model's counts, as they do
+// by three times for digits. Without calibration every compaction would keep too much.
 type calibration struct {
 	model   string
 	counted state.Measurement
-	denser  float64 // the part by which messages have more tokens than we guess
-	extra   int64   // tokens of the system prompt, tools and template beyond our guess
+	denser  float64 // Messages have more tokens than the guess by this fraction.
+	extra   int64   // The system prompt, tools and template have this many more tokens than the guess.
 }
 
 // calibrate goes by the difference between two counts, which the messages between them explain.
@@ -50,7 +67,8 @@ func (l *Loop) calibrate(s state.State) {
 	if from.Tokens == 0 || to.Tokens == 0 || to.Messages < from.Messages {
 		l.counted = to
 	} else if guessed := guess(s.Messages[from.Messages:to.Messages]...); guessed >= 256 {
-		l.denser, l.counted = min(max(float64(to.Tokens-from.Tokens)/float64(guessed)-1, 0), bytesPerToken), to
+		l.denser = min(max(float64(to.Tokens-from.Tokens)/float64(guessed)-1, 0), bytesPerToken)
+		l.counted = to
 	}
 	if to.Tokens > 0 && to.Messages <= 2 {
 		l.extra = min(max(to.Tokens-l.headTokens(s)-l.tokens(s.Messages[:to.Messages]...), 0), l.headTokens(s))
@@ -61,7 +79,7 @@ func (l *Loop) tokens(messages ...*model.Message) int64 {
 	return int64(float64(guess(messages...)) * (1 + l.denser))
 }
 
-// bytes is how much of the session's text makes some tokens.
+// bytes says how many bytes of the session's text make a number of tokens.
 func (l *Loop) bytes(tokens int64) int { return int(float64(tokens*bytesPerToken) / (1 + l.denser)) }
 
 func guess(messages ...*model.Message) int64 {
@@ -72,7 +90,8 @@ func guess(messages ...*model.Message) int64 {
 			bytes += len(p.Text) + len(p.Tool) + len(p.Input)
 		}
 		for _, r := range m.Results {
-			bytes, images = bytes+len(r.Output), images+len(r.Images)
+			bytes += len(r.Output)
+			images += len(r.Images)
 		}
 	}
 	documents, _ := documentSize(messages...)
@@ -98,7 +117,8 @@ func (w window) keep() int64 { return min(20000, int64(w)/4) }
 func (l *Loop) cut(messages []*model.Message, keep int64) int {
 	at := len(messages)
 	for i := len(messages) - 1; i > 0; i-- {
-		if keep -= l.tokens(messages[i]); keep < 0 {
+		keep -= l.tokens(messages[i])
+		if keep < 0 {
 			break
 		}
 		if messages[i].Role == model.RoleAssistant {

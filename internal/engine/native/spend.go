@@ -49,10 +49,10 @@ func (l *Loop) complete(a attempt, reported model.Usage) (u model.Usage, guessed
 	return u, guessed
 }
 
-// guessPrompt takes what was last counted to be cached, if the provider has cached anything.
+// guessPrompt guesses a request's input tokens. It assumes that the tokens which were last counted are cached, if the provider has cached anything.
 func (l *Loop) guessPrompt(a attempt) (input, cached int64) {
 	s := a.state
-	if continues := a.req.Messages[0] == s.Messages[0]; !continues { // it asks for the summary of a transcript
+	if continues := a.req.Messages[0] == s.Messages[0]; !continues { // The request asks for the summary of a transcript.
 		return l.tokens(a.req.Messages...), 0
 	}
 	if s.Usage.CacheRead+s.Usage.CacheWrite > 0 {

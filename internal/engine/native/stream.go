@@ -73,7 +73,8 @@ func (r *reply) add(chunk model.Chunk) (session.Delta, error) {
 	switch c := chunk.(type) {
 	case model.Start:
 		d.Phase, d.Part = session.PhaseStart, len(r.parts)
-		r.parts, r.texts = append(r.parts, model.Part{Kind: c.Kind, Call: c.Call, Tool: c.Tool}), append(r.texts, nil)
+		r.parts = append(r.parts, model.Part{Kind: c.Kind, Call: c.Call, Tool: c.Tool})
+		r.texts = append(r.texts, nil)
 	case model.Delta:
 		d.Phase, d.Part, d.Text = session.PhaseDelta, c.Part, c.Text
 	case model.End:

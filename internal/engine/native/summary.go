@@ -22,30 +22,30 @@ const (
 		"Reply with the summary alone, and call no tool."
 	askTokens = int64(len(askSummary)/bytesPerToken + 2*messageTokens)
 
-	maxChunks      = 8   // of a transcript; what is older is left out
-	reasoningRoom  = 3   // times a summary's limit, which still fits in the window beside a chunk
-	minChunkTokens = 256 // a window with less room than this is no use for summaries
+	maxChunks      = 8   // A transcript is cut down to this many chunks.
+	reasoningRoom  = 3   // A model that reasons gets this many times a summary's limit, which still fits beside a chunk.
+	minChunkTokens = 256 // A window with less room than this is of no use for summaries.
 )
 
 // summarizer writes one compaction's summary.
 type summarizer struct {
 	loop  *Loop
 	turn  engine.Turn
-	limit int64 // tokens
+	limit int64 // The summary may have this many tokens.
 	usage model.Usage
 
-	reasons bool    // the model cannot be kept from reasoning, which needs room of its own
-	setback setback // of the last request
-	failure string  // why there is no summary, if there is none
+	reasons bool    // The model cannot be kept from reasoning, which needs room of its own.
+	setback setback // This says what went wrong with the last request.
+	failure string  // If there is no summary, this says why.
 }
 
 // setback is why a request gave no summary.
 type setback struct {
 	why       string
-	reasoning bool // it may be that the model has to reason
+	reasoning bool // The cause may be that the model has to reason.
 }
 
-// inPlace asks at the end of the conversation, all of which the provider has
+// inPlace asks for the summary at the end of the conversation, all of which the provider has
 // cached. It gives "" if that does not work out.
 func (w *summarizer) inPlace(ctx context.Context) (string, error) {
 	text, err := w.ask(ctx, func(s state.State) *model.Request {
@@ -69,7 +69,8 @@ func (w *summarizer) fromTranscript(ctx context.Context, messages []*model.Messa
 		if isOverflow(err) {
 			w.setback = setback{why: err.Error()}
 			continue
-		} else if err != nil || summary != "" {
+		}
+		if err != nil || summary != "" {
 			return summary, err
 		}
 		break
@@ -78,6 +79,7 @@ func (w *summarizer) fromTranscript(ctx context.Context, messages []*model.Messa
 	return "No summary could be written. The start and the end of the conversation:\n" + engine.Excerpt(text, w.loop.bytes(w.limit)), nil
 }
 
+// fold summarises a text in chunks of a size. Each request holds the summary so far and the next chunk.
 func (w *summarizer) fold(ctx context.Context, text string, size int) (summary string, err error) {
 	for chunk := range slices.Chunk([]byte(text), size) {
 		prompt := fmt.Sprintf("<conversation>\n%s\n%s\n</conversation>\n\n%s", summary, strings.ToValidUTF8(string(chunk), ""), askSummary)
@@ -100,7 +102,7 @@ func (w *summarizer) fold(ctx context.Context, text string, size int) (summary s
 	return summary, err
 }
 
-// ask gives "" for a reply that is no summary, and keeps the setback.
+// ask makes one request for a summary. If the reply is no summary, ask gives "" and keeps the setback.
 func (w *summarizer) ask(ctx context.Context, request func(state.State) *model.Request) (string, error) {
 	w.setback = setback{}
 	if err := engine.OverBudget(after(w.turn.Budget(), session.ContextCompacted{FirstKept: math.MaxInt64, Usage: w.usage})); err != nil {
@@ -112,7 +114,7 @@ func (w *summarizer) ask(ctx context.Context, request func(state.State) *model.R
 		if w.reasons {
 			req.MaxOutput *= reasoningRoom
 		}
-		if own := s.Settings.MaxOutput; own > 0 { // it may be all that the provider allows
+		if own := s.Settings.MaxOutput; own > 0 { // The provider may allow no more than this.
 			req.MaxOutput = min(req.MaxOutput, own)
 		}
 		return req
@@ -124,8 +126,9 @@ func (w *summarizer) ask(ctx context.Context, request func(state.State) *model.R
 	})
 	if e, ok := errors.AsType[*model.Error](err); ok && e.Class == model.Invalid {
 		w.setback = setback{why: e.Message, reasoning: true}
-		return "", nil // or no later turn would get past this compaction
-	} else if err != nil {
+		return "", nil // An error here would keep every later turn from getting past this compaction.
+	}
+	if err != nil {
 		return "", err
 	}
 	if w.usage == (model.Usage{}) {
@@ -142,7 +145,7 @@ func (w *summarizer) ask(ctx context.Context, request func(state.State) *model.R
 	case text == "" || slices.ContainsFunc(step.Parts, func(p model.Part) bool { return p.Kind == model.Call }):
 		w.setback = setback{why: "the model's reply was empty, or a call"}
 	default:
-		return engine.Excerpt(text, int(2*w.limit*bytesPerToken)), nil // not every server keeps to the cap
+		return engine.Excerpt(text, int(2*w.limit*bytesPerToken)), nil // Not every server keeps to the cap.
 	}
 	return "", nil
 }
