@@ -36,7 +36,7 @@ func fatal(err error) error {
 // execute runs a call whose start is in the log, and settles it.
 // A call that ctx cuts short stays open, and is settled by whoever aborts the step.
 func (t *turn) execute(ctx context.Context, j *job) (err error) {
-	defer t.drain.leave()
+	defer t.callEnded()
 	defer catch(&err)
 	act := t.actWithClearance
 	if j.tool.ReadOnly {
@@ -162,28 +162,25 @@ func rendered(ctx context.Context, text string, collect func() tool.Collector) s
 // guarded runs code that may be a user's. A panic becomes an error, and code
 // that has not returned a while after ctx ends is left behind.
 func guarded[T any](ctx context.Context, grace time.Duration, run func() (T, error)) (T, error) {
-	type outcome struct {
-		value T
-		err   error
-	}
-	done := make(chan outcome, 1)
+	var value, zero T
+	done := make(chan error, 1)
 	go func() {
-		var o outcome
-		defer func() { done <- o }()
-		defer catch(&o.err)
-		o.value, o.err = run()
+		var err error
+		defer func() { done <- err }()
+		defer catch(&err)
+		value, err = run()
 	}()
-	var o outcome
 	select {
-	case o = <-done:
+	case err := <-done:
+		return value, err
 	case <-ctx.Done():
-		select {
-		case o = <-done:
-		case <-time.After(grace):
-			o.err = context.Cause(ctx)
-		}
 	}
-	return o.value, o.err
+	select {
+	case err := <-done:
+		return value, err
+	case <-time.After(grace):
+		return zero, context.Cause(ctx)
+	}
 }
 
 // bounded keeps the start and the end of a text that is longer than size.

@@ -203,13 +203,15 @@ func (t *turn) start(ctx context.Context, j *job) (err error) {
 	if j.observed {
 		ctx = t.writing
 	}
-	if !t.drain.enter(j.observed) {
+	t.runningCalls.Add(1)
+	if t.draining() && !j.observed {
+		t.callEnded()
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}
 	defer func() {
 		if j.stage != toRun {
-			t.drain.leave()
+			t.callEnded()
 		}
 	}()
 	if t.parent != nil {

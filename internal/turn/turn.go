@@ -24,6 +24,9 @@ import (
 	"github.com/belay/belay/session"
 )
 
+// ErrSuspended, as the cause of a context's end, parks a turn for the next process instead of interrupting it.
+var ErrSuspended = errors.New("belay is shutting down")
+
 // errRedirected stops an engine for steering that does not wait for the step to end.
 var errRedirected = errors.New("redirected")
 
@@ -40,7 +43,9 @@ type turn struct {
 	drafts  *drafts
 	changes *changes
 	tools   toolbox
-	drain   drain
+
+	runningCalls atomic.Int32
+	stopEngine   context.CancelCauseFunc // This stops the engine's current run, and any later one.
 
 	asking    chan struct{}   // This holds a token while a question is being put, and so guards abstained.
 	abstained map[string]bool // The keys are a responder's name and an approval's ID.
@@ -86,8 +91,13 @@ func (o *Owner) runTurn(ctx context.Context, parts Parts) ([]session.ApprovalReq
 		}
 	}
 
+	engineCtx, stopEngine := context.WithCancelCause(ctx)
+	defer stopEngine(nil)
+	t.stopEngine = stopEngine
+	t.suspendIfDrained()
+	defer context.AfterFunc(cmp.Or(t.Drain, context.Background()), t.suspendIfDrained)()
 	for {
-		err := t.runEngine(ctx)
+		err := t.runEngine(engineCtx)
 		switch approvals, isParked := errors.AsType[parked](err); {
 		case isParked:
 			return approvals, nil
@@ -116,7 +126,6 @@ func (t *turn) runEngine(ctx context.Context) (err error) {
 	if t.Changes != nil && t.Changes.Remote != nil {
 		t.Changes.Remote.Attach(ctx, stop)
 	}
-	defer t.drain.watch(t.Drain, func() { stop(ErrSuspended) })()
 	t.log.observe(func(s *state.State) {
 		switch {
 		case s.Turn.Cancelled:
@@ -134,6 +143,21 @@ func (t *turn) runEngine(ctx context.Context) (err error) {
 			return err
 		}
 	}
+}
+
+func (p Parts) draining() bool { return p.Drain != nil && p.Drain.Err() != nil }
+
+// suspendIfDrained stops the engine if belay is shutting down and no call is running. A call is counted
+// before it checks for a shutdown, so either that call sees the shutdown or this function sees the call.
+func (t *turn) suspendIfDrained() {
+	if t.draining() && t.runningCalls.Load() == 0 {
+		t.stopEngine(ErrSuspended)
+	}
+}
+
+func (t *turn) callEnded() {
+	t.runningCalls.Add(-1)
+	t.suspendIfDrained()
 }
 
 // redirect aborts the step and delivers the steering. If the budget leaves no room for a reply, the steering stays queued.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/settings/agent"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -41,14 +42,6 @@ func (m *meter) request() {
 	}
 }
 
-// sum does not let the unknown cost of nothing make a total unknown.
-func sum(a, b model.Usage) model.Usage {
-	if a == (model.Usage{}) || b == (model.Usage{}) {
-		return cmp.Or(a, b)
-	}
-	return a.Plus(b)
-}
-
 // takeExact gives the usage for a step that is not the last.
 func (g *guest) takeExact() model.Usage {
 	u := g.meter.exact
@@ -72,7 +65,7 @@ func (g *guest) usage(result json.RawMessage) model.Usage {
 		read = g.Profile.Usage
 	}
 	m.request()
-	u := sum(m.exact, read(result))
+	u := state.Sum(m.exact, read(result))
 	if u == (model.Usage{}) && g.Profile.UsedIsSpent {
 		u.Input = m.guess.Input + m.guess.CacheRead
 	}
@@ -134,6 +127,6 @@ func (g *guest) overBudget() error {
 			pending = totals
 		}
 	}
-	s.Turn.Usage = sum(s.Turn.Usage, g.priced(pending))
+	s.Turn.Usage = state.Sum(s.Turn.Usage, g.priced(pending))
 	return engine.OverBudget(s)
 }

@@ -141,15 +141,18 @@ func (g *guest) end(x *exchange, result string) {
 // abandon records what a prompt that did not end well has cost. Whoever ends or resumes the turn settles the open calls.
 func (g *guest) abandon(x *exchange, r response, cause error) error {
 	g.end(x, "")
-	if errors.Is(cause, engine.ErrUnanswered) { // The turn will park, so no ending will keep the agent's text.
+	willPark := errors.Is(cause, engine.ErrUnanswered) // An ending would keep the agent's text, but parking does not.
+	return cmp.Or(g.recordUnfinished(x, g.usage(r.result), willPark), cause)
+}
+
+// recordUnfinished records the usage of a prompt that gave no answer and, if asked to, what the agent had said.
+func (g *guest) recordUnfinished(x *exchange, usage model.Usage, withText bool) error {
+	if withText {
 		if err := g.step(x, model.StopAborted, nil, model.Usage{}); err != nil {
 			return err
 		}
 	}
-	if err := g.t.Record(session.UsageRecorded{For: "agent", Usage: g.usage(r.result)}); err != nil {
-		return err
-	}
-	return cause
+	return g.t.Record(session.UsageRecorded{For: "agent", Usage: usage})
 }
 
 // conclude settles what the agent left open, and records its last words.
@@ -175,10 +178,7 @@ func (g *guest) conclude(x *exchange, r response) error {
 	if answered && !x.retell && x.failed == "" {
 		return g.step(x, stop, nil, usage)
 	}
-	if err := g.step(x, model.StopAborted, nil, model.Usage{}); err != nil {
-		return err
-	}
-	if err := g.t.Record(session.UsageRecorded{For: "agent", Usage: usage}); err != nil {
+	if err := g.recordUnfinished(x, usage, true); err != nil {
 		return err
 	}
 	switch {

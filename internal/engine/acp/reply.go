@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/belay/belay/internal/settings/agent"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -56,7 +57,7 @@ func (g *guest) update(params json.RawMessage) {
 func (g *guest) say(x *exchange, kind model.Kind, u agent.Update) {
 	if read := g.Profile.Aside; read != nil {
 		if aside, is := read(u); is {
-			g.meter.exact = sum(g.meter.exact, aside.Usage)
+			g.meter.exact = state.Sum(g.meter.exact, aside.Usage)
 			if aside != (agent.Aside{}) {
 				x.failed = aside.Error // A later request that works clears the error.
 			}

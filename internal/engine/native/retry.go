@@ -59,40 +59,28 @@ func (l *Loop) ask(ctx context.Context, t engine.Turn, request func(state.State)
 		wait, hopeless := l.backoff(attempt, failure)
 		_, fallbacks := l.current(a.state)
 		isDown := failure.Class == model.Unavailable || failure.Class == model.Quota
+		var next state.Command
 		switch {
 		case hopeless == nil:
-			if err := pause(ctx, t, attempt, failure, wait); err != nil {
-				return step, err
-			}
+			next = session.StepRetried{Attempt: attempt, Class: failure.Class, Error: failure.Message, WaitMS: wait.Milliseconds()}
 		case len(fallbacks) > 0 && (isDown || failure.Class == model.RateLimit):
-			if err := overBudgetAfter(t, failure); err != nil {
-				return step, err
-			}
-			if err := t.Record(session.ModelSwitched{Model: fallbacks[0].Name, Error: hopeless.Error()}); err != nil {
-				return step, err
-			}
+			next = session.ModelSwitched{Model: fallbacks[0].Name, Error: hopeless.Error()}
 			attempt = 0
 			repairs.onTrial = nil
 		case isDown && a.untriedDocuments() && repairs.add(dropDocuments(failure.Message)):
-			// Some servers answer a PDF with a 500 or ask for more credit, and would do so in every later turn.
+			continue // Some servers answer a PDF with a 500 or ask for more credit, and would do so in every later turn.
 		default:
 			return step, engine.Fail(session.ReasonModelError, hopeless)
 		}
+		if err := engine.OverBudget(t.Budget()); err != nil { // Requests that fail may not spend without limit.
+			return step, fmt.Errorf("%w; its last request failed: %s", err, failure.Message)
+		}
+		if err := t.Record(next); err != nil {
+			return step, err
+		}
+		retry.Pause(ctx, wait)
 	}
 	return session.StepFinished{}, context.Cause(ctx)
-}
-
-// pause records that a request is to be retried, and waits until it may be.
-func pause(ctx context.Context, t engine.Turn, attempt int, failure *model.Error, wait time.Duration) error {
-	if err := overBudgetAfter(t, failure); err != nil {
-		return err
-	}
-	retried := session.StepRetried{Attempt: attempt, Class: failure.Class, Error: failure.Message, WaitMS: wait.Milliseconds()}
-	if err := t.Record(retried); err != nil {
-		return err
-	}
-	retry.Pause(ctx, wait)
-	return nil
 }
 
 // try makes one request.
@@ -121,15 +109,7 @@ func (l *Loop) try(ctx context.Context, id string, s state.State, request func(s
 	return step, a, err
 }
 
-// overBudgetAfter keeps requests that fail from spending without limit.
-func overBudgetAfter(t engine.Turn, failure *model.Error) error {
-	if err := engine.OverBudget(t.Budget()); err != nil {
-		return fmt.Errorf("%w; its last request failed: %s", err, failure.Message)
-	}
-	return nil
-}
-
-// backoff says how long to wait after a failed attempt, or why not to go on.
+// backoff says how long to wait after a failed attempt, or else gives no wait and says why not to go on.
 func (l *Loop) backoff(attempt int, e *model.Error) (time.Duration, error) {
 	switch {
 	case l.Retry != nil && e.Class != model.Overflow: // An overflow is left to compaction.

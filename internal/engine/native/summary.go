@@ -131,11 +131,7 @@ func (w *summarizer) ask(ctx context.Context, request func(state.State) *model.R
 	if err != nil {
 		return "", err
 	}
-	if w.usage == (model.Usage{}) {
-		w.usage = step.Usage
-	} else {
-		w.usage = w.usage.Plus(step.Usage)
-	}
+	w.usage = state.Sum(w.usage, step.Usage)
 	text := strings.TrimSpace(step.Text())
 	switch {
 	case step.Stop == model.StopLength && int64(len(text)) < w.limit:
