@@ -18,6 +18,7 @@ type process struct {
 	cmd            *exec.Cmd
 	stdout, stderr output
 	done           chan struct{}
+	awaited        bool // The test has waited for the exit, and so has seen the output.
 }
 
 // output may be read while it is written.
@@ -79,7 +80,12 @@ func (p *process) start() *process {
 		defer close(p.done)
 		_ = p.cmd.Wait() // the exit code says it all
 	}()
-	p.w.Cleanup(p.kill)
+	p.w.Cleanup(func() {
+		p.kill()
+		if p.w.Failed() && !p.awaited {
+			p.w.Logf("%.200q was in the background\nstdout: %.4000s\nstderr: %.4000s", p.cmd.Args[1:], &p.stdout, &p.stderr)
+		}
+	})
 	return p
 }
 
@@ -95,6 +101,7 @@ func (p *process) exited() bool {
 // exitCode waits for the process to exit.
 func (p *process) exitCode() int {
 	p.w.Helper()
+	p.awaited = true
 	select {
 	case <-p.done:
 	case <-time.After(patience):

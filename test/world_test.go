@@ -105,11 +105,14 @@ func (w *world) read(name string) string {
 
 func (w *world) configure(toml string) { w.write(filepath.Join(w.home, "config.toml"), toml) }
 
+// eventually reports whether the condition comes true in time. It checks less often the longer it has waited.
 func eventually(condition func() bool) bool {
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !condition(); {
+		waited := time.Since(began)
+		if waited > patience {
 			return false
 		}
+		time.Sleep(min(time.Millisecond+waited/10, 50*time.Millisecond))
 	}
 	return true
 }
