@@ -41,10 +41,11 @@ export RAPID_SEED ?= 1
 PACKAGES = ./test ./internal/sandbox/local ./...
 
 # Tests often wait for a process or a disk, so more of them run at once than a small machine has cores.
+# -short leaves out no test. It has the random ones run fewer seeds, and the largest run smaller cases.
 test:
-	go test -vet=off -timeout 20m -p 3 -parallel 4 $(PACKAGES)
+	go test -vet=off -short -timeout 20m -p 3 -parallel 4 $(PACKAGES)
 
-# The same tests under the race detector, which the binary in test/ is then built with too. CI runs this.
+# The same tests at their full size, under the race detector, which the binary in test/ is then built with too. CI runs this.
 test-race:
 	CGO_ENABLED=1 GOFLAGS="$(GOFLAGS) $(RACE_FLAGS)" go test -vet=off -timeout 20m $(PACKAGES)
 

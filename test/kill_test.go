@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -18,14 +16,10 @@ import (
 // not the scheduler, so a failure may take a few runs of its seed to recur.
 func TestKillAtRandom(t *testing.T) {
 	t.Parallel()
-	seeds, err := strconv.Atoi(cmp.Or(os.Getenv("BELAY_TEST_SEEDS"), "10"))
-	if err != nil {
-		t.Fatal("BELAY_TEST_SEEDS:", err)
-	}
-	for seed := range seeds {
+	for seed := range seeds(t, 4, 10) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			o := &ordeal{
-				world: scriptedWorld(t, followPlan), random: rand.New(rand.NewPCG(uint64(seed), 0)),
+				world: scriptedWorld(t, followPlan), random: rand.New(rand.NewPCG(seed, 0)),
 				approve: []string{"all", "ask"}[seed%2], kills: 6, answers: map[string]string{},
 			}
 			o.write("input", "some input\n")

@@ -375,11 +375,16 @@ func TestTheBudgetTakesDependenciesAndThenWhatIsOld(t *testing.T) {
 // Package managers make and remove folders from many threads, so a call that looks bound to fail can succeed a moment later.
 func TestWritesThatRaceWithEachOtherAreAllUndone(t *testing.T) {
 	w := scriptedWorld(t, obedient)
-	w.agent(`for worker in 1 2 3 4 5 6; do
-		(for i in $(seq 150); do mkdir d$i d$i/a d$i/a/b; : | tee d$i/a/f$worker; rmdir d$i/a/b; done) 2> /dev/null &
+	rounds := "150"
+	if testing.Short() {
+		rounds = "40"
+	}
+	w.agent("rounds=" + rounds + `
+		for worker in 1 2 3 4 5 6; do
+		(for i in $(seq $rounds); do mkdir d$i d$i/a d$i/a/b; : | tee d$i/a/f$worker; rmdir d$i/a/b; done) 2> /dev/null &
 		done; wait
 		for worker in 1 2 3; do
-		(for i in $(seq 150); do rm -rf e; mkdir e e/a; done) 2> /dev/null &
+		(for i in $(seq $rounds); do rm -rf e; mkdir e e/a; done) 2> /dev/null &
 		done; wait`)
 	w.belay(0, "undo", "s")
 	w.equal("what is left", w.sh("find . -mindepth 1"), "")

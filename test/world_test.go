@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -150,4 +151,19 @@ func (w *world) lacks(text string, parts ...string) {
 			w.Errorf("%q should not be in:\n%.4000q", part, text)
 		}
 	}
+}
+
+// seeds returns how many seeds a random test runs: BELAY_TEST_SEEDS, or else fewer under -short than usual.
+func seeds(t *testing.T, short, usual uint64) uint64 {
+	if asked := os.Getenv("BELAY_TEST_SEEDS"); asked != "" {
+		n, err := strconv.ParseUint(asked, 10, 64)
+		if err != nil {
+			t.Fatal("BELAY_TEST_SEEDS: ", err)
+		}
+		return n
+	}
+	if testing.Short() {
+		return short
+	}
+	return usual
 }

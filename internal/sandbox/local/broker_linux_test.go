@@ -140,7 +140,7 @@ func TestServersInsideWorkAcrossCommands(t *testing.T) {
 			}
 		}
 		b.can("ln -s s link; $R/tool dial unix link", "$R/tool act close")
-		if !testing.Short() {
+		if inEmulator := testing.Short() && os.Getenv(setupVar) != ""; !inEmulator {
 			b.can("$R/tool act freeport")
 		}
 	}

@@ -206,6 +206,11 @@ func TestOnlyACommandStartsAHelperAndCloseLeavesNothing(t *testing.T) {
 		must(t, err)
 		return len(entries)
 	}
+	// The first use of a pipe starts the runtime's poller, whose descriptors then stay open.
+	first := open(t)
+	run(t, first, "true")
+	must(t, first.Close())
+
 	before, goroutines := descriptors(), runtime.NumGoroutine()
 	s := open(t)
 	if pids := helpersOf(os.Getpid()); len(pids) != 0 {

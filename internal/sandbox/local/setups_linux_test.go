@@ -75,13 +75,18 @@ func TestOtherSetups(t *testing.T) {
 	}
 	t.Parallel()
 	self := copyForAnyUser(t)
+	// The first run has covered namespaces, so under -short another user repeats only what a user's rights can change.
+	asAnotherUser := "."
+	if testing.Short() {
+		asAnotherUser = "TestSuite|TestOpen|TestWrite|TestFailedWrite|Privileges|Namespaces|TestCredentialsAndPrivate|TestLockingAFolder|TestAnUntraceable|TestAFutileWrite|TestWatchReports"
+	}
 	for _, c := range []struct {
 		setup, tests string
 		uid          uint32 // 0 for the current user
 	}{
 		{"no tmpfile", "TestWrite(Creates|Keeps)|Torn", 0},
 		{"no landlock", "NeverFallsBack", 0},
-		{"plain", ".", 4242},
+		{"plain", asAnotherUser, 4242},
 		{"container", ".", 4242},
 		{"no openat2", "TestOpen|TestWrite(Creates|Keeps|Refuses|Follows)|TestResolve", 0},
 	} {
