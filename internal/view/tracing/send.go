@@ -70,26 +70,22 @@ func (c *Collector) body(spans []*Span) []byte {
 	return packed.Bytes()
 }
 
-// deliver posts a batch, and repeats it after the four statuses that OTLP names for that.
+// busy is a failure after which OTLP has a batch sent again.
+type busy struct {
+	error
+	retryAfter string
+}
+
+// deliver posts a batch until the collector is no longer busy, or the tries or the time run out.
 // A batch that got no answer is not repeated, since it may have been stored.
 func (c *Collector) deliver(ctx context.Context, body []byte) error {
+	deadline, _ := ctx.Deadline()
 	for try := 1; ; try++ {
-		resp, answer, err := c.post(ctx, body)
-		if err != nil {
+		err := c.post(ctx, body)
+		refusal, again := errors.AsType[busy](err)
+		pause := pauseAfter(try, refusal.retryAfter)
+		if !again || try == maxTries || pause >= time.Until(deadline) || !retry.Pause(ctx, pause) {
 			return err
-		}
-		host, status := resp.Request.URL.Host, resp.StatusCode
-		if status/100 == 2 {
-			if n, why := rejectedSpans(answer); n > 0 {
-				return fmt.Errorf("%s rejected %d of its spans: %.300q", host, n, why)
-			}
-			return nil
-		}
-		pause := pauseAfter(try, resp.Header.Get("Retry-After"))
-		deadline, _ := ctx.Deadline()
-		retryable := slices.Contains([]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, status)
-		if !retryable || try == maxTries || pause >= time.Until(deadline) || !retry.Pause(ctx, pause) {
-			return fmt.Errorf("%s answered %d %s", host, status, http.StatusText(status))
 		}
 	}
 }
@@ -106,14 +102,14 @@ func pauseAfter(try int, retryAfter string) time.Duration {
 	return longest - rand.N(longest/2)
 }
 
-// post returns the response and the start of its body. Its errors leave out the endpoint's path and query, which may hold a key.
-func (c *Collector) post(ctx context.Context, body []byte) (*http.Response, []byte, error) {
+// post sends a batch once. Its errors leave out the endpoint's path and query, which may hold a key.
+func (c *Collector) post(ctx context.Context, body []byte) error {
 	if c.grpc {
-		return nil, nil, errors.New("belay does not speak gRPC: set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, and use the collector's HTTP port")
+		return errors.New("belay does not speak gRPC: set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf, and use the collector's HTTP port")
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint, bytes.NewReader(body))
 	if err != nil || req.URL.Host == "" || req.URL.Scheme != "http" && req.URL.Scheme != "https" {
-		return nil, nil, errors.New("the collector's endpoint is not an http or https URL")
+		return errors.New("the collector's endpoint is not an http or https URL")
 	}
 	req.Header.Set("User-Agent", "belay")
 	for name, value := range c.headers {
@@ -127,12 +123,23 @@ func (c *Collector) post(ctx context.Context, body []byte) (*http.Response, []by
 	client := http.Client{Transport: outbound.Transport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	resp, err := client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err
+		return failed.Err
 	}
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	defer resp.Body.Close()
 	answer, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // The status stands even if the body is cut.
-	return resp, answer, nil
+	if resp.StatusCode/100 == 2 {
+		if n, why := rejectedSpans(answer); n > 0 {
+			return fmt.Errorf("%s rejected %d of its spans: %.300q", req.URL.Host, n, why)
+		}
+		return nil
+	}
+	err = fmt.Errorf("%s answered %d %s", req.URL.Host, resp.StatusCode, http.StatusText(resp.StatusCode))
+	switch resp.StatusCode {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return busy{err, resp.Header.Get("Retry-After")}
+	}
+	return err
 }
