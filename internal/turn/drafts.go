@@ -201,6 +201,14 @@ func (d *drafts) record(cmd state.Command) error {
 	return d.commit(cmd, keys)
 }
 
+// holdsReply reports whether the engine, which must have stopped, has left text or reasoning that is in no event.
+func (d *drafts) holdsReply() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closeParts()
+	return len(d.text.text)+len(d.reasoning.text) > 0
+}
+
 // cutShort records a command that cuts the step short, with all that the step has streamed.
 func (d *drafts) cutShort(command withPartial) error {
 	d.mu.Lock()

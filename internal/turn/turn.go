@@ -162,7 +162,11 @@ func (t *turn) callEnded() {
 
 // redirect aborts the step and delivers the steering. If the budget leaves no room for a reply, the steering stays queued.
 func (t *turn) redirect() error {
-	if err := engine.OverBudget(t.Budget()); err != nil {
+	budget := t.Budget()
+	if t.drafts.holdsReply() { // What is kept of an aborted reply counts as a step.
+		budget.Turn.Steps++
+	}
+	if err := engine.OverBudget(budget); err != nil {
 		return err
 	}
 	return t.abortStep(func(p state.Partial) state.Command { return state.Redirect{Partial: p} })

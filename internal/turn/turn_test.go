@@ -79,6 +79,23 @@ func TestSteeringThatTheBudgetLeavesNoRoomForBecomesTheNextTurn(t *testing.T) {
 	}
 }
 
+func TestSteeringThatAbortsTheLastReplyOfABudgetBecomesTheNextTurn(t *testing.T) {
+	replies := []belaytest.Reply{{Parts: belaytest.Say("Let me think.").Parts, Hang: true}, belaytest.Say("Done.")}
+	tell(t, replies, func(t *testing.T, s *story) {
+		s.Settings.MaxSteps = 1
+		s.inAMinute(session.InputQueued{Text: "Hurry.", Delivery: session.Now})
+		s.Prompt("Go.")
+		s.Want(`
+			prompt: Go.
+			queue: Hurry.
+			reply: Let me think. (aborted)
+			failed (max_steps)
+			prompt: Hurry.
+			reply: Done.
+			completed (done)`)
+	})
+}
+
 func TestAHookAtTheEndSendsTheAnswerBack(t *testing.T) {
 	tell(t, []belaytest.Reply{belaytest.Say("Done."), belaytest.Say("Tested.")}, func(t *testing.T, s *story) {
 		s.addHook(session.TurnEnd, func(in session.HookInput) (o session.HookOutcome) {

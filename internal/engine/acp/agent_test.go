@@ -119,9 +119,12 @@ func (a *fakeAgent) handle(_ context.Context, method string, params json.RawMess
 		if err := json.Unmarshal(params, &request); err != nil {
 			return nil, sdk.NewInvalidParams(err.Error())
 		}
+		act := func(*fakeAgent) string { return "the script has run out" }
 		a.mu.Lock()
+		if n := len(a.prompts); n < len(a.script) {
+			act = a.script[n]
+		}
 		a.prompts = append(a.prompts, request.Prompt[0].Text)
-		act := a.script[len(a.prompts)-1]
 		a.mu.Unlock()
 		return object{"stopReason": act(a)}, nil
 	}
