@@ -29,7 +29,7 @@ build:
 
 # Rewrites the files that follow from the source: the lists of events and settings, the API's and the clients' types.
 generate:
-	go test ./session -update
+	go test ./session ./internal/settings -update
 	go test . ./internal/front/api -run 'PublicAPI|OpenAPIFile' -update
 	test/real/install clients
 	clients/generate

@@ -1,5 +1,9 @@
 package session
 
+import (
+	"encoding/json"
+)
+
 // Forked is a fork's first event of its own. The events before it are its parent's,
 // but the fork does not inherit the parent's grants, queue or usage.
 type Forked struct {
@@ -20,8 +24,9 @@ func (Forked) Type() string { return "session.forked" }
 // Imported follows the events that came from another machine. Nothing that
 // was allowed there holds here, and calls that have not run are judged afresh.
 type Imported struct {
-	Settings Settings `json:"settings"`
-	Note     string   `json:"note"`
+	Settings Settings        `json:"settings"`
+	Asked    json.RawMessage `json:"asked,omitempty"` // Asked is as in [Configured].
+	Note     string          `json:"note"`
 }
 
 // Type returns "session.imported".

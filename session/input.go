@@ -1,6 +1,10 @@
 package session
 
-import "github.com/belay/belay/model"
+import (
+	"encoding/json"
+
+	"github.com/belay/belay/model"
+)
 
 // Delivery says when input that arrives during a turn reaches the model.
 // Steering that misses its turn becomes the next turn's prompt.
@@ -15,9 +19,10 @@ const (
 
 // InputQueued accepts a follow-up or steering.
 type InputQueued struct {
-	Text     string        `json:"text"`
-	Images   []model.Image `json:"images,omitempty"`
-	Delivery Delivery      `json:"delivery"`
+	Text     string          `json:"text"`
+	Images   []model.Image   `json:"images,omitempty"`
+	Delivery Delivery        `json:"delivery"`
+	Asked    json.RawMessage `json:"asked,omitempty"` // Asked has the settings that hold for this prompt's turn alone.
 	Origin
 }
 

@@ -29,7 +29,7 @@ func (s *State) applyForked(b session.Forked) {
 }
 
 func (s *State) applyImported(b session.Imported) {
-	s.Settings = b.Settings
+	s.setSettings(b.Settings, b.Asked)
 	s.Place = Place{}
 	s.Folder = ""
 	s.Seen = nil

@@ -11,7 +11,7 @@ import (
 
 // snapshotVersion must be raised when a log that is already stored would fold to another State than
 // before. A snapshot is only a cache, so an older one is refused and the log is replayed.
-const snapshotVersion = 16
+const snapshotVersion = 17
 
 // snapshot is a State with what its own JSON leaves out.
 type snapshot struct {

@@ -8,6 +8,7 @@
 package state
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/belay/belay/model"
@@ -21,8 +22,9 @@ import (
 type State struct {
 	Seq      int64 // Seq is that of the last event.
 	Settings session.Settings
-	Turn     Turn    // Turn is the latest turn, whether open or not.
-	Queue    []Input // The queue has what the model has yet to see, oldest first.
+	Asked    json.RawMessage `json:",omitempty"` // Asked is as in [session.Configured].
+	Turn     Turn            // Turn is the latest turn, whether open or not.
+	Queue    []Input         // The queue has what the model has yet to see, oldest first.
 	Grants   []session.Grant
 	Usage    model.Usage // Usage covers all turns.
 

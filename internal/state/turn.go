@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -24,6 +25,7 @@ var turnRules = []rule{
 type Begin struct {
 	Prompt string
 	Images []model.Image
+	Asked  json.RawMessage // Asked goes with the prompt if that joins the queue.
 	session.Origin
 
 	Commit, Folder string // These are as in [session.TurnStarted].
@@ -51,7 +53,7 @@ func (s *State) decideBegin(c Begin, _ time.Time) ([]session.Body, error) {
 	if c.Prompt == "" {
 		return []session.Body{started}, nil
 	}
-	queued := session.InputQueued{Text: c.Prompt, Images: c.Images, Delivery: session.NextTurn, Origin: c.Origin}
+	queued := session.InputQueued{Text: c.Prompt, Images: c.Images, Delivery: session.NextTurn, Asked: c.Asked, Origin: c.Origin}
 	return []session.Body{queued, started}, CheckPrompt(c.Prompt)
 }
 

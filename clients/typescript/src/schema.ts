@@ -248,6 +248,7 @@ export interface components {
             approve: string;
             ask?: string[];
             ask_user?: boolean;
+            asked?: unknown;
             base_url?: string;
             /** Format: int64 */
             context_window?: number;
@@ -579,6 +580,7 @@ export interface components {
             session: string;
         };
         ImportedEvent: {
+            asked?: unknown;
             note: string;
             /** Format: int64 */
             seq: number;
@@ -622,6 +624,7 @@ export interface components {
             type: "input.dropped";
         };
         InputQueuedEvent: {
+            asked?: unknown;
             delivery: string;
             images?: components["schemas"]["Image"][];
             key?: string;

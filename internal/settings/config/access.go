@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -100,7 +101,7 @@ func (e Env) baseURL(chosen string, variables ...string) (string, error) {
 		return chosen, nil
 	}
 	name, value := e.first(variables...)
-	if err := checkBaseURL(value); err != nil {
+	if err := settings.CheckBaseURL(value); err != nil {
 		return "", fmt.Errorf("%s: %w", name, err)
 	}
 	return value, nil
@@ -183,15 +184,24 @@ func (c *Config) hasKey(v Vendor) bool {
 	return err == nil && (a.Key != "" || a.KeyCommand.Script != "")
 }
 
-// defaultModel names the default of the first vendor that has a key, or "".
-func (c *Config) defaultModel(baseURL string) string {
+// OpenAIBaseURL returns the URL in OPENAI_BASE_URL, or "".
+func (c *Config) OpenAIBaseURL() (string, error) {
+	name, value := c.env.first("OPENAI_BASE_URL")
+	return value, settings.Of(session.Settings{BaseURL: value}).Check(name)
+}
+
+// Model returns the model that a layer sets, or else the default of the first vendor that has a key, or "".
+func (c *Config) Model(l settings.Layer) string {
+	if l.Model != "" {
+		return l.Model
+	}
 	for _, listed := range vendors {
 		v, err := c.Vendor(listed.Name + "/")
 		if err != nil || v.Model == "" {
 			continue
 		}
 		// Only openai/ stands for any server: no other vendor's key goes to a base URL by default.
-		if baseURL != "" && v.Name != "openai" || v.Name == "gemini" && c.movedToVertex() {
+		if l.BaseURL != "" && v.Name != "openai" || v.Name == "gemini" && c.movedToVertex() {
 			continue
 		}
 		// With a key and a gateway that is miswritten, it is the gateway that the person must hear of.

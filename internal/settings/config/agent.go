@@ -13,12 +13,10 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/session"
 )
-
-// Native names belay's own loop, for a session that has had an agent or a config that gives one.
-const Native = "native"
 
 // agentTable is a table such as [agents.goose].
 type agentTable struct {
@@ -41,8 +39,6 @@ func (f *file) setAgents(key toml.Key, value any) error {
 	tables, ok := value.(map[string]any)
 	if !ok {
 		return errors.New(form)
-	} else if f.agents == nil {
-		f.agents = map[string]agent.Profile{}
 	}
 	names := slices.Sorted(maps.Keys(tables))
 	if len(key) > 1 {
@@ -71,7 +67,7 @@ func (t agentTable) profile(name string) (p agent.Profile, err error) {
 		p.Hosts = append(slices.DeleteFunc(p.Hosts, func(host string) bool { return host == "*" }), *t.Hosts...)
 	}
 	for _, what := range p.Asks {
-		err = cmp.Or(err, oneOf("each of asks", cmp.Or(what, " "), []string{agent.Changes, agent.Commands, agent.Reads}))
+		err = cmp.Or(err, settings.OneOf("each of asks", cmp.Or(what, " "), []string{agent.Changes, agent.Commands, agent.Reads}))
 	}
 	for _, folder := range t.State {
 		if !path.IsAbs(folder) && !strings.HasPrefix(folder, "~/") && !strings.HasPrefix(folder, "${") {
@@ -84,8 +80,8 @@ func (t agentTable) profile(name string) (p agent.Profile, err error) {
 		}
 	}
 	switch {
-	case name == Native || checkAgent(name) != nil:
-		return p, errors.New("its name must be letters, digits and ._-, and not " + Native)
+	case name == settings.Native || settings.CheckAgent(name) != nil:
+		return p, errors.New("its name must be letters, digits and ._-, and not " + settings.Native)
 	case len(p.Command) == 0 || p.Command[0] == "":
 		return p, fmt.Errorf(`it needs command = ["PROGRAM", "ARGUMENT"], since it is not one of %s`, strings.Join(agent.Names(), ", "))
 	case slices.ContainsFunc(p.Hosts, badHost):
@@ -93,19 +89,12 @@ func (t agentTable) profile(name string) (p agent.Profile, err error) {
 	case slices.ContainsFunc(p.Ports, func(port int) bool { return port < 1 || port > 65535 }):
 		return p, errors.New("ports are from 1 to 65535")
 	}
-	return p, cmp.Or(err, duration(&p.Timeout)(cmp.Or(t.Timeout, p.Timeout.String())), duration(&p.Wait)(cmp.Or(t.Wait, p.Wait.String())))
+	return p, cmp.Or(err, setDuration(&p.Timeout, t.Timeout), setDuration(&p.Wait, t.Wait))
 }
 
 func badHost(glob string) bool {
 	_, err := path.Match(glob, "")
 	return err != nil || glob == "" || strings.ContainsAny(glob, "/: ")
-}
-
-func checkAgent(name string) error {
-	if len(name) > 64 || strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789._-") != "" {
-		return fmt.Errorf("agent %.80q is not a name: put its command in config.toml, under [agents.NAME]", name)
-	}
-	return nil
 }
 
 // Agent gives the profile of a name, with its variables filled in, and the secrets among them.
@@ -115,8 +104,8 @@ func (c *Config) Agent(name string) (p agent.Profile, secrets []string, _ error)
 		p = agent.Find(name, nil)
 	}
 	if len(p.Command) == 0 {
-		names := union(agent.Names(), append(slices.Collect(maps.Keys(c.agents)), Native))
-		return p, nil, usage(fmt.Sprintf("there is no agent %q. The agents are %s; add one to config.toml as [agents.NAME]", name, strings.Join(names, ", ")))
+		names := settings.Union(agent.Names(), append(slices.Collect(maps.Keys(c.agents)), settings.Native))
+		return p, nil, Usage(fmt.Sprintf("there is no agent %q. The agents are %s; add one to config.toml as [agents.NAME]", name, strings.Join(names, ", ")))
 	}
 	var err error
 	expand := func(text string) string {
@@ -139,33 +128,8 @@ func (c *Config) Agent(name string) (p agent.Profile, secrets []string, _ error)
 	return p, secrets, nil
 }
 
-// forAgent takes from inherited settings what was meant for another engine. Its model stays if one is asked for, to keep its endpoint.
-func forAgent(s, asked session.Settings) session.Settings {
-	if asked.Model == "" {
-		s.Model, s.BaseURL, s.ContextWindow = "", "", 0
-	}
-	s.Fallback, s.LlamaArgs, s.ToolCalls, s.MaxOutput, s.Thinking = nil, nil, "", 0, ""
-	return s
-}
-
-// engine settles which agent runs a turn, and has the session's settings and the defaults fit it.
-func engine(defaults, sofar, flags session.Settings) (_, _, _ session.Settings) {
-	name := cmp.Or(flags.Agent, sofar.Agent)
-	if sofar.Dir == "" && flags.Served == "" { // a session keeps its engine when the default changes
-		name = cmp.Or(name, defaults.Agent)
-	}
-	if name == Native {
-		name = ""
-	}
-	if name != sofar.Agent {
-		sofar = forAgent(sofar, flags)
-	}
-	if name != "" {
-		defaults = forAgent(defaults, overlay(sofar, flags))
-	}
-	defaults.Agent, sofar.Agent, flags.Agent = name, name, name
-	return defaults, sofar, flags
-}
+// AgentModel returns the model that the user's config gives an agent, or "".
+func (c *Config) AgentModel(name string) string { return c.agents[name].Model }
 
 // CustomAgents names the agents in config.toml that are not presets.
 func (c *Config) CustomAgents() []string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -24,7 +25,7 @@ type Offer struct {
 
 // Offers lists the providers, or none if a model or an agent is configured.
 func (c *Config) Offers() (offers []Offer) {
-	if c.defaults.Model != "" || c.defaults.Agent != "" {
+	if c.Defaults.Model != "" || c.Defaults.Agent != "" {
 		return nil
 	}
 	var builtIn []Offer
@@ -49,7 +50,7 @@ func (c *Config) Offers() (offers []Offer) {
 func SaveModel(paths Paths, model, baseURL string) (string, error) {
 	path := filepath.Join(paths.Config, fileName)
 	f, err := readFile(path)
-	if err = cmp.Or(err, Check(session.Settings{Model: model, BaseURL: baseURL}, "the choice")); err != nil {
+	if err = cmp.Or(err, settings.Of(session.Settings{Model: model, BaseURL: baseURL}).Check("the choice")); err != nil {
 		return path, err
 	}
 	added := struct {
@@ -61,7 +62,7 @@ func SaveModel(paths Paths, model, baseURL string) (string, error) {
 		return path, fmt.Errorf("%s names a model already", path)
 	case f.BaseURL == baseURL:
 		added.BaseURL = ""
-	case f.BaseURL != "" && (baseURL != "" || providerOf(model) != "openai"): // this model's key would go there
+	case f.BaseURL != "" && (baseURL != "" || settings.Provider(model) != "openai"): // this model's key would go there
 		return path, fmt.Errorf("%s has another base_url", path)
 	}
 	lines, err := toml.Marshal(added)

@@ -150,3 +150,17 @@ func TestAModelFileTakesNothingFromTheLastModel(t *testing.T) {
 		}
 	}
 }
+
+func TestAZeroInAProjectsFileIsAValue(t *testing.T) {
+	const user = "model = 'openai/m'\nfallback = ['openai/b']\nmax_output_tokens = 9\ncontext_window = 9\nwatch = false\n"
+	cfg, err := load(t, user, "fallback = []\nmax_output_tokens = 0\ncontext_window = 0\nretries = 0\nwatch = true\ncheckpoints = true", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if d := cfg.Defaults; len(d.Fallback)+d.MaxOutput+d.ContextWindow+cfg.Retries != 0 || cfg.TaskDepth != 2 {
+		t.Errorf("got %+v", d)
+	}
+	if !cfg.NoWatch || len(cfg.Warnings) != 1 || !strings.Contains(cfg.Warnings[0], "watch is ignored") {
+		t.Errorf("only the user may turn watching back on: got %v and %q", cfg.NoWatch, cfg.Warnings)
+	}
+}

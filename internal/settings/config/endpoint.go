@@ -13,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -71,13 +72,8 @@ func (f *file) setEndpoint(name string, tables any) error {
 	case taken && !isCloud(name) && e.BaseURL+e.API != "":
 		return fmt.Errorf("a provider cannot be named %q: the name is belay's own, so its table takes no base_url or api", name)
 	}
-	if e.KeyTimeout != "" {
-		if err := duration(&e.keyTimeout)(e.KeyTimeout); err != nil {
-			return fmt.Errorf("key_timeout: %w", err)
-		}
-	}
-	if f.endpoints == nil {
-		f.endpoints = map[string]endpoint{}
+	if err := setDuration(&e.keyTimeout, e.KeyTimeout); err != nil {
+		return fmt.Errorf("key_timeout: %w", err)
 	}
 	f.endpoints[name] = e
 	return e.check(cmp.Or(e.API, name))
@@ -103,11 +99,14 @@ func (e endpoint) check(api string) error {
 		return errors.New("only bedrock and vertex take a region, and only vertex a project")
 	}
 	apis := []string{"openai", "openai-responses", "anthropic", "gemini", "llama", azure, bedrock, vertex}
-	return cmp.Or(checkBaseURL(e.BaseURL), oneOf("api", e.API, apis))
+	return cmp.Or(settings.CheckBaseURL(e.BaseURL), settings.OneOf("api", e.API, apis))
 }
 
-// hasOwnURL reports whether the table says where its provider is, which the base_url above the tables then does not.
-func (e endpoint) hasOwnURL() bool { return e.named || e.BaseURL != "" }
+// HasOwnURL reports whether a table says where a model's provider is. The base_url above the tables then does not apply.
+func (c *Config) HasOwnURL(model string) bool {
+	e := c.endpoints[settings.Provider(model)]
+	return e.named || e.BaseURL != ""
+}
 
 // adjust lays the table over a vendor.
 func (e endpoint) adjust(v Vendor, env Env) (Vendor, error) {
@@ -142,7 +141,7 @@ func (e endpoint) secrets(env Env) []string {
 func (c *Config) checkProvider(model string) error {
 	names := c.providers()
 	names = slices.Concat(names[len(vendors):], names[:len(vendors)]) // The person's own come first.
-	if name := providerOf(model); model == "" || name == Custom || slices.Contains(names, name) {
+	if name := settings.Provider(model); model == "" || name == Custom || slices.Contains(names, name) {
 		return nil
 	}
 	return fmt.Errorf("model %q is not PROVIDER/ID with a provider among %s", model, strings.Join(names, ", "))

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -46,14 +47,9 @@ func Pairs(list string) map[string]string {
 
 const otlpHeaders, otlpTracesHeaders = "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"
 
-// ownVariables lists the variables with which a program could act as belay, or command it.
-func ownVariables() []string {
-	return []string{"BELAY_TOKEN", "BELAY_WEBHOOK_SECRET", "BELAY_DATABASE_URL", "BELAY_DATABASE_KEY", "AGENTA_RUNNER_TOKEN"}
-}
-
 // secretVariables lists the variables whose values are belay's own secrets.
 func secretVariables() []string {
-	return slices.Concat(ownVariables(), []string{daytonaKey, otlpHeaders, otlpTracesHeaders}, keyVariables())
+	return slices.Concat(settings.OwnSecrets(), []string{daytonaKey, otlpHeaders, otlpTracesHeaders}, keyVariables())
 }
 
 // IsSecretVariable reports whether a variable is one of those from which belay takes its own secrets.
@@ -109,19 +105,22 @@ func (e Env) Expand(text string) (expanded string, used []string, err error) {
 	return expanded, used, err
 }
 
-// settings reads the BELAY_ variables that stand for settings.
-func (e Env) settings() (s session.Settings, err error) {
-	for _, v := range []struct {
-		name  string
-		value *string
-	}{{"BELAY_MODEL", &s.Model}, {"BELAY_BASE_URL", &s.BaseURL}, {"BELAY_APPROVE", &s.Approve}, {"BELAY_SANDBOX", &s.Sandbox}, {"BELAY_AGENT", &s.Agent}} {
-		// An env file that was saved on Windows leaves a carriage return.
-		*v.value = strings.TrimSpace(e.Get(v.name))
-		if err := Check(s, v.name); err != nil {
-			return s, err
+// settings reads the variables that stand for settings.
+func (e Env) settings() (l settings.Layer, _ error) {
+	for _, s := range settings.Table {
+		if s.Variable == "" {
+			continue
+		}
+		if _, value := e.first(s.Variable); value != "" {
+			if err := s.SetFlag(&l, value); err != nil {
+				return l, fmt.Errorf("%w %s: %w", session.ErrInvalid, s.Variable, err)
+			}
+			if err := l.Check(s.Variable); err != nil {
+				return l, err
+			}
 		}
 	}
-	return s, nil
+	return l, nil
 }
 
 // Paths says where belay keeps things.

@@ -14,7 +14,9 @@ func FuzzFile(f *testing.F) {
 	f.Add("providers.p = {base_url = \"http://model.test\"}\nagents.a.command = [\"a\"]\n[sandboxes.s]\nurl = 1\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		decode := func(text string) (int, error) {
-			return (&file{places: map[string]int{}, lines: strings.Split(text, "\n")}).decode(text)
+			f := newFile("")
+			f.lines = strings.Split(text, "\n")
+			return f.decode(text)
 		}
 		line, err := decode(text)
 		if err != nil && (line < 1 || line > strings.Count(text, "\n")+1) {

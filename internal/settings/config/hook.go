@@ -34,7 +34,7 @@ func (f *file) addHook(value any) error {
 		return misshapen(form, err)
 	}
 	if h.Time != nil {
-		if err := duration(&h.Timeout)(fmt.Sprint(h.Time)); err != nil {
+		if err := setDuration(&h.Timeout, fmt.Sprint(h.Time)); err != nil {
 			return fmt.Errorf("timeout: %w", err)
 		}
 	}

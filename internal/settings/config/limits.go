@@ -8,6 +8,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay/belay/internal/sandbox/limit"
+	"github.com/belay/belay/internal/settings"
 )
 
 // leastSize is the lowest limit in bytes. Under it not even a shell runs, so it is a slip of the unit.
@@ -37,7 +38,8 @@ func (f *file) setLimits(key toml.Key, value any) error {
 				err = fmt.Errorf("%q is not a whole number from 1 to %d", text, 1<<19-1)
 			}
 		default:
-			if err = size(to)(text); err == nil && *to < leastSize {
+			*to, err = settings.ParseSize(text)
+			if err == nil && *to < leastSize {
 				err = fmt.Errorf("%q is less than 1MiB", text)
 			}
 		}
@@ -49,7 +51,7 @@ func (f *file) setLimits(key toml.Key, value any) error {
 }
 
 // tightenLimits drops the limits of a project's file that are higher than those that hold without it.
-func (c *Config) tightenLimits(f *file, ignore func(key string)) {
+func (c *Config) tightenLimits(f *file) {
 	if f.limits == (limit.Set{}) {
 		return
 	}
@@ -57,7 +59,7 @@ func (c *Config) tightenLimits(f *file, ignore func(key string)) {
 	wanted, allowed := limitFields(&f.limits), limitFields(&current)
 	for _, name := range []string{"memory", "processes", "tmp"} {
 		if *wanted[name] > *allowed[name] {
-			ignore("limits." + name)
+			c.ignore(f, "limits."+name, "")
 			*wanted[name] = 0
 		}
 	}

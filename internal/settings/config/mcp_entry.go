@@ -99,7 +99,7 @@ func (e serverEntry) fillURL(x *filler, s *Server) {
 
 func (x *filler) time(key string, text scalar) (d time.Duration) {
 	if text != "" {
-		if err := duration(&d)(string(text)); err != nil {
+		if err := setDuration(&d, string(text)); err != nil {
 			x.fail(fmt.Errorf("%s: %w", key, err))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -26,7 +27,7 @@ type Project struct {
 
 // addProjects reads the file of every folder down to the workspace, so that a
 // nearer one cannot take away what another has tightened.
-func (c *Config) addProjects(paths Paths, workspace string, fromEnv session.Settings) error {
+func (c *Config) addProjects(paths Paths, workspace string, fromEnv settings.Layer) error {
 	user, _ := os.Stat(filepath.Join(paths.Config, fileName)) // the home may be a .belay folder too
 	for _, dir := range slices.Backward(ancestors(workspace)) {
 		path := filepath.Join(dir, ".belay", fileName)
@@ -40,8 +41,8 @@ func (c *Config) addProjects(paths Paths, workspace string, fromEnv session.Sett
 		p := Project{Path: path, digest: f.digest, record: filepath.Join(paths.Home, "trusted", digest(path))}
 		trusted, _ := os.ReadFile(p.record) // what cannot be read is not trust
 		p.Trusted = string(trusted) == p.digest
-		c.gate(&f, &p, overlay(c.defaults, fromEnv))
-		c.tighten(&f, path)
+		c.dropUntrusted(&f, &p, fromEnv.Over(c.Defaults))
+		c.dropLooser(&f)
 		if err := c.add(f); err != nil {
 			return err
 		}
@@ -63,9 +64,9 @@ func ancestors(dir string) (dirs []string) {
 	}
 }
 
-// gate drops the endpoints of a file that is not trusted. The user's settings
-// are those that hold without it.
-func (c *Config) gate(f *file, p *Project, user session.Settings) {
+// dropUntrusted lists the settings of a project's file that need trust, and drops
+// them if the file has none. The user's settings are those that hold without the file.
+func (c *Config) dropUntrusted(f *file, p *Project, user settings.Layer) {
 	ignored := func(key string, value any) bool {
 		p.Gated = append(p.Gated, fmt.Sprintf("%s = %q", key, value))
 		if !p.Trusted {
@@ -75,96 +76,71 @@ func (c *Config) gate(f *file, p *Project, user session.Settings) {
 	}
 	// A llama model is a file to load or a thing to download.
 	foreign := func(model string) bool {
-		return model != "" && (providerOf(model) != c.provider(user) || providerOf(model) == "llama")
+		return settings.Provider(model) != c.provider(user) || settings.Provider(model) == "llama"
 	}
-	if f.BaseURL != "" && ignored("base_url", f.BaseURL) {
-		f.BaseURL = ""
+	named := f.Model
+	f.Layer = f.Only(func(s *settings.Setting) bool {
+		needsTrust := s.Project == settings.IfTrusted || s.Project == settings.IfLocal && slices.ContainsFunc(s.Texts(&f.Layer), foreign)
+		return !needsTrust || !ignored(s.File, s.Get(&f.Layer))
+	})
+	if f.Model != named { // What was meant for a model that is ignored goes with it.
+		f.Layer = f.Switch(named, "")
 	}
-	if f.Agent != "" && ignored("agent", f.Agent) {
-		f.Agent = ""
-	}
-	if foreign(f.Model) && ignored("model", f.Model) {
-		f.Model, f.ContextWindow, f.ToolCalls = "", 0, "" // they are that model's
-	}
-	if slices.ContainsFunc(f.Fallback, foreign) && ignored("fallback", f.Fallback) {
-		f.Fallback = nil
-	}
-	// The agent can change the scripts that they run, so they get no more than it does.
 	f.hooks = slices.DeleteFunc(f.hooks, func(h Hook) bool { return ignored("a hook on "+string(h.On), h.Command) })
 	for i := range f.hooks {
-		f.hooks[i].Confined = true
-	}
-	if f.LlamaArgs != nil && ignored("llama_args", f.LlamaArgs) {
-		f.LlamaArgs = nil
+		f.hooks[i].Confined = true // The agent can change the scripts that hooks run, so they may do no more than it may.
 	}
 }
 
-// tighten drops what would loosen the policy, which no trust allows.
-func (c *Config) tighten(f *file, path string) {
-	ignore := func(key string) { c.warn("%s: %s is ignored: a project can only tighten the policy", path, key) }
-	if f.Approve != "" && looser(approveModes, f.Approve, cmp.Or(c.defaults.Approve, defaultApprove)) {
-		ignore("approve")
-		f.Approve = ""
-	}
-	if f.sandboxes != nil || IsRemote(f.Sandbox) || f.Sandbox != "" && IsRemote(c.defaults.Sandbox) {
-		c.warn("%s: its choice of sandbox is ignored: only you can choose the machine that commands run on", path)
+// dropLooser drops from a project's file what only the user may set and what
+// would loosen the policy. No trust allows either.
+func (c *Config) dropLooser(f *file) {
+	if IsRemote(f.Sandbox) || f.Sandbox != "" && IsRemote(c.Defaults.Sandbox) {
+		c.ignore(f, "its choice of sandbox", "only you can choose the machine that commands run on")
 		f.Sandbox = ""
 	}
-	if f.Sandbox != "" && looser(sandboxes, f.Sandbox, cmp.Or(c.defaults.Sandbox, defaultSandbox)) {
-		ignore("sandbox")
-		f.Sandbox = ""
-	}
-	if limit := c.defaults.ApprovalTimeoutMS; limit > 0 && f.ApprovalTimeoutMS > limit {
-		ignore("approval_timeout")
-		f.ApprovalTimeoutMS = 0
-	}
-	if answers := func(h Hook) bool { return h.On == session.OnApproval }; slices.ContainsFunc(f.hooks, answers) {
-		ignore("a hook on approval")
-		f.hooks = slices.DeleteFunc(f.hooks, answers)
-	}
-	if f.taskDepth > c.TaskDepth {
-		ignore("task_depth")
-		f.taskDepth = -1
-	}
-	if f.NoCheckpoints {
-		ignore("checkpoints")
-		f.NoCheckpoints = false
-	}
-	if f.noWatch {
-		ignore("watch")
-		f.noWatch = false
-	}
-	c.tightenLimits(f, ignore)
-	if f.undoBudget > 0 {
-		ignore("undo_budget")
-	}
-	if f.retention > 0 {
-		c.warn("%s: retention is ignored: only your own config.toml can delete sessions", path)
-	}
-	if f.models != nil { // a low price would lift a cost limit
-		ignore("models")
-	}
-	if f.agents != nil {
-		c.warn("%s: agents is ignored: only your own config.toml can say what an agent may reach", path)
-	}
-	if f.passEnv != nil {
-		c.warn("%s: pass_env is ignored: only you can give your credentials to commands", path)
-	}
-	if f.endpoints != nil { // one could ask for any variable's value
-		c.warn("%s: providers is ignored: only your own config.toml can name endpoints", path)
+	current := WithPolicy(c.Defaults)
+	f.Layer = f.Only(func(s *settings.Setting) bool {
+		refused := s.Project == settings.Never && !s.Same(&f.Layer, &current) || s.Project == settings.IfStricter && s.Looser(&f.Layer, &current)
+		if refused {
+			c.ignore(f, s.File, s.WhyNot)
+		}
+		return !refused
+	})
+	for _, s := range settings.Table {
+		if _, given := f.places[s.File]; given && s.Project == settings.Never && s.Get(&current) == nil {
+			c.ignore(f, s.File, s.WhyNot) // Only the user's file is asked for these tables.
+		}
 	}
 	if len(f.rules[policy.Allow]) > 0 {
-		ignore("allow")
+		c.ignore(f, "allow", "")
 		f.rules[policy.Allow] = nil
 	}
+	if answers := func(h Hook) bool { return h.On == session.OnApproval }; slices.ContainsFunc(f.hooks, answers) {
+		c.ignore(f, "a hook on approval", "")
+		f.hooks = slices.DeleteFunc(f.hooks, answers)
+	}
+	c.tightenLimits(f)
 }
 
-// provider names the one that settings choose, or "" if they leave it open.
-func (c *Config) provider(s session.Settings) string {
-	if s.Model == "" && cmp.Or(s.BaseURL, c.env.Get("OPENAI_BASE_URL")) != "" {
+func (c *Config) ignore(f *file, what, why string) {
+	c.warn("%s: %s is ignored: %s", f.path, what, cmp.Or(why, "a project can only tighten the policy"))
+}
+
+// MayImport reports whether a session from another machine may keep its model. The model must be
+// of the provider that the user has chosen or, if there is none, of one that no stranger can stand in for.
+func (c *Config) MayImport(model string, asked settings.Layer) bool {
+	ours, theirs := c.provider(asked.Over(c.Defaults)), settings.Provider(model)
+	vendor, known := builtIn(theirs)
+	return theirs != "llama" && (theirs == ours || ours == "" && known && vendor.NeedsKey)
+}
+
+// provider names the provider that a layer chooses, or "" if it leaves that open.
+func (c *Config) provider(l settings.Layer) string {
+	if l.Model == "" && cmp.Or(l.BaseURL, c.env.Get("OPENAI_BASE_URL")) != "" {
 		return "openai"
 	}
-	return providerOf(c.model(s))
+	return settings.Provider(c.Model(l))
 }
 
 func (c *Config) warn(format string, args ...any) {

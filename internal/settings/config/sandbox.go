@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -16,6 +17,8 @@ const (
 	daytona    = "daytona"
 	daytonaKey = "DAYTONA_API_KEY"
 )
+
+var sandboxes = []string{"none", "os"}
 
 // Sandbox is a remote sandbox: a table such as [sandboxes.NAME] in the user's config.
 type Sandbox struct {
@@ -40,23 +43,12 @@ type Sandbox struct {
 // IsRemote reports whether a value of the sandbox setting names another machine.
 func IsRemote(name string) bool { return name != "" && !slices.Contains(sandboxes, name) }
 
-// checkSandbox cannot tell whether a name has been configured: see [Config.Sandbox].
-func checkSandbox(name string) error {
-	odd := func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_'
-	}
-	if len(name) > 64 || strings.ContainsFunc(name, odd) {
-		return fmt.Errorf("sandbox is %.80q, and must be one of none, os, daytona or the NAME of [sandboxes.NAME] in your config", name)
-	}
-	return nil
-}
-
 // setSandboxes takes all the tables under sandboxes.
 func (f *file) setSandboxes(value any) error {
 	const form = "write a table like [sandboxes.NAME], with a daemon's url and any of token, dir and isolated, " +
 		"or with a Daytona snapshot or image and any of target and dir"
 	tables, _ := value.(map[string]any)
-	if f.sandboxes = map[string]Sandbox{}; len(tables) == 0 {
+	if len(tables) == 0 {
 		return errors.New(form)
 	}
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
@@ -69,9 +61,9 @@ func (f *file) setSandboxes(value any) error {
 		switch {
 		case err != nil || s.Daytona && s.URL+s.Token != "" || s.Snapshot != "" && s.Image != "" || !s.Daytona && (s.URL == "" || s.Target != ""):
 			return misshapen(form, err)
-		case !IsRemote(name) || checkSandbox(name) != nil:
+		case !IsRemote(name) || settings.CheckSandbox(name) != nil:
 			return fmt.Errorf("a sandbox cannot be named %q: the name is belay's own, or has more than letters, digits, - and _", name)
-		case checkBaseURL(s.URL) != nil:
+		case settings.CheckBaseURL(s.URL) != nil:
 			return fmt.Errorf("the url of sandbox %s must be like https://HOST:2468, with no user name or password", name)
 		case s.Dir != "" && !path.IsAbs(s.Dir):
 			return fmt.Errorf("the dir of sandbox %s must be an absolute path", name)
@@ -83,18 +75,10 @@ func (f *file) setSandboxes(value any) error {
 	return nil
 }
 
-func (c *Config) addSandboxes(user file) {
-	c.sandboxes = user.sandboxes
-	for _, s := range c.sandboxes {
-		token, used, _ := c.env.Expand(s.Token) // a missing variable matters only to a session that uses the sandbox
-		c.Secrets = append(append(c.Secrets, used...), token)
-	}
-}
-
 // knownSandbox refuses a name that is neither built in nor configured.
 func (c *Config) knownSandbox(name string) error {
-	names := slices.Concat(sandboxes, union([]string{daytona}, slices.Collect(maps.Keys(c.sandboxes))))
-	return oneOf("sandbox", name, names)
+	names := slices.Concat(sandboxes, settings.Union([]string{daytona}, slices.Collect(maps.Keys(c.sandboxes))))
+	return settings.OneOf("sandbox", name, names)
 }
 
 // Sandbox gives the remote sandbox of a name for which [IsRemote] holds, with its defaults and its key.
@@ -114,7 +98,7 @@ func (c *Config) Sandbox(name string) (Sandbox, error) {
 		}
 		if s.Token == "" {
 			err = fmt.Errorf("the variable %s is not set", daytonaKey)
-		} else if checkBaseURL(s.URL) != nil {
+		} else if settings.CheckBaseURL(s.URL) != nil {
 			err = errors.New("DAYTONA_API_URL must be like https://app.daytona.io/api")
 		}
 	}
@@ -122,51 +106,4 @@ func (c *Config) Sandbox(name string) (Sandbox, error) {
 		return s, fmt.Errorf("%w sandbox %s: %w", session.ErrInvalid, name, err)
 	}
 	return s, nil
-}
-
-// Place refuses settings that their sandbox cannot honour. On a machine that is not isolated, auto asks.
-func (c *Config) Place(s session.Settings) (session.Settings, error) {
-	if !IsRemote(s.Sandbox) {
-		return s, nil
-	}
-	box, err := c.Sandbox(s.Sandbox)
-	if err == nil && s.NoCheckpoints {
-		err = usage("a remote sandbox needs checkpoints, which bring its changes back, and they are turned off")
-	}
-	if !box.Isolated && s.Approve == defaultApprove {
-		s.Approve = "ask"
-	}
-	return s, err
-}
-
-// admitSandbox gives the sandbox of a request to a server. One that names another machine gets it or is refused.
-func (c *Config) admitSandbox(server, asked string) (string, error) {
-	switch {
-	case !IsRemote(asked) && IsRemote(server):
-		return server, nil
-	case !IsRemote(asked):
-		return stricter(sandboxes, server, asked), nil
-	}
-	box, err := c.Sandbox(asked)
-	if err == nil && !box.Isolated && asked != server && server != "none" {
-		err = usage(fmt.Sprintf("sandbox %s is not isolated, so it is looser than this server's own", asked))
-	}
-	return asked, err
-}
-
-// keptSandbox gives what a session's next turn inherits of its sandbox: another machine, or what is stricter than the default.
-func (c *Config) keptSandbox(sofar string) string {
-	usual := cmp.Or(c.defaults.Sandbox, defaultSandbox)
-	if IsRemote(sofar) || sofar == defaultSandbox && usual != defaultSandbox {
-		return sofar
-	}
-	return ""
-}
-
-// localSandbox gives "" for another machine.
-func localSandbox(name string) string {
-	if IsRemote(name) {
-		return ""
-	}
-	return name
 }

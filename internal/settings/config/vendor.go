@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -76,7 +77,7 @@ func (c *Config) Vendor(model string) (Vendor, error) {
 	if err := c.checkProvider(model); err != nil {
 		return Vendor{}, fmt.Errorf("%w %w", session.ErrInvalid, err)
 	}
-	name := providerOf(model)
+	name := settings.Provider(model)
 	e, configured := c.endpoints[name]
 	if !configured && name == "openai-responses" {
 		e = c.endpoints["openai"]
@@ -137,16 +138,11 @@ func keyVariables() (names []string) {
 }
 
 // SameProvider reports whether two models have one provider.
-func SameProvider(a, b string) bool { return providerOf(a) == providerOf(b) }
+func SameProvider(a, b string) bool { return settings.Provider(a) == settings.Provider(b) }
 
 // LoadsFile reports whether a model's name is that of a file or a download for llama.cpp.
 func LoadsFile(model string) bool {
-	return strings.HasPrefix(model, "llama/hf:") || providerOf(model) == "llama" && strings.HasSuffix(model, ".gguf")
-}
-
-func providerOf(model string) string {
-	provider, _, _ := strings.Cut(model, "/")
-	return provider
+	return strings.HasPrefix(model, "llama/hf:") || settings.Provider(model) == "llama" && strings.HasSuffix(model, ".gguf")
 }
 
 // Key returns the vendor's key in an environment, or "".
@@ -155,7 +151,8 @@ func (v Vendor) Key(env Env) string {
 	return key
 }
 
-// first gives the first of some variables that is not blank.
+// first returns the first of some variables that is not blank. It trims the
+// value, since an env file that was saved on Windows leaves a carriage return.
 func (e Env) first(names ...string) (name, value string) {
 	for _, name := range names {
 		if value := strings.TrimSpace(e.Get(name)); value != "" {

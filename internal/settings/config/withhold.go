@@ -1,25 +1,12 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/sandbox"
 )
-
-// CheckPassEnv refuses what is not the name of a variable that may be passed on to commands.
-func CheckPassEnv(name string) error {
-	switch {
-	case name == "" || strings.ContainsAny(name, "=$*?, \t\r\n\x00"):
-		before, _, _ := strings.Cut(name, "=") // a value may follow
-		return fmt.Errorf("%.80q: to pass a variable on, give only its name, such as GH_TOKEN, and one at a time", before)
-	case slices.Contains(ownVariables(), name):
-		return fmt.Errorf("%s cannot be passed on: a command could use it to control belay", name)
-	}
-	return nil
-}
 
 // WithoutCredentials gives what commands may have of the environment.
 func (e Env) WithoutCredentials() (kept Env) {

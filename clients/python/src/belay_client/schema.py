@@ -180,6 +180,7 @@ class ConfiguredEvent(TypedDict):
     approve: str
     ask: NotRequired[list[str]]
     ask_user: NotRequired[bool]
+    asked: NotRequired[Any]
     base_url: NotRequired[str]
     context_window: NotRequired[int]
     deny: NotRequired[list[str]]
@@ -391,6 +392,7 @@ class InputDroppedEvent(TypedDict):
 
 
 class InputQueuedEvent(TypedDict):
+    asked: NotRequired[Any]
     delivery: str
     images: NotRequired[list[Image]]
     key: NotRequired[str]
@@ -1019,6 +1021,7 @@ class Diff(TypedDict):
 
 
 class ImportedEvent(TypedDict):
+    asked: NotRequired[Any]
     note: str
     seq: int
     session: str
