@@ -16,15 +16,15 @@ import (
 	"github.com/belay/belay/internal/workspace/saved"
 )
 
-// Copy is a new folder that gets a workspace as it once was. Filling it again finishes a try that was cut short.
+// Copy is a new folder that receives a workspace as it once was. Filling it again finishes a try that was cut short.
 type Copy struct {
 	Dir     string
 	Objects *checkpoint.Objects
 
-	Lacking []string // the paths that it has not as they were
-	Git     string   // the way from the original to its git folder, if that lay outside it and has become the copy's .git
+	Lacking []string // These paths are missing from the copy, or are not as they were.
+	Git     string   // This is the way from the original to its git folder, if that lay outside it and has become the copy's .git.
 
-	pointers []string // the paths named .git that it was given, and that are no folders
+	pointers []string // These are the copy's files and links that are named .git.
 }
 
 // FromTree fills the copy from a scan.
@@ -39,7 +39,8 @@ func (c *Copy) FromTree(ctx context.Context, tree checkpoint.Hash) error {
 		if change.After.Kind.LeftOut() {
 			c.lacks(change.Name())
 			continue
-		} else if checkpoint.Outside(change.Path) {
+		}
+		if checkpoint.Outside(change.Path) {
 			continue
 		}
 		here, err := disk.Read(change.Path)
@@ -61,13 +62,13 @@ func (c *Copy) Without(ctx context.Context, steps []checkpoint.Step) error {
 }
 
 // FromPresent fills the copy from the workspace as it is, and then takes the changes of some later steps back out of it.
-// It leaves out dependencies and build output, and some real paths.
+// It leaves out dependencies, build output and the real paths in private.
 func (c *Copy) FromPresent(ctx context.Context, rules *checkpoint.Rules, private []string, later []checkpoint.Step) error {
 	source := rules.Files.Dir()
 	place, _ := git.Folders(source)
 	hasRepository := place.Top == source && place.Confirmed
 	if hasRepository && !sandbox.Holds(source, place.Own) {
-		c.Git, _ = filepath.Rel(source, place.Own) // both are absolute
+		c.Git, _ = filepath.Rel(source, place.Own) // Both paths are absolute.
 	} else if place.Top != "" && place.Top != source {
 		c.Lacking = append(c.Lacking, ".git (the workspace is only a part of the repository in "+checkpoint.Show(place.Top)+")")
 	}
@@ -147,7 +148,7 @@ func (c *Copy) dropPointers() error {
 	}
 	defer root.Close()
 	for _, path := range c.pointers {
-		if info, err := root.Lstat(path); err != nil || info.IsDir() { // a reversal has taken it
+		if info, err := root.Lstat(path); err != nil || info.IsDir() { // A reversal has removed the pointer.
 			continue
 		}
 		if place, found := git.Folders(filepath.Join(c.Dir, filepath.Dir(path))); found && sandbox.Holds(c.Dir, place.Common) {
@@ -162,7 +163,7 @@ func (c *Copy) dropPointers() error {
 	return nil
 }
 
-// copyFiles keeps their times, by which the session knows the files that it has not read.
+// copyFiles keeps the files' times, by which the session recognises the files that it has not read.
 func (c *Copy) copyFiles(ctx context.Context, from string, wanted func(string, checkpoint.Status) bool) error {
 	root, err := os.OpenRoot(c.Dir)
 	if err != nil {
@@ -173,7 +174,8 @@ func (c *Copy) copyFiles(ctx context.Context, from string, wanted func(string, c
 	err = source.Walk("", func(path string, s checkpoint.Status) (err error) {
 		if err := context.Cause(ctx); err != nil {
 			return err
-		} else if !wanted(path, s) {
+		}
+		if !wanted(path, s) {
 			return fs.SkipDir
 		}
 		switch s.Kind {
@@ -183,7 +185,7 @@ func (c *Copy) copyFiles(ctx context.Context, from string, wanted func(string, c
 				err = errors.Join(root.MkdirAll(path, 0o700), root.Chmod(path, 0o700))
 			}
 		case checkpoint.Link:
-			_ = root.Remove(path) // there is one only on a second try
+			_ = root.Remove(path) // A link is there only on a second try.
 			err = root.Symlink(s.Text, path)
 		default:
 			err = copyFile(root, path, source.Real(path), s)
@@ -194,7 +196,7 @@ func (c *Copy) copyFiles(ctx context.Context, from string, wanted func(string, c
 		}
 		return err
 	})
-	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(modes))) { // last, since one may be read-only
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(modes))) { // Modes come last, since a folder may be read-only.
 		err = errors.Join(err, root.Chmod(dir, modes[dir]))
 	}
 	return err
@@ -206,7 +208,7 @@ func copyFile(root *os.Root, path, from string, s checkpoint.Status) error {
 		return err
 	}
 	defer source.Close()
-	_ = root.Remove(path) // there is one only on a second try
+	_ = root.Remove(path) // A file is there only on a second try.
 	target, err := root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err

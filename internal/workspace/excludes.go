@@ -31,7 +31,7 @@ func Excludes(env []string) string {
 	return readText(path)
 }
 
-// readText follows links, since people keep such files in a repository of their own. As in git, one that cannot be read is empty.
+// readText follows links, since people keep such files in a repository of their own. As in git, an unreadable file is empty.
 func readText(path string) string {
 	real, err := filepath.EvalSymlinks(path)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/belay/belay/internal/workspace/git"
 )
 
-// Commit gives the one that is checked out in a folder, if there is one.
+// Commit gives the commit that is checked out in a folder, or "" if there is none.
 func Commit(dir string) string {
 	place, found := git.Folders(dir)
 	if !found {
@@ -20,7 +20,7 @@ func Commit(dir string) string {
 // maxNeighbours bounds the search for a folder that has been renamed.
 const maxNeighbours = 10_000
 
-// FindAbove looks for the folder with an [Identity] among some hints and the folders above those.
+// FindAbove searches the hints, and the folders above them, for the folder with an [Identity].
 func FindAbove(identity string, hints ...string) (dir string, found bool) {
 	for _, hint := range hints {
 		for dir := hint; filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
@@ -32,7 +32,7 @@ func FindAbove(identity string, hints ...string) (dir string, found bool) {
 	return "", false
 }
 
-// FindRenamed looks for the folder with an [Identity], which was at a path that no longer leads to it.
+// FindRenamed searches for the folder with an [Identity], whose old path no longer leads to it.
 // It tries the old place under each new name that one of its parts may have.
 func FindRenamed(old, identity string) (dir string, found bool) {
 	for below := ""; old != "/"; old, below = filepath.Dir(old), filepath.Join(filepath.Base(old), below) {
@@ -40,7 +40,7 @@ func FindRenamed(old, identity string) (dir string, found bool) {
 		if err != nil {
 			continue
 		}
-		names, _ := parent.Readdirnames(maxNeighbours) // what could be read is enough
+		names, _ := parent.Readdirnames(maxNeighbours) // The names that could be read are enough.
 		_ = parent.Close()
 		for _, name := range names {
 			if dir := filepath.Join(filepath.Dir(old), name, below); Identity(dir) == identity {

@@ -4,56 +4,53 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/workspace/checkpoint"
-	"github.com/belay/belay/internal/workspace/replica"
 	"github.com/belay/belay/session"
 )
-
-var noTime time.Time
 
 // maxLeftOut bounds the folders that an event names.
 const maxLeftOut = 30
 
-// pass is one look at the whole workspace.
-type pass struct {
+// scanReason says what is known at the moment of a scan.
+type scanReason struct {
 	call string
-	only string // the real path of the one file that can have changed, if that is known
+	only string // This is the real path of the only file that can have changed, if that is known.
 
-	opens, closes bool // work that only a scan can follow is about to start, or has just ended
+	opens, closes bool // Work that only a scan can follow is about to start, or has just ended.
 }
 
 // inferring reports whether the agent may have changed files unseen since the last scan.
 func (r *Recorder) inferring() bool { return r.unwatched > 0 || r.lingering }
 
-func (r *Recorder) scan(ctx context.Context, only string) (checkpoint.Hash, error) {
+func (r *Recorder) scan(ctx context.Context) (checkpoint.Hash, error) {
 	if r.Remote != nil {
-		return r.Remote.Scan(ctx, only)
+		return r.Remote.Scan(ctx)
 	}
-	return r.Scans.Scan(ctx, only)
+	return r.Scans.Scan(ctx, "")
 }
 
-// pass scans, records what it infers, and leaves in the log the tree that a crash would need.
-func (r *Recorder) pass(ctx context.Context, log Log, p pass) error {
+// recordScan scans, records what it infers, and leaves in the log the tree that recovery from a crash would need.
+func (r *Recorder) recordScan(ctx context.Context, log Log, p scanReason) error {
 	wasInferring := r.inferring()
 	if p.closes {
 		r.unwatched--
 	}
-	// Asked first, since a command may write and end while we look.
+	// This is asked first, since a command may write and end during the scan.
 	lingering := r.busy() && (r.Remote != nil || wasInferring && r.Watching(ctx) != nil)
 	if wasInferring {
 		p.only = ""
 	}
-	tree, err := r.look(ctx, log, p, wasInferring)
+	tree, err := r.scanAndInfer(ctx, log, p, wasInferring)
 	if errors.Is(err, checkpoint.ErrUncovered) && (r.Remote == nil || !r.Remote.Opened()) {
 		return r.skip(log, err, p.opens || wasInferring)
 	} else if err != nil {
-		r.lingering = wasInferring // so that the next pass finds what this one could not
+		r.lingering = wasInferring // The next scan must find what this scan could not.
 		return err
 	}
-	r.base, r.journaled, r.lingering, r.turn.scanned = tree, nil, lingering, true
+	r.base, r.journaled = tree, nil
+	r.lingering, r.turn.scanned = lingering, true
 	scanned := session.WorkspaceScanned{Unsettled: p.opens || r.inferring()}
 	if scanned.Unsettled || r.Scans.Shared {
 		scanned.Tree = tree.String()
@@ -65,8 +62,8 @@ func (r *Recorder) pass(ctx context.Context, log Log, p pass) error {
 	return log.Record(scanned)
 }
 
-// look gives the workspace's tree, once it has recorded the agent's part in what has changed.
-func (r *Recorder) look(ctx context.Context, log Log, p pass, inferring bool) (checkpoint.Hash, error) {
+// scanAndInfer gives the workspace's tree, once it has recorded the agent's part in what has changed.
+func (r *Recorder) scanAndInfer(ctx context.Context, log Log, p scanReason, inferring bool) (checkpoint.Hash, error) {
 	if r.turn.off != nil {
 		return checkpoint.Hash{}, r.turn.off
 	} else if r.Remote != nil {
@@ -79,7 +76,7 @@ func (r *Recorder) look(ctx context.Context, log Log, p pass, inferring bool) (c
 	return tree, err
 }
 
-// sync is look for a remote sandbox. What comes back from there is the agent's work, whenever it
+// sync is scanAndInfer for a remote sandbox. What comes back from there is the agent's work, whenever it
 // was done. What has changed here is the person's, unless a call may have acted here.
 func (r *Recorder) sync(ctx context.Context, log Log, call string) (checkpoint.Hash, error) {
 	s, syncErr := r.Remote.Sync(ctx)
@@ -92,33 +89,28 @@ func (r *Recorder) sync(ctx context.Context, log Log, call string) (checkpoint.H
 			return s.Before, err
 		}
 	}
-	r.actedHere, r.journaled, r.base = r.actedHere && r.unwatched > 0, nil, s.Before
+	r.actedHere = r.actedHere && r.unwatched > 0
+	r.base, r.journaled = s.Before, nil
 	if err := r.infer(ctx, log, s.Before, s.After, found); err != nil {
 		return s.After, err
 	}
-	if r.base = s.After; syncErr != nil {
-		return s.After, errors.Join(syncErr, log.Record(diverged(s)))
-	}
-	return s.After, log.Record(diverged(s))
+	r.base = s.After
+	return s.After, errors.Join(syncErr, log.Record(session.SandboxDiverged{Refused: s.Refused, Large: s.Large}))
 }
 
-func diverged(s replica.Synced) session.SandboxDiverged {
-	return session.SandboxDiverged{Refused: s.Refused, Large: s.Large}
-}
-
-// inference says whose the changes are that a scan finds.
+// inference says who made the changes that a scan finds.
 type inference struct {
 	call  string
 	by    session.Author
 	since int64
 }
 
-// infer records what differs between two scans, but for what the journal has recorded.
+// infer records what differs between two scans, except what the journal has recorded.
 func (r *Recorder) infer(ctx context.Context, log Log, before, after checkpoint.Hash, in inference) error {
 	if before == after || before == (checkpoint.Hash{}) {
 		return nil
 	}
-	scans := checkpoint.NewObjects(r.Scans.Storage) // a remote sandbox may be using the others
+	scans := checkpoint.NewObjects(r.Scans.Storage) // A remote sandbox may be using the objects of r.Scans.
 	changes, err := scans.Infer(ctx, before, after)
 	list := checkpoint.ListOf(slices.DeleteFunc(changes, r.isJournaled()))
 	if checkpoint.Unavailable(err) {
@@ -155,9 +147,10 @@ func (r *Recorder) isJournaled() func(checkpoint.Change) bool {
 	}
 }
 
-// skip goes on with no scans for the rest of the turn. If they were needed for an undo, the log says so.
+// skip turns scans off for the rest of the turn. If an undo needed them, the log says so.
 func (r *Recorder) skip(log Log, why error, needed bool) error {
-	r.turn.off, r.turn.scanned, r.base, r.lingering = why, true, checkpoint.Hash{}, false
+	r.turn.off, r.turn.scanned = why, true
+	r.base, r.lingering = checkpoint.Hash{}, false
 	if needed && !r.turn.told && log.State().Turn.Open {
 		r.turn.told = true
 		if err := log.Record(session.CheckpointSkipped{Reason: why.Error()}); err != nil {
@@ -171,7 +164,7 @@ func (r *Recorder) skip(log Log, why error, needed bool) error {
 }
 
 // recoverScan finds what changed after the last scan, if the agent could still write when its owner died.
-// The person has had all the time since, so it is uncertain.
+// The person has had all the time since, so the author of those changes is uncertain.
 func (r *Recorder) recoverScan(ctx context.Context, log Log) error {
 	s := log.State()
 	cutShort := slices.ContainsFunc(s.Turn.Calls, func(c state.Call) bool { return c.Started.Writes() && c.Finished == nil })
@@ -193,7 +186,7 @@ func (r *Recorder) recoverScan(ctx context.Context, log Log) error {
 	if s.Workspace.Unsettled > 0 {
 		in.since = s.Workspace.Unsettled
 	}
-	tree, err := r.scan(ctx, "")
+	tree, err := r.scan(ctx)
 	if errors.Is(err, checkpoint.ErrUncovered) {
 		r.Journal.Beyond("", ".", "after a crash, "+err.Error())
 		return errors.Join(r.cut(ctx, log, true), log.Record(session.WorkspaceScanned{}))
@@ -203,7 +196,8 @@ func (r *Recorder) recoverScan(ctx context.Context, log Log) error {
 	if err := r.infer(ctx, log, base, tree, in); err != nil {
 		return err
 	}
-	if r.journaled = nil; r.Scans.Shared {
+	r.journaled = nil
+	if r.Scans.Shared {
 		next.Tree = tree.String()
 	}
 	return log.Record(next)
@@ -216,5 +210,5 @@ func (r *Recorder) Rescan(ctx context.Context, log Log) error {
 	if !r.Scans.Shared {
 		return nil
 	}
-	return r.pass(ctx, log, pass{})
+	return r.recordScan(ctx, log, scanReason{})
 }

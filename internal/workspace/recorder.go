@@ -1,8 +1,12 @@
-// Package workspace records what an agent changes in its folder, and by which means it knows.
+// Package workspace records in a session's log what an agent changes in its folder, and copies a folder as it once was.
+// It decides between the journal and scans. It may not decide permissions, run tools or show anything.
 //
-// Below it, journal takes the writes that can be watched, checkpoint holds changes and scans
-// for those that cannot, saved keeps their bytes, git knows a repository's formats, undo takes
-// changes back, bundle carries them to another machine, and replica keeps a remote copy.
+//   - journal records the writes that can be watched, and saves the old bytes first.
+//   - checkpoint holds lists of changes, scans for those that cannot be watched, and plans their reversal.
+//   - saved keeps the bytes in belay's home, within a budget.
+//   - undo takes changes back in step with the log, and reports the outcome.
+//   - bundle carries a session to another machine, and replica keeps a copy in a remote sandbox.
+//   - git knows a repository's formats, and walk visits the files that git does not ignore.
 package workspace
 
 import (
@@ -10,6 +14,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -25,11 +30,11 @@ type Log interface {
 }
 
 // Recorder puts a session's changes to files in its log, for as long as the session has one owner.
-// A subagent's go through its parent's. It is safe for concurrent use.
+// A subagent's changes go through its parent's recorder. It is safe for concurrent use.
 type Recorder struct {
 	Journal *journal.Journal
 	Scans   *checkpoint.Workspace
-	Remote  *replica.Replica // if the sandbox is on another machine, in which case it makes the scans
+	Remote  *replica.Replica // It is set if the sandbox is on another machine, and then makes the scans.
 
 	// Busy reports whether any process that the agent started is running.
 	Busy func() bool
@@ -37,36 +42,36 @@ type Recorder struct {
 	// Watching says why the writes of commands do not reach the journal, if they do not.
 	Watching func(context.Context) error
 
-	// Alone is set if no person works in the folder, so that all which a scan finds is the agent's.
+	// Alone is set if no person works in the folder, so that every change which a scan finds is the agent's.
 	Alone bool
 
-	mu        sync.Mutex // guards Scans and all below
-	log       Log        // once a turn has started
+	mu        sync.Mutex // It guards Scans and all the fields below.
+	log       Log        // It is nil until a turn has started.
 	recovered bool
-	stopped   bool // the agent's processes have ended for good
+	stopped   bool // The agent's processes have ended for good.
 	turn      turnState
-	unwatched int // calls that are running, and that only a scan can follow
+	unwatched int // It counts the running calls that only a scan can follow.
 
-	base      checkpoint.Hash // the last scan, while changes are being inferred from it
-	journaled []string        // the paths and moved folders that the journal has recorded since then
-	lingering bool            // commands that only a scan can follow may be running with no call
-	actedHere bool            // since the last sync, a call may have changed files beside a remote sandbox
+	base      checkpoint.Hash // This is the last scan, while changes are being inferred from it.
+	journaled []string        // The journal has recorded these paths and moved folders since base.
+	lingering bool            // Commands that only a scan can follow may be running with no call.
+	actedHere bool            // Since the last sync, a call may have changed local files although the sandbox is remote.
 }
 
 type turnState struct {
-	scanned bool  // whether off is known
-	off     error // why there are no scans in this turn
-	told    bool  // whether the log says so
+	scanned bool  // A scan has been tried, so off is known.
+	off     error // It says why there are no scans in this turn.
+	told    bool  // The log already says that scans are off.
 }
 
 // Work is a call, or a run of hooks or of a hosted agent, that may change files.
 type Work struct {
 	Call string
-	File string // the real path of the one file that belay itself writes for it, if that is all that it does
+	File string // This is the real path of the file that belay itself writes, if that is all that the work does.
 
-	Commands bool // it runs some, in the sandbox or beside it
-	Outside  bool // it runs code that no watcher sees, in belay's own process or on another server
-	Beside   bool // it may act on this machine, even if the sandbox is on another
+	Commands bool // The work runs commands, in the sandbox or beside it.
+	Outside  bool // The work runs code that no watcher sees, in belay's own process or on another server.
+	Beside   bool // The work may act on this machine, even if the sandbox is on another.
 }
 
 // needsScan reports whether some work may make changes that the journal does not see.
@@ -80,7 +85,7 @@ func (r *Recorder) Uncovered(ctx context.Context, w Work) string {
 	defer r.mu.Unlock()
 	if r.needsScan(ctx, w) && !r.turn.scanned {
 		// Any other failure comes again before the work starts, and is reported then.
-		if _, err := r.scan(ctx, ""); errors.Is(err, checkpoint.ErrUncovered) {
+		if _, err := r.scan(ctx); errors.Is(err, checkpoint.ErrUncovered) {
 			r.turn.off = err
 		}
 		r.turn.scanned = true
@@ -114,7 +119,7 @@ func (r *Recorder) Start(ctx context.Context, log Log) error {
 	return r.cut(ctx, log, true)
 }
 
-// Before comes before some work starts. If it succeeds, [Recorder.After] must follow.
+// Before must be called before some work starts. If it succeeds, [Recorder.After] must follow.
 func (r *Recorder) Before(ctx context.Context, log Log, w Work) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -124,22 +129,23 @@ func (r *Recorder) Before(ctx context.Context, log Log, w Work) error {
 	unwatched := r.needsScan(ctx, w)
 	firstTree := r.Scans.Shared && log.State().Workspace.Tree == ""
 	if unwatched || r.inferring() || firstTree {
-		if err := r.pass(ctx, log, pass{opens: unwatched}); err != nil {
+		if err := r.recordScan(ctx, log, scanReason{opens: unwatched}); err != nil {
 			return err
 		}
 	}
-	if r.Journal.Expect(w.Call); unwatched {
+	r.Journal.Expect(w.Call)
+	if unwatched {
 		r.unwatched++
 		r.actedHere = r.actedHere || w.Beside
 	}
 	return nil
 }
 
-// After follows some work, even if that was interrupted.
+// After records what some work changed, even if the work was interrupted.
 func (r *Recorder) After(ctx context.Context, log Log, w Work) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p := pass{call: w.Call, closes: r.needsScan(ctx, w)}
+	p := scanReason{call: w.Call, closes: r.needsScan(ctx, w)}
 	if r.leavesOut(w) {
 		r.Journal.Beyond(w.Call, w.File, fileLeftOut)
 	}
@@ -147,8 +153,9 @@ func (r *Recorder) After(ctx context.Context, log Log, w Work) error {
 		p.only = w.File
 	}
 	err := r.cut(ctx, log, false)
-	if r.Journal.Expect(""); err == nil && (r.inferring() || r.Scans.Shared) {
-		return r.pass(ctx, log, p)
+	r.Journal.Expect("")
+	if err == nil && (r.inferring() || r.Scans.Shared) {
+		return r.recordScan(ctx, log, p)
 	}
 	if p.closes {
 		r.unwatched--
@@ -166,7 +173,7 @@ func (r *Recorder) Finish(ctx context.Context, log Log) error {
 	}
 	treeIsStale := r.Scans.Shared && (log.State().Seq != before || log.State().Workspace.Unsettled > 0)
 	if r.inferring() || treeIsStale {
-		return r.pass(ctx, log, pass{})
+		return r.recordScan(ctx, log, scanReason{})
 	}
 	return nil
 }
@@ -184,7 +191,7 @@ func (r *Recorder) recover(ctx context.Context, log Log) error {
 	}
 	s := log.State()
 	recorded := func(id string) bool {
-		bodies, _ := s.Decide(session.FilesChanged{Journal: id}, noTime) // it cannot be refused
+		bodies, _ := s.Decide(session.FilesChanged{Journal: id}, time.Time{}) // This command is never refused.
 		return len(bodies) == 0
 	}
 	if err := r.Journal.Recover(recorded, func(b journal.Batch) error { return r.recordBatch(ctx, log, b) }); err != nil {
@@ -197,7 +204,7 @@ func (r *Recorder) recover(ctx context.Context, log Log) error {
 	return nil
 }
 
-// cut records what the journal has.
+// cut moves the journal's changes into the log.
 func (r *Recorder) cut(ctx context.Context, log Log, all bool) error {
 	moment := journal.Moment{Seq: log.State().Seq, Busy: r.busy(), All: all}
 	return r.Journal.Cut(moment, func(b journal.Batch) error { return r.recordBatch(ctx, log, b) })
@@ -227,7 +234,7 @@ func (r *Recorder) recordBatch(ctx context.Context, log Log, b journal.Batch) er
 	return nil
 }
 
-// maxPaths bounds those that an event names.
+// maxPaths bounds the paths that an event names.
 const maxPaths = 100
 
 // Describe gives the event for a list of the agent's changes.
@@ -238,21 +245,22 @@ func Describe(hash checkpoint.Hash, list checkpoint.List) session.FilesChanged {
 			continue
 		}
 		changed := session.ChangedPath{Path: checkpoint.Show(record.Change().Name()), Call: record.Call}
-		if event.Count++; len(event.Paths) < maxPaths && !slices.Contains(event.Paths, changed) {
+		event.Count++
+		if len(event.Paths) < maxPaths && !slices.Contains(event.Paths, changed) {
 			event.Paths = append(event.Paths, changed)
 		}
 	}
 	return event
 }
 
-// Close calls stop, which must end the agent's processes, and records what they wrote to the last.
+// Close calls stop, which must end the agent's processes, and records all that they wrote before they ended.
 func (r *Recorder) Close(ctx context.Context, stop func() error) (err error) {
 	defer r.Scans.Close()
 	defer r.Journal.Close()
 	if r.log == nil {
 		return stop()
 	}
-	if r.Remote != nil && r.inferring() { // what is still there goes with the sandbox
+	if r.Remote != nil && r.inferring() { // Whatever has not come back is lost with the sandbox.
 		err = r.Finish(ctx, r.log)
 	}
 	err = errors.Join(err, stop())

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,7 +9,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Replay folds the log, which may say anything at all.
+// Replay gives the history of an untrusted log, and refuses a log that makes no sense.
 func Replay(events []session.Event) (_ *checkpoint.History, err error) {
 	h := &checkpoint.History{}
 	defer func() {
@@ -24,7 +23,8 @@ func Replay(events []session.Event) (_ *checkpoint.History, err error) {
 		}
 		if err := h.Add(e); err != nil {
 			return nil, fmt.Errorf("its log: %w", err)
-		} else if h.State.Turn.Number != len(h.Turns) {
+		}
+		if h.State.Turn.Number != len(h.Turns) {
 			return nil, fmt.Errorf("event %d of its log has the wrong turn", e.Seq)
 		}
 	}
@@ -34,17 +34,22 @@ func Replay(events []session.Event) (_ *checkpoint.History, err error) {
 	return h, nil
 }
 
-// Adoption is what this machine puts in place of all that a log could use against it.
+// Adoption holds what this machine substitutes for the parts of a log that could be used against it.
 type Adoption struct {
-	Settings session.Settings               // for all of the log's, since a fork could go back to any
-	Changes  map[int64]session.FilesChanged // for each event that changed files, by its seq; and under 0, for none
-	NewID    func() string                  // for an approval: an ID from outside could answer another session's
+	Settings session.Settings               // They replace all of the log's settings, since a fork could go back to any.
+	Changes  map[int64]session.FilesChanged // The key is the seq of an event that changed files. Key 0 has an empty change.
+	NewID    func() string                  // It renames an approval, since an ID from outside could answer another session's.
 }
 
 // Rewrite gives the bodies of a log as they may be stored here.
 func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 	ids := map[string]string{}
-	id := func(old string) string { return cmp.Or(ids[old], a.NewID()) }
+	id := func(old string) string {
+		if known := ids[old]; known != "" {
+			return known
+		}
+		return a.NewID()
+	}
 	for _, e := range events {
 		body := a.rewriteFiles(e)
 		switch b := body.(type) {
@@ -57,7 +62,7 @@ func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 			body = b
 		case session.ApprovalRequested:
 			ids[b.Approval] = a.NewID()
-			b.Approval, b.Grants = id(b.Approval), nil
+			b.Approval, b.Grants = ids[b.Approval], nil
 			body = b
 		case session.ApprovalResolved:
 			b.Approval = id(b.Approval)
@@ -78,7 +83,7 @@ func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 	return append(bodies, withdrawals(bodies)...)
 }
 
-// rewriteFiles has an event name nothing that stayed on the other machine: no tree, list, journal or folder.
+// rewriteFiles removes from an event all that names something on the other machine: a tree, list, journal or folder.
 func (a Adoption) rewriteFiles(e session.Event) session.Body {
 	changed, hasChanges := a.Changes[e.Seq]
 	switch b := e.Body.(type) {
@@ -109,7 +114,7 @@ func (a Adoption) rewriteFiles(e session.Event) session.Body {
 	return e.Body
 }
 
-// withdrawals cancels every request that has no answer, since its preview is another machine's word.
+// withdrawals cancels every request that has no answer, since its preview came from another machine and is not trusted.
 func withdrawals(bodies []session.Body) (cancelled []session.Body) {
 	answered := map[string]bool{}
 	for _, body := range slices.Backward(bodies) {

@@ -27,7 +27,7 @@ func (b *Bundle) records() iter.Seq[checkpoint.Record] {
 }
 
 // Net gives, for each path, one change from how it began to how it ended, sorted.
-func (b *Bundle) Net() (net []checkpoint.Change) {
+func (b *Bundle) Net() []checkpoint.Change {
 	byPath := map[string]checkpoint.Change{}
 	for record := range b.records() {
 		c := record.Change()
@@ -36,13 +36,10 @@ func (b *Bundle) Net() (net []checkpoint.Change) {
 		}
 		byPath[c.Path] = c
 	}
-	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		net = append(net, byPath[path])
-	}
-	return net
+	return slices.SortedFunc(maps.Values(byPath), checkpoint.ComparePaths)
 }
 
-// alike leaves out modes, which differ with a umask.
+// alike compares two entries without their modes, which differ with a umask.
 func alike(a, b checkpoint.Entry) bool {
 	return a.Kind == b.Kind && (a.Kind == checkpoint.Folder || a.Hash == b.Hash && a.Text == b.Text)
 }
@@ -50,12 +47,12 @@ func alike(a, b checkpoint.Entry) bool {
 // Landing is what an import is to do in a workspace.
 type Landing struct {
 	checkpoint.Plan
-	Moved []string                  // the paths of the refs that have moved here, and stay
-	Lists map[int64]checkpoint.List // what each event of the log is to have changed here, by seq
+	Moved []string                  // These are the paths of the refs that have moved here, and are left alone.
+	Lists map[int64]checkpoint.List // By seq, this is what each event of the log will count as having changed here.
 }
 
-// Onto plans to make the bundle's changes in a workspace, whose repository must have its base. It changes nothing there, but
-// that it adds objects to the repository. What already is as the bundle leaves it will do too, so a second try is safe.
+// Onto plans to make the bundle's changes in a workspace, whose repository must have its base. It only adds objects to the
+// repository, and changes nothing else. A path that is already as the bundle leaves it is accepted, so a second try is safe.
 func (b *Reader) Onto(ctx context.Context, o *checkpoint.Objects, repo git.Repo) (l Landing, err error) {
 	r := b.repository(repo, o)
 	changes, err := b.fileChanges(ctx, r)
@@ -73,10 +70,7 @@ func (b *Reader) Onto(ctx context.Context, o *checkpoint.Objects, repo git.Repo)
 	if err != nil {
 		return l, err
 	}
-	changes = slices.Concat(changes, others, checkout)
-	for i, c := range changes { // to make a change is to take its opposite back
-		changes[i].Before, changes[i].After = c.After, c.Before
-	}
+	changes = checkpoint.Opposites(slices.Concat(changes, others, checkout)) // To make a change is to take its opposite back.
 	if l.Plan, err = o.Revert(ctx, repo.Dir, changes); err != nil {
 		return l, err
 	}
@@ -101,27 +95,29 @@ func (b *Reader) fileChanges(ctx context.Context, r repository) (changes []check
 	var size int64
 	var unexpected []checkpoint.Change
 	for _, c := range b.Net() {
-		here, err := r.objects.Look(r.Dir, c.Path)
+		here, err := r.objects.Current(r.Dir, c.Path)
 		if err != nil {
 			return nil, err
 		}
-		// A list of the base tells a file that only the other machine had, such as its own output, which need not be here.
+		// In format 1, a file that the base does not list was only on the other machine, such as its own output, and may be absent.
 		_, listed := required[c.Path]
 		optional := b.format == 1 && !listed && here.Kind == checkpoint.Absent
-		if delete(required, c.Path); !alike(here, c.Before) && !alike(here, c.After) && !optional {
+		delete(required, c.Path)
+		if expected := alike(here, c.Before) || alike(here, c.After); !expected && !optional {
 			unexpected = append(unexpected, c)
 		}
-		changes, size = append(changes, checkpoint.Change{Path: c.Path, Before: here, After: withModeOf(here, c)}), size+c.After.Size
+		changes = append(changes, checkpoint.Change{Path: c.Path, Before: here, After: withModeOf(here, c)})
+		size += c.After.Size
 	}
-	if size > maxContents || len(changes) > maxFiles { // one content may stand under many names
+	if size > maxContents || len(changes) > maxFiles { // One content may stand under many names.
 		return nil, errors.New("it is too large: " + limits())
 	}
-	differing, untouched, err := b.judge(ctx, r, unexpected)
+	differing, untouched, err := b.sortUnexpected(ctx, r, unexpected)
 	if err != nil {
 		return nil, err
 	}
 	for path, want := range required {
-		if here, err := r.objects.Look(r.Dir, path); err != nil {
+		if here, err := r.objects.Current(r.Dir, path); err != nil {
 			return nil, err
 		} else if !alike(here, want) {
 			differing = append(differing, path)
@@ -133,9 +129,9 @@ func (b *Reader) fileChanges(ctx context.Context, r repository) (changes []check
 	return slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return untouched[c.Path] }), nil
 }
 
-// judge parts the paths that are neither as the bundle found them nor as it leaves them. One that is just as in
+// sortUnexpected sorts out the paths that are neither as the bundle found them nor as it leaves them. A path that is just as in
 // HEAD may be overwritten. Of the rest, those that the session ended by not changing stay as they are.
-func (b *Reader) judge(ctx context.Context, r repository, unexpected []checkpoint.Change) (differing []string, untouched map[string]bool, err error) {
+func (b *Reader) sortUnexpected(ctx context.Context, r repository, unexpected []checkpoint.Change) (differing []string, untouched map[string]bool, err error) {
 	var clean map[string]bool
 	if r.found && b.format > 1 && len(unexpected) > 0 {
 		var paths []string
@@ -159,7 +155,7 @@ func (b *Reader) judge(ctx context.Context, r repository, unexpected []checkpoin
 	return differing, untouched, nil
 }
 
-// withModeOf gives what a change leaves. The mode of what is here is the person's, but for the right to run it.
+// withModeOf gives the entry that a change leaves. It keeps the person's mode, except for execute bits that the change flipped.
 func withModeOf(here checkpoint.Entry, c checkpoint.Change) checkpoint.Entry {
 	after, flipped := c.After, (c.Before.Mode^c.After.Mode)&0o111
 	if here.Kind == after.Kind {
@@ -185,7 +181,7 @@ func (b *Reader) lists(ctx context.Context, r repository, l Landing) (map[int64]
 	modes := map[string]checkpoint.Entry{}
 	for _, c := range b.Net() {
 		var err error
-		if modes[c.Path], err = r.objects.Look(r.Dir, c.Path); err != nil {
+		if modes[c.Path], err = r.objects.Current(r.Dir, c.Path); err != nil {
 			return nil, err
 		}
 	}

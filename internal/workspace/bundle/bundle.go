@@ -1,6 +1,5 @@
-// Package bundle is the file in which a session moves between machines: a zip
-// of its log and of what it changed in its workspace. Whatever is read from one
-// is untrusted.
+// Package bundle owns the file in which a session moves between machines: a zip of its log and of what it changed in its
+// workspace. Whatever is read from a bundle is untrusted. The package plans an import, and may not write a log or a work tree.
 package bundle
 
 import (
@@ -18,24 +17,24 @@ import (
 // format is raised by any change that an older belay would misread.
 const format = 2
 
-// The limits, on the unpacked sizes.
+// These limits apply to the unpacked sizes.
 const (
 	maxIndex    = 64 << 20
 	maxLog      = 256 << 20
 	maxContents = 1 << 30
 	maxFiles    = 200_000
 
-	maxJoined = 16 << 30 // of all contents, once their chunks are joined
+	maxJoined = 16 << 30 // It bounds all contents together, once their chunks are joined.
 )
 
-// The limits on numbers of entries, since a short one takes many times its size in memory.
+// These limits apply to numbers of entries, since a short entry takes many times its size in memory.
 const (
 	maxEvents  = 1_000_000
-	maxChanges = 500_000 // in the base and all steps, with one more for each step
+	maxChanges = 500_000 // It counts the changes in the base and all steps, with one more for each step.
 )
 
-// The names in the zip. Contents are under their SHA-256. A long one is in its
-// chunks, and under its own hash is the list of theirs.
+// These are the names in the zip. A content is named by its SHA-256. A long content is stored in
+// chunks, and its own hash names the list of their hashes.
 const (
 	indexName     = "bundle.json"
 	logName       = "events.jsonl"
@@ -44,13 +43,13 @@ const (
 	contentPrefix = "contents/"
 )
 
-// Bundle is a session, less the contents of its files.
+// Bundle is a session without the contents of its files.
 type Bundle struct {
 	Session string
 	Events  []session.Event
 
 	// Base, in format 1, holds the files that any copy of the project must have had at first.
-	Base []checkpoint.Change // with only Before
+	Base []checkpoint.Change // Only Before is set.
 
 	Steps []Step
 	Git   Git
@@ -62,14 +61,14 @@ type Step struct {
 	Records checkpoint.List
 
 	Refs     []RefMove
-	From, To string // the commits that were checked out before and after it, if it moved a ref
+	From, To string // These commits were checked out before and after the step, if it moved a ref.
 }
 
 // index is the stored form of all but the events.
 type index struct {
 	Format  int        `json:"format"`
 	Session string     `json:"session"`
-	Events  int        `json:"events"` // how many the log has
+	Events  int        `json:"events"` // This is the number of events in the log.
 	Base    []change   `json:"base,omitempty"`
 	Steps   []stepJSON `json:"steps"`
 	Git     Git        `json:"git,omitzero"`
@@ -77,7 +76,7 @@ type index struct {
 
 type stepJSON struct {
 	Seq     int64     `json:"seq,omitempty"`
-	Tree    string    `json:"tree,omitempty"` // in format 1, in place of the seq
+	Tree    string    `json:"tree,omitempty"` // Format 1 has this in place of the seq.
 	Changes []change  `json:"changes"`
 	Refs    []RefMove `json:"refs,omitempty"`
 	From    string    `json:"from,omitempty"`
@@ -101,11 +100,11 @@ func (o outline) tooLarge() bool {
 	return o.Events > maxEvents || int(o.Base)+int(o.Steps)+int(o.Git.Moves) > maxChanges
 }
 
-// length is that of a list, or of all of them if its key is repeated. It leaves faults to the reading of the index.
+// length counts the items of a JSON list, or of all the lists if a key is repeated. Errors are left to the reading of the index.
 type length int
 
 func (n *length) UnmarshalJSON(data []byte) error {
-	var items []struct{} // which take no memory
+	var items []struct{} // Empty structs take no memory.
 	_ = json.Unmarshal(data, &items)
 	*n += length(len(items))
 	return nil
@@ -131,7 +130,7 @@ type change struct {
 	Before entry `json:"before,omitzero"`
 	After  entry `json:"after,omitzero"`
 
-	Gap      string `json:"gap,omitempty"` // the path is then only named, and never written
+	Gap      string `json:"gap,omitempty"` // If it is set, the path is only named, and never written.
 	Doubtful bool   `json:"doubtful,omitempty"`
 }
 
@@ -182,9 +181,10 @@ func unpack(packed []change) (list checkpoint.List, _ error) {
 		before, beforeOK := c.Before.unpack()
 		after, afterOK := c.After.unpack()
 		r := checkpoint.Record{Path: string(c.Path), Gap: c.Gap, Doubtful: c.Doubtful}
-		if c.Gap == "" && (!beforeOK || !afterOK) {
-			return nil, c.refusal()
-		} else if c.Gap == "" {
+		if c.Gap == "" {
+			if !beforeOK || !afterOK {
+				return nil, c.refusal()
+			}
 			r.Before.Entry, r.After.Entry = before, after
 		}
 		list = append(list, r)

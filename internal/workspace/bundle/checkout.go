@@ -14,11 +14,13 @@ import (
 )
 
 // destination gives where the repository is to end, and the changes to files, beside the bundle's own, that make
-// the work tree match. There are some if another commit than the session's base is checked out.
+// the work tree match. Such changes are needed if a commit other than the session's base is checked out.
 func (b *Reader) destination(ctx context.Context, r repository) (g Git, _ []checkpoint.Change, _ error) {
-	if g = b.Git; g.Base == "" && !g.moved() {
-		return g, nil, nil
-	} else if !g.moved() {
+	g = b.Git
+	if !g.moved() {
+		if g.Base == "" {
+			return g, nil, nil
+		}
 		g = g.atBase()
 	}
 	_, here, err := r.Head(ctx)
@@ -28,8 +30,10 @@ func (b *Reader) destination(ctx context.Context, r repository) (g Git, _ []chec
 	differing, err := r.Differing(ctx, here, g.Commit)
 	if err != nil || len(differing) == 0 {
 		return b.Git, nil, err
-	} else if b.format == 1 {
-		if differing = inWorkspace(differing, g.Prefix); len(differing) > 0 {
+	}
+	if b.format == 1 {
+		differing = inWorkspace(differing, g.Prefix)
+		if len(differing) > 0 {
 			err = g.notTheBase(differ(differing))
 		}
 		return b.Git, nil, err
@@ -53,7 +57,7 @@ func (b *Reader) destination(ctx context.Context, r repository) (g Git, _ []chec
 	return g, slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return carried[c.Path] }), err
 }
 
-// atBase gives the moves that check out where a session stayed, which changed no ref.
+// atBase gives the moves that check out the commit and branch of a session that changed no ref.
 func (g Git) atBase() Git {
 	g.Commit, g.Moves = g.Base, []RefMove{{Name: head, After: g.Base}}
 	if g.Branch != "" {
@@ -78,7 +82,7 @@ func (r repository) checkReach(ctx context.Context, g Git, here string, differin
 	return err
 }
 
-// committed gives what a commit has at some of the workspace's paths, in which it differs from another.
+// committed gives what the commit to has at some of the workspace's paths, in which it differs from the commit from.
 func (r repository) committed(ctx context.Context, from, to string, paths []string) (map[string]checkpoint.Entry, error) {
 	entries := map[string]checkpoint.Entry{}
 	for _, path := range paths {
@@ -92,7 +96,8 @@ func (r repository) committed(ctx context.Context, from, to string, paths []stri
 	var size int64
 	return entries, r.Blobs(ctx, from, to, wanted, func(b git.Blob) (err error) {
 		e := checkpoint.Entry{Kind: checkpoint.Folder, Mode: b.Mode.Perm()}
-		switch size += b.Size; {
+		size += b.Size
+		switch {
 		case size > maxContents || len(paths) > maxFiles:
 			return errors.New("it is too large: " + limits())
 		case b.Mode.IsRegular():
@@ -109,7 +114,7 @@ func (r repository) committed(ctx context.Context, from, to string, paths []stri
 }
 
 // replace gives the changes that put some entries in place, and remove the folders which that empties.
-// It refuses if one would overwrite what is not committed.
+// It refuses if a change would overwrite what is not committed.
 func (r repository) replace(ctx context.Context, g Git, wanted map[string]checkpoint.Entry) (changes []checkpoint.Change, _ error) {
 	var names, uncommitted []string
 	paths := slices.Sorted(maps.Keys(wanted))
@@ -122,7 +127,7 @@ func (r repository) replace(ctx context.Context, g Git, wanted map[string]checkp
 	}
 	emptied := map[string]bool{}
 	for _, path := range paths {
-		here, err := r.objects.Look(r.Dir, path)
+		here, err := r.objects.Current(r.Dir, path)
 		if err != nil {
 			return nil, err
 		}
@@ -139,8 +144,8 @@ func (r repository) replace(ctx context.Context, g Git, wanted map[string]checkp
 	if len(uncommitted) > 0 {
 		return nil, g.notTheBase("checking the session's commit out would lose what is not committed, where " + differ(uncommitted))
 	}
-	for dir := range emptied { // one that still holds something stays
-		here, err := r.objects.Look(r.Dir, dir)
+	for dir := range emptied { // A folder that still holds something will stay.
+		here, err := r.objects.Current(r.Dir, dir)
 		if err != nil {
 			return nil, err
 		} else if _, replaced := wanted[dir]; !replaced && here.Kind == checkpoint.Folder {
@@ -150,7 +155,7 @@ func (r repository) replace(ctx context.Context, g Git, wanted map[string]checkp
 	return changes, nil
 }
 
-// landedMoves gives, by seq, the moves that the steps are to have made here. A ref that stays has none. While the
+// landedMoves gives, by seq, the moves that the steps will count as having made here. A ref that stays has none. While the
 // session was on a branch that is somewhere else here, HEAD is detached, so that an undo leaves it matching the files.
 func (r repository) landedMoves(g Git, steps []Step, staying []string) map[int64][]RefMove {
 	disk := checkpoint.Disk{Dir: r.Dir}
@@ -161,7 +166,7 @@ func (r repository) landedMoves(g Git, steps []Step, staying []string) map[int64
 			return value
 		}
 		brought := slices.ContainsFunc(g.Moves, func(m RefMove) bool { return m.Name == branch })
-		file, _ := disk.Ref(checkpoint.RoleOf(r.path(branch))) // one that cannot be read is not at the commit
+		file, _ := disk.Ref(checkpoint.RoleOf(r.path(branch))) // A ref that cannot be read is not at the commit.
 		if stays(branch) || !brought && checkpoint.RefValue(file) != commit {
 			return commit
 		}
@@ -180,7 +185,7 @@ func (r repository) landedMoves(g Git, steps []Step, staying []string) map[int64
 				moves[s.Seq] = append(moves[s.Seq], m)
 			}
 		}
-		if after := landed(at, s.To); before != after && before != "" { // a repository that the import made stays one
+		if after := landed(at, s.To); before != after && before != "" { // A repository that the import made keeps its HEAD.
 			moves[s.Seq] = append(moves[s.Seq], RefMove{head, before, after})
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/git"
 )
@@ -21,14 +20,14 @@ const (
 
 // Git is what a bundle holds of the workspace's repository. Only objects and refs travel.
 type Git struct {
-	Base   string `json:"base,omitempty"`   // the commit at which the session began, which the importer must have
-	Prefix string `json:"prefix,omitempty"` // the way from the repository's top to the workspace
-	Branch string `json:"branch,omitempty"` // that is checked out, if there are no moves to say so
+	Base   string `json:"base,omitempty"`   // The session began at this commit, which the importer must have.
+	Prefix string `json:"prefix,omitempty"` // This is the way from the repository's top to the workspace.
+	Branch string `json:"branch,omitempty"` // This branch is checked out, if there are no moves to say so.
 
 	// Moves takes HEAD, the branch that it names, and the refs that the agent changed to where they ended.
 	// There are none if git's state is as it began.
 	Moves  []RefMove `json:"moves,omitempty"`
-	Commit string    `json:"commit,omitempty"` // that HEAD ended at
+	Commit string    `json:"commit,omitempty"` // HEAD ended at this commit.
 }
 
 // RefMove is a change of HEAD, a branch or a tag. A value is an object's ID, is empty, or for HEAD may name a branch.
@@ -40,12 +39,8 @@ type RefMove struct {
 
 func (g Git) moved() bool { return len(g.Moves) > 0 }
 
-func (g Git) without() []string {
-	if g.Base == "" {
-		return nil
-	}
-	return []string{g.Base}
-}
+// without lists the base, if there is one. A pack leaves out what the base reaches.
+func (g Git) without() []string { return strings.Fields(g.Base) }
 
 func travels(name string) bool {
 	return git.ValidRef(name) && (strings.HasPrefix(name, "refs/heads/") || strings.HasPrefix(name, "refs/tags/"))
@@ -86,18 +81,16 @@ func (b *Bundle) tips() []string {
 type refNames struct {
 	found       bool
 	prefix      string
-	own, common string // from the workspace
+	own, common string // These git folders are relative to the workspace.
 }
 
 func newRefNames(dir string) (n refNames) {
 	place, found := git.Folders(dir)
-	if n.found = found && place.Confirmed; !n.found {
+	if !found || !place.Confirmed {
 		return n
 	}
-	if rel, _ := sandbox.Below(place.Top, dir); rel != "" {
-		n.prefix = rel + "/"
-	}
-	n.own, _ = filepath.Rel(dir, place.Own) // all are absolute
+	n = refNames{found: true, prefix: place.Prefix(dir)}
+	n.own, _ = filepath.Rel(dir, place.Own) // All these paths are absolute.
 	n.common, _ = filepath.Rel(dir, place.Common)
 	return n
 }
@@ -109,7 +102,7 @@ func (n refNames) path(name string) string {
 	return n.common + "/" + name
 }
 
-// of gives "" unless a change is to a ref that travels.
+// of gives the name of the ref that a change moves, or "" if bundles carry no such ref.
 func (n refNames) of(c checkpoint.Change) string {
 	name := checkpoint.RoleOf(c.Path).Name
 	isRef := (name == head || travels(name)) && max(c.Before.Kind, c.After.Kind) == checkpoint.File
@@ -156,7 +149,8 @@ func (x *exporter) addGit(ctx context.Context, names refNames) (committed []stri
 	if err != nil {
 		return nil, err
 	}
-	if end[head], x.Git.Commit = commit, commit; branch != "" {
+	end[head], x.Git.Commit = commit, commit
+	if branch != "" {
 		end[head] = symbolic + branch
 	}
 	start, moved := x.rewind(ctx, end)
@@ -178,7 +172,7 @@ func (x *exporter) addGit(ctx context.Context, names refNames) (committed []stri
 // It drops the moves that cannot travel, such as to an object that has been pruned.
 func (x *exporter) rewind(ctx context.Context, end refState) (start refState, moved map[string]bool) {
 	start, moved = maps.Clone(end), map[string]bool{}
-	types, _ := x.Repo.Types(ctx, x.tips()) // a git that fails here fails again on the pack
+	types, _ := x.Repo.Types(ctx, x.tips()) // If git fails here, it fails again on the pack.
 	missing := func(value string) bool { return git.ValidID(value) && types[value] == "" }
 	for i := range slices.Backward(x.Steps) {
 		s := &x.Steps[i]
@@ -207,7 +201,7 @@ func inWorkspace(paths []string, prefix string) (within []string) {
 	return within
 }
 
-// repository is that of an importer's workspace.
+// repository is the git repository of the workspace into which a bundle is imported.
 type repository struct {
 	git.Repo
 	refNames
@@ -232,7 +226,8 @@ func (b *Reader) unpack(ctx context.Context, r *repository) error {
 	g := b.Git
 	if g.Base == "" && !g.moved() {
 		return nil
-	} else if g.Base == "" && g.Prefix == "" && !r.found {
+	}
+	if g.Base == "" && g.Prefix == "" && !r.found {
 		if err := r.Init(ctx, max(len(g.Commit), 40)); err != nil {
 			return err
 		}
@@ -241,11 +236,13 @@ func (b *Reader) unpack(ctx context.Context, r *repository) error {
 	if !r.found {
 		return g.notTheBase("it is in no such place of a repository")
 	}
-	if _, here, err := r.Head(ctx); err != nil {
+	_, here, err := r.Head(ctx)
+	switch {
+	case err != nil:
 		return err
-	} else if g.Base != "" && here != g.Base && !r.Has(ctx, g.Base) {
+	case g.Base != "" && here != g.Base && !r.Has(ctx, g.Base):
 		return g.notTheBase("its repository lacks that commit")
-	} else if !g.moved() {
+	case !g.moved():
 		return nil
 	}
 	pack, err := b.open(packName, maxContents)
@@ -260,7 +257,7 @@ func (b *Reader) unpack(ctx context.Context, r *repository) error {
 }
 
 // checkout gives the changes that check the bundle's branch out, and the paths of the refs
-// that stay because they have moved here. If the branch is one, HEAD names its commit.
+// that stay because they have moved here. If the branch is among those, HEAD is detached at its commit.
 func (r repository) checkout(ctx context.Context, g Git) (changes []checkpoint.Change, moved []string, _ error) {
 	if !g.moved() {
 		return nil, nil, nil
@@ -276,7 +273,8 @@ func (r repository) checkout(ctx context.Context, g Git) (changes []checkpoint.C
 			m.After = g.Commit
 		}
 		if m.Name != head && !slices.Contains([]string{"", m.Before, m.After}, here) {
-			stays[m.Name], moved = true, append(moved, r.path(m.Name))
+			stays[m.Name] = true
+			moved = append(moved, r.path(m.Name))
 			continue
 		}
 		change, err := r.change(ctx, r.path(m.Name), file, checkpoint.RefFile(m.After))
@@ -288,14 +286,14 @@ func (r repository) checkout(ctx context.Context, g Git) (changes []checkpoint.C
 	_, from, err := r.Head(ctx)
 	if err != nil {
 		return nil, nil, err
-	} else if from == g.Commit { // an earlier try may have been killed before it came to the index
+	} else if from == g.Commit { // An earlier try may have been killed before it came to the index.
 		from = g.Base
 	}
 	index, err := r.staging(ctx, from, g.Commit)
 	return append(changes, index...), moved, err
 }
 
-// changes gives what a step did to the repository, where it is to have made some moves.
+// changes gives what a step did to the repository, given the moves that it counts as having made.
 func (r repository) changes(ctx context.Context, s Step, moves []RefMove) (changes []checkpoint.Change, _ error) {
 	for _, m := range moves {
 		change, err := r.change(ctx, r.path(m.Name), checkpoint.RefFile(m.Before), checkpoint.RefFile(m.After))

@@ -30,7 +30,7 @@ func (b *Bundle) MovedSince() (names []string) {
 	if branch, isSymbolic := strings.CutPrefix(b.Git.Moves[len(b.Git.Moves)-1].After, symbolic); isSymbolic {
 		checkedOut = branch
 	}
-	if last.Folder != "" && !inLastTurn[head] && !inLastTurn[checkedOut] { // older logs do not say where a turn began
+	if last.Folder != "" && !inLastTurn[head] && !inLastTurn[checkedOut] { // Older logs do not say where a turn began.
 		delete(left, head)
 		left[checkedOut] = last.Commit
 	}

@@ -19,8 +19,8 @@ import (
 
 // Choice says what goes into a bundle beside the usual.
 type Choice struct {
-	Credentials bool // files that are named like them, and their copies
-	Ignored     bool // files that git ignores
+	Credentials bool // It includes files that are named like credentials, and their copies.
+	Ignored     bool // It includes files that git ignores.
 }
 
 // Source is a session that is to be exported.
@@ -29,7 +29,7 @@ type Source struct {
 	History *checkpoint.History
 	Objects *checkpoint.Objects
 	Rules   *checkpoint.Rules
-	Repo    git.Repo // of the workspace, if it has one
+	Repo    git.Repo // Its Dir is the workspace, which need not have a repository.
 }
 
 // exporter makes one bundle.
@@ -59,7 +59,7 @@ func Plan(ctx context.Context, s Source, choice Choice) (_ *Bundle, leftOut []ch
 	if err := x.addPresent(committed); err != nil {
 		return nil, nil, err
 	}
-	secret, err := x.sift(ctx)
+	secret, err := x.dropUnfit(ctx)
 	if err == nil {
 		err = x.checkCommits(ctx, secret)
 	}
@@ -121,7 +121,7 @@ func (x *exporter) addPresent(committed []string) error {
 	slices.Sort(paths)
 	var changes []checkpoint.Change
 	for _, path := range slices.Compact(paths) {
-		now, err := x.Objects.Look(x.dir, path)
+		now, err := x.Objects.Current(x.dir, path)
 		if err != nil {
 			return err
 		}
@@ -133,21 +133,22 @@ func (x *exporter) addPresent(committed []string) error {
 	return nil
 }
 
-// sift takes out every change to a path of which one may not or cannot travel. It gives the paths that are secret.
-func (x *exporter) sift(ctx context.Context) (secret map[string]bool, _ error) {
-	keys, out := x.keys(), map[string]bool{}
+// dropUnfit takes out all of a path's changes if any of them may not or cannot travel. It gives the paths that are secret.
+func (x *exporter) dropUnfit(ctx context.Context) (secret map[string]bool, _ error) {
+	keys, out := x.credentialHashes(), map[string]bool{}
 	secret = map[string]bool{}
 	for record := range x.records() {
 		c := record.Change()
 		if !x.Credentials && (credential(c) || keys[c.Before.Hash] || keys[c.After.Hash]) {
 			secret[c.Path] = true
 		}
-		whole, err := x.whole(ctx, c)
+		whole, err := x.hasContents(ctx, c)
 		if err != nil {
 			return nil, err
 		}
 		if !whole || secret[c.Path] || !Allowed(c.Path) {
-			out[c.Path], x.leftOut = true, append(x.leftOut, c)
+			out[c.Path] = true
+			x.leftOut = append(x.leftOut, c)
 		}
 	}
 	for i, s := range x.Steps {
@@ -156,8 +157,8 @@ func (x *exporter) sift(ctx context.Context) (secret map[string]bool, _ error) {
 	return secret, nil
 }
 
-// whole reports whether both contents of a change are to be had.
-func (x *exporter) whole(ctx context.Context, c checkpoint.Change) (bool, error) {
+// hasContents reports whether both contents of a change can be read.
+func (x *exporter) hasContents(ctx context.Context, c checkpoint.Change) (bool, error) {
 	for _, e := range [...]checkpoint.Entry{c.Before, c.After} {
 		if e.Kind.LeftOut() {
 			return false, nil
@@ -173,8 +174,8 @@ func (x *exporter) whole(ctx context.Context, c checkpoint.Change) (bool, error)
 	return true, nil
 }
 
-// keys gives the hashes of all that files named like credentials hold, or have held, by which their copies are known.
-func (x *exporter) keys() map[checkpoint.Hash]bool {
+// credentialHashes gives the hashes of all that files named like credentials hold, or have held, by which their copies are known.
+func (x *exporter) credentialHashes() map[checkpoint.Hash]bool {
 	keys := map[checkpoint.Hash]bool{}
 	learn := func(c checkpoint.Change) {
 		for _, e := range [...]checkpoint.Entry{c.Before, c.After} {
@@ -189,11 +190,11 @@ func (x *exporter) keys() map[checkpoint.Hash]bool {
 	_ = filepath.WalkDir(x.dir, func(real string, d fs.DirEntry, err error) error {
 		path := strings.TrimPrefix(real, x.dir+"/")
 		switch {
-		case err != nil || real == x.dir: // what cannot be read cannot have been copied
+		case err != nil || real == x.dir: // What cannot be read cannot have been copied.
 		case d.IsDir() && (d.Name() == ".git" || x.Rules.Rebuildable(path+"/.")):
 			return fs.SkipDir
 		case d.Type().IsRegular() && credential(checkpoint.Change{Path: path}):
-			now, _ := x.Objects.Look(x.dir, path)
+			now, _ := x.Objects.Current(x.dir, path)
 			learn(checkpoint.Change{Path: path, After: now})
 		}
 		return nil
@@ -201,7 +202,7 @@ func (x *exporter) keys() map[checkpoint.Hash]bool {
 	return keys
 }
 
-// checkCommits refuses commits that hold a secret. They cannot be left out, since a waiting push would then push another.
+// checkCommits refuses commits that hold a secret. They cannot be left out, since a waiting push would then push another commit.
 func (x *exporter) checkCommits(ctx context.Context, secret map[string]bool) error {
 	if !x.Git.moved() || x.Credentials {
 		return nil
@@ -215,7 +216,7 @@ func (x *exporter) checkCommits(ctx context.Context, secret map[string]bool) err
 	return err
 }
 
-// credential goes further than the policy does, since leaving a file out costs less than asking about it.
+// credential matches more names than the policy does, since leaving a file out costs less than asking about it.
 func credential(c checkpoint.Change) bool {
 	name := strings.ToLower(path.Base(c.Path))
 	return c.Before.Kind != checkpoint.Folder && c.After.Kind != checkpoint.Folder && (policy.CredentialName(c.Path) ||

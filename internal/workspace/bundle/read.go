@@ -36,10 +36,11 @@ func Open(r io.ReaderAt, size int64) (*Reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is cut short, or was not made by belay export (%w)", err)
 	}
-	// The library stops at the size that a file declares, so these can be trusted.
+	// The zip library stops at the size that a file declares, so those sizes can be trusted.
 	b, contents := &Reader{files: map[string]*zip.File{}}, uint64(0)
 	for _, f := range z.File {
-		if b.files[f.Name] = f; f.Name != indexName && f.Name != logName {
+		b.files[f.Name] = f
+		if f.Name != indexName && f.Name != logName {
 			contents += min(f.UncompressedSize64, 1<<40)
 		}
 	}
@@ -56,7 +57,7 @@ func Open(r io.ReaderAt, size int64) (*Reader, error) {
 		return nil, errMismatch
 	}
 	if b.format == 1 {
-		b.place(trees)
+		b.assignSeqs(trees)
 	}
 	return b, nil
 }
@@ -96,7 +97,7 @@ func (b *Reader) content(hash string) ([]byte, error) {
 	return data, err
 }
 
-// readIndex also gives the tree that each step names.
+// readIndex fills in all of the bundle but its events, and gives the tree that each step names.
 func (b *Reader) readIndex() (trees []string, _ error) {
 	data, err := b.file(indexName, maxIndex)
 	if err != nil {
@@ -104,13 +105,17 @@ func (b *Reader) readIndex() (trees []string, _ error) {
 	}
 	var size outline
 	var head index
-	if _ = json.Unmarshal(data, &size); size.Format > format { // a fault shows again below
+	_ = json.Unmarshal(data, &size) // Any error shows again below.
+	if size.Format > format {
 		return nil, fmt.Errorf("it was %w", store.ErrNewer)
-	} else if size.tooLarge() {
+	}
+	if size.tooLarge() {
 		return nil, errors.New("it is too large: " + limits())
-	} else if err := json.Unmarshal(data, &head); err != nil {
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", indexName, err)
-	} else if !head.Git.valid() || slices.ContainsFunc(head.Steps, func(s stepJSON) bool { return !s.valid() }) {
+	}
+	if !head.Git.valid() || slices.ContainsFunc(head.Steps, func(s stepJSON) bool { return !s.valid() }) {
 		return nil, errors.New("it may move only HEAD, branches and tags, and only to commits")
 	}
 	b.Session, b.events, b.format, b.Git = head.Session, head.Events, max(head.Format, 1), head.Git
@@ -180,7 +185,8 @@ func (b *Reader) Load(ctx context.Context, o *checkpoint.Objects) error {
 	for record := range b.records() {
 		for _, e := range []checkpoint.Entry{record.Before.Entry, record.After.Entry} {
 			if _, loaded := sizes[e.Hash]; e.Kind == checkpoint.File && !loaded {
-				if room -= e.Size; room < 0 {
+				room -= e.Size
+				if room < 0 {
 					return errors.New("it is too large: " + limits())
 				}
 				size, err := b.load(ctx, o, e)
@@ -232,4 +238,34 @@ func (r *chunkReader) Read(p []byte) (n int, err error) {
 	n = copy(p, r.unread)
 	r.unread = r.unread[n:]
 	return n, nil
+}
+
+// assignSeqs gives the steps of format 1 the seqs of their events. That format has
+// a step for each whole tree that the log names, from the last change of folder on.
+func (b *Reader) assignSeqs(trees []string) {
+	start, dir := 0, ""
+	for i, e := range b.Events {
+		if configured, ok := e.Body.(session.Configured); ok && configured.Dir != dir {
+			start, dir = i, configured.Dir
+		}
+	}
+	next := 0
+	reach := func(tree string, seq int64) {
+		if next < len(trees) && trees[next] == tree {
+			b.Steps[next].Seq = seq
+			next++
+		}
+	}
+	for _, e := range b.Events[start:] {
+		switch body := e.Body.(type) {
+		case session.CheckpointTaken:
+			reach(body.Tree, e.Seq)
+		case session.UndoStarted:
+			reach(body.From, 0)
+			reach(body.To, e.Seq)
+		case session.UndoFinished:
+			reach(body.Tree, 0)
+		}
+	}
+	b.Steps = slices.DeleteFunc(b.Steps, func(s Step) bool { return len(s.Records) == 0 })
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/workspace/git"
 )
 
-// Write writes the bundle with its contents. It refuses one that could not be read.
+// Write writes the bundle with its contents. It refuses a bundle that is too large for [Open] to read.
 func (b *Bundle) Write(ctx context.Context, to io.Writer, o *checkpoint.Objects, repo git.Repo) error {
 	w := writer{zip: zip.NewWriter(to), written: map[string]bool{}}
 	head := index{Format: format, Session: b.Session, Events: len(b.Events), Git: b.Git}
@@ -76,7 +76,8 @@ func (w *writer) file(ctx context.Context, o *checkpoint.Objects, path string, e
 	if w.err != nil || w.written[whole] || w.written[list] {
 		return
 	}
-	if w.joined += e.Size; w.joined > maxJoined {
+	w.joined += e.Size
+	if w.joined > maxJoined {
 		w.err = tooLargeToExport()
 		return
 	}
@@ -103,7 +104,8 @@ func (w *writer) file(ctx context.Context, o *checkpoint.Objects, path string, e
 func (w *writer) content(name string, data []byte) {
 	if !w.written[name] {
 		w.add(name, data, maxContents-w.contents)
-		w.written[name], w.contents = true, w.contents+len(data)
+		w.written[name] = true
+		w.contents += len(data)
 	}
 }
 
@@ -113,23 +115,11 @@ func (w *writer) pack(ctx context.Context, repo git.Repo, b *Bundle) error {
 	if err != nil {
 		return err
 	}
-	bounded := &boundedWriter{f, maxContents - w.contents}
-	if err = repo.Pack(ctx, bounded, b.tips(), b.Git.without()); bounded.room < 0 {
+	bounded := &git.BoundedWriter{To: f, Room: maxContents - w.contents}
+	if err = repo.Pack(ctx, bounded, b.tips(), b.Git.without(), nil); bounded.Room < 0 {
 		return tooLargeToExport()
 	}
 	return err
-}
-
-type boundedWriter struct {
-	to   io.Writer
-	room int
-}
-
-func (w *boundedWriter) Write(p []byte) (int, error) {
-	if w.room -= len(p); w.room < 0 {
-		return 0, io.ErrShortWrite
-	}
-	return w.to.Write(p)
 }
 
 func (w *writer) add(name string, data []byte, room int) {

@@ -13,13 +13,13 @@ import (
 	"syscall"
 )
 
-// draftName is where a file is written before it takes its place. There is one
+// draftName is where a file is written before it takes its place. Every draft has this
 // name, which scans pass over, so that finishing a killed run clears it away.
 const draftName = ".belay-restoring.tmp"
 
 var errOvertaken = errors.New("it has changed just now")
 
-// Apply makes changes in a folder, and fails at the first that it cannot make.
+// Apply makes changes in a folder, and fails at the first change that it cannot make.
 func (o *Objects) Apply(ctx context.Context, dir string, changes []Change) error {
 	overtaken, err := o.CarryOut(ctx, dir, changes, nil)
 	if err == nil && len(overtaken) > 0 {
@@ -31,9 +31,8 @@ func (o *Objects) Apply(ctx context.Context, dir string, changes []Change) error
 // CarryOut makes changes in a folder, and follows no link out of it. Each file is replaced in one step, after it
 // has been kept under the name that keep has for it, if any. It returns the paths that were not as their changes found them.
 func (o *Objects) CarryOut(ctx context.Context, dir string, changes []Change, keep map[string]string) (overtaken []string, _ error) {
-	a := applier{Objects: o, ctx: ctx, disk: Disk{Dir: dir}, keep: keep, modes: map[string]fs.FileMode{}, overtaken: map[string]bool{}}
+	a := applier{Objects: o, ctx: ctx, disk: Disk{Dir: dir}, roots: newRoots(dir), keep: keep, modes: map[string]fs.FileMode{}, overtaken: map[string]bool{}}
 	defer a.roots.close()
-	a.roots.dir = dir
 	err := a.apply(changes)
 	return slices.Sorted(maps.Keys(a.overtaken)), errors.Join(err, a.setModes())
 }
@@ -45,15 +44,14 @@ func (a *applier) apply(changes []Change) error {
 	}
 	var staleLocks, removals []Change
 	for _, c := range slices.Backward(changes) {
-		otherKind := (c.Before.Kind == Folder) != (c.After.Kind == Folder)
-		goes := c.Before.Kind != Absent && (c.After.Kind == Absent || otherKind)
+		goes := c.Before.Kind != Absent && (c.After.Kind == Absent || c.onlyOneFolder())
 		if goes && c.Before.Kind == File && isGitLock(c.Path) {
 			staleLocks = append(staleLocks, c)
 		} else if goes {
 			removals = append(removals, c)
 		}
 	}
-	// The locks that a killed git of the agent's left go first, since the changes that follow take the same locks.
+	// Locks that the agent's git left when it was killed go first, since the changes that follow take the same locks.
 	if err := a.removeAll(staleLocks); err != nil {
 		return err
 	}
@@ -89,7 +87,7 @@ func (a *applier) removeAll(removals []Change) error {
 
 // Tidy removes the drafts and locks that a killed [Objects.CarryOut] of some changes left.
 func Tidy(dir string, changes []Change) {
-	r := roots{dir: dir}
+	r := newRoots(dir)
 	defer r.close()
 	drafts := map[spot]bool{}
 	for _, c := range changes {
@@ -104,7 +102,7 @@ func Tidy(dir string, changes []Change) {
 			}
 		}
 	}
-	for draft := range drafts { // last, since the files of a folder share one, and their locks are known by it
+	for draft := range drafts { // Drafts go last, since the files of a folder share a draft, by which their locks are recognised.
 		_ = draft.root.Remove(draft.name)
 	}
 }
@@ -112,10 +110,12 @@ func Tidy(dir string, changes []Change) {
 // roots opens the workspace and, for a git folder outside it, a folder above it.
 type roots struct {
 	dir  string
-	open map[string]*os.Root // by the way up
+	open map[string]*os.Root // The key is the way up from the workspace, such as "../".
 }
 
-// spot is a path as one of those roots knows it.
+func newRoots(dir string) roots { return roots{dir, map[string]*os.Root{}} }
+
+// spot is a path relative to one of the [roots].
 type spot struct {
 	root *os.Root
 	name string
@@ -131,9 +131,6 @@ func (r *roots) at(path string) (spot, error) {
 		root, err := os.OpenRoot(filepath.Join(r.dir, up))
 		if err != nil {
 			return spot{}, err
-		}
-		if r.open == nil {
-			r.open = map[string]*os.Root{}
 		}
 		r.open[up] = root
 	}
@@ -156,11 +153,11 @@ type applier struct {
 	disk      Disk
 	roots     roots
 	keep      map[string]string
-	modes     map[string]fs.FileMode // that folders get at the end, since one may be read-only
+	modes     map[string]fs.FileMode // Folders get these modes at the end, since a mode may be read-only.
 	overtaken map[string]bool
 }
 
-// change runs something that writes in a path's folder.
+// change runs a function that writes in a path's folder, and notes the path if someone else has changed it first.
 func (a *applier) change(c Change, run func(spot, Change) error) error {
 	at, err := a.roots.at(c.Path)
 	if err != nil || a.overtaken[c.Path] {
@@ -180,7 +177,7 @@ func (a *applier) change(c Change, run func(spot, Change) error) error {
 	return nil
 }
 
-// unlock opens a read-only folder until the end.
+// unlock makes a read-only folder writable until setModes runs.
 func (a *applier) unlock(at spot, dir string) bool {
 	info, err := at.root.Lstat(at.folder())
 	if err != nil || at.root.Chmod(at.folder(), info.Mode()|0o700) != nil {
@@ -206,20 +203,21 @@ func (a *applier) setModes() (all error) {
 // check refuses a path that someone has changed since the plan was made.
 func (a *applier) check(path string, want Entry) error {
 	now, err := a.disk.Read(path)
-	if now.Mode = want.Mode; err == nil && now.Entry != want {
+	now.Mode = want.Mode
+	if err == nil && now.Entry != want {
 		return errOvertaken
 	}
 	return err
 }
 
-// give checks a file that is about to go, and keeps it.
-func (a *applier) give(c Change) error {
+// checkAndKeep checks a file that is about to go, and keeps it if a name has been chosen for that.
+func (a *applier) checkAndKeep(c Change) error {
 	if err := a.check(c.Path, c.Before); err != nil || a.keep[c.Path] == "" {
 		return err
 	}
 	name := a.keep[c.Path]
-	a.Folder.Drop(name, 0) // a try that was killed may have left it
-	_, err := a.Folder.Link(a.disk.Real(c.Path), name, c.Before.Size)
+	a.Folder.Drop(name, 0) // A try that was killed may have left the file.
+	err := a.Folder.Link(a.disk.Real(c.Path), name, c.Before.Size)
 	a.addSource(c.Before.Hash, source{a.Folder.Kept(name), name})
 	return err
 }
@@ -227,26 +225,21 @@ func (a *applier) give(c Change) error {
 func (a *applier) remove(at spot, c Change) error {
 	if RoleOf(c.Path).Role == GitRef && c.Before.Kind == File {
 		if loose, err := a.disk.Stat(c.Path); err != nil || loose.Kind == Absent {
-			return err // it was only packed
+			return err // The ref was only packed.
 		}
 	}
-	err := a.locked(at, c, func() error {
-		if err := a.give(c); err != nil {
-			return err
-		}
-		return at.root.Remove(at.name)
-	})
+	err := a.replace(at, c, func() error { return at.root.Remove(at.name) })
 	if err == nil {
 		delete(a.modes, c.Path)
 	} else if errors.Is(err, syscall.ENOTEMPTY) && c.After.Kind == Absent {
-		return nil // it holds what someone has just put there
+		return nil // The folder holds what someone has just put there.
 	}
 	return err
 }
 
 func (a *applier) put(at spot, c Change) error {
-	if (c.Before.Kind == Folder) != (c.After.Kind == Folder) {
-		c.Before = Entry{} // it has been removed
+	if c.onlyOneFolder() {
+		c.Before = Entry{} // The old entry has been removed.
 	}
 	switch {
 	case c.After.Kind == Folder && c.Before.Kind == Folder:
@@ -254,26 +247,21 @@ func (a *applier) put(at spot, c Change) error {
 		return nil
 	case c.After.Kind == Folder:
 		if err := at.root.Mkdir(at.name, c.After.Mode.Perm()|0o700); errors.Is(err, fs.ErrExist) && a.check(c.Path, c.After) == nil {
-			return nil // someone has just made it
+			return nil // Someone has just made the folder.
 		} else if err != nil {
 			return err
 		}
 		a.modes[c.Path] = c.After.Mode
-		at.own(at.name, at.folder())
+		at.chownLike(at.name, at.folder())
 		return at.root.Chmod(at.name, c.After.Mode|0o700)
 	case c.After.Kind == File && c.Before.Kind == File && c.After.Hash == c.Before.Hash:
 		return at.root.Chmod(at.name, c.After.Mode)
 	case RoleOf(c.Path).Role == GitRef && a.check(c.Path, c.After) == nil:
-		return nil // it has come back with packed-refs
+		return nil // The ref has come back with packed-refs.
 	}
 	err := a.write(at, c)
 	if err == nil {
-		err = a.locked(at, c, func() error {
-			if err := a.give(c); err != nil {
-				return err
-			}
-			return at.root.Rename(at.draft(), at.name)
-		})
+		err = a.replace(at, c, func() error { return at.root.Rename(at.draft(), at.name) })
 	}
 	if err != nil {
 		_ = at.root.Remove(at.draft())
@@ -291,24 +279,25 @@ func (a *applier) write(at spot, c Change) error {
 	if err != nil {
 		return err
 	}
-	at.own(at.draft(), at.name, at.folder())
+	at.chownLike(at.draft(), at.name, at.folder())
 	if err = a.WriteTo(a.ctx, f, c.Path, c.After); err == nil {
 		err = f.Chmod(c.After.Mode)
 	}
-	if err == nil && c.Before.Kind == File { // or a power cut could leave neither version
+	if err == nil && c.Before.Kind == File { // Without a sync, a power cut could leave neither version.
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close())
 }
 
-// own gives what root makes the owner of the first of some paths that exists.
-func (s spot) own(path string, like ...string) {
+// chownLike gives a path the owner of the first of some other paths that exists. It acts only for the user root.
+func (s spot) chownLike(path string, like ...string) {
+	if os.Geteuid() != 0 {
+		return
+	}
 	for _, other := range like {
-		if os.Geteuid() != 0 {
-			return
-		} else if info, err := s.root.Lstat(other); err == nil {
+		if info, err := s.root.Lstat(other); err == nil {
 			if st, ok := info.Sys().(*syscall.Stat_t); ok {
-				_ = s.root.Lchown(path, int(st.Uid), int(st.Gid)) // not every file system has owners
+				_ = s.root.Lchown(path, int(st.Uid), int(st.Gid)) // Not every file system has owners.
 			}
 			return
 		}

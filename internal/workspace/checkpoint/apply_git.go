@@ -11,19 +11,25 @@ import (
 	"github.com/belay/belay/internal/workspace/git"
 )
 
-// lockPatience is for a git that is running, as an editor's often is.
+// lockPatience is how long to wait for a git that is running, as an editor's often is.
 const lockPatience = 2 * time.Second
 
-// needsLock tells the files that git itself changes only while it holds their lock.
+// needsLock reports whether git itself changes a file only while it holds the file's lock.
 func needsLock(c Change) bool {
 	at := RoleOf(c.Path)
 	locks := at.Role == GitRef || at.Role == GitIndex || at.Role == GitConfig || at.Role == GitPacked || at.Name == "HEAD"
 	return locks && max(c.Before.Kind, c.After.Kind) == File
 }
 
-// locked runs something under git's own lock on a file, if it has one. The lock is a
-// second name for the draft, which is how [Tidy] tells it from one that git has taken.
-func (a *applier) locked(at spot, c Change, run func() error) error {
+// replace checks and keeps a file, and then calls do to remove or replace it, all under git's own lock on the file if it has one.
+// The lock is a second name for the draft, which is how [Tidy] tells it from a lock that git has taken.
+func (a *applier) replace(at spot, c Change, do func() error) error {
+	run := func() error {
+		if err := a.checkAndKeep(c); err != nil {
+			return err
+		}
+		return do()
+	}
 	if !needsLock(c) {
 		return run()
 	}
@@ -35,18 +41,18 @@ func (a *applier) locked(at spot, c Change, run func() error) error {
 	}
 	for deadline := time.Now().Add(lockPatience); ; time.Sleep(5 * time.Millisecond) {
 		err := at.root.Link(at.draft(), at.lock())
-		if err != nil && !errors.Is(err, fs.ErrExist) { // the file system may have no hard links
+		if err != nil && !errors.Is(err, fs.ErrExist) { // The file system may have no hard links.
 			err = at.createLock()
 		}
-		if err == nil {
-			break
-		} else if !errors.Is(err, fs.ErrExist) {
+		switch {
+		case err == nil:
+			return errors.Join(run(), at.root.Remove(at.lock()))
+		case !errors.Is(err, fs.ErrExist):
 			return err
-		} else if time.Now().After(deadline) {
+		case time.Now().After(deadline):
 			return fmt.Errorf("git is at work there, or has left %s behind", Quote(c.Path+".lock"))
 		}
 	}
-	return errors.Join(run(), at.root.Remove(at.lock()))
 }
 
 func (s spot) lock() string { return s.name + ".lock" }

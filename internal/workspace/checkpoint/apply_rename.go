@@ -1,8 +1,6 @@
 package checkpoint
 
-import (
-	"slices"
-)
+import "slices"
 
 // renameBack gives the files that were only renamed their old names, and returns the changes that are left.
 // They stay the same files, so a program that has one open goes on writing to it, and none is copied.
@@ -40,13 +38,14 @@ func (a *applier) renameBack(changes []Change) (rest []Change, _ error) {
 		if at.root.Link(from.Path, to.Path) != nil {
 			continue
 		}
-		done[to.Path], done[from.Path] = true, at.root.Remove(from.Path) == nil
+		done[to.Path] = true
+		done[from.Path] = at.root.Remove(from.Path) == nil
 		a.addSource(to.After.Hash, source{path: a.disk.Real(to.Path)})
 	}
 	return slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return done[c.Path] }), nil
 }
 
-// makeWay makes those of some new folders that lead to one, and reports whether that one is then there.
+// makeWay makes those of the new folders that lead to dir, and reports whether dir is then there.
 func (a *applier) makeWay(dir string, folders map[string]Change, done map[string]bool) bool {
 	if dir == "" || done[dir] {
 		return true

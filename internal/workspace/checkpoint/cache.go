@@ -9,7 +9,7 @@ import (
 const cacheFormat = 1
 
 // saveCache spares the next process the reading of files that have not changed.
-// It is only a cache, so a failure is not reported, and a torn one is not used.
+// It is only a cache, so a failure is not reported, and a torn file is not used.
 func (w *Workspace) saveCache() {
 	if !w.dirty || !w.fresh {
 		return
@@ -35,7 +35,8 @@ func (w *Workspace) loadCache() {
 	end := len(data) - crc32.Size
 	if end > 0 && data[0] == cacheFormat && crc32.ChecksumIEEE(data[:end]) == binary.BigEndian.Uint32(data[end:]) {
 		r := reader{text: string(data[1:end])}
-		if r.node(&w.root); r.err != nil {
+		r.node(&w.root)
+		if r.err != nil {
 			w.root = node{}
 		}
 	}
@@ -45,7 +46,7 @@ func (r *reader) node(n *node) {
 	n.item, n.stamp = r.item(), stamp{r.number(), int64(r.number()), int64(r.number())}
 	count := r.number()
 	if count > uint64(len(r.text)) {
-		r.take(count) // which fails
+		r.take(count) // This fails, and sets the error.
 		return
 	}
 	n.children = make([]node, count)

@@ -22,11 +22,11 @@ const (
 	MaxChunk    = 64 << 10
 	averageBits = 13
 
-	// polynomial is irreducible, as the chunker needs. Any such would do, but another would cut in other places.
+	// polynomial is irreducible, as the chunker needs. Any irreducible polynomial would do, but would cut in other places.
 	polynomial = chunker.Pol(0x3DA3358B4DC173)
 )
 
-// Chunks yields the pieces of a content. Each is good only until the next.
+// Chunks yields the pieces of a content. Each piece is valid only until the next is yielded.
 func Chunks(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		cutter := chunker.NewWithBoundaries(r, polynomial, minChunk, MaxChunk)
@@ -63,7 +63,7 @@ func (o *Objects) AddFile(ctx context.Context, data []byte) (Hash, error) {
 	return h, o.addContent(ctx, store.Object{Hash: h, Data: o.pack(data)})
 }
 
-// AddFrom is [Objects.AddFile] for a content of any length, which it also gives. The size is a hint.
+// AddFrom is [Objects.AddFile] for a content of any length, and also gives that length. The size is a hint.
 func (o *Objects) AddFrom(ctx context.Context, r io.Reader, size int64) (Hash, int64, error) {
 	start := bytes.NewBuffer(make([]byte, 0, min(size, MaxChunk)+bytes.MinRead))
 	n, err := start.ReadFrom(io.LimitReader(r, MaxChunk+1))
@@ -102,7 +102,7 @@ func (o *Objects) addContent(ctx context.Context, object store.Object) error {
 	return o.add(ctx, object)
 }
 
-// Adopt adds a file's content that some objects can give, which may be these.
+// Adopt adds a file's content, which it reads from some objects. Those may be o itself.
 func (o *Objects) Adopt(ctx context.Context, from *Objects, path string, e Entry) error {
 	r := from.Reader(ctx, path, e)
 	defer r.Close()
@@ -113,7 +113,7 @@ func (o *Objects) Adopt(ctx context.Context, from *Objects, path string, e Entry
 // source is a file that holds a content.
 type source struct {
 	path string
-	kept string // its name, if it is a kept file
+	kept string // This is the file's name, if it is a kept file.
 }
 
 func (o *Objects) addSource(h Hash, s source) {
@@ -172,7 +172,7 @@ func (o *Objects) WriteTo(ctx context.Context, w io.Writer, path string, e Entry
 	return err
 }
 
-// copySource takes kept files first, since one in the workspace may have been replaced.
+// copySource takes kept files first, since a file in the workspace may have been replaced.
 func (o *Objects) copySource(w io.Writer, e Entry) (copied bool, _ error) {
 	for _, s := range o.sources[e.Hash] {
 		if s.kept == "" {

@@ -13,10 +13,10 @@ import (
 	"github.com/belay/belay/internal/workspace/saved"
 )
 
-// Disk looks at single paths of a workspace. It is not safe for concurrent use.
+// Disk reads single paths of a workspace. It is not safe for concurrent use.
 type Disk struct {
 	Dir    string
-	packed map[string]packedRefs // by git folder
+	packed map[string]packedRefs // The key is a git folder.
 }
 
 type packedRefs struct {
@@ -28,13 +28,18 @@ type packedRefs struct {
 type Status struct {
 	Version
 	Links   uint64
-	Changed int64 // when its status last did, in nanoseconds
+	Changed int64 // This is the file's ctime, in nanoseconds.
 }
 
-// Real gives the path by which the system knows one of the workspace's.
+// HasStamp reports whether this is a file with a stamp's size and time. The inode does not count, since a folder may have been copied.
+func (s Status) HasStamp(stamp Stamp) bool {
+	return s.Kind == File && s.Stamp.Size == stamp.Size && s.Stamp.Modified == stamp.Modified
+}
+
+// Real gives the real path of a path in the workspace.
 func (d *Disk) Real(path string) string { return d.Dir + "/" + path }
 
-// Stat looks at a path, and not where a link there leads. Sockets, pipes and devices count as absent.
+// Stat gives the status of a path, and does not follow a link there. Sockets, pipes and devices count as absent.
 func (d *Disk) Stat(path string) (Status, error) { return Stat(d.Real(path)) }
 
 // Stat is [Disk.Stat] for a real path.
@@ -59,7 +64,7 @@ func Stat(real string) (Status, error) {
 	case unix.S_IFLNK:
 		target, err := os.Readlink(real)
 		if err != nil {
-			return Stat(real) // it has just been replaced
+			return Stat(real) // The link has just been replaced.
 		}
 		s.Entry = Entry{Kind: Link, Text: target}
 	default:
@@ -68,7 +73,7 @@ func Stat(real string) (Status, error) {
 	return s, nil
 }
 
-// Names lists a folder. One that has gone is empty.
+// Names lists a folder. A folder that has gone is empty.
 func (d *Disk) Names(path string) ([]string, error) {
 	fd, err := unix.Open(d.Real(path), folderFlags, 0)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
@@ -167,7 +172,7 @@ func (d *Disk) Packed(gitDir string) (map[string]string, error) {
 // SharedIndex gives the way to read the other half of a split index.
 func (d *Disk) SharedIndex(gitDir string) func(name string) []byte {
 	return func(name string) []byte {
-		data, _ := ReadFile(d.Real(gitDir + "/" + name)) // the index is then reported as damaged
+		data, _ := ReadFile(d.Real(gitDir + "/" + name)) // After a failure, the index is reported as damaged.
 		return data
 	}
 }
@@ -182,7 +187,8 @@ func (d *Disk) Read(path string) (Version, error) {
 	if err != nil || s.Kind != File {
 		return s.Version, err
 	}
-	switch s.Hash, s.Size, err = hashPath(d.Real(path)); {
+	s.Hash, s.Size, err = hashPath(d.Real(path))
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Version{}, nil
 	case errors.Is(err, fs.ErrPermission):

@@ -1,7 +1,7 @@
-// Package checkpoint holds what changed in a workspace, and takes changes back.
+// Package checkpoint owns the lists of what changed in a workspace, and takes changes back. It may not write to a log.
 //
 // A [List] says what each path was before and after some writes. A journal makes
-// one from the writes that it sees. Where they cannot be seen, one is inferred
+// a list from the writes that it sees. Where writes cannot be seen, a list is inferred
 // from two scans, each of which gives the hash of a tree: a tree lists one folder,
 // and names its files and folders by their hashes, so comparing two costs only
 // what differs. Git is run only to ask whether the objects that a plan names exist.
@@ -23,7 +23,7 @@ type Hash [32]byte
 
 func hashFile(data []byte) Hash { return sha256.Sum256(data) }
 
-// hashTree is another function, so that no file can pass for a tree.
+// hashTree uses another hash function than hashFile, so that no file can pass for a tree.
 func hashTree(data []byte) Hash { return sha512.Sum512_256(data) }
 
 // String gives the hash in hex.
@@ -51,17 +51,17 @@ func ParseHash(text string) (h Hash, err error) {
 // Kind says what is at a path. The values are stored.
 type Kind uint8
 
-// The kinds. From Large on, something is known to be there, and its content is not held.
+// These are the kinds. From Large on, something is known to be there, and its content is not held.
 const (
 	Absent Kind = iota
 	File
 	Folder
 	Link
-	Large      // a file that was too large to save, or for which there was no room
-	Ignored    // an ignored tree of dependencies or build output
-	Unreadable // for lack of permission
-	Private    // belay's own folders, and the user's stores of keys
-	Git        // a .git that a scan does not enter
+	Large      // The file was too large to save, or there was no room for it.
+	Ignored    // The folder is ignored, and holds dependencies or build output.
+	Unreadable // Permission to read it is lacking.
+	Private    // It is one of belay's own folders, or of the user's stores of keys.
+	Git        // It is a .git that a scan does not enter.
 )
 
 // LeftOut reports whether the content of this kind is not held.
@@ -70,7 +70,7 @@ func (k Kind) LeftOut() bool { return k >= Large }
 // Entry is what is at one path. Entries are equal if nothing differs.
 type Entry struct {
 	Kind Kind        `json:"kind"`
-	Mode fs.FileMode `json:"mode,omitzero"` // of a file or folder: permissions, setuid, setgid and sticky
+	Mode fs.FileMode `json:"mode,omitzero"` // A file or a folder has permissions, setuid, setgid and sticky.
 	Size int64       `json:"size,omitzero"`
 	Hash Hash        `json:"hash,omitzero"`
 
@@ -80,7 +80,7 @@ type Entry struct {
 
 const modeBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
 
-// Shallow leaves out what a folder holds.
+// Shallow gives the entry without the hash of what a folder holds.
 func (e Entry) Shallow() Entry {
 	if e.Kind == Folder {
 		e.Hash = Hash{}
@@ -177,7 +177,7 @@ func join(dir, name string) string {
 	return dir + "/" + name
 }
 
-// Parent gives "" for a path at the top.
+// Parent gives the folder of a path, or "" for a path at the top.
 func Parent(path string) string { return path[:max(0, strings.LastIndexByte(path, '/'))] }
 
 func byName(it item, name string) int { return strings.Compare(it.name, name) }

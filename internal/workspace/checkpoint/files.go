@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// FilesOf gives a scan's tree as if it were the workspace at dir, for [Rules] on a machine that lacks that.
+// FilesOf gives a scan's tree as if it were the workspace at dir, for [Rules] on a machine that lacks the workspace.
 func (o *Objects) FilesOf(ctx context.Context, tree Hash, dir string) sandbox.Files {
 	return treeFiles{o, ctx, tree, dir}
 }
@@ -28,7 +28,7 @@ func (t treeFiles) Resolve(path string) (string, error) { return filepath.Clean(
 
 func (t treeFiles) WriteFile(string, []byte) error { return errors.ErrUnsupported }
 
-// Open gives anything but a file as an empty one.
+// Open gives anything but a file as an empty file.
 func (t treeFiles) Open(real string) (fs.File, error) {
 	path, inside := sandbox.Below(t.dir, real)
 	if !inside {

@@ -17,23 +17,23 @@ import (
 // Places in it are seqs.
 type History struct {
 	State state.State
-	Turns []Span // from the first
+	Turns []Span // The first turn is at index 0.
 
 	// Former lists the earlier workspaces in which changes of the agent's still stood when the session left.
 	Former []Former
 
-	// These begin afresh when the session moves to another workspace.
+	// The fields from here on begin afresh when the session moves to another workspace.
 	Began   int64
 	Steps   []Step
-	Undos   []Undo // those in effect, oldest first
+	Undos   []Undo // These are in effect, and the oldest is first.
 	Labels  map[string]int64
 	Skipped []Skip
-	First   string            // the first tree
-	FirstAt int64             // where that was taken
-	Home    string            // in a cluster, where turns last ran
-	Left    map[string]string // by home, the tree as it was when the session last left there
+	First   string            // This is the tree of the first scan.
+	FirstAt int64             // This is the place of the first scan.
+	Home    string            // In a cluster, turns last ran here.
+	Left    map[string]string // By home, this is the tree as it was when the session last left there.
 
-	// Commit is that at which the first turn began, if there was one. Older logs do not say.
+	// Commit is the commit at which the first turn began, if there was any. Older logs do not say.
 	Commit      string
 	KnowsCommit bool
 	begun       bool
@@ -51,22 +51,22 @@ type Span struct{ Start, End int64 }
 // Former is a workspace that a session has left for an unrelated one.
 type Former struct {
 	Dir    string
-	Before int64 // the place before the last turn whose changes stand there
+	Before int64 // This is the place before the last turn whose changes stand there.
 }
 
 // Step is a list of changes that the agent, an undo or a redo made.
 type Step struct {
 	Seq int64
-	At  int64          // where its changes may have begun
-	By  session.Author // the person, for an undo or a redo
+	At  int64          // The step's changes may have begun at this place.
+	By  session.Author // An undo or a redo is by the person.
 
 	List          Hash
-	Before, After Hash     // whole trees, which stand in for a list in stored logs
-	Missed        []string // paths that those do not cover
+	Before, After Hash     // In older logs, these whole trees stand in for a list.
+	Missed        []string // The trees do not cover these paths.
 
 	Inferred bool
-	Trivial  bool // it holds only git's housekeeping
-	Copied   bool // it was made in the folder of which the workspace is a copy
+	Trivial  bool // The step holds only git's housekeeping.
+	Copied   bool // The step was made in the folder of which the workspace is a copy.
 
 	// CopiedGit is the way from that folder to its git folder, if that lay outside it and became the copy's .git.
 	CopiedGit string
@@ -95,15 +95,20 @@ type Skip struct {
 // Replay gives the history of a log up to a seq.
 func Replay(log iter.Seq2[session.Event, error], upTo int64) (*History, error) {
 	h := &History{}
+	return h, h.AddUpTo(log, upTo)
+}
+
+// AddUpTo folds in the next events, up to a seq.
+func (h *History) AddUpTo(log iter.Seq2[session.Event, error], upTo int64) error {
 	for e, err := range log {
 		if err == nil && e.Seq <= upTo {
 			err = h.Add(e)
 		}
 		if err != nil || e.Seq >= upTo {
-			return h, err
+			return err
 		}
 	}
-	return h, nil
+	return nil
 }
 
 // Add folds in the next event.
@@ -121,11 +126,13 @@ func (h *History) Add(e session.Event) (err error) {
 		if h.Left == nil {
 			h.Left = map[string]string{}
 		}
-		if h.Left[was.Place.Home] = was.Workspace.Tree; !b.Visit {
+		h.Left[was.Place.Home] = was.Workspace.Tree
+		if !b.Visit {
 			h.Home = b.Home
 		}
 	case session.TurnStarted:
-		if h.Turns = append(h.Turns, Span{Start: e.Seq}); !h.begun {
+		h.Turns = append(h.Turns, Span{Start: e.Seq})
+		if !h.begun {
 			h.Commit, h.KnowsCommit, h.begun = b.Commit, b.Folder != "", true
 		}
 	case session.TurnFinished:
@@ -143,7 +150,8 @@ func (h *History) Add(e session.Event) (err error) {
 		s.List, err = ParseHash(b.Changes)
 		h.Steps = append(h.Steps, s)
 	case session.WorkspaceScanned:
-		if h.scanned(e.Seq, b.Tree); len(b.LeftOut) > 0 {
+		h.scanned(e.Seq, b.Tree)
+		if len(b.LeftOut) > 0 {
 			h.Unseen, h.UnseenAt = b.LeftOut, e.Seq
 		}
 	case session.CheckpointTaken:
@@ -193,7 +201,8 @@ func StepOf(seq int64, u session.UndoStarted) (s Step, err error) {
 func (h *History) finished(u session.UndoStarted, unreached []string) error {
 	s, err := StepOf(h.undoing, u)
 	h.Steps = append(h.Steps, s)
-	if u.Conflicts = slices.Concat(u.Conflicts, unreached); u.Redo == 0 {
+	u.Conflicts = slices.Concat(u.Conflicts, unreached)
+	if u.Redo == 0 {
 		h.Undos = append(h.Undos, Undo{Seq: h.undoing, UndoStarted: u, Step: s, Unreached: unreached})
 	} else {
 		h.redone(u)
@@ -214,7 +223,8 @@ func (h *History) checkpoint(seq int64, b session.CheckpointTaken, was state.Wor
 	if b.Label != "" {
 		h.Labels[b.Label] = seq
 	}
-	if h.scanned(seq, b.Tree); b.Tree == "" || was.Tree == "" || b.By == session.ByPerson {
+	h.scanned(seq, b.Tree)
+	if b.Tree == "" || was.Tree == "" || b.By == session.ByPerson {
 		return nil
 	}
 	s := Step{Seq: seq, At: seq, By: b.By, Missed: b.Missed, Trivial: b.Tree == was.Tree && len(b.Missed) == 0}
@@ -252,9 +262,9 @@ func (h *History) TurnAfter(seq int64) int {
 	return i + 1
 }
 
-// Next gives the place that an undo goes back to if it is given none: that of
-// the last undo if it left something that this one would take, else the start
-// of the last turn that is not undone and, if only files are wanted, that changed some.
+// Next gives the place that an undo goes back to by default. That is the place of
+// the last undo, if it left something that the wanted undo would take. Otherwise it is the start
+// of the last turn that is not undone and, if only files are wanted, that changed some files.
 func (h *History) Next(want session.UndoStarted) (after int64, ok bool) {
 	last, latest := h.Last()
 	leftSomething := len(last.Conflicts) > 0 || want.Uncertain && last.Doubtful
@@ -295,7 +305,7 @@ func (h *History) turnOf(seq int64) int {
 	return sort.Search(len(h.Turns), func(i int) bool { return h.Turns[i].Start > seq })
 }
 
-// Last gives the last undo that is in effect, and reports whether there is one with no turn after it.
+// Last gives the last undo that is in effect, and reports whether it exists and has no turn after it.
 func (h *History) Last() (u Undo, latest bool) {
 	if len(h.Undos) == 0 {
 		return u, false
@@ -326,7 +336,9 @@ func (h *History) Standing(after int64) func(Found) bool {
 		for i, u := range h.Undos {
 			reaches := u.Files && u.After < f.Step.At && u.Seq > f.Step.Seq
 			covers := reaches && (f.By == session.ByAgent || u.Uncertain)
-			if covers && !among(conflicts[i], f.Path) && (u.Unredone == nil || among(unredone[i], f.Path)) {
+			leftAlone := among(conflicts[i], f.Path)
+			redone := u.Unredone != nil && !among(unredone[i], f.Path)
+			if covers && !leftAlone && !redone {
 				return false
 			}
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // Infer lists what differs between two scans as a journal would have recorded it: a ref by its
-// value, wherever git keeps that, and an index by the entries that differ. It adds the contents that this makes.
+// value, wherever git keeps that, and an index by the entries that differ. It adds the contents of those records.
 func (o *Objects) Infer(ctx context.Context, before, after Hash) (changes []Change, _ error) {
 	raw, err := o.Diff(ctx, before, after)
 	if err != nil {
@@ -25,7 +25,7 @@ func (o *Objects) Infer(ctx context.Context, before, after Hash) (changes []Chan
 			refs[c.Path] = true
 		case at.Role == GitPacked && onlyFiles:
 			packed := in.packedRefs(at.Dir)
-			for _, name := range DifferingRefs(packed[0], packed[1]) {
+			for _, name := range git.DifferingRefs(packed[0], packed[1]) {
 				refs[at.Dir+"/"+name] = true
 			}
 		case at.Role == GitIndex && c.Before.Kind == File && c.After.Kind == File:
@@ -40,31 +40,16 @@ func (o *Objects) Infer(ctx context.Context, before, after Hash) (changes []Chan
 	return slices.DeleteFunc(changes, func(c Change) bool { return c.Before == c.After }), in.err
 }
 
-// DifferingRefs lists the names that two sets of refs do not agree on.
-func DifferingRefs(a, b map[string]string) (names []string) {
-	for name, value := range a {
-		if b[name] != value {
-			names = append(names, name)
-		}
-	}
-	for name := range b {
-		if a[name] == "" {
-			names = append(names, name)
-		}
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return !git.ValidRef(name) })
-}
-
 // inference keeps its first error, and after it finds nothing.
 type inference struct {
 	*Objects
 	ctx    context.Context
 	trees  [2]Hash
-	packed map[string][2]map[string]string // by git folder
+	packed map[string][2]map[string]string // The key is a git folder.
 	err    error
 }
 
-// read gives nil if one of the trees has no file at a path.
+// read gives the file at a path in one of the two trees, or nil if there is none.
 func (in *inference) read(side int, path string) (data []byte) {
 	var e Entry
 	if in.err == nil {
@@ -107,7 +92,7 @@ func (in *inference) index(at GitPath, c Change) Change {
 		return in.read(0, at.Dir+"/"+name)
 	}
 	was, is, err := git.IndexDelta(in.read(0, c.Path), in.read(1, c.Path), shared)
-	if err != nil { // it is kept whole
+	if err != nil { // An index that cannot be parsed is kept whole.
 		return c
 	}
 	return Change{c.Path, in.add(RefEntry(was), was), in.add(RefEntry(is), is)}

@@ -7,7 +7,7 @@ import (
 )
 
 // KeepPlan stores the list of what a plan does, so that it can be finished or reversed whatever happens.
-// The files that it would remove and that it does not read now are to be kept by [Objects.CarryOut], under the names that it gives.
+// [Objects.CarryOut] keeps the files that the plan removes and that are not read now, under the names that the list gives them.
 func (o *Objects) KeepPlan(ctx context.Context, plan Plan, rules *Rules) (Hash, error) {
 	id, room := rand.Text(), Allowance{Unlimited: o.Shared}
 	disk, rebuildable := Disk{Dir: plan.Dir}, map[string]string{}
@@ -54,7 +54,7 @@ func (l List) KeptNames() map[string]string {
 	return names
 }
 
-// KeepChanges stores a list of changes, with the contents that other objects hold for it.
+// KeepChanges stores a list of changes, with the contents that it reads from other objects.
 // A content that they have lost is left out, for an undo to report.
 func (o *Objects) KeepChanges(ctx context.Context, from *Objects, list List) (Hash, error) {
 	for _, r := range list {

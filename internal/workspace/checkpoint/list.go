@@ -21,14 +21,14 @@ func (s Stamp) Time() time.Time { return time.Unix(0, s.Modified) }
 
 // Version is what was at a path at one moment. A file's hash is zero unless it has been read,
 // so that a change to many or large files costs no more than the change itself did.
-// Its content is then in a kept file, or in any file that has its stamp.
+// An unread file's content is in a kept file, or in any file that has its stamp.
 type Version struct {
 	Entry
 	Stamp Stamp
-	Kept  string // the name of a kept file
+	Kept  string // This is the name of a kept file.
 }
 
-// Unread reports whether it is a file whose hash is not known.
+// Unread reports whether the version is a file whose hash is not known.
 func (v Version) Unread() bool { return v.Kind == File && v.Hash == Hash{} }
 
 // Record is one thing that happened in a workspace.
@@ -43,9 +43,9 @@ type Record struct {
 	Gap string
 
 	Call     string
-	Doubtful bool // someone else may have made the change
+	Doubtful bool // Someone else may have made the change.
 
-	along bool // as in [Found]
+	along bool // See [Found.Along].
 }
 
 // Change gives the record without what says where its contents are.
@@ -103,7 +103,7 @@ func (o *Objects) KeepList(ctx context.Context, list List) (Hash, error) {
 	return object.Hash, o.Keep(ctx, object.Hash, object)
 }
 
-// List reads one that has been kept.
+// List reads a list that has been kept.
 func (o *Objects) List(ctx context.Context, h Hash) (list List, _ error) {
 	const name = "a list of changes"
 	data, err := o.load(ctx, h, name)
@@ -130,16 +130,16 @@ type Allowance struct {
 	files, bytes int64
 }
 
-// The bounds of an [Allowance].
+// These are the bounds of an [Allowance].
 const (
 	maxRead      = 1024
 	maxReadBytes = 128 << 20
 )
 
-// The weights of files in an [Allowance].
+// These are the weights of files in an [Allowance].
 const (
 	Written = 1
-	Removed = 32 // it has only to be put back, and removing a file takes a fraction of the time that reading it does
+	Removed = 32 // Such a file has only to be put back, and removing a file takes a fraction of the time that reading it does.
 )
 
 // Fits reports whether a whole allowance would do for a number of files.

@@ -9,7 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 )
 
-// errOverlap means that a change cannot be told from a later one.
+// errOverlap means that a change cannot be separated from a later edit.
 var errOverlap = errors.New("the changes overlap")
 
 // merge takes a change out of a file that has been edited since. It fails with [errOverlap], or for want of the old bytes.
@@ -48,7 +48,8 @@ func (p *planner) merge(c Change, e Entry) (Entry, error) {
 func (p *planner) texts(c Change, e Entry) (texts [3][]byte, _ error) {
 	for i, version := range slices.Backward([]Entry{c.Before, c.After, e}) {
 		var err error
-		switch texts[i], err = p.Content(p.ctx, c.Path, version); {
+		texts[i], err = p.Content(p.ctx, c.Path, version)
+		switch {
 		case Unavailable(err) && i == 0:
 			return texts, err
 		case Unavailable(err):

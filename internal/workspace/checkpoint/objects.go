@@ -13,22 +13,22 @@ import (
 	"github.com/belay/belay/internal/workspace/saved"
 )
 
-// These mark content that cannot be had.
+// These errors mark content that cannot be read back.
 var (
 	ErrDamaged = errors.New("is damaged")
 	ErrGone    = errors.New("is gone: it was never made, or has been given up to keep within undo_budget")
 )
 
-// Unavailable reports whether an error says only that some content cannot be had.
+// Unavailable reports whether an error says only that some content is damaged or gone.
 func Unavailable(err error) bool { return errors.Is(err, ErrDamaged) || errors.Is(err, ErrGone) }
 
-// Storage says where a session's objects are. They are read from both places.
+// Storage says where a session's objects are. They are read from both the folder and the database.
 type Storage struct {
 	Session  string
 	Folder   *saved.Folder
 	Database store.Objects
 
-	// Shared puts new ones in the database, where other machines can reach them.
+	// Shared puts new objects in the database, where other machines can reach them.
 	Shared bool
 }
 
@@ -36,17 +36,17 @@ type Storage struct {
 type Objects struct {
 	Storage
 	trees   map[Hash][]item
-	sources map[Hash][]source // files that hold a content, beside the objects
-	inodes  map[string]uint64 // by path, the file that was there before the changes that have been resolved
+	sources map[Hash][]source // These files hold a content too, beside the objects.
+	inodes  map[string]uint64 // By path, this is the file that was there before the changes that have been resolved.
 
-	flushing sync.Mutex // keeps a parent from being stored before its children
+	flushing sync.Mutex // It keeps a parent from being stored before its children.
 
 	mu      sync.Mutex
-	pending []store.Object // children before their parents
+	pending []store.Object // Children come before their parents.
 	size    int
-	added   map[Hash]bool // the contents that have been added, if they are shared
+	added   map[Hash]bool // It lists the contents that have been added, if objects are shared.
 
-	// They are made when needed and not shared: each holds a channel, which a
+	// These are made when needed and not shared: each holds a channel, which a
 	// program's tests could not take from one synctest bubble to the next.
 	encoder *zstd.Encoder
 	decoder *zstd.Decoder
@@ -59,14 +59,14 @@ func NewObjects(s Storage) *Objects {
 
 // An object's first byte says what follows, unless it begins a frame of Zstandard.
 const (
-	plainMark  = 'p' // bytes that are too few to compress
-	chunksMark = 'c' // the hashes of a file's chunks
+	plainMark  = 'p' // The bytes that follow are too few to compress.
+	chunksMark = 'c' // The hashes of a file's chunks follow.
 )
 
 // worthPacking is a block of the usual file systems, below which compression saves no room there.
 const worthPacking = 4 << 10
 
-// pack compresses. Like unpack, it has valid options.
+// pack gives data as it is stored. The options of the encoder, as of unpack's decoder, are valid, so making it cannot fail.
 func (o *Objects) pack(data []byte) []byte {
 	if len(data) < worthPacking && !o.Shared {
 		return append([]byte{plainMark}, data...)
@@ -117,7 +117,7 @@ func (o *Objects) Keep(ctx context.Context, root Hash, last ...store.Object) err
 	err := o.flush(ctx, last, root)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.encoder = nil // it is large, and a session may wait long for its next change
+	o.encoder = nil // An encoder is large, and a session may wait long for its next change.
 	return err
 }
 

@@ -13,7 +13,8 @@ const (
 	MaxIgnoredBytes   = 64 << 20
 )
 
-func generated(name string) bool { return slices.Contains(Generated(), name) }
+// IsGenerated reports whether a name is among the [Generated].
+func IsGenerated(name string) bool { return slices.Contains(Generated(), name) }
 
 // Generated lists the names that tools give to folders that they can make again.
 func Generated() []string {
@@ -24,8 +25,8 @@ func Generated() []string {
 	}
 }
 
-// small reports whether all that a folder holds fits in what is left of some limits.
-func small(dir int, left *Limits) bool {
+// fitsIn reports whether all that a folder holds fits in what is left of some limits, and takes its size from them.
+func fitsIn(dir int, left *Limits) bool {
 	fd, err := unix.Openat(dir, ".", folderFlags, 0)
 	if err != nil {
 		return true
@@ -38,13 +39,13 @@ func small(dir int, left *Limits) bool {
 		var st unix.Stat_t
 		if left.Entries < 0 || left.Bytes < 0 {
 			break
-		} else if name == ".git" || generated(name) || unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		} else if name == ".git" || IsGenerated(name) || unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
 			continue
 		}
 		if st.Mode&unix.S_IFMT != unix.S_IFDIR {
 			left.Bytes -= st.Size
 		} else if sub, err := unix.Openat(fd, name, folderFlags, 0); err == nil {
-			small(sub, left)
+			fitsIn(sub, left)
 			_ = unix.Close(sub)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 )
 
-// Net gives, for each path, one change with the effect of all of its changes
-// and without what others did between them, but for the paths where that cannot be merged out.
+// Net gives, for each path, one change with the effect of all of its changes and without what
+// others did between them. It lists as mixed the paths where the others' edits cannot be merged out.
 func (o *Objects) Net(ctx context.Context, changes []Change) (net []Change, mixed []string, _ error) {
 	p := planner{Objects: o, ctx: ctx}
 	histories := byPath(changes)
@@ -42,7 +42,7 @@ func (o *Objects) Net(ctx context.Context, changes []Change) (net []Change, mixe
 const MaxPatched = 64 << 20
 
 // WritePatch writes the changes to files and links in the form that git apply takes, with a
-// prefix to each path. It returns those that it leaves out.
+// prefix to each path. It returns the changes that it leaves out.
 func (o *Objects) WritePatch(ctx context.Context, w io.Writer, prefix string, changes []Change) (left []Loss, _ error) {
 	for _, c := range changes {
 		text, err := o.patch(ctx, prefix, c)
@@ -86,7 +86,7 @@ func (o *Objects) patch(ctx context.Context, prefix string, c Change) (string, e
 	return patch(prefix+c.Path, before, after), nil
 }
 
-// version is a file as git knows it. One that is absent has no mode.
+// version is a file as git knows it. An absent file has no mode.
 type version struct {
 	mode string
 	data []byte
@@ -120,7 +120,7 @@ func patch(path string, before, after version) string {
 		return ""
 	}
 	from, to := Quote("a/"+path), Quote("b/"+path)
-	if strings.Contains(path, " ") && from[0] != '"' { // or the header could be read in two ways
+	if strings.Contains(path, " ") && from[0] != '"' { // Without quotes, the header could be read in two ways.
 		from, to = `"`+from+`"`, `"`+to+`"`
 	}
 	head, mode := fmt.Sprintf("diff --git %s %s\n", from, to), ""
@@ -148,7 +148,7 @@ func literal(data []byte) string {
 	const digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~"
 	var packed bytes.Buffer
 	z := zlib.NewWriter(&packed)
-	_, _ = z.Write(data) // a buffer never fails
+	_, _ = z.Write(data) // A write to a buffer never fails.
 	_ = z.Close()
 	b := fmt.Appendf(nil, "literal %d\n", len(data))
 	for line := range slices.Chunk(packed.Bytes(), 52) {

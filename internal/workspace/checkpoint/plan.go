@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -17,8 +16,8 @@ import (
 // Plan is what taking some changes back would do to a workspace as it is now.
 type Plan struct {
 	Dir     string
-	Changes []Change // sorted
-	Merged  []string // the files among them that keep someone's later edits, sorted
+	Changes []Change // They are sorted by path.
+	Merged  []string // These changed files keep someone's later edits. They are sorted.
 
 	// Conflicts gives the paths that are left alone, wholly or in part, and why.
 	Conflicts map[string]string
@@ -29,17 +28,17 @@ type Plan struct {
 	found map[string]Version
 }
 
-// Loss is a change whose old bytes are not to be had. With no error, they were left out.
+// Loss is a change whose old bytes cannot be read. If Err is nil, they were never saved.
 type Loss struct {
 	Change
 	Err error
 }
 
-// ChangedSince is why most conflicts are.
+// ChangedSince is the reason for most conflicts.
 const ChangedSince = "it has been changed since, and is left alone"
 
-// Revert plans to take changes, which are given oldest first, back out of a workspace. It looks
-// only at their paths, and whatever else has happened there stays. All that it would write has been checked.
+// Revert plans to take changes, which are given oldest first, back out of a workspace. It reads
+// only their paths, and whatever else has happened there stays. All that it would write has been checked.
 func (o *Objects) Revert(ctx context.Context, dir string, changes []Change) (Plan, error) {
 	return o.newPlanner(ctx, dir).plan(changes)
 }
@@ -51,7 +50,7 @@ func (o *Objects) Resume(ctx context.Context, dir string, changes []Change) (Pla
 	for i, c := range changes {
 		// A folder and a file cannot change places in one step, and a folder gets its mode last.
 		e := p.now(c.Path)
-		between := e.Kind == Absent && (c.Before.Kind == Folder) != (c.After.Kind == Folder)
+		between := e.Kind == Absent && c.onlyOneFolder()
 		modeless := e.Kind == Folder && (c.Before.Kind == Folder || c.After.Kind == Folder)
 		if between || modeless {
 			changes[i].After = e
@@ -60,7 +59,7 @@ func (o *Objects) Resume(ctx context.Context, dir string, changes []Change) (Pla
 	return p.plan(changes)
 }
 
-// byPath joins the changes to a path that nothing came between.
+// byPath groups changes by path, and joins the changes to a path between which nothing else happened.
 func byPath(changes []Change) map[string][]Change {
 	histories := map[string][]Change{}
 	for _, c := range changes {
@@ -99,8 +98,8 @@ func (p *planner) plan(changes []Change) (Plan, error) {
 	for _, path := range paths {
 		p.revert(path, p.histories[path])
 	}
-	for _, path := range slices.Backward(paths) { // a repository has the last word on what it holds
-		p.settleGit(path)
+	for _, path := range slices.Backward(paths) { // A repository is decided after the paths in it, and overrides them.
+		p.planGitPath(path)
 	}
 	p.checkContents()
 	p.checkObjects()
@@ -118,7 +117,7 @@ func (p *planner) plan(changes []Change) (Plan, error) {
 	return p.Plan, p.err
 }
 
-// now looks at each path once. What lies beyond a link is not in the workspace.
+// now gives what is at a path, which it reads only once. What lies beyond a link is not in the workspace.
 func (p *planner) now(path string) Entry {
 	if v, seen := p.found[path]; seen || p.err != nil {
 		return v.Entry
@@ -129,13 +128,14 @@ func (p *planner) now(path string) Entry {
 	if p.err = context.Cause(p.ctx); reachable && p.err == nil {
 		v, p.err = p.disk.Read(path)
 	}
-	if p.found[path] = v; v.Kind == File {
+	p.found[path] = v
+	if v.Kind == File {
 		p.addSource(v.Hash, source{path: p.disk.Real(path)})
 	}
 	return v.Entry
 }
 
-// then gives what will be at a path.
+// then gives what will be at a path once the plan is carried out.
 func (p *planner) then(path string) Entry {
 	if e, ok := p.want[path]; ok {
 		return e
@@ -159,16 +159,12 @@ func (p *planner) housekeeping(path string) bool {
 func (p *planner) lose(path string, err error) {
 	delete(p.want, path)
 	if history := p.histories[path]; history != nil && !p.housekeeping(path) {
-		after := cmp.Or(leftOut(p.now(path)), history[len(history)-1].After)
+		after := p.now(path)
+		if !after.Kind.LeftOut() {
+			after = history[len(history)-1].After
+		}
 		p.Lost = append(p.Lost, Loss{Change{path, history[0].Before, after}, err})
 	}
-}
-
-func leftOut(e Entry) Entry {
-	if e.Kind.LeftOut() {
-		return e
-	}
-	return Entry{}
 }
 
 // revert takes all of a path's changes back, or none.
@@ -203,8 +199,8 @@ func (p *planner) revert(path string, history []Change) {
 	}
 	switch {
 	case e == p.now(path):
-	case e.Kind != Absent && isGitLock(path): // git would take it for another git's
-	case p.closed(Parent(path)):
+	case e.Kind != Absent && isGitLock(path): // A lock does not come back, since git would take it for another git's.
+	case p.unwritable(Parent(path)):
 		p.conflict(path, "its folder may not be written to")
 	case merged:
 		p.Merged = append(p.Merged, path)
@@ -214,8 +210,8 @@ func (p *planner) revert(path string, history []Change) {
 	}
 }
 
-// closed reports whether a folder is another user's, and not ours to write to.
-func (p *planner) closed(dir string) bool {
+// unwritable reports whether a folder belongs to another user, and this process may not write to it.
+func (p *planner) unwritable(dir string) bool {
 	var st unix.Stat_t
 	real := p.disk.Real(dir)
 	anothers := unix.Lstat(real, &st) == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR && int(st.Uid) != os.Geteuid()
@@ -268,12 +264,13 @@ func (p *planner) canBeSpared(dir string) bool {
 	return then == Absent || then != Folder && p.now(dir).Kind == Folder
 }
 
-// spare has a folder be at a path in spite of the plan.
+// spare changes the plan so that it leaves a folder at a path.
 func (p *planner) spare(dir string) {
 	if p.want[dir].Kind != Absent {
 		p.conflict(dir, ChangedSince)
 	}
-	if delete(p.want, dir); p.now(dir).Kind == Folder {
+	delete(p.want, dir)
+	if p.now(dir).Kind == Folder {
 		return
 	}
 	mode := fs.FileMode(0o755)
@@ -301,17 +298,17 @@ func (p *planner) keepFolders() {
 	}
 }
 
-// stays does not read a file that the plan has nothing to do with.
+// stays reports whether something will be at a path. It does not read a file that the plan has nothing to do with.
 func (p *planner) stays(path string) bool {
 	if e, planned := p.want[path]; planned {
 		return e.Kind != Absent
 	}
-	_, err := os.Lstat(p.disk.Real(path)) // a socket or a pipe counts
+	_, err := os.Lstat(p.disk.Real(path)) // A socket or a pipe counts.
 	return !errors.Is(err, fs.ErrNotExist) && !strings.HasSuffix(path, draftName)
 }
 
-// Look gives what is at one path of a workspace, whose content the objects can then give too.
-func (o *Objects) Look(dir, path string) (Entry, error) {
+// Current gives what is at one path of a workspace now. From then on, the objects can give its content too.
+func (o *Objects) Current(dir, path string) (Entry, error) {
 	p := o.newPlanner(context.Background(), dir)
 	e := p.now(path)
 	return e, p.err

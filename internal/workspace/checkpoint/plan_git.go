@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/workspace/git"
 )
 
-// restoreObject puts back an object that was deleted or overwritten. One that was added stays, since a later commit may use it.
+// restoreObject puts back an object that was deleted or overwritten. An added object stays, since a later commit may use it.
 func (p *planner) restoreObject(path string, history []Change) {
 	first, last := history[0].Before, history[len(history)-1].After
 	switch {
@@ -64,8 +64,8 @@ func (p *planner) mergeEntries(at GitPath, c Change, e Entry) (Entry, error) {
 	return p.addMerged(merged, e.Mode), nil
 }
 
-// settleGit deals with the paths that cannot be decided alone.
-func (p *planner) settleGit(path string) {
+// planGitPath plans the paths in a git folder that cannot be decided alone.
+func (p *planner) planGitPath(path string) {
 	at, history := RoleOf(path), p.histories[path]
 	if at.Role == NotGit || history == nil {
 		return
@@ -81,18 +81,19 @@ func (p *planner) settleGit(path string) {
 	}
 }
 
-// pointAtStash has refs/stash name the newest of the stashes that are left, whoever made it.
+// pointAtStash makes refs/stash name the newest of the stashes that are left, whoever made it.
 func (p *planner) pointAtStash(log, ref string) {
 	if p.then(log) == p.now(log) && p.Conflicts[ref] == "" && p.then(ref) == p.now(ref) {
 		return
 	}
 	entries, err := p.Content(p.ctx, log, p.then(log))
 	if err != nil {
-		return // checkContents reports it
+		return // checkContents reports the error.
 	}
 	_, top := git.RevertStash(entries, nil, nil)
 	delete(p.Conflicts, ref)
-	if p.want[ref] = (Entry{}); top != "" {
+	p.want[ref] = Entry{}
+	if top != "" {
 		p.want[ref] = p.addMerged(RefFile(top), RefEntry(RefFile(top)).Mode)
 	}
 }

@@ -14,7 +14,7 @@ import (
 // checkHeads keeps each HEAD, its branch and its index in agreement.
 func (p *planner) checkHeads() {
 	var heads []string
-	deleting := map[string]bool{} // the git folders that are to lose a branch
+	deleting := map[string]bool{} // These git folders are to lose a branch.
 	for path, e := range p.want {
 		switch at := RoleOf(path); {
 		case at.Name == "HEAD" && e.Kind == File && p.now(path).Kind == File:
@@ -71,10 +71,10 @@ func (p *planner) holdCheckout(gitDir string, leave func(path string)) {
 // keepCheckedOut spares the branches that someone has checked out since, in any of a repository's work trees.
 func (p *planner) keepCheckedOut(common string) {
 	if p.histories[common+"/packed-refs"] != nil {
-		return // whole git folders are changing places, and a branch whose file goes may live on packed
+		return // Whole git folders are changing places, and a branch whose file goes may live on packed.
 	}
 	gitDirs := []string{common}
-	names, _ := p.disk.Names(common + "/worktrees") // git cannot use those that cannot be listed
+	names, _ := p.disk.Names(common + "/worktrees") // Git cannot use work trees that cannot be listed.
 	for _, name := range names {
 		gitDirs = append(gitDirs, common+"/worktrees/"+name)
 	}
@@ -89,7 +89,7 @@ func (p *planner) keepCheckedOut(common string) {
 	}
 }
 
-// wasUnborn reports whether HEAD named a branch before that had a commit, as in a new repository.
+// wasUnborn reports whether HEAD named a branch before the branch had a commit, as in a new repository.
 func (p *planner) wasUnborn(gitDir, branch string) bool {
 	head, at := gitDir+"/HEAD", RoleOf(branch)
 	if history := p.histories[head]; history != nil && history[0].Before == p.then(head) {

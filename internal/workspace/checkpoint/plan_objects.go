@@ -17,7 +17,7 @@ import (
 // ErrPruned marks a part of git's state that would name an object which the repository lacks.
 var ErrPruned = errors.New("git no longer has the objects")
 
-// commonDir gives the git folder that holds the objects and branches of another, which may be a linked worktree's.
+// commonDir gives the git folder that holds the objects and branches of gitDir, which may be a linked worktree's.
 func commonDir(gitDir string) string {
 	if common, linked := strings.CutSuffix(Parent(gitDir), "/worktrees"); linked {
 		return common
@@ -48,7 +48,7 @@ func (p *planner) checkObjects() {
 	}
 }
 
-// checkRepository needs the paths sorted, so that the stash's log is mended before its ref is looked at.
+// checkRepository needs the paths sorted, so that the stash's log is mended before its ref is checked.
 func (p *planner) checkRepository(common string, paths []string) {
 	var state, logs []string
 	for _, path := range paths {
@@ -63,7 +63,7 @@ func (p *planner) checkRepository(common string, paths []string) {
 		missing, err = p.missing(common, paths)
 	}
 	switch {
-	case errors.Is(err, exec.ErrNotFound): // with no git here, nothing has pruned them
+	case errors.Is(err, exec.ErrNotFound): // With no git here, nothing has pruned the objects.
 	case err != nil:
 		for _, path := range paths {
 			p.conflict(path, "its objects could not be checked: "+err.Error())
@@ -75,12 +75,12 @@ func (p *planner) checkRepository(common string, paths []string) {
 	}
 }
 
-// text gives the content of one of git's files, or nil. It is [planner.checkContents] that reports a lost one.
+// text gives the content of one of git's files, or nil. It leaves [planner.checkContents] to report a lost content.
 func (p *planner) text(path string, e Entry) []byte {
 	if e.Kind != File {
 		return nil
 	}
-	if at := RoleOf(path); at.Role == GitRef && e == p.now(path) { // it may have no file
+	if at := RoleOf(path); at.Role == GitRef && e == p.now(path) { // A packed ref has no file.
 		value, _ := p.disk.Ref(at)
 		return value
 	}
@@ -102,7 +102,7 @@ func (p *planner) needs(path string) []string {
 	now, next := p.text(path, p.now(path)), p.text(path, p.then(path))
 	switch at.Role {
 	case GitIndex:
-		objects, _ := git.IndexObjects(now, next, p.sharedIndex(at.Dir)) // one that cannot be read goes back as it was
+		objects, _ := git.IndexObjects(now, next, p.sharedIndex(at.Dir)) // An index that cannot be read goes back as it was.
 		return objects
 	case GitStash, GitLog:
 		list = git.LogObjects
@@ -126,10 +126,7 @@ func (p *planner) missing(common string, paths []string) (map[string]bool, error
 		listed := p.text(index, p.then(index))
 		needed = slices.DeleteFunc(needed, func(id string) bool { return git.PackHas(listed, id) })
 	}
-	top, err := filepath.Abs(p.Dir)
-	if err == nil {
-		top, err = filepath.EvalSymlinks(top)
-	}
+	top, err := git.RealPath(p.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +159,7 @@ func (p *planner) withhold(path string, missing map[string]bool) {
 		rest := git.WithoutStashes(p.text(path, p.want[path]), set(gone))
 		p.loseAllBut(path, rest, pruned(gone))
 		p.pointAtStash(path, at.Dir+"/refs/stash")
-	case at.Name == "HEAD" && p.now(path).Kind == Absent: // git takes a folder with no HEAD for no repository
+	case at.Name == "HEAD" && p.now(path).Kind == Absent: // Git takes a folder with no HEAD for no repository.
 		p.loseAllBut(path, RefFile("ref: refs/heads/lost"), pruned(gone))
 	case at.Name == "HEAD":
 		p.holdCheckout(at.Dir, func(path string) { p.lose(path, pruned(gone)) })
@@ -175,7 +172,7 @@ func (p *planner) withholdEntries(path string, missing map[string]bool) {
 	now := p.text(path, p.now(path))
 	rest, left, err := git.IndexWithout(now, p.text(path, p.then(path)), missing, p.sharedIndex(RoleOf(path).Dir))
 	switch {
-	case err != nil: // it goes back as it was
+	case err != nil: // The index goes back as it was.
 	case len(left) > 0:
 		for i := range left {
 			left[i] = Show(left[i])
@@ -193,7 +190,8 @@ func pruned(objects []string) error {
 // loseAllBut reports a loss, and still gives the path what could be saved.
 func (p *planner) loseAllBut(path string, rest []byte, err error) {
 	mode := p.then(path).Mode
-	if p.lose(path, err); len(rest) == 0 {
+	p.lose(path, err)
+	if len(rest) == 0 {
 		p.want[path] = Entry{}
 	} else {
 		p.want[path] = p.addMerged(rest, mode)

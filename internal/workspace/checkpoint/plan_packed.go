@@ -19,23 +19,25 @@ func (p *planner) withPackedRefs(changes []Change) (all []Change, packs []string
 	if len(gone) == 0 {
 		return changes, nil
 	}
-	existed := map[string]bool{} // by path, whether its next change finds something there
+	existed := map[string]bool{} // By path, it says whether the next change finds something there.
 	for _, c := range slices.Backward(changes) {
 		if gone[c.Path] && c.Before.Kind == File && c.After.Kind == Absent {
 			packs = append(packs, c.Path)
 			for name, id := range git.PackedRefs(p.text(c.Path, c.Before)) {
 				if ref := Parent(c.Path) + "/" + name; !existed[ref] {
-					all, existed[ref] = append(all, Change{ref, p.addMerged(RefFile(id), 0o644), Entry{}}), true
+					all = append(all, Change{ref, p.addMerged(RefFile(id), 0o644), Entry{}})
+					existed[ref] = true
 				}
 			}
 		}
-		all, existed[c.Path] = append(all, c), c.Before.Kind != Absent
+		all = append(all, c)
+		existed[c.Path] = c.Before.Kind != Absent
 	}
 	slices.Reverse(all)
 	return all, packs
 }
 
-// trimPacked has a packed-refs that comes back hold only the values that its refs are to have.
+// trimPacked makes a packed-refs that comes back hold only the values that its refs are to have.
 func (p *planner) trimPacked(path string) {
 	e := p.want[path]
 	data := p.text(path, e)

@@ -20,7 +20,8 @@ func (o *Objects) Publish(ctx context.Context) error {
 			return err
 		}
 		present[object.Hash] = true
-		if object.Children = chunksOf(object.Data); object.Children != nil {
+		object.Children = chunksOf(object.Data)
+		if object.Children != nil {
 			chunked = append(chunked, object)
 		} else if err := put(object); err != nil {
 			return err
@@ -28,7 +29,7 @@ func (o *Objects) Publish(ctx context.Context) error {
 	}
 	for _, object := range chunked {
 		if slices.ContainsFunc(object.Children, func(h [32]byte) bool { return !present[h] }) {
-			continue // the budget has taken a part of it
+			continue // The budget has taken one of its chunks.
 		}
 		if err := put(object); err != nil {
 			return err
@@ -39,7 +40,7 @@ func (o *Objects) Publish(ctx context.Context) error {
 
 // PublishFiles puts in the database the contents that some steps know only by a stamp or as a kept file, since
 // neither means anything on another machine. The log names each list by its hash, so a list that gains
-// the hashes of its files is stored as a second one, under the first one's [readKey].
+// the hashes of its files is stored as a second list, under the first list's [readKey].
 // Like a cluster's own lists, it leaves out what is rebuildable, and files over [MaxFile] that are not git's.
 func (o *Objects) PublishFiles(ctx context.Context, dir string, steps []Step, rebuildable func(path string) bool) error {
 	r := o.newResolver(dir)
@@ -70,12 +71,12 @@ func (o *Objects) PublishFiles(ctx context.Context, dir string, steps []Step, re
 
 func (v Version) onOneMachine() bool { return v.Unread() || v.Kept != "" }
 
-// onOneMachine passes over a new object of git's, which no undo removes.
+// onOneMachine reports whether a record needs a file that only this machine has. A new git object does not count, since no undo removes it.
 func (r Record) onOneMachine() bool {
 	return r.Before.onOneMachine() || r.After.onOneMachine() && RoleOf(r.Path).Role != GitObject
 }
 
-// publishRead stores a list again, with the hashes of those of its files whose contents can still be had.
+// publishRead stores a list again, with the hashes of those of its files whose contents can still be read.
 func (o *Objects) publishRead(ctx context.Context, original Hash, hashes map[Version]Entry) error {
 	list, err := o.List(ctx, original)
 	if err != nil {

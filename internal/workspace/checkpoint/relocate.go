@@ -44,7 +44,7 @@ func inGitFolder(way string) string {
 	return rest
 }
 
-// InCopy gives the path, in a copy of a linked worktree or a submodule, of one that was outside the original; or "" if
+// InCopy gives the path, in a copy of a linked worktree or a submodule, of a path that was outside the original; or "" if
 // the copy has no such file. Own is the way from the original to its git folder, or "" if the copy got no repository.
 func InCopy(own, outside string) string {
 	if own == "" {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/session"
 )
@@ -15,14 +16,14 @@ type Found struct {
 	Change
 	Step *Step
 	By   session.Author
-	Gap  string // as in [Record]
+	Gap  string // See [Record.Gap].
 
 	// Along is set for a file in a folder that was moved, if someone else has put it there or changed it since.
 	// An undo moves it back with the rest, but what it holds is not the agent's.
 	Along bool
 }
 
-// Changes strips what was found down to its changes.
+// Changes gives the changes among what was found, without the gaps.
 func Changes(found []Found) (changes []Change) {
 	for _, f := range found {
 		if f.Gap == "" {
@@ -42,7 +43,7 @@ func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted 
 		if err != nil {
 			return nil, err
 		}
-		// What a call made while something unsaved went may be the only copy of that.
+		// If a call removed something that was not saved, what the call made may be the only copy.
 		precious := slices.ContainsFunc(list, func(record Record) bool { return record.Change().Precious() })
 		take := func(record Record) error {
 			f := Found{Change: record.Change(), Step: &steps[i], By: steps[i].By, Gap: record.Gap, Along: record.along}
@@ -52,7 +53,8 @@ func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted 
 			}
 			isWanted := wanted(f)
 			change, err := r.take(record, isWanted)
-			if f.Change = change; isWanted {
+			f.Change = change
+			if isWanted {
 				found = append(found, f)
 			}
 			return err
@@ -65,7 +67,7 @@ func (o *Objects) Resolve(ctx context.Context, dir string, steps []Step, wanted 
 	return found, nil
 }
 
-// records gives a step's list. One that cannot be had is a gap, which holds back no other step.
+// records gives a step's list. A list that is damaged or gone becomes a gap, which holds back no other step.
 func (r *resolver) records(ctx context.Context, s *Step) (list List, err error) {
 	if s.List != (Hash{}) {
 		list, err = r.portableList(ctx, s.List)
@@ -95,9 +97,9 @@ func ListOf(changes []Change) (list List) {
 type resolver struct {
 	*Objects
 	disk    Disk
-	holders map[Stamp][]holder // the nearest in time is last
-	then    map[string]Version // the paths that were not as they are now, at the moment that has been reached
-	hashed  map[string]Entry   // by real path
+	holders map[Stamp][]holder // The nearest in time is last.
+	then    map[string]Version // At the moment that has been reached, these paths were not as they are now.
+	hashed  map[string]Entry   // The key is a real path.
 }
 
 func (o *Objects) newResolver(dir string) *resolver {
@@ -110,7 +112,7 @@ type holder struct {
 	source
 }
 
-// each visits a list's records, newest first, and for a move those of all that it moved.
+// each visits a list's records, newest first. For a move, it visits a record for each path that moved.
 func (r *resolver) each(ctx context.Context, list List, visit func(Record) error) error {
 	for _, record := range list {
 		r.learn(record.After, record.Path)
@@ -151,7 +153,7 @@ func (r *resolver) learn(v Version, path string) {
 	}
 }
 
-// take steps back over a record and, if it is wanted, reads what it must of it.
+// take steps back over a record and gives its change. It reads the record's files only if the change is wanted.
 func (r *resolver) take(record Record, wanted bool) (c Change, err error) {
 	c = record.Change()
 	if record.Gap != "" {
@@ -174,7 +176,7 @@ func (r *resolver) take(record Record, wanted bool) (c Change, err error) {
 	return c, err
 }
 
-// lockIsAnothers reports whether a lock of git's that a record left has since given way to a new one.
+// lockIsAnothers reports whether a git lock that a record left has since been replaced by a new lock.
 // Locks are often empty or alike, so only their times tell them apart.
 func (r *resolver) lockIsAnothers(record Record) bool {
 	_, hasLaterRecord := r.then[record.Path]
@@ -186,7 +188,7 @@ func (r *resolver) lockIsAnothers(record Record) bool {
 	return err == nil && now.Kind == File && now.Stamp.Modified != left.Modified
 }
 
-// read finds the hash of a version. One whose content is nowhere gets a hash that only its stamp can have.
+// read finds the hash of a version. A version whose content is nowhere gets a hash that only its stamp can have.
 func (r *resolver) read(v Version) (Entry, error) {
 	if !v.Unread() {
 		return v.Entry, nil
@@ -196,16 +198,15 @@ func (r *resolver) read(v Version) (Entry, error) {
 			v.Hash = h.hash
 			return v.Entry, nil
 		}
-		// The inode does not count, since the workspace or the home may have been copied.
 		s, err := Stat(h.path)
 		if err != nil {
 			return Entry{}, err
 		}
-		if s.Kind == File && s.Stamp.Size == v.Stamp.Size && s.Stamp.Modified == v.Stamp.Modified {
+		if s.HasStamp(v.Stamp) {
 			return r.hash(v, h.source)
 		}
 	}
-	if v.Kept != "" { // someone who had it open has written to it since, and that is theirs to keep
+	if v.Kept != "" { // Someone who had the file open has written to it since, and what they wrote is kept.
 		return r.hash(v, source{r.Folder.Kept(v.Kept), v.Kept})
 	}
 	return unknown(v), nil
@@ -231,4 +232,26 @@ func (r *resolver) hash(v Version, s source) (Entry, error) {
 	}
 	v.Hash, v.Size = e.Hash, e.Size
 	return v.Entry, nil
+}
+
+// DeletedByPush is the gap of a record whose path is a branch or a tag that a push took from a remote.
+const DeletedByPush = "a push is beyond undo: the remote no longer has it"
+
+// withoutPushedDeletions drops the removal of a remote-tracking branch that a push has deleted,
+// since to put it back would say that the remote still has it.
+func withoutPushedDeletions(list List) List {
+	var deleted []string
+	for _, r := range list {
+		if r.Gap == DeletedByPush {
+			deleted = append(deleted, r.Path)
+		}
+	}
+	if deleted == nil {
+		return list
+	}
+	return slices.DeleteFunc(list, func(r Record) bool {
+		name, tracking := strings.CutPrefix(strings.TrimPrefix(RoleOf(r.Path).Name, "logs/"), "refs/remotes/")
+		_, branch, _ := strings.Cut(name, "/")
+		return tracking && r.Before.Kind == File && slices.Contains(deleted, branch)
+	})
 }

@@ -31,10 +31,10 @@ func (r *resolver) expand(move Record) (parts List, _ error) {
 	for _, path := range slices.Sorted(maps.Keys(held)) {
 		s, from := held[path], move.From+path[len(move.Path):]
 		changed := s.Changed
-		if changed == 0 || isCopy { // only this time is kept in a record, and by a copy
+		if changed == 0 || isCopy { // A record and a copy keep only the time of modification.
 			changed = s.Stamp.Modified
 		}
-		rebuilt := r.Shared // on another node, where every file has a new time
+		rebuilt := r.Shared // On another node, every file has a new time.
 		along := !rebuilt && s.Kind != Folder && changed > move.After.Stamp.Modified
 		switch s.Kind {
 		case Absent:

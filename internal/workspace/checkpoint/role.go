@@ -8,28 +8,28 @@ import (
 // Role says what a path is to git, and so how a change to it is taken back.
 type Role uint8
 
-// The roles.
+// These are the roles.
 const (
 	NotGit     Role = iota
-	GitFile         // any other of git's files, such as HEAD or one of a rebase: like a file of the project
-	GitObject       // it is put back, and never removed
-	GitRef          // its value counts, whether that is in a file of its own or in packed-refs
-	GitPacked       // packed-refs, whose changes are recorded as those of its refs
-	GitIndex        // entry by entry
-	GitStash        // the stash's reflog, entry by entry
-	GitConfig       // key by key
-	GitLog          // any other reflog, whose new lines stay
-	GitScratch      // it means nothing once the command that wrote it has ended
+	GitFile         // Any other of git's files, such as HEAD or a file of a rebase, is treated like a file of the project.
+	GitObject       // An object is put back, and never removed.
+	GitRef          // A ref's value counts, whether that is in a file of its own or in packed-refs.
+	GitPacked       // Changes to packed-refs are recorded as changes to its refs.
+	GitIndex        // An index is taken back entry by entry.
+	GitStash        // The stash's reflog is taken back entry by entry.
+	GitConfig       // A config is taken back key by key.
+	GitLog          // Any other reflog keeps its new lines.
+	GitScratch      // Such a file means nothing once the command that wrote it has ended.
 )
 
 // GitPath is a path taken apart.
 type GitPath struct {
 	Role Role
-	Dir  string // the git folder: that of a repository, a submodule or a linked worktree
-	Name string // below that
+	Dir  string // This is the git folder of a repository, a submodule or a linked worktree.
+	Name string // This is the rest of the path, below Dir.
 }
 
-// RoleOf goes by the path's text alone.
+// RoleOf says what a path is to git, by its text alone.
 func RoleOf(path string) GitPath {
 	dir, rest := commonGitFolder(path)
 	if dir == "" {
@@ -41,7 +41,7 @@ func RoleOf(path string) GitPath {
 			return GitPath{roleOfName(rest), dir, rest}
 		}
 		name, below, _ := strings.Cut(below, "/")
-		more, below := cutAtGitName(below) // a submodule's name may have slashes
+		more, below := cutAtGitName(below) // A submodule's name may have slashes.
 		if first == "worktrees" {
 			more, below = "", strings.TrimPrefix(strings.TrimPrefix(rest, first+"/"+name), "/")
 		}
@@ -49,7 +49,7 @@ func RoleOf(path string) GitPath {
 	}
 }
 
-// commonGitFolder splits a path after its outermost git folder. One outside the workspace may have any name.
+// commonGitFolder splits a path after its outermost git folder. A git folder outside the workspace may have any name.
 func commonGitFolder(path string) (dir, rest string) {
 	if !strings.Contains(path, ".git") && !Outside(path) {
 		return "", ""
@@ -75,11 +75,9 @@ func cutAtGitName(path string) (dir, rest string) {
 }
 
 func isGitName(name string) bool {
-	switch name = strings.TrimSuffix(name, ".lock"); name {
-	case "objects", "refs", "logs", "index", "config", "packed-refs", "packed-refs.new", "reftable", "lfs", "modules", "worktrees", "COMMIT_EDITMSG":
-		return true
-	}
-	return strings.HasSuffix(name, "HEAD") || strings.HasPrefix(name, "sharedindex.")
+	name = strings.TrimSuffix(name, ".lock")
+	known := []string{"objects", "refs", "logs", "index", "config", "packed-refs", "packed-refs.new", "reftable", "lfs", "modules", "worktrees", "COMMIT_EDITMSG"}
+	return slices.Contains(known, name) || strings.HasSuffix(name, "HEAD") || strings.HasPrefix(name, "sharedindex.")
 }
 
 // isGitLock reports whether a file's mere presence stops any other git from making the same change.
@@ -131,7 +129,7 @@ func (c Change) Housekeeping() bool {
 		return false
 	case at.Role == GitLog || at.Role == GitScratch || at.Role == GitPacked:
 		return true
-	case at.Role == GitObject && c.Before.Kind == Ignored: // a scan saw only the folder
+	case at.Role == GitObject && c.Before.Kind == Ignored: // A scan saw only the folder.
 		return c.After.Kind != Absent
 	case at.Role == GitObject:
 		return noFile(c.Before) || noFile(c.After) && c.After.Kind != Absent

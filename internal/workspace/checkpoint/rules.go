@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -18,7 +17,7 @@ import (
 type rules struct {
 	tree    walk.Tree
 	ignore  walk.Ignore
-	tracked func() []string // real paths, sorted
+	tracked func() []string // It gives real paths, sorted.
 }
 
 func topRules(tree walk.Tree) rules {
@@ -32,13 +31,7 @@ func tracked(tree walk.Tree) (paths []string) {
 		return nil
 	}
 	own, _ := tree.GitFolders(top)
-	f, err := tree.Files.Open(own + "/index")
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	index, _ := io.ReadAll(io.LimitReader(f, maxGitFile))
-	for _, name := range git.IndexPaths(index) {
+	for _, name := range git.IndexPaths(tree.ReadStart(own+"/index", maxGitFile)) {
 		paths = append(paths, strings.TrimSuffix(top, "/")+"/"+name)
 	}
 	return paths
@@ -48,7 +41,7 @@ func (r rules) enter(path string) rules {
 	dir := filepath.Join(r.tree.Root, path)
 	if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 		inner := topRules(walk.Tree{Files: r.tree.Files, Root: dir, Excludes: r.tree.Excludes})
-		inner.tree = r.tree // from whose root paths count
+		inner.tree = r.tree // Paths still count from the outer root.
 		return inner
 	}
 	r.ignore = r.ignore.Enter(dir)
@@ -73,29 +66,30 @@ func (r rules) tracks(path string, isDir bool) bool {
 // Rules tells what git makes of single paths of a workspace. It reads each ignore file once, and is not safe for concurrent use.
 type Rules struct {
 	Files    sandbox.Files
-	Excludes func() string // as in [walk.Tree]
+	Excludes func() string // See [walk.Tree.Excludes].
 
 	folders map[string]folderRules
 }
 
 type folderRules struct {
 	rules
-	ignored     bool // it or a folder above it
-	rebuildable bool // likewise
+	ignored     bool // Git ignores this folder or a folder above it.
+	rebuildable bool // This folder or a folder above it holds dependencies or build output.
 }
 
 func (r *Rules) in(dir string) folderRules {
 	if known, ok := r.folders[dir]; ok {
 		return known
 	}
-	var f folderRules
 	if dir == "" {
-		r.folders = map[string]folderRules{}
-		f.rules = topRules(walk.Tree{Files: r.Files, Root: r.Files.Dir(), Excludes: r.Excludes()})
-	} else if f = r.in(Parent(dir)); !f.rebuildable {
+		r.folders = map[string]folderRules{"": {rules: topRules(walk.Tree{Files: r.Files, Root: r.Files.Dir(), Excludes: r.Excludes()})}}
+		return r.folders[""]
+	}
+	f := r.in(Parent(dir))
+	if !f.rebuildable {
 		name := path.Base(dir)
 		f.ignored = f.ignored || f.ignore.Match(filepath.Join(r.Files.Dir(), dir), true)
-		f.rebuildable = f.ignored && generated(name) || name == "node_modules" || name == "__pycache__"
+		f.rebuildable = f.ignored && IsGenerated(name) || name == "node_modules" || name == "__pycache__"
 		if !f.ignored {
 			f.rules = f.enter(dir)
 		}
@@ -110,7 +104,7 @@ func (r *Rules) Rebuildable(path string) bool {
 		return false
 	}
 	for name := range strings.SplitSeq(Parent(path), "/") {
-		if generated(name) { // most paths need no ignore file read
+		if IsGenerated(name) { // Most paths need no ignore file to be read.
 			return r.in(Parent(path)).rebuildable
 		}
 	}
@@ -128,5 +122,5 @@ func (r *Rules) Ignored(c Change) bool {
 	return ignored && !above.tracks(c.Path, isDir)
 }
 
-// Forget has the ignore files read again.
+// Forget drops what has been read, so that the ignore files are read again.
 func (r *Rules) Forget() { r.folders = nil }

@@ -20,14 +20,14 @@ import (
 	"github.com/belay/belay/internal/workspace/walk"
 )
 
-// survey is the stat pass. It reads no file, and marks as stale those whose
+// survey is the first part of a scan. It reads no file, and marks as stale the files whose
 // stamps have changed and the folders above them.
 type survey struct {
 	*Workspace
 	ctx   context.Context
 	stop  context.CancelCauseFunc
 	began time.Time
-	spare chan struct{} // a token for each goroutine that may be started
+	spare chan struct{} // It holds a token for each extra goroutine that is running.
 
 	entries, bytes atomic.Int64
 }
@@ -36,7 +36,7 @@ type survey struct {
 type place struct {
 	fd    int
 	path  string
-	only  string // below it; "" for everything
+	only  string // If it is set, only this path below the folder is surveyed.
 	rules func() rules
 }
 
@@ -64,7 +64,7 @@ func (w *Workspace) survey(ctx context.Context, only string, now time.Time) (nod
 	return root, context.Cause(ctx)
 }
 
-// maxSurvey is for a slow disk or mount, where the limits on size would take too long to reach.
+// maxSurvey bounds the time on a slow disk or mount, where the limits on size would take too long to reach.
 const maxSurvey = 20 * time.Second
 
 const folderFlags = unix.O_RDONLY | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
@@ -88,7 +88,8 @@ func (s *survey) folder(at place, n, old *node) error {
 			*c = *was
 			continue
 		}
-		if s.entry(at, name, c, was); c.Kind == File {
+		s.entry(at, name, c, was)
+		if c.Kind == File {
 			bytes += c.Size
 		} else if c.Kind == Folder {
 			s.spawn(&wg, func() { s.descend(at, rest, n.ignored, c, was) })
@@ -117,7 +118,7 @@ func (s *survey) spawn(wg *sync.WaitGroup, work func()) {
 
 // names lists a folder, without reading it if it has not changed.
 func (s *survey) names(at place, n, old *node) (names []string, err error) {
-	if at.only != "" || old.Kind == Folder && n.stamp.vouches(old.stamp) {
+	if at.only != "" || old.Kind == Folder && n.stamp.matches(old.stamp) {
 		names = make([]string, len(old.children))
 		for i := range old.children {
 			names[i] = old.children[i].name
@@ -134,7 +135,7 @@ func (s *survey) names(at place, n, old *node) (names []string, err error) {
 		}
 	}
 	if first, _, _ := strings.Cut(at.only, "/"); first != "" {
-		names, n.stamp = append(names, first), stamp{} // others may have come and gone
+		names, n.stamp = append(names, first), stamp{} // Other names may have come and gone.
 	} else if at.path == "" && s.gitDir != "" {
 		names = append(names, s.gitDir)
 	}
@@ -160,7 +161,7 @@ func (s *survey) entry(at place, name string, n, old *node) {
 		if old.Kind == File {
 			n.Hash = old.Hash
 		}
-		n.stale = n.Entry != old.Entry || !n.stamp.vouches(old.stamp)
+		n.stale = n.Entry != old.Entry || !n.stamp.matches(old.stamp)
 	case kind == unix.S_IFDIR:
 		n.Entry, n.stamp = Entry{Kind: Folder, Mode: modeOf(&st)}, stampOf(&st, s.began)
 		n.Text = strconv.FormatInt(st.Mtim.Nano(), 10)
@@ -179,7 +180,7 @@ func (s *survey) descend(above place, only string, withinIgnored bool, n, old *n
 	omitted := node{item: item{n.name, Entry{Kind: Ignored, Text: n.Text}}}
 	n.Text = ""
 
-	// A verdict stands while we run, so that a changed .gitignore cannot hide what a call did.
+	// A verdict stands while this process runs, so that a changed .gitignore cannot hide what a call did.
 	role := RoleOf(at.path)
 	switch known := s.fresh && (old.Kind == Folder || old.Kind == Ignored); {
 	case role.Role != NotGit:
@@ -188,7 +189,7 @@ func (s *survey) descend(above place, only string, withinIgnored bool, n, old *n
 	default:
 		n.ignored = withinIgnored || above.rules().untrackedAndIgnored(at.path)
 	}
-	if n.ignored && (generated(n.name) || s.fresh && old.Kind == Ignored) {
+	if n.ignored && (IsGenerated(n.name) || s.fresh && old.Kind == Ignored) {
 		*n = omitted
 		return
 	}
@@ -196,10 +197,10 @@ func (s *survey) descend(above place, only string, withinIgnored bool, n, old *n
 	if at.fd, err = unix.Openat(above.fd, n.name, folderFlags, 0); err == nil {
 		defer unix.Close(at.fd)
 		room := Limits{MaxIgnoredEntries, MaxIgnoredBytes}
-		if s.fresh && old.Kind == Folder { // the call that makes it grow must not hide its other changes there
+		if s.fresh && old.Kind == Folder { // The call that makes a folder grow must not hide its other changes there.
 			room = Limits{10 * room.Entries, 4 * room.Bytes}
 		}
-		if n.ignored && !withinIgnored && only == "" && !small(at.fd, &room) {
+		if n.ignored && !withinIgnored && only == "" && !fitsIn(at.fd, &room) {
 			*n = omitted
 			return
 		}
@@ -215,14 +216,14 @@ func (s *survey) descend(above place, only string, withinIgnored bool, n, old *n
 	if errors.Is(err, fs.ErrNotExist) {
 		*n = node{item: item{name: n.name}}
 	} else if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
-		s.stop(err) // it says nothing of the folder
+		s.stop(err) // The error says nothing about the folder.
 	} else if err != nil {
 		*n = node{item: item{n.name, Entry{Kind: Unreadable}}}
 	}
 }
 
 // longHistory reports whether a folder of git's is to be left out for the size of its objects. A scan for an undo
-// can do without those alone. One for a copy on another machine cannot, and so takes far more, or none of the repository.
+// can do without just the objects. A scan for a copy on another machine cannot, and so takes far more, or none of the repository.
 func (s *survey) longHistory(at place, role GitPath, old *node) (_ Kind, tooLong bool) {
 	kind, room := Ignored, Limits{s.Limits.Entries / 4, MaxHistory}
 	judged := role.Name == "objects" || role.Name == "lfs"
@@ -230,8 +231,39 @@ func (s *survey) longHistory(at place, role GitPath, old *node) (_ Kind, tooLong
 		kind, room.Bytes = Git, s.Limits.Bytes/2
 		judged = role.Role != NotGit && path.Base(at.path) == ".git"
 	}
-	if !judged || s.fresh && old.Kind != Absent { // a verdict stands while we run
+	if !judged || s.fresh && old.Kind != Absent { // A verdict stands while this process runs.
 		return kind, judged && old.Kind == kind
 	}
-	return kind, !small(at.fd, &room)
+	return kind, !fitsIn(at.fd, &room)
+}
+
+// stamp stands for a file's content, or the names in a folder, while it stays the same.
+type stamp struct {
+	inode             uint64
+	modified, changed int64
+}
+
+// stampOf gives no stamp for what changed a moment ago: it could change again
+// within the same tick of the file system's clock, and keep its times.
+func stampOf(st *unix.Stat_t, now time.Time) stamp {
+	tick := 50 * time.Millisecond
+	if st.Ctim.Nsec == 0 {
+		tick = 2100 * time.Millisecond // FAT keeps times to two seconds.
+	}
+	if st.Ctim.Nano() > now.Add(-tick).UnixNano() {
+		return stamp{}
+	}
+	return stamp{st.Ino, st.Mtim.Nano(), st.Ctim.Nano()}
+}
+
+func (s stamp) matches(old stamp) bool { return s == old && s != stamp{} }
+
+func modeOf(st *unix.Stat_t) fs.FileMode {
+	mode := fs.FileMode(st.Mode) & fs.ModePerm
+	for i, bit := range [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
+		if st.Mode&(0o1000<<i) != 0 {
+			mode |= bit
+		}
+	}
+	return mode
 }

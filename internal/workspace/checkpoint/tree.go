@@ -14,7 +14,7 @@ import (
 )
 
 // Change is a difference at one path, which counts from the workspace and has slashes.
-// Only one in git's own folder may lead out of it, by "..". A folder's entries have no hash: what it holds has changes of its own.
+// Only a path in git's own folder may lead out, by "..". A folder's entries have no hash: what it holds has changes of its own.
 type Change struct {
 	Path          string
 	Before, After Entry
@@ -30,8 +30,22 @@ func (c Change) Name() string {
 
 // Precious reports whether the change is to something that was left out and that no tool can make again.
 func (c Change) Precious() bool {
-	ignoredData := c.Before.Kind == Ignored && !generated(path.Base(c.Path)) && RoleOf(c.Path).Role == NotGit
+	ignoredData := c.Before.Kind == Ignored && !IsGenerated(path.Base(c.Path)) && RoleOf(c.Path).Role == NotGit
 	return c.Before.Kind == Large || ignoredData
+}
+
+// onlyOneFolder reports whether a folder is at the path either before or after the change, but not at both times.
+func (c Change) onlyOneFolder() bool { return (c.Before.Kind == Folder) != (c.After.Kind == Folder) }
+
+// ComparePaths orders changes by their paths.
+func ComparePaths(a, b Change) int { return strings.Compare(a.Path, b.Path) }
+
+// Opposites swaps, in place, what is before and after each change.
+func Opposites(changes []Change) []Change {
+	for i, c := range changes {
+		changes[i].Before, changes[i].After = c.After, c.Before
+	}
+	return changes
 }
 
 func top(tree Hash) Entry { return Entry{Kind: Folder, Hash: tree} }
@@ -79,7 +93,7 @@ func (o *Objects) Find(ctx context.Context, tree Hash, path string) (Entry, erro
 		items, err := o.list(ctx, at, e)
 		name, _, _ := strings.Cut(rest, "/")
 		i, found := slices.BinarySearchFunc(items, name, byName)
-		if name == ".." { // a git folder outside the workspace has its whole way for a name
+		if name == ".." { // The name of a git folder outside the workspace is the whole way there.
 			i = slices.IndexFunc(items, func(it item) bool { return sandbox.Holds(it.name, rest) })
 			found = i >= 0
 		}

@@ -43,19 +43,19 @@ var ErrUncovered = errors.New("the workspace cannot be scanned for changes")
 type Workspace struct {
 	*Objects
 	Files    sandbox.Files
-	Limits   Limits          // zero for the defaults
-	Private  func() []string // real paths that are never captured; called once
-	Excludes func() string   // as in [walk.Tree]
+	Limits   Limits          // Zero means the defaults.
+	Private  func() []string // It gives the real paths that are never captured, and is called once.
+	Excludes func() string   // See [walk.Tree.Excludes].
 
-	root    node // as of the last scan
-	fresh   bool // root is from a scan of ours, and not from the cache
-	dirty   bool // root differs from the cache
+	root    node // This is what the last scan found.
+	fresh   bool // The root comes from a scan by this process, and not from the cache.
+	dirty   bool // The root differs from the cache.
 	private map[string]bool
-	gitDir  string // the way to the repository's folder, if that is outside
-	release func() // lets go of the saved folder
+	gitDir  string // This is the way to the repository's folder, if that is outside.
+	release func() // It lets go of the saved folder.
 }
 
-// prepare is for the first scan.
+// prepare does what the first scan needs: it holds the saved folder, loads the cache and finds the private paths.
 func (w *Workspace) prepare() (err error) {
 	if w.release, err = w.Folder.Hold(); err != nil {
 		return err
@@ -68,7 +68,7 @@ func (w *Workspace) prepare() (err error) {
 			w.private[rel] = true
 		}
 	}
-	if !w.Shared { // another machine would have something else there
+	if !w.Shared { // Another machine would have something else there.
 		w.gitDir = OutsideGitFolder(w.Files.Dir())
 	}
 	return nil
@@ -97,16 +97,16 @@ func (w *Workspace) Close() {
 // node is an entry as it was found on disk. Once a scan has ended it never changes.
 type node struct {
 	item
-	stamp    stamp // zero if it must not be trusted
-	ignored  bool  // of a folder: it or one above it is ignored, and has no tracked file
-	stale    bool  // its hash has yet to be worked out
+	stamp    stamp // It is zero if it must not be trusted.
+	ignored  bool  // This folder or a folder above it is ignored, and has no tracked file.
+	stale    bool  // The hash has yet to be worked out.
 	children []node
 }
 
 func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 // Scan gives the tree of the workspace, and keeps it. Given the real path of a
-// file, it looks only there and takes the rest to be as at the last scan.
+// file, it reads only that and takes the rest to be as at the last scan.
 func (w *Workspace) Scan(ctx context.Context, only string) (Hash, error) {
 	if w.private == nil {
 		if err := w.prepare(); err != nil {
@@ -116,14 +116,14 @@ func (w *Workspace) Scan(ctx context.Context, only string) (Hash, error) {
 	if w.private[""] {
 		return Hash{}, fmt.Errorf("%w: it is belay's own folder, or a store of keys", ErrUncovered)
 	}
-	rel, inside := w.Below(only)
+	rel, inside := w.below(only)
 	if only != "" && w.fresh && !inside {
 		return w.root.Hash, nil
 	} else if !w.fresh {
 		rel = ""
 	}
 	tree, err := w.scan(ctx, rel)
-	if errors.Is(err, store.ErrMissing) { // what the cache counted on went with a deleted session
+	if errors.Is(err, store.ErrMissing) { // Objects that the cache counted on went with a deleted session.
 		w.root, w.fresh = node{}, false
 		tree, err = w.scan(ctx, "")
 	}
@@ -148,20 +148,19 @@ func (w *Workspace) LeftOut() (paths []string) {
 	return paths
 }
 
-// Below gives a real path as it stands in a tree, if it is below the workspace.
-func (w *Workspace) Below(path string) (rel string, inside bool) {
-	if rel, inside = strings.CutPrefix(path, strings.TrimSuffix(w.Files.Dir(), "/")+"/"); !inside {
-		return "", false
-	}
-	return rel, true
+// below gives a real path as it stands in a tree, if it is below the workspace and is not the workspace itself.
+func (w *Workspace) below(path string) (rel string, inside bool) {
+	rel, _ = sandbox.Below(w.Files.Dir(), path)
+	return rel, rel != ""
 }
 
 // Covers reports whether the last scan would have held a file at a real path.
 func (w *Workspace) Covers(path string) bool {
-	rel, inside := w.Below(path)
+	rel, inside := w.below(path)
 	n := &w.root
 	for name := range strings.SplitSeq(rel, "/") {
-		if n = n.child(name); n.Kind.LeftOut() {
+		n = n.child(name)
+		if n.Kind.LeftOut() {
 			return false
 		}
 	}
@@ -220,7 +219,7 @@ func (w *Workspace) readFile(ctx context.Context, path string, n *node) error {
 	f, err := w.Files.Open(filepath.Join(w.Files.Dir(), path))
 	switch {
 	case errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM):
-		return err // it says nothing of the file
+		return err // The error says nothing about the file.
 	case errors.Is(err, fs.ErrNotExist):
 		n.Entry = Entry{}
 		return nil
@@ -229,7 +228,7 @@ func (w *Workspace) readFile(ctx context.Context, path string, n *node) error {
 		return nil
 	}
 	defer f.Close()
-	// One that grows meanwhile is read again by the next scan, since its stamp will differ.
+	// A file that grows meanwhile is read again by the next scan, since its stamp will differ.
 	n.Hash, n.Size, err = w.AddFrom(ctx, io.LimitReader(f, n.Size), n.Size)
 	if errors.Is(err, unix.EISDIR) {
 		n.Entry, n.stamp = Entry{Kind: Unreadable}, stamp{}

@@ -98,7 +98,7 @@ type applier struct {
 }
 
 func (a *applier) rootOf(name string) *os.Root {
-	if inCommon(name) {
+	if Shared(name) {
 		return a.common
 	}
 	return a.own
@@ -136,7 +136,7 @@ func (a *applier) orphansHead(name string) bool {
 	return a.move.To.Refs[name] == "" && name == a.now.Branch() && name != a.move.From.Branch()
 }
 
-// branchesInUse tells the branches that other work trees have checked out, whose files would not follow a move.
+// branchesInUse gives the branches that other work trees have checked out, whose files would not follow a move.
 func (a *applier) branchesInUse() map[string]bool {
 	folders := []string{a.Common}
 	linked, _ := os.ReadDir(a.Common + "/worktrees")
@@ -186,15 +186,15 @@ func (a *applier) moveRef(name string) error {
 }
 
 func (a *applier) valueOf(name string) string {
-	if inCommon(name) {
+	if Shared(name) {
 		return a.readRef(name)
 	}
 	value, _ := readSmall(a.Own + "/" + name)
 	return value
 }
 
-// nameTaken reports whether one of a new ref and a present one would be the folder of the other,
-// or if the file system would take them for the same.
+// nameTaken reports whether a new ref would be the folder of a present ref or the reverse,
+// or whether the file system would take the two for the same.
 func (a *applier) nameTaken(name string) bool {
 	for other := range a.now.Refs {
 		if a.ignoresCase && strings.EqualFold(other, name) {
@@ -209,7 +209,7 @@ func (a *applier) nameTaken(name string) bool {
 
 // deleteRef removes the packed value first, which would otherwise show again.
 func (a *applier) deleteRef(l *lock) error {
-	if inCommon(l.name) {
+	if Shared(l.name) {
 		if err := a.dropPacked(l.name); err != nil {
 			return err
 		}

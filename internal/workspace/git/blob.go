@@ -19,7 +19,7 @@ type Blob struct {
 	Content io.Reader
 }
 
-// Blobs visits what one commit has at the wanted paths in which it differs from another. It runs no filter.
+// Blobs visits what the commit to has at the wanted paths in which it differs from the commit from. It runs no filter.
 func (r Repo) Blobs(ctx context.Context, from, to string, wanted func(path string) bool, visit func(Blob) error) error {
 	v, err := r.open()
 	if err != nil {
@@ -45,10 +45,10 @@ func (r Repo) Blobs(ctx context.Context, from, to string, wanted func(path strin
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		in.CloseWithError(v.stream(ctx, strings.NewReader(lines("", ids)), in, "cat-file", "--buffer", "--batch=%(objectsize)"))
+		in.CloseWithError(v.stream(ctx, strings.NewReader(Lines("", ids)), in, "cat-file", "--buffer", "--batch=%(objectsize)"))
 	}()
 	err = readBlobs(bufio.NewReader(out), blobs, visit)
-	_ = out.Close() // which ends git, if it has more to write
+	_ = out.Close() // This ends git, if it has more to write.
 	<-ended
 	return err
 }

@@ -3,8 +3,6 @@ package git
 import (
 	"bytes"
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +44,7 @@ func (r Repo) Clean(ctx context.Context, paths []string) (map[string]bool, error
 	clean := make(map[string]bool, len(paths))
 	for _, name := range paths {
 		committed := stagesOf(head.entries, name)
-		listed := !refused(entry{name: name}) && sparseFolderOf(index.entries, name) == ""
+		listed := !unsafePath(entry{name: name}) && sparseFolderOf(index.entries, name) == ""
 		clean[name] = listed && sameStages(stagesOf(index.entries, name), committed) && v.holds(name, committed)
 	}
 	return clean, nil
@@ -95,10 +93,7 @@ func lstatBelow(top, name string) (fs.FileInfo, error) {
 }
 
 func isBlob(object []byte, content io.Reader, size int64) bool {
-	sum := sha1.New()
-	if len(object) == sha256.Size {
-		sum = sha256.New()
-	}
+	sum := newHash(len(object))
 	fmt.Fprintf(sum, "blob %d\x00", size)
 	_, err := io.Copy(sum, content)
 	return err == nil && bytes.Equal(sum.Sum(nil), object)

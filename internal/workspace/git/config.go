@@ -1,23 +1,21 @@
 package git
 
-import (
-	"strings"
-)
+import "strings"
 
 type pieceKind int
 
 const (
-	filler  pieceKind = iota // A blank line, a comment, or text that git would refuse.
-	heading                  // The name of a section, in brackets.
-	setting                  // A key and its value, which may span lines.
+	filler  pieceKind = iota // It is a blank line, a comment, or text that git would refuse.
+	heading                  // It is the name of a section, in brackets.
+	setting                  // It is a key and its value, which may span lines.
 )
 
 // piece is a stretch of a config file. The texts of a file's pieces add up to the file.
 type piece struct {
 	kind    pieceKind
 	text    string
-	section string // The section that the piece begins or lies in, as in `git config --list`.
-	key     string // The whole name of a setting, as in `git config --list`.
+	section string // The piece begins or lies in this section, which is named as in `git config --list`.
+	key     string // This is the whole name of a setting, as in `git config --list`.
 	value   string
 	bare    bool // The setting has no "=", which means true.
 }
@@ -70,12 +68,12 @@ func cutName(text, marks string) (name, rest string) {
 	return strings.ToLower(text[:len(text)-len(rest)]), rest
 }
 
-// cutHeading takes the end of the line too, unless more is written there.
+// cutHeading reads a section's heading. It takes the end of the line too, unless more is written there.
 func cutHeading(text string) (section, rest string, ok bool) {
-	if rest, ok = strings.CutPrefix(text, "["); !ok {
+	if !strings.HasPrefix(text, "[") {
 		return "", "", false
 	}
-	section, rest = cutName(rest, "-.")
+	section, rest = cutName(text[1:], "-.")
 	if quoted, found := strings.CutPrefix(strings.TrimLeft(rest, blanks), `"`); found {
 		var name []byte
 		for ; quoted != "" && quoted[0] != '"' && quoted[0] != '\n'; quoted = quoted[1:] {
@@ -134,7 +132,7 @@ func unescape(c byte) byte {
 	return c
 }
 
-// configValue gives the last value of a key, which is the one that counts.
+// configValue gives the last value of a key, since git uses the last.
 func configValue(pieces []piece, key string) (value string) {
 	for _, p := range pieces {
 		if p.key == key {
@@ -144,7 +142,7 @@ func configValue(pieces []piece, key string) (value string) {
 	return value
 }
 
-// joinConfig ends the line of a piece that once ended its file and now does not.
+// joinConfig gives the text of some pieces. It adds a newline to a piece that once ended its file and now does not.
 func joinConfig(pieces []piece) []byte {
 	out := []byte{}
 	for i, p := range pieces {

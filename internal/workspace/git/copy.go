@@ -13,9 +13,9 @@ import (
 	"strings"
 )
 
-// inCommon reports whether all the work trees of a repository share a file of the
+// Shared reports whether all the work trees of a repository share a file of the
 // git folder, as gitrepository-layout(5) lays down.
-func inCommon(name string) bool {
+func Shared(name string) bool {
 	private := below(name, "info/sparse-checkout", "logs/HEAD", "refs/bisect", "refs/rewritten", "refs/worktree",
 		"logs/refs/bisect", "logs/refs/rewritten", "logs/refs/worktree")
 	return !private && below(name, "branches", "common", "config", "hooks", "info", "lfs", "logs", "lost-found",
@@ -29,14 +29,11 @@ func inCommon(name string) bool {
 // Call it once the work tree's files are in place, since it points the .git files
 // of the submodules that it finds there at their new git folders.
 func Copy(from Place, toGitDir string) error {
-	parent, err := filepath.Abs(filepath.Dir(toGitDir))
+	if err := os.MkdirAll(filepath.Dir(toGitDir), 0o777); err != nil {
+		return err
+	}
+	parent, err := RealPath(filepath.Dir(toGitDir))
 	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(parent, 0o777); err != nil {
-		return err
-	}
-	if parent, err = filepath.EvalSymlinks(parent); err != nil {
 		return err
 	}
 	to := filepath.Join(parent, filepath.Base(toGitDir))
@@ -61,10 +58,10 @@ func (c copier) gitFolder(own, common, to, worktree string) error {
 	special := func(name string) bool {
 		return below(name, "objects", "modules", "worktrees", "commondir", "gitdir", "locked", "gc.pid", "config", "config.worktree")
 	}
-	if err := copyTree(common, to, func(name string) bool { return !special(name) && inCommon(name) }); err != nil {
+	if err := copyTree(common, to, func(name string) bool { return !special(name) && Shared(name) }); err != nil {
 		return err
 	}
-	if err := copyTree(own, to, func(name string) bool { return !special(name) && !inCommon(name) }); err != nil {
+	if err := copyTree(own, to, func(name string) bool { return !special(name) && !Shared(name) }); err != nil {
 		return err
 	}
 	// The objects come after the refs, so that a commit made meanwhile cannot be named and missing.
@@ -105,7 +102,7 @@ func (c copier) modules(dir, to string) error {
 
 func (c copier) module(dir, to string) error {
 	old := configValue(Place{Common: dir}.config(), "core.worktree")
-	name, inside := strings.CutPrefix(filepath.Clean(from(dir, old)), c.fromTop+"/")
+	name, inside := strings.CutPrefix(filepath.Clean(joinTo(dir, old)), c.fromTop+"/")
 	if old == "" || !inside {
 		return c.gitFolder(dir, dir, to, "")
 	}
@@ -239,7 +236,7 @@ func copyConfig(source, target, worktree string) error {
 	return replaceFile(target, bytes.NewReader(joinConfig(pieces)), info.Mode().Perm())
 }
 
-// linkFile is for a file that never changes, so one that is there already will do.
+// linkFile links or copies a file that never changes, so a target that is there already will do.
 func linkFile(source, target string) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o777); err != nil {
 		return err

@@ -38,7 +38,7 @@ func IndexDelta(before, after []byte, shared func(name string) []byte) (was, is 
 
 // RevertIndex takes a delta back out of the index now, whose file was last
 // modified at nowModified. Each path that is still as in is becomes as in was.
-// A path that is as in neither is a conflict and stays, and so does one that would
+// A path that is as in neither is a conflict and stays, and so does a path that would
 // be both a file and a folder, or that git would refuse. If nothing changes, the
 // result is now itself. To apply a delta, swap was and is.
 func RevertIndex(now, was, is []byte, nowModified time.Time, shared func(name string) []byte) (merged []byte, conflicts []string, err error) {
@@ -98,13 +98,13 @@ func dueChanges(now, was, is []entry) (due []change, conflicts []string) {
 		switch present := stagesOf(now, c.name); {
 		case sameStages(present, c.was):
 			done = append(done, c)
-		case sameStages(present, c.is) && !slices.ContainsFunc(c.was, refused):
+		case sameStages(present, c.is) && !slices.ContainsFunc(c.was, unsafePath):
 			due = append(due, c)
 		default:
 			conflicts = append(conflicts, c.name)
 		}
 	}
-	// A path that stays may clash with another in its turn.
+	// A path that stays may in turn clash with another.
 	for len(due) > 0 {
 		result := reverted(now, due)
 		var stay []string
@@ -132,13 +132,10 @@ func dueChanges(now, was, is []entry) (due []change, conflicts []string) {
 // staysWith reports whether a path is among the sorted names, or in a sparse
 // folder among them. The files of a folder that cannot be folded must not vanish.
 func staysWith(names []string, name string) bool {
-	for folder := range foldersOf(name) {
-		if _, found := slices.BinarySearch(names, folder); found {
-			return true
-		}
-	}
-	_, found := slices.BinarySearch(names, name)
-	return found
+	return slices.ContainsFunc(append(slices.Collect(foldersOf(name)), name), func(path string) bool {
+		_, found := slices.BinarySearch(names, path)
+		return found
+	})
 }
 
 func reverted(now []entry, due []change) []entry {
@@ -176,9 +173,9 @@ func clashes(entries []entry, e entry) bool {
 	return false
 }
 
-// refused reports whether git would refuse to add e. Git trusts the names that it
+// unsafePath reports whether git would refuse to add e. Git trusts the names that it
 // finds in an index, so such an entry could make it write outside the work tree.
-func refused(e entry) bool {
+func unsafePath(e entry) bool {
 	name := e.name
 	if e.sparse() {
 		name = strings.TrimSuffix(name, "/")

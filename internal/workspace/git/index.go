@@ -1,6 +1,6 @@
-// Package git reads and edits the files in which git keeps its state, and moves
-// commits between repositories. Only Repo runs the git program. Wherever a
-// function takes a file's bytes, nil means that the file is absent.
+// Package git reads and edits the files in which git keeps its state, and moves commits between repositories.
+// It knows nothing of sessions. Only Repo may run the git program.
+// Wherever a function takes a file's bytes, nil means that the file is absent.
 package git
 
 import (
@@ -11,6 +11,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash"
+	"io"
 	"slices"
 	"strings"
 )
@@ -27,6 +29,9 @@ const (
 	maskStage    = 0x3000
 	maskLength   = 0x0fff
 
+	flagIntentToAdd  = 0x2000
+	flagSkipWorktree = 0x4000
+
 	modeFolder    = 0o040000
 	modeSubmodule = 0o160000
 )
@@ -38,8 +43,8 @@ type entry struct {
 	name     string
 	stat     [statSize]byte // The mode is among these bytes.
 	object   []byte
-	flags    uint16 // The stage and assume-valid.
-	extended uint16 // Intent-to-add and skip-worktree.
+	flags    uint16 // They hold the stage and assume-valid.
+	extended uint16 // They hold intent-to-add and skip-worktree.
 }
 
 func (e entry) mode() uint32 { return binary.BigEndian.Uint32(e.stat[modeAt:]) }
@@ -64,13 +69,13 @@ func compareEntries(a, b entry) int {
 	return cmp.Or(strings.Compare(a.name, b.name), a.stage()-b.stage())
 }
 
-// indexFile is a parsed index. Its zero value is an absent one.
+// indexFile is a parsed index. Its zero value stands for an absent index.
 type indexFile struct {
 	version  uint32
 	hashSize int
 	entries  []entry
-	link     []byte // The extension that ties a split index to its shared part.
-	resolved []byte // The extension that remembers resolved conflicts, which is no cache.
+	link     []byte // This extension ties a split index to its shared part.
+	resolved []byte // This extension remembers resolved conflicts, and is no cache.
 }
 
 // IndexPaths lists the paths in an index, sorted, or as many as can be read. Of
@@ -85,6 +90,29 @@ func IndexPaths(index []byte) []string {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// TrackedPath is a path that an index holds.
+type TrackedPath struct {
+	Name    string // It counts from the top of the repository, and ends in a slash if it stands for a whole sparse folder.
+	LeftOut bool   // Git does not expect the path on disk, as in a sparse checkout.
+}
+
+// Tracked lists the paths of an index in order. If the index is split, shared reads a file beside it.
+func Tracked(index []byte, shared func(name string) []byte) ([]TrackedPath, error) {
+	parsed, err := readIndex(index, shared)
+	paths := make([]TrackedPath, len(parsed.entries))
+	for i, e := range parsed.entries {
+		paths[i] = TrackedPath{Name: e.name, LeftOut: e.extended&flagSkipWorktree != 0}
+	}
+	return paths, err
+}
+
+// entryCount reads the number of entries from the header of an index or a pack, which are laid out alike.
+func entryCount(file io.ReaderAt) (uint32, error) {
+	var header [headerSize]byte
+	_, err := io.ReadFull(io.NewSectionReader(file, 0, headerSize), header[:])
+	return binary.BigEndian.Uint32(header[8:]), err
 }
 
 // readIndex gives all the entries of an index in order, with those of its shared part.
@@ -302,13 +330,17 @@ func appendVarint(out []byte, value int) []byte {
 	return out
 }
 
-func checksum(data []byte, hashSize int) []byte {
-	if hashSize == sha256.Size {
-		sum := sha256.Sum256(data)
-		return sum[:]
+func newHash(size int) hash.Hash {
+	if size == sha256.Size {
+		return sha256.New()
 	}
-	sum := sha1.Sum(data)
-	return sum[:]
+	return sha1.New()
+}
+
+func checksum(data []byte, hashSize int) []byte {
+	sum := newHash(hashSize)
+	sum.Write(data)
+	return sum.Sum(nil)
 }
 
 func allZero(data []byte) bool {

@@ -46,7 +46,7 @@ func (l *lock) commit(data []byte) error {
 	if err := l.file.Sync(); err != nil {
 		return err
 	}
-	// Git leaves the folders of deleted refs behind, and an empty one may have this name.
+	// Git leaves the folders of deleted refs behind, and an empty folder may have this name.
 	if info, err := l.root.Lstat(l.name); err == nil && info.IsDir() {
 		_ = l.root.Remove(l.name)
 	}
@@ -58,7 +58,7 @@ func (l *lock) commit(data []byte) error {
 	return err
 }
 
-// release does nothing after a commit.
+// release gives up the lock without changing the file. It does nothing after a commit.
 func (l *lock) release() {
 	if l.file == nil {
 		return
@@ -68,7 +68,7 @@ func (l *lock) release() {
 	_ = removeIfPresent(l.root, l.name+".lock")
 }
 
-// removeIfPresent also removes the folders that only this file needed, below those of the kinds of refs.
+// removeIfPresent removes a file, and the folders that only this file needed. Folders like refs/heads stay.
 func removeIfPresent(root *os.Root, name string) error {
 	if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

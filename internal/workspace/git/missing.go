@@ -14,8 +14,8 @@ import (
 	"strings"
 )
 
-// Missing gives those of some objects that none of the folders of objects holds, nor their alternates.
-// The folders need not exist, or be in a repository. Dir serves only as where not to look for git.
+// Missing gives the objects that neither the folders of objects nor their alternates hold.
+// The folders need not exist, or be in a repository. Dir only says where the git program may not come from.
 func (r Repo) Missing(ctx context.Context, folders, objects []string) (map[string]bool, error) {
 	missing := map[string]bool{}
 	if len(objects) == 0 {
@@ -54,10 +54,11 @@ func (r Repo) Missing(ctx context.Context, folders, objects []string) (map[strin
 // Alternates lists the folders that an alternates file in a folder of objects names.
 func Alternates(folder string, file []byte) (folders []string) {
 	for line := range strings.Lines(string(file)) {
-		if line = strings.TrimSuffix(line, "\n"); strings.HasPrefix(line, "../") {
+		line = strings.TrimSuffix(line, "\n")
+		if strings.HasPrefix(line, "../") {
 			folders = append(folders, path.Join(folder, line)) // The folder itself may be absent.
 		} else if line != "" && line[0] != '#' {
-			folders = append(folders, from(folder, line))
+			folders = append(folders, joinTo(folder, line))
 		}
 	}
 	return folders
@@ -79,8 +80,10 @@ func PackHas(index []byte, object string) bool {
 	return found
 }
 
-// RefObjects lists the objects that a ref names, or a file like HEAD or MERGE_HEAD.
-func RefObjects(file []byte) []string { return idsIn(file) }
+// RefObjects lists the objects that a ref names, or a file like HEAD, MERGE_HEAD or shallow.
+func RefObjects(file []byte) []string {
+	return slices.DeleteFunc(strings.Fields(string(file)), func(id string) bool { return !ValidID(id) })
+}
 
 // LogObjects lists the objects that the entries of a reflog, such as the stash, lead to.
 func LogObjects(log []byte) (objects []string) {
@@ -107,9 +110,8 @@ func WithoutStashes(log []byte, commits map[string]bool) []byte {
 // objectsOf lists the objects that a repository must hold for some entries. A submodule's commit is
 // in another repository, and a partial clone need not have fetched what is not checked out.
 func objectsOf(entries []entry) (objects []string) {
-	const intentToAdd, skipWorktree = 0x2000, 0x4000
 	for _, e := range entries {
-		if e.mode() != modeSubmodule && e.extended&(intentToAdd|skipWorktree) == 0 {
+		if e.mode() != modeSubmodule && e.extended&(flagIntentToAdd|flagSkipWorktree) == 0 {
 			objects = append(objects, hex.EncodeToString(e.object))
 		}
 	}

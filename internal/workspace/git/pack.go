@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"maps"
@@ -13,14 +12,23 @@ import (
 	"strings"
 )
 
-// Pack writes a thin pack of the objects that tips reach and without does not.
-// IDs in without that the repository lacks are skipped.
-func (r Repo) Pack(ctx context.Context, w io.Writer, tips, without []string) error {
-	return r.PackShallow(ctx, w, tips, without, nil)
+// BoundedWriter limits the size of a pack. It fails the write that takes Room below zero, and every later write.
+type BoundedWriter struct {
+	To   io.Writer
+	Room int
 }
 
-// PackShallow is [Repo.Pack] for a receiver whose history is cut off at the commits in shallow.
-func (r Repo) PackShallow(ctx context.Context, w io.Writer, tips, without, shallow []string) error {
+func (w *BoundedWriter) Write(p []byte) (int, error) {
+	w.Room -= len(p)
+	if w.Room < 0 {
+		return 0, io.ErrShortWrite
+	}
+	return w.To.Write(p)
+}
+
+// Pack writes a thin pack of the objects that tips reach and without does not. IDs in without that the
+// repository lacks are skipped. The receiver's history is taken to be cut off at the commits in shallow.
+func (r Repo) Pack(ctx context.Context, w io.Writer, tips, without, shallow []string) error {
 	v, err := r.open()
 	if err != nil {
 		return err
@@ -42,11 +50,11 @@ func (v *view) revisions(ctx context.Context, tips, without []string) (string, e
 		return "", err
 	}
 	present, err := v.types(ctx, without)
-	return lines("", tips) + lines("^", slices.Sorted(maps.Keys(present))), err
+	return Lines("", tips) + Lines("^", slices.Sorted(maps.Keys(present))), err
 }
 
 // Boundary gives the commits at which to cut history off, so as to keep for each
-// key of depths at least that commit and at most the given number of its latest ones.
+// key of depths at least that commit and at most the given number of its latest commits.
 // It also keeps the parents of the stashes, without which they cannot be applied.
 func (r Repo) Boundary(ctx context.Context, depths map[string]int, stashes []string) ([]string, error) {
 	v, err := r.open()
@@ -58,7 +66,7 @@ func (r Repo) Boundary(ctx context.Context, depths map[string]int, stashes []str
 	if err := checkIDs(slices.Concat(tips, stashes)...); err != nil || len(tips) == 0 {
 		return nil, err
 	}
-	kept := lines("", tips)
+	kept := Lines("", tips)
 	for _, stash := range stashes {
 		kept += stash + "\n" + stash + "^@\n"
 	}
@@ -92,7 +100,7 @@ func (r Repo) Boundary(ctx context.Context, depths map[string]int, stashes []str
 	return boundary, nil
 }
 
-// strict refuses malformed objects, but for harmless faults that old histories have.
+// strict refuses malformed objects, except for harmless faults that old histories have.
 const strict = "--strict=zeroPaddedFilemode=ignore,badTimezone=ignore,missingSpaceBeforeDate=ignore,missingTaggerEntry=ignore"
 
 // Unpack adds the objects of a pack, which may be thin, if they are well formed
@@ -142,7 +150,7 @@ func (v *view) checkConnected(ctx context.Context, revisions string) error {
 	return err
 }
 
-// movePack moves the index last, since git looks for packs by their indexes.
+// movePack moves the index last, since git finds packs by their indexes.
 func movePack(from, to string) error {
 	names, err := os.ReadDir(from)
 	if err != nil {
@@ -173,7 +181,6 @@ func emptyPack(path string) bool {
 		return false
 	}
 	defer file.Close()
-	var header [12]byte
-	_, err = io.ReadFull(file, header[:])
-	return err == nil && binary.BigEndian.Uint32(header[8:]) == 0
+	count, err := entryCount(file)
+	return err == nil && count == 0
 }

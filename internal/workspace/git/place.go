@@ -3,27 +3,42 @@ package git
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
-// Place is where a checkout and its state are. All its paths are real ones.
+// Place is where a checkout and its state are. All its paths are real.
 type Place struct {
-	Top    string // The top of the work tree.
-	Own    string // The git folder with this work tree's HEAD and index.
-	Common string // The git folder with the objects and refs. It differs from Own in a linked worktree.
+	Top    string // This is the top of the work tree.
+	Own    string // This git folder has the work tree's HEAD and index.
+	Common string // This git folder has the objects and refs. It differs from Own in a linked worktree.
 
 	// Confirmed is false where only a pointer, which a command may have planted,
 	// ties the git folders to the checkout.
 	Confirmed bool
 }
 
-// Folders finds the repository that holds dir, looking upwards.
-func Folders(dir string) (place Place, found bool) {
-	top, err := filepath.Abs(dir)
-	if err == nil {
-		top, err = filepath.EvalSymlinks(top)
+// RealPath gives a path made absolute, with its links resolved.
+func RealPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
 	}
+	return filepath.EvalSymlinks(absolute)
+}
+
+// Prefix gives the way from the top of the work tree down to a folder, with a slash at its end, or "" for the top or no repository.
+func (p Place) Prefix(dir string) string {
+	if rel, _ := sandbox.Below(p.Top, dir); p.Top != "" && rel != "" {
+		return rel + "/"
+	}
+	return ""
+}
+
+// Folders finds the repository that holds dir, in dir or a folder above it.
+func Folders(dir string) (place Place, found bool) {
+	top, err := RealPath(dir)
 	if err != nil {
 		return Place{}, false
 	}
@@ -53,7 +68,7 @@ func followPointer(top string) (Place, bool) {
 		if !isPointer {
 			return Place{}, false
 		}
-		target = from(top, path)
+		target = joinTo(top, path)
 	}
 	own, err := filepath.EvalSymlinks(target)
 	if err != nil || !exists(own+"/HEAD") {
@@ -63,13 +78,13 @@ func followPointer(top string) (Place, bool) {
 	if parent := filepath.Dir(own); filepath.Base(parent) == "worktrees" && exists(own+"/commondir") {
 		p.Common = filepath.Dir(parent)
 		back, _ := readSmall(own + "/gitdir")
-		p.Confirmed = leadsTo(from(own, back), name, top)
+		p.Confirmed = leadsTo(joinTo(own, back), name, top)
 	} else {
 		// A submodule's config names its checkout.
 		shared, _ := readSmall(own + "/config")
 		private, _ := readSmall(own + "/config.worktree")
 		back := configValue(parseConfig([]byte(shared+"\n"+private)), "core.worktree")
-		p.Confirmed = back != "" && leadsTo(from(own, back), top, top)
+		p.Confirmed = back != "" && leadsTo(joinTo(own, back), top, top)
 	}
 	p.Confirmed = p.Confirmed && exists(p.Common+"/HEAD") && exists(p.Common+"/objects")
 	return p, true
@@ -113,7 +128,7 @@ func (p Place) readRef(name string) string {
 // Shallow lists the commits at which a shallow clone's history is cut off.
 func (p Place) Shallow() []string {
 	file, _ := readFile(p.Common + "/shallow")
-	return idsIn(file.Data)
+	return RefObjects(file.Data)
 }
 
 // HexLength gives the length of the repository's object IDs.
@@ -130,12 +145,8 @@ func (p Place) sharedIndex(name string) []byte {
 	return file.Data
 }
 
-func idsIn(data []byte) []string {
-	return slices.DeleteFunc(strings.Fields(string(data)), func(id string) bool { return !ValidID(id) })
-}
-
-// from leaves ".." in place, so that it applies after any link.
-func from(dir, path string) string {
+// joinTo makes a path absolute by joining it to dir. It leaves ".." in place, so that it applies after any link.
+func joinTo(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -157,10 +168,10 @@ func leadsTo(path, real, top string) bool {
 			continue
 		}
 		links++
-		if links > maxLinks || strings.HasPrefix(next, strings.TrimSuffix(top, "/")+"/") {
+		if links > maxLinks || next != top && sandbox.Holds(top, next) {
 			return false
 		}
-		path = from(at, target) + "/" + path
+		path = joinTo(at, target) + "/" + path
 		at = "/"
 	}
 	return at == real

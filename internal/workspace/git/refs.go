@@ -40,6 +40,21 @@ func PackedRefs(data []byte) map[string]string {
 	return refs
 }
 
+// DifferingRefs lists, in no order, the names that two sets of refs do not agree on.
+func DifferingRefs(a, b map[string]string) (names []string) {
+	for name, value := range a {
+		if b[name] != value {
+			names = append(names, name)
+		}
+	}
+	for name := range b {
+		if _, inBoth := a[name]; !inBoth {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // WithoutPackedRefs gives a packed-refs file without the named refs and their peeled lines.
 func WithoutPackedRefs(data []byte, names []string) []byte {
 	unwanted := map[string]bool{}
@@ -68,7 +83,7 @@ func packedRef(line string) (name, id string, ok bool) {
 // searchWindow holds several lines of packed-refs, even with the longest names.
 const searchWindow = 4 << 10
 
-// findPackedRef looks one ref up. It bisects a file that says it is sorted, as git's own do.
+// findPackedRef gives the value of one ref. It bisects a file that says it is sorted, as git's own files do.
 func findPackedRef(file io.ReaderAt, size int64, name string) (id string) {
 	window := make([]byte, searchWindow)
 	n, _ := file.ReadAt(window, 0)

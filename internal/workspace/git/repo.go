@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"strings"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // Head is [Place.Head], and also reads a reftable.
@@ -21,7 +22,8 @@ func (r Repo) Head(ctx context.Context) (branch, commit string, err error) {
 
 func (v *view) head(ctx context.Context) (branch, commit string, err error) {
 	if !v.reftable() {
-		if branch, commit = v.Head(); branch == "" && commit == "" {
+		branch, commit = v.Head()
+		if branch == "" && commit == "" {
 			return "", "", fmt.Errorf("%s/HEAD cannot be read", v.Own)
 		}
 		return branch, commit, nil
@@ -72,7 +74,7 @@ func (v *view) showReftable(folder string) error {
 	return os.Symlink(folder+"/reftable", v.dir+"/reftable")
 }
 
-// refsIn gives the refs below some folders. A loose ref overrides a packed one.
+// refsIn gives the refs below some folders. A loose ref overrides a packed ref.
 func refsIn(files map[string]File, folders []string) map[string]string {
 	refs := PackedRefs(files["packed-refs"].Data)
 	for name, file := range files {
@@ -83,14 +85,7 @@ func refsIn(files map[string]File, folders []string) map[string]string {
 }
 
 // below reports whether a name is one of the roots, or lies in one.
-func below(name string, roots ...string) bool {
-	for _, root := range roots {
-		if rest, found := strings.CutPrefix(name, root); found && (rest == "" || rest[0] == '/') {
-			return true
-		}
-	}
-	return false
-}
+func below(name string, roots ...string) bool { return sandbox.Within(name, roots) }
 
 // Has reports whether the repository holds an object.
 func (r Repo) Has(ctx context.Context, object string) bool {
@@ -112,7 +107,7 @@ func (v *view) types(ctx context.Context, objects []string) (map[string]string, 
 	if err := checkIDs(objects...); err != nil || len(objects) == 0 {
 		return nil, err
 	}
-	list, err := v.output(ctx, lines("", objects), "cat-file", "--buffer", "--batch-check=%(objectname) %(objecttype)")
+	list, err := v.output(ctx, Lines("", objects), "cat-file", "--buffer", "--batch-check=%(objectname) %(objecttype)")
 	types := map[string]string{}
 	for line := range strings.Lines(list) {
 		if id, kind, _ := strings.Cut(strings.TrimSpace(line), " "); kind != "missing" {
@@ -123,16 +118,13 @@ func (v *view) types(ctx context.Context, objects []string) (map[string]string, 
 }
 
 // Init makes Dir a repository with IDs of the given length, and with no hooks.
-// It does nothing if Dir is the top of one already.
+// It does nothing if Dir is the top of a repository already.
 func (r Repo) Init(ctx context.Context, hexLength int) error {
 	format, known := map[int]string{40: "sha1", 64: "sha256"}[hexLength]
 	if !known {
 		return fmt.Errorf("git has no IDs of %d digits", hexLength)
 	}
-	top, err := filepath.Abs(r.Dir)
-	if err == nil {
-		top, err = filepath.EvalSymlinks(top)
-	}
+	top, err := RealPath(r.Dir)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ func ids(f gittest.Folder, names string) []string {
 
 func pack(t *testing.T, f gittest.Folder, tips, without []string) *bytes.Buffer {
 	var data bytes.Buffer
-	must(0, repoIn(f).Pack(t.Context(), &data, tips, without))
+	must(0, repoIn(f).Pack(t.Context(), &data, tips, without, nil))
 	return &data
 }
 

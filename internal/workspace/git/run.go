@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // ErrNoRepository means that no repository holds the folder.
@@ -25,7 +27,7 @@ var ErrNoRepository = errors.New("not a git repository")
 // the repository is followed even if it is not confirmed: see [Place].
 type Repo struct {
 	Dir string
-	Env []string // Where PATH comes from. If it is nil, that is this process's environment.
+	Env []string // PATH is read from here. If it is nil, this process's environment is used.
 }
 
 // view is a temporary git folder through which git sees a repository's objects.
@@ -35,7 +37,7 @@ type view struct {
 	dir       string
 	objects   string
 	hexLength int
-	config    []piece // The repository's own, which git is not shown.
+	config    []piece // This is the repository's own config, which git is not shown.
 }
 
 // open makes a view, which the caller must close.
@@ -76,7 +78,7 @@ func (v *view) cutAt(commits []string) error {
 	if len(commits) == 0 {
 		return nil
 	}
-	return os.WriteFile(v.dir+"/shallow", []byte(lines("", commits)), 0o600)
+	return os.WriteFile(v.dir+"/shallow", []byte(Lines("", commits)), 0o600)
 }
 
 func (v *view) stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
@@ -92,7 +94,7 @@ func (v *view) output(ctx context.Context, input string, args ...string) (string
 
 // invocation is one run of git.
 type invocation struct {
-	top  string // The work tree, in which the program is not looked for.
+	top  string // The git program may not come from this work tree.
 	dir  string
 	env  []string
 	in   io.Reader
@@ -142,16 +144,11 @@ func (r Repo) program(top string) (string, error) {
 	return "", &exec.Error{Name: "git", Err: exec.ErrNotFound}
 }
 
-func (r Repo) getenv(name string) (value string) {
+func (r Repo) getenv(name string) string {
 	if r.Env == nil {
 		return os.Getenv(name)
 	}
-	for _, pair := range r.Env {
-		if rest, found := strings.CutPrefix(pair, name+"="); found {
-			value = rest
-		}
-	}
-	return value
+	return sandbox.Getenv(r.Env, name)
 }
 
 // firstBytes keeps the start of what is written to it.
@@ -162,7 +159,8 @@ func (b *firstBytes) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func lines(prefix string, items []string) string {
+// Lines gives each item on a line of its own, after a prefix.
+func Lines(prefix string, items []string) string {
 	var text strings.Builder
 	for _, item := range items {
 		text.WriteString(prefix + item + "\n")

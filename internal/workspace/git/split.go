@@ -7,8 +7,8 @@ import (
 	"slices"
 )
 
-// joinShared turns a split index into a whole one. The entries that replace
-// shared ones come first in it, in order and without names. The rest are new.
+// joinShared turns a split index into a whole index. The entries that replace
+// shared entries come first in it, in order and without names. The rest are new.
 func (x *indexFile) joinShared(shared func(name string) []byte) error {
 	if len(x.link) < x.hashSize {
 		return errDamagedIndex
@@ -52,7 +52,7 @@ func (x *indexFile) joinShared(shared func(name string) []byte) error {
 			whole = append(whole, e)
 		}
 	}
-	// A new entry takes the place of a shared one with its name and stage.
+	// A new entry takes the place of a shared entry with its name and stage.
 	x.entries = slices.Concat(own, whole)
 	slices.SortStableFunc(x.entries, compareEntries)
 	x.entries = slices.CompactFunc(x.entries, func(a, b entry) bool { return compareEntries(a, b) == 0 })

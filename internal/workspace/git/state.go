@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -31,13 +30,13 @@ type State struct {
 	// may be "ref: " and a branch's name, and MERGE_MSG is text.
 	Refs map[string]string
 
-	Stash []byte // The stash's log.
-	Index []byte // An index that needs no shared part, and that stays right whenever it is written.
+	Stash []byte // This is the stash's log.
+	Index []byte // This index needs no shared part, and stays right whenever it is written.
 }
 
 // StateFiles names the files and folders of a git folder that hold a [State], but
 // for the shared part of a split index. They must be read in this order, since git
-// packs a ref before it removes the loose one.
+// packs a ref before it removes the loose file.
 func StateFiles() []string {
 	return []string{"HEAD", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", mergeMessage, "refs/heads", "refs/tags", "packed-refs", stashLog, "index"}
 }
@@ -88,13 +87,13 @@ func (p Place) State() (State, error) {
 func (p Place) Stamp() string {
 	const clockTick = 50 * time.Millisecond
 	sum := sha256.New()
-	settled := time.Now().Add(-clockTick)
+	quietSince := time.Now().Add(-clockTick)
 	err := p.eachFile(StateFiles(), func(name string, e fs.DirEntry) error {
 		info, err := e.Info()
 		if err != nil {
 			return err
 		}
-		if info.ModTime().After(settled) {
+		if info.ModTime().After(quietSince) {
 			return errors.New("the file has only just changed")
 		}
 		_, err = fmt.Fprintln(sum, name, info.Size(), info.ModTime().UnixNano())
@@ -108,7 +107,7 @@ func (p Place) Stamp() string {
 
 // folderOf gives the git folder in which a file lies.
 func (p Place) folderOf(name string) string {
-	if inCommon(name) {
+	if Shared(name) {
 		return p.Common
 	}
 	return p.Own
@@ -178,25 +177,17 @@ func (s State) Tips() []string {
 type Move struct {
 	From, To State
 
-	Refs  []string // The names whose values differ, sorted.
-	Stash bool     // Whether the stash differs.
-	Needs []string // The objects that To names and From does not, sorted.
+	Refs  []string // The values of these names differ. They are sorted.
+	Stash bool     // The stash differs.
+	Needs []string // To names these objects and From does not. They are sorted.
 
-	was, is []byte // The index's delta.
+	was, is []byte // These are the two sides of the index's delta.
 }
 
 // MoveTo compares two states.
 func (s State) MoveTo(to State) (Move, error) {
-	m := Move{From: s, To: to, Stash: !slices.Equal(s.Stashes(), to.Stashes())}
-	names := map[string]bool{}
-	for _, side := range []State{s, to} {
-		for name := range side.Refs {
-			if s.Refs[name] != to.Refs[name] {
-				names[name] = true
-			}
-		}
-	}
-	m.Refs = slices.Sorted(maps.Keys(names))
+	m := Move{From: s, To: to, Refs: DifferingRefs(s.Refs, to.Refs), Stash: !slices.Equal(s.Stashes(), to.Stashes())}
+	slices.Sort(m.Refs)
 	known := s.Tips()
 	m.Needs = slices.DeleteFunc(to.Tips(), func(id string) bool {
 		_, found := slices.BinarySearch(known, id)

@@ -2,14 +2,11 @@ package git
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +18,7 @@ type Uncommitted struct {
 	Path string // It is relative to the folder that was asked about. An untracked folder's ends in a slash.
 }
 
-// StatusOptions are those of [Repo.Status].
+// StatusOptions configures [Repo.Status].
 type StatusOptions struct {
 	Excludes   string // This is the text of the person's own ignore file.
 	MaxTracked uint32 // A repository that tracks more files is refused before git starts.
@@ -34,7 +31,7 @@ var statusSettings = []string{
 }
 
 // Status lists the uncommitted changes under Dir, which must be a real path. It writes nothing in the repository.
-// No filter runs, so a file that one converts counts as changed once it has been touched.
+// No filter runs, so a file that a filter converts counts as changed once it has been touched.
 func (r Repo) Status(ctx context.Context, o StatusOptions) ([]Uncommitted, error) {
 	place, found := Folders(r.Dir)
 	if !found || !place.Confirmed {
@@ -93,7 +90,7 @@ func (v *view) showCheckout(ctx context.Context, excludes string) error {
 	if err := os.Mkdir(v.dir+"/info", 0o700); err != nil {
 		return err
 	}
-	own, _ := readSmall(v.Common + "/info/exclude") // As in git, one that cannot be read is empty.
+	own, _ := readSmall(v.Common + "/info/exclude") // As in git, a file that cannot be read is empty.
 	return os.WriteFile(v.dir+"/info/exclude", []byte(excludes+"\n"+own), 0o600)
 }
 
@@ -106,19 +103,17 @@ func trackedCount(index string) (uint32, error) {
 		return 0, err
 	}
 	defer f.Close()
-	var header [12]byte
-	_, err = io.ReadFull(io.NewSectionReader(f, 0, int64(len(header))), header[:])
-	return binary.BigEndian.Uint32(header[8:]), err
+	return entryCount(f)
 }
 
 func parseStatus(output, prefix string) (changes []Uncommitted) {
-	for entry := range strings.SplitSeq(output, "\x00") {
-		if len(entry) > 3 {
+	for _, entry := range splitNull(output) {
+		// The folder itself is listed if nothing in it is tracked.
+		if len(entry) > 3 && entry[3:] != prefix {
 			changes = append(changes, Uncommitted{Code: entry[:2], Path: strings.TrimPrefix(entry[3:], prefix)})
 		}
 	}
-	// The folder itself is listed if nothing in it is tracked.
-	return slices.DeleteFunc(changes, func(c Uncommitted) bool { return c.Path == "" })
+	return changes
 }
 
 // Operation names what has been begun in a checkout and not finished, such as "a merge", if anything has.

@@ -20,14 +20,14 @@ const (
 	// maxCloses bounds the copies of a file that one call keeps coming back to.
 	maxCloses = 8
 
-	// busyCloses is how many spans a tick looks at, beside the edited, while writes keep coming and wait for it.
+	// busyCloses is how many spans a tick checks, beside the edited, while writes keep coming and wait for the tick.
 	busyCloses = 16
 	idleCloses = 2048
 )
 
 // A span's urgency is how likely the person is to be at work on its path too.
 const (
-	edited = iota // a file that was there, and is written in place
+	edited = iota // The file was there, and is written in place.
 	made
 	unlikely
 	urgencies
@@ -50,12 +50,13 @@ func (j *Journal) queue(s *span) {
 	}
 }
 
-// closeDue looks at the first spans of a queue, and returns how many.
+// closeDue checks the first spans of a queue, closes those that are over, and returns how many it checked.
 func (j *Journal) closeDue(urgency, most int) int {
 	n := min(most, len(j.due[urgency]))
 	for range n {
 		s := j.due[urgency][0]
-		s.queued, j.due[urgency] = false, j.due[urgency][1:]
+		j.due[urgency] = j.due[urgency][1:]
+		s.queued = false
 		j.closeIfOver(s)
 	}
 	return n
@@ -66,10 +67,10 @@ func (j *Journal) tick() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.timer == nil {
-		return // the journal is closed
+		return // The journal is closed.
 	}
 	j.confirmMoves(func(m *span) bool { return time.Since(m.touched) > patience })
-	if len(j.moves) == 0 { // or a path may be about to mean another file
+	if len(j.moves) == 0 { // During a move, a path may be about to mean another file.
 		left := idleCloses
 		if time.Since(j.last) < tick/5 {
 			left = busyCloses
@@ -78,8 +79,8 @@ func (j *Journal) tick() {
 		left -= j.closeDue(made, left)
 		j.closeDue(unlikely, left)
 	}
-	_ = j.commit() // the next write, or the cut, tries again
-	j.notes.beat()
+	_ = j.commit() // The next write, or the cut, tries again.
+	j.notes.markAlive()
 	if len(j.open)+len(j.moves) > 0 {
 		j.timer.Reset(tick)
 	} else {
@@ -91,12 +92,12 @@ func (j *Journal) closeIfOver(s *span) {
 	if s.state != opened {
 		return
 	}
-	now, err := j.look(s.at)
+	now, err := j.status(s.at)
 	costly := s.writing && (now.Size > checkpoint.MaxFile || j.closes[s.at] >= maxCloses)
 	switch {
 	case err != nil || time.Since(s.touched) < tick/2 || j.underWay(s, now):
 		j.queue(s)
-	case costly: // another write would need another copy
+	case costly: // Another write would need another copy.
 		s.rested = &now
 	default:
 		j.closes[s.at]++
@@ -130,7 +131,7 @@ func (j *Journal) held(s *span, now checkpoint.Status) bool {
 }
 
 func (j *Journal) close(s *span) error {
-	now, err := j.look(s.at)
+	now, err := j.status(s.at)
 	if err == nil {
 		j.closeAt(s, now)
 	}
@@ -147,16 +148,21 @@ func (j *Journal) closeAt(s *span, now checkpoint.Status) {
 	isRead := s.promise != nil && !s.promise.Unread() && s.fulfilled(now)
 	// The person's git may replace one of its files before that is read, so the link that a promise kept is read instead.
 	isKept := s.promise != nil && s.promise.Kept != "" && s.promise.Stamp == now.Stamp && s.promise.Mode == now.Mode
-	if s.After = now.Version; isRead || isKept || s.overtaken(now) {
+	s.After = now.Version
+	if isRead || isKept || s.overtaken(now) {
 		s.After = *s.promise
 	} else if s.promise != nil {
 		j.discard(*s.promise)
 	}
-	if s.promise = nil; j.unchanged(s, now) && !s.holdsAnother() {
-		j.drop(s)
+	s.promise = nil
+	if j.unchanged(s, now) && !s.holdsAnother() {
+		j.discard(s.Before)
+		j.discard(s.After)
+		s.state = dropped
 		return
 	}
-	if s.state = closed; s.shared && !j.Rules.Rebuildable(s.Path) {
+	s.state = closed
+	if s.shared && !j.Rules.Rebuildable(s.Path) {
 		j.gap(s.Call, s.Path, "it has other hard links, and under those names it keeps the new bytes")
 	}
 	j.read(s)
@@ -168,16 +174,10 @@ func (s *span) holdsAnother() bool {
 	return s.unsaved && s.After.Kind == checkpoint.File && s.After.Stamp.Inode != s.first.Stamp.Inode
 }
 
-func (j *Journal) drop(s *span) {
-	j.discard(s.Before)
-	j.discard(s.After)
-	s.state = dropped
-}
-
 // racy is how recently a file may have changed, and change again with no change to its times.
 const racy = 50 * time.Millisecond
 
-// unchanged tells a write that failed, or a file that was opened for writing and only read.
+// unchanged reports whether a span changed nothing, as when a write failed or a file was opened for writing and only read.
 func (j *Journal) unchanged(s *span, now checkpoint.Status) bool {
 	before, after := s.Before, s.After
 	switch {
@@ -192,11 +192,11 @@ func (j *Journal) unchanged(s *span, now checkpoint.Status) bool {
 	if before.Stamp == after.Stamp && (untouched || !s.writing || before.Kept == "") {
 		return true
 	}
-	return s.writing && before.Kept != "" && sameBytes(j.Objects.Folder.Kept(before.Kept), j.place(s)) && !j.restamps(s)
+	return s.writing && before.Kept != "" && sameBytes(j.Objects.Folder.Kept(before.Kept), j.closedFile(s)) && !j.restamps(s)
 }
 
-// place gives the real path of the file that a span closed with.
-func (j *Journal) place(s *span) string {
+// closedFile gives the real path of the file that a span closed with.
+func (j *Journal) closedFile(s *span) string {
 	if s.After.Kept != "" {
 		return j.Objects.Folder.Kept(s.After.Kept)
 	}

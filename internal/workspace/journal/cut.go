@@ -11,15 +11,15 @@ import (
 // Batch is the changes from one cut to the next.
 type Batch struct {
 	ID    string
-	Since int64 // the seq of the first cut
+	Since int64 // This is the seq at the first of the two cuts.
 	List  checkpoint.List
 }
 
 // Moment says how things stand at a cut.
 type Moment struct {
 	Seq  int64
-	Busy bool // the agent's processes may be running
-	All  bool // even the writes that are under way belong to this batch, as at a turn's end
+	Busy bool // The agent's processes may be running.
+	All  bool // Even the writes that are under way belong to this batch, as at a turn's end.
 }
 
 // Cut gives record the changes since the last cut, if there are any, and forgets them if it succeeds.
@@ -37,7 +37,7 @@ func (j *Journal) Cut(m Moment, record func(Batch) error) error {
 	if err != nil && (len(j.open) > len(carried) || !isFull(err)) {
 		return err
 	}
-	// The notes for what goes on are on disk before those that they replace are recorded.
+	// The notes for the spans that go on are on disk before the notes that they replace are recorded.
 	next := notes{dir: j.notes.dir, since: m.Seq, serial: j.notes.serial + 1}
 	fresh := renumbered(carried)
 	next.add(fresh...)
@@ -56,11 +56,11 @@ func (j *Journal) Cut(m Moment, record func(Batch) error) error {
 	return nil
 }
 
-// closeForCut closes what it can. It gives the spans that go on, and new ones for the files that the agent still has open.
+// closeForCut closes what it can. It gives the spans that go on, and new spans for the files that the agent still has open.
 func (j *Journal) closeForCut(m Moment) (carried []*span, _ error) {
 	j.confirmMoves(func(*span) bool { return !m.Busy })
 	for _, s := range j.allOpen() {
-		now, err := j.look(s.at)
+		now, err := j.status(s.at)
 		if err != nil {
 			return nil, err
 		}
@@ -69,7 +69,8 @@ func (j *Journal) closeForCut(m Moment) (carried []*span, _ error) {
 			carried = append(carried, s)
 			continue
 		}
-		if j.closeAt(s, now); goesOn {
+		j.closeAt(s, now)
+		if goesOn {
 			record := checkpoint.Record{Path: s.at, Before: now.Version, Call: s.Call, Doubtful: s.Doubtful}
 			carried = append(carried, &span{Record: record, at: s.at, first: now, seen: now, touched: s.touched, writing: true, unsaved: true})
 		}
@@ -87,7 +88,8 @@ func (s span) closedAt(now checkpoint.Status) *span {
 func renumbered(spans []*span) (fresh []*span) {
 	for i, s := range spans {
 		c := *s
-		if c.index, c.noted, c.queued = i, false, false; c.From == "" {
+		c.index, c.noted, c.queued = i, false, false
+		if c.From == "" {
 			c.Path = c.at
 		}
 		fresh = append(fresh, &c)
@@ -95,11 +97,12 @@ func renumbered(spans []*span) (fresh []*span) {
 	return fresh
 }
 
-// adopt keeps the identity of the spans that go on, since a [Journal.Write] may hold one.
+// adopt starts a batch with the spans that go on. They keep their identity, since a [Journal.Write] may hold a pointer to one.
 func (j *Journal) adopt(carried, fresh []*span) {
 	for i, s := range carried {
 		*s = *fresh[i]
-		if j.spans = append(j.spans, s); s.From == "" {
+		j.spans = append(j.spans, s)
+		if s.From == "" {
 			j.open[s.at] = s
 			j.queue(s)
 		}
@@ -112,7 +115,8 @@ func (j *Journal) record(record func(Batch) error) error {
 		if s.state != closed {
 			continue
 		}
-		if b.List = append(b.List, s.Record); s.Before.Kept != "" && j.Rules.Rebuildable(s.Path) {
+		b.List = append(b.List, s.Record)
+		if s.Before.Kept != "" && j.Rules.Rebuildable(s.Path) {
 			rebuildable[s.Before.Kept] = s.Path
 		}
 	}
@@ -134,21 +138,22 @@ func (j *Journal) Close() {
 	j.timer = nil
 	j.notes.close()
 	if j.kept > 0 {
-		_ = os.Remove(j.Objects.Folder.Kept(j.id)) // unless it holds something
+		_ = os.Remove(j.Objects.Folder.Kept(j.id)) // The folder stays if it holds something.
 	}
 }
 
 // Recover gives record the changes that an owner who died had not recorded. It comes before any write.
-// The test tells whether the log has a batch already.
+// The function recorded tells whether the log has a batch already.
 func (j *Journal) Recover(recorded func(id string) bool, record func(Batch) error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	names, err := leftovers(j.notes.dir)
 	done := false
 	for _, name := range names {
-		// Notes that follow some which were not recorded only repeat a part of those.
+		// Notes that follow unrecorded notes only repeat a part of those.
 		if !done && !recorded(name) {
-			done, err = true, j.recoverFrom(name, record)
+			done = true
+			err = j.recoverFrom(name, record)
 		}
 		if err != nil {
 			return err
@@ -171,11 +176,11 @@ func (j *Journal) recoverFrom(name string, record func(Batch) error) error {
 	}
 	j.confirmMoves(func(*span) bool { return true })
 	for _, s := range j.allOpen() {
-		now, err := j.look(s.at)
+		now, err := j.status(s.at)
 		if err != nil {
 			return err
 		}
-		// The person may have been at a file for hours since. Only the time of its last change can clear it.
+		// The person may have worked on a file for hours since. Only the time of its last change can rule that out.
 		inTime := now.Changed <= lastAlive.Add(2*tick).UnixNano() && now.Changed >= s.touched.Add(-racy).UnixNano()
 		s.Doubtful = s.Doubtful || s.promise == nil && !inTime
 		j.closeAt(s, now)

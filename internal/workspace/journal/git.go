@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"bytes"
 	"io"
 	"strings"
 
@@ -12,8 +11,8 @@ import (
 
 const pushed = "a push is beyond undo: the remote keeps what it was sent"
 
-// look gives what is at a path. For a ref that is its value, which is added to the objects.
-func (j *Journal) look(path string) (checkpoint.Status, error) {
+// status gives what is at a path. For a ref that is its value, which is added to the objects.
+func (j *Journal) status(path string) (checkpoint.Status, error) {
 	now, err := j.disk.Stat(path)
 	at := checkpoint.RoleOf(path)
 	if err != nil || at.Role != checkpoint.GitRef || now.Kind > checkpoint.File {
@@ -28,7 +27,8 @@ func (j *Journal) look(path string) (checkpoint.Status, error) {
 }
 
 func (j *Journal) ref(value []byte) (v checkpoint.Version, err error) {
-	if v.Entry = checkpoint.RefEntry(value); value != nil {
+	v.Entry = checkpoint.RefEntry(value)
+	if value != nil {
 		_, err = j.Objects.AddFile(j.ctx, value)
 	}
 	return v, err
@@ -45,7 +45,7 @@ func (j *Journal) gitPromise(w write, lock checkpoint.Status) (_ checkpoint.Vers
 		}
 		return checkpoint.Version{}, false, err
 	case checkpoint.GitRef:
-		if j.wasPushed(at) { // the remote has it now, and so this ref must go on saying
+		if j.wasPushed(at) { // The remote has the commit now, so an undo must leave this ref as it is.
 			j.gap(w.Call, strings.TrimPrefix(at.Name, "refs/remotes/"), pushed)
 			return checkpoint.Version{}, false, nil
 		}
@@ -59,11 +59,10 @@ func (j *Journal) gitPromise(w write, lock checkpoint.Status) (_ checkpoint.Vers
 		return lock.Version, true, nil
 	}
 	lock.Kept = j.nextKept()
-	_, err := j.Objects.Folder.Link(w.Path, lock.Kept, lock.Size)
-	return lock.Version, true, err
+	return lock.Version, true, j.Objects.Folder.Link(w.Path, lock.Kept, lock.Size)
 }
 
-// wasPushed goes by the reflog, which git writes before the ref.
+// wasPushed reports whether a push is moving a ref. It goes by the reflog, which git writes before the ref.
 func (j *Journal) wasPushed(at checkpoint.GitPath) bool {
 	if !strings.HasPrefix(at.Name, "refs/remotes/") {
 		return false
@@ -74,9 +73,9 @@ func (j *Journal) wasPushed(at checkpoint.GitPath) bool {
 	}
 	defer f.Close()
 	const ending = "\tupdate by push\n"
-	_, _ = f.Seek(-int64(len(ending)), io.SeekEnd) // a shorter file does not match
+	_, _ = f.Seek(-int64(len(ending)), io.SeekEnd) // A shorter file does not match.
 	last, _ := io.ReadAll(io.LimitReader(f, int64(len(ending))))
-	return bytes.Equal(last, []byte(ending))
+	return string(last) == ending
 }
 
 // repack opens a span for each ref whose value a change to packed-refs changes. Unless
@@ -87,7 +86,7 @@ func (j *Journal) repack(call, path string, refs map[string]string, known bool) 
 	if err != nil {
 		return err
 	}
-	for _, name := range checkpoint.DifferingRefs(old, refs) {
+	for _, name := range git.DifferingRefs(old, refs) {
 		ref := gitDir + "/" + name
 		loose, err := j.disk.Stat(ref)
 		if err != nil {
@@ -95,11 +94,7 @@ func (j *Journal) repack(call, path string, refs map[string]string, known bool) 
 		} else if loose.Kind != checkpoint.Absent {
 			continue
 		}
-		now, err := j.look(ref)
-		if err != nil {
-			return err
-		}
-		s, err := j.touch(call, ref, now, byStamp)
+		s, err := j.touchNow(call, ref, byStamp)
 		if err != nil {
 			return err
 		} else if !known {
@@ -114,8 +109,8 @@ func (j *Journal) repack(call, path string, refs map[string]string, known bool) 
 	return nil
 }
 
-// indexDelta gives only the entries that differ between two indexes, which are by their real paths.
-// If one cannot be read, ok is false.
+// indexDelta gives only the entries that differ between two indexes, which are given by their real paths.
+// If either cannot be read, ok is false.
 func (j *Journal) indexDelta(gitDir, before, after string) (was, is checkpoint.Version, ok bool) {
 	old, oldErr := checkpoint.ReadFile(before)
 	now, nowErr := checkpoint.ReadFile(after)

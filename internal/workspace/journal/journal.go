@@ -1,4 +1,4 @@
-// Package journal records the writes that an agent makes in its workspace, and saves the old bytes first.
+// Package journal records the writes that an agent makes in its workspace, and saves the old bytes first. It may not write to a log.
 //
 // Each path that is about to be written gets a span. The span opens with what is there, which is
 // saved and noted in a file before the write may go ahead. It closes with what the write left, as soon
@@ -24,7 +24,7 @@ import (
 // Options configures a [Journal].
 type Options struct {
 	Objects *checkpoint.Objects
-	Rules   *checkpoint.Rules // of the workspace, which only the journal may use
+	Rules   *checkpoint.Rules // These are the workspace's rules, and only the journal may use this value.
 
 	// These give real paths. Writes to belay's own folders are passed over, and stores of keys are never saved.
 	Own, Keys func() []string
@@ -38,24 +38,24 @@ type Journal struct {
 
 	mu      sync.Mutex
 	disk    checkpoint.Disk
-	id      string // the folder of its kept files
-	kept    int    // how many it has named
+	id      string // It names the folder of the journal's kept files.
+	kept    int    // It counts the kept files that have been named.
 	notes   notes
 	stamped stamped
 
-	spans   []*span            // since the last cut, in the order of their opening
-	open    map[string]*span   // by where their paths are now
-	moves   []*span            // those of folders that may be about to move
-	due     [urgencies][]*span // those that the next ticks may close
+	spans   []*span            // These have opened since the last cut, and are in that order.
+	open    map[string]*span   // The key is the span's path as it is now.
+	moves   []*span            // These are the spans of folders that may be about to move.
+	due     [urgencies][]*span // The next ticks may close these spans.
 	reading []reading
-	closes  map[string]int     // by path, how often a tick has closed a span since the last cut
-	gaps    map[[2]string]bool // the paths and reasons that have been recorded since then
+	closes  map[string]int     // By path, it counts how often a tick has closed a span since the last cut.
+	gaps    map[[2]string]bool // These paths and reasons have been recorded since the last cut.
 	room    checkpoint.Allowance
-	timer   *time.Timer // set while a span is open
-	last    time.Time   // of the latest write
-	writer  writer      // likewise
+	timer   *time.Timer // It is set while a span is open.
+	last    time.Time   // This is the time of the latest write.
+	writer  writer      // This thread made the latest write.
 
-	call    string // that is taken to make a write which names none
+	call    string // A write that names no call is taken to be this call's.
 	permits int
 	refused []string
 }
@@ -81,12 +81,13 @@ func (j *Journal) reset() {
 
 // bounds says which paths are the workspace's.
 type bounds struct {
-	gitReal, gitWay string // of the repository's folder, if that is outside
+	gitReal, gitWay string // These are the real path of the repository's folder and the way there, if it is outside.
 	own, keys       []string
 }
 
 func (j *Journal) findBounds() (b bounds) {
-	if b.gitWay = checkpoint.OutsideGitFolder(j.disk.Dir); b.gitWay != "" {
+	b.gitWay = checkpoint.OutsideGitFolder(j.disk.Dir)
+	if b.gitWay != "" {
 		b.gitReal = filepath.Join(j.disk.Dir, b.gitWay)
 	}
 	elsewhere := func(path string) bool { return !sandbox.Holds(j.disk.Dir, path) }
@@ -94,14 +95,10 @@ func (j *Journal) findBounds() (b bounds) {
 	return b
 }
 
-func within(dirs []string, real string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return sandbox.Holds(dir, real) })
-}
-
-// relative gives "" for a real path that is not recorded.
+// relative gives a real path as the journal records it, or "" if the path is not recorded.
 func (j *Journal) relative(real string) string {
 	b := j.bounds()
-	if rel, inside := sandbox.Below(j.disk.Dir, real); inside && !within(b.own, real) {
+	if rel, inside := sandbox.Below(j.disk.Dir, real); inside && !sandbox.Within(real, b.own) {
 		return rel
 	}
 	if rel, inside := sandbox.Below(b.gitReal, real); inside && b.gitReal != "" {
@@ -112,7 +109,7 @@ func (j *Journal) relative(real string) string {
 
 // Covers reports whether a write to a real path can be undone.
 func (j *Journal) Covers(real string) bool {
-	return j.relative(real) != "" && !within(j.bounds().keys, real)
+	return j.relative(real) != "" && !sandbox.Within(real, j.bounds().keys)
 }
 
 // Before implements [sandbox.Watcher].
@@ -150,7 +147,7 @@ func (j *Journal) admit(w write) error {
 		return nil
 	}
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err // its path may be one in belay's home
+		err = e.Err // The error's path may be in belay's home.
 	}
 	if name := cmp.Or(w.to, w.path); len(j.refused) < maxRefused {
 		j.refused = append(j.refused, fmt.Sprintf("%s (%v)", checkpoint.Show(name), err))
@@ -180,7 +177,7 @@ func (j *Journal) Permit() (end func()) {
 	return func() { add(-1) }
 }
 
-// Expect says which call makes the writes that name none.
+// Expect says which call makes the writes that name no call.
 func (j *Journal) Expect(call string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -203,7 +200,7 @@ func (j *Journal) Pushed(call string) {
 	}
 }
 
-// Write records one that belay makes itself, to a file by its real path and to the folders that it needs.
+// Write records a write that belay makes itself, to a file by its real path and to the folders that the file needs.
 func (j *Journal) Write(real string, do func() error) error {
 	spans, err := j.announce(real)
 	if err == nil {
@@ -212,11 +209,12 @@ func (j *Journal) Write(real string, do func() error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, s := range spans {
-		if s.pinned = false; s.state == opened {
-			_ = j.close(s) // it is then left for the cut
+		s.pinned = false
+		if s.state == opened {
+			_ = j.close(s) // After a failure the span is left for the cut.
 		}
 	}
-	_ = j.commit() // likewise
+	_ = j.commit() // After a failure the cut tries again.
 	return err
 }
 
@@ -237,7 +235,7 @@ func (j *Journal) announce(real string) (spans []*span, _ error) {
 			return spans, fmt.Errorf("its old bytes cannot be saved for an undo: %w", err)
 		}
 		if s := j.open[next]; s != nil {
-			s.pinned, s.Doubtful = true, false // belay's own write is certain, whoever else has the file open
+			s.pinned, s.Doubtful = true, false // A write by belay itself is certain, whoever else has the file open.
 			spans = append(spans, s)
 		}
 	}
@@ -263,4 +261,15 @@ func (j *Journal) Disown(path string) error {
 	}
 	j.notes.add(s)
 	return j.commit()
+}
+
+// Box is a sandbox whose own writes go into a journal, as those of its commands do.
+type Box struct {
+	sandbox.Sandbox
+	Journal *Journal
+}
+
+// WriteFile implements [sandbox.Files].
+func (b Box) WriteFile(real string, data []byte) error {
+	return b.Journal.Write(real, func() error { return b.Sandbox.WriteFile(real, data) })
 }

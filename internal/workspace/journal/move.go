@@ -10,7 +10,7 @@ import (
 
 // move records a folder's move within the workspace as one thing, whatever the folder holds.
 func (j *Journal) move(w write, source checkpoint.Status) error {
-	// The paths at the target are about to mean other files, and git's at the source may no longer be git's.
+	// The paths at the target are about to mean other files, and git's paths at the source may no longer be git's.
 	notGit := func(s *span) bool { return checkpoint.RoleOf(s.at).Role == checkpoint.NotGit }
 	for _, s := range slices.Concat(j.openBelow(w.to), slices.DeleteFunc(j.openBelow(w.path), notGit)) {
 		if s.state != opened {
@@ -32,7 +32,7 @@ func (j *Journal) move(w write, source checkpoint.Status) error {
 	return nil
 }
 
-// movesWhole is false where another machine may have to tell what a folder held, with no folder to look in.
+// movesWhole reports whether a move can be one record. It cannot if another machine, which lacks the folder, may need what it held.
 func (j *Journal) movesWhole(to string) bool {
 	return !j.Objects.Shared || j.Rules.Rebuildable(to+"/.")
 }
@@ -72,7 +72,7 @@ func (j *Journal) confirmMoves(over func(*span) bool) {
 	})
 }
 
-// follow has the open spans in a folder that has moved look at its new place.
+// follow points the open spans in a folder that has moved at its new place.
 func (j *Journal) follow(m *span) {
 	for _, s := range j.openBelow(m.From) {
 		delete(j.open, s.at)

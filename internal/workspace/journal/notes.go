@@ -21,12 +21,12 @@ type notes struct {
 	dir    string
 	since  int64
 	serial int
-	name   string // sorts by age; empty until it is needed
+	name   string // Names sort by age. It is empty until it is needed.
 
 	file     *os.File
 	size     int64
 	changed  []*span
-	obsolete []checkpoint.Version // kept files that only entries which are about to be replaced name
+	obsolete []checkpoint.Version // Only entries that are about to be replaced name these kept files.
 	buffer   []byte
 }
 
@@ -69,9 +69,9 @@ func (n *notes) write() (err error) {
 	return nil
 }
 
-func (n *notes) beat() {
+func (n *notes) markAlive() {
 	if now := time.Now(); n.file != nil {
-		_ = os.Chtimes(n.file.Name(), now, now) // without it, more is in doubt after a crash
+		_ = os.Chtimes(n.file.Name(), now, now) // After a failure, more is in doubt after a crash.
 	}
 }
 
@@ -84,29 +84,29 @@ func (n *notes) close() {
 
 func (n *notes) remove() {
 	if n.file != nil {
-		_ = os.Remove(n.file.Name()) // a recovery passes over notes that the log has
+		_ = os.Remove(n.file.Name()) // A recovery passes over notes that the log has.
 	}
 	n.close()
 }
 
-// isFull tells the failures after which a record of what is in memory may yet fit.
+// isFull reports whether a failure is for lack of room, after which a record of what is in memory may yet fit.
 func isFull(err error) bool {
 	return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || errors.Is(err, unix.EFBIG)
 }
 
 // header begins an entry, and the span's place and its record follow it.
 type header struct {
-	Checksum, Length uint32 // of all that follows these two
+	Checksum, Length uint32 // They cover all that follows these two fields.
 	Index, AtLength  uint32
 	Touched          int64
 	State            state
-	Promised         bool // the record's After is a promise, and a second record has what is there until that is kept
+	Promised         bool // The record's After is a promise, and a second record has what is there until the promise is kept.
 	Writing          bool
 }
 
 const (
 	headerSize = 27
-	summed     = 8 // where the checksum begins to count
+	summed     = 8 // The checksum begins to count at this offset.
 )
 
 func appendEntry(b []byte, s *span) []byte {
@@ -135,7 +135,7 @@ func flag(set bool) byte {
 	return 0
 }
 
-// cutEntry gives nil at the end of the notes, or where a write was torn.
+// cutEntry decodes the first entry. It gives nil at the end of the notes, or where a write was torn.
 func cutEntry(data []byte) (_ *span, rest []byte) {
 	var h header
 	if _, err := binary.Decode(data, binary.BigEndian, &h); err != nil {
@@ -151,17 +151,18 @@ func cutEntry(data []byte) (_ *span, rest []byte) {
 	}
 	s := &span{Record: record, index: int(h.Index), state: h.State, at: string(data[headerSize:at]), touched: time.Unix(0, h.Touched), writing: h.Writing}
 	s.first.Version, s.seen.Version = record.Before, record.Before
-	if s.first.Kept, s.seen.Kept = "", ""; h.Promised {
-		until, _, _ := checkpoint.CutRecord(second) // the checksum has vouched for it
+	s.first.Kept, s.seen.Kept = "", ""
+	if h.Promised {
+		until, _, _ := checkpoint.CutRecord(second) // The checksum has shown that the record is whole.
 		s.promise, s.seen.Version = &record.After, until.Before
 	}
 	return s, data[end:]
 }
 
-// load takes up the notes of an owner who died, and gives when that one was last alive.
+// load takes up the notes of an owner who died, and gives when that owner was last alive.
 func (j *Journal) load(name string) (lastAlive time.Time, err error) {
 	j.notes = notes{dir: j.notes.dir, name: name}
-	_, _ = fmt.Sscanf(name, "%d", &j.notes.since) // a stranger's file has no entries either
+	_, _ = fmt.Sscanf(name, "%d", &j.notes.since) // A file with another kind of name has no entries either.
 	path := j.notes.dir + "/" + name
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -172,7 +173,8 @@ func (j *Journal) load(name string) (lastAlive time.Time, err error) {
 		return lastAlive, err
 	}
 	for s, rest := cutEntry(data); s != nil && s.index <= len(j.spans); s, rest = cutEntry(rest) {
-		if j.notes.size = int64(len(data) - len(rest)); s.index == len(j.spans) {
+		j.notes.size = int64(len(data) - len(rest))
+		if s.index == len(j.spans) {
 			j.spans = append(j.spans, s)
 		}
 		j.spans[s.index] = s

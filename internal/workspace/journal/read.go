@@ -25,7 +25,7 @@ func (j *Journal) read(s *span) {
 	}
 	before := j.Objects.Folder.Kept(s.Before.Kept)
 	if at.Role == checkpoint.GitIndex && s.Before.Kept != "" && j.isAsClosed(s) {
-		if was, is, ok := j.indexDelta(at.Dir, before, j.place(s)); ok && j.isAsClosed(s) {
+		if was, is, ok := j.indexDelta(at.Dir, before, j.closedFile(s)); ok && j.isAsClosed(s) {
 			j.reading = append(j.reading, reading{s, was, is})
 			return
 		}
@@ -33,11 +33,14 @@ func (j *Journal) read(s *span) {
 	if s.Before.Kept != "" {
 		r.before = j.readFile(s.Before, before)
 	}
-	r.after = j.readFile(s.After, j.place(s))
+	r.after = j.readFile(s.After, j.closedFile(s))
 	j.reading = append(j.reading, r)
 }
 
-func (j *Journal) isAsClosed(s *span) bool { return hasStamp(j.place(s), s.After.Stamp) }
+func (j *Journal) isAsClosed(s *span) bool {
+	now, err := checkpoint.Stat(j.closedFile(s))
+	return err == nil && now.HasStamp(s.After.Stamp)
+}
 
 func (j *Journal) worthReading(s *span, role checkpoint.Role) bool {
 	weight := int64(checkpoint.Written)
@@ -46,13 +49,13 @@ func (j *Journal) worthReading(s *span, role checkpoint.Role) bool {
 	}
 	switch {
 	case role == checkpoint.GitObject && s.Before.Kept != "":
-		return j.Objects.Shared // another node may have to put it back
+		return j.Objects.Shared // Another node may have to put the object back.
 	case s.Before.Kept == "" && !s.After.Unread(), role == checkpoint.GitObject, role == checkpoint.GitLog:
 		return false
 	case role != checkpoint.NotGit:
 		return true
 	case s.Before.Kind == checkpoint.Absent && !j.room.Fits(len(j.spans)):
-		return false // among so many, what allowance there is goes to the files that were there before
+		return false // Among so many files, the allowance goes to those that were there before.
 	}
 	return j.mayRead(s.Path, max(s.Before.Size, s.After.Size), weight)
 }
@@ -78,11 +81,6 @@ func (j *Journal) readFile(v checkpoint.Version, real string) checkpoint.Version
 		v.Hash, v.Kept = hash, ""
 	}
 	return v
-}
-
-func hasStamp(real string, stamp checkpoint.Stamp) bool {
-	s, err := checkpoint.Stat(real)
-	return err == nil && s.Kind == checkpoint.File && s.Stamp.Size == stamp.Size && s.Stamp.Modified == stamp.Modified
 }
 
 func (j *Journal) finishReading(r reading) {

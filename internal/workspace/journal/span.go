@@ -14,47 +14,47 @@ type state uint8
 
 const (
 	opened  state = iota
-	closed        // its record is complete
-	dropped       // it changed nothing
+	closed        // The span's record is complete.
+	dropped       // The span changed nothing.
 )
 
 // span is one path's record, from the first write that is announced there until the last is over.
 type span struct {
 	checkpoint.Record
-	index int // among the spans, and so in the notes
+	index int // This is the span's position among the spans, and so in the notes.
 	state state
-	at    string // differs from Path once a folder above it has moved
+	at    string // This is the present path, which differs from Path once a folder above it has moved.
 
-	first, seen checkpoint.Status // at its opening, and just before the latest write
+	first, seen checkpoint.Status // These were at the path when the span opened, and just before the latest write.
 	touched     time.Time
 
 	// promise is what the latest write leaves if it succeeds. Anything else that is found there is another's work.
 	promise *checkpoint.Version
 
-	writing bool // a descriptor may be open, through which more is written unannounced
-	unsaved bool // the file that is there is older than the span, and its bytes are saved nowhere
-	shared  bool // the file has other names, which a write changes too
-	inPlace bool // it is a file that is changed in place
-	pinned  bool // belay itself is writing there
-	queued  bool // it is among those that are due
-	noted   bool // it is among those that the notes have yet to take
+	writing bool // A descriptor may be open, through which more is written unannounced.
+	unsaved bool // The file that is there is older than the span, and its bytes are saved nowhere.
+	shared  bool // The file has other names, which a write changes too.
+	inPlace bool // The file is changed in place.
+	pinned  bool // Belay itself is writing there.
+	queued  bool // The span is among those that are due.
+	noted   bool // The span is among those that the notes have yet to write.
 
 	// rested is how the latest write left the path, in a span that stays open only to spare another copy.
 	rested *checkpoint.Status
 
-	writer    writer // of the latest write
-	contended bool   // several writes that make or remove its name were let through at once, and may land in any order
+	writer    writer // This thread made the latest write.
+	contended bool   // Several writes that make or remove the name were let through at once, and may land in any order.
 }
 
 // writer is the thread that makes a write, as a [sandbox.Write] gives it.
 type writer struct {
 	thread   int
 	returned func() bool
-	past     bool // as returned last said
+	past     bool // This is the last answer of returned.
 }
 
-// isPast reports true only from the asking after the one that found out. So a look
-// at the path that came between the two, and not only before the write, shows what it did.
+// isPast reports whether the write has returned, but only from the call after the call that found out.
+// A status of the path that was read between the two calls is then sure to show what the write did.
 func (w *writer) isPast() bool {
 	was := w.past
 	w.past = was || w.returned != nil && w.returned()
@@ -65,9 +65,9 @@ func (w *writer) isPast() bool {
 type saving uint8
 
 const (
-	byStamp saving = iota // they stay in the workspace
-	byLink                // they lose their name
-	byCopy                // they change
+	byStamp saving = iota // The bytes stay in the workspace.
+	byLink                // The bytes lose their name.
+	byCopy                // The bytes change.
 )
 
 // touch gives a path's span, which it opens if need be.
@@ -82,7 +82,7 @@ func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*
 			return nil, err
 		}
 		var err error
-		if now, err = j.look(path); err != nil { // it may have lost a link of ours
+		if now, err = j.status(path); err != nil { // The file may have lost one of the journal's links.
 			return nil, err
 		}
 		s = nil
@@ -102,6 +102,15 @@ func (j *Journal) touch(call, path string, now checkpoint.Status, how saving) (*
 	s.promise, s.rested = nil, nil
 	j.queue(s)
 	return s, nil
+}
+
+// touchNow is [Journal.touch] for a path whose status has yet to be read.
+func (j *Journal) touchNow(call, path string, how saving) (*span, error) {
+	now, err := j.status(path)
+	if err != nil {
+		return nil, err
+	}
+	return j.touch(call, path, now, how)
 }
 
 // promise says what the write that a span was just touched for will leave.
@@ -137,7 +146,7 @@ func (s *span) overtaken(now checkpoint.Status) bool {
 }
 
 func (s *span) fulfilled(now checkpoint.Status) bool {
-	if s.promise.Unread() { // more may have been written through a descriptor
+	if s.promise.Unread() { // More may have been written through a descriptor.
 		return now.Kind == checkpoint.File && now.Stamp.Inode == s.promise.Stamp.Inode
 	}
 	isRef := s.promise.Stamp == checkpoint.Stamp{}
@@ -160,7 +169,7 @@ func (j *Journal) save(s *span, how saving) (err error) {
 	if !s.Before.Unread() {
 		return nil
 	}
-	if how == byLink && j.livesOn(s) {
+	if how == byLink && j.hasOtherNames(s) {
 		how = byCopy
 	}
 	name, folder := j.nextKept(), j.Objects.Folder
@@ -169,14 +178,14 @@ func (j *Journal) save(s *span, how saving) (err error) {
 		s.unsaved = true
 		return nil
 	case byLink:
-		_, err = folder.Link(j.disk.Real(s.at), name, s.Before.Size)
+		err = folder.Link(j.disk.Real(s.at), name, s.Before.Size)
 	case byCopy:
 		err = folder.Copy(j.disk.Real(s.at), name)
 	}
 	switch {
 	case err == nil:
 		s.Before.Kept = name
-	case errors.Is(err, fs.ErrNotExist) && j.vanished(s.at):
+	case errors.Is(err, fs.ErrNotExist) && j.isGone(s.at):
 		s.Before = checkpoint.Version{}
 	case j.permits > 0:
 		s.Before.Kind = checkpoint.Large
@@ -186,19 +195,19 @@ func (j *Journal) save(s *span, how saving) (err error) {
 	return nil
 }
 
-// livesOn reports whether a file that loses its name could still be changed under another. Package
-// managers and git share their files that way and change none. One too large to copy cannot be opened for writing.
-func (j *Journal) livesOn(s *span) bool {
+// hasOtherNames reports whether a file that loses its name could still be changed under another. Package
+// managers and git share their files that way and change none. A file too large to copy cannot be opened for writing.
+func (j *Journal) hasOtherNames(s *span) bool {
 	shared := checkpoint.RoleOf(s.at).Role != checkpoint.NotGit || j.Rules.Rebuildable(s.at)
 	return s.first.Links > 1 && !shared && s.Before.Size <= saved.MaxCopy
 }
 
-func (j *Journal) vanished(path string) bool {
+func (j *Journal) isGone(path string) bool {
 	now, err := j.disk.Stat(path)
 	return err == nil && now.Kind == checkpoint.Absent
 }
 
-// discard has a kept file removed, once the notes no longer name it.
+// discard marks a kept file for removal, once the notes no longer name it.
 func (j *Journal) discard(v checkpoint.Version) {
 	if v.Kept != "" {
 		j.notes.obsolete = append(j.notes.obsolete, v)

@@ -9,9 +9,9 @@ import (
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
-// stamped has the stamps by which alone a session's records know a file that the agent wrote.
+// stamped holds the stamps of the files that the agent wrote, and that the session's records know only by a stamp.
 // If the agent writes the same bytes there again, as a second install does, that needs a record too.
-// Without one, an undo would find another time on the file, and take it for a person's edit.
+// Without that record, an undo would find another time on the file, and take it for a person's edit.
 type stamped struct {
 	file    string
 	unsaved []byte
@@ -41,7 +41,7 @@ func (k *stamped) has(s checkpoint.Stamp) bool {
 	return k.all[digest(s)]
 }
 
-// save passes over a failure, after which an undo may leave a file alone that it could have taken back.
+// save appends the new stamps to the file. After a failure, which it ignores, an undo may leave alone a file that it could have taken back.
 func (k *stamped) save() {
 	if len(k.unsaved) == 0 {
 		return
@@ -56,7 +56,7 @@ func (k *stamped) save() {
 	k.unsaved = nil
 }
 
-// restamps reports whether a span gives a new stamp to a file that an earlier record knows only by its old one.
+// restamps reports whether a span gives a new stamp to a file that an earlier record knows only by its old stamp.
 func (j *Journal) restamps(s *span) bool {
 	before, after := s.Before, s.After
 	bothFiles := before.Kind == checkpoint.File && after.Kind == checkpoint.File

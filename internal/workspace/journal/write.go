@@ -20,7 +20,7 @@ func (j *Journal) note(w write) error {
 	case w.Op == sandbox.Unseen:
 		j.gap(w.Call, ".", "a program that hides its memory wrote to files, and which ones could not be seen")
 		return nil
-	case within(keys, w.Path) || within(keys, w.To):
+	case sandbox.Within(w.Path, keys) || sandbox.Within(w.To, keys):
 		j.gap(w.Call, cmp.Or(w.to, w.path), "a store of keys is not saved")
 		return nil
 	case w.Op == sandbox.Link:
@@ -30,7 +30,7 @@ func (j *Journal) note(w write) error {
 	case w.Op == sandbox.Chmod && j.finishesNewFile(w):
 		return nil
 	}
-	now, err := j.look(w.path)
+	now, err := j.status(w.path)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (j *Journal) note(w write) error {
 	creates := absent && (w.Op == sandbox.Create || w.Op == sandbox.ModifyOrCreate)
 	opens := !absent && (w.Op == sandbox.Modify || w.Op == sandbox.ModifyOrCreate)
 	switch {
-	case absent && w.Op != sandbox.Create && j.workspaceGone():
+	case absent && w.Op != sandbox.Create && j.isGone("."):
 		return errGone
 	case creates || opens:
 		return j.modify(w, now)
@@ -52,7 +52,7 @@ func (j *Journal) note(w write) error {
 }
 
 // finishesNewFile reports whether a thread sets the mode of the file that it made with its last write, as
-// tar and cp do for each. Its span is still open then, and needs no further look at the file.
+// tar and cp do for each. The file's span is still open then, and the file need not be read again.
 func (j *Journal) finishesNewFile(w write) bool {
 	s := j.open[w.path]
 	if s == nil || s.promise != nil || s.rested != nil {
@@ -66,12 +66,7 @@ func (j *Journal) finishesNewFile(w write) bool {
 // A confined command keeps its view of a folder that the person renames, and there nothing could be saved.
 var errGone = fmt.Errorf("the workspace has been moved or removed%.0w", unix.ESTALE)
 
-func (j *Journal) workspaceGone() bool {
-	s, err := j.disk.Stat(".")
-	return err == nil && s.Kind == checkpoint.Absent
-}
-
-// modify is for a file that is created, or opened for writing.
+// modify opens the span of a file that is created, or opened for writing.
 func (j *Journal) modify(w write, now checkpoint.Status) error {
 	role, exists := checkpoint.RoleOf(w.path).Role, now.Kind != checkpoint.Absent
 	switch {
@@ -86,8 +81,9 @@ func (j *Journal) modify(w write, now checkpoint.Status) error {
 	if err != nil {
 		return err
 	}
-	if s.writing = true; exists && s != earlier {
-		// What a program that has it open already writes there cannot be told from what this one does.
+	s.writing = true
+	if exists && s != earlier {
+		// If another program has the file open already, its writes cannot be told from the agent's.
 		held, _ := lease.OpenForWriting(j.disk.Real(w.path))
 		s.Doubtful = held && !oursAlready
 		s.shared = s.first.Links > 1 && role == checkpoint.NotGit
@@ -96,7 +92,7 @@ func (j *Journal) modify(w write, now checkpoint.Status) error {
 	return nil
 }
 
-// remove is for a name that is about to go.
+// remove opens the span of a name that is about to go.
 func (j *Journal) remove(call, path string, now checkpoint.Status, how saving) error {
 	at, left := checkpoint.RoleOf(path), checkpoint.Version{}
 	switch {
@@ -122,13 +118,13 @@ func (j *Journal) link(w write) error {
 	if w.to == "" {
 		return nil
 	}
-	now, err := j.look(w.to)
+	now, err := j.status(w.to)
 	if err != nil || now.Kind != checkpoint.Absent {
 		return err
 	}
 	s, err := j.touch(w.Call, w.to, now, byStamp)
 	if err == nil {
-		s.writing = w.Path == "" // a file that had no name is still open
+		s.writing = w.Path == "" // A file that had no name is still open.
 	}
 	return err
 }
@@ -140,30 +136,30 @@ func (j *Journal) rename(w write) error {
 	}
 	inside := w.path != "" && w.to != ""
 	switch {
-	case source.Kind == checkpoint.Absent && j.workspaceGone():
+	case source.Kind == checkpoint.Absent && j.isGone("."):
 		return errGone
 	case w.path == w.to:
 		return nil
 	case w.Op == sandbox.Exchange:
-		if err := j.crossing(w.Call, w.Path, w.path, w.to); err != nil {
+		if err := j.saveTree(w.Call, w.Path, w.path, w.to); err != nil {
 			return err
 		}
-		return j.crossing(w.Call, w.To, w.to, w.path)
+		return j.saveTree(w.Call, w.To, w.to, w.path)
 	case source.Kind == checkpoint.Absent:
 		return sandbox.ErrFutile
-	case inside && j.buries(w, source):
-		return j.crossing(w.Call, w.Path, w.path, w.to)
-	case source.Kind == checkpoint.Folder && inside && j.movesWhole(w.to):
+	case !inside || j.makesRebuildable(w, source):
+		return j.saveTree(w.Call, w.Path, w.path, w.to)
+	case source.Kind != checkpoint.Folder:
+		return j.renameFile(w, source)
+	case j.movesWhole(w.to):
 		return j.move(w, source)
-	case source.Kind == checkpoint.Folder || !inside:
-		return j.crossing(w.Call, w.Path, w.path, w.to)
 	}
-	return j.renameFile(w, source)
+	return j.saveTree(w.Call, w.Path, w.path, w.to)
 }
 
-// buries reports whether a rename takes something that was there before this call in among
+// makesRebuildable reports whether a rename takes something that was there before this call in among
 // dependencies or build output, where the budget would give it up first.
-func (j *Journal) buries(w write, source checkpoint.Status) bool {
+func (j *Journal) makesRebuildable(w write, source checkpoint.Status) bool {
 	from, to := w.path, w.to
 	if source.Kind == checkpoint.Folder {
 		from, to = from+"/.", to+"/."
@@ -172,15 +168,15 @@ func (j *Journal) buries(w write, source checkpoint.Status) bool {
 	return !justWritten && j.Rules.Rebuildable(to) && !j.Rules.Rebuildable(from) && source.Size <= saved.MaxCopy
 }
 
-// renameFile saves nothing of the source, whose bytes live on under the new name.
+// renameFile opens the spans of both names. It saves nothing of the source, whose bytes live on under the new name.
 func (j *Journal) renameFile(w write, source checkpoint.Status) error {
-	now, err := j.look(w.path)
+	now, err := j.status(w.path)
 	if err != nil {
 		return err
 	}
 	how := byStamp
 	if checkpoint.RoleOf(w.to).Role != checkpoint.NotGit {
-		how = byCopy // what is kept of git's files may be less than their bytes
+		how = byCopy // What is kept of git's files may be less than their bytes.
 	}
 	if err := j.remove(w.Call, w.path, now, how); err != nil {
 		return err
@@ -188,7 +184,7 @@ func (j *Journal) renameFile(w write, source checkpoint.Status) error {
 	from := j.open[w.path]
 	final := from == nil || !j.held(from, source)
 	if final && checkpoint.RoleOf(w.to).Role == checkpoint.NotGit && j.mayRead(w.to, source.Size, checkpoint.Written) {
-		source.Version = j.readFile(source.Version, w.Path) // so whatever is done to it next is told apart, however soon
+		source.Version = j.readFile(source.Version, w.Path) // Whatever is done to the file next is then told apart, however soon.
 	}
 	to, err := j.replace(w, source)
 	if to != nil && from != nil {
@@ -207,19 +203,15 @@ func (j *Journal) replace(w write, source checkpoint.Status) (*span, error) {
 			return nil, err
 		}
 	}
-	now, err := j.look(w.to)
-	if err != nil {
-		return nil, err
-	}
-	s, err := j.touch(w.Call, w.to, now, byLink)
+	s, err := j.touchNow(w.Call, w.to, byLink)
 	if err == nil {
 		j.promise(s, promise)
 	}
 	return s, err
 }
 
-// crossing saves what is at a real path, and all below it, as it leaves one path of the workspace or arrives at another.
-func (j *Journal) crossing(call, real, from, to string) error {
+// saveTree saves what is at a real path, and all below it, as it leaves one path of the workspace or arrives at another.
+func (j *Journal) saveTree(call, real, from, to string) error {
 	source := checkpoint.Disk{Dir: real}
 	names := []string{""}
 	if top, err := checkpoint.Stat(real); err != nil {
@@ -248,10 +240,7 @@ func (j *Journal) anyChange(call, path string) error {
 	if checkpoint.RoleOf(path).Role == checkpoint.GitPacked {
 		return j.repack(call, path, nil, false)
 	}
-	now, err := j.look(path)
-	if err == nil {
-		_, err = j.touch(call, path, now, byCopy)
-	}
+	_, err := j.touchNow(call, path, byCopy)
 	return err
 }
 

@@ -3,7 +3,6 @@ package replica
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -17,13 +16,13 @@ const maxExtra = 64 << 20
 
 // extra is files from outside the workspace that commands need. They never come back.
 type extra struct {
-	dir   string // on the machine
+	dir   string // This folder is on the machine.
 	from  fs.FS
 	names []string
 }
 
-// Carry gives the folder in which commands find some files of a local one, by its real path.
-// Unless that is in the workspace, they are sent: now, or when there is a machine.
+// Carry gives the folder in which commands find some files of a local folder, which is given by its real path.
+// Unless that folder is in the workspace, the files are sent: now, or when there is a machine.
 func (r *Replica) Carry(dir string, from fs.FS, names []string) (string, error) {
 	if rel, inside := sandbox.Below(r.opts.Host.Dir(), dir); inside {
 		return path.Join(r.opts.Dir, rel), nil
@@ -55,14 +54,16 @@ func fits(from fs.FS, names []string) bool {
 	})
 }
 
-// sendExtra passes over a file that has gone, as git's do when it packs them.
-func (m *copied) sendExtra(ctx context.Context, e extra) error {
+// sendExtra sends files to the machine. It passes over a file that has gone, as git's files do when it packs them.
+func (m *remote) sendExtra(ctx context.Context, e extra) error {
 	p := parcel{to: m, dir: e.dir}
 	for _, name := range e.names {
 		info, statErr := fs.Stat(e.from, name)
-		if data, err := fs.ReadFile(e.from, name); errors.Join(statErr, err) != nil {
+		data, err := fs.ReadFile(e.from, name)
+		if statErr != nil || err != nil {
 			continue
-		} else if err := p.addFile(ctx, name, info.Mode(), data); err != nil {
+		}
+		if err := p.addFile(ctx, name, info.Mode(), data); err != nil {
 			return err
 		}
 	}

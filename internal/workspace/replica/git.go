@@ -23,27 +23,27 @@ const (
 
 // history is what is known of the repository at the top of each side's workspace.
 type history struct {
-	git.Repo // The local one.
+	git.Repo // This is the local repository.
 
-	linked  bool            // The machine's repository is a copy of the local one.
-	base    git.State       // What the machine's held after the last sync.
-	shallow []string        // The commits at which the machine's history is cut off.
-	unsent  map[string]bool // The local refs that were left out of a shallow copy.
-	cutHere []string        // The commits at which the local history was cut off when it was sent.
+	linked  bool            // The machine's repository is a copy of the local repository.
+	base    git.State       // The machine's repository held this after the last sync.
+	shallow []string        // The machine's history is cut off at these commits.
+	unsent  map[string]bool // These local refs were left out of a shallow copy.
+	cutHere []string        // The local history was cut off at these commits when it was sent.
 
 	// A stamp stays the same for as long as a repository's state does.
-	seen  string // The machine's, when its files were last listed.
-	known string // The machine's, when base was right.
-	local string // The local one, when the machine was last made to match.
+	seen  string // The machine's repository had this stamp when its files were last listed.
+	known string // The machine's repository had this stamp when base was right.
+	local string // The local repository had this stamp when the machine was last made to match.
 
-	arrival  *arrival // What has been fetched and is yet to be applied.
+	arrival  *arrival // It has been fetched and is yet to be applied.
 	recheck  bool     // The sides may differ, even if the local stamp has not changed.
 	replace  bool     // The machine's repository is to be made again.
 	stranded bool     // It has been reported that the machine's repository cannot come back.
 }
 
 // place finds the local repository, if the workspace is its top. A .git file can
-// name any folder, so only one that names this workspace in return is believed.
+// name any folder, so only a git folder that names this workspace in return is believed.
 func (h *history) place() (git.Place, bool) {
 	place, found := git.Folders(h.Dir)
 	return place, found && place.Confirmed && place.Top == h.Dir
@@ -56,7 +56,7 @@ func stampScript() string {
 }
 
 // stamping is a machine whose scripts also take the stamp of its repository, which spares a round trip.
-type stamping struct{ *copied }
+type stamping struct{ *remote }
 
 func (s stamping) Exec(ctx context.Context, script string, input []byte, limit int64) ([]byte, error) {
 	const maxStamp = 64
@@ -76,10 +76,4 @@ func (s stamping) Exec(ctx context.Context, script string, input []byte, limit i
 const remoteGit = `git() { command git --git-dir=.git --no-replace-objects -c core.hooksPath=/dev/null "$@"; }
 `
 
-func lines(items []string) []byte {
-	var text []byte
-	for _, item := range items {
-		text = append(text, item+"\n"...)
-	}
-	return text
-}
+func lines(items []string) []byte { return []byte(git.Lines("", items)) }

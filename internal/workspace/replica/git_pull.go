@@ -20,13 +20,13 @@ type arrival struct {
 	stamp     string
 	unusable  bool // The repository is gone or damaged, or another has taken its place.
 	move      git.Move
-	pack      []byte // The objects that are missing here, if there are any.
+	pack      []byte // It holds the objects that are missing here, if there are any.
 	shallow   []string
 	hexLength int
 }
 
-// lookGit fetches what has changed in the machine's repository, and changes nothing here.
-func (m *copied) lookGit(ctx context.Context) error {
+// fetchGit fetches what has changed in the machine's repository, and changes nothing here.
+func (m *remote) fetchGit(ctx context.Context) error {
 	h := &m.git
 	h.arrival = nil
 	if h.seen == h.known {
@@ -36,8 +36,7 @@ func (m *copied) lookGit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a := &arrival{stamp: h.seen, hexLength: 40}
-	a.shallow = slices.DeleteFunc(strings.Fields(string(files["shallow"].Data)), func(id string) bool { return !git.ValidID(id) })
+	a := &arrival{stamp: h.seen, hexLength: 40, shallow: git.RefObjects(files["shallow"].Data)}
 	if bytes.Contains(files["config"].Data, []byte("objectformat = sha256")) {
 		a.hexLength = 64
 	}
@@ -56,7 +55,7 @@ func (m *copied) lookGit(ctx context.Context) error {
 	return nil
 }
 
-func (m *copied) fetchGitFiles(ctx context.Context) (map[string]git.File, error) {
+func (m *remote) fetchGitFiles(ctx context.Context) (map[string]git.File, error) {
 	names := append(git.StateFiles(), "sharedindex.*", "shallow", marker)
 	prepare := ":"
 	if !m.git.linked {
@@ -65,7 +64,7 @@ func (m *copied) fetchGitFiles(ctx context.Context) (map[string]git.File, error)
 		prepare = "[ -e " + marker + " ] || touch " + marker
 	}
 	script := fmt.Sprintf("cd .git 2>/dev/null && { %s; tar -c --format=pax --hard-dereference --ignore-failed-read -f - %s 2>/dev/null; } || :", prepare, strings.Join(names, " "))
-	data, err := inflate(ctx, m, script, nil, 8*batchBytes)
+	data, err := execCompressed(ctx, m, script, nil, 8*batchBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +91,7 @@ func (m *copied) fetchGitFiles(ctx context.Context) (map[string]git.File, error)
 
 // fetchPack gives the objects of a move that are missing here. If they are too many,
 // or git fails there, the pack is incomplete, and the move is refused for that.
-func (m *copied) fetchPack(ctx context.Context, move git.Move) ([]byte, error) {
+func (m *remote) fetchPack(ctx context.Context, move git.Move) ([]byte, error) {
 	wanted, shared := slices.Clone(move.Needs), move.From.Tips()
 	if m.git.linked && len(wanted) > 0 {
 		here, _ := m.git.Types(ctx, slices.Concat(wanted, shared)) // If git cannot run here, applying the move fails too.
@@ -110,9 +109,9 @@ func (m *copied) fetchPack(ctx context.Context, move git.Move) ([]byte, error) {
 	return m.Exec(ctx, script, slices.Concat(lines(wanted), []byte("\n"), lines(shared)), maxPack)
 }
 
-// pullGit applies what lookGit fetched, and reports whether that may have changed
+// pullGit applies what fetchGit fetched, and reports whether that may have changed
 // the local repository. What it refuses, pushGit then takes back on the machine.
-func (m *copied) pullGit(ctx context.Context) (changed bool) {
+func (m *remote) pullGit(ctx context.Context) (changed bool) {
 	h := &m.git
 	a := h.arrival
 	if a == nil {
@@ -166,7 +165,7 @@ func (h *history) apply(ctx context.Context, a *arrival) (refused []string, err 
 }
 
 // adoptShallow lets a shallow clone come back into a repository that has no commits.
-// In any other, it would let the machine cut the person's history short.
+// In any other repository, that would let the machine cut the person's history short.
 func (h *history) adoptShallow(ctx context.Context, a *arrival) (undo func(), err error) {
 	place, _ := h.place()
 	undo = func() {}
@@ -199,15 +198,16 @@ func (h *history) canAdopt() bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// adopt makes a local repository for one that was made on the machine.
-func (m *copied) adopt(ctx context.Context, a *arrival) (adopted bool) {
+// adopt makes a local repository for a repository that was made on the machine.
+func (m *remote) adopt(ctx context.Context, a *arrival) (adopted bool) {
 	h := &m.git
 	if h.canAdopt() {
-		if h.linked = h.create(ctx, a) == nil; h.linked {
+		if h.create(ctx, a) == nil {
+			h.linked = true
 			return true
 		}
 	} else if place, present := h.place(); present && place.Stamp() != h.local {
-		// The person has made one at the same time.
+		// The person has made a repository at the same time.
 		h.replace = true
 		m.news.Refused = append(m.news.Refused, ".git")
 		return false
@@ -219,9 +219,9 @@ func (m *copied) adopt(ctx context.Context, a *arrival) (adopted bool) {
 	return false
 }
 
-// create leaves no repository behind if it fails.
+// create makes the local repository, and leaves none behind if it fails.
 func (h *history) create(ctx context.Context, a *arrival) (err error) {
-	// Whoever makes the folder owns it, so one that the person has just made is never removed.
+	// Whoever makes the folder owns it, so a folder that the person has just made is never removed.
 	if err := os.Mkdir(h.Dir+"/.git", 0o777); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package replica
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,8 +15,8 @@ import (
 // inbox is the folder of the machine's .git in which a change is put before it is made.
 const inbox = ".git/belay-incoming"
 
-// pushGit makes the machine's repository like the local one. What has changed there must have been pulled.
-func (m *copied) pushGit(ctx context.Context) error {
+// pushGit makes the machine's repository like the local repository. What has changed there must have been pulled.
+func (m *remote) pushGit(ctx context.Context) error {
 	h := &m.git
 	place, present := h.place()
 	if h.replace || h.linked && !present {
@@ -38,7 +37,7 @@ func (m *copied) pushGit(ctx context.Context) error {
 	}
 	here, err := place.State()
 	if err != nil {
-		return nil // The person may be mending it, and the next sync looks again.
+		return nil // The person may be mending the repository, and the next sync reads it again.
 	}
 	if !slices.Equal(place.Shallow(), h.cutHere) {
 		return m.sendGit(ctx)
@@ -58,24 +57,19 @@ func (m *copied) pushGit(ctx context.Context) error {
 	return nil
 }
 
-// sendMove makes a move on the machine, unless its repository has changed since it was looked at.
+// sendMove makes a move on the machine, unless its repository has changed since it was last listed.
 // If the move cannot be made as such, the whole repository is sent again.
-func (m *copied) sendMove(ctx context.Context, move git.Move) (done bool, _ error) {
+func (m *remote) sendMove(ctx context.Context, move git.Move) (done bool, _ error) {
 	h := &m.git
 	files, err := h.filesFor(ctx, move)
 	if err != nil {
 		return false, m.sendGit(ctx)
 	}
 	p := parcel{to: m, dir: m.Dir() + "/" + inbox}
-	for name, data := range files {
-		if err := p.addFile(ctx, name, 0o644, data); err != nil {
-			return false, err
-		}
-	}
-	if err := p.send(ctx); err != nil {
+	if err := p.sendFiles(ctx, files); err != nil {
 		return false, err
 	}
-	// Asked first, since a command may change the repository just after the move.
+	// This is asked first, since a command may change the repository just after the move.
 	busy := m.Busy()
 	out, err := m.Exec(ctx, moveScript(h.known, move, files), nil, 1<<10)
 	if err != nil {
@@ -100,11 +94,11 @@ func (m *copied) sendMove(ctx context.Context, move git.Move) (done bool, _ erro
 func (h *history) filesFor(ctx context.Context, move git.Move) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	if len(move.Needs) > 0 {
-		pack := boundedBuffer{limit: maxExtra}
-		if err := h.PackShallow(ctx, &pack, move.Needs, move.From.Tips(), h.shallow); err != nil {
+		var pack bytes.Buffer
+		if err := h.Pack(ctx, &git.BoundedWriter{To: &pack, Room: maxExtra}, move.Needs, move.From.Tips(), h.shallow); err != nil {
 			return nil, err
 		}
-		files["pack"] = pack.data.Bytes()
+		files["pack"] = pack.Bytes()
 	}
 	for _, name := range move.Refs {
 		switch value, isRef := move.To.Refs[name], strings.HasPrefix(name, "refs/"); {
@@ -153,17 +147,4 @@ trap 'rm -rf %s' EXIT
 if [ "$(stamp)" != %s ] || ! (set -C; : >.git/index.lock) 2>/dev/null; then echo later; exit; fi
 if { %s; } >/dev/null 2>&1; then echo done; stamp; else echo failed; fi
 rm -f .git/index.lock`, stampScript(), inbox, sandbox.Quote(stamp), strings.Join(steps, " && "))
-}
-
-// boundedBuffer fails a write that would take it past its limit.
-type boundedBuffer struct {
-	data  bytes.Buffer
-	limit int
-}
-
-func (b *boundedBuffer) Write(data []byte) (int, error) {
-	if b.data.Len()+len(data) > b.limit {
-		return 0, errors.New("the objects are too large to send")
-	}
-	return b.data.Write(data)
 }

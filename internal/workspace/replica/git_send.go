@@ -1,8 +1,8 @@
 package replica
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -23,19 +23,20 @@ const shallowDepth = 50
 // seed is what a machine's repository is made from.
 type seed struct {
 	state   git.State
-	others  map[string]string // Packed refs that are no part of the state.
-	copied  []string          // Files of the local git folder that are sent as they are.
+	others  map[string]string // These packed refs are no part of the state.
+	copied  []string          // These files of the local git folder are sent as they are.
 	pack    []byte
 	shallow []string
 }
 
 // sendGit gives the machine a copy of the local repository in place of any that it
-// has, if the workspace is the top of one. The config stays here, with the
+// has, if the workspace is the top of a repository. The config stays here, with the
 // credentials in its remotes, and so do the hooks.
-func (m *copied) sendGit(ctx context.Context) error {
+func (m *remote) sendGit(ctx context.Context) error {
 	h := &m.git
 	// If this is cut short, the next sync begins it again.
-	if h.replace = h.replace || h.linked; h.replace {
+	h.replace = h.replace || h.linked
+	if h.replace {
 		if _, err := m.Exec(ctx, "rm -rf .git", nil, 0); err != nil {
 			return err
 		}
@@ -58,7 +59,7 @@ func (m *copied) sendGit(ctx context.Context) error {
 		return ctx.Err()
 	}
 	h.replace = true
-	if err := m.plant(ctx, place, s); err != nil {
+	if err := m.sendSeed(ctx, place, s); err != nil {
 		return err
 	}
 	h.replace, h.linked = false, true
@@ -127,14 +128,14 @@ func (h *history) packSeed(ctx context.Context, state git.State, depth, limit in
 	if err != nil {
 		return seed{}, err
 	}
-	pack := boundedBuffer{limit: limit}
-	err = h.PackShallow(ctx, &pack, all.Needs, nil, boundary)
+	var pack bytes.Buffer
+	err = h.Pack(ctx, &git.BoundedWriter{To: &pack, Room: limit}, all.Needs, nil, boundary)
 	place, _ := h.place()
-	return seed{state: state, copied: regular(place.Common, "info/exclude"), pack: pack.data.Bytes(), shallow: boundary}, err
+	return seed{state: state, copied: regular(place.Common, "info/exclude"), pack: pack.Bytes(), shallow: boundary}, err
 }
 
-// plant makes the machine's repository, and takes its stamp.
-func (m *copied) plant(ctx context.Context, place git.Place, s seed) error {
+// sendSeed makes the machine's repository, and takes its stamp.
+func (m *remote) sendSeed(ctx context.Context, place git.Place, s seed) error {
 	to := m.Dir() + "/.git"
 	if err := m.sendExtra(ctx, extra{to, os.DirFS(place.Common), s.copied}); err != nil {
 		return err
@@ -142,19 +143,12 @@ func (m *copied) plant(ctx context.Context, place git.Place, s seed) error {
 	files := s.files()
 	files["config"] = []byte(git.PlainConfig(place.HexLength()) + m.git.Identity(ctx))
 	p := parcel{to: m, dir: to}
-	var err error
 	for _, dir := range []string{"objects", "refs", "refs/heads", "refs/tags"} { // Git wants them even if they are empty.
-		err = errors.Join(err, p.add(ctx, dir, checkpoint.Entry{Kind: checkpoint.Folder, Mode: 0o755}, time.Now(), nil))
-	}
-	for name, data := range files {
-		if err == nil {
-			err = p.addFile(ctx, name, 0o644, data)
+		if err := p.add(ctx, dir, checkpoint.Entry{Kind: checkpoint.Folder, Mode: 0o755}, time.Now(), nil); err != nil {
+			return err
 		}
 	}
-	if err == nil {
-		err = p.send(ctx)
-	}
-	if err != nil {
+	if err := p.sendFiles(ctx, files); err != nil {
 		return err
 	}
 	script := ":"
@@ -162,7 +156,7 @@ func (m *copied) plant(ctx context.Context, place git.Place, s seed) error {
 		// A machine without git has no use for the objects.
 		script = remoteGit + "if type -P git; then git index-pack --stdin; fi >/dev/null"
 	}
-	_, err = stamping{m}.Exec(ctx, script, s.pack, 0)
+	_, err := stamping{m}.Exec(ctx, script, s.pack, 0)
 	return err
 }
 

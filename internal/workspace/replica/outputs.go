@@ -27,7 +27,7 @@ func (r *Replica) Outputs() string { return path.Dir(r.opts.Dir) + "/output" }
 
 // sendOutputs comes before a command is run or a path is used, and takes its text. Of the outputs
 // of earlier turns, it sends only those that the text names, or all if it names only their folder.
-func (r *Replica) sendOutputs(ctx context.Context, m *copied, text string) error {
+func (r *Replica) sendOutputs(ctx context.Context, m *remote, text string) error {
 	r.outputs.mu.Lock()
 	defer r.outputs.mu.Unlock()
 	entries, _ := os.ReadDir(r.opts.Outputs) // Most sessions have no such folder.
@@ -61,8 +61,8 @@ func (r *Replica) sendOutputs(ctx context.Context, m *copied, text string) error
 	return nil
 }
 
-// removeOutputs takes from the machine the files that this one no longer has.
-func (r *Replica) removeOutputs(ctx context.Context, m *copied, kept map[string]int64) error {
+// removeOutputs removes from the machine the outputs that no longer exist locally.
+func (r *Replica) removeOutputs(ctx context.Context, m *remote, kept map[string]int64) error {
 	var stale []string
 	for name := range r.outputs.sent {
 		if _, ok := kept[name]; !ok {

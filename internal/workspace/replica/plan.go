@@ -3,7 +3,6 @@ package replica
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
@@ -11,11 +10,9 @@ import (
 // files is all that one side holds, by path below the workspace.
 type files map[string]checkpoint.Entry
 
-func parent(path string) string { return path[:max(0, strings.LastIndexByte(path, '/'))] }
-
 // leavesOut reports whether a path is, or lies under, something that does not travel.
 func (f files) leavesOut(path string) bool {
-	for ; path != ""; path = parent(path) {
+	for ; path != ""; path = checkpoint.Parent(path) {
 		if f[path].Kind.LeftOut() {
 			return true
 		}
@@ -23,9 +20,10 @@ func (f files) leavesOut(path string) bool {
 	return false
 }
 
-// put keeps no entry for what is absent.
+// put sets a path's entry, or deletes it if it is absent.
 func (f files) put(path string, e checkpoint.Entry) {
-	if f[path] = e; e.Kind == checkpoint.Absent {
+	f[path] = e
+	if e.Kind == checkpoint.Absent {
 		delete(f, path)
 	}
 }
@@ -47,12 +45,12 @@ func differences(from, to files) (changes []checkpoint.Change) {
 			add(path)
 		}
 	}
-	slices.SortFunc(changes, func(a, b checkpoint.Change) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(changes, checkpoint.ComparePaths)
 	return changes
 }
 
 // incoming decides which of the changes made there since base may be made here. It refuses those
-// to a path that is protected or has changed here too, and those that would have to go through one.
+// to a path that is protected or has changed here too, and those that would have to go through such a path.
 func incoming(base, here, there files, protected func(path string) bool) (changes []checkpoint.Change, refused []string) {
 	result := maps.Clone(here)
 	var wanted []checkpoint.Change
@@ -66,20 +64,23 @@ func incoming(base, here, there files, protected func(path string) bool) (change
 			result.put(c.Path, c.After)
 		}
 	}
-	// A folder stays for the sake of whatever of ours stays in it.
+	// A folder stays if any local path in it stays.
 	needed := map[string]bool{}
 	for path := range here {
 		if _, stays := result[path]; stays {
-			for dir := parent(path); dir != "" && !needed[dir]; dir = parent(dir) {
+			for dir := checkpoint.Parent(path); dir != "" && !needed[dir]; dir = checkpoint.Parent(dir) {
 				needed[dir] = true
 			}
 		}
 	}
 	for _, c := range wanted {
-		homeless := c.After.Kind != checkpoint.Absent && parent(c.Path) != "" && result[parent(c.Path)].Kind != checkpoint.Folder
-		if !homeless && (!needed[c.Path] || c.After.Kind == checkpoint.Folder) {
+		lacksFolder := c.After.Kind != checkpoint.Absent && checkpoint.Parent(c.Path) != "" && result[checkpoint.Parent(c.Path)].Kind != checkpoint.Folder
+		if !lacksFolder && (!needed[c.Path] || c.After.Kind == checkpoint.Folder) {
 			changes = append(changes, c)
-		} else if result.put(c.Path, c.Before); c.After.Kind != checkpoint.Absent {
+			continue
+		}
+		result.put(c.Path, c.Before)
+		if c.After.Kind != checkpoint.Absent {
 			refused = append(refused, c.Path)
 		}
 	}
@@ -101,9 +102,9 @@ func removalsFirst(changes []checkpoint.Change) []checkpoint.Change {
 	return append(removals, rest...)
 }
 
-// agree makes base what both sides hold. Where the other side's files are out of sight it
+// updateBase makes base what both sides hold. Where the other side's files are out of sight, base
 // stays as it was, so that what is changed here meanwhile is still known for a change.
-func agree(base, here, there files) {
+func updateBase(base, here, there files) {
 	for _, side := range []files{base, here} {
 		for path := range side {
 			if base[path] != here[path] && !there.leavesOut(path) {

@@ -62,7 +62,7 @@ func TestIncoming(t *testing.T) {
 
 func TestAnEditToWhatWasOutOfSightIsStillThePersons(t *testing.T) {
 	base, here := side("a=1"), side("a=2")
-	agree(base, here, side("a!"))
+	updateBase(base, here, side("a!"))
 	if changes, _ := incoming(base, here, side("a=3"), func(string) bool { return false }); len(changes) > 0 {
 		t.Errorf("it would make %v", changes)
 	}
@@ -97,7 +97,7 @@ func TestIncomingKeepsATreeAndThePersonsChanges(t *testing.T) {
 		}
 		result := with(here, changes)
 		for path := range result {
-			if dir := parent(path); dir != "" && result[dir].Kind != checkpoint.Folder {
+			if dir := checkpoint.Parent(path); dir != "" && result[dir].Kind != checkpoint.Folder {
 				t.Fatalf("%s is in no folder", path)
 			}
 		}
@@ -119,7 +119,7 @@ func TestAListingIsNotTrusted(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		there, _, stale, err := (&copied{}).compare(entries, nil)
+		there, _, stale, err := (&remote{}).compare(entries, nil)
 		return there, stale, err
 	}
 	there, stale, _ := compare(listed("l", "./l", 1) + listed("d", "./l", 1) + listed("f", "./l/x", 1) + listed("f", "./no/x", 1) +

@@ -14,11 +14,11 @@ import (
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
-// push makes the machine's workspace like this one. What has changed there must have been looked at.
-func (m *copied) push(ctx context.Context, here files) error {
+// push makes the machine's workspace like the local workspace. What has changed there must have been listed first.
+func (m *remote) push(ctx context.Context, here files) error {
 	changes := differences(m.there, here)
 	quiet := m.quiet
-	m.quiet = -1 // if this is cut short, nothing is known
+	m.quiet = -1 // If the push is cut short, nothing is known.
 	changes, err := m.unlock(ctx, changes, here)
 	if err == nil {
 		err = m.remove(ctx, changes)
@@ -28,7 +28,8 @@ func (m *copied) push(ctx context.Context, here files) error {
 	}
 	p, now := parcel{to: m, dir: m.Dir()}, time.Now()
 	for i, c := range changes {
-		if delete(m.stamps, c.Path); c.After.Kind == checkpoint.Absent {
+		delete(m.stamps, c.Path)
+		if c.After.Kind == checkpoint.Absent {
 			continue
 		}
 		data, err := m.local.Content(ctx, c.Path, c.After)
@@ -47,19 +48,21 @@ func (m *copied) push(ctx context.Context, here files) error {
 	for _, c := range changes {
 		m.there.put(c.Path, c.After)
 	}
-	agree(m.base, here, m.there)
+	updateBase(m.base, here, m.there)
 	m.quiet = quiet
 	return nil
 }
 
 // unlock opens the read-only folders in which changes are to be made, and adds the changes that close them again.
-func (m *copied) unlock(ctx context.Context, changes []checkpoint.Change, here files) ([]checkpoint.Change, error) {
+func (m *remote) unlock(ctx context.Context, changes []checkpoint.Change, here files) ([]checkpoint.Change, error) {
 	var names []byte
 	seen := map[string]bool{}
 	for _, c := range changes {
-		dir := parent(c.Path)
+		dir := checkpoint.Parent(c.Path)
 		if e := m.there[dir]; e.Kind == checkpoint.Folder && e.Mode&0o200 == 0 && !seen[dir] {
-			if seen[dir], names = true, fmt.Appendf(names, "./%s\x00", dir); here[dir] == e {
+			seen[dir] = true
+			names = fmt.Appendf(names, "./%s\x00", dir)
+			if here[dir] == e {
 				changes = append(changes, checkpoint.Change{Path: dir, Before: e, After: e})
 			}
 		}
@@ -72,22 +75,24 @@ func (m *copied) unlock(ctx context.Context, changes []checkpoint.Change, here f
 }
 
 // remove clears the paths that are to hold nothing, or something of another kind.
-func (m *copied) remove(ctx context.Context, changes []checkpoint.Change) (err error) {
+func (m *remote) remove(ctx context.Context, changes []checkpoint.Change) (err error) {
 	var names []byte
 	gone := map[string]bool{}
 	for _, c := range changes {
 		// What a folder holds goes with it, and a link may stand in its place by then.
-		if gone[c.Path] = c.Before.Kind != checkpoint.Absent && c.Before.Kind != c.After.Kind; gone[c.Path] && !gone[parent(c.Path)] {
+		gone[c.Path] = c.Before.Kind != checkpoint.Absent && c.Before.Kind != c.After.Kind
+		if gone[c.Path] && !gone[checkpoint.Parent(c.Path)] {
 			names = fmt.Appendf(names, "./%s\x00", c.Path)
 		}
 	}
 	if len(names) == 0 {
 		return nil
-	} else if _, err = m.Exec(ctx, "xargs -0 rm -rf --", names, 0); err != nil {
+	}
+	if _, err = m.Exec(ctx, "xargs -0 rm -rf --", names, 0); err != nil {
 		return err
 	}
 	for name, e := range m.there {
-		if e.Kind.LeftOut() && gone[parent(name)] {
+		if e.Kind.LeftOut() && gone[checkpoint.Parent(name)] {
 			delete(m.there, name)
 		}
 	}
@@ -107,7 +112,7 @@ type parcel struct {
 
 func (p *parcel) add(ctx context.Context, name string, e checkpoint.Entry, modified time.Time, data []byte) error {
 	if p.archive == nil {
-		p.zip, _ = gzip.NewWriterLevel(&p.packed, gzip.BestSpeed) // the level is valid
+		p.zip, _ = gzip.NewWriterLevel(&p.packed, gzip.BestSpeed) // The level is valid.
 		p.archive = tar.NewWriter(p.zip)
 	}
 	h := &tar.Header{Typeflag: tar.TypeReg, Name: "./" + name, Mode: int64(e.Mode), Size: int64(len(data)), ModTime: modified, Format: tar.FormatPAX}
@@ -121,7 +126,8 @@ func (p *parcel) add(ctx context.Context, name string, e checkpoint.Entry, modif
 	if err == nil {
 		_, err = p.archive.Write(data)
 	}
-	if p.size += len(data) + 2<<10; err != nil || p.size < batchBytes {
+	p.size += len(data) + 2<<10
+	if err != nil || p.size < batchBytes {
 		return err
 	}
 	return p.send(ctx)
@@ -129,6 +135,16 @@ func (p *parcel) add(ctx context.Context, name string, e checkpoint.Entry, modif
 
 func (p *parcel) addFile(ctx context.Context, name string, mode fs.FileMode, data []byte) error {
 	return p.add(ctx, name, checkpoint.Entry{Kind: checkpoint.File, Mode: mode.Perm()}, time.Now(), data)
+}
+
+// sendFiles adds some files by name, and sends all that the parcel holds.
+func (p *parcel) sendFiles(ctx context.Context, files map[string][]byte) error {
+	for name, data := range files {
+		if err := p.addFile(ctx, name, 0o644, data); err != nil {
+			return err
+		}
+	}
+	return p.send(ctx)
 }
 
 func (p *parcel) send(ctx context.Context) error {

@@ -1,4 +1,4 @@
-// Package replica keeps a copy of a workspace on another machine.
+// Package replica keeps a copy of a workspace on another machine. It may not write to a log.
 //
 // The folder on this machine stays the session's workspace, so checkpoints, undo
 // and forks know nothing of the copy, and it can be thrown away and made again.
@@ -15,6 +15,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,10 +38,10 @@ type Machine interface {
 
 // Options configures a [Replica].
 type Options struct {
-	Local *checkpoint.Workspace // which nothing else may use
-	Host  sandbox.Sandbox       // of this machine; it is closed with the replica
-	Dir   string                // that the machine will have
-	Env   []string              // in which git is found, and the name under which the user commits
+	Local *checkpoint.Workspace // Nothing else may use it.
+	Host  sandbox.Sandbox       // This is the sandbox of this machine, and is closed with the replica.
+	Dir   string                // This will be the workspace's path on the other machine.
+	Env   []string              // It is used to find git, and the name under which the user commits.
 
 	// Passed holds the only variables of this machine that commands get there, as KEY=value.
 	Passed []string
@@ -56,25 +57,25 @@ type Options struct {
 type Replica struct {
 	opts Options
 
-	opening sync.Mutex // guards the next four
+	opening sync.Mutex // It guards the next four fields.
 	turn    context.Context
 	fail    func(error)
-	failed  error // why this turn has no machine
+	failed  error // It says why this turn has no machine.
 	extras  []extra
-	open    atomic.Pointer[copied]
+	open    atomic.Pointer[remote]
 
 	outputs outputs
 
-	mu   sync.Mutex // guards the local workspace, and what is in open
+	mu   sync.Mutex // It guards the local workspace, and what is in open.
 	tree checkpoint.Hash
-	here files // tree, flattened
+	here files // This is tree, flattened.
 }
 
 var _ sandbox.Sandbox = (*Replica)(nil)
 
 var errClosed = fmt.Errorf("the sandbox is closed: %w", os.ErrClosed)
 
-// New returns a replica. It reaches for no machine yet.
+// New returns a replica. It opens no machine yet.
 func New(opts Options) *Replica {
 	return &Replica{opts: opts, turn: context.Background(), fail: func(error) {}, outputs: outputs{began: time.Now()}}
 }
@@ -84,13 +85,14 @@ func New(opts Options) *Replica {
 func (r *Replica) Attach(ctx context.Context, fail func(error)) {
 	r.opening.Lock()
 	defer r.opening.Unlock()
-	if r.turn, r.fail = ctx, fail; !errors.Is(r.failed, errClosed) {
+	r.turn, r.fail = ctx, fail
+	if !errors.Is(r.failed, errClosed) {
 		r.failed = nil
 	}
 }
 
 // machine gives the machine, after opening it and filling its workspace if need be.
-func (r *Replica) machine() (*copied, error) {
+func (r *Replica) machine() (*remote, error) {
 	if m := r.open.Load(); m != nil {
 		return m, nil
 	}
@@ -109,7 +111,7 @@ func (r *Replica) machine() (*copied, error) {
 	return m, nil
 }
 
-func (r *Replica) build(ctx context.Context) (*copied, error) {
+func (r *Replica) build(ctx context.Context) (*remote, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := r.scan(ctx, ""); err != nil {
@@ -119,7 +121,7 @@ func (r *Replica) build(ctx context.Context) (*copied, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := newCopied(machine, r.opts.Local)
+	m := newRemote(machine, r.opts.Local)
 	m.git.Repo = git.Repo{Dir: r.opts.Host.Dir(), Env: r.opts.Env}
 	if err = m.push(ctx, r.here); err == nil {
 		err = m.sendGit(ctx)
@@ -141,7 +143,14 @@ func (r *Replica) Dir() string { return r.opts.Dir }
 // Host gives the sandbox for what must stay on this machine. See [sandbox.Host].
 func (r *Replica) Host() sandbox.Sandbox { return r.opts.Host }
 
-// Resolve takes a path in the local workspace for its twin, so that the rules and prompts that name one still hold.
+// Scratch implements [sandbox.Scratch]. It covers the machine's /tmp, except for a folder there that holds the workspace.
+func (r *Replica) Scratch(real string) bool {
+	rel, inTmp := sandbox.Below("/tmp", real)
+	top, _, _ := strings.Cut(rel, "/")
+	return inTmp && !sandbox.Holds("/tmp/"+top, r.opts.Dir)
+}
+
+// Resolve maps a path in the local workspace to its remote twin, so that rules and prompts that name local paths still hold.
 func (r *Replica) Resolve(name string) (string, error) {
 	m, err := r.machine()
 	if err != nil {
@@ -168,7 +177,7 @@ func (r *Replica) Open(real string) (fs.File, error) {
 	if rel, inside := sandbox.Below(r.opts.Dir, real); inside {
 		twin := path.Join(r.opts.Host.Dir(), rel)
 		if info, err := os.Lstat(twin); err != nil || !info.IsDir() {
-			r.freshen(m, twin)
+			r.sendLocalChanges(m, twin)
 		}
 	}
 	return m.Open(real)

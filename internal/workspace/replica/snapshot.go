@@ -20,15 +20,15 @@ import (
 // reads the local twins of the files that have not changed, and fetches the rest in batches.
 type snapshot struct {
 	*Replica
-	m    *copied
+	m    *remote
 	ctx  context.Context
 	root string
 
-	listing sync.Mutex                 // guards all below, whose paths are relative to root
-	entries map[string]listing.Entry   // all that have been listed
-	folders map[string][]listing.Entry // that have been entered
-	foreign []listing.Entry            // files with no twin, in the order of a walk
-	fetched map[string][]byte          // the last batch
+	listing sync.Mutex                 // It guards all the fields below, whose paths are relative to root.
+	entries map[string]listing.Entry   // It holds all that has been listed.
+	folders map[string][]listing.Entry // It holds the folders that have been entered.
+	foreign []listing.Entry            // These files have no local twin, and are in the order of a walk.
+	fetched map[string][]byte          // It holds the last batch.
 }
 
 // Snapshot implements [sandbox.Snapshot].
@@ -37,10 +37,11 @@ func (r *Replica) Snapshot(ctx context.Context, root string) sandbox.Files {
 	if err != nil {
 		return r
 	}
-	r.freshen(m, "")
+	r.sendLocalChanges(m, "")
 	s := &snapshot{Replica: r, m: m, ctx: ctx, root: root, folders: map[string][]listing.Entry{}, fetched: map[string][]byte{}}
-	if s.entries = map[string]listing.Entry{"": {Path: root, Type: fs.ModeDir}}; s.enter("") != nil {
-		return m // the tree is too large to list at once
+	s.entries = map[string]listing.Entry{"": {Path: root, Type: fs.ModeDir}}
+	if s.enter("") != nil {
+		return m // The tree is too large to list at once.
 	}
 	return s
 }
@@ -56,8 +57,9 @@ func (s *snapshot) enter(dir string) error {
 	}
 	s.folders[dir] = nil
 	for _, e := range found {
-		s.entries[e.Path], s.folders[parent(e.Path)] = e, append(s.folders[parent(e.Path)], e)
-		if e.IsDir() && !shut(e.Name()) {
+		dir := checkpoint.Parent(e.Path)
+		s.entries[e.Path], s.folders[dir] = e, append(s.folders[dir], e)
+		if e.IsDir() && !neverEntered(e.Name()) {
 			s.folders[e.Path] = nil
 		} else if _, _, twin := s.twin(e); !twin && e.Type == 0 && e.Bytes <= batchBytes {
 			s.foreign = append(s.foreign, e)
@@ -72,10 +74,10 @@ func (s *snapshot) twin(e listing.Entry) (string, checkpoint.Hash, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rel, inside := sandbox.Below(s.opts.Dir, path.Join(s.root, e.Path))
-	return path.Join(s.opts.Host.Dir(), rel), s.m.there[rel].Hash, inside && e.Type == 0 && s.m.stamps[rel].vouches(e)
+	return path.Join(s.opts.Host.Dir(), rel), s.m.there[rel].Hash, inside && e.Type == 0 && s.m.stamps[rel].matches(e)
 }
 
-// Open leaves to the machine whatever it cannot answer.
+// Open answers from the listing if it can, and otherwise asks the machine.
 func (s *snapshot) Open(real string) (fs.File, error) {
 	rel, inside := sandbox.Below(s.root, real)
 	if !inside {
@@ -83,7 +85,7 @@ func (s *snapshot) Open(real string) (fs.File, error) {
 	}
 	s.listing.Lock()
 	e, exists := s.entries[rel]
-	_, seen := s.folders[parent(rel)]
+	_, seen := s.folders[checkpoint.Parent(rel)]
 	children, entered := s.folders[rel]
 	if e.IsDir() && !entered && e.Name() != ".git" && s.enter(rel) == nil {
 		children, entered = s.folders[rel], true
@@ -121,7 +123,7 @@ func (s *snapshot) content(e listing.Entry) ([]byte, bool) {
 			batch = firstBatch(s.foreign[i:])
 		}
 		clear(s.fetched)
-		_ = fetch(s.ctx, s.m, s.root, batch, func(e listing.Entry, data []byte) error { // Open then reports the error
+		_ = fetch(s.ctx, s.m, s.root, batch, func(e listing.Entry, data []byte) error { // After a failure, Open asks the machine and reports the error.
 			s.fetched[e.Path] = data
 			return nil
 		})

@@ -14,21 +14,21 @@ import (
 	"github.com/belay/belay/internal/workspace/checkpoint"
 )
 
-// copied is a machine, and what is known of its workspace.
-type copied struct {
+// remote is a machine, and what is known of its workspace.
+type remote struct {
 	Machine
 	local *checkpoint.Workspace
 
-	base   files // what both sides held after the last sync
-	there  files // what it held when it was last listed, and has been sent since
+	base   files // Both sides held this after the last sync.
+	there  files // The machine held this when it was last listed, or has been sent it since.
 	stamps map[string]stamp
-	quiet  int64 // its Changes when it was last listed, or -1 if files could still change unseen
+	quiet  int64 // This is the machine's Changes when it was last listed, or -1 if files could still change unseen.
 	news   Synced
 	git    history
 }
 
-func newCopied(m Machine, local *checkpoint.Workspace) *copied {
-	return &copied{Machine: m, local: local, base: files{}, there: files{}, stamps: map[string]stamp{}, quiet: m.Changes()}
+func newRemote(m Machine, local *checkpoint.Workspace) *remote {
+	return &remote{Machine: m, local: local, base: files{}, there: files{}, stamps: map[string]stamp{}, quiet: m.Changes()}
 }
 
 // Synced is the outcome of a sync.
@@ -36,21 +36,21 @@ type Synced struct {
 	// Before and After are the local workspace without and with what came back.
 	Before, After checkpoint.Hash
 
-	Refused []string // paths whose change there was taken back
-	Large   []string // files that have grown too large to come back
+	Refused []string // The change to these paths was taken back on the machine.
+	Large   []string // These files have grown too large to come back.
 }
 
-// syncTimeout is for a machine that answers, and ever more slowly.
+// syncTimeout bounds a sync with a machine that still answers, but ever more slowly.
 const syncTimeout = 15 * time.Minute
 
-// Scan takes a checkpoint of the local workspace, all of it.
-func (r *Replica) Scan(ctx context.Context, _ string) (checkpoint.Hash, error) {
+// Scan scans the whole of the local workspace.
+func (r *Replica) Scan(ctx context.Context) (checkpoint.Hash, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.opts.Local.Scan(ctx, "")
 }
 
-// Covers reports whether a checkpoint would hold a file of the other machine.
+// Covers reports whether a scan would hold a file of the other machine.
 func (r *Replica) Covers(real string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -76,11 +76,12 @@ func (r *Replica) Sync(ctx context.Context) (s Synced, err error) {
 		return s, err
 	}
 	s, err = r.exchange(ctx, m)
-	s.Refused, s.Large, m.news = m.news.Refused, m.news.Large, Synced{}
+	s.Refused, s.Large = m.news.Refused, m.news.Large
+	m.news = Synced{}
 	return s, err
 }
 
-// Level is [Replica.Sync] for one who takes no checkpoint, and leaves what there is to tell for the next.
+// Level is [Replica.Sync] for a caller that records nothing. It leaves the refused and large paths for the next sync to report.
 func (r *Replica) Level(ctx context.Context) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -90,8 +91,8 @@ func (r *Replica) Level(ctx context.Context) (err error) {
 	return err
 }
 
-func (r *Replica) exchange(ctx context.Context, m *copied) (s Synced, err error) {
-	if err = m.look(ctx); err == nil {
+func (r *Replica) exchange(ctx context.Context, m *remote) (s Synced, err error) {
+	if err = m.refresh(ctx); err == nil {
 		err = r.scan(ctx, "")
 	}
 	if err == nil {
@@ -113,13 +114,14 @@ func (r *Replica) exchange(ctx context.Context, m *copied) (s Synced, err error)
 
 // pull makes the changes one at a time, so that a file which the person has saved
 // just then, or whose name this file system cannot hold, does not cost the others.
-func (r *Replica) pull(ctx context.Context, m *copied) error {
+func (r *Replica) pull(ctx context.Context, m *remote) error {
 	changes, refused := incoming(m.base, r.here, m.there, r.protected())
 	failed := files{}
 	for _, c := range removalsFirst(changes) {
 		// What stands in a folder's way may be a link whose name differs only in case.
 		if !failed.leavesOut(c.Path) && m.local.Apply(ctx, r.opts.Host.Dir(), []checkpoint.Change{c}) != nil {
-			failed[c.Path], refused = checkpoint.Entry{Kind: checkpoint.Unreadable}, append(refused, c.Path)
+			failed[c.Path] = checkpoint.Entry{Kind: checkpoint.Unreadable}
+			refused = append(refused, c.Path)
 		}
 	}
 	if gitChanged := m.pullGit(ctx); gitChanged || len(changes) > 0 {
@@ -131,7 +133,7 @@ func (r *Replica) pull(ctx context.Context, m *copied) error {
 	return nil
 }
 
-// protected tells the paths from which a program on this machine takes settings, code or keys.
+// protected gives a test for the paths from which a program on this machine takes settings, code or keys.
 func (r *Replica) protected() func(string) bool {
 	var private []string
 	return func(rel string) bool {
@@ -157,10 +159,11 @@ func (r *Replica) scan(ctx context.Context, only string) error {
 	}
 	r.tree, r.here = tree, make(files, len(all))
 	for _, c := range all {
-		if at := checkpoint.RoleOf(c.Path); checkpoint.Outside(c.Path) || at.Role != checkpoint.NotGit && path.Base(c.Path) != ".git" {
+		isGit := checkpoint.RoleOf(c.Path).Role != checkpoint.NotGit
+		if checkpoint.Outside(c.Path) || isGit && path.Base(c.Path) != ".git" {
 			continue
-		} else if at.Role != checkpoint.NotGit {
-			c.After = checkpoint.Entry{Kind: checkpoint.Git} // its files do not travel as files
+		} else if isGit {
+			c.After = checkpoint.Entry{Kind: checkpoint.Git} // A repository does not travel as files.
 		}
 		// Setuid and its like do not travel.
 		c.After.Mode = c.After.Mode.Perm()
@@ -169,9 +172,9 @@ func (r *Replica) scan(ctx context.Context, only string) error {
 	return nil
 }
 
-// freshen sends what has changed at a local path, or anywhere, if that can overwrite nothing.
+// sendLocalChanges sends what has changed at a local path, or anywhere, if that can overwrite nothing.
 // It serves a read, which is better stale than failed.
-func (r *Replica) freshen(m *copied, only string) {
+func (r *Replica) sendLocalChanges(m *remote, only string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)

@@ -21,13 +21,13 @@ const Safe = 7 * 24 * time.Hour
 // usage spares most turns a walk of all that is saved. Two processes may lose each other's additions, until the next walk.
 type usage struct {
 	measured, added int64
-	at              int64 // in seconds
+	at              int64 // This is the time of the last walk, in Unix seconds.
 }
 
 func (h Home) usagePath() string { return filepath.Join(string(h), "usage") }
 
 func (h Home) readUsage() (u usage) {
-	data, _ := os.ReadFile(h.usagePath()) // without it, a walk is due
+	data, _ := os.ReadFile(h.usagePath()) // Without the file, a walk is due.
 	_, _ = fmt.Sscan(string(data), &u.measured, &u.added, &u.at)
 	return u
 }
@@ -36,7 +36,7 @@ func (h Home) writeUsage(u usage) {
 	_ = os.WriteFile(h.usagePath(), fmt.Appendln(nil, u.measured, u.added, u.at), 0o600)
 }
 
-// due waits for some growth where the last walk could not get under the budget.
+// due reports whether a walk is needed. If the last walk could not get under the budget, it waits for some growth.
 func (u usage) due(budget int64, now time.Time) bool {
 	stale := now.Sub(time.Unix(u.at, 0)).Abs() > 24*time.Hour
 	over := u.measured+u.added > budget
@@ -58,7 +58,8 @@ func (h Home) Trim(budget int64, tracked Tracked, used ...*Folder) {
 		return
 	}
 	u, now := h.readUsage(), time.Now()
-	if u.added += added; u.due(budget, now) {
+	u.added += added
+	if u.due(budget, now) {
 		u = usage{measured: h.sweep(budget, tracked, now), at: now.Unix()}
 	}
 	h.writeUsage(u)
@@ -71,7 +72,7 @@ type item struct {
 	used time.Time
 }
 
-// sweep returns the size of what is left.
+// sweep removes items until the budget is met or no more may go, and returns the size of what is left.
 func (h Home) sweep(budget int64, tracked Tracked, now time.Time) (total int64) {
 	seen := map[uint64]bool{}
 	var items []item
@@ -79,7 +80,7 @@ func (h Home) sweep(budget int64, tracked Tracked, now time.Time) (total int64) 
 		items = slices.Concat(items, measure(dir+"/"+objectsDir, seen), measure(dir+"/"+keptDir, seen))
 	}
 	for _, dir := range h.list(scansDir) {
-		items = append(items, whole(dir, measure(dir, seen)))
+		items = append(items, folderItem(dir, measure(dir, seen)))
 	}
 	sizes := map[string]int64{}
 	for _, it := range items {
@@ -111,19 +112,19 @@ func (h Home) sweep(budget int64, tracked Tracked, now time.Time) (total int64) 
 func oldestFirst(a, b item) int { return a.used.Compare(b.used) }
 
 func (h Home) list(kind string) (dirs []string) {
-	entries, _ := os.ReadDir(filepath.Join(string(h), kind)) // there may be none
+	entries, _ := os.ReadDir(filepath.Join(string(h), kind)) // There may be none.
 	for _, e := range entries {
 		dirs = append(dirs, filepath.Join(string(h), kind, e.Name()))
 	}
 	return dirs
 }
 
-// measure lists the files below a folder. One with several names has its size under the first.
+// measure lists the files below a folder. A file with several names has its size under the first.
 func measure(dir string, seen map[uint64]bool) (items []item) {
 	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 		var st, folder unix.Stat_t
 		if err != nil || d.IsDir() || unix.Lstat(path, &st) != nil {
-			return nil // it has gone
+			return nil // The file has gone.
 		}
 		it := item{path: path, used: time.Unix(st.Mtim.Unix())}
 		// A kept file has the time that it had in the workspace, and its folder that of its saving.
@@ -139,18 +140,19 @@ func measure(dir string, seen map[uint64]bool) (items []item) {
 	return items
 }
 
-// whole makes one item of a folder whose files are of no use apart.
-func whole(dir string, files []item) item {
+// folderItem makes one item of a folder whose files are of no use apart.
+func folderItem(dir string, files []item) item {
 	sum := item{path: dir}
 	for _, it := range files {
-		if sum.size += it.size; it.used.After(sum.used) {
+		sum.size += it.size
+		if it.used.After(sum.used) {
 			sum.used = it.used
 		}
 	}
 	return sum
 }
 
-// remove keeps the time of the folder, by which the other kept files in it are judged.
+// remove removes an item. It keeps the time of the item's folder, by which the other kept files in it are judged.
 func remove(path string) bool {
 	if filepath.Base(filepath.Dir(path)) == scansDir {
 		return (&Folder{dir: path}).RemoveIfIdle()
@@ -171,9 +173,9 @@ func (h Home) marks() (marks []item) {
 	return marks
 }
 
-// rebuildable gives the kept files that a mark names, but for those that git tracks in spite of its ignore rules.
+// rebuildable gives the kept files that a mark names, except those that git tracks in spite of its ignore rules.
 func rebuildable(mark string, tracked Tracked) (paths []string) {
-	data, _ := os.ReadFile(mark) // it may have gone with its session
+	data, _ := os.ReadFile(mark) // The mark may have gone with its session.
 	fields := strings.Split(string(data), "\x00")
 	isTracked, folder := tracked(fields[0]), Folder{dir: filepath.Dir(filepath.Dir(mark))}
 	for pair := range slices.Chunk(fields[1:], 2) {

@@ -5,5 +5,5 @@ import (
 	"os"
 )
 
-// clone is of no use here, where only the small files of write and edit are copied.
+// clone is not supported on macOS, where only the small files of write and edit are copied.
 func clone(_, _ *os.File) error { return errors.ErrUnsupported }

@@ -26,25 +26,18 @@ var ErrTooLarge = fmt.Errorf("it is over %d GiB%.0w", MaxCopy>>30, unix.EFBIG)
 // Kept gives the path of a kept file.
 func (f *Folder) Kept(name string) string { return f.dir + "/" + keptDir + "/" + name }
 
-// Link keeps a file that is about to lose its name. It reports false if it had to copy it.
-func (f *Folder) Link(path, name string, size int64) (linked bool, err error) {
-	to := f.Kept(name)
-	if link(path, to) != nil {
-		return false, f.Copy(path, name)
+// Link keeps a file that is about to lose its name. It copies the file if it cannot make a hard link.
+func (f *Folder) Link(path, name string, size int64) error {
+	return f.linkOrCopy(path, f.Kept(name), size)
+}
+
+// linkOrCopy counts size against the budget if it makes a link. A copy counts as what it takes.
+func (f *Folder) linkOrCopy(from, to string, size int64) error {
+	if withFolder(to, func() error { return unix.Linkat(unix.AT_FDCWD, from, unix.AT_FDCWD, to, 0) }) != nil {
+		return f.copy(from, to)
 	}
 	f.added.Add(size)
-	return true, nil
-}
-
-func link(from, to string) error {
-	return withFolder(to, func() error { return unix.Linkat(unix.AT_FDCWD, from, unix.AT_FDCWD, to, 0) })
-}
-
-func (f *Folder) linkOrCopy(from, to string) error {
-	if link(from, to) == nil {
-		return nil
-	}
-	return f.copy(from, to)
+	return nil
 }
 
 // Copy keeps a file whose bytes are about to change.
@@ -134,5 +127,5 @@ func (f *Folder) MarkRebuildable(id, workspace string, paths map[string]string) 
 	for name, path := range paths {
 		fields = append(fields, name, path)
 	}
-	_ = writeNew(f.dir+"/"+rebuildableDir+"/"+id, []byte(strings.Join(fields, "\x00"))) // without it they are kept longer
+	_ = writeNew(f.dir+"/"+rebuildableDir+"/"+id, []byte(strings.Join(fields, "\x00"))) // Without the mark, the files are only kept longer.
 }

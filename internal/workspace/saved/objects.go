@@ -14,17 +14,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/belay/belay/internal/store"
 )
 
-// Folder is one session's, or one workspace's. It is safe for concurrent use.
+// Folder holds what is saved for one session, or for one workspace. It is safe for concurrent use.
 type Folder struct {
-	home  Home
 	dir   string
-	added atomic.Int64 // bytes that the budget has yet to hear of
+	added atomic.Int64 // The budget has yet to count these bytes.
 
 	mu     sync.Mutex
-	recent []string // the objects that were written since the last root
+	recent []string // These objects were written since the last root.
 }
 
 var _ store.Objects = (*Folder)(nil)
@@ -52,7 +53,7 @@ func (f *Folder) PutObjects(_ context.Context, _ string, objects []store.Object,
 	return nil
 }
 
-// put never trusts a file that is there already: one that is torn or damaged is written afresh.
+// put writes an object. It never trusts a file that is there already, and writes a torn or damaged file afresh.
 func (f *Folder) put(path string, data []byte) error {
 	err := writeNew(path, data)
 	if err == nil {
@@ -66,7 +67,7 @@ func (f *Folder) put(path string, data []byte) error {
 	}
 	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
 		now := time.Now()
-		return os.Chtimes(path, now, now) // the budget goes by its last use
+		return os.Chtimes(path, now, now) // The budget goes by an object's last use.
 	}
 	draft := path + "." + rand.Text()
 	if err := writeNew(draft, data); err != nil {
@@ -80,7 +81,7 @@ func (f *Folder) RollBack() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, path := range f.recent {
-		_ = os.Remove(path) // one that stays is only waste
+		_ = os.Remove(path) // An object that stays only wastes room.
 	}
 	f.recent = nil
 }
@@ -99,11 +100,11 @@ func (f *Folder) Object(_ context.Context, hash [32]byte) ([]byte, error) {
 func (f *Folder) All() iter.Seq2[store.Object, error] {
 	return func(yield func(store.Object, error) bool) {
 		for _, kind := range []string{objectsDir, listsDir} {
-			entries, _ := os.ReadDir(f.dir + "/" + kind) // there may be none
+			entries, _ := os.ReadDir(f.dir + "/" + kind) // There may be none.
 			for _, e := range entries {
 				hash, err := hex.DecodeString(e.Name())
 				if err != nil || len(hash) != len(store.Object{}.Hash) {
-					continue // it is a draft
+					continue // The file is a draft.
 				}
 				o := store.Object{Hash: [32]byte(hash)}
 				o.Data, err = os.ReadFile(f.object(kind, o.Hash))
@@ -113,4 +114,37 @@ func (f *Folder) All() iter.Seq2[store.Object, error] {
 			}
 		}
 	}
+}
+
+// Hold keeps [Folder.RemoveIfIdle] from a folder of scans until release is called.
+func (f *Folder) Hold() (release func(), err error) {
+	for {
+		if err := os.MkdirAll(f.dir, 0o700); err != nil {
+			return nil, err
+		}
+		dir, err := os.Open(f.dir)
+		if err != nil {
+			return nil, err
+		}
+		_ = unix.Flock(int(dir.Fd()), unix.LOCK_SH) // Where there are no locks, the folder is never removed either.
+		held, heldErr := dir.Stat()
+		named, namedErr := os.Stat(f.dir)
+		if heldErr == nil && namedErr == nil && os.SameFile(held, named) {
+			return func() { _ = dir.Close() }, nil
+		}
+		_ = dir.Close() // The folder was removed just then.
+	}
+}
+
+// RemoveIfIdle removes a folder of scans that nobody holds, and reports whether it did.
+func (f *Folder) RemoveIfIdle() bool {
+	dir, err := os.Open(f.dir)
+	if err != nil {
+		return false
+	}
+	// The folder goes in one step, since its stamps promise that its objects exist.
+	aside := f.dir + "." + rand.Text()
+	idle := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && os.Rename(f.dir, aside) == nil
+	_ = dir.Close()
+	return idle && os.RemoveAll(aside) == nil
 }

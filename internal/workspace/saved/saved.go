@@ -1,4 +1,4 @@
-// Package saved keeps, as files in belay's home, the bytes that an undo needs.
+// Package saved keeps, as files in belay's home, the bytes that an undo needs. It may not change a workspace.
 //
 // They are not in the database, so that saving them takes no lock which another
 // session waits for, and a file that is deleted can be kept by a hard link, at
@@ -33,10 +33,10 @@ const (
 	journalsDir    = "journals"
 )
 
-// Home is the folder that holds all that is saved. It is made when something first is.
+// Home is the folder that holds all that is saved. It is made when something is first saved.
 type Home string
 
-// In gives that of belay's home.
+// In gives the Home inside belay's home.
 func In(home string) Home { return Home(filepath.Join(home, "saved")) }
 
 // Session gives a session's folder.
@@ -47,7 +47,7 @@ func (h Home) Scans(dir string) *Folder { return h.folder(scansDir, dir) }
 
 // folder hashes the name, which may be ".." or differ from another only in case.
 func (h Home) folder(kind, name string) *Folder {
-	return &Folder{home: h, dir: filepath.Join(string(h), kind, store.Hash([]byte(name))[:32])}
+	return &Folder{dir: filepath.Join(string(h), kind, store.Hash([]byte(name))[:32])}
 }
 
 // Journals gives the folder of a session's journals.
@@ -78,7 +78,7 @@ func (f *Folder) Remove() error { return os.RemoveAll(f.dir) }
 func (f *Folder) Share(with *Folder) error {
 	return filepath.WalkDir(f.dir, func(path string, d fs.DirEntry, err error) error {
 		switch {
-		case errors.Is(err, fs.ErrNotExist): // nothing is saved, or a running turn has just tidied up
+		case errors.Is(err, fs.ErrNotExist): // Nothing is saved, or a running turn has just tidied up.
 			return nil
 		case err != nil:
 			return err
@@ -87,7 +87,7 @@ func (f *Folder) Share(with *Folder) error {
 		case d.IsDir():
 			return nil
 		}
-		err = with.linkOrCopy(path, with.dir+path[len(f.dir):])
+		err = with.linkOrCopy(path, with.dir+path[len(f.dir):], 0)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrExist) {
 			return nil
 		}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/internal/workspace/git"
 	"github.com/belay/belay/session"
@@ -13,9 +12,9 @@ import (
 
 // DiffOptions says what a patch is to hold.
 type DiffOptions struct {
-	Turn      int  // only this one, even if it is undone; 0 for all that is not undone
-	Uncertain bool // the changes that may not be the agent's too
-	Ignored   bool // the files that git ignores too
+	Turn      int  // It picks one turn, even if that is undone. Zero picks all that is not undone.
+	Uncertain bool // It includes the changes that may not be the agent's.
+	Ignored   bool // It includes the files that git ignores.
 }
 
 // Diff writes the agent's changes as a patch for git apply. It returns what the patch leaves out, or mixes in.
@@ -45,7 +44,7 @@ func (p Past) Diff(ctx context.Context, w io.Writer, opts DiffOptions) (left []F
 		return nil, err
 	}
 	var r Undone
-	found, doubtful := part(found, opts.Uncertain)
+	found, doubtful := splitUncertain(found, opts.Uncertain)
 	if err := r.addUncertain(ctx, p.Objects, doubtful); err != nil {
 		return nil, err
 	}
@@ -56,7 +55,8 @@ func (p Past) Diff(ctx context.Context, w io.Writer, opts DiffOptions) (left []F
 	for _, path := range mixed {
 		r.add(path, Conflict, "the patch also has an edit that someone made between the agent's")
 	}
-	lost, err := p.Objects.WritePatch(ctx, w, prefix(p.Dir()), changes)
+	place, _ := git.Folders(p.Dir()) // Wherever git apply is run, it counts paths from the top of the repository.
+	lost, err := p.Objects.WritePatch(ctx, w, place.Prefix(p.Dir()), changes)
 	for _, loss := range lost {
 		r.addLost(loss)
 	}
@@ -71,15 +71,6 @@ func (p Past) Diff(ctx context.Context, w io.Writer, opts DiffOptions) (left []F
 		}
 	}
 	return r.Files, err
-}
-
-// prefix gives the way from the top of a workspace's repository down to it, from where git apply counts wherever it is run.
-func prefix(dir string) string {
-	place, found := git.Folders(dir)
-	if rel, _ := sandbox.Below(place.Top, dir); found && rel != "" {
-		return rel + "/"
-	}
-	return ""
 }
 
 // Outermost names the paths of some changes, sorted, but not those in a folder that it names.

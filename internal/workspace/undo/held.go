@@ -1,10 +1,11 @@
-// Package undo takes back, puts back and shows what an agent changed, and reports
-// what became of each path. Package checkpoint plans the changes to files; this
-// one keeps them in step with the log, so that a crash can be recovered from.
+// Package undo takes back, puts back and shows what an agent changed, and reports what became of each path.
+// It keeps the changes to files in step with the log, so that a crash can be recovered from.
+// It may change files only by a plan from package checkpoint, and does not claim or release a session.
 package undo
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/belay/belay/internal/state"
@@ -31,7 +32,7 @@ type Held struct {
 	store store.Store
 	id    string
 	owner *turn.Owner
-	dry   bool // commands are decided and not recorded
+	dry   bool // Commands are decided and not recorded.
 }
 
 // Hold takes a session's past up to its last event. The owner is the caller's to release.
@@ -62,13 +63,5 @@ func (h *Held) do(ctx context.Context, cmd state.Command) error {
 }
 
 func (h *Held) catchUp(ctx context.Context) error {
-	for e, err := range store.Events(ctx, h.store, h.id, h.State.Seq) {
-		if err == nil {
-			err = h.Add(e)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return h.AddUpTo(store.Events(ctx, h.store, h.id, h.State.Seq), math.MaxInt64)
 }

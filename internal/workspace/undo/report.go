@@ -15,8 +15,8 @@ import (
 // Undone is what an undo or a redo did, or would do.
 type Undone struct {
 	Redo         bool `json:"redo"`
-	Turn         int  `json:"turn"`      // the first that it concerns
-	Recovered    bool `json:"recovered"` // it finished or reversed one that was cut short
+	Turn         int  `json:"turn"`      // This is the first turn that is affected.
+	Recovered    bool `json:"recovered"` // An undo or a redo that was cut short has been finished or reversed.
 	Conversation bool `json:"conversation"`
 
 	// Unconfirmed is set if nothing was done, because a scan inferred some of the changes and the person has yet to confirm them.
@@ -26,7 +26,7 @@ type Undone struct {
 	Warnings []string `json:"warnings"`
 }
 
-// File is what became of one path. A folder's ends in a slash, and one that is not UTF-8 is quoted as git does.
+// File is what became of one path. A folder's path ends in a slash, and a path that is not UTF-8 is quoted as git does.
 type File struct {
 	Path   string `json:"path"`
 	Action string `json:"action"`
@@ -38,15 +38,15 @@ type File struct {
 	quoted string
 }
 
-// The actions.
+// These are the actions.
 const (
 	Restored  = "restored"
 	Removed   = "removed"
-	Merged    = "merged"    // restored around someone's later edits
-	Conflict  = "conflict"  // left alone, because of such edits
-	Uncertain = "uncertain" // left alone, because the change may not be the agent's
-	Lost      = "lost"      // it, or what took its place, was never saved
-	Skipped   = "skipped"   // it changed, and scans leave it out
+	Merged    = "merged"    // The file was restored around someone's later edits.
+	Conflict  = "conflict"  // The path was left alone, because of someone's later edits.
+	Uncertain = "uncertain" // The path was left alone, because the change may not be the agent's.
+	Lost      = "lost"      // The file, or what took its place, was never saved.
+	Skipped   = "skipped"   // The path changed, and scans leave it out.
 )
 
 // Whole reports whether every file that the agent is known to have changed is back.
@@ -80,7 +80,7 @@ func (r Undone) paths(action string) (quoted []string) {
 	return quoted
 }
 
-// manyFiles is how many a report names in a folder that comes or goes whole. Past that it gives their number.
+// manyFiles is how many files a report names in a folder that comes or goes whole. Past that it gives their number.
 const manyFiles = 20
 
 func (r *Undone) addPlan(plan checkpoint.Plan) {
@@ -117,7 +117,7 @@ type whole struct {
 	named bool
 }
 
-// wholeFolders finds those that are made or removed with many files, or with a repository, and git's objects.
+// wholeFolders finds the folders that are made or removed with many files or with a repository, and those of git's objects.
 func wholeFolders(changes []checkpoint.Change) wholes {
 	all := wholes{}
 	for _, c := range changes {
@@ -145,18 +145,19 @@ func (all wholes) of(c checkpoint.Change) (string, *whole) {
 	return "", nil
 }
 
-// markInferred marks the files that a plan would change on the word of a scan alone.
+// markInferred marks the files that a plan would change although only a scan saw the agent change them.
 func (r *Undone) markInferred(plan checkpoint.Plan, changes []checkpoint.Found) {
 	inferred := map[string]bool{}
 	for _, f := range changes {
-		inferred[f.Path] = inferred[f.Path] || f.Step.Inferred && f.By == session.ByAgent // the uncertain have been asked for
+		inferred[f.Path] = inferred[f.Path] || f.Step.Inferred && f.By == session.ByAgent // Uncertain changes have been asked for.
 	}
 	marked := map[string]bool{}
 	for _, c := range plan.Changes {
 		if !inferred[c.Path] || c.Housekeeping() {
 			continue
 		}
-		r.Unconfirmed, marked[checkpoint.Quote(c.Name())] = true, true
+		r.Unconfirmed = true
+		marked[checkpoint.Quote(c.Name())] = true
 		for dir := checkpoint.Parent(c.Path); dir != ""; dir = checkpoint.Parent(dir) {
 			marked[checkpoint.Quote(dir+"/")] = true
 		}
@@ -179,7 +180,7 @@ func (r *Undone) overtaken(paths []string) (quoted []string) {
 	return quoted
 }
 
-// Written reports a plan that brings an imported session's changes in, but for some refs that have moved here.
+// Written reports a plan that brings an imported session's changes in, except for some refs that have moved here.
 func Written(plan checkpoint.Plan, moved []string) []File {
 	r := Undone{Files: []File{}}
 	r.addPlan(plan)
@@ -273,7 +274,7 @@ func (r *Undone) addUncertain(ctx context.Context, o *checkpoint.Objects, doubtf
 	return err
 }
 
-// note tells the model. If both go back, files and conversation agree but for what was left alone.
+// note gives the text that tells the model. If files and conversation both go back, they agree except for what was left alone.
 func (r Undone) note() string {
 	var changed, left []string
 	for _, f := range r.Files {

@@ -15,25 +15,27 @@ import (
 
 // Options says what to take back.
 type Options struct {
-	To           string // a turn's number or a checkpoint's label; by default, before the last turn that changed files and is not undone
-	Files        bool   // the default, if Conversation is not set
+	To           string // It is a turn's number or a checkpoint's label. The default is before the last turn that changed files and is not undone.
+	Files        bool   // This is the default, if Conversation is not set.
 	Conversation bool
-	Uncertain    bool // revert too the changes that may not be the agent's
+	Uncertain    bool // It also reverts the changes that may not be the agent's.
 	DryRun       bool
-	Yes          bool // the person confirms that what a scan inferred is the agent's
+	Yes          bool // The person confirms that what a scan inferred is the agent's.
 }
 
 // ErrNothing refuses an undo or a redo that has no work.
 var ErrNothing = errors.New("there is nothing")
 
-// ErrParked refuses one while a turn waits for an answer.
+// ErrParked refuses an undo or a redo while a turn waits for an answer.
 var ErrParked = fmt.Errorf("no undo or redo: %w", session.ErrParked)
 
 // Undo takes back what the agent changed. It finishes an undo that was cut short, and reverses such a redo.
 func (h *Held) Undo(ctx context.Context, u Options) (Undone, error) {
-	if h.dry = u.DryRun; h.State.Workspace.Undoing != nil {
+	h.dry = u.DryRun
+	if h.State.Workspace.Undoing != nil {
 		return h.recover(ctx, h.State.Workspace.Undoing.Redo != 0)
-	} else if err := h.rest(ctx); err != nil {
+	}
+	if err := h.endOpenTurn(ctx); err != nil {
 		return Undone{}, err
 	}
 	return h.undo(ctx, u)
@@ -41,16 +43,18 @@ func (h *Held) Undo(ctx context.Context, u Options) (Undone, error) {
 
 // Redo takes back the last undo. It finishes a redo that was cut short, and reverses such an undo.
 func (h *Held) Redo(ctx context.Context, dryRun bool) (Undone, error) {
-	if h.dry = dryRun; h.State.Workspace.Undoing != nil {
+	h.dry = dryRun
+	if h.State.Workspace.Undoing != nil {
 		return h.recover(ctx, h.State.Workspace.Undoing.Redo == 0)
-	} else if err := h.rest(ctx); err != nil {
+	}
+	if err := h.endOpenTurn(ctx); err != nil {
 		return Undone{}, err
 	}
 	return h.redo(ctx)
 }
 
-// rest ends a turn that has crashed, as a new prompt would.
-func (h *Held) rest(ctx context.Context) error {
+// endOpenTurn ends a turn that has crashed, as a new prompt would.
+func (h *Held) endOpenTurn(ctx context.Context) error {
 	switch t := h.State.Turn; {
 	case !t.Open:
 		return nil
@@ -75,7 +79,9 @@ func (h *Held) undo(ctx context.Context, u Options) (r Undone, err error) {
 	}
 	if err != nil {
 		return r, err
-	} else if r = h.report(start); !start.Files {
+	}
+	r = h.report(start)
+	if !start.Files {
 		return h.carryOut(ctx, start, checkpoint.Plan{}, r)
 	}
 
@@ -83,7 +89,7 @@ func (h *Held) undo(ctx context.Context, u Options) (r Undone, err error) {
 	if err != nil {
 		return r, err
 	}
-	changes, doubtful := part(all, u.Uncertain)
+	changes, doubtful := splitUncertain(all, u.Uncertain)
 	plan, err := h.Objects.Revert(ctx, h.Dir(), checkpoint.Changes(changes))
 	if err != nil {
 		return r, err
@@ -94,15 +100,16 @@ func (h *Held) undo(ctx context.Context, u Options) (r Undone, err error) {
 	if err := r.addUncertain(ctx, h.Objects, doubtful); err != nil {
 		return r, err
 	}
-	if r.markInferred(plan, changes); !u.Yes && r.Unconfirmed {
+	r.markInferred(plan, changes)
+	if !u.Yes && r.Unconfirmed {
 		return r, nil
 	}
 	r.Unconfirmed = false
 	return h.carryOut(ctx, start, plan, r)
 }
 
-// part sets aside the changes that may not be the agent's, unless those are wanted too.
-func part(all []checkpoint.Found, uncertain bool) (wanted, doubtful []checkpoint.Found) {
+// splitUncertain sets aside the changes that may not be the agent's, unless those are wanted too.
+func splitUncertain(all []checkpoint.Found, uncertain bool) (wanted, doubtful []checkpoint.Found) {
 	for _, f := range all {
 		if f.By == session.Uncertain && !uncertain && f.Gap == "" {
 			doubtful = append(doubtful, f)
@@ -119,7 +126,8 @@ func (h *Held) redo(ctx context.Context) (r Undone, err error) {
 		return r, fmt.Errorf("%w to redo in session %s", ErrNothing, h.id)
 	}
 	start := session.UndoStarted{Redo: last.Seq, After: last.After, Files: last.Files, Conversation: last.Conversation && latest}
-	if r = h.report(start); last.Conversation && !latest {
+	r = h.report(start)
+	if last.Conversation && !latest {
 		r.Warnings = append(r.Warnings, "the conversation has gone on since, and stays as it is")
 	}
 	var plan checkpoint.Plan
@@ -173,7 +181,7 @@ func (h *Held) carryOut(ctx context.Context, start session.UndoStarted, plan che
 	return h.finish(ctx, plan, finish, r)
 }
 
-// maxLost bounds those that the log names.
+// maxLost bounds the lost paths that the log names.
 const maxLost = 1000
 
 // repeats reports whether an undo is a second try of the last. If it gets no further, it must not stand between the first and its redo.
@@ -191,7 +199,9 @@ func (h *Held) ending(ctx context.Context, start session.UndoStarted) (f state.F
 	then, err := checkpoint.Replay(store.Events(ctx, h.store, h.id, 0), cmp.Or(start.Redo, start.After))
 	if err != nil {
 		return f, err
-	} else if f.Conversation = &then.State; len(then.State.Turn.Calls) > 0 {
+	}
+	f.Conversation = &then.State
+	if len(then.State.Turn.Calls) > 0 {
 		return f, fmt.Errorf("%w place: a conversation cannot go back to the middle of a step", session.ErrInvalid)
 	}
 	return f, nil
@@ -230,8 +240,10 @@ func (h *Held) keptNames(ctx context.Context, reversed bool) (map[string]string,
 // recover takes an undo or a redo that was cut short to its end, or back to its start.
 func (h *Held) recover(ctx context.Context, reverse bool) (r Undone, err error) {
 	start := *h.State.Workspace.Undoing
-	if r = h.report(start); reverse {
-		start.Conversation, r.Conversation, r.Redo = false, false, !r.Redo
+	r = h.report(start)
+	if reverse {
+		start.Conversation, r.Conversation = false, false
+		r.Redo = !r.Redo
 	}
 	r.Recovered = true
 	plan, err := h.resume(ctx, start, reverse, &r)
@@ -265,10 +277,8 @@ func (h *Held) resume(ctx context.Context, start session.UndoStarted, reverse bo
 		return plan, err
 	}
 	changes := checkpoint.Changes(made)
-	if !reverse { // to finish it is to take its opposite back
-		for i, c := range changes {
-			changes[i].Before, changes[i].After = c.After, c.Before
-		}
+	if !reverse { // To finish a change is to take its opposite back.
+		changes = checkpoint.Opposites(changes)
 	}
 	if !h.dry {
 		checkpoint.Tidy(h.Dir(), changes)

@@ -14,7 +14,7 @@ const maxIgnoreFile = 4 << 20
 // The nil value ignores nothing.
 type rules struct {
 	outer    *rules
-	dir      string // what the patterns are relative to; ends in a separator
+	dir      string // The patterns are relative to this folder. It ends in a separator.
 	patterns []pattern
 }
 
@@ -77,8 +77,9 @@ func (t Tree) inherited() *rules {
 		r = t.repository(dirs[0])
 	}
 	for i, dir := range dirs[:len(dirs)-1] {
-		if r = t.gitignore(r, dir); r.match(dirs[i+1], true) {
-			r = nil // the caller asked for an ignored folder by name
+		r = t.gitignore(r, dir)
+		if r.match(dirs[i+1], true) {
+			r = nil // The caller asked for an ignored folder by name.
 		}
 	}
 	return r
@@ -106,7 +107,7 @@ func (t Tree) gitignore(outer *rules, dir string) *rules {
 	return outer.with(dir, t.Text(filepath.Join(dir, ".gitignore")))
 }
 
-// repository returns the rules in info/exclude of the repository at dir.
+// repository returns the rules of the person's own ignore file, and of info/exclude in the repository at dir.
 func (t Tree) repository(dir string) *rules {
 	_, common := t.GitFolders(dir)
 	var none *rules
@@ -129,7 +130,8 @@ func (t Tree) GitFolders(dir string) (own, common string) {
 
 // follow gives the real path of a target that git wrote down in dir.
 func (t Tree) follow(dir, target string) string {
-	if target = strings.TrimSpace(target); !filepath.IsAbs(target) {
+	target = strings.TrimSpace(target)
+	if !filepath.IsAbs(target) {
 		target = filepath.Join(dir, target)
 	}
 	if real, err := t.Files.Resolve(target); err == nil {
@@ -138,13 +140,16 @@ func (t Tree) follow(dir, target string) string {
 	return target
 }
 
-// Text returns a file's content. As in git, one that cannot be read is empty.
-func (t Tree) Text(path string) string {
+// Text returns a file's content. As in git, a file that cannot be read is empty.
+func (t Tree) Text(path string) string { return string(t.ReadStart(path, maxIgnoreFile)) }
+
+// ReadStart returns as much of a file as can be read, up to a limit.
+func (t Tree) ReadStart(path string, limit int64) []byte {
 	f, err := t.Files.Open(path)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, maxIgnoreFile))
-	return string(data)
+	data, _ := io.ReadAll(io.LimitReader(f, limit))
+	return data
 }

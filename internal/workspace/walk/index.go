@@ -21,7 +21,7 @@ type index struct {
 	paths func() []git.TrackedPath // It reads the index when it is first called.
 }
 
-// index returns that of the repository at dir. One that cannot be read tracks nothing.
+// index returns the index of the repository at dir. An index that cannot be read tracks nothing.
 func (t Tree) index(dir string) *index {
 	return &index{top: withSeparator(dir), paths: sync.OnceValue(func() []git.TrackedPath {
 		own, _ := t.GitFolders(dir)
@@ -64,8 +64,8 @@ func (x *index) tracks(path string) bool {
 	return found || len(below) > 0 && strings.HasPrefix(below[0].Name, name+"/")
 }
 
-// LeftOut gives the real paths that git tracks and a sparse checkout leaves off the disk: the one
-// given, those below it, or a folder that holds it. That of a folder ends in a separator.
+// LeftOut gives the real paths that git tracks and a sparse checkout leaves off the disk: the path
+// given, those below it, or a folder that holds it. A folder's path ends in a separator.
 func LeftOut(files sandbox.Files, real string) (paths []string) {
 	t := Tree{Files: files, Root: real}
 	top, found := t.Repository()

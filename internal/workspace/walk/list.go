@@ -14,7 +14,7 @@ import (
 // node is an entry, a folder or the failure to read one.
 type node struct {
 	Entry
-	children func() []node // set on a folder; reads it once
+	children func() []node // It is set on a folder, and reads the folder only once.
 	err      error
 }
 
@@ -66,8 +66,8 @@ type scope struct {
 	rules *rules
 	index *index // It is set only for a search.
 
-	// buried is set in an ignored folder, where only what git tracks counts.
-	buried bool
+	// inIgnored is set in an ignored folder, where only what git tracks counts.
+	inIgnored bool
 }
 
 func (t Tree) rootScope() scope {
@@ -92,7 +92,7 @@ func (t Tree) list(dir, prefix string, s scope) []node {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
 	}
 	if has(".git") {
-		s = scope{rules: t.repository(dir)} // an outer repository's rules stop here
+		s = scope{rules: t.repository(dir)} // An outer repository's rules stop here.
 		if t.Search {
 			s.index = t.index(dir)
 		}
@@ -108,13 +108,13 @@ func (t Tree) list(dir, prefix string, s scope) []node {
 		if e.Name() == ".git" || e.IsDir() && t.Skip != nil && t.Skip(rel) {
 			continue
 		}
-		matched := s.buried || s.rules.match(path, e.IsDir())
+		matched := s.inIgnored || s.rules.match(path, e.IsDir())
 		n := node{Entry: Entry{DirEntry: e, Path: path, Rel: rel, Ignored: matched && !s.index.tracks(path)}}
 		if n.Ignored && !t.Search {
 			continue
 		}
 		if e.IsDir() && !n.Ignored {
-			inner := scope{rules: s.rules, index: s.index, buried: matched}
+			inner := scope{rules: s.rules, index: s.index, inIgnored: matched}
 			n.children = sync.OnceValue(func() []node { return t.list(path, rel+"/", inner) })
 		}
 		nodes = append(nodes, n)

@@ -8,17 +8,17 @@ import (
 
 // pattern is one line of an ignore file.
 type pattern struct {
-	glob string // in doublestar's syntax
+	glob string // It is in doublestar's syntax.
 
 	// Every match has this prefix and suffix, which rule out most paths cheaply.
 	prefix, suffix string
 
 	negated  bool
 	dirOnly  bool
-	anchored bool // matches the path from the ignore file's folder, not the name
+	anchored bool // The pattern matches the path from the ignore file's folder, and not the name.
 }
 
-// parsePattern reports false for a line that can match nothing.
+// parsePattern reads a line of an ignore file. It reports false for a line that can match nothing.
 func parsePattern(line string) (p pattern, ok bool) {
 	if strings.HasPrefix(line, "#") {
 		return p, false
@@ -61,7 +61,8 @@ func translate(s string) (string, bool) {
 	for i := 0; i < len(s); i++ {
 		switch s[i] {
 		case '\\':
-			if i++; i == len(s) {
+			i++
+			if i == len(s) {
 				return "", false
 			}
 			glob.WriteString(s[i-1 : i+1])

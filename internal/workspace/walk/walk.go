@@ -1,5 +1,5 @@
 // Package walk visits the files of a tree that git would not ignore, in
-// parallel, and gives the results in a fixed order.
+// parallel, and gives the results in a fixed order. It only reads, and only through a [sandbox.Files].
 package walk
 
 import (
@@ -17,12 +17,12 @@ import (
 // that is itself ignored is walked all the same, free of the rules above it.
 type Tree struct {
 	Files sandbox.Files
-	Root  string // a real path
+	Root  string // This is a real path.
 
 	// Excludes is the text of the person's own ignore file, which every repository's rules override.
 	Excludes string
 
-	// Search has the walk take in the files that git tracks although a rule matches
+	// Search makes the walk include the files that git tracks although a rule matches
 	// them, and visit each file or folder that it does leave out as an ignored entry.
 	Search bool
 
@@ -34,8 +34,8 @@ type Tree struct {
 // Entry is anything in a tree but a folder: a file, a link or a special file.
 type Entry struct {
 	fs.DirEntry
-	Path string // the real path
-	Rel  string // the path below the root, with slashes
+	Path string // This is the real path.
+	Rel  string // This is the path below the root, with slashes.
 
 	// Ignored marks what a search leaves out. Only such an entry may be a folder.
 	Ignored bool
@@ -47,7 +47,7 @@ const batchSize = 32
 // batch is a run of entries that one goroutine visits.
 type batch[T any] struct {
 	nodes   []node
-	results []result[T] // whole once done is closed
+	results []result[T] // They are complete once done is closed.
 	done    chan struct{}
 }
 

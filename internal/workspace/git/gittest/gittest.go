@@ -12,7 +12,7 @@ import (
 // Folder is a folder in which a test runs shell commands.
 type Folder struct {
 	T   testing.TB
-	Dir string // Its real path.
+	Dir string // This is a real path.
 }
 
 // New makes a folder, and runs a script in it.

@@ -24,8 +24,8 @@ const (
 
 var errTooMuch = fmt.Errorf("the remote workspace holds over %d files or %d MiB that git does not ignore", checkpoint.MaxEntries, checkpoint.MaxBytes>>20)
 
-// stamp stands for a remote file's content while it stays the same. The zero stamp vouches for nothing.
-// That of a file which was sent has only the time that it was given, which no other file has.
+// stamp stands for a remote file's content while it stays the same. The zero stamp matches nothing.
+// The stamp of a file that was sent has only its size and the time that it was given, which no other file has.
 type stamp struct {
 	size, modified, changed int64
 	inode                   uint64
@@ -33,13 +33,13 @@ type stamp struct {
 
 func stampOf(e listing.Entry) stamp { return stamp{e.Bytes, e.Modified, e.Changed, e.Inode} }
 
-func (s stamp) vouches(e listing.Entry) bool {
+func (s stamp) matches(e listing.Entry) bool {
 	return s != stamp{} && (s == stampOf(e) || s == stamp{size: e.Bytes, modified: e.Modified})
 }
 
-// look brings there up to date, and adds the content that is new to the local objects.
-func (m *copied) look(ctx context.Context) error {
-	// Asked first, since a command may write and end while we look.
+// refresh brings m.there up to date, and adds the content that is new to the local objects.
+func (m *remote) refresh(ctx context.Context) error {
+	// This is asked first, since a command may write and end during the listing.
 	busy, changes := m.Busy(), m.Changes()
 	if changes == m.quiet {
 		return nil
@@ -54,7 +54,8 @@ func (m *copied) look(ctx context.Context) error {
 		stale = stale[len(batch):]
 		err = fetch(ctx, m, m.Dir(), batch, func(e listing.Entry, data []byte) (err error) {
 			entry := checkpoint.Entry{Kind: checkpoint.File, Mode: e.Perm, Size: int64(len(data)), Hash: sha256.Sum256(data)}
-			if there[e.Path] = entry; e.Changed < now-clockTick {
+			there[e.Path] = entry
+			if e.Changed < now-clockTick {
 				stamps[e.Path] = stampOf(e)
 			}
 			if entry.Hash != m.base[e.Path].Hash {
@@ -64,30 +65,31 @@ func (m *copied) look(ctx context.Context) error {
 		})
 	}
 	if err == nil {
-		err = m.lookGit(ctx)
+		err = m.fetchGit(ctx)
 	}
 	if err != nil {
 		return err
 	}
 	for name, e := range there {
-		// One that is too large here was not sent, so the model may think its name free.
+		// A file that is too large here was not sent, so the model may think its name free.
 		if (e.Kind == checkpoint.Large || m.base[name].Kind == checkpoint.Large) && m.there[name].Kind != e.Kind {
 			m.news.Large = append(m.news.Large, name)
 		}
 	}
-	if m.there, m.stamps, m.quiet = there, stamps, changes; busy {
+	m.there, m.stamps, m.quiet = there, stamps, changes
+	if busy {
 		m.quiet = -1
 	}
 	return nil
 }
 
-// compare makes what it can of a listing. The files that must be fetched are unreadable until they have been.
-func (m *copied) compare(entries []listing.Entry, omitted map[string]bool) (there files, stamps map[string]stamp, stale []listing.Entry, _ error) {
+// compare turns a listing into entries, as far as the stamps allow. Stale files are unreadable until they have been fetched.
+func (m *remote) compare(entries []listing.Entry, omitted map[string]bool) (there files, stamps map[string]stamp, stale []listing.Entry, _ error) {
 	there, stamps = make(files, len(entries)), make(map[string]stamp, len(entries))
 	var size int64
 	for _, e := range entries {
 		_, repeated := there[e.Path]
-		if dir := parent(e.Path); repeated || e.Path == "." || dir != "" && there[dir].Kind != checkpoint.Folder {
+		if dir := checkpoint.Parent(e.Path); repeated || e.Path == "." || dir != "" && there[dir].Kind != checkpoint.Folder {
 			continue
 		}
 		entry := checkpoint.Entry{Kind: checkpoint.Unreadable}
@@ -101,7 +103,7 @@ func (m *copied) compare(entries []listing.Entry, omitted map[string]bool) (ther
 		case e.Type != 0:
 		case e.Bytes > checkpoint.MaxFile:
 			entry.Kind = checkpoint.Large
-		case was.Kind == checkpoint.File && m.stamps[e.Path].vouches(e):
+		case was.Kind == checkpoint.File && m.stamps[e.Path].matches(e):
 			entry, size = was, size+e.Bytes
 			entry.Mode, stamps[e.Path] = e.Perm, stampOf(e)
 		default:
@@ -118,14 +120,15 @@ func (m *copied) compare(entries []listing.Entry, omitted map[string]bool) (ther
 func firstBatch(entries []listing.Entry) []listing.Entry {
 	var size int64
 	for i, e := range entries {
-		if size += e.Bytes; i > 0 && size > batchBytes || i == batchFiles {
+		size += e.Bytes
+		if i > 0 && size > batchBytes || i == batchFiles {
 			return entries[:i]
 		}
 	}
 	return entries
 }
 
-// fetch gives got the content of some files of a folder, as much of each as was listed.
+// fetch calls got with the content of some files of a folder, as much of each as was listed.
 // It passes over those that have shrunk or gone: whatever changes them is still running.
 func fetch(ctx context.Context, m Machine, dir string, entries []listing.Entry, got func(listing.Entry, []byte) error) error {
 	var names []byte
@@ -135,7 +138,7 @@ func fetch(ctx context.Context, m Machine, dir string, entries []listing.Entry, 
 	}
 	// Code 1 is for a file that changed as it was read.
 	const script = ` && { tar -c --format=gnu --no-recursion --hard-dereference --ignore-failed-read --null --no-unquote -T - -f - || [ $? = 1 ]; }`
-	data, err := inflate(ctx, m, "cd "+sandbox.Quote(dir)+script, names, 8*batchBytes)
+	data, err := execCompressed(ctx, m, "cd "+sandbox.Quote(dir)+script, names, 8*batchBytes)
 	for archive := tar.NewReader(bytes.NewReader(data)); err == nil; {
 		var h *tar.Header
 		if h, err = archive.Next(); errors.Is(err, io.EOF) {
@@ -145,7 +148,8 @@ func fetch(ctx context.Context, m Machine, dir string, entries []listing.Entry, 
 		}
 		name := strings.TrimPrefix(h.Name, "./")
 		e, asked := wanted[name]
-		if delete(wanted, name); !asked || h.Typeflag != tar.TypeReg || h.Size < e.Bytes {
+		delete(wanted, name)
+		if !asked || h.Typeflag != tar.TypeReg || h.Size < e.Bytes {
 			continue
 		}
 		content := make([]byte, e.Bytes)
