@@ -35,7 +35,7 @@ func TestACPPermissions(t *testing.T) {
 	w.has(p.String(), "Subagent: write child.txt")
 	p.reply <- "allow"
 
-	// The last is answered in another process, and then too late here.
+	// Another process answers the last approval, so the editor's answer comes too late.
 	late := e.question()
 	w.belay(0, "approve", w.approval())
 	e.awaitWithdrawn(late)

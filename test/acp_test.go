@@ -16,7 +16,7 @@ import (
 
 func tinyPNG() string {
 	var b bytes.Buffer
-	_ = png.Encode(&b, image.NewGray(image.Rect(0, 0, 4, 4))) // to memory
+	_ = png.Encode(&b, image.NewGray(image.Rect(0, 0, 4, 4))) // It writes to memory.
 	return b.String()
 }
 
@@ -108,7 +108,7 @@ func TestACPModelOption(t *testing.T) {
 		_, err := e.SetSessionConfigOption(e.ctx(), acp.SetSessionConfigOptionRequest{ValueId: &acp.SetSessionConfigOptionValueId{SessionId: e.id, ConfigId: "model", Value: model}})
 		return err
 	}
-	// It would need no key if the first model's base URL went with it.
+	// The second model would need no key if it inherited the first model's base URL.
 	w.has(fmt.Sprint(choose("gemini/g")), "needs a key")
 	w.must(choose("openai/second"))
 	e.ends(e.send("hi"), "end_turn")

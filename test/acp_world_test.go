@@ -18,21 +18,21 @@ import (
 
 // editor is an ACP client of `belay acp`. Every line in either direction is checked against the schema.
 type editor struct {
-	acp.Client // the methods that belay must not call
+	acp.Client // The embedded nil panics on the methods that belay must not call.
 	*process
 	*acp.ClientSideConnection
 	input   io.Closer
 	id      acp.SessionId
 	asked   chan permission
-	buffers sync.Map // text by path; a file that is not here is unknown to the editor
-	saves   bool     // a write goes to the disk too, with LF
+	buffers sync.Map // buffers holds text by path. The editor knows no other file.
+	saves   bool     // If saves is set, a write goes to the disk too, with LF.
 }
 
 // permission is a request that waits for the test's answer.
 type permission struct {
 	acp.RequestPermissionRequest
 	withdrawn <-chan struct{}
-	reply     chan string // an option, "cancelled", or "" for an error
+	reply     chan string // The test sends an option, "cancelled", or "" for an error.
 }
 
 func (w *world) editor(flags ...string) *editor {
@@ -77,7 +77,7 @@ func (e *editor) load(id acp.SessionId) *editor {
 	return e
 }
 
-// send starts a prompt, and returns the way to wait for its stop reason or its error.
+// send starts a prompt, and returns a function that waits for its stop reason or its error.
 func (e *editor) send(text string, more ...acp.ContentBlock) (wait func() string) {
 	ctx, ended := e.ctx(), make(chan string, 1)
 	go func() {
@@ -148,7 +148,7 @@ func (e *editor) says(text string) {
 }
 
 func (p permission) String() string {
-	data, _ := json.Marshal(p.RequestPermissionRequest) // it has just been decoded
+	data, _ := json.Marshal(p.RequestPermissionRequest) // The request has just been decoded.
 	return string(data)
 }
 

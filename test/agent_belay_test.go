@@ -35,7 +35,7 @@ hosts = []`, binary, w.model.URL, inner))
 	w.equal("the output", strings.TrimSpace(finished[0].Output), "42-pots")
 
 	w.equal("the second answer", w.belay(0, "run", "--session", "s", "How often?").stdout, "Once.\n")
-	w.lacks(w.seen(), "The conversation so far") // it has loaded its own
+	w.lacks(w.seen(), "The conversation so far") // The agent has loaded its own session.
 	outer := w.sessionUsage("s")
 	w.env["BELAY_HOME"] = inner
 	own := decodeLines[struct{ ID string }](w, w.belay(0, "sessions", "--json").stdout)

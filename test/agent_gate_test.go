@@ -165,7 +165,7 @@ func TestAgentFileRequestsGoThroughTheGate(t *testing.T) {
 	s.decide(f.until("approval.requested"), "allow")
 	w.equal("an allowed call and its write", answer()+put("notes")()+w.read("notes"), "yes{}new")
 	a.report("1", "completed", "")
-	answer = put("notes") // which the call no longer covers
+	answer = put("notes") // The call no longer covers this file.
 	s.decide(f.until("approval.requested"), "deny")
 	w.has(answer(), "tool_approval_denied")
 	w.lacks(a.transcript(), "hush")
@@ -176,7 +176,7 @@ func TestAgentMayNotReadAFileBecauseItMayWriteIt(t *testing.T) {
 	w.write("private", "hush")
 	w.write("notes", "plain")
 	for _, c := range []struct{ deny, name, want, calls string }{
-		{"read(other)", "notes", "plain", "write ok"}, // the read that begins an edit is part of it
+		{"read(other)", "notes", "plain", "write ok"}, // The read that begins an edit is part of the edit.
 		{"read", "private", "tool_not_allowed", "write ok, read denied, write ok"},
 	} {
 		p, a := w.hosted("all", "--deny", c.deny, "go")
@@ -206,7 +206,7 @@ func TestAgentTerminalsGoThroughTheGate(t *testing.T) {
 	created := create(script)()
 	w.has(use("wait_for_exit", created), `"exitCode":3`)
 	w.has(use("output", created), `"output":"6789"`, `"truncated":true`)
-	again := create(script) // an approval is for one run
+	again := create(script) // An approval is for one run.
 	s.decide(f.until("approval.requested"), "deny")
 	w.has(again(), "tool_approval_denied")
 	f.until("call.finished")

@@ -31,7 +31,7 @@ func TestAnAgentNeverHoldsTheKey(t *testing.T) {
 	}
 }
 
-// fakeClaude is a program that gets Claude Code's preset, and says what it has before it fails.
+// fakeClaude is a program that is started with Claude Code's preset, prints what it was given, and fails.
 func (w *world) fakeClaude() {
 	program := filepath.Join(w.root, "bin", "claude-agent-acp")
 	w.write(program, "#!/bin/sh\necho \"has $ANTHROPIC_API_KEY $CLAUDE_CODE_OAUTH_TOKEN\" $(cat $CLAUDE_CONFIG_DIR/.credentials.json) >&2")

@@ -27,7 +27,7 @@ func TestAgentStoredAnswerHoldsOnceForTheSameCall(t *testing.T) {
 	w.belay(0, "deny", w.approval(), "--reason", "not that")
 	p, a = w.start("resume", "s"), w.guest()
 	w.has(a.told(), "echo other >> runs", "not that")
-	a.answer("done") // without the call that it was allowed
+	a.answer("done") // The agent ends without making the call that was allowed.
 	p.wait(0)
 	w.equal("runs", w.read("runs"), "run\n")
 	w.equal("statuses", w.checkedLog().statuses(), "ok, denied, cancelled")
@@ -66,7 +66,7 @@ func TestAgentApprovalOutlastsAKillAndALostSession(t *testing.T) {
 }
 
 func TestAgentIsToldOfACallThatAKillCut(t *testing.T) {
-	needSandbox(t) // without one, the kill leaves the agent's temporary folder
+	needSandbox(t) // Without a sandbox, the kill leaves the agent's temporary folder.
 	w := hosting(t)
 	p, a := w.hosted("all", "go")
 	w.equal("the answer", a.ask(shellCall("1", "make deploy"))(), "yes")
@@ -130,7 +130,7 @@ func TestAgentIsCancelledWithARequestOpen(t *testing.T) {
 	f.until("approval.requested")
 	p := w.start("cancel", "s")
 	w.equal("the answer", answer(), "cancelled")
-	p.wait(0) // though it never ends its prompt
+	p.wait(0) // The run ends, though the agent never ends its prompt.
 	w.has(a.transcript(), "session/cancel", `"cancelled"`)
 	w.equal("endings", w.checkedLog().endings(), "interrupted/cancelled")
 	w.equal("what waits", len(pages[event](s, "/v1/approvals?")), 0)

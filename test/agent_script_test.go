@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// What the puppet can say, in the protocol's terms.
+// This file has the messages that a puppet can send and expect.
 
 // greet answers initialize, and waits for the request that opens a session.
 func (a *puppet) greet(capabilities args) *puppet {
@@ -23,13 +23,13 @@ func (a *puppet) open() *puppet {
 	return a
 }
 
-// guest gives the next agent once it has its prompt. It can load its sessions.
+// guest waits for the next agent to start and get its prompt. That agent says that it can load sessions.
 func (w *world) guest() *puppet {
 	w.Helper()
 	return w.puppet().greet(args{"loadSession": true}).open()
 }
 
-// hosted starts a turn in the session "s".
+// hosted starts a turn in the session "s", and returns belay's process and the agent.
 func (w *world) hosted(approve string, rest ...string) (*process, *puppet) {
 	w.Helper()
 	return w.start(run(approve, rest...)...), w.guest()
@@ -79,7 +79,7 @@ func (a *puppet) say(chunks ...string) {
 	}
 }
 
-// sync returns once belay has taken in all that was sent.
+// sync returns once belay has handled all that the agent has sent.
 func (a *puppet) sync() { a.request("_sync", args{})() }
 
 func (a *puppet) think(text string) { a.send(chunk("agent_thought_chunk", text)) }
@@ -118,7 +118,7 @@ func options(idsAndKinds ...string) (all []args) {
 	return all
 }
 
-// ask announces a call and asks about it. Its answer is the option that was chosen, or "cancelled".
+// ask announces a call and asks for permission. The answer is the option that was chosen, or "cancelled".
 func (a *puppet) ask(call args, offered ...string) pending {
 	if len(offered) == 0 {
 		offered = []string{"always:allow_always", "never:reject_always", "no:reject_once", "yes:allow_once"}
@@ -152,7 +152,7 @@ func (a *puppet) runsUnasked(id, command string) {
 	a.report(id, "completed", a.sh(command))
 }
 
-// parks starts a turn that stops at a call, and gives its approval.
+// parks starts a turn that parks at a call, and returns the approval's ID.
 func (w *world) parks(call args) string {
 	w.Helper()
 	p, a := w.hosted("ask", "the task")

@@ -93,7 +93,7 @@ func TestAgentIsGivenTheModelAndImages(t *testing.T) {
 	a.answer("a dot")
 	w.has(p.wait(0).stderr, "no choice of level of thinking")
 
-	// An agent that takes none fails that turn, and not the next.
+	// An agent that takes no images fails that turn, and not the next.
 	p = w.start(run("all", "--image", "a.png", "again")...)
 	a = w.puppet().greet(args{})
 	a.respond(a.opened, args{"sessionId": "context"})
@@ -152,7 +152,7 @@ func TestAgentSessionIsUndoneForkedAndMoved(t *testing.T) {
 	w.equal("the files", w.read("f")+w.read("../copy/f"), "FIRST\nFIRST\n")
 	w.belay(0, "export", "s", "--output", w.root+"/bundle")
 	w.belay(0, "import", w.root+"/bundle", "--session", "moved", "--dir", w.dir)
-	delete(w.env, "BELAY_AGENT") // each keeps its own
+	delete(w.env, "BELAY_AGENT") // Each session keeps its own agent.
 	for _, id := range []string{"s", "fork", "moved"} {
 		p, a := w.start("run", "--session", id, "--approve", "all", "next"), w.guest()
 		w.equal("how "+id+" was opened", a.opened.Method, "session/new")
@@ -166,7 +166,7 @@ func TestAgentSessionIsUndoneForkedAndMoved(t *testing.T) {
 func TestAgentSpanTree(t *testing.T) {
 	w, exports := hosting(t), make(chan []byte, 8)
 	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // the decoder finds what is missing
+		body, _ := io.ReadAll(r.Body) // A body that is cut short fails to decode.
 		exports <- body
 	}))
 	t.Cleanup(collector.Close)

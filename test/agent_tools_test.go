@@ -45,7 +45,7 @@ func (a *puppet) calls(tools *mcp.ClientSession, name string, input args) pendin
 	ctx, results := a.ctx(), make(chan string, 1)
 	go func() {
 		result, err := tools.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: input})
-		text, _ := json.Marshal(result) // it has just been decoded
+		text, _ := json.Marshal(result) // The result has just been decoded.
 		results <- fmt.Sprint(string(text), err)
 	}()
 	return func() string { return <-results }
@@ -193,14 +193,14 @@ func TestAgentHasOnlyItsStateHostsAndPorts(t *testing.T) {
 	}
 	w.has(a.sh(get(open)), "reached")
 	w.lacks(a.sh(get(shut)), "reached")
-	proxied := func(host string) string { // the proxy refuses both names, with no lookup
+	proxied := func(host string) string { // The proxy refuses both names without a lookup.
 		return a.sh(fmt.Sprintf(`p=${http_proxy#http://}; exec 3<>/dev/tcp/127.0.0.1/${p##*:} &&
 			printf 'GET http://%s:%d/ HTTP/1.0\r\nProxy-Authorization: Basic %%s\r\n\r\n' "$(printf %%s "${p%%@*}" | base64)" >&3 && cat <&3`, host, shut))
 	}
 	w.has(proxied("other.invalid"), "403", "other.invalid was refused")
 	w.has(proxied("listed.localhost"), "403", "does not reach this machine")
 
-	// A command that belay runs for it cannot write its state.
+	// A command that belay runs for the agent cannot write the agent's state.
 	w.write("try.sh", "echo y > ../puppet/state")
 	terminal := w.object(a.request("terminal/create", args{"command": "bash", "args": []string{"try.sh"}})())
 	w.has(a.request("terminal/wait_for_exit", terminal)(), `"exitCode":1`)

@@ -16,14 +16,14 @@ import (
 	"github.com/belay/belay/internal/testkit/acptest"
 )
 
-// puppetScript is an ACP agent whose strings the test pulls: it copies its input to one named
-// pipe, and runs as a shell what comes from another. Like a real one, it exits when its input ends.
+// puppetScript is an ACP agent that the test controls. It copies its input to one named pipe, and
+// runs the shell commands that come from another. Like a real agent, it exits when its input ends.
 const puppetScript = `d=$(mktemp -d "$0/run.XXXXXX") && mkfifo "$d/heard" "$d/orders" && : >"$d/new" || exit
 exec 3<&0 4>"$d/heard" <"$d/orders"
 { cat <&3 >&4; kill $$; } >/dev/null 2>&1 &
 exec sh 3<&- 4>&-`
 
-// hosting is a world whose default agent is the puppet. Its table in config.toml gets the lines.
+// hosting makes a world whose default agent is the puppet. The lines go into that agent's table in config.toml.
 func hosting(t *testing.T, lines ...string) *world { return newWorld(t).withPuppet(lines...) }
 
 func (w *world) withPuppet(lines ...string) *world {
@@ -51,7 +51,7 @@ type rpc struct {
 	Params, Result, Error json.RawMessage
 }
 
-// puppet is one process of the agent. All that belay sends it is held to the protocol's schema.
+// puppet is one process of puppetScript. Every message from belay is checked against the protocol's schema.
 type puppet struct {
 	w      *world
 	dir    string
@@ -60,14 +60,14 @@ type puppet struct {
 	schema *acptest.Checker
 
 	mu    sync.Mutex
-	heard []rpc // and not yet taken
+	heard []rpc // heard holds the messages that the test has not yet taken.
 	all   string
 
 	requests, commands int
 	opened, prompt     rpc
 }
 
-// puppet waits for belay to start one.
+// puppet waits for belay to start the agent.
 func (w *world) puppet() *puppet {
 	w.Helper()
 	var marks []string
@@ -105,7 +105,7 @@ func (a *puppet) pipe(name string, flag int) *os.File {
 func (a *puppet) hear(line []byte) {
 	var m rpc
 	if json.Unmarshal(line, &m) != nil {
-		return // a kill has cut it
+		return // A kill has cut the line short.
 	} else if err := a.schema.Check(line, acptest.Client); err != nil {
 		a.w.Error(err)
 	}
@@ -114,7 +114,7 @@ func (a *puppet) hear(line []byte) {
 	a.heard, a.all = append(a.heard, m), a.all+string(line)+"\n"
 }
 
-// deafen has the agent read no more, though its input stays open.
+// deafen makes the agent stop reading, though its input stays open.
 func (a *puppet) deafen() {
 	a.pipe("heard", os.O_RDONLY)
 	a.w.must(a.input.Close())
@@ -153,7 +153,7 @@ func (a *puppet) expect(methods ...string) rpc {
 // do has the agent run a command, whose output goes to belay.
 func (a *puppet) do(command string) {
 	a.w.Helper()
-	_ = a.orders.SetWriteDeadline(time.Now().Add(patience)) // not every system can
+	_ = a.orders.SetWriteDeadline(time.Now().Add(patience)) // Not every system has deadlines on pipes.
 	_, err := a.orders.WriteString(command + "\n")
 	a.w.must(err)
 }
@@ -170,23 +170,23 @@ func (a *puppet) sh(command string) string {
 
 func rpcLine(m args) string {
 	m["jsonrpc"] = "2.0"
-	line, _ := json.Marshal(m) // plain values always encode
+	line, _ := json.Marshal(m) // Plain values always encode.
 	return string(line)
 }
 
 func (a *puppet) send(m args) {
 	a.w.Helper()
 	line := rpcLine(m)
-	_ = a.schema.Check([]byte(line), acptest.Agent) // only so that it knows the request: the agent may misbehave
+	_ = a.schema.Check([]byte(line), acptest.Agent) // The agent may misbehave, but the checker has to know its requests.
 	a.do(`printf '%s\n' ` + sandbox.Words(line))
 }
 
 func (a *puppet) respond(to rpc, result any) { a.send(args{"id": to.ID, "result": result}) }
 
-// pending is a request of the agent's. It waits for the result or the error, as JSON.
+// pending waits for the answer to a request of the agent's, and returns the result or the error as JSON.
 type pending func() string
 
-// request numbers them from 0, as real agents do.
+// request sends a request. IDs start from 0, as real agents' do.
 func (a *puppet) request(method string, params args) pending {
 	id := a.requests
 	a.requests++

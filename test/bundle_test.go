@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
-// parkedInCI leaves a bundle, and a world that is a laptop with a clone of the project.
+// parkedInCI exports a parked session. The world that it returns is a laptop with a clone of the project.
 func parkedInCI(t *testing.T) (w *world, bundle string) {
 	w = scriptedWorld(t, func(r modeltest.Request) reply {
 		return []reply{calls(bash("echo fixed >> a; echo KEY=hush > .env; cp .env copy; mkdir d; ln -s ../a d/link; rm gone")), calls(write("b", "last")), say("done")}[min(r.N, 2)]

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// The console's side is the routes that it calls. test/real drives it in a browser.
+// These tests cover the routes that the console calls. test/real runs the console in a browser.
 func TestServeAndTerminalShareTurns(t *testing.T) {
 	w := newWorld(t, calls(write("a", "A")), hang("Begun here"), say("Steered from there."), calls(write("b", "B")), calls(held()), say("Steered from here."))
 	w.configure("allow = [\"bash\"]\n")

@@ -68,7 +68,7 @@ func (w *world) carryOnFromFixture() {
 
 	w.belay(0, "undo", "s", "--to", "0")
 	want := map[string]string{"kept": "-rw------- old line\n", "gone": "-rw------- gone\n", "a.png": "-rw------- " + w.read("a.png")}
-	if got := w.photograph(w.dir); !maps.Equal(got, want) {
+	if got := w.readTree(w.dir); !maps.Equal(got, want) {
 		w.Errorf("after the undo: got %q, want %q", got, want)
 	}
 }
@@ -82,7 +82,7 @@ func (w *world) keeps(now, then string) {
 	}
 	for i := range want {
 		if !holdsJSON(got[i], want[i]) {
-			text, _ := json.Marshal(got[i]) // it was just decoded
+			text, _ := json.Marshal(got[i]) // The event has just been decoded.
 			w.Errorf("an event reads as %s, and was %v", text, want[i])
 		}
 	}
@@ -119,7 +119,7 @@ func TestNewFixture(t *testing.T) {
 	w := fixtureWorld(t)
 	folder, err := filepath.Abs("testdata/fixtures/" + name)
 	w.must(err)
-	w.must(os.Mkdir(folder, 0o755)) // which refuses one that is there
+	w.must(os.Mkdir(folder, 0o755)) // Mkdir refuses a fixture that exists.
 	w.writeFixtureBase()
 	w.belay(0, run("all", "--image", "a.png", "#change")...)
 	w.belay(0, "fork", "s", "--session", "fork")
@@ -134,7 +134,7 @@ func TestNewFixture(t *testing.T) {
 }
 
 func fixtureWorld(t *testing.T) *world {
-	needSandbox(t) // the sessions were run in it, and will not go on without
+	needSandbox(t) // The sessions ran in a sandbox, and do not go on without one.
 	w := scriptedWorld(t, fixtureModel)
 	// The lock keeps other checkouts' tests out, and leaves no file that another user could not open.
 	lock, err := os.Open(filepath.Dir(fixtureRoot))
@@ -154,7 +154,7 @@ func (w *world) writeFixtureBase() {
 	w.write("kept", "old line\n")
 	w.write("gone", "gone\n")
 	if picture := w.read(fixtureRoot + "/work/a.png"); picture != "" {
-		w.write("a.png", picture) // another Go may encode it otherwise
+		w.write("a.png", picture) // Another version of Go may encode the picture differently.
 	} else {
 		w.write("a.png", tinyPNG())
 	}

@@ -12,7 +12,7 @@ import (
 // cost is what a process used. Its CPU time includes that of its commands.
 type cost struct {
 	cpu time.Duration
-	mib int // peak resident memory
+	mib int // mib is the peak resident memory.
 }
 
 func (c cost) String() string { return fmt.Sprintf("%.2f s, %d MiB", c.cpu.Seconds(), c.mib) }

@@ -16,10 +16,10 @@ import (
 	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
-// squeeze is a command that is run with ever more room on one disk, until it fits. So each of its writes is in turn the one that fails.
-type squeeze struct {
+// diskCase is a command that is run with ever more room on one disk, until it fits. So each of its writes fails in turn.
+type diskCase struct {
 	name  string
-	disks string // of "home", "work" and "out", which is also the temporary folder
+	disks string // disks names some of "home", "work" and "out". The last is also the temporary folder.
 	setup func(w *world)
 	args  []string
 	// after is called once there is room. It checks what the command left, and then has it finished.
@@ -31,7 +31,7 @@ func TestHardFullDisk(t *testing.T) {
 	if !inOwnMounts(t) {
 		return
 	}
-	for _, c := range squeezes() {
+	for _, c := range diskCases() {
 		for on := range strings.FieldsSeq(c.disks) {
 			for _, unit := range []string{"pages", "files"} {
 				t.Run(c.name+","+on+","+unit, func(t *testing.T) { c.run(t, on, unit) })
@@ -43,7 +43,7 @@ func TestHardFullDisk(t *testing.T) {
 	t.Run("history", historyOnAFullDisk)
 }
 
-func (c squeeze) run(t *testing.T, on, unit string) {
+func (c diskCase) run(t *testing.T, on, unit string) {
 	w := scriptedWorld(t, diskModel)
 	d := w.mountDisk(filepath.Join(w.root, on))
 	w.home, w.dir, w.env["TMPDIR"] = w.root+"/home/belay", w.root+"/work/project", w.root+"/out"
@@ -77,7 +77,7 @@ func (c squeeze) run(t *testing.T, on, unit string) {
 			t.Logf("that was with room for %d %s: %s", room, unit, r.stderr)
 		}
 	}
-	if len(refusals) == 0 && unit == "pages" { // an undo frees more files than it takes
+	if len(refusals) == 0 && unit == "pages" { // An undo frees more files than it takes.
 		t.Error("the disk was never too small")
 	}
 	for message, n := range refusals {
@@ -88,7 +88,7 @@ func (c squeeze) run(t *testing.T, on, unit string) {
 // noise does not compress.
 func noise(seed byte, size int) string {
 	data := make([]byte, size/2)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data) // it never fails
+	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data) // This read never fails.
 	return fmt.Sprintf("%x\n", data)
 }
 
@@ -123,7 +123,7 @@ func diskModel(r modeltest.Request) reply {
 // filesAre checks a folder against the state before the turn (0) or after it (1), with nothing left over.
 func (w *world) filesAre(dir string, version int) {
 	w.Helper()
-	rest := w.photograph(dir)
+	rest := w.readTree(dir)
 	for name, versions := range diskFiles() {
 		w.equal(name+" is right", w.read(filepath.Join(dir, name)) == versions[version], true)
 		delete(rest, name)
@@ -132,7 +132,7 @@ func (w *world) filesAre(dir string, version int) {
 	w.equal("files left over", fmt.Sprint(slices.Collect(maps.Keys(rest))), "[]")
 }
 
-func squeezes() []squeeze {
+func diskCases() []diskCase {
 	turn := func(w *world) { w.belay(0, run("all", "go")...) }
 	// again repeats a command that failed.
 	again := func(args []string, check func(*world)) func(*world, result, bool) {
@@ -156,7 +156,7 @@ func squeezes() []squeeze {
 	}
 	undo, load := []string{"undo", "s"}, []string{"import", "../../out/s.belay"}
 	fork, export := []string{"fork", "s", "--session", "f", "--dir", "../copy"}, []string{"export", "s", "-o", "../../work/s.belay"}
-	return []squeeze{
+	return []diskCase{
 		{"first turn", "home work", func(*world) {}, run("all", "--json", "go"), func(w *world, r result, ok bool) {
 			goOn(w, r, ok)
 			w.belay(0, "undo", "s", "--to", "0", "--uncertain")

@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// saysFull is what a clear message has.
+// saysFull matches a message that names a full disk as the cause.
 var saysFull = regexp.MustCompile(`disk is full|no space left on device`)
 
 // inOwnMounts reports whether the test may mount. If not, it has run the test again in a process that may.

@@ -17,11 +17,11 @@ import (
 )
 
 // serve has a server take the session to the end of a turn, and kills it on the way while there are kills left.
-func (s *siege) serve(log events, prompt string) {
+func (s *inspectedSession) serve(log events, prompt string) {
 	requests, effects := len(s.model.Requests()), s.effects()
 	s.env["BELAY_TOKEN"] = apiToken
 	p := s.start("serve", "--listen", "127.0.0.1:0", "--dir", s.dir, "--approve", s.approve)
-	c := &doomedCaller{siege: s, server: p, log: log, random: rand.New(rand.NewPCG(s.random.Uint64(), 0)), unsure: map[string]string{}}
+	c := &killedServerCaller{inspectedSession: s, server: p, log: log, random: rand.New(rand.NewPCG(s.random.Uint64(), 0)), unsure: map[string]string{}}
 	c.steers = s.kills > 0 && prompt == "" && s.random.IntN(3) == 0
 	var done atomic.Bool
 	go func() { defer done.Store(true); c.work(prompt) }()
@@ -51,15 +51,15 @@ func (s *siege) serve(log events, prompt string) {
 		s.Errorf("the server is stuck (%v) or reports an error:\n%s", stuck, r.stderr)
 	}
 	s.awaitNoProcesses()
-	c.settle()
+	c.adoptUnacknowledged()
 }
 
-// doomedCaller uses a server that may die at any moment.
-type doomedCaller struct {
-	*siege
+// killedServerCaller uses a server that may die at any moment.
+type killedServerCaller struct {
+	*inspectedSession
 	server *process
 	url    string
-	log    events // before the server started
+	log    events // log is the log from before the server started.
 	random *rand.Rand
 	steers bool
 	lines  atomic.Int64
@@ -69,7 +69,7 @@ type doomedCaller struct {
 	unsureInput string
 }
 
-func (c *doomedCaller) work(prompt string) {
+func (c *killedServerCaller) work(prompt string) {
 	eventually(func() bool { return c.server.exited() || strings.Contains(c.server.stdout.String(), "\n") })
 	if c.url = strings.TrimSpace(strings.TrimPrefix(c.server.stdout.String(), "Listening on ")); c.url == "" {
 		return
@@ -81,7 +81,7 @@ func (c *doomedCaller) work(prompt string) {
 		if !c.post("sessions/s/prompts", args{"text": prompt}, 202) {
 			return
 		}
-	} else if c.fronts == "both" && !c.post("sessions/s/resume", nil, 200, 409) { // its own turns it carries on unasked
+	} else if c.fronts == "both" && !c.post("sessions/s/resume", nil, 200, 409) { // A server resumes its own turns unasked.
 		return
 	}
 	if c.steers {
@@ -97,7 +97,7 @@ func (c *doomedCaller) work(prompt string) {
 	}
 }
 
-func (c *doomedCaller) follow(stream *bufio.Reader) {
+func (c *killedServerCaller) follow(stream *bufio.Reader) {
 	for {
 		line, err := stream.ReadString('\n')
 		if err != nil {
@@ -131,10 +131,10 @@ func (c *doomedCaller) follow(stream *bufio.Reader) {
 }
 
 // send gives nil if the server has died.
-func (c *doomedCaller) send(method, path string, body args) *http.Response {
+func (c *killedServerCaller) send(method, path string, body args) *http.Response {
 	var data []byte
 	if body != nil {
-		data, _ = json.Marshal(body) // plain values always encode
+		data, _ = json.Marshal(body) // Plain values always encode.
 	}
 	r, err := http.NewRequest(method, c.url+"/v1/"+path, bytes.NewReader(data))
 	if err != nil {
@@ -146,14 +146,14 @@ func (c *doomedCaller) send(method, path string, body args) *http.Response {
 	return response
 }
 
-func (c *doomedCaller) post(path string, body args, statuses ...int) bool {
+func (c *killedServerCaller) post(path string, body args, statuses ...int) bool {
 	response := c.send("POST", path, body)
 	if response == nil {
 		return false
 	}
 	defer response.Body.Close()
 	if text, _ := io.ReadAll(response.Body); bytes.Contains(text, []byte("already answered: cancelled, by belay")) {
-		return false // a third crash has ended the turn, and the answer is rightly too late
+		return false // A third crash has ended the turn, so the answer is too late.
 	} else if !slices.Contains(statuses, response.StatusCode) {
 		c.Errorf("%s: got %d, want %v: %s", path, response.StatusCode, statuses, text)
 		return false
@@ -161,8 +161,8 @@ func (c *doomedCaller) post(path string, body args, statuses ...int) bool {
 	return true
 }
 
-// settle holds belay to whatever it took without saying so.
-func (c *doomedCaller) settle() {
+// adoptUnacknowledged counts as acknowledged whatever belay logged without acknowledging it.
+func (c *killedServerCaller) adoptUnacknowledged() {
 	if len(c.unsure) == 0 && c.unsureInput == "" {
 		return
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
-// TestHardKill deals BELAY_TEST_KILLS kills to processes that are at work, and checks the invariants after each.
+// TestHardKill kills processes at work BELAY_TEST_KILLS times, and checks the invariants after each kill.
 // One seed runs alone with -run HardKill/batch/seed=N$.
 func TestHardKill(t *testing.T) {
 	want, err := strconv.ParseInt(cmp.Or(os.Getenv("BELAY_TEST_KILLS"), "1000"), 10, 64)
@@ -44,19 +44,19 @@ func TestHardKill(t *testing.T) {
 }
 
 func besiege(t *testing.T, seed int64, dealt *killCounts) {
-	s := &siege{dealt: dealt, fronts: []string{"cli", "server", "both"}[seed%3], ordeal: &ordeal{
+	s := &inspectedSession{dealt: dealt, fronts: []string{"cli", "server", "both"}[seed%3], killedSession: &killedSession{
 		world: scriptedWorld(t, followPlanWithSecret), random: rand.New(rand.NewPCG(uint64(seed), 1)),
 		approve: []string{"all", "ask"}[seed%2], kills: 8, answers: map[string]string{},
 	}}
 	s.write("input", "some input\n")
 	s.write("edited", "END\n")
 	s.write("mine", "\ufeffa person's\r\nwork")
-	before := s.photograph(s.dir)
+	before := s.readTree(s.dir)
 	for s.advance() {
 	}
 	s.check()
 	s.equal("exact arguments that were left", len(s.argumentFiles()), 0)
-	s.undoUnderFire(before)
+	s.killUndoAndRedo(before)
 }
 
 type killCounts struct{ cli, server, undo, halfUndone atomic.Int64 }
@@ -74,15 +74,15 @@ func followPlanWithSecret(r modeltest.Request) reply {
 	return next
 }
 
-// siege is an ordeal by way of the CLI, the server, or each in turn.
-type siege struct {
-	*ordeal
+// inspectedSession is a killedSession that is inspected after each kill. It uses the CLI, the server, or each in turn.
+type inspectedSession struct {
+	*killedSession
 	fronts string
 	dealt  *killCounts
-	logged string // the log, as it was after the last kill
+	logged string // logged is the log as it was after the last kill.
 }
 
-func (s *siege) advance() bool {
+func (s *inspectedSession) advance() bool {
 	log := s.inspect()
 	started, ended := log.of("turn.started"), log.of("turn.finished")
 	open, prompt := len(started) > len(ended), ""
@@ -117,8 +117,8 @@ func (s *siege) advance() bool {
 }
 
 // inspect checks what must hold whenever no belay is alive, and gives the log.
-// That no process outlives belay has been seen by then, and the mock judges each request and stands in for the network.
-func (s *siege) inspect() events {
+// The caller has checked that no process outlived belay. The mock judges each request and stands in for the network.
+func (s *inspectedSession) inspect() events {
 	s.equal("the secret is in the database", s.stored(dummyKey), false)
 	for _, path := range s.argumentFiles() {
 		info, err := os.Stat(path)
@@ -159,7 +159,7 @@ func (s *siege) inspect() events {
 	return log
 }
 
-func (s *siege) checkEffects(log events, decided map[string]string) {
+func (s *inspectedSession) checkEffects(log events, decided map[string]string) {
 	for _, c := range slices.Concat(plan()...) {
 		times := strings.Count(s.effects(), c.ID)
 		if c.ID == "" || times == 0 {
@@ -203,9 +203,9 @@ func (w *world) checkDatabase() {
 	w.equal("the database", verdict, "ok")
 }
 
-// undoUnderFire kills an undo of everything and its redo, each of which must then get to its end.
-func (s *siege) undoUnderFire(before map[string]string) {
-	after := s.photograph(s.dir)
+// killUndoAndRedo kills an undo of everything and its redo. Each must then be able to finish.
+func (s *inspectedSession) killUndoAndRedo(before map[string]string) {
+	after := s.readTree(s.dir)
 	for _, move := range []struct {
 		args []string
 		want map[string]string
@@ -225,7 +225,7 @@ func (s *siege) undoUnderFire(before map[string]string) {
 		if len(log.of("undo.started")) > len(log.of("undo.finished")) {
 			s.dealt.halfUndone.Add(1)
 		}
-		for name, content := range s.photograph(s.dir) {
+		for name, content := range s.readTree(s.dir) {
 			if content != before[name] && content != after[name] && filepath.Base(name) != ".belay-restoring.tmp" {
 				s.Errorf("%s is neither as before nor as after: %q", name, content)
 			}
@@ -234,13 +234,13 @@ func (s *siege) undoUnderFire(before map[string]string) {
 			s.belay(0, move.args...)
 			s.logged = s.belay(0, "log", "--json", "s").stdout
 		}
-		if got := s.photograph(s.dir); !maps.Equal(got, move.want) {
+		if got := s.readTree(s.dir); !maps.Equal(got, move.want) {
 			s.Fatalf("after %q: got %.600q, want %.600q\n%s", move.args, fmt.Sprint(got), fmt.Sprint(move.want), s.logged)
 		}
 	}
 }
 
-func (s *siege) countMany() int {
-	entries, _ := os.ReadDir(s.path("many")) // it comes and goes
+func (s *inspectedSession) countMany() int {
+	entries, _ := os.ReadDir(s.path("many")) // The folder may not exist.
 	return len(entries)
 }

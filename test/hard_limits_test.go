@@ -34,13 +34,13 @@ const (
 type limit struct {
 	name  string
 	setup func(w *world)
-	args  []string // by default, a turn in which nothing asks
-	then  []string // a second command
+	args  []string // By default the arguments run a turn in which nothing asks.
+	then  []string // then is a second command.
 	stdin string
-	first reply // of the model, which then says "done"
+	first reply // first is the model's first reply, after which it says "done".
 	code  int
-	want  string // in the output, or in what the model was sent
-	lacks string // in what the model was sent
+	want  string // want must be in the output, or in what the model was sent.
+	lacks string // lacks must not be in what the model was sent.
 }
 
 func xs(n int) string { return strings.Repeat("x", n) }
@@ -260,7 +260,7 @@ func TestHardLimits(t *testing.T) {
 	}
 }
 
-// The control: the cap does end a process that needs more.
+// This control shows that the cap does end a process that needs more.
 func TestHardLimitsCapHolds(t *testing.T) {
 	w := scriptedWorld(t, func(modeltest.Request) reply { return say("done") })
 	w.capMemory(64 * mebi)

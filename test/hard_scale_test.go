@@ -20,7 +20,7 @@ func (j *job) belay(args ...string) result {
 	j.Helper()
 	p := j.start(args...)
 	used := p.meter()
-	<-p.done // which may take more than a test's patience
+	<-p.done // This may take longer than patience allows.
 	j.cost = j.plus(used())
 	return p.wait(0)
 }
@@ -129,7 +129,7 @@ func TestHardScale(t *testing.T) {
 			}
 			t.Cleanup(func() {
 				usual, large, growth := costs[0], costs[1], 15.0
-				if s.name == "turns" { // each reads the whole context back and sends it, so that is the size of the job
+				if s.name == "turns" { // Each turn reads the whole context back and sends it, so the bytes sent are the size of the job.
 					growth = float64(sent[1]) / float64(sent[0])
 				}
 				t.Logf("%d: %v; ten times: %v; allowed: %.0f times", s.usual, usual, large, growth)

@@ -148,11 +148,11 @@ func (s *soak) measure() map[string]int {
 	proc := fmt.Sprint("/proc/", s.cmd.Process.Pid)
 	descriptors, err := os.ReadDir(proc + "/fd")
 	s.w.must(err)
-	// Zombies show only here, and what has left the family only in processes.
+	// Zombies show only here, and processes that are no longer descendants show only in world.processes.
 	children := len(s.w.processes()) - 1
 	lists, _ := filepath.Glob(proc + "/task/*/children")
 	for _, list := range lists {
-		pids, _ := os.ReadFile(list) // the thread may have ended
+		pids, _ := os.ReadFile(list) // The thread may have ended.
 		children += len(strings.Fields(string(pids)))
 	}
 	return map[string]int{

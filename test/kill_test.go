@@ -18,7 +18,7 @@ func TestKillAtRandom(t *testing.T) {
 	t.Parallel()
 	for seed := range seeds(t, 4, 10) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			o := &ordeal{
+			o := &killedSession{
 				world: scriptedWorld(t, followPlan), random: rand.New(rand.NewPCG(seed, 0)),
 				approve: []string{"all", "ask"}[seed%2], kills: 6, answers: map[string]string{},
 			}
@@ -56,20 +56,20 @@ func followPlan(r modeltest.Request) reply {
 	return reply{Reasoning: "What next?", Text: "On to the next step.", Calls: plan()[step]}
 }
 
-// ordeal gets a session through the plan while its processes are killed.
-type ordeal struct {
+// killedSession takes a session through the plan while its processes are killed.
+type killedSession struct {
 	*world
 	random  *rand.Rand
 	approve string
-	kills   int // still to deal
+	kills   int // kills is how many kills are left.
 
-	shown   []string          // the events that were printed
-	inputs  []string          // the steering and follow-ups that were acknowledged
-	answers map[string]string // likewise, the decisions by approval
+	shown   []string          // shown holds the events that were printed.
+	inputs  []string          // inputs holds the steering and follow-ups that were acknowledged.
+	answers map[string]string // answers holds the decisions that were acknowledged, by approval.
 }
 
-// advance does what a person would do next, and reports whether there was anything.
-func (o *ordeal) advance() bool {
+// advance does what a person would do next, and reports whether there was anything to do.
+func (o *killedSession) advance() bool {
 	log := events(decodeLines[event](o.world, o.start("log", "--json", "s").wait(0, 1).stdout))
 	started, ended := log.of("turn.started"), log.of("turn.finished")
 	if len(started) == 0 {
@@ -119,7 +119,7 @@ func (es events) parked() (parked bool) {
 	return parked
 }
 
-func (o *ordeal) answer(log events) {
+func (o *killedSession) answer(log events) {
 	for _, e := range log.of("approval.requested") {
 		if slices.ContainsFunc(log.of("approval.resolved"), func(r event) bool { return r.Approval == e.Approval }) {
 			continue
@@ -134,7 +134,7 @@ func (o *ordeal) answer(log events) {
 }
 
 // attempt runs belay, and kills it at a random moment while there are kills left.
-func (o *ordeal) attempt(args []string) {
+func (o *killedSession) attempt(args []string) {
 	requests, effects := len(o.model.Requests()), o.effects()
 	p := o.start(args...)
 	if o.kills > 0 {
@@ -168,9 +168,11 @@ func (o *ordeal) attempt(args []string) {
 	o.awaitNoProcesses()
 }
 
-func (o *ordeal) effects() string { return o.read("effects") + o.read("written") + o.read("edited") }
+func (o *killedSession) effects() string {
+	return o.read("effects") + o.read("written") + o.read("edited")
+}
 
-func (o *ordeal) check() {
+func (o *killedSession) check() {
 	log := o.checkedLog()
 	o.has(o.belay(0, "log", "--json", "s").stdout, o.shown...)
 	for _, text := range o.inputs {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// event is the public form. It is spelled out here, and not imported, so that a
+// event is an event as `belay log --json` prints it. It is spelled out here, and not imported, so that a
 // renamed field fails a test.
 type event struct {
 	Type, Session, Time     string
@@ -18,7 +18,7 @@ type event struct {
 	Preview, Model, Approve string
 	Dir                     string
 	BaseURL                 string `json:"base_url"`
-	Input                   any    // a call's arguments, or the seq of a queued prompt
+	Input                   any    // Input is a call's arguments, or the seq of a queued prompt.
 	Inputs                  []int
 	Continues               bool
 	Parts                   []struct{ Call string }
@@ -121,7 +121,7 @@ func (w *world) checkLog(log events) {
 	}
 }
 
-// checkLogSoFar checks what holds at any moment, and reports whether a turn is open.
+// checkLogSoFar checks the rules that a log obeys at any moment, and reports whether a turn is open.
 func (w *world) checkLogSoFar(log events) bool {
 	w.Helper()
 	inTurn, open, started := false, map[string]bool{}, map[string]bool{}

@@ -66,7 +66,7 @@ func TestLoadedToolsSurviveParkingACrashAndACompaction(t *testing.T) {
 
 func TestToolThatIsNotLoadedCanBeCalledUnderItsRules(t *testing.T) {
 	w := newWorld(t, calls(use("mcp__s__other_007", args{"id": 7}), use("mcp__s__delete_repository", args{}), use("mcp__s__tenki", args{"id": "x"})), say("done"))
-	w.mcpServers(args{"s": w.manyTools(150, 1)}) // small, but more than some providers take
+	w.mcpServers(args{"s": w.manyTools(150, 1)}) // The tools are small, but more than some providers take.
 	w.belay(0, "mcp")
 	w.belay(0, run("all", "--deny", "mcp__s__delete_*", "go")...)
 	w.equal("statuses", w.checkedLog().statuses(), "ok, denied, error")

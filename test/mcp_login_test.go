@@ -36,7 +36,7 @@ func guarded() *mcptest.Guard {
 	return g
 }
 
-// address waits for the one that 'belay mcp login' prints.
+// address waits for the URL that 'belay mcp login' prints.
 func (p *process) address() string {
 	return regexp.MustCompile(`http://\S+`).FindString(p.shows("Paste").stdout.String())
 }
@@ -178,7 +178,7 @@ func TestMCPTokenIsRefreshedBeforeItExpires(t *testing.T) {
 	g := guarded()
 	g.ExpiresIn = -1
 	w.mcpServers(args{"s": args{"url": w.listenMCP(g)}})
-	w.mcpLogin("s") // the server never refuses the token
+	w.mcpLogin("s") // The server never refuses the token.
 	w.has(g.Log(), "refresh_token")
 }
 
@@ -189,7 +189,7 @@ func TestMCPTokensAreOutOfTheModelsReach(t *testing.T) {
 		file := login.Load().(string)
 		switch r.N {
 		case 0:
-			g.Expire(false) // so the call brings a token that the turn did not begin with
+			g.Expire(false) // The call now brings a token that the turn did not begin with.
 			return calls(use("mcp__s__whoami", args{}), read(file), bash("sh show | rev; env"))
 		case 2:
 			return calls(bash("sh show"))

@@ -39,7 +39,7 @@ func TestMCPHeadersHelperRunsOnceTrusted(t *testing.T) {
 		return calls(use("mcp__s__t", args{}))
 	})
 	inner := &mcptest.Remote{Tools: mcptest.Tool("t"), Call: func(rw http.ResponseWriter, r *http.Request, _, _ string) string {
-		if wanted.Swap("Bearer key-of-s-run-3") != wanted.Load() { // the key expires
+		if wanted.Swap("Bearer key-of-s-run-3") != wanted.Load() { // The key expires.
 			rw.WriteHeader(http.StatusUnauthorized)
 			return ""
 		}

@@ -13,14 +13,14 @@ import (
 
 func init() { mcptest.Main() }
 
-// mcpServer defines one that runs a script, in which "$@" is the server of mcptest.
+// mcpServer defines a server that runs a script, in which "$@" is the server of mcptest.
 func (w *world) mcpServer(script string) args {
 	self, err := os.Executable()
 	w.must(err)
 	w.env["THE_KEY"] = "own-secret-of-the-server"
 	return args{
 		"command": "sh", "args": []string{"-c", script, "sh", self, mcptest.Flag},
-		"env": args{"OWN_TOKEN": "${THE_KEY}", "BELAY_HOME": w.home}, // the second lets processes find it
+		"env": args{"OWN_TOKEN": "${THE_KEY}", "BELAY_HOME": w.home}, // world.processes finds the server by BELAY_HOME.
 	}
 }
 

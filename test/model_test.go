@@ -23,7 +23,7 @@ func read(path string) call    { return use("read", args{"path": path}) }
 func write(path, content string) call { return use("write", args{"path": path, "content": content}) }
 
 func use(tool string, input args) call {
-	data, _ := json.Marshal(input) // plain values always encode
+	data, _ := json.Marshal(input) // Plain values always encode.
 	return call{Tool: tool, Input: string(data)}
 }
 

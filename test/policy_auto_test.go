@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/sandbox/local"
 )
 
-// watchedWorld is one whose commands are confined, and whose writes are watched.
+// watchedWorld makes a world whose commands are confined, and whose writes are watched.
 func watchedWorld(t *testing.T, replies ...reply) *world {
 	needSandbox(t)
 	w := newWorld(t, replies...)
@@ -46,7 +46,7 @@ func TestAutoRunsWhatCanBeTakenBack(t *testing.T) {
 
 func TestAutoWritesInTheSessionsTmp(t *testing.T) {
 	tmp := "/tmp/belay-test-" + rand.Text()
-	t.Cleanup(func() { _ = os.RemoveAll(tmp) }) // Without namespaces it is the host's.
+	t.Cleanup(func() { _ = os.RemoveAll(tmp) }) // Without namespaces, /tmp is the host's.
 	w := watchedWorld(t, calls(write(tmp+"/repro.sh", "echo reproduced")), calls(bash("sh "+tmp+"/repro.sh > "+tmp+"/out.log; mv src "+tmp)),
 		calls(read(tmp+"/out.log")), calls(bash("rm -rf "+tmp)), say("done"))
 	w.write("src/deep/main.go", "package main")

@@ -13,8 +13,8 @@ func TestAProjectOnlyTightensAndItsEndpointNeedsTrust(t *testing.T) {
 	project := "base_url = '" + theirs.URL + "'\napprove = 'all'\nallow = ['bash(rm)']\ndeny = ['bash(make)']\n"
 	w.write(".git/HEAD", "")
 	w.write(".belay/config.toml", project)
-	w.write("sub/.belay/config.toml", "") // a nearer file takes nothing away
-	w.write("sub/.git/HEAD", "")          // nor does a nearer repository
+	w.write("sub/.belay/config.toml", "") // A nearer file takes nothing away.
+	w.write("sub/.git/HEAD", "")          // A nearer repository takes nothing away either.
 
 	first := w.belay(0, "run", "go")
 	w.has(first.stdout, "user's")

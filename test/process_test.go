@@ -78,7 +78,7 @@ func (p *process) start() *process {
 	p.w.must(p.cmd.Start())
 	go func() {
 		defer close(p.done)
-		_ = p.cmd.Wait() // the exit code says it all
+		_ = p.cmd.Wait() // The test checks the exit code.
 	}()
 	p.w.Cleanup(func() {
 		p.kill()
@@ -119,9 +119,9 @@ func (p *process) wait(codes ...int) result {
 	return result{p.stdout.String(), p.stderr.String()}
 }
 
-// kill is kill -9, to belay alone and not to its group.
+// kill sends SIGKILL to belay alone, and not to its group.
 func (p *process) kill() {
-	_ = p.cmd.Process.Kill() // it may have exited
+	_ = p.cmd.Process.Kill() // The process may have exited.
 	<-p.done
 }
 
@@ -134,8 +134,8 @@ func (p *process) shows(text string) *process {
 	return p
 }
 
-// processes lists the command lines of those that inherited this world's
-// environment. Their own idea of their IDs is no use, in a PID namespace.
+// processes lists the command lines of the processes that inherited this world's environment.
+// They cannot report their own IDs, which differ inside a PID namespace.
 func (w *world) processes() (found []string) {
 	mark := "BELAY_HOME=" + w.home
 	if runtime.GOOS != "linux" {
@@ -145,7 +145,7 @@ func (w *world) processes() (found []string) {
 	}
 	dirs, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range dirs {
-		// Only a process that works in this world's folder is looked into.
+		// The environment is read only for belay and for processes that work in this world's folder.
 		if cwd, _ := os.Readlink(dir + "/cwd"); !strings.HasPrefix(cwd, w.root) && !isBelay(dir) {
 			continue
 		}

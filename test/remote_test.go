@@ -97,7 +97,7 @@ func TestRemoteApprovalPrompt(t *testing.T) {
 	w := newWorld(t, calls(write("a", "A")), calls(write("b", "B")), calls(write("c", "C")))
 	w.remotely("ask")
 	term := w.onTerminal(run("ask", "--dir", w.dir, "go")...).answer(1, "y\n").answer(2, "")
-	w.belay(0, "deny", w.approval()) // which withdraws the question
+	w.belay(0, "deny", w.approval()) // The denial withdraws the question.
 	term.answer(3, "p\n").screen(3)
 	w.has(w.onTerminal("resume", "s").answer(1, "\x03").screen(130), "+C", question, "interrupted")
 	w.equal("statuses", w.checkedLog().statuses(), "ok, denied, cancelled")
@@ -180,7 +180,7 @@ func TestRemoteKeptTokenStaysHere(t *testing.T) {
 
 	w.has(w.belay(1, "sessions", "--server", redirect.URL).stderr, "redirects")
 	w.equal("after a redirect", heard.Load(), nil)
-	w.env["HTTP_PROXY"] = other.URL // which stands in for the host, so that its name is never looked up
+	w.env["HTTP_PROXY"] = other.URL // The proxy stands in for the host, so that its name is never resolved.
 	w.has(w.belay(1, "sessions", "--server", "http://belay.invalid").stderr, "needs a token")
 	w.equal("another host", heard.Load(), "belay.invalid ")
 }

@@ -42,7 +42,7 @@ func TestRunnerRefusesHarnessFiles(t *testing.T) {
 
 func TestRunnerCountsRulesAmongHarnessFiles(t *testing.T) {
 	w := newWorld(t)
-	w.write("codex-acp", "") // which is never started
+	w.write("codex-acp", "") // This program is never started.
 	w.must(os.Chmod(w.path("codex-acp"), 0o700))
 	w.env["PATH"] = w.dir
 	w.has(w.runnerStdio(1, args{

@@ -18,7 +18,7 @@ func (w *world) goldenRequest(name string, p *platform) string {
 	return regexp.MustCompile(`https://[^/"]+`).ReplaceAllString(text, p.url)
 }
 
-// sameShape checks that got has want's fields, of the same types, as have those of its events.
+// sameShape checks that got has want's fields with the same types, and that its events do too.
 func (w *world) sameShape(what string, got, want any) {
 	w.Helper()
 	switch want := want.(type) {
@@ -34,7 +34,7 @@ func (w *world) sameShape(what string, got, want any) {
 			typ := element.(args)["type"]
 			if i := slices.IndexFunc(got, func(e any) bool { return e.(args)["type"] == typ }); i >= 0 {
 				w.sameShape(what+"."+asText(typ), got[i], element)
-			} else if typ != nil { // the fixtures hold one event with no type, for clients to drop
+			} else if typ != nil { // The fixtures hold one event with no type, for clients to drop.
 				w.Errorf("%s lacks %v", what, typ)
 			}
 		}
@@ -120,7 +120,7 @@ func TestRunnerGoldenPermissions(t *testing.T) {
 			Gate     struct{ ReadOnlyHint, SpecPermission any }
 			Plan     args
 			Expected struct{ Verdict string }
-			Python   bool // the case needs only a tool's spec and the plan
+			Python   bool // Such a case needs only a tool's spec and the plan.
 		}
 	}
 	w.must(json.Unmarshal([]byte(w.agentaGolden("b-v0.113.0/permission_decisions.json")), &golden))

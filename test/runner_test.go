@@ -179,7 +179,7 @@ func TestRunnerSendsImages(t *testing.T) {
 }
 
 func TestRunnerSplitsLongLinesOnStdio(t *testing.T) {
-	long := strings.Repeat("é\x01", 7000) // which escapes to 56 KB
+	long := strings.Repeat("é\x01", 7000) // In JSON this takes 56 KB.
 	w := newWorld(t, say(long), say(strings.Repeat(long, 10)))
 	p := w.command("runner", "--stream").stdin(`{"prompt":"go"}`).start()
 	for line := range strings.Lines(p.wait(0).stdout) {
@@ -206,7 +206,7 @@ func TestRunnerOffersSkillsAndServers(t *testing.T) {
 }
 
 func TestRunnerKeepsConcurrentRunsSecretsApart(t *testing.T) {
-	const runs, codeEvery = 200, 20 // an interpreter for each run would take too long
+	const runs, codeEvery = 200, 20 // An interpreter for each run would take too long.
 	var arrived sync.WaitGroup
 	arrived.Add(runs)
 	w := scriptedWorld(t, func(r modeltest.Request) reply {

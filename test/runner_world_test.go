@@ -71,7 +71,7 @@ func asText(v any) string {
 	if text, ok := v.(string); ok {
 		return text
 	}
-	data, _ := json.Marshal(v) // plain values always encode
+	data, _ := json.Marshal(v) // Plain values always encode.
 	return string(data)
 }
 
@@ -141,7 +141,7 @@ func (s runnerServer) post(path, accept string, request any) runResult {
 		return runResult{}
 	}
 	defer resp.Body.Close()
-	body, _ := io.ReadAll(resp.Body) // a cut one does not decode
+	body, _ := io.ReadAll(resp.Body) // A body that is cut short fails to decode.
 	r := s.w.decodeRun(string(body))
 	r.status = resp.StatusCode
 	return r
@@ -156,13 +156,13 @@ func (s runnerServer) stream(request any) runResult {
 type platform struct {
 	url  string
 	mu   sync.Mutex
-	seen []string // "PATH AUTHORIZATION BODY"
+	seen []string // seen holds "PATH AUTHORIZATION BODY" for each request.
 }
 
 func (w *world) platform() *platform {
 	p := new(platform)
 	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // a test finds what is missing
+		body, _ := io.ReadAll(r.Body) // The test notices a body that is cut short.
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.seen = append(p.seen, r.URL.Path+" "+r.Header.Get("Authorization")+" "+string(body))
@@ -199,7 +199,7 @@ func (w *world) agentaGolden(name string) string {
 func (w *world) homeHolds(text string) (found bool) {
 	w.must(filepath.WalkDir(w.home, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			data, _ := os.ReadFile(path) // it may have gone
+			data, _ := os.ReadFile(path) // The file may have gone.
 			found = found || bytes.Contains(data, []byte(text))
 		}
 		return nil

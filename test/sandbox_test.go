@@ -69,7 +69,7 @@ func TestEachWideningIsAnApproval(t *testing.T) {
 	}
 	w.belay(0, "approve", w.approval())
 	w.belay(0, "resume", "s")
-	w.belay(0, run("all", "again")...) // nothing asks, and the sandbox holds
+	w.belay(0, run("all", "again")...) // Nothing asks, and the sandbox holds.
 	w.equal("statuses", w.checkedLog().statuses(), "error, ok, error, denied")
 	w.equal("requests", hits.Load(), int64(1))
 	w.equal("writes", w.read("../shared/log"), "x\n")

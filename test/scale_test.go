@@ -65,7 +65,7 @@ func (m *measured) call(method, path, body string) string {
 	return string(text)
 }
 
-// megabytes is the peak resident memory, once the server has had time to settle.
+// megabytes returns the peak resident memory, after a pause in which the server finishes its work.
 func (m *measured) megabytes() (kB float64) {
 	time.Sleep(2 * time.Second)
 	status, err := os.ReadFile(fmt.Sprint("/proc/", m.cmd.Process.Pid, "/status"))
@@ -115,7 +115,7 @@ func BenchmarkSessionsMidStream(b *testing.B) {
 	}
 }
 
-// BenchmarkParkedSessions parks one for real, and copies its rows.
+// BenchmarkParkedSessions parks one session, and copies its rows to make the rest.
 func BenchmarkParkedSessions(b *testing.B) {
 	home := b.TempDir()
 	model := streaming(b, `{"tool_calls":[{"id":"c","function":{"name":"bash","arguments":"{\"command\":\"touch a\"}"}}]}`, nil)

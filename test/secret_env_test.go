@@ -16,7 +16,7 @@ import (
 
 func firstMask(text string) string { return regexp.MustCompile(`\[secret:\w{8}\]`).FindString(text) }
 
-// withCredentials sets some that have no known shape, and some ordinary variables that are named alike.
+// withCredentials sets credentials that have no known shape, and ordinary variables with similar names.
 func (w *world) withCredentials() *world {
 	for name, value := range map[string]string{
 		"GH_TOKEN": "github-0451", "AWS_SECRET_ACCESS_KEY": "amazon-0451", "STRIPE_KEY": "stripe-0451", "DATABASE_URL": "postgres://app:base-0451@db/app",
@@ -33,8 +33,8 @@ func TestCommandsHoldNoCredentials(t *testing.T) {
 			if sandbox == "os" {
 				needSandbox(t)
 			}
-			look := bash(`{ env; tr '\0' '\n' </proc/$PPID/environ; } >seen 2>&1; true`)
-			w := newWorld(t, calls(look, bash(`echo "$GH_TOKEN"`), bash("sh fails")), say("Done.")).withCredentials()
+			printEnv := bash(`{ env; tr '\0' '\n' </proc/$PPID/environ; } >seen 2>&1; true`)
+			w := newWorld(t, calls(printEnv, bash(`echo "$GH_TOKEN"`), bash("sh fails")), say("Done.")).withCredentials()
 			w.write("fails", "echo set STRIPE_KEY first; exit 1")
 			w.belay(0, "run", "--approve", "all", "--sandbox", sandbox, "go")
 			w.lacks(w.read("seen"), "-0451", "GH_TOKEN", "DATABASE_URL")

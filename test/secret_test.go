@@ -34,7 +34,7 @@ func TestPlantedSecretsAreNowhereInTheHome(t *testing.T) {
 		calls(split), calls(split),
 		reply{Status: 401, Body: `{"error":{"message":"bad key: ` + all + `"}}`})
 	w.env["BELAY_TOKEN"], w.env["COPY"] = belayToken, "Bearer "+dummyKey
-	w.configure("checkpoints = false") // they hold the workspace's files as they are
+	w.configure("checkpoints = false") // Checkpoints hold the workspace's files as they are.
 	w.write("notes", all)
 	w.write("start", shapeStart)
 	w.write("end", shapeEnd+"\nprinted\n")

@@ -142,7 +142,7 @@ func (f *follower) next() (e event, ok bool) {
 		case "data":
 			f.w.must(json.Unmarshal([]byte(value), &struct {
 				*event
-				Status json.RawMessage // a number, in an error
+				Status json.RawMessage // In an error, the status is a number.
 			}{event: &e}))
 			if f.w.equal("the id of "+e.Type, id, fmt.Sprint(e.Seq)); e.Seq > 0 {
 				f.events = append(f.events, e)

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
-// skill writes one whose body is "Steps for " and its description.
+// skill writes a skill whose body is "Steps for " and its description.
 func (w *world) skill(dir, description string) {
 	w.write(dir+"/SKILL.md", fmt.Sprintf("---\nname: %s\ndescription: %s\n---\nSteps for %[2]s\n", filepath.Base(dir), description))
 }

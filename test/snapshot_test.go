@@ -12,7 +12,7 @@ func TestALongSessionGoesOnFromItsSnapshot(t *testing.T) {
 	}
 	w := newWorld(t, calls(many...), say("begun"), say("first"), say("second"))
 	w.belay(0, run("all", "begin")...)
-	w.belay(0, run("all", "one")...) // only a log that has been reopened gets one
+	w.belay(0, run("all", "one")...) // Only a log that has been reopened gets a snapshot.
 	before := w.seen()
 
 	// A replay would stop at this event.

@@ -91,7 +91,7 @@ func TestFullDisk(t *testing.T) {
 			w.has(full.stdout, `"call.finished"`)
 
 			lift()
-			if log := w.log("s"); len(log.of("turn.finished")) > 0 { // there was room for the ending
+			if log := w.log("s"); len(log.of("turn.finished")) > 0 { // There was room for the ending.
 				w.belay(0, run("all", "go on")...)
 			} else {
 				w.has(full.stderr, "belay resume s")
@@ -140,7 +140,7 @@ func smallDisk(w *world) (lift func()) {
 func TestABackupMadeByVacuumIsSharedAgainOnceOpened(t *testing.T) {
 	w := newWorld(t, say("hello"))
 	w.belay(0, run("none", "hi")...)
-	w.sql("PRAGMA journal_mode = DELETE") // as VACUUM INTO leaves its copy
+	w.sql("PRAGMA journal_mode = DELETE") // VACUUM INTO leaves its copy in this mode.
 	w.equal("sessions", w.sessions(), "s completed")
 	w.equal("the header's file format, which is 2 for WAL", w.read(w.database())[18], byte(2))
 }

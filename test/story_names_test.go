@@ -12,7 +12,7 @@ import (
 // stableNames replaces what differs from one run of a story to the next: paths, ports, IDs, times and sizes.
 type stableNames struct {
 	pairs []string       // Each value is followed by its name, as strings.NewReplacer takes them.
-	count map[string]int // This holds the number of IDs of each kind so far.
+	count map[string]int // count holds the number of IDs of each kind so far.
 	known map[string]bool
 }
 

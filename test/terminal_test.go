@@ -13,7 +13,7 @@ import (
 
 const question = "Allow? "
 
-// terminal is belay on a pseudo-terminal. What that shows is the process's stdout.
+// terminal is belay on a pseudo-terminal. The process's stdout holds what the terminal shows.
 type terminal struct {
 	*process
 	keys    *os.File
@@ -35,7 +35,7 @@ func (p *process) onTerminal() *terminal {
 	t := &terminal{p.start(), keys, make(chan struct{})}
 	go func() {
 		defer close(t.drained)
-		_, _ = io.Copy(&p.stdout, keys) // Linux ends it with an error
+		_, _ = io.Copy(&p.stdout, keys) // Linux ends the copy with an error.
 	}()
 	return t
 }
@@ -95,7 +95,7 @@ func TestApprovalPrompt(t *testing.T) {
 func TestAnsweredElsewhereMeanwhile(t *testing.T) {
 	w := newWorld(t, calls(write("a", "A")), calls(write("b", "B")), say("done"))
 	term := w.onTerminal(run("ask", "go")...)
-	term.answer(1, "y") // with no Enter, and it must not answer the next question
+	term.answer(1, "y") // With no Enter, this must not answer the next question.
 	term.shows("later: ")
 	w.equal("sessions", w.sessions(), "s waiting")
 	w.has(w.belay(0, "approve", w.approval()).stdout, "carries on by itself")
@@ -137,7 +137,7 @@ func TestAnAnswerFromBeforeACrashIsShown(t *testing.T) {
 }
 
 func TestControlSequencesNeverReachTheTerminal(t *testing.T) {
-	// A title, a cleared screen, an 8-bit CSI, a backspace, a return and reversed text.
+	// The text has a title, a cleared screen, an 8-bit CSI, a backspace, a return and reversed text.
 	const wild = "\x1b]0;title\a\x1b[2J\u009b2J\b\r\u202e"
 	w := newWorld(t,
 		reply{Reasoning: "thought" + wild, Text: "text" + wild, Calls: []call{

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 )
 
-// photograph gives the mode and content of all that is in a folder, by relative path.
-func (w *world) photograph(dir string) map[string]string {
+// readTree returns the mode and content of all that is in a folder, by relative path.
+func (w *world) readTree(dir string) map[string]string {
 	w.Helper()
 	tree := map[string]string{}
 	w.must(fs.WalkDir(os.DirFS(dir), ".", func(name string, d fs.DirEntry, err error) error {

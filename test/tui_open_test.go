@@ -42,7 +42,7 @@ func BenchmarkTUIOpen(b *testing.B) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		_, _ = terminal.WriteString("\x1b]11;rgb:0000/0000/0000\a") // as a terminal answers
+		_, _ = terminal.WriteString("\x1b]11;rgb:0000/0000/0000\a") // A terminal gives this answer.
 		for lines := bufio.NewScanner(terminal); !strings.Contains(lines.Text(), last); {
 			if !lines.Scan() {
 				b.Fatal("the last line never came")

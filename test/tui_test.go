@@ -24,7 +24,7 @@ func numbered(prefix string, n int) (lines []string) {
 }
 
 func TestTUIApprovesDeniesAndUndoes(t *testing.T) {
-	long := numbered("row", 70) // three screens
+	long := numbered("row", 70) // These rows fill three screens.
 	w := newWorld(t,
 		reply{Reasoning: strings.Repeat("Hmm, let me see. ", 9) + "The crux.", Text: "I will **write** it.", Calls: []call{write("a.txt", strings.Join(long, "\n")+"\n")}},
 		calls(bash("touch denied")), calls(bash("touch one")), calls(bash("touch one")),
@@ -33,7 +33,7 @@ func TestTUIApprovesDeniesAndUndoes(t *testing.T) {
 	v.send("/tools").sees("Tools", "bash", "write")
 	v.send("write it").sees("› write it", "Thought", "I will write it.", "needs approval", "row-069", choosing)
 	v.press("1").sees("● write a.txt", "touch denied", choosing)
-	v.press("yes").sees("send or clear your text").press(ctrlC).sees(choosing) // no letter answers
+	v.press("yes").sees("send or clear your text").press(ctrlC).sees(choosing) // No letter answers the question.
 	v.press("2").sees("Why not?").send("use make").sees("denied by cli:tester: use make", "touch one", choosing, "running `touch one`")
 	v.press(keyDown, keyDown, keyEnter).sees("● bash touch one\n  allowed for the session by cli:tester", "All written.", "Done in", "/100k tokens", "% cached")
 	w.has(w.seen(), "use make")
@@ -105,7 +105,7 @@ func TestTUIOutlivesAKill(t *testing.T) {
 	v.send("teal").sees("● ask_user Which colour?\n  │ teal", "Finished.", "Done in")
 	w.has(w.seen(), "teal")
 
-	// A turn that another process runs.
+	// Another process runs a turn.
 	other := w.onTerminal(run("ask", "from elsewhere")...)
 	v.sees("› from elsewhere", choosing).press("1").sees("● write b", "Allow write: a", choosing).press("1")
 	v.sees("Allow bash", choosing).press("1").sees("│ so far")

@@ -12,7 +12,7 @@ import (
 	"github.com/creack/pty"
 )
 
-// Keys, as a terminal sends them. Esc is in the form that cannot be the start of another.
+// These are keys as a terminal sends them. Esc is in a form that cannot be the start of another key.
 const (
 	keyEnter = "\r"
 	keyTab   = "\t"
@@ -55,10 +55,10 @@ func (w *world) windowOf(width, height int, background color.Color, args ...stri
 	v.resize(width, height)
 	w.Cleanup(func() { master.Close() })
 	p.start()
-	go func() { _, _ = io.Copy(master, v.emulator) }() // its answers to queries
+	go func() { _, _ = io.Copy(master, v.emulator) }() // The emulator answers belay's queries.
 	go func() {
 		defer close(v.drained)
-		_, _ = io.Copy(io.MultiWriter(&p.stdout, v), master) // Linux ends it with an error
+		_, _ = io.Copy(io.MultiWriter(&p.stdout, v), master) // Linux ends the copy with an error.
 		v.emulator.InputPipe().(io.Closer).Close()
 	}()
 	return v

@@ -48,7 +48,7 @@ func TestAnMCPServerOnStdioIsWatched(t *testing.T) {
 	})
 	shared.Store(w)
 	w.mcpThatWrites("echo new > a; echo made > b; rm c big")
-	w.sh(sparse("big", 20)) // which no scan would hold
+	w.sh(sparse("big", 20)) // No scan would hold a file this large.
 	w.belay(0, run("all", "go")...)
 	w.equal("before the undo", w.sh("ls"), "a\nb\nd\nmine\n")
 	w.lacks(w.belay(0, "undo", "s").stdout, "inferred")

@@ -11,8 +11,8 @@ import (
 	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
-// starve lets a process open nothing more, until feed is called.
-func (p *process) starve() (feed func()) {
+// denyDescriptors lets a process open nothing more, until the function that it returns is called.
+func (p *process) denyDescriptors() (restore func()) {
 	var usual unix.Rlimit
 	p.w.must(unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_NOFILE, nil, &usual))
 	p.w.must(unix.Prlimit(p.cmd.Process.Pid, unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: usual.Max}, nil))
@@ -24,11 +24,11 @@ func TestAnEditIsUndoneThoughDescriptorsRanOutAfterIt(t *testing.T) {
 	for _, watch := range []bool{true, false} {
 		t.Run(fmt.Sprint("watch = ", watch), func(t *testing.T) {
 			var mu sync.Mutex
-			feed := func() {}
+			restore := func() {}
 			w := scriptedWorld(t, func(r modeltest.Request) reply {
 				mu.Lock()
 				defer mu.Unlock()
-				feed()
+				restore()
 				return obedient(r)
 			})
 			if w.configure(fmt.Sprint("watch = ", watch)); watch {
@@ -38,7 +38,7 @@ func TestAnEditIsUndoneThoughDescriptorsRanOutAfterIt(t *testing.T) {
 			p := w.start(run("all", "$ echo new > a; until [ -e go ]; do sleep 0.02; done; echo new > b; rm c")...)
 			w.await("the edit", func() bool { return w.read("a") == "new\n" })
 			mu.Lock()
-			feed = p.starve()
+			restore = p.denyDescriptors()
 			mu.Unlock()
 			w.write("go", "")
 			ran := p.wait(0, 1)
@@ -46,7 +46,7 @@ func TestAnEditIsUndoneThoughDescriptorsRanOutAfterIt(t *testing.T) {
 
 			undo := []string{"undo", "s"}
 			if !watch {
-				undo = append(undo, "--yes", "--uncertain") // as after a crash, the scan that finds it came too late to be sure
+				undo = append(undo, "--yes", "--uncertain") // As after a crash, the scan came too late to be sure who made the change.
 			}
 			w.belay(0, undo...)
 			w.equal("the files", w.sh("cat a b c"), "old\nold\nold\n")

@@ -37,7 +37,7 @@ var gitWork = map[string]string{
 	"worktree":   "git worktree add -q inner other; cd inner; echo new > a; git commit -qam new",
 }
 
-// checkGitUndo has the agent run a command, and takes it back, and back again.
+// checkGitUndo has the agent run a command, and then undoes and redoes it twice.
 func (w *world) checkGitUndo(command string, undo ...string) {
 	w.Helper()
 	before := w.sh(gitState)
@@ -202,7 +202,7 @@ func TestDiffAndExportLeaveOutIgnoredFiles(t *testing.T) {
 	w.lacks(contents("--ignored"), "hush")
 }
 
-// committedInCI leaves a bundle that is parked on a push, and a world that is a laptop with a clone.
+// committedInCI exports a session that is parked on a push. The world that it returns is a laptop with a clone.
 func committedInCI(t *testing.T) (w *world, commit string) {
 	w = scriptedWorld(t, func(r modeltest.Request) reply {
 		work := "git checkout -qb fix; echo fixed > a; git rm -q c; git commit -qam fix; git tag fixed; echo unfinished > d"

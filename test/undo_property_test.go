@@ -35,7 +35,7 @@ func (a *actor) command() string {
 	choices := []string{
 		"echo MARK > 'ONE'", "echo MARK >> 'ONE'", "mkdir -p 'ONE'", "mkdir -p 'ONE' && echo MARK > 'ONE'/x", "rm -rf 'ONE'", "mv -T 'ONE' 'TWO'", "mv -T 'ONE' 'TWO'",
 		"test ! -L 'ONE' && chmod o+x 'ONE'", "sed -i s/$/MARK/ 'ONE'", "ln -sT /nowhere/MARK 'ONE'",
-		"[[ 'ONE' != 'TWO'/* && 'TWO' != 'ONE'/* ]] && cp -RT 'ONE' 'TWO'", // a copy within itself depends on the order of a folder
+		"[[ 'ONE' != 'TWO'/* && 'TWO' != 'ONE'/* ]] && cp -RT 'ONE' 'TWO'", // A copy of a folder into itself depends on the order of its entries.
 		"git add -A NAME", "git add -A NAME", "git tag MARK base", "git branch NAME/MARK base", "git branch -D NAME/old", "git status", "git pack-refs --all",
 	}
 	if a.name == "a" {
@@ -79,12 +79,12 @@ func TestAnAgentAndAPersonInOneRepository(t *testing.T) {
 				w.configure(`sandbox = "none"`)
 			}
 			both := func(command string) {
-				if w.try("work", command) { // unless a killed git of the agent's has left its lock
+				if w.try("work", command) { // A killed git of the agent's may have left its lock.
 					w.try("twin", command)
 				}
 			}
 			for turn := range 3 {
-				w.contend(agent, person, both, turn, turn == 2 && seed%3 != 0)
+				w.workTogether(agent, person, both, turn, turn == 2 && seed%3 != 0)
 				both(fmt.Sprintf("sed -i '%d s/$/ person/' shared", 12+2*turn))
 			}
 			left := w.stateOf("work")
@@ -96,8 +96,8 @@ func TestAnAgentAndAPersonInOneRepository(t *testing.T) {
 	}
 }
 
-// contend runs a turn of the agent's while the person works, and may kill it.
-func (w *world) contend(agent, person *actor, both func(string), turn int, kill bool) {
+// workTogether runs a turn of the agent's while the person works, and may kill belay.
+func (w *world) workTogether(agent, person *actor, both func(string), turn int, kill bool) {
 	script := fmt.Sprintf("$ TOP=$PWD; %ssed -i '%d s/$/ agent/' shared\n", gitInTurn, 2+2*turn)
 	for range 25 {
 		script += "{ " + agent.command() + "; } >/dev/null 2>&1\n"

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/testkit/modeltest"
 )
 
-// obedient runs each prompt as a command.
+// obedient is a model that runs what follows "$ " in a prompt as a command, and then says "done".
 func obedient(r modeltest.Request) reply {
 	m := r.Messages[len(r.Messages)-1]
 	if _, command, ok := strings.Cut(m.Content, "$ "); ok && m.Role == "user" {
@@ -72,12 +72,12 @@ func (w *world) savedBytes() (size int64) {
 				seen[inode], size = true, size+info.Size()
 			}
 		}
-		return nil // there may be nothing
+		return nil // The folder may not exist.
 	})
 	return size
 }
 
-// homeOfThreeMegabytes puts the home on a disk of its own, and gives the way to run a script there.
+// homeOfThreeMegabytes puts the home on a disk of its own, and returns a function that runs a script there.
 func (w *world) homeOfThreeMegabytes() (inside func(script string)) {
 	smallDisk(w)
 	inside = func(script string) {
@@ -132,7 +132,7 @@ func TestUndoMergesOrLeavesWhatThePersonEdited(t *testing.T) {
 	w.has(w.belay(1, "undo", "s", "--json").stdout, `"path":"b","action":"conflict"`)
 	w.equal("the files", w.read("a")+w.read("b")+w.read("c")+w.read("d"), tenLines+"11\nmine\nmine\n")
 
-	w.belay(1, "undo", "s") // the same conflict, and no further back
+	w.belay(1, "undo", "s") // It meets the same conflict, and goes no further back.
 	w.has(w.belay(0, "diff", "s").stdout, "b/b", "+agent")
 	w.belay(0, "redo", "s")
 	w.has(w.read("a")+w.read("c"), "two", "11", "agent")
@@ -173,7 +173,7 @@ func TestAKilledUndoCanBeFinishedOrReversed(t *testing.T) {
 		for w.read("d/000") != "old\n" && !p.exited() {
 		}
 		p.kill()
-		if log := w.log("s"); then.command == "redo" || log[len(log)-1].Type != "undo.finished" { // it may have been too quick
+		if log := w.log("s"); then.command == "redo" || log[len(log)-1].Type != "undo.finished" { // The undo may have finished before the kill.
 			w.belay(0, then.command, "s")
 		}
 		w.equal("after "+then.command, w.sh(`cat d/* | sort -u; ls -A d | grep belay || true`), then.want)

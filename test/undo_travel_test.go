@@ -23,7 +23,7 @@ func TestUndoInAForkTakesACommitBackWhereTheGitFolderWasElsewhere(t *testing.T) 
 			w.agent("echo 2 > a; git commit -qam two")
 			w.belay(0, "fork", "s", "--turn", "1", "--session", "f", "--dir", w.root+"/copy")
 			w.belay(0, "fork", "f", "--session", "g", "--dir", w.root+"/second")
-			w.sh("mv " + w.root + "/work " + w.root + "/away") // a copy needs nothing of the original
+			w.sh("mv " + w.root + "/work " + w.root + "/away") // A copy needs nothing of the original.
 			for id, dir := range map[string]string{"f": "/copy", "g": "/second"} {
 				w.dir = w.root + dir
 				w.belay(0, "undo", id)

@@ -205,7 +205,7 @@ func TestASessionFollowsItsFolder(t *testing.T) {
 	w.belay(3, "run", "--continue", "--approve", "ask", "$ echo 3 >> f")
 	rename("fourth")
 	work := w.dir
-	w.dir = w.root // from where only the old name can lead to it
+	w.dir = w.root // From here only the old name can lead to the workspace.
 	w.belay(0, "approve", w.approval())
 	w.belay(0, "resume", "s")
 	w.has(w.seen(), "renamed", work)

@@ -23,11 +23,11 @@ const (
 // world is a user of belay: a fresh home, a workspace and a model server.
 type world struct {
 	*testing.T
-	root  string // HOME, which holds the other two
-	home  string // BELAY_HOME
-	dir   string // the workspace, and where commands start
+	root  string // root is HOME, and holds the next two folders.
+	home  string // home is BELAY_HOME.
+	dir   string // dir is the workspace, where commands start.
 	env   map[string]string
-	wrap  []string // a command that runs belay
+	wrap  []string // wrap is a command that runs belay, if any.
 	model *modeltest.Server
 }
 
@@ -80,7 +80,7 @@ func (w *world) must(err error) {
 	}
 }
 
-// path takes a relative name to be in the workspace.
+// path resolves a relative name in the workspace.
 func (w *world) path(name string) string {
 	if filepath.IsAbs(name) {
 		return name

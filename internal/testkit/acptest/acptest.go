@@ -14,10 +14,10 @@ import (
 	"testing"
 )
 
-// Side is who sent a message.
+// Side is the end of a connection that sent a message.
 type Side string
 
-// The sides.
+// These are the two sides of a connection.
 const (
 	Agent  Side = "agent"
 	Client Side = "client"
@@ -35,7 +35,7 @@ type Checker struct {
 	schemas []*schema
 
 	mu   sync.Mutex
-	open map[request]string // the methods of those with no response yet
+	open map[request]string // open holds the method of each request that has no response yet.
 }
 
 type request struct {
@@ -43,8 +43,8 @@ type request struct {
 	id   string
 }
 
-// New checks against the schema files given, or else the stable and the unstable
-// one of the Go SDK. A message must fit each that has its method, and one must.
+// New returns a checker for the given schema files, or else for the Go SDK's stable and unstable
+// schemas. A message must fit every schema that defines its method, and at least one must define it.
 func New(t testing.TB, files ...string) *Checker {
 	t.Helper()
 	load := sdkSchemas
@@ -58,7 +58,7 @@ func New(t testing.TB, files ...string) *Checker {
 	return &Checker{schemas: schemas, open: map[request]string{}}
 }
 
-// Check validates one line. It must see both directions, since a response is known by its request.
+// Check validates one line. A checker must see both directions, since a response's schema depends on its request.
 func (c *Checker) Check(line []byte, from Side) error {
 	if err := c.check(line, from); err != nil {
 		return fmt.Errorf("the %s sent %.1000s: %w", from, bytes.TrimSpace(line), err)
@@ -103,7 +103,7 @@ func (c *Checker) swap(r request, method string) (was string) {
 }
 
 func (c *Checker) validate(m message, body json.RawMessage) error {
-	known := strings.HasPrefix(m.method, "_") // an extension may say anything
+	known := strings.HasPrefix(m.method, "_") // An extension may say anything.
 	for _, s := range c.schemas {
 		if name, ok := s.names[m]; ok {
 			if err := s.validate(name, body); err != nil {
@@ -118,8 +118,8 @@ func (c *Checker) validate(m message, body json.RawMessage) error {
 	return nil
 }
 
-// Tap returns a writer for a copy of what one side sends, which gives report each
-// error. It must be written to before the other side can read the same bytes.
+// Tap returns a writer that checks a copy of what one side sends, and passes each error to report.
+// The caller must write to the tap before the other side can read the same bytes.
 func (c *Checker) Tap(from Side, report func(error)) io.Writer {
 	return &tap{see: func(line []byte) {
 		if err := c.Check(line, from); err != nil {

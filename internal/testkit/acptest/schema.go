@@ -12,16 +12,16 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// message is a sort of message. Its kind is how the name of its definition ends.
+// message identifies a type of message. The name of its definition ends with its kind.
 type message struct {
 	method, kind string
 	from         Side
 }
 
 type schema struct {
-	names map[message]string // of their definitions
+	names map[message]string // names holds the name of each message's definition.
 
-	// byName has a property for each definition, so that they are resolved once for all.
+	// byName has a property for each definition, so that all the definitions are resolved only once.
 	byName *jsonschema.Resolved
 }
 
@@ -65,7 +65,7 @@ func loadSchema(file string) (*schema, error) {
 	return s, err
 }
 
-// defines lists the messages that a definition is for. Its x-side is the one that serves the method.
+// defines lists the messages that a definition describes. The definition's x-side is the side that serves the method.
 func defines(name string, def *jsonschema.Schema) (messages []message) {
 	method, _ := def.Extra["x-method"].(string)
 	server, _ := def.Extra["x-side"].(string)

@@ -1,5 +1,6 @@
 // Package mcptest has MCP servers, on stdio and HTTP, with the bad habits of real ones.
-// They speak revision 2025-11-25, and are written without the SDK so that they can.
+// They speak revision 2025-11-25, and avoid the SDK, which would not let them misbehave.
+// The package uses none of belay's own code.
 package mcptest
 
 import (
@@ -25,7 +26,7 @@ type request struct {
 	}
 }
 
-// Main serves and exits if the arguments ask for that. A test binary calls it first.
+// Main serves and exits if the first argument is [Flag]. A test binary calls Main before anything else.
 // The server prints on stdout and floods stderr, exits on a first request that is not
 // "initialize", and has a last page that leads to itself.
 func Main() {
@@ -41,7 +42,7 @@ func Main() {
 			syscall.Exit(2)
 		}
 		if result := answer(r); result != nil {
-			_ = json.NewEncoder(os.Stdout).Encode(object{"jsonrpc": "2.0", "id": r.ID, "result": result}) // the input ends too
+			_ = json.NewEncoder(os.Stdout).Encode(object{"jsonrpc": "2.0", "id": r.ID, "result": result}) // If the output has closed, the input ends too.
 		}
 	}
 	syscall.Exit(0)
@@ -81,7 +82,7 @@ func call(name, arguments string) object {
 	case "lookahead":
 		return object{"content": []object{{"type": "text", "text": text}}, "structuredContent": object{"id": 1311768467463790321}}
 	case "hang":
-		_ = os.WriteFile("hanging", []byte("yes"), 0o600) // a test waits for it
+		_ = os.WriteFile("hanging", []byte("yes"), 0o600) // A test waits for this file.
 		return nil
 	}
 	return object{"content": []object{{"type": "text", "text": text}}}

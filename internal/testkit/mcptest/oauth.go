@@ -12,18 +12,18 @@ import (
 	"sync"
 )
 
-// Guard puts OAuth before a server at /mcp, and is its authorization server too. Everyone is let in at once.
-// Each refresh token works only once, and a second use ends the sign-in. Its fields are set before it serves.
+// Guard protects a server at /mcp with OAuth, and is its authorization server too. It authorizes everyone at once.
+// Each refresh token works only once, and a second use ends the sign-in. Set the fields before the guard serves.
 type Guard struct {
 	Server    http.Handler
-	ExpiresIn int    // seconds; 0 for tokens that do not say
-	Resource  string // what it claims to be, if not its own address
-	Bare      bool   // it has no description and takes no registrations, and its endpoints are under /own
+	ExpiresIn int    // ExpiresIn is a token's life in seconds. With 0, tokens state none.
+	Resource  string // Resource is the address that the guard claims, if not its own.
+	Bare      bool   // A bare guard has no metadata, takes no registrations, and has its endpoints under /own.
 
 	mu              sync.Mutex
 	issued          int
 	access, refresh string
-	asked           url.Values // in the last authorization
+	asked           url.Values // asked holds the query of the last authorization.
 	isDown          bool
 	log             []string
 }
@@ -35,7 +35,7 @@ func (g *Guard) Log() string {
 	return strings.Join(g.log, "\n")
 }
 
-// Expire ends the access token, and with both set the refresh token too.
+// Expire ends the access token. If both is set, it ends the refresh token too.
 func (g *Guard) Expire(both bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -44,7 +44,7 @@ func (g *Guard) Expire(both bool) {
 	}
 }
 
-// SetDown has the token endpoint fail, or work again.
+// SetDown makes the token endpoint fail, or work again.
 func (g *Guard) SetDown(isDown bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -70,7 +70,7 @@ func (g *Guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// admit answers every request but one for the server that has a good token.
+// admit lets through a request for the server that has a good token, and answers every other itself.
 func (g *Guard) admit(w http.ResponseWriter, r *http.Request) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -140,5 +140,5 @@ func (g *Guard) token(w http.ResponseWriter, r *http.Request) {
 func reply(w http.ResponseWriter, status int, body object) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client reports what it misses
+	_ = json.NewEncoder(w).Encode(body) // The client reports a body that is cut short.
 }

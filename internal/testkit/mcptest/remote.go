@@ -10,21 +10,22 @@ import (
 )
 
 // Remote is a server on Streamable HTTP that answers with exactly the JSON that it is given.
-// Its fields are set before it serves.
+// Set the fields before it serves.
 type Remote struct {
-	Tools        string // the items of the list
+	Tools        string // Tools is the JSON of the items in the list of tools.
 	Instructions string
-	Stream       bool // it answers with events, whose data has several lines and CRLF
+	Stream       bool // Stream sends answers as events, whose data has several lines and CRLF.
 
-	// Call gives a call's result, or with an "error" key its whole answer. It may instead write a response, and give "".
+	// Call returns a call's result, or the whole answer if that has an "error" key.
+	// It may instead write a response itself, and return "".
 	Call func(w http.ResponseWriter, r *http.Request, name, arguments string) string
 
-	// Expired is the status for a session that it has forgotten: 404 unless set.
+	// Expired is the status for a session that the server has forgotten. The default is 404.
 	Expired int
 
 	mu       sync.Mutex
 	sessions int
-	oldest   int // that it knows
+	oldest   int // The server has forgotten the sessions before oldest.
 }
 
 // Tool is the JSON of a tool that takes any arguments.
@@ -35,7 +36,7 @@ func Tool(name string) string {
 // Text is the JSON of a result that has only text.
 func Text(text string) string { return fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, text) }
 
-// Forget ends every session, and gives the number that there have been.
+// Forget ends every session, and returns how many have been opened.
 func (s *Remote) Forget() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -43,7 +44,7 @@ func (s *Remote) Forget() int {
 	return s.sessions
 }
 
-// session opens one or checks the request's, and reports whether it is known.
+// session opens a session or checks the request's, and reports whether the session is known.
 func (s *Remote) session(w http.ResponseWriter, r *http.Request, opens bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -60,7 +61,7 @@ func (s *Remote) session(w http.ResponseWriter, r *http.Request, opens bool) boo
 // ServeHTTP implements [http.Handler].
 func (s *Remote) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var in request
-	data, _ := io.ReadAll(r.Body) // what is cut short is not JSON
+	data, _ := io.ReadAll(r.Body) // A body that is cut short fails to decode.
 	if r.Method != http.MethodPost || json.Unmarshal(data, &in) != nil {
 		w.WriteHeader(http.StatusMethodNotAllowed)
 		return

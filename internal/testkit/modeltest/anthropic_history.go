@@ -9,17 +9,17 @@ import (
 	"strings"
 )
 
-// anthropicHistory is what the messages so far allow the next one to be.
+// anthropicHistory records enough of the messages so far to judge the next message.
 type anthropicHistory struct {
 	model   string
 	req     Request
 	markers int
 
-	last    string          // the previous role
-	said    bool            // the user has sent more than results since the last reply
-	opening string          // the first type of block in a turn that is in progress
-	open    []string        // the calls that await a result
-	seen    map[string]bool // every call ID
+	last    string          // last is the role of the previous message.
+	said    bool            // said is set if the user has sent more than results since the last reply.
+	opening string          // opening is the type of the first block of the turn in progress.
+	open    []string        // open holds the calls that await a result.
+	seen    map[string]bool // seen holds every call's ID.
 }
 
 type anthropicBlock struct {

@@ -11,7 +11,7 @@ import (
 
 const anthropicRedacted = "[redacted]"
 
-// anthropicSign signs thinking that follows the tools and messages of before.
+// anthropicSign returns a signature that ties thinking to the tools and messages that precede it.
 func anthropicSign(model string, before Request, thinking string) string {
 	sum := sha256.New()
 	_, _ = fmt.Fprintf(sum, "%q%q", model, thinking)
@@ -26,7 +26,7 @@ func anthropicSign(model string, before Request, thinking string) string {
 
 func renderAnthropic(r Reply, req Request) (content, end []event) {
 	var asked struct{ Model string }
-	_ = json.Unmarshal(req.Body, &asked) // it has been parsed before
+	_ = json.Unmarshal(req.Body, &asked) // The body has been parsed before.
 	prompt, output := r.usage(req)
 	usage := func(output int) object {
 		return object{"input_tokens": prompt - r.Cached, "cache_read_input_tokens": r.Cached, "cache_creation_input_tokens": 0, "output_tokens": output}

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Chat is Chat Completions, with the demands of strict chat templates too.
+// Chat is the Chat Completions API. It also refuses what strict chat templates do.
 var Chat = Dialect{base: "/v1", path: "/chat/completions", openIDs: true, parse: parseChat, render: renderChat}
 
 type chatTool struct {
@@ -119,7 +119,7 @@ func parseChatContent(role string, content any) (string, error) {
 	return "", errors.New("content is neither a string nor an array")
 }
 
-// isPDF reports whether a file has a name and is the data URL of what begins with "%PDF-".
+// isPDF reports whether a file has a name, and a data URL whose content begins with "%PDF-".
 func isPDF(name, data any) bool {
 	return strings.HasSuffix(fmt.Sprint(name), ".pdf") && strings.HasPrefix(fmt.Sprint(data), "data:application/pdf;base64,JVBERi")
 }

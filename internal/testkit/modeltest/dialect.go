@@ -5,10 +5,10 @@ import "net/http"
 // Dialect is one API's wire format. The server does the rest: routing, error
 // replies, faults and the framing of events.
 type Dialect struct {
-	base string // ends Server.URL
-	path string // follows base; a pattern for path.Match
+	base string // base is the end of Server.URL.
+	path string // path follows base, and is a pattern for path.Match.
 
-	openIDs bool // it takes back the IDs of calls that it gave out, whatever their form
+	openIDs bool // openIDs says that the API accepts any call ID that it gave out, whatever its form.
 
 	// parse decodes a request, and refuses what the real API would. The server
 	// fills in N, Header and Body.
@@ -21,6 +21,6 @@ type Dialect struct {
 
 // event is a server-sent event.
 type event struct {
-	name string // optional
-	data any    // a string is sent as it is, and anything else as JSON
+	name string // The name may be empty.
+	data any    // A string is sent as it is, and anything else as JSON.
 }

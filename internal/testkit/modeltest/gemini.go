@@ -12,7 +12,7 @@ import (
 )
 
 // Gemini is the Gemini API's streamGenerateContent. A model whose ID starts with
-// gemini-1 or gemini-2 gets the rules of those, and any other those of Gemini 3.
+// gemini-1 or gemini-2 gets that version's rules, and any other model gets Gemini 3's.
 // Its signatures are tied to the kind of part that they came on, not to a model.
 var Gemini = Dialect{base: "/v1beta", path: "/models/*:streamGenerateContent", parse: parseGemini, render: renderGemini}
 

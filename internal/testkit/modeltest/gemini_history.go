@@ -7,13 +7,13 @@ import (
 	"slices"
 )
 
-// geminiHistory is what the contents so far allow the next one to be.
+// geminiHistory records enough of the contents so far to judge the next content.
 type geminiHistory struct {
-	old      bool // the model is from before Gemini 3
+	old      bool // The model is from before Gemini 3.
 	messages []Message
-	last     string // the previous role
-	open     []Call // the calls that await results
-	unsigned string // the tool of a call in the current turn that lacks its signature
+	last     string // last is the role of the previous content.
+	open     []Call // open holds the calls that await results.
+	unsigned string // unsigned is the tool of a call in the current turn that lacks its signature.
 }
 
 func (h *geminiHistory) system(raw []byte) error {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The signatures that the server gives out, in base64, and the one that passes for any.
+// These are the signatures that the server gives out, in base64, and a placeholder that stands for any.
 const (
 	geminiCallSignature = "Y2FsbCBzaWduYXR1cmU="
 	geminiTextSignature = "dGV4dCBzaWduYXR1cmU="
@@ -99,7 +99,7 @@ func (p geminiPart) validate(fromModel bool) error {
 	return nil
 }
 
-// message gathers all but the results.
+// message gathers every part but the results into one message.
 func (c geminiContent) message(role string, raw []byte) Message {
 	m := Message{Role: role, Raw: raw}
 	var texts []string

@@ -19,7 +19,7 @@ func renderGemini(r Reply, req Request) (content, end []event) {
 		add(object{"text": word})
 	}
 	for i, c := range r.Calls {
-		var args any = c.Input // arguments that are not JSON can only go as a string
+		var args any = c.Input // Arguments that are not JSON can only go as a string.
 		if input := []byte(cmp.Or(c.Input, "{}")); json.Valid(input) {
 			args = json.RawMessage(input)
 		}

@@ -20,8 +20,8 @@ func TestGeminiRefuses(t *testing.T) {
 			`"generationConfig":{"thinkingConfig":{}},"contents":[` + user + `,` + calls + `,` + result + `]}`
 	)
 	for _, c := range []struct {
-		edits []string // pairs of old and new text
-		want  string   // empty if the request is still valid
+		edits []string // edits holds pairs of old and new text.
+		want  string   // want is empty if the request is still valid.
 	}{
 		{nil, ""},
 		{[]string{"alt=sse", "alt=sse&key=k"}, "no key"},

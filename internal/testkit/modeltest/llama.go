@@ -12,18 +12,18 @@ import (
 	"testing"
 )
 
-// LlamaProps is what a [Llama] is like.
+// LlamaProps describes a [Llama].
 type LlamaProps struct {
 	Slots, Window int
-	Key           string // if set, every request must have it
-	Vision        *bool  // nil leaves it unsaid, as older builds do
-	NoTools       bool   // the chat template has none
+	Key           string // If Key is set, every request must have it.
+	Vision        *bool  // With nil the server does not say, as older builds do not.
+	NoTools       bool   // NoTools says that the chat template has no tools.
 	Loading       bool
-	Forgetful     bool // a request empties the other slots, as it does without --parallel
+	Forgetful     bool // Forgetful makes a request empty the other slots, as it does without --parallel.
 }
 
 // Llama is a mock llama-server. Beyond what [Chat] refuses, it fails the test for
-// a request that names no slot, or one that [Llama.Linger] keeps at work.
+// a request that names no slot, or names a slot that [Llama.Linger] keeps busy.
 type Llama struct {
 	*Server
 
@@ -36,7 +36,7 @@ type Llama struct {
 
 type llamaSlot struct {
 	working bool
-	last    Request // the cached prompt
+	last    Request // last is the cached prompt.
 }
 
 // NewLlama starts a mock llama-server, until the test ends.
@@ -56,7 +56,7 @@ func (l *Llama) Restart(props LlamaProps) {
 	clear(l.slots)
 }
 
-// Linger keeps a slot at work after its client has left, until it is called with false.
+// Linger keeps a slot busy after its client has left, until Linger is called with false.
 func (l *Llama) Linger(on bool) {
 	l.state.Lock()
 	defer l.state.Unlock()
@@ -77,7 +77,7 @@ func (r Request) Slot() int {
 	wire := struct {
 		Slot int `json:"id_slot"`
 	}{-1}
-	_ = json.Unmarshal(r.Body, &wire) // the body has been parsed before
+	_ = json.Unmarshal(r.Body, &wire) // The body has been parsed before.
 	return wire.Slot
 }
 
@@ -91,7 +91,7 @@ func (l *Llama) route(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(document)
 }
 
-// document answers all but a request for a reply, for which the status is 0.
+// document answers every request except a request for a reply, for which it returns the status 0.
 func (l *Llama) document(r *http.Request) (status int, _ any) {
 	l.state.Lock()
 	defer l.state.Unlock()

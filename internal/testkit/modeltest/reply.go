@@ -18,8 +18,8 @@ import (
 type Reply struct {
 	Text      string
 	Reasoning string
-	Calls     []Call // an empty ID is replaced by a unique one
-	Cached    int    // how many of the input tokens were read from the cache
+	Calls     []Call // The server gives a unique ID to a call that has none.
+	Cached    int    // Cached is how many of the input tokens were read from the cache.
 
 	// Finish is empty for an ordinary end. Every dialect puts "length" and
 	// "content_filter" into its own words, and sends anything else as it is.
@@ -37,11 +37,11 @@ type Reply struct {
 // and calls, in place of the finish reason and the end marker.
 type Fault int
 
-// The faults.
+// These are the faults.
 const (
-	Hang Fault = iota + 1 // silence, until the client leaves
-	Drop                  // the connection closes in the middle of the body
-	EOF                   // the body ends cleanly
+	Hang Fault = iota + 1 // The server is silent until the client leaves.
+	Drop                  // The connection closes in the middle of the body.
+	EOF                   // The body ends cleanly.
 )
 
 type object = map[string]any

@@ -8,16 +8,16 @@ import (
 
 // Request is a request that the server accepted.
 type Request struct {
-	N        int // its index among the accepted requests
+	N        int // N is the request's index among those accepted.
 	Header   http.Header
 	Body     []byte
-	Tools    []string // the names of the tools on offer
+	Tools    []string // Tools holds the names of the tools on offer.
 	Messages []Message
 
-	MaxOutput int // the cap on output tokens, or 0
+	MaxOutput int // MaxOutput is the cap on output tokens, or 0.
 
 	rawTools []byte
-	kimi     bool // the model takes IDs of its own form, and takes them twice
+	kimi     bool // A Kimi model accepts call IDs of its own form, even repeated.
 }
 
 // Message is one message of a request, the system prompt included. Whatever the
@@ -25,11 +25,11 @@ type Request struct {
 // tool message of its own.
 type Message struct {
 	Role      string
-	Content   string // its text; an image shows as "[image]", and a PDF as "[pdf]"
-	Reasoning string // the text of the reasoning that was sent back
+	Content   string // In the text, an image shows as "[image]" and a PDF as "[pdf]".
+	Reasoning string // Reasoning is the text of the reasoning that was sent back.
 	Calls     []Call
-	CallID    string // the call that a tool message answers
-	Raw       []byte // the message's JSON, as it was sent, less what a cache ignores
+	CallID    string // CallID names the call that a tool message answers.
+	Raw       []byte // Raw is the JSON that was sent, without the fields that a cache ignores.
 }
 
 // Call is a tool call. Input is the JSON text of its arguments.

@@ -119,7 +119,7 @@ func (r responsesRequest) messages() ([]Message, error) {
 	if r.Instructions != "" {
 		out = append(out, Message{Role: "system", Content: r.Instructions, Raw: []byte(r.Instructions)})
 	}
-	dangling := false // the last item was reasoning
+	dangling := false // This is set while the last item is reasoning.
 	for i, raw := range r.Input {
 		var item responsesItem
 		if err := decodeKnown(raw, &item); err != nil {

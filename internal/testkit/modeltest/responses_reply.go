@@ -32,7 +32,7 @@ func (s *responsesStream) item(item object, delta, text string, final object) {
 
 func renderResponses(r Reply, req Request) (content, end []event) {
 	var asked responsesRequest
-	_ = json.Unmarshal(req.Body, &asked) // it has been parsed once
+	_ = json.Unmarshal(req.Body, &asked) // The body has been parsed before.
 	s := responsesStream{output: []object{}}
 	id := func(prefix string) string { return fmt.Sprintf("%s_%d_%d", prefix, req.N, len(s.output)) }
 	response := object{"id": id("resp"), "object": "response", "model": asked.Model, "status": "in_progress", "output": s.output}

@@ -1,6 +1,6 @@
 // Package modeltest is a scripted model server for tests. It is as strict as the
 // strictest real API of its dialect, so a test that passes against it has also
-// shown that every request it made was valid.
+// shown that every request it made was valid. The package uses none of belay's providers.
 package modeltest
 
 import (
@@ -29,7 +29,7 @@ type Server struct {
 
 	mu       sync.Mutex
 	requests []Request
-	issued   map[string]bool // the IDs that the script has given calls
+	issued   map[string]bool // issued holds the IDs that the script has given to calls.
 }
 
 // New is NewFor with Chat Completions.
@@ -70,7 +70,7 @@ func (s *Server) Requests() []Request {
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	if slices.Contains([]string{"GET /props", "GET /api/ps", "POST /api/show"}, r.Method+" "+r.URL.Path) {
-		http.NotFound(w, r) // a client may ask for the window, as of a llama-server or of Ollama
+		http.NotFound(w, r) // A client may ask for the context window, as it would ask llama-server or Ollama.
 		return
 	}
 	if routed, _ := path.Match(s.dialect.base+s.dialect.path, r.URL.Path); !routed || r.Method != http.MethodPost {

@@ -42,10 +42,10 @@ func (r Request) validate() error {
 	return nil
 }
 
-// history is what the messages so far allow the next one to be.
+// history records enough of the messages so far to judge the next message.
 type history struct {
-	last string   // the previous role
-	open []string // the calls that await a result
+	last string   // last is the role of the previous message.
+	open []string // open holds the calls that await a result.
 }
 
 func (h *history) add(m Message) error {
@@ -101,7 +101,7 @@ func (h *history) call(calls []Call) error {
 }
 
 // checkIDs refuses a call's ID that is of an unusual form or is repeated, unless
-// the server gave it out so. Kimi's own form may always be repeated.
+// the server gave out that ID. An ID in Kimi's own form may always be repeated.
 func (r Request) checkIDs(issued map[string]bool) error {
 	seen := map[string]bool{}
 	for _, m := range r.Messages {
