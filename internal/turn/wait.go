@@ -45,13 +45,23 @@ func (t *turn) wait(ctx context.Context, requests []session.ApprovalRequested, p
 	waiting, stop := context.WithTimeout(ctx, p.limit)
 	defer stop()
 	for _, a := range t.attempts(requests, p) {
-		isOver := func(s state.State) bool { return !isPending(s, a.request.Approval) || unblocked(s) }
+		isOver := func(s state.State) bool {
+			return !isPending(s, a.request) || a.request.Expired(time.Now()) || unblocked(s)
+		}
 		if err := t.try(waiting, a, isOver); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))
 		}
-		if err := t.Record(state.Expire{}); err != nil || isOver(t.State()) {
-			return err
+		if isOver(t.State()) {
+			break
 		}
+	}
+	if err := t.Record(state.Expire{}); err != nil {
+		return err
+	}
+	current := t.State()
+	isDecided := func(r session.ApprovalRequested) bool { return !isPending(current, r) }
+	if slices.ContainsFunc(requests, isDecided) || unblocked(current) {
+		return nil
 	}
 	return engine.ErrUnanswered
 }
@@ -84,7 +94,7 @@ func (t *turn) attempts(requests []session.ApprovalRequested, p patience) []atte
 func (t *turn) try(ctx context.Context, a attempt, isOver func(state.State) bool) error {
 	ctx, stop := untilDeadline(ctx, a.request)
 	var asking errgroup.Group
-	if a.responder != nil && !isOver(t.State()) {
+	if a.responder != nil && ctx.Err() == nil && !isOver(t.State()) {
 		asking.Go(func() error {
 			defer stop()
 			return t.put(ctx, a)
@@ -106,8 +116,8 @@ func untilDeadline(ctx context.Context, requests ...session.ApprovalRequested) (
 	return context.WithTimeout(ctx, limit)
 }
 
-func isPending(s state.State, approval string) bool {
-	return slices.ContainsFunc(s.Pending(), func(r session.ApprovalRequested) bool { return r.Approval == approval })
+func isPending(s state.State, request session.ApprovalRequested) bool {
+	return slices.ContainsFunc(s.Pending(), func(r session.ApprovalRequested) bool { return r.Approval == request.Approval })
 }
 
 // put asks a responder, and records its answer. Questions are put one at a time, and no responder is asked again once it has abstained.
@@ -119,7 +129,7 @@ func (t *turn) put(ctx context.Context, a attempt) error {
 		return nil
 	}
 	key, current := a.name+" "+a.request.Approval, t.State()
-	if t.abstained[key] || !isPending(current, a.request.Approval) {
+	if t.abstained[key] || !isPending(current, a.request) {
 		return nil
 	}
 	q := Question{Session: t.log.id, Seq: current.Seq, ApprovalRequested: a.request, ForProject: t.Project != nil}

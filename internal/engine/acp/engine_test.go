@@ -180,6 +180,27 @@ func TestAnApprovalTimesOutWhileTheAgentWaits(t *testing.T) {
 	})
 }
 
+func TestAnApprovalThatExpiredWhileParkedTimesOutOnResume(t *testing.T) {
+	host(t, func(t *testing.T, s *story) {
+		s.Settings.ApprovalTimeoutMS = time.Minute.Milliseconds()
+		s.onPrompt(deploy)
+		s.Prompt("Go.")
+		time.Sleep(time.Hour)
+		s.thenAnswer()
+		s.Resume()
+		s.Want(`
+			prompt: Go.
+			reply: [bash]
+			ask bash
+			turn.parked
+			turn.resumed
+			timeout by belay
+			bash denied: tool_approval_timeout: ...
+			reply: Done.
+			completed (done)`)
+	})
+}
+
 func TestACancelKeepsWhatTheAgentHasSaid(t *testing.T) {
 	host(t, func(t *testing.T, s *story) {
 		s.onPrompt(func(a *fakeAgent) string {
