@@ -96,7 +96,7 @@ lint: lint-go lint-python lint-typescript
 lint-go:
 	test/real/install golangci-lint
 	$(GOLANGCI) run ./...
-	$(GOLANGCI) run --build-tags real,yzma ./internal/client ./internal/provider/llamacpp/inprocess
+	$(GOLANGCI) run --build-tags real,yzma ./internal/assemble ./internal/provider/llamacpp/inprocess
 	cd test/sdk && $(SDK_ENV) $(GOLANGCI) run ./...
 
 lint-python:

@@ -15,7 +15,7 @@ type Approval struct {
 
 // Approvals lists the unanswered approvals of all sessions, oldest first.
 func (r *Runtime) Approvals(ctx context.Context) ([]Approval, error) {
-	events, err := r.client.Approvals(ctx)
+	events, err := r.service.Approvals(ctx)
 	var approvals []Approval
 	for _, e := range events {
 		request, _ := e.Body.(session.ApprovalRequested)
@@ -28,18 +28,18 @@ func (r *Runtime) Approvals(ctx context.Context) ([]Approval, error) {
 // The first answer wins, and a second fails with [session.ErrAnswered].
 func (r *Runtime) Answer(ctx context.Context, a session.Answer) error {
 	a.By = cmp.Or(a.By, "library")
-	_, err := r.client.Answer(ctx, a)
+	_, err := r.service.Answer(ctx, a)
 	return err
 }
 
 // Grants lists what answers of [session.AllowSession] let a session run.
 func (r *Runtime) Grants(ctx context.Context, sessionID string) ([]session.Grant, error) {
-	return r.client.Grants(ctx, sessionID)
+	return r.service.Grants(ctx, sessionID)
 }
 
 // ProjectGrants lists what answers of [session.AllowProject] let every session in a workspace run.
 func (r *Runtime) ProjectGrants(dir string) ([]session.Grant, error) {
-	kept, err := r.client.ProjectGrants(dir)
+	kept, err := r.service.Machine.Grants.In(dir)
 	var grants []session.Grant
 	for _, g := range kept {
 		grants = append(grants, g.Grant)
@@ -49,5 +49,5 @@ func (r *Runtime) ProjectGrants(dir string) ([]session.Grant, error) {
 
 // Revoke takes back a session's or a project's grant, by the ID of the approval that gave it.
 func (r *Runtime) Revoke(ctx context.Context, approval string) error {
-	return r.client.Revoke(ctx, approval, "library")
+	return r.service.Revoke(ctx, approval, "library")
 }

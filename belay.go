@@ -13,28 +13,30 @@ import (
 	"iter"
 	"time"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
 // Runtime runs sessions. It is safe for concurrent use.
 type Runtime struct {
-	client   *client.Client
+	service  *local.Service
 	settings session.Settings
 }
 
 // Open opens a home folder, creating it if need be.
 func Open(opts Options) (*Runtime, error) {
 	settings := opts.settings()
-	if err := client.Check(settings); err != nil {
+	if err := config.Check(settings, "setting"); err != nil {
 		return nil, err
 	}
 	inner, err := opts.client(settings)
 	if err != nil {
 		return nil, err
 	}
-	c, err := client.Open(inner)
+	c, err := local.Open(inner)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +45,7 @@ func Open(opts Options) (*Runtime, error) {
 
 // Close interrupts the turns that this runtime is running, and waits until that
 // is recorded. Parked turns stay parked.
-func (r *Runtime) Close() error { return r.client.Close() }
+func (r *Runtime) Close() error { return r.service.Close() }
 
 // Prompt is something to say to a session.
 type Prompt struct {
@@ -91,19 +93,19 @@ type Result struct {
 // ([session.ErrBusy], [session.ErrParked], [session.ErrInvalid]) or that the log
 // could not be written.
 func (r *Runtime) Run(ctx context.Context, p Prompt) (Result, error) {
-	return result(r.client.Run(ctx, r.prompt(p), func(session.Update) {}))
+	return result(r.service.Run(ctx, r.prompt(p), func(session.Update) {}))
 }
 
 // Resume carries on a parked or crashed turn, or queued input, as Run would.
 // If there is nothing to do, it returns where the session stands.
 func (r *Runtime) Resume(ctx context.Context, sessionID string) (Result, error) {
-	return result(r.client.Resume(ctx, sessionID, func(session.Update) {}))
+	return result(r.service.Resume(ctx, sessionID, func(session.Update) {}))
 }
 
 // Submit returns as soon as the prompt is on disk, and the turn runs in the
 // background, whatever becomes of ctx.
 func (r *Runtime) Submit(ctx context.Context, p Prompt) (sessionID string, err error) {
-	return r.client.Submit(ctx, r.prompt(p), cmp.Or(p.Delivery, session.NextTurn))
+	return r.service.Submit(ctx, r.prompt(p), cmp.Or(p.Delivery, session.NextTurn))
 }
 
 // Watch yields a session's events after a seq, each once and in order, and then
@@ -111,23 +113,23 @@ func (r *Runtime) Submit(ctx context.Context, p Prompt) (sessionID string, err e
 // that this runtime runs come deltas. A slow loop loses deltas, never events,
 // and does not slow the turn.
 func (r *Runtime) Watch(ctx context.Context, sessionID string, after int64) iter.Seq2[session.Update, error] {
-	return r.client.Watch(ctx, sessionID, after)
+	return r.service.Watch(ctx, sessionID, after)
 }
 
 // Cancel ends a session's open turn, whichever process runs it, and returns
 // once it has ended. The turn's steering is dropped, and queued turns go on.
 // Between turns it drops the queue, or fails with [session.ErrNoTurn].
 func (r *Runtime) Cancel(ctx context.Context, sessionID string) error {
-	receipt, err := r.client.Cancel(ctx, sessionID, "library")
+	receipt, err := r.service.Cancel(ctx, sessionID, "library")
 	if receipt.Runnable && !receipt.Live {
-		r.client.CarryOn(receipt.Session)
+		r.service.CarryOn(receipt.Session)
 	}
 	return err
 }
 
 // Compact has a session's context compacted before its model is next asked.
 func (r *Runtime) Compact(ctx context.Context, sessionID string) error {
-	return r.client.Compact(ctx, sessionID, "library")
+	return r.service.Compact(ctx, sessionID, "library")
 }
 
 // Summary describes a session.
@@ -147,7 +149,7 @@ type Summary struct {
 // Sessions lists the home's sessions, most recently active first. After a
 // restart, a program can resume those that have crashed.
 func (r *Runtime) Sessions(ctx context.Context) ([]Summary, error) {
-	found, err := r.client.Sessions(ctx, 0)
+	found, err := r.service.Sessions(ctx, 0)
 	var list []Summary
 	for _, s := range found {
 		list = append(list, Summary{s.ID, s.Status, s.Title, s.Dir, s.Parent, s.Updated})
@@ -157,17 +159,17 @@ func (r *Runtime) Sessions(ctx context.Context) ([]Summary, error) {
 
 // Log yields a session's events so far.
 func (r *Runtime) Log(ctx context.Context, sessionID string) iter.Seq2[session.Event, error] {
-	return r.client.Log(ctx, sessionID)
+	return r.service.Log(ctx, sessionID)
 }
 
 // Delete removes a session for good. It fails with [session.ErrBusy] while a
 // turn is running.
 func (r *Runtime) Delete(ctx context.Context, sessionID string) error {
-	return r.client.Delete(ctx, sessionID)
+	return r.service.Delete(ctx, sessionID)
 }
 
-func (r *Runtime) prompt(p Prompt) client.Prompt {
-	inner := client.Prompt{Session: p.Session, Text: p.Text, Settings: r.settings}
+func (r *Runtime) prompt(p Prompt) service.Prompt {
+	inner := service.Prompt{Session: p.Session, Text: p.Text, Settings: r.settings}
 	inner.Settings.OutputSchema, inner.Origin.Traceparent = p.OutputSchema, p.Traceparent
 	for _, data := range p.Images {
 		inner.Images = append(inner.Images, model.Image{Data: bytes.Clone(data)})
@@ -175,7 +177,7 @@ func (r *Runtime) prompt(p Prompt) client.Prompt {
 	return inner
 }
 
-func result(r client.Result, err error) (Result, error) {
+func result(r service.Result, err error) (Result, error) {
 	if r.Parked {
 		return Result{Session: r.Session, Parked: true, Approvals: r.Approvals}, err
 	}

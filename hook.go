@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/guard/hook"
 	"github.com/belay/belay/session"
 )
 
@@ -24,10 +24,10 @@ type Hook struct {
 	Func func(context.Context, session.HookInput) (session.HookOutcome, error)
 }
 
-func unwrapHooks(hooks []Hook) (inner []client.Hook, _ error) {
+func unwrapHooks(hooks []Hook) (inner []hook.Hook, _ error) {
 	for _, h := range hooks {
-		unwrapped := client.Hook{Name: cmp.Or(h.Name, "func"), On: h.On, Tools: h.Tools, Timeout: h.Timeout, Run: h.Func}
-		err := client.CheckHook(unwrapped)
+		unwrapped := hook.Hook{Name: cmp.Or(h.Name, "func"), On: h.On, Tools: h.Tools, Timeout: h.Timeout, Run: h.Func}
+		err := hook.Check(h.On, h.Tools)
 		if h.Func == nil {
 			err = errors.New("it has no Func")
 		}

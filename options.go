@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -146,14 +148,14 @@ func (o Options) settings() session.Settings {
 	s := session.Settings{
 		Dir: o.Dir, Model: o.Model, BaseURL: o.BaseURL, Fallback: o.Fallback, LlamaArgs: o.LlamaArgs,
 		Thinking: string(o.Thinking), MaxOutput: o.MaxOutputTokens, ContextWindow: o.ContextWindow, NoCompaction: o.Compaction.Off,
-		MaxSteps: o.Budget.Steps, MaxTokens: o.Budget.Tokens, MaxCost: o.Budget.Cost, TimeoutMS: client.Milliseconds(o.Budget.Time),
+		MaxSteps: o.Budget.Steps, MaxTokens: o.Budget.Tokens, MaxCost: o.Budget.Cost, TimeoutMS: config.Milliseconds(o.Budget.Time),
 		NoCheckpoints: o.NoCheckpoints || o.NoBuiltinTools && o.Dir == "", // then there is no workspace to speak of
 		Skills:        o.Skills, AskUser: o.AskUser,
 		Approve: o.Approve, Sandbox: o.Sandbox, Agent: o.Agent, Allow: o.Allow, Ask: o.Ask, Deny: o.Deny,
-		ApprovalTimeoutMS: client.Milliseconds(o.ApprovalTimeout),
+		ApprovalTimeoutMS: config.Milliseconds(o.ApprovalTimeout),
 	}
 	if o.CustomModel != nil {
-		s.Model = client.CustomModel(cmp.Or(o.Model, "model"))
+		s.Model = local.CustomModel(cmp.Or(o.Model, "model"))
 	}
 	if o.TextToolCalls {
 		s.ToolCalls = "text"
@@ -161,17 +163,17 @@ func (o Options) settings() session.Settings {
 	return s
 }
 
-func (o Options) client(s session.Settings) (client.Options, error) {
+func (o Options) client(s session.Settings) (local.Options, error) {
 	if o.APIKey != "" && o.Model == "" {
-		return client.Options{}, fmt.Errorf("%w option: APIKey needs Model, to say whose key it is", session.ErrInvalid)
+		return local.Options{}, fmt.Errorf("%w option: APIKey needs Model, to say whose key it is", session.ErrInvalid)
 	}
 	tools, err := unwrap(o.Tools)
 	hooks, hookErr := unwrapHooks(o.Hooks)
 	provider, _, _ := strings.Cut(s.Model, "/")
-	inner := client.Options{
+	inner := local.Options{
 		Home: o.Home, Env: o.Env, PassEnv: o.PassEnv, Model: o.CustomModel, Keys: map[string]string{provider: o.APIKey}, Key: o.Key,
 		Tools: tools, Hooks: hooks, NoBuiltins: o.NoBuiltinTools, Instructions: o.Instructions, Secrets: o.Secrets, Warn: o.Warn,
-		Loop: client.Loop{
+		Loop: local.Loop{
 			Retry: o.Retry, CompactIf: o.Compaction.Due, Summarize: o.Compaction.Summarize,
 			OnRequest: o.OnRequest, OnResponse: o.OnResponse,
 		},
@@ -180,7 +182,7 @@ func (o Options) client(s session.Settings) (client.Options, error) {
 		inner.Warn = func(message string) { slog.Warn("belay: " + message) }
 	}
 	if o.Responder != nil {
-		inner.Responder = func(ctx context.Context, q client.Question) (session.Answer, error) {
+		inner.Responder = func(ctx context.Context, q service.Question) (session.Answer, error) {
 			return o.Responder(ctx, Approval{q.Session, q.ApprovalRequested})
 		}
 	}

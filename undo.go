@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 )
 
 // UndoOptions says what [Runtime.Undo] takes back. The zero value is the changes
@@ -50,15 +50,15 @@ type UndoneFile struct {
 
 // Undo takes back what the agent changed, and keeps what anyone else did.
 func (r *Runtime) Undo(ctx context.Context, sessionID string, opts UndoOptions) (Undone, error) {
-	return undone(r.client.Undo(ctx, sessionID, client.Undo(opts)))
+	return undone(r.service.Undo(ctx, sessionID, service.Undo(opts)))
 }
 
 // Redo reverses the last undo.
 func (r *Runtime) Redo(ctx context.Context, sessionID string) (Undone, error) {
-	return undone(r.client.Redo(ctx, sessionID, false))
+	return undone(r.service.Redo(ctx, sessionID, false))
 }
 
-func undone(r client.Undone, err error) (Undone, error) {
+func undone(r service.Undone, err error) (Undone, error) {
 	u := Undone{Warnings: r.Warnings, Whole: err == nil && r.Whole(), Unconfirmed: r.Unconfirmed}
 	for _, f := range r.Files {
 		u.Files = append(u.Files, UndoneFile{f.Path, f.Action, f.Reason})
@@ -68,13 +68,13 @@ func undone(r client.Undone, err error) (Undone, error) {
 
 // Checkpoint labels the present point between turns, for [UndoOptions.To].
 func (r *Runtime) Checkpoint(ctx context.Context, sessionID, label string) error {
-	return r.client.Checkpoint(ctx, sessionID, label)
+	return r.service.Checkpoint(ctx, sessionID, label)
 }
 
 // Diff writes, as a patch for git apply, what the agent changed in a turn or,
 // for turn 0, what it has changed in the session and is not undone. It leaves out the files that git ignores.
 func (r *Runtime) Diff(ctx context.Context, w io.Writer, sessionID string, turn int) error {
-	_, err := r.client.Diff(ctx, w, sessionID, client.Diff{Turn: turn})
+	_, err := r.service.Diff(ctx, w, sessionID, service.Diff{Turn: turn})
 	return err
 }
 
@@ -90,19 +90,19 @@ type ForkOptions struct {
 
 // Fork starts a session with the context of another, and returns its ID.
 func (r *Runtime) Fork(ctx context.Context, sessionID string, opts ForkOptions) (string, error) {
-	id, _, err := r.client.Fork(ctx, sessionID, client.Fork(opts))
+	id, _, err := r.service.Fork(ctx, sessionID, service.Fork(opts))
 	return id, err
 }
 
 // Export writes a session, its commits and its workspace's changes, less those to credential files and to files that git ignores.
 func (r *Runtime) Export(ctx context.Context, w io.Writer, sessionID string) error {
-	_, err := r.client.Export(ctx, w, sessionID, client.Export{})
+	_, err := r.service.Export(ctx, w, sessionID, service.Export{})
 	return err
 }
 
 // Import makes an exported session's changes in the runtime's workspace, and
 // returns its ID. The session gets this runtime's model and policy.
 func (r *Runtime) Import(ctx context.Context, bundle io.ReaderAt, size int64) (sessionID string, err error) {
-	imported, err := r.client.Import(ctx, bundle, size, "", r.settings)
+	imported, err := r.service.Import(ctx, bundle, size, "", r.settings)
 	return imported.Session, err
 }

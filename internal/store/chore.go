@@ -33,6 +33,18 @@ type Chore struct {
 	Due     time.Time
 }
 
+// Work is what a server does with the chores that its queue hands it.
+type Work struct {
+	Turns     int  // This many turns may run at once.
+	Announces bool // The server has a webhook.
+
+	// Do may take as long as a turn, and may get a chore twice. It gives the time at which to try again, or the zero time.
+	Do func(context.Context, Chore) (again time.Time)
+
+	// Tidy is called at the start, and then from time to time. In a cluster, one node at a time calls it.
+	Tidy func(context.Context) error
+}
+
 // ChoresOf gives the chores that an event causes.
 func ChoresOf(e session.Event) (chores []Chore) {
 	add := func(kind string, due time.Time) {

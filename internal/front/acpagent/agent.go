@@ -16,7 +16,8 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/session"
 )
 
@@ -31,7 +32,7 @@ type Options struct {
 // agent is one connection's [acp.Agent].
 type agent struct {
 	Options
-	client *client.Client
+	client *local.Service
 	conn   *acp.AgentSideConnection
 	editor atomic.Pointer[acp.InitializeRequest]
 
@@ -40,7 +41,7 @@ type agent struct {
 }
 
 // Serve speaks to an editor until in or ctx ends, and returns once its turns have come to rest.
-func Serve(ctx context.Context, c *client.Client, opts Options, in io.Reader, out io.Writer) {
+func Serve(ctx context.Context, c *local.Service, opts Options, in io.Reader, out io.Writer) {
 	a := &agent{Options: opts, client: c, threads: map[acp.SessionId]*thread{}}
 	a.editor.Store(&acp.InitializeRequest{})
 	r, w := io.Pipe()
@@ -136,7 +137,7 @@ const pageSize = 200
 
 func (a *agent) ListSessions(ctx context.Context, p acp.ListSessionsRequest) (acp.ListSessionsResponse, error) {
 	list := acp.ListSessionsResponse{Sessions: []acp.SessionInfo{}}
-	var last client.Summary
+	var last service.Summary
 	if p.Cursor != nil {
 		var at int64
 		if _, err := fmt.Sscanf(*p.Cursor, "%d/%s", &at, &last.ID); err != nil {

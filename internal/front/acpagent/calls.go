@@ -10,7 +10,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
@@ -135,7 +135,7 @@ func (f *feed) output(id acp.ToolCallId, text string) {
 }
 
 // asking describes a call for a permission request, once all that came before it has been shown.
-func (f *feed) asking(ctx context.Context, child string, q client.Question) acp.ToolCallUpdate {
+func (f *feed) asking(ctx context.Context, child string, q service.Question) acp.ToolCallUpdate {
 	defer context.AfterFunc(ctx, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()

@@ -8,14 +8,14 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
 // readPrompt keeps each mention in its place in the sentence, and puts what is embedded after it.
-func readPrompt(blocks []acp.ContentBlock) (p client.Prompt, err error) {
+func readPrompt(blocks []acp.ContentBlock) (p service.Prompt, err error) {
 	var said, attached strings.Builder
 	var images []string
 	apart := false // Two texts in a row must not run together.

@@ -8,13 +8,13 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
 // NewSession stores nothing, since editors make a session whenever their panel opens.
 func (a *agent) NewSession(_ context.Context, p acp.NewSessionRequest) (acp.NewSessionResponse, error) {
-	t, err := a.open(acp.SessionId(client.NewID()), p.Cwd, p.McpServers, session.Settings{})
+	t, err := a.open(acp.SessionId(service.NewID()), p.Cwd, p.McpServers, session.Settings{})
 	if err != nil {
 		return acp.NewSessionResponse{}, a.refuse(err)
 	}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
 // ask is the run's responder. If the editor cannot answer, it abstains, and the turn parks.
 // When ctx ends the SDK withdraws the request, and drops a reply that comes after.
-func (r *run) ask(ctx context.Context, q client.Question) (session.Answer, error) {
+func (r *run) ask(ctx context.Context, q service.Question) (session.Answer, error) {
 	if q.Kind != "" { // The call wants text, which a permission request cannot give.
 		return session.Answer{}, nil
 	}
@@ -68,7 +68,7 @@ func (r *run) request(ctx context.Context, request acp.RequestPermissionRequest)
 	return ""
 }
 
-func permissionOptions(q client.Question) []acp.PermissionOption {
+func permissionOptions(q service.Question) []acp.PermissionOption {
 	option := func(d session.Decision, kind acp.PermissionOptionKind, name string) acp.PermissionOption {
 		return acp.PermissionOption{OptionId: acp.PermissionOptionId(d), Kind: kind, Name: name}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -33,7 +33,7 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 	return response, a.refuse(err)
 }
 
-func (r *run) prompt(p client.Prompt) (client.Result, error) {
+func (r *run) prompt(p service.Prompt) (service.Result, error) {
 	for _, warning := range r.warnings {
 		r.feed.note("Warning: " + r.agent.Mask(warning))
 	}
@@ -64,16 +64,16 @@ func (t *thread) resumeAfter(request context.Context) {
 	})
 }
 
-func (r *run) private() *client.Private {
-	editor := &client.Editor{Mode: func() string { return r.current().Approve }}
+func (r *run) private() *service.Private {
+	editor := &service.Editor{Mode: func() string { return r.current().Approve }}
 	if fs := r.agent.editor.Load().ClientCapabilities.Fs; fs.ReadTextFile { // A write with no read would replace unsaved work.
 		editor.Buffers = editorFiles{r, fs.WriteTextFile}
 	}
-	return &client.Private{Secrets: r.servers.secrets, Responder: r.ask, Editor: editor}
+	return &service.Private{Secrets: r.servers.secrets, Responder: r.ask, Editor: editor}
 }
 
 // conclude says how a run came to rest.
-func (r *run) conclude(result client.Result, err error) (acp.PromptResponse, error) {
+func (r *run) conclude(result service.Result, err error) (acp.PromptResponse, error) {
 	r.showSubagents()
 	response := acp.PromptResponse{StopReason: acp.StopReasonEndTurn, Usage: turnUsage(result.Usage)}
 	wasStopped := r.ctx.Err() != nil && (err == nil || errors.Is(err, context.Cause(r.ctx)))

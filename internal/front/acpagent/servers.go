@@ -11,7 +11,6 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/settings/kit"
 )
 
@@ -25,8 +24,8 @@ type servers struct {
 // newServers leaves out a server that is invalid, which should not cost the person their
 // session, and a server whose name the config has, which is most likely the same server.
 func newServers(given []acp.McpServer, configured []string) servers {
-	s := servers{secrets: map[string]string{client.EditorServers: ""}}
-	all := kit.Kit{Servers: map[string]json.RawMessage{}, Secrets: []string{client.EditorServers}}
+	s := servers{secrets: map[string]string{kit.EditorServers: ""}}
+	all := kit.Kit{Servers: map[string]json.RawMessage{}, Secrets: []string{kit.EditorServers}}
 	for _, server := range given {
 		name, entry, held := entryOf(server)
 		supplied := maps.Clone(held)

@@ -9,20 +9,21 @@ import (
 
 	"github.com/coder/acp-go-sdk"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/service/machine"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 
 // picker holds what a person has picked for a session, over the flags.
 type picker struct {
-	client       *client.Client
+	client       *local.Service
 	flags, sofar session.Settings
 	flagsModel   string // the one that the flags alone come to
 
 	mu          sync.Mutex
 	model, mode string // empty until picked
-	now         client.Choices
+	now         machine.Choices
 	modeChanged chan struct{} // closed and replaced at each change
 }
 
@@ -34,7 +35,7 @@ func (p *picker) begin() error {
 		p.flagsModel = p.now.Model
 		return err
 	}
-	alone, _ := p.client.Choices(session.Settings{}, p.flags) // the session may bring what the flags lack
+	alone, _ := p.client.Machine.Setup.Choices(session.Settings{}, p.flags) // the session may bring what the flags lack
 	p.flagsModel = alone.Model
 	return p.pick(p.sofar.Model, "")
 }
@@ -57,7 +58,7 @@ func (p *picker) pick(model, mode string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	model, mode = cmp.Or(model, p.model), cmp.Or(mode, p.mode)
-	next, err := p.client.Choices(p.sofar, p.with(model, mode))
+	next, err := p.client.Machine.Setup.Choices(p.sofar, p.with(model, mode))
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func (p *picker) pick(model, mode string) error {
 	return nil
 }
 
-func (p *picker) current() client.Choices {
+func (p *picker) current() machine.Choices {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.now

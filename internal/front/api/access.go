@@ -4,17 +4,14 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/belay/belay/internal/platform/secretfile"
 	"github.com/belay/belay/internal/service/wire"
 )
 
@@ -78,35 +75,9 @@ func (a Access) matches(token string) bool {
 
 // KeptToken reads the token in a file, which it first makes if there is none.
 func KeptToken(path string) (string, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = writeToken(path); err == nil {
-			data, err = os.ReadFile(path)
-		}
-	}
-	token := strings.TrimSpace(string(data))
+	token, err := secretfile.Keep(path, rand.Text()+rand.Text())
 	if err == nil && token == "" {
 		err = fmt.Errorf("%s is empty: delete it, or put a token in it", path)
 	}
 	return token, err
-}
-
-// writeToken links a finished file into place, so that servers which start together agree.
-func writeToken(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(path), "token-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.WriteString(rand.Text() + rand.Text() + "\n")
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err = os.Link(f.Name(), path); errors.Is(err, fs.ErrExist) {
-		return nil
-	}
-	return err
 }

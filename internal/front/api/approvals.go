@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
@@ -20,7 +20,7 @@ func (s *Server) reachApproval(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return s.reach(ctx, events[0].Session)
+	return s.client.Check(ctx, events[0].Session)
 }
 
 type answerRequest struct {
@@ -37,7 +37,7 @@ func (s *Server) answer(ctx context.Context, in *answerRequest) (*response[wire.
 	if body.By != "" {
 		by += ":" + body.By
 	}
-	var receipt client.Receipt
+	var receipt service.Receipt
 	switch {
 	case body.Result == nil:
 		receipt, err = s.client.Answer(ctx, session.Answer{Approval: in.ID, Decision: body.Decision, Reason: body.Reason, By: by})
@@ -49,7 +49,7 @@ func (s *Server) answer(ctx context.Context, in *answerRequest) (*response[wire.
 	if err != nil {
 		return nil, err
 	}
-	return respond(s.carryOn(context.WithoutCancel(ctx), receipt), nil)
+	return respond(s.client.Follow(context.WithoutCancel(ctx), receipt), nil)
 }
 
 // text gives a JSON string's value, and other JSON as it is.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service/admit"
 	"github.com/belay/belay/internal/service/wire"
 )
 
@@ -54,7 +54,7 @@ func (s *Server) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	case isPreflight(r):
 		w.WriteHeader(http.StatusNoContent)
 	default:
-		s.mux.ServeHTTP(w, r.WithContext(client.Hurry(r.Context(), true)))
+		s.mux.ServeHTTP(w, r.WithContext(admit.Hurry(r.Context(), true)))
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/session"
@@ -19,13 +19,13 @@ type sessionsRequest struct {
 	Search string `query:"q" maxLength:"200" doc:"Words that must all be, in any case, in its ID, folder, model, prompts or answers"`
 }
 
-func (s *Server) sessions(ctx context.Context, in *sessionsRequest) (*response[wire.Page[client.Summary]], error) {
-	return respond(list[client.Summary]{
-		after: func(c cursor, limit int) ([]client.Summary, error) {
-			return s.client.SessionsAfter(ctx, client.Summary{Place: c.time, ID: c.id}, limit, strings.Fields(in.Search)...)
+func (s *Server) sessions(ctx context.Context, in *sessionsRequest) (*response[wire.Page[service.Summary]], error) {
+	return respond(list[service.Summary]{
+		after: func(c cursor, limit int) ([]service.Summary, error) {
+			return s.client.SessionsAfter(ctx, service.Summary{Place: c.time, ID: c.id}, limit, strings.Fields(in.Search)...)
 		},
-		place: func(found client.Summary) cursor { return cursor{time: found.Place, id: found.ID} },
-		shows: func(found client.Summary) (bool, error) { return s.client.Serves(s.opts.Host, found.Dir), nil },
+		place: func(found service.Summary) cursor { return cursor{time: found.Place, id: found.ID} },
+		shows: func(found service.Summary) (bool, error) { return s.client.Serves(found.Dir), nil },
 	}.page(in.Paging))
 }
 
@@ -33,8 +33,8 @@ type spendingRequest struct {
 	Since time.Time `query:"since" doc:"By default 30 days ago"`
 }
 
-func (s *Server) spending(ctx context.Context, in *spendingRequest) (*response[wire.Page[client.Spending]], error) {
-	return whole(s.client.Spending(ctx, s.opts.Host, cmp.Or(in.Since, time.Now().AddDate(0, 0, -30))))
+func (s *Server) spending(ctx context.Context, in *spendingRequest) (*response[wire.Page[service.Spending]], error) {
+	return whole(s.client.Spending(ctx, cmp.Or(in.Since, time.Now().AddDate(0, 0, -30))))
 }
 
 type approvalsRequest struct {
@@ -46,7 +46,7 @@ func (s *Server) approvals(ctx context.Context, in *approvalsRequest) (*response
 	return respond(list[wire.Approval]{
 		after: func(c cursor, limit int) (approvals []wire.Approval, _ error) {
 			last := session.Event{Time: c.time, Seq: c.seq, Session: c.id}
-			events, err := s.client.ApprovalsPage(ctx, client.ApprovalFilter{Session: in.Session, After: last, Limit: limit})
+			events, err := s.client.ApprovalsPage(ctx, service.ApprovalFilter{Session: in.Session, After: last, Limit: limit})
 			for _, e := range events {
 				approvals = append(approvals, wire.Approval{Event: e})
 			}
@@ -59,8 +59,8 @@ func (s *Server) approvals(ctx context.Context, in *approvalsRequest) (*response
 
 // shows reports whether a session still exists and is within the server's reach.
 func (s *Server) shows(ctx context.Context, id string) (bool, error) {
-	err := s.reach(ctx, id)
-	if errors.Is(err, session.ErrNotFound) || errors.Is(err, client.ErrForbidden) {
+	err := s.client.Check(ctx, id)
+	if errors.Is(err, session.ErrNotFound) || errors.Is(err, service.ErrForbidden) {
 		return false, nil
 	}
 	return err == nil, err
@@ -94,7 +94,7 @@ func (s *Server) models(context.Context, *nothing) (*response[wire.Page[catalog.
 
 func (s *Server) roots(context.Context, *nothing) (*response[wire.Page[wire.Root]], error) {
 	var roots []wire.Root
-	for _, dir := range s.opts.Host.Roots {
+	for _, dir := range s.client.Host.Roots {
 		roots = append(roots, wire.Root{Dir: dir})
 	}
 	return whole(roots, nil)

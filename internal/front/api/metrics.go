@@ -87,7 +87,7 @@ func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
 	gauge := func(name string, value any) { fmt.Fprintf(&text, "# TYPE %s gauge\n%[1]s %d\n", name, value) }
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
-	gauge("belay_turns_running", s.client.Running())
+	gauge("belay_turns_running", s.client.Server.Running())
 	gauge("belay_streams_open", s.opts.Metrics.streams.Load())
 	gauge("go_goroutines", runtime.NumGoroutine())
 	gauge("go_memstats_heap_alloc_bytes", heap[0].Value.Uint64())

@@ -11,7 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
@@ -65,7 +65,7 @@ func schemaName(t reflect.Type, hint string) string {
 	switch {
 	case t == reflect.TypeFor[session.Settings]():
 		return "SessionSettings"
-	case t == reflect.TypeFor[client.Usage]():
+	case t == reflect.TypeFor[service.Usage]():
 		return "SessionUsage"
 	case t.PkgPath() == reflect.TypeFor[kit.Kit]().PkgPath() && name != "Kit":
 		return "Kit" + name

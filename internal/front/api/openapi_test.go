@@ -41,4 +41,3 @@ func TestOpenAPIFileIsCurrent(t *testing.T) {
 		t.Errorf("docs/openapi.json is out of date (%v). Run: make generate", err)
 	}
 }
-

@@ -76,7 +76,7 @@ func route[In, Out any](r router, pattern string, status int, id, summary string
 	}
 	huma.Register(r.api, op, func(ctx context.Context, in *In) (out *Out, err error) {
 		if p, ok := any(in).(interface{ sessionID() string }); ok {
-			err = r.server.reach(ctx, p.sessionID())
+			err = r.server.client.Check(ctx, p.sessionID())
 		}
 		if err == nil {
 			out, err = handle(ctx, in)
@@ -140,7 +140,7 @@ func (s *Server) health(context.Context, *nothing) (*healthResponse, error) {
 	maps.Copy(r.Body, s.opts.Runner.Health())
 	if s.draining.Load() {
 		r.Status, r.Body["status"] = http.StatusServiceUnavailable, "draining"
-	} else if s.client.Ready() != nil {
+	} else if s.client.Server.Ready() != nil {
 		r.Status, r.Body["status"] = http.StatusServiceUnavailable, "unavailable"
 	}
 	return r, nil

@@ -13,12 +13,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service/admit"
+	"github.com/belay/belay/internal/service/local"
 )
 
 // Options configures a server.
 type Options struct {
-	Host    client.Host
+	Host    local.Host
 	Access  Access
 	MaxBody int64         // in bytes
 	Grace   time.Duration // that running calls get at shutdown
@@ -37,7 +38,7 @@ type Runner interface {
 // Server is an [http.Handler] that also does a server's background work, in [Server.Serve].
 type Server struct {
 	opts   Options
-	client *client.Client
+	client *admit.Service
 	mux    *http.ServeMux
 
 	draining   atomic.Bool
@@ -46,7 +47,7 @@ type Server struct {
 }
 
 // New makes a server.
-func New(c *client.Client, opts Options) *Server {
+func New(c *admit.Service, opts Options) *Server {
 	s := &Server{opts: opts, client: c, mux: http.NewServeMux()}
 	s.streams, s.endStreams = context.WithCancel(context.Background())
 	s.routes()
@@ -68,23 +69,24 @@ func (s *Server) Serve(ctx, hurry context.Context, l net.Listener) error {
 		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(s.opts.Log.Handler(), slog.LevelWarn),
 	}
-	var background sync.WaitGroup
+	announce := s.announce
+	if s.opts.Webhook == nil {
+		announce = nil
+	}
+	var running sync.WaitGroup
 	var webErr, turnsErr error
-	background.Go(func() {
+	running.Go(func() {
 		if err := web.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 			webErr = err
 			fail(err)
 		}
 	})
-	background.Go(func() {
-		if err := s.work(ctx); ctx.Err() == nil {
+	running.Go(func() {
+		if err := s.client.Server.Work(s.streams, announce); ctx.Err() == nil {
 			turnsErr = err
 			fail(err)
 		}
 	})
-	if !s.client.InCluster() {
-		background.Go(func() { s.announce(s.streams) })
-	}
 	<-ctx.Done()
 
 	s.drain(hurry)
@@ -93,23 +95,16 @@ func (s *Server) Serve(ctx, hurry context.Context, l net.Listener) error {
 	if web.Shutdown(closing) != nil {
 		_ = web.Close() // the listener is closed already
 	}
-	background.Wait()
+	running.Wait()
 	return cmp.Or(webErr, turnsErr)
-}
-
-func (s *Server) work(ctx context.Context) error {
-	if s.client.InCluster() {
-		return s.client.ServeCluster(ctx, s.opts.Host, s.try)
-	}
-	return s.client.Serve(ctx, s.opts.Host)
 }
 
 // drain keeps the listener open, so that people can still watch and answer.
 func (s *Server) drain(hurry context.Context) {
 	s.draining.Store(true)
-	s.opts.Log.Info("draining", "turns", s.client.Running(), "grace", s.opts.Grace)
+	s.opts.Log.Info("draining", "turns", s.client.Server.Running(), "grace", s.opts.Grace)
 	grace, stop := context.WithTimeout(hurry, s.opts.Grace)
 	defer stop()
-	s.client.Drain(grace)
+	s.client.Server.Drain(grace)
 	s.endStreams()
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/console"
+	"github.com/belay/belay/internal/service/admit"
 	"github.com/belay/belay/session"
 )
 
@@ -59,7 +59,7 @@ func (s *Server) streamFrom(ctx context.Context, id string, from, after int64, r
 }
 
 func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, from, after int64, render func(session.Update) any) {
-	ctx, stop := context.WithCancel(client.Hurry(ctx, false)) // a stream pauses as turns do
+	ctx, stop := context.WithCancel(admit.Hurry(ctx, false)) // a stream pauses as turns do
 	defer stop()
 	defer context.AfterFunc(s.streams, stop)()
 	s.opts.Metrics.streams.Add(1)

@@ -8,24 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
-	"sync"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/platform/outbound"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
-)
-
-const (
-	announceEvery = 200 * time.Millisecond
-	announceBatch = 32 // that are sent at once
 )
 
 // Webhook is a receiver of announcements.
@@ -81,65 +73,14 @@ func (h *Webhook) send(ctx context.Context, e session.Event) error {
 	return nil
 }
 
-// announce works off the outbox until ctx ends.
-func (s *Server) announce(ctx context.Context) {
-	for ctx.Err() == nil {
-		by := time.Now()
-		if s.opts.Webhook == nil { // another server on this home may have one
-			by = by.Add(-24 * time.Hour)
-		}
-		due, err := s.client.Announcements(ctx, by, announceBatch)
-		errs := make([]error, len(due))
-		var sending sync.WaitGroup
-		for i, a := range due {
-			sending.Go(func() { errs[i] = s.deliver(ctx, a) })
-		}
-		sending.Wait()
-		pause := announceEvery
-		if err = errors.Join(append(errs, err)...); err != nil && ctx.Err() == nil {
-			s.opts.Log.Error("the outbox of webhooks cannot be used", "error", err)
-			pause = 5 * time.Second
-		} else if len(due) == announceBatch {
-			continue
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
-}
-
-// deliver makes one try. Its error is the outbox's; the receiver's only puts the announcement off.
-func (s *Server) deliver(ctx context.Context, a client.Announcement) error {
-	again, err := s.try(ctx, a.Event, a.Tries)
-	if err != nil {
-		return err
-	}
-	return s.client.Announced(context.WithoutCancel(ctx), a.ID, again)
-}
-
-// try announces an event, and gives the time of the next try if it needs one.
-func (s *Server) try(ctx context.Context, e session.Event, tries int) (again time.Time, _ error) {
-	if s.opts.Webhook == nil {
-		return again, nil
-	} else if listed, err := s.shows(ctx, e.Session); !listed {
-		return again, err
-	}
-	switch err := s.opts.Webhook.send(ctx, e); {
-	case err == nil:
+// announce makes one try at sending an event to the webhook.
+func (s *Server) announce(ctx context.Context, e session.Event, again time.Time) error {
+	err := s.opts.Webhook.send(ctx, e)
+	if err == nil {
 		s.opts.Metrics.add("webhooks", label("result", "delivered"), 1)
-	case ctx.Err() != nil:
-		return again, ctx.Err()
-	default:
-		again = time.Now().Add(backOff(tries))
+	} else if ctx.Err() == nil {
 		s.opts.Metrics.add("webhooks", label("result", "failed"), 1)
 		s.opts.Log.Warn("a webhook failed", "session", e.Session, "seq", e.Seq, "error", err, "again", again)
 	}
-	return again, nil
-}
-
-// backOff doubles from a second to an hour, less up to half so that a backlog spreads out.
-func backOff(tries int) time.Duration {
-	most := min(time.Second<<min(tries, 12), time.Hour)
-	return most - rand.N(most/2)
+	return err
 }

@@ -2,7 +2,6 @@ package api
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/admit"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
@@ -29,46 +29,33 @@ type diffRequest struct {
 
 func (s *Server) diff(ctx context.Context, in *diffRequest) (*response[wire.Diff], error) {
 	var patch bytes.Buffer
-	notes, err := s.client.Diff(ctx, &patch, in.ID, client.Diff{Turn: in.Turn, Uncertain: in.Uncertain, Ignored: in.Ignored})
-	if !utf8.Valid(patch.Bytes()) { // a JSON string would change its bytes
+	notes, err := s.client.Diff(ctx, &patch, in.ID, service.Diff{Turn: in.Turn, Uncertain: in.Uncertain, Ignored: in.Ignored})
+	if !utf8.Valid(patch.Bytes()) { // A JSON string would change its bytes.
 		return respond(wire.Diff{Binary: patch.Bytes(), Notes: notes}, err)
 	}
 	return respond(wire.Diff{Patch: patch.String(), Notes: notes}, err)
 }
 
-func (s *Server) undo(ctx context.Context, in *may[wire.Undo]) (*response[client.Undone], error) {
-	return undone(whenFree(ctx, s, in.ID, func() (client.Undone, error) { return s.client.Undo(ctx, in.ID, client.Undo(orZero(in.Body))) }))
+func (s *Server) undo(ctx context.Context, in *may[wire.Undo]) (*response[service.Undone], error) {
+	return undone(admit.WhenFree(ctx, s.client, in.ID, func() (service.Undone, error) { return s.client.Undo(ctx, in.ID, service.Undo(orZero(in.Body))) }))
 }
 
-func (s *Server) redo(ctx context.Context, in *may[wire.Redo]) (*response[client.Undone], error) {
-	return undone(whenFree(ctx, s, in.ID, func() (client.Undone, error) { return s.client.Redo(ctx, in.ID, orZero(in.Body).DryRun) }))
+func (s *Server) redo(ctx context.Context, in *may[wire.Redo]) (*response[service.Undone], error) {
+	return undone(admit.WhenFree(ctx, s.client, in.ID, func() (service.Undone, error) { return s.client.Redo(ctx, in.ID, orZero(in.Body).DryRun) }))
 }
 
-func undone(r client.Undone, err error) (*response[client.Undone], error) {
-	r.Files, r.Warnings = append([]client.File{}, r.Files...), append([]string{}, r.Warnings...)
+func undone(r service.Undone, err error) (*response[service.Undone], error) {
+	r.Files, r.Warnings = append([]service.File{}, r.Files...), append([]string{}, r.Warnings...)
 	return respond(r, err)
 }
 
 func (s *Server) checkpoint(ctx context.Context, in *with[wire.Checkpoint]) (*nothing, error) {
-	return whenFree(ctx, s, in.ID, func() (*nothing, error) { return nil, s.client.Checkpoint(ctx, in.ID, in.Body.Label) })
+	return admit.WhenFree(ctx, s.client, in.ID, func() (*nothing, error) { return nil, s.client.Checkpoint(ctx, in.ID, in.Body.Label) })
 }
 
-func (s *Server) fork(ctx context.Context, in *may[wire.Fork]) (_ *response[wire.Forked], err error) {
+func (s *Server) fork(ctx context.Context, in *may[wire.Fork]) (*response[wire.Forked], error) {
 	body := orZero(in.Body)
-	if body.Dir != "" {
-		body.Dir, err = s.client.Reach(s.opts.Host, body.Dir)
-	}
-	if err == nil {
-		err = s.mayFork(ctx, in.ID, body.Turn)
-	}
-	held, heldErr := s.client.Supplied(ctx, in.ID)
-	if err = cmp.Or(err, heldErr); err != nil {
-		return nil, err
-	}
-	id, lacking, err := s.client.Fork(ctx, in.ID, client.Fork{Session: body.ID, Turn: body.Turn, Dir: body.Dir})
-	if err == nil {
-		err = s.supply(ctx, id, held.Secrets)
-	}
+	id, lacking, err := s.client.Fork(ctx, in.ID, service.Fork{Session: body.ID, Turn: body.Turn, Dir: body.Dir})
 	return respond(wire.Forked{ID: id, Lacking: lacking}, err)
 }
 
@@ -79,14 +66,14 @@ type exportRequest struct {
 }
 
 func (s *Server) export(ctx context.Context, in *exportRequest) (*huma.StreamResponse, error) {
-	// Through a file, so that a failure is a status and a slow reader does not hold the session.
+	// The bundle goes through a file, so that a failure is a status and a slow reader does not hold the session.
 	draft, err := os.CreateTemp("", "belay-export-")
 	if err != nil {
 		return nil, err
 	}
 	_ = os.Remove(draft.Name())
-	choice := client.Export{Credentials: in.Credentials, Ignored: in.Ignored}
-	leftOut, err := whenFree(ctx, s, in.ID, func() ([]string, error) { return s.client.Export(ctx, draft, in.ID, choice) })
+	choice := service.Export{Credentials: in.Credentials, Ignored: in.Ignored}
+	leftOut, err := admit.WhenFree(ctx, s.client, in.ID, func() ([]string, error) { return s.client.Export(ctx, draft, in.ID, choice) })
 	if err == nil {
 		_, err = draft.Seek(0, io.SeekStart)
 	}
@@ -116,20 +103,10 @@ type importRequest struct {
 	RawBody []byte `contentType:"application/octet-stream"`
 }
 
-func (s *Server) importBundle(ctx context.Context, in *importRequest) (*response[client.Imported], error) {
-	// Under a new ID, since the bundle's own is not known yet and nothing of an existing session counts.
-	settings, _, err := s.admit(ctx, client.NewID(), wire.Settings{Dir: in.Dir, Model: in.Model, Approve: in.Approve, Sandbox: in.Sandbox}, nil)
-	if err == nil && in.Dir == "" {
-		settings.Dir, err = s.client.NewWorkspace()
-	}
-	if err != nil {
-		return nil, err
-	}
-	r, err := s.client.Import(ctx, bytes.NewReader(in.RawBody), int64(len(in.RawBody)), in.ID, settings)
-	if err != nil && in.Dir == "" {
-		_ = os.Remove(settings.Dir) // unless the import got as far as to fill it
-	}
-	r.Files, r.Approvals = append([]client.File{}, r.Files...), append([]session.ApprovalRequested{}, r.Approvals...)
+func (s *Server) importBundle(ctx context.Context, in *importRequest) (*response[service.Imported], error) {
+	asked := session.Settings{Dir: in.Dir, Model: in.Model, Approve: in.Approve, Sandbox: in.Sandbox}
+	r, err := s.client.Import(ctx, bytes.NewReader(in.RawBody), int64(len(in.RawBody)), in.ID, asked)
+	r.Files, r.Approvals = append([]service.File{}, r.Files...), append([]session.ApprovalRequested{}, r.Approvals...)
 	return respond(r, blameBundle(err))
 }
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/acpagent"
 	"github.com/belay/belay/internal/platform/version"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/settings/config"
 )
 
@@ -20,13 +20,13 @@ func (a *app) acpCommand() *cobra.Command {
 the flags are the defaults of its sessions.`,
 		Args: needs(),
 		RunE: func(*cobra.Command, []string) error {
-			if err := client.Check(opts.Defaults); err != nil {
+			if err := config.Check(opts.Defaults, "setting"); err != nil {
 				return err
 			}
 			ctx, interrupt := interruptible()
 			defer interrupt()
 			opts.Version, opts.Log, opts.Mask = version.String(), os.Stderr, config.Env(os.Environ()).Mask
-			return a.with(client.Options{}, func(c *client.Client) error {
+			return a.with(local.Options{}, func(c *local.Service) error {
 				acpagent.Serve(ctx, c, opts, os.Stdin, os.Stdout)
 				return nil
 			})

@@ -7,7 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/session"
 )
 
@@ -18,7 +19,7 @@ func (a *app) approveCommand() *cobra.Command {
 		Short:             "Allow a call that waits for approval",
 		Args:              needs("ID"),
 		ValidArgsFunction: first(completeApprovals),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			answer, done := session.Answer{Approval: args[0], Decision: session.Allow, By: whoami()}, "Approved"
 			if project {
 				return a.approveForProject(cmd.Context(), c, args[0])
@@ -47,8 +48,8 @@ const approvedOnce = "Approved this once, since the call has no grant narrow eno
 
 var errNoProjects = fmt.Errorf("%w flags: a server keeps no grants for a project", session.ErrInvalid)
 
-func (a *app) approveForProject(ctx context.Context, c backend, id string) error {
-	local, ok := c.(*client.Client)
+func (a *app) approveForProject(ctx context.Context, c service.Service, id string) error {
+	here, ok := c.(*local.Service)
 	if !ok {
 		return errNoProjects
 	}
@@ -57,7 +58,7 @@ func (a *app) approveForProject(ctx context.Context, c backend, id string) error
 		return err
 	}
 	done := approvedOnce
-	kept, _ := local.InheritedGrants(ctx, receipt.Session) // The answer stands, even if another grant is damaged.
+	kept, _ := here.Machine.Grants.Inherited(ctx, receipt.Session) // The answer stands, even if another grant is damaged.
 	for _, g := range kept {
 		if g.Approval == id {
 			done = "Approved, and granted for the project: [" + covers(g.Grant) + "]"
@@ -72,7 +73,7 @@ func (a *app) answerCommand() *cobra.Command {
 		Short:             "Answer a question that the agent has asked",
 		Args:              needs("ID..."),
 		ValidArgsFunction: first(completeApprovals),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			text, err := a.promptText(args[1:])
 			if err != nil {
 				return err
@@ -90,7 +91,7 @@ func (a *app) denyCommand() *cobra.Command {
 		Short:             "Refuse a call that waits for approval; the turn goes on without it",
 		Args:              needs("ID"),
 		ValidArgsFunction: first(completeApprovals),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			receipt, err := c.Answer(cmd.Context(), session.Answer{Approval: args[0], Decision: session.Deny, Reason: reason, By: whoami()})
 			return a.acknowledge("Denied", receipt, err)
 		}),

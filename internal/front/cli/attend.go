@@ -9,17 +9,18 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/session"
 )
 
 // turnFunc runs or resumes a turn, giving its updates to see.
-type turnFunc func(ctx context.Context, c backend, see func(session.Update)) (client.Result, error)
+type turnFunc func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error)
 
 // attend runs a turn in the foreground: it shows it, asks about its approvals
 // if there is a terminal, and interrupts it on a signal.
-func (a *app) attend(opts client.Options, run turnFunc) error {
+func (a *app) attend(opts local.Options, run turnFunc) error {
 	ctx, interrupt := interruptible()
 	defer interrupt()
 	v := &view{app: a, transcript: display.Transcript{Screen: a.stderr, Sent: a.sends}, interrupt: interrupt}
@@ -28,7 +29,7 @@ func (a *app) attend(opts client.Options, run turnFunc) error {
 		opts.Responder = (&prompter{view: v, keys: keys}).ask
 		v.transcript.Prompting = true
 	}
-	return a.using(opts, func(c backend) error {
+	return a.using(opts, func(c service.Service) error {
 		result, err := run(ctx, c, v.see)
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -38,7 +39,7 @@ func (a *app) attend(opts client.Options, run turnFunc) error {
 		if err != nil && v.seq > 0 {
 			return fmt.Errorf("%w\nWhat was recorded is kept. Once that is mended: %s resume %s", err, a.belay, arg(result.Session))
 		}
-		if refusal, ok := errors.AsType[*client.ParkedError](err); ok {
+		if refusal, ok := errors.AsType[*service.ParkedError](err); ok {
 			result.Approvals = refusal.Approvals
 		}
 		if a.json && len(result.Approvals) > 0 {

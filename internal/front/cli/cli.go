@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/platform/version"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -97,10 +98,10 @@ func Main(args []string) int {
 
 func warn(message string) { fmt.Fprintln(os.Stderr, "belay: warning:", display.Safe(message)) }
 
-// with gives a command this machine's client for as long as it runs.
-func (a *app) with(opts client.Options, run func(*client.Client) error) error {
+// with gives a command this machine's service for as long as it runs.
+func (a *app) with(opts local.Options, run func(*local.Service) error) error {
 	opts.Warn, opts.PassEnv = warn, a.passEnv
-	c, err := client.Open(opts)
+	c, err := local.Open(opts)
 	if err != nil {
 		return err
 	}
@@ -110,7 +111,7 @@ func (a *app) with(opts client.Options, run func(*client.Client) error) error {
 }
 
 // using is [app.with] for a command that also works on a server.
-func (a *app) using(opts client.Options, run func(backend) error) error {
+func (a *app) using(opts local.Options, run func(service.Service) error) error {
 	opts.Warn, opts.PassEnv = warn, a.passEnv
 	c, err := open(a.server, opts)
 	if err != nil {
@@ -121,16 +122,16 @@ func (a *app) using(opts client.Options, run func(backend) error) error {
 }
 
 // action is [app.using] as a command's RunE.
-func (a *app) action(run func(cmd *cobra.Command, c backend, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) action(run func(cmd *cobra.Command, c service.Service, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		return a.using(client.Options{}, func(c backend) error { return run(cmd, c, args) })
+		return a.using(local.Options{}, func(c service.Service) error { return run(cmd, c, args) })
 	}
 }
 
 // localAction is [app.with] as a command's RunE.
-func (a *app) localAction(run func(cmd *cobra.Command, c *client.Client, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) localAction(run func(cmd *cobra.Command, c *local.Service, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		return a.with(client.Options{}, func(c *client.Client) error { return run(cmd, c, args) })
+		return a.with(local.Options{}, func(c *local.Service) error { return run(cmd, c, args) })
 	}
 }
 

@@ -3,13 +3,14 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/session"
 )
 
 func completeSessions(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return complete(cmd, func(c backend) (found []cobra.Completion, err error) {
+	return complete(cmd, func(c service.Service) (found []cobra.Completion, err error) {
 		sessions, err := c.Sessions(cmd.Context(), 200)
 		for _, s := range sessions {
 			found = append(found, cobra.CompletionWithDesc(s.ID, s.Status+": "+display.Line(s.Title, 60)))
@@ -19,7 +20,7 @@ func completeSessions(cmd *cobra.Command, _ []string, _ string) ([]cobra.Complet
 }
 
 func completeApprovals(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return complete(cmd, func(c backend) (found []cobra.Completion, err error) {
+	return complete(cmd, func(c service.Service) (found []cobra.Completion, err error) {
 		events, err := c.Approvals(cmd.Context())
 		for _, e := range events {
 			request, _ := e.Body.(session.ApprovalRequested)
@@ -29,8 +30,8 @@ func completeApprovals(cmd *cobra.Command, _ []string, _ string) ([]cobra.Comple
 	})
 }
 
-func complete(cmd *cobra.Command, list func(backend) ([]cobra.Completion, error)) ([]cobra.Completion, cobra.ShellCompDirective) {
-	c, err := open(serverOf(cmd), client.Options{})
+func complete(cmd *cobra.Command, list func(service.Service) ([]cobra.Completion, error)) ([]cobra.Completion, cobra.ShellCompDirective) {
+	c, err := open(serverOf(cmd), local.Options{})
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
@@ -35,7 +35,7 @@ func (a *app) sendCommand(name, short string, delivery func() session.Delivery) 
 		Short:             short,
 		Args:              needs("SESSION..."),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			text, err := a.promptText(args[1:])
 			if err != nil {
 				return err
@@ -53,7 +53,7 @@ func (a *app) sendCommand(name, short string, delivery func() session.Delivery) 
 }
 
 // acknowledge says that a command is recorded, and who will act on it.
-func (a *app) acknowledge(done string, r client.Receipt, err error) error {
+func (a *app) acknowledge(done string, r service.Receipt, err error) error {
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Short:             "End a session's running, parked or crashed turn; between turns, drop its queue",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			slow := errors.New("the cancellation is recorded, but the process that runs the turn has not ended it yet")
 			ctx, stop := context.WithTimeoutCause(cmd.Context(), 15*time.Second, slow)
 			defer stop()
@@ -103,7 +103,7 @@ func (a *app) compactCommand() *cobra.Command {
 		Short:             "Have a session's conversation summarised before its model is next asked",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			if err := c.Compact(cmd.Context(), args[0], whoami()); err != nil {
 				return err
 			}
@@ -119,7 +119,7 @@ func (a *app) deleteCommand() *cobra.Command {
 		Short:             "Delete sessions for good",
 		Args:              needs("SESSION..."),
 		ValidArgsFunction: completeSessions,
-		RunE: a.action(func(cmd *cobra.Command, c backend, ids []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, ids []string) error {
 			for _, id := range ids {
 				if err := c.Delete(cmd.Context(), id); errors.Is(err, session.ErrBusy) {
 					return fmt.Errorf("%w; stop it first with '%s cancel %s'", err, a.belay, arg(id))

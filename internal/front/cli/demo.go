@@ -16,7 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/belaytest"
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -68,8 +69,8 @@ func (a *app) demoCommand() *cobra.Command {
 }
 
 // demoOptions keeps the demo apart from the user's sessions and settings.
-func demoOptions(root string) client.Options {
-	return client.Options{Home: filepath.Join(root, "home"), Env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root}, Model: demoModel()}
+func demoOptions(root string) local.Options {
+	return local.Options{Home: filepath.Join(root, "home"), Env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + root}, Model: demoModel()}
 }
 
 // demoGit runs git without the user's settings.
@@ -120,7 +121,7 @@ func (a *app) demo(root string) error {
 	}
 
 	a.stderr.Note("\nProcess %d got kill -9 in the middle of that command.\n\n$ belay resume %s", victim.Process.Pid, demoSession)
-	err = a.attend(demoOptions(root), func(ctx context.Context, c backend, see func(session.Update)) (client.Result, error) {
+	err = a.attend(demoOptions(root), func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
 		return c.Resume(ctx, demoSession, see)
 	})
 	if err != nil {
@@ -151,8 +152,8 @@ func (a *app) demoUndo(root, project string) error {
 		return err
 	}
 	a.stderr.Note("\n$ echo '%s' >> total.sh\n$ belay undo %s", strings.TrimSpace(mine), demoSession)
-	err = a.with(demoOptions(root), func(c *client.Client) error {
-		r, err := c.Undo(context.Background(), demoSession, client.Undo{Yes: true}) // where nothing can watch, it would ask
+	err = a.with(demoOptions(root), func(c *local.Service) error {
+		r, err := c.Undo(context.Background(), demoSession, service.Undo{Yes: true}) // where nothing can watch, it would ask
 		return a.undone(demoSession, r, false, err)
 	})
 	if err != nil {
@@ -177,11 +178,11 @@ func (a *app) demoUndo(root, project string) error {
 
 // demoVictim starts the turn, and is killed during the tests that follow the edit.
 func (a *app) demoVictim(root string) error {
-	prompt := client.Prompt{
+	prompt := service.Prompt{
 		Session: demoSession, Text: "fix the failing test",
-		Settings: session.Settings{Dir: filepath.Join(root, "project"), Model: client.CustomModel("scripted-demo"), Approve: "all"},
+		Settings: session.Settings{Dir: filepath.Join(root, "project"), Model: local.CustomModel("scripted-demo"), Approve: "all"},
 	}
-	return a.attend(demoOptions(root), func(ctx context.Context, c backend, see func(session.Update)) (client.Result, error) {
+	return a.attend(demoOptions(root), func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
 		return c.Run(ctx, prompt, func(u session.Update) {
 			see(u)
 			if d, ok := u.(session.Delta); ok && d.Kind == session.DeltaOutput && strings.HasPrefix(d.Text, "ok") {

@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/platform/version"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/service/machine"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -27,7 +28,7 @@ func (a *app) doctorCommand() *cobra.Command {
   belay doctor 'rm -rf build && make'
   belay doctor --approve ask git push origin main`,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(cmd *cobra.Command, c *client.Client, args []string) error {
+		RunE: a.localAction(func(cmd *cobra.Command, c *local.Service, args []string) error {
 			if len(args) > 0 {
 				return a.explain(cmd.Context(), c, id, flags, strings.Join(args, " "))
 			} else if id != "" {
@@ -51,8 +52,8 @@ type check struct {
 
 // examine exits 1 only if the sandbox breaks a promise, or is missing and nobody chose that, so that a
 // script can tell that from a machine that merely has no key yet.
-func (a *app) examine(ctx context.Context, c *client.Client, flags session.Settings) error {
-	r, err := c.Doctor(ctx, flags)
+func (a *app) examine(ctx context.Context, c *local.Service, flags session.Settings) error {
+	r, err := c.Machine.Doctor.Examine(ctx, flags)
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (a *app) examine(ctx context.Context, c *client.Client, flags session.Setti
 	return cmp.Or(table.Flush(), err)
 }
 
-func undoCheck(r client.Report) check {
+func undoCheck(r machine.Report) check {
 	switch {
 	case r.Settings.NoCheckpoints:
 		return check{"undo", false, "turned off, so nothing can be taken back"}
@@ -125,8 +126,8 @@ type finding struct {
 	Grants   []string  `json:"grants,omitempty"`
 }
 
-func (a *app) explain(ctx context.Context, c *client.Client, id string, flags session.Settings, command string) error {
-	v, s, err := c.Explain(ctx, id, flags, command)
+func (a *app) explain(ctx context.Context, c *local.Service, id string, flags session.Settings, command string) error {
+	v, s, err := c.Machine.Doctor.Explain(ctx, id, flags, command)
 	if err != nil {
 		return err
 	}

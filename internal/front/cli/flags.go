@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -82,7 +81,7 @@ func turnFlags(cmd *cobra.Command, s *session.Settings) {
 func milliseconds(ms *int64) func(string) error {
 	return func(text string) error {
 		d, err := time.ParseDuration(text)
-		*ms = client.Milliseconds(d)
+		*ms = config.Milliseconds(d)
 		return err
 	}
 }

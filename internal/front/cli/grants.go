@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/service/machine"
 	"github.com/belay/belay/session"
 )
 
@@ -21,10 +23,10 @@ func (a *app) grantsCommand() *cobra.Command {
 		Short:             "List what this project, or a session, may do without asking again",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) (err error) {
-			var grants []client.ProjectGrant
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) (err error) {
+			var grants []machine.ProjectGrant
 			none := "This project has no grants."
-			local, isLocal := c.(*client.Client)
+			here, isLocal := c.(*local.Service)
 			switch {
 			case len(args) > 0 && (all || cmd.Flags().Changed("dir")):
 				return fmt.Errorf("%w flags: --all and --dir do not go with a SESSION", session.ErrInvalid)
@@ -35,9 +37,9 @@ func (a *app) grantsCommand() *cobra.Command {
 				return fmt.Errorf("%w; name a SESSION", errNoProjects)
 			case all:
 				none = "No project has grants."
-				grants, err = local.AllProjectGrants()
+				grants, err = here.Machine.Grants.All()
 			default:
-				grants, err = local.ProjectGrants(dir)
+				grants, err = here.Machine.Grants.In(dir)
 			}
 			if len(grants) == 0 {
 				return listed(a, grants, none, err)
@@ -52,20 +54,20 @@ func (a *app) grantsCommand() *cobra.Command {
 }
 
 // sessionGrants gives a session's own grants, which name no project, and then its project's.
-func sessionGrants(ctx context.Context, c backend, id string) (grants []client.ProjectGrant, _ error) {
+func sessionGrants(ctx context.Context, c service.Service, id string) (grants []machine.ProjectGrant, _ error) {
 	own, err := c.Grants(ctx, id)
 	for _, g := range own {
-		grants = append(grants, client.ProjectGrant{Grant: g})
+		grants = append(grants, machine.ProjectGrant{Grant: g})
 	}
-	local, isLocal := c.(*client.Client)
+	here, isLocal := c.(*local.Service)
 	if err != nil || !isLocal {
 		return grants, err
 	}
-	inherited, err := local.InheritedGrants(ctx, id)
+	inherited, err := here.Machine.Grants.Inherited(ctx, id)
 	return append(grants, inherited...), err
 }
 
-func (a *app) printGrants(grants []client.ProjectGrant) error {
+func (a *app) printGrants(grants []machine.ProjectGrant) error {
 	if a.json {
 		return listed(a, grants, "", nil)
 	}
@@ -87,7 +89,7 @@ func (a *app) revokeCommand() *cobra.Command {
 		Short:             "Take back a grant, by the ID that 'belay grants' shows",
 		Args:              needs("ID"),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			if err := c.Revoke(cmd.Context(), args[0], whoami()); err != nil {
 				return err
 			}

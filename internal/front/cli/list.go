@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
@@ -20,7 +20,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 		Short:             "List sessions, most recently active first",
 		Args:              needs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.action(func(cmd *cobra.Command, c backend, _ []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, _ []string) error {
 			sessions, err := c.Sessions(cmd.Context(), int(limit))
 			if err != nil || a.json || len(sessions) == 0 {
 				return listed(a, sessions, "No sessions yet. Start one with '"+a.belay+" run'.", err)
@@ -39,8 +39,8 @@ func (a *app) sessionsCommand() *cobra.Command {
 }
 
 // tree yields each session under the one that it came from, with the lines that lead to it.
-func tree(sessions []client.Summary) iter.Seq2[string, client.Summary] {
-	listed, children := map[string]bool{}, map[string][]client.Summary{}
+func tree(sessions []service.Summary) iter.Seq2[string, service.Summary] {
+	listed, children := map[string]bool{}, map[string][]service.Summary{}
 	for _, s := range sessions {
 		listed[s.ID] = true
 	}
@@ -50,7 +50,7 @@ func tree(sessions []client.Summary) iter.Seq2[string, client.Summary] {
 		}
 		children[s.Parent] = append(children[s.Parent], s)
 	}
-	return func(yield func(string, client.Summary) bool) {
+	return func(yield func(string, service.Summary) bool) {
 		var descend func(parent, indent string) bool
 		descend = func(parent, indent string) bool {
 			for i, s := range children[parent] {
@@ -76,7 +76,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 		Short:             "List the calls that wait for approval, in all sessions",
 		Args:              needs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.action(func(cmd *cobra.Command, c backend, _ []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, _ []string) error {
 			events, err := c.Approvals(cmd.Context())
 			if err != nil || a.json || len(events) == 0 {
 				return listed(a, events, "Nothing is waiting for approval.", err)
@@ -98,7 +98,7 @@ func (a *app) logCommand() *cobra.Command {
 		Short:             "Show a session: in short, or with --json every event whole",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			transcript := display.Transcript{Screen: screen(os.Stdout), Whole: true}
 			for e, err := range c.Log(cmd.Context(), args[0]) {
 				if err == nil && a.json {

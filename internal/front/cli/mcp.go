@@ -9,8 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/service/machine"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
@@ -20,15 +21,15 @@ func (a *app) mcpCommand() *cobra.Command {
 		Short:             "Connect to the MCP servers, and list their state and their tools",
 		Args:              needs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(cmd *cobra.Command, c *client.Client, _ []string) error {
-			servers, warnings, err := c.Servers(cmd.Context(), dir)
+		RunE: a.localAction(func(cmd *cobra.Command, c *local.Service, _ []string) error {
+			servers, warnings, err := c.Machine.MCP.Servers(cmd.Context(), dir)
 			if err != nil {
 				return err
 			}
 			for _, warning := range warnings {
 				fmt.Fprintln(os.Stderr, "warning:", display.Safe(warning))
 			}
-			if slices.ContainsFunc(servers, client.Server.IsFaulty) {
+			if slices.ContainsFunc(servers, machine.Server.IsFaulty) {
 				err = exit(exitFailed)
 			}
 			if a.json {
@@ -47,7 +48,7 @@ func (a *app) mcpCommand() *cobra.Command {
 	return a.jsonFlag(cmd)
 }
 
-func printState(s client.Server) {
+func printState(s machine.Server) {
 	state := strings.ReplaceAll(s.State, "_", " ")
 	if s.Revision != "" {
 		state += ", revision " + s.Revision
@@ -64,7 +65,7 @@ func printState(s client.Server) {
 	}
 }
 
-func printServer(s client.Server) {
+func printServer(s machine.Server) {
 	printState(s)
 	for _, t := range s.Tools {
 		about, _, _ := strings.Cut(strings.TrimSpace(t.Description), "\n")

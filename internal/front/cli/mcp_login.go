@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/service/machine"
 	"github.com/belay/belay/internal/settings/config"
 )
 
@@ -22,13 +23,13 @@ func (a *app) mcpLoginCommand(dir *string) *cobra.Command {
 		Short:             "Sign in to an MCP server that needs OAuth",
 		Args:              needs("NAME"),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(cmd *cobra.Command, c *client.Client, args []string) error {
-			server, err := c.LoginServer(cmd.Context(), *dir, args[0], person)
+		RunE: a.localAction(func(cmd *cobra.Command, c *local.Service, args []string) error {
+			server, err := c.Machine.MCP.LoginServer(cmd.Context(), *dir, args[0], person)
 			if err != nil {
 				return err
 			}
 			printState(server)
-			if server.State != client.ServerConnected {
+			if server.State != machine.ServerConnected {
 				return exit(exitFailed)
 			}
 			return nil
@@ -44,8 +45,8 @@ func (a *app) mcpLogoutCommand(dir *string) *cobra.Command {
 		Short:             "Forget the sign-in to an MCP server, and have its token revoked",
 		Args:              needs("NAME"),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(cmd *cobra.Command, c *client.Client, args []string) error {
-			found, warnings, err := c.LogoutServer(cmd.Context(), *dir, args[0])
+		RunE: a.localAction(func(cmd *cobra.Command, c *local.Service, args []string) error {
+			found, warnings, err := c.Machine.MCP.LogoutServer(cmd.Context(), *dir, args[0])
 			for _, warning := range warnings {
 				warn(warning)
 			}

@@ -11,18 +11,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/service/machine"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 
 // database gives nil unless a flag or the environment names one.
-func database(flag string, env config.Env) *client.Database {
+func database(flag string, env config.Env) *local.Database {
 	url := cmp.Or(flag, strings.TrimSpace(env.Get("BELAY_DATABASE_URL")))
 	if url == "" {
 		return nil
 	}
-	return &client.Database{URL: url, Keys: strings.Fields(strings.ReplaceAll(env.Get("BELAY_DATABASE_KEY"), ",", " "))}
+	return &local.Database{URL: url, Keys: strings.Fields(strings.ReplaceAll(env.Get("BELAY_DATABASE_KEY"), ",", " "))}
 }
 
 func (a *app) migrateCommand() *cobra.Command {
@@ -41,7 +42,7 @@ Stop the home's server first. The home stays as it is, and a second run copies o
 				return fmt.Errorf("%w flags: give --database URL, or set BELAY_DATABASE_URL", session.ErrInvalid)
 			}
 			db.Announce = true // a node with no webhook drops them
-			c, err := client.Open(client.Options{Database: db})
+			c, err := local.Open(local.Options{Database: db})
 			if err != nil {
 				return err
 			}
@@ -49,7 +50,7 @@ Stop the home's server first. The home stays as it is, and a second run copies o
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			var copied, already, failed int
-			err = c.Migrate(ctx, func(m client.Migrated) {
+			err = c.Machine.Migrator.Migrate(ctx, func(m machine.Migrated) {
 				switch {
 				case m.Error != "":
 					failed++

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/session"
 )
@@ -23,7 +24,7 @@ func (a *app) modelsCommand() *cobra.Command {
 		Short:             "List known models, or those with TEXT in their names, with context windows and prices",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			if refresh {
 				if err := refreshModels(cmd, c); err != nil || len(args) == 0 && !a.json {
 					return err
@@ -36,19 +37,19 @@ func (a *app) modelsCommand() *cobra.Command {
 	return a.jsonFlag(cmd)
 }
 
-func refreshModels(cmd *cobra.Command, c backend) error {
-	local, ok := c.(*client.Client)
+func refreshModels(cmd *cobra.Command, c service.Service) error {
+	here, ok := c.(*local.Service)
 	if !ok {
 		return fmt.Errorf("%w flags: --refresh is for this machine; run it on the server's, without --server", session.ErrInvalid)
 	}
-	n, err := local.RefreshModels(cmd.Context())
+	n, err := here.Machine.Setup.RefreshModels(cmd.Context())
 	if err == nil {
 		fmt.Fprintf(os.Stderr, "Refreshed the windows and prices of %d models.\n", n)
 	}
 	return err
 }
 
-func (a *app) listModels(c backend, text string) error {
+func (a *app) listModels(c service.Service, text string) error {
 	models, err := c.Models()
 	models = slices.DeleteFunc(models, func(e catalog.Entry) bool { return !strings.Contains(e.Model, text) })
 	if err != nil || a.json || len(models) == 0 {

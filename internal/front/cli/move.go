@@ -11,19 +11,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
 func (a *app) forkCommand() *cobra.Command {
-	var f client.Fork
+	var f service.Fork
 	var turn int
 	cmd := &cobra.Command{
 		Use:               "fork SESSION",
 		Short:             "Start a new session from the end of a turn, and print its ID",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			if cmd.Flags().Changed("turn") {
 				f.Turn = &turn
 			}
@@ -48,13 +48,13 @@ func (a *app) forkCommand() *cobra.Command {
 
 func (a *app) exportCommand() *cobra.Command {
 	var path string
-	var choice client.Export
+	var choice service.Export
 	cmd := &cobra.Command{
 		Use:               "export SESSION",
 		Short:             "Write a session and its changes to one file, for 'belay import' elsewhere",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			// A file and a pipe both get it whole or not at all, and it is in no checkpoint.
 			draft, err := os.CreateTemp("", "belay-export-")
 			if err != nil {
@@ -127,7 +127,7 @@ func (a *app) importCommand() *cobra.Command {
 		Use:   "import FILE",
 		Short: "Make an exported session's changes in this copy of the project, and take the session over",
 		Args:  needs("FILE"),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			f, err := os.Open(args[0])
 			if err != nil {
 				return err
@@ -154,7 +154,7 @@ func (a *app) importCommand() *cobra.Command {
 	return a.jsonFlag(cmd)
 }
 
-func (a *app) printImported(r client.Imported) {
+func (a *app) printImported(r service.Imported) {
 	printFiles(r.Files)
 	out := screen(os.Stdout)
 	out.Note("Imported session %s, with the model %s.", r.Session, r.Model)

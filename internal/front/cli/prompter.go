@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
@@ -44,7 +44,7 @@ type typed struct {
 }
 
 // ask is a responder. It abstains, which parks the turn, at the end of input.
-func (p *prompter) ask(ctx context.Context, q client.Question) (session.Answer, error) {
+func (p *prompter) ask(ctx context.Context, q service.Question) (session.Answer, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.show(ctx, q.Seq, func() { p.view.stderr.Approval(q.ApprovalRequested) })

@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/service/remote"
 	"github.com/belay/belay/internal/settings/config"
 )
@@ -59,9 +60,9 @@ func serverOf(cmd *cobra.Command) string {
 	return strings.TrimSpace(os.Getenv("BELAY_SERVER"))
 }
 
-func open(server string, opts client.Options) (backend, error) {
+func open(server string, opts local.Options) (service.Service, error) {
 	if server == "" {
-		return client.Open(opts)
+		return local.Open(opts)
 	}
 	return remote.Open(remote.Options{
 		URL: server, Token: strings.TrimSpace(os.Getenv("BELAY_TOKEN")), LocalToken: keptToken(),

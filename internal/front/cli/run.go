@@ -9,14 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/platform/textfile"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/session"
 )
 
 func (a *app) runCommand() *cobra.Command {
-	var p client.Prompt
+	var p service.Prompt
 	var latest, linger bool
 	var schemaFile string
 	var images []string
@@ -45,10 +46,10 @@ Exit codes: 0 completed, 1 failed, 2 usage, 3 parked for approval, 130 interrupt
 				return err
 			}
 			a.sends = a.server != ""
-			return a.attend(client.Options{Linger: linger}, func(ctx context.Context, c backend, see func(session.Update)) (client.Result, error) {
+			return a.attend(local.Options{Linger: linger}, func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
 				if latest {
 					if p.Session, err = c.Latest(ctx, p.Settings.Dir); err != nil {
-						return client.Result{}, err
+						return service.Result{}, err
 					}
 				}
 				return c.Run(ctx, p, see)
@@ -90,7 +91,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return a.attend(client.Options{}, func(ctx context.Context, c backend, see func(session.Update)) (client.Result, error) {
+			return a.attend(local.Options{}, func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
 				return c.Resume(ctx, args[0], see)
 			})
 		},
@@ -98,9 +99,9 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 // conclude tells the person what they can do next, and gives the exit code.
-func (a *app) conclude(r client.Result, err error) error {
+func (a *app) conclude(r service.Result, err error) error {
 	id := arg(r.Session)
-	if parked, ok := errors.AsType[*client.ParkedError](err); ok {
+	if parked, ok := errors.AsType[*service.ParkedError](err); ok {
 		a.stderr.Note("belay: the prompt was refused: %v", err)
 		r.Parked, r.Approvals, err = true, parked.Approvals, nil
 	}

@@ -8,12 +8,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/runner"
+	"github.com/belay/belay/internal/service/admit"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings/config"
 )
 
 func (a *app) runnerCommand() *cobra.Command {
-	var host client.Host
+	var host local.Host
 	var stream bool
 	cmd := &cobra.Command{
 		Use:   "runner",
@@ -42,13 +44,13 @@ Exit codes: 0 if the result is ok, 1 if it is not, 2 usage.`,
 	return cmd
 }
 
-func (a *app) runRequest(host client.Host, stream bool) (ok bool, err error) {
+func (a *app) runRequest(host local.Host, stream bool) (ok bool, err error) {
 	dir := host.Settings.Dir
 	if host.Settings.Dir = ""; dir != "" {
 		dir, err = realFolder(dir)
 		host.Roots = []string{dir}
 	}
-	if err := errors.Join(err, client.Check(host.Settings)); err != nil {
+	if err := errors.Join(err, config.Check(host.Settings, "setting")); err != nil {
 		return false, err
 	}
 	request, err := runner.Read(os.Stdin)
@@ -57,8 +59,8 @@ func (a *app) runRequest(host client.Host, stream bool) (ok bool, err error) {
 	}
 	ctx, interrupt := interruptible()
 	defer interrupt()
-	err = a.with(client.Options{Host: &host}, func(c *client.Client) (err error) {
-		r := runner.New(c, host, os.Environ())
+	err = a.with(local.Options{Host: &host}, func(c *local.Service) (err error) {
+		r := runner.New(admit.New(c), os.Environ())
 		r.Dir = dir
 		ok, err = r.Stdio(ctx, request, os.Stdout, stream)
 		return err

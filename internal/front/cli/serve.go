@@ -14,9 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/api"
 	"github.com/belay/belay/internal/front/runner"
+	"github.com/belay/belay/internal/service/admit"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -81,7 +82,7 @@ func (a *app) serve(f serveFlags, opts api.Options) error {
 			opts.Log.Warn("BELAY_TOKEN is unset, so this node's token is not that of the others")
 		}
 	}
-	c, err := client.Open(client.Options{
+	c, err := local.Open(local.Options{
 		Database: db, Host: &opts.Host, MaxTurns: f.maxTurns, Observe: opts.Metrics.Observe, Secrets: []string{opts.Access.Token},
 		PassEnv: a.passEnv, Warn: func(message string) { opts.Log.Warn(message) },
 	})
@@ -99,8 +100,9 @@ func (a *app) serve(f serveFlags, opts api.Options) error {
 	} else if !local && len(opts.Access.Hosts) == 0 {
 		opts.Access.Hosts = []string{"*"} // its name on the network is not known here, and a rebound page has no token
 	}
-	opts.Runner = runner.New(c, opts.Host, env)
-	server := api.New(c, opts)
+	admitted := admit.New(c)
+	opts.Runner = runner.New(admitted, env)
+	server := api.New(admitted, opts)
 	fmt.Printf("Listening on http://%s\n", l.Addr())
 	return server.Serve(stopping, hurry, l)
 }
@@ -111,7 +113,7 @@ func (f serveFlags) fill(opts *api.Options, env config.Env) (err error) {
 		return fmt.Errorf("%w flags: --max-turns must be 1 or more, --max-body 1 to 4096, and --grace 0 or more", session.ErrInvalid)
 	} else if i := slices.IndexFunc(opts.Access.Origins, notOrigin); i >= 0 {
 		return fmt.Errorf("%w --cors %q: give an origin, such as https://app.example.com", session.ErrInvalid, opts.Access.Origins[i])
-	} else if err := client.Check(opts.Host.Settings); err != nil {
+	} else if err := config.Check(opts.Host.Settings, "setting"); err != nil {
 		return err
 	}
 	opts.MaxBody = int64(f.maxBodyMiB) << 20

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service/local"
 )
 
 // skillRow is a line of 'belay skills --json'.
@@ -28,8 +28,8 @@ func (a *app) skillsCommand() *cobra.Command {
 		Short:             "List the skills of a workspace, and those that cannot load",
 		Args:              needs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(_ *cobra.Command, c *client.Client, _ []string) error {
-			entries, err := c.Skills(dir)
+		RunE: a.localAction(func(_ *cobra.Command, c *local.Service, _ []string) error {
+			entries, err := c.Machine.Terminal.Skills(dir)
 			rows := make([]skillRow, len(entries))
 			for i, e := range entries {
 				rows[i] = skillRow{Name: e.Name, Description: e.Description, Path: e.Path, Manual: e.Manual, Line: e.Line}

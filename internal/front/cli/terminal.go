@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/tui"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -57,14 +58,14 @@ func (a *app) terminal(v visit) error {
 		return exit(exitUsage)
 	}
 	paths, err := config.FindPaths("", os.Environ())
-	if err = cmp.Or(err, client.Check(v.settings)); err != nil {
+	if err = cmp.Or(err, config.Check(v.settings, "setting")); err != nil {
 		return err
 	}
 	ctx, stop := interruptible()
 	defer stop()
 	v.settings.AskUser = true
 	warnings := make(chan string, 64)
-	opts := client.Options{
+	opts := local.Options{
 		PassEnv: a.passEnv,
 		Warn: func(message string) {
 			select {
@@ -73,7 +74,7 @@ func (a *app) terminal(v visit) error {
 			}
 		},
 		// The terminal answers through the log, as anyone may. Waiting for that keeps the turn from parking.
-		Responder: func(ctx context.Context, _ client.Question) (session.Answer, error) {
+		Responder: func(ctx context.Context, _ service.Question) (session.Answer, error) {
 			<-ctx.Done()
 			return session.Answer{}, ctx.Err()
 		},
@@ -85,14 +86,14 @@ func (a *app) terminal(v visit) error {
 	if err != nil {
 		return err
 	}
-	local, _ := c.(*client.Client)
+	here, _ := c.(*local.Service)
 	id, err := tui.Run(ctx, tui.Options{
-		Sessions: c, Local: local, Server: a.server, Session: v.session, Settings: v.settings, By: whoami(),
+		Sessions: c, Local: here, Server: a.server, Session: v.session, Settings: v.settings, By: whoami(),
 		History: filepath.Join(paths.Home, "history"), Warnings: warnings, Env: os.Environ(),
 	})
 	var parked []string
-	if local != nil {
-		parked = local.ParkWaiting(context.WithoutCancel(ctx))
+	if here != nil {
+		parked = here.ParkWaiting(context.WithoutCancel(ctx))
 	}
 	c.Close() // it interrupts the other turns that run in this process
 	for _, id := range parked {
@@ -109,22 +110,22 @@ func (a *app) terminal(v visit) error {
 
 // prepare settles, before the terminal is taken, which session to open and with what model. It gives a key that the person has pasted.
 func (a *app) prepare(ctx context.Context, v *visit) (keys map[string]string, _ error) {
-	err := a.using(client.Options{}, func(c backend) (err error) {
+	err := a.using(local.Options{}, func(c service.Service) (err error) {
 		if v.latest {
 			if v.session, err = c.Latest(ctx, v.settings.Dir); err != nil {
 				return err
 			}
 		}
-		if _, err := c.Glance(ctx, cmp.Or(v.session, client.NewID())); v.existing || !errors.Is(err, session.ErrNotFound) {
+		if _, err := c.Glance(ctx, cmp.Or(v.session, service.NewID())); v.existing || !errors.Is(err, session.ErrNotFound) {
 			return err
 		}
-		local, ok := c.(*client.Client)
+		here, ok := c.(*local.Service)
 		if !ok {
 			return nil
-		} else if _, err := local.Choices(session.Settings{}, v.settings); !errors.Is(err, config.ErrNoModel) {
+		} else if _, err := here.Machine.Setup.Choices(session.Settings{}, v.settings); !errors.Is(err, config.ErrNoModel) {
 			return err
 		}
-		choice, err := tui.Setup(ctx, local, cmp.Or(v.settings.Dir, "."), os.Environ())
+		choice, err := tui.Setup(ctx, here.Machine.Setup, cmp.Or(v.settings.Dir, "."), os.Environ())
 		if err == nil && choice.Model == "" {
 			err = config.ErrNoModel
 		}

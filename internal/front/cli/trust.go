@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service/local"
 )
 
 func (a *app) trustCommand() *cobra.Command {
@@ -20,8 +20,8 @@ Read .belay/config.toml and .mcp.json first: an endpoint gets your code and your
 Trust never lets a project loosen your policy.`,
 		Args:              needs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(_ *cobra.Command, c *client.Client, _ []string) error {
-			projects, err := c.Projects(dir)
+		RunE: a.localAction(func(_ *cobra.Command, c *local.Service, _ []string) error {
+			projects, err := c.Machine.Setup.Projects(dir)
 			if err == nil && len(projects) == 0 {
 				fmt.Fprintln(&stdout, "There is no .belay/config.toml here, and no .mcp.json with servers.")
 			}

@@ -12,13 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
 func (a *app) undoCommand() *cobra.Command {
-	var u client.Undo
+	var u service.Undo
 	cmd := &cobra.Command{
 		Use:   "undo SESSION",
 		Short: "Take back what the agent changed in its last turn, and keep your own edits",
@@ -29,7 +29,7 @@ Where the agent's writes could not be watched, it lists what a scan found and as
 The exit code is 1 if anything is left that should have been taken back.`,
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			r, err := c.Undo(cmd.Context(), args[0], u)
 			canAsk := !u.DryRun && !a.json && isTerminal(os.Stdin) && isTerminal(os.Stdout)
 			if err == nil && r.Unconfirmed && canAsk {
@@ -58,7 +58,7 @@ func (a *app) redoCommand() *cobra.Command {
 		Short:             "Reverse the last undo",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			r, err := c.Redo(cmd.Context(), args[0], dry)
 			return a.undone(args[0], r, dry, err)
 		}),
@@ -67,7 +67,7 @@ func (a *app) redoCommand() *cobra.Command {
 	return a.jsonFlag(cmd)
 }
 
-func (a *app) undone(id string, r client.Undone, dry bool, err error) error {
+func (a *app) undone(id string, r service.Undone, dry bool, err error) error {
 	switch {
 	case errors.Is(err, session.ErrParked) || errors.Is(err, session.ErrBusy):
 		return fmt.Errorf("%w\nLet the turn end first, or end it with '%s cancel %s'", err, a.belay, arg(id))
@@ -84,7 +84,7 @@ func (a *app) undone(id string, r client.Undone, dry bool, err error) error {
 	return err
 }
 
-func (a *app) printUndone(id string, r client.Undone, dry bool) {
+func (a *app) printUndone(id string, r service.Undone, dry bool) {
 	if r.Unconfirmed {
 		printInferred(r)
 		printf("Nothing was changed. If they are the agent's, confirm them with --yes.\n")
@@ -115,25 +115,25 @@ func (a *app) printUndone(id string, r client.Undone, dry bool) {
 		printf("%s %s. To reverse that: %s %s %s\n", verb, what, a.belay, reverse, arg(id))
 	}
 	has := func(action string) bool {
-		return slices.ContainsFunc(r.Files, func(f client.File) bool { return f.Action == action })
+		return slices.ContainsFunc(r.Files, func(f service.File) bool { return f.Action == action })
 	}
-	if has(client.Uncertain) {
+	if has(service.Uncertain) {
 		printf("To revert the uncertain changes too: %s undo --uncertain %s\n", a.belay, arg(id))
 	}
-	if has(client.Conflict) && r.Redo {
+	if has(service.Conflict) && r.Redo {
 		fmt.Fprintln(&stdout, "Another redo tries the conflicts again.")
-	} else if has(client.Conflict) {
+	} else if has(service.Conflict) {
 		printf("Another undo tries the conflicts again, and --to goes further back. To see the agent's changes: %s diff %s\n", a.belay, arg(id))
 	}
 }
 
-func printInferred(r client.Undone) {
+func printInferred(r service.Undone) {
 	printf("Some of the agent's writes were not watched. A scan found the changes marked as inferred, so they may be yours:\n")
 	printFiles(r.Files)
 }
 
 // confirmInferred asks at the terminal.
-func confirmInferred(ctx context.Context, r client.Undone) bool {
+func confirmInferred(ctx context.Context, r service.Undone) bool {
 	printInferred(r)
 	printf("Undo them? [y/N] ")
 	answer := make(chan string, 1)
@@ -152,13 +152,13 @@ func confirmInferred(ctx context.Context, r client.Undone) bool {
 	return false
 }
 
-func printFiles(files []client.File) {
+func printFiles(files []service.File) {
 	for _, f := range files {
 		fmt.Fprintln(&stdout, describeFile(f))
 	}
 }
 
-func describeFile(f client.File) string {
+func describeFile(f service.File) string {
 	line := fmt.Sprintf("%-9s  %s", f.Action, f.Path)
 	if f.Reason != "" {
 		line += "  (" + f.Reason + ")"
@@ -170,13 +170,13 @@ func describeFile(f client.File) string {
 }
 
 func (a *app) diffCommand() *cobra.Command {
-	var opts client.Diff
+	var opts service.Diff
 	cmd := &cobra.Command{
 		Use:               "diff SESSION",
 		Short:             "Show what the agent has changed, as a patch for git apply",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			if cmd.Flags().Changed("turn") && opts.Turn == 0 {
 				return fmt.Errorf("%w turn: they count from 1", session.ErrInvalid)
 			}
@@ -208,7 +208,7 @@ func (a *app) checkpointCommand() *cobra.Command {
 		Short:             "Take a checkpoint, for 'belay undo --to LABEL'",
 		Args:              needs("SESSION", "LABEL"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			if err := c.Checkpoint(cmd.Context(), args[0], args[1]); err != nil {
 				return a.halfUndone(args[0], err)
 			}

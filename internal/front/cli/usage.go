@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/front/display"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/model"
 )
 
@@ -17,7 +18,7 @@ func (a *app) usageCommand() *cobra.Command {
 		Short:             "Show the tokens and cost of each turn, and of the session",
 		Args:              needs("SESSION"),
 		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c backend, args []string) error {
+		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
 			usage, err := c.Usage(cmd.Context(), args[0])
 			if err != nil {
 				return err

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
@@ -48,7 +48,7 @@ func (n *run) enter(ctx context.Context) (leave func(), _ error) {
 }
 
 // again answers a retry with how its turn ended, or carries that turn on.
-func (n *run) again(ctx context.Context, current state.State) (rest client.Result, _ error) {
+func (n *run) again(ctx context.Context, current state.State) (rest service.Result, _ error) {
 	var started session.Event
 	for e, err := range n.client.Log(ctx, n.id) {
 		if err != nil {

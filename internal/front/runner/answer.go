@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -148,7 +148,7 @@ type responder struct {
 	answers []answer
 }
 
-func (r *responder) respond(_ context.Context, q client.Question) (session.Answer, error) {
+func (r *responder) respond(_ context.Context, q service.Question) (session.Answer, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.waiting != nil && !slices.ContainsFunc(r.waiting, func(w session.ApprovalRequested) bool { return w.Approval == q.Approval }) {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/model"
@@ -42,7 +42,7 @@ func (t *translator) emit(e event) { t.due = append(t.due, e) }
 
 // resume starts from a turn that an earlier run left open.
 func (t *translator) resume(started session.Event, turn state.Turn) {
-	t.traceID = client.TraceID(started)
+	t.traceID = service.TraceID(started)
 	t.meter = turn.Meter
 	for _, call := range turn.Calls {
 		t.earlier[call.ID] = call
@@ -53,7 +53,7 @@ func (t *translator) see(u session.Update) {
 	if e, ok := u.(session.Event); ok {
 		t.usage.add(t.meter.Count(e.Body))
 		if _, starts := e.Body.(session.TurnStarted); starts {
-			t.traceID = client.TraceID(e)
+			t.traceID = service.TraceID(e)
 		}
 	}
 	for _, c := range t.fold.Apply(u) {
@@ -141,7 +141,7 @@ func (t *translator) ask(r session.ApprovalRequested) {
 }
 
 // finish ends a run that completed, paused or was cut by the output limit.
-func (t *translator) finish(rest client.Result) result {
+func (t *translator) finish(rest service.Result) result {
 	t.closeBlock()
 	output := strings.TrimSpace(t.mask.text(t.text.String()))
 	r := result{OK: true, Output: &output, Messages: []reply{}, Usage: &t.usage, StopReason: "end_turn",

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
@@ -65,7 +65,7 @@ func status(err error) int {
 		return http.StatusOK
 	case errors.Is(err, errMalformed):
 		return http.StatusBadRequest
-	case errors.Is(err, client.ErrOverloaded):
+	case errors.Is(err, service.ErrOverloaded):
 		return http.StatusTooManyRequests
 	}
 	return http.StatusInternalServerError
@@ -84,8 +84,8 @@ func (r *Runner) handleKill(w http.ResponseWriter, req *http.Request) {
 	}
 	// A run need not name its project, though this request must.
 	for _, id := range []string{storedID(target.ProjectID, target.SessionID), storedID("", target.SessionID)} {
-		settings, err := r.client.Settings(req.Context(), id)
-		if err == nil && isOurs(settings) {
+		current, err := r.client.State(req.Context(), id)
+		if err == nil && isOurs(current.Settings) {
 			_, err = r.client.Cancel(req.Context(), id, by)
 			if err == nil || errors.Is(err, session.ErrNoTurn) {
 				break

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/state"
@@ -26,7 +26,7 @@ type plan struct {
 	replay      replay
 	settings    session.Settings
 	kit         kit.Kit
-	private     client.Private
+	private     service.Private
 	traceparent string
 	turnKey     string // marks the turn that the request's message begins, if it has a turnId
 }
@@ -78,7 +78,7 @@ func (q *request) plan(server session.Settings, env config.Env) (p plan, err err
 }
 
 // allSecrets adds, to those that the kit names, the ones that are only to be masked.
-func (q *request) allSecrets(s secrets, trace client.Trace) secrets {
+func (q *request) allSecrets(s secrets, trace service.Trace) secrets {
 	values := slices.Concat(kit.Masked(s), slices.Collect(maps.Values(trace.Headers)))
 	for _, variable := range q.keys() {
 		if name, value, _ := strings.Cut(variable, "="); !isBaseURL(name) { // which is stored in the settings
@@ -98,8 +98,8 @@ func (q *request) allSecrets(s secrets, trace client.Trace) secrets {
 	return s
 }
 
-func (q *request) tracing() (t client.Trace, traceparent string) {
-	t = client.Trace{Agent: q.harness(), Endpoint: q.Trace.Endpoint}
+func (q *request) tracing() (t service.Trace, traceparent string) {
+	t = service.Trace{Agent: q.harness(), Endpoint: q.Trace.Endpoint}
 	capture := q.Trace.CaptureContent
 	if traceparent = q.Trace.Traceparent; q.Context != nil {
 		traceparent = q.Context.Propagation.Traceparent

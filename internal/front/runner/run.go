@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
@@ -33,29 +33,29 @@ func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (r
 	if err != nil {
 		return failure(err.Error()), err
 	}
-	sessionID, served := q.SessionID, client.ServedRunner
+	sessionID, served := q.SessionID, service.ServedRunner
 	if blank(sessionID) {
-		sessionID, served = client.NewID()+client.NewID(), client.ServedOnce
+		sessionID, served = service.NewID()+service.NewID(), service.ServedOnce
 	}
 	n := &run{Runner: r, id: storedID(q.project(), sessionID), events: q.translator(out.stream), out: out}
 	if !q.isB() {
-		n.id, served = storedID("", client.NewID()+client.NewID()), client.ServedOnce
+		n.id, served = storedID("", service.NewID()+service.NewID()), service.ServedOnce
 	}
-	if served == client.ServedOnce {
+	if served == service.ServedOnce {
 		ctx = caller
 	}
-	var rest client.Result
+	var rest service.Result
 	err = n.prepare(ctx, q, sessionID, served)
 	if err == nil {
 		rest, err = n.turn(ctx)
 	}
 	err = cmp.Or(err, unfinished(rest))
-	if served == client.ServedOnce && (err != nil || !rest.Parked) {
+	if served == service.ServedOnce && (err != nil || !rest.Parked) {
 		// If this fails, the next server to start deletes the session.
 		_ = r.client.Remove(context.WithoutCancel(ctx), n.id, by)
 	}
 	defer func() { out.send(n.events.take()) }()
-	if errors.Is(err, errMalformed) || errors.Is(err, client.ErrOverloaded) {
+	if errors.Is(err, errMalformed) || errors.Is(err, service.ErrOverloaded) {
 		return failure(n.events.mask.text(err.Error())), err
 	}
 	if err != nil {
@@ -67,20 +67,20 @@ func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (r
 }
 
 // unfinished says why a turn neither completed nor paused.
-func unfinished(r client.Result) error {
+func unfinished(r service.Result) error {
 	hasAnswer := !r.Parked && (r.Outcome == session.Completed || r.Reason == session.ReasonOutputLimit)
 	switch {
 	case hasAnswer || len(r.Approvals) > 0:
 		return nil
 	case r.Parked || r.Outcome == "":
-		return fmt.Errorf("%w; send the request again", client.ErrDraining)
+		return fmt.Errorf("%w; send the request again", service.ErrDraining)
 	}
 	return errors.New(cmp.Or(r.Error, fmt.Sprintf("the run was %s: %s", r.Outcome, r.Reason)))
 }
 
 func (n *run) prepare(ctx context.Context, q *request, sessionID, served string) (err error) {
 	// A server may have no model of its own. Any other error comes again below.
-	own, _ := n.client.Admit(ctx, n.host, n.id, served, session.Settings{}, &kit.Kit{})
+	own, _ := n.client.Admit(ctx, n.id, served, session.Settings{}, &kit.Kit{})
 	if n.plan, err = q.plan(own, n.env); err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (n *run) prepare(ctx context.Context, q *request, sessionID, served string)
 	if err := n.findSkills(q.Skills); err != nil {
 		return err
 	}
-	n.settings, err = n.client.Admit(ctx, n.host, n.id, served, n.settings, &n.kit)
+	n.settings, err = n.client.Admit(ctx, n.id, served, n.settings, &n.kit)
 	return err
 }
 

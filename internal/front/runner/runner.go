@@ -8,8 +8,8 @@ package runner
 import (
 	"sync"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/platform/version"
+	"github.com/belay/belay/internal/service/admit"
 	"github.com/belay/belay/internal/settings/config"
 )
 
@@ -18,15 +18,14 @@ type Runner struct {
 	// Dir, if it is set, is every run's workspace. It must be under one of the host's roots.
 	Dir string
 
-	client *client.Client
-	host   client.Host
+	client *admit.Service
 	env    config.Env
 	busy   sync.Map // It holds a [visit] for each session that is serving a request.
 }
 
 // New makes a runner whose requests are bounded by h.
-func New(c *client.Client, h client.Host, env config.Env) *Runner {
-	return &Runner{client: c, host: h, env: env}
+func New(c *admit.Service, env config.Env) *Runner {
+	return &Runner{client: c, env: env}
 }
 
 // Health gives what the contract adds to the server's /health.

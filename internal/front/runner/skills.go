@@ -49,7 +49,7 @@ func (n *run) findSkills(specs []skillSpec) error {
 		if !filepath.IsAbs(s.place) {
 			continue
 		}
-		skill, err := n.client.SkillAt(n.host, s.place)
+		skill, err := n.client.SkillAt(s.place)
 		if _, statErr := os.Stat(s.place); errors.Is(err, fs.ErrNotExist) || errors.Is(statErr, fs.ErrNotExist) {
 			continue
 		}

@@ -8,14 +8,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
 // turn starts a turn, or carries on the turn that the request is about.
-func (n *run) turn(ctx context.Context) (rest client.Result, err error) {
+func (n *run) turn(ctx context.Context) (rest service.Result, err error) {
 	leave, err := n.enter(ctx)
 	if err != nil {
 		return rest, err
@@ -28,7 +28,7 @@ func (n *run) turn(ctx context.Context) (rest client.Result, err error) {
 	case err != nil:
 		return rest, err
 	case !isOurs(current.Settings):
-		return rest, fmt.Errorf("%w: the session was not made by a runner", client.ErrForbidden)
+		return rest, fmt.Errorf("%w: the session was not made by a runner", service.ErrForbidden)
 	}
 	if current.Repeats(n.answersKey()) {
 		n.answers = nil
@@ -59,26 +59,26 @@ func (n *run) turn(ctx context.Context) (rest client.Result, err error) {
 }
 
 func isOurs(s session.Settings) bool {
-	return s.Served == client.ServedRunner || s.Served == client.ServedOnce
+	return s.Served == service.ServedRunner || s.Served == service.ServedOnce
 }
 
-func (n *run) begin(ctx context.Context, text string) (client.Result, error) {
+func (n *run) begin(ctx context.Context, text string) (service.Result, error) {
 	if len(n.answers) > 0 {
 		n.private.Responder = (&responder{mask: n.events.mask, answers: n.answers}).respond
 	}
-	return n.client.Run(ctx, client.Prompt{
+	return n.client.Run(ctx, service.Prompt{
 		Session: n.id, Text: text, Images: n.images, Settings: n.settings, Private: &n.private,
 		Origin: session.Origin{Key: cmp.Or(n.answersKey(), n.turnKey), Traceparent: n.traceparent},
 	}, n.see)
 }
 
 // resume carries a turn on. A new message that comes with the answers steers the turn.
-func (n *run) resume(ctx context.Context, started session.Event, current state.State) (client.Result, error) {
+func (n *run) resume(ctx context.Context, started session.Event, current state.State) (service.Result, error) {
 	if n.saysMore(started) {
 		// Only a turn's owner has the secrets to mask.
 		text := n.client.Masker(kit.Masked(n.private.Secrets)...).Text(n.text)
 		if _, err := n.client.Send(ctx, n.id, session.InputQueued{Text: text, Images: n.images, Delivery: session.NextStep}); err != nil {
-			return client.Result{}, err
+			return service.Result{}, err
 		}
 	}
 	n.events.resume(started, current.Turn)

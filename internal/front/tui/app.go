@@ -9,9 +9,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/tui/editor"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/service"
 )
 
 // app is the bubbletea model. Only the update loop touches it: a command takes
@@ -47,7 +47,7 @@ func newApp(life context.Context, o Options, commands *sync.WaitGroup) *app {
 	a := &app{Options: o, life: life, commands: commands, t: &transcript.Transcript{}, warned: map[string]bool{}, sent: make(chan struct{})}
 	close(a.sent)
 	a.screen, a.files = newScreen(&a.t.Layout, o.Env), &files{life: life, local: o.Local}
-	a.tab = newTab(life, cmp.Or(o.Session, client.NewID()))
+	a.tab = newTab(life, cmp.Or(o.Session, service.NewID()))
 	a.editor = editor.New(editor.Options{History: readHistory(o.History), Files: a.files.match, Commands: completions()})
 	return a
 }

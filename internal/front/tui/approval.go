@@ -10,9 +10,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/front/paint"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
@@ -152,7 +152,7 @@ func (a *app) answer(r session.ApprovalRequested, decision session.Decision, tex
 	})
 }
 
-func (a *app) record(ctx context.Context, r session.ApprovalRequested, decision session.Decision, text string) (client.Receipt, error) {
+func (a *app) record(ctx context.Context, r session.ApprovalRequested, decision session.Decision, text string) (service.Receipt, error) {
 	if r.Kind != "" {
 		return a.Sessions.Reply(ctx, r.Approval, text, a.By)
 	}

@@ -11,9 +11,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/editor"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -38,7 +38,7 @@ func commands() []command {
 		{"help", "", "list commands and keys", nothing, (*app).help},
 		{"model", "[NAME]", "choose the next turn's model", nothing, (*app).model},
 		{"compact", "", "summarise before the next request", aTurn, (*app).compact},
-		{"clear", "", "start a new session", nothing, func(a *app, _ string) tea.Cmd { return a.switchTo(client.NewID()) }},
+		{"clear", "", "start a new session", nothing, func(a *app, _ string) tea.Cmd { return a.switchTo(service.NewID()) }},
 		{"resume", "[ID]", "open another session", nothing, (*app).resume},
 		{"fork", "[TURN]", "go on in a copy of this session", aTurn, (*app).fork},
 		{"diff", "[TURN]", "show what the agent has changed", aTurn, (*app).diff},
@@ -144,7 +144,7 @@ func (a *app) model(name string) tea.Cmd {
 	flags.Model, flags.ContextWindow, flags.LlamaArgs = name, 0, nil
 	return a.within(func(_ context.Context, id string) (then, error) {
 		next, err := a.choices(sofar, a.flagsFor(id, flags, sofar.Dir != ""))
-		if err = cmp.Or(client.Check(flags), err); err != nil {
+		if err = cmp.Or(config.Check(flags, "setting"), err); err != nil {
 			return nil, err
 		}
 		return func() tea.Cmd {
@@ -208,7 +208,7 @@ func (a *app) fork(argument string) tea.Cmd {
 	return a.within(func(ctx context.Context, id string) (then, error) {
 		turn, err := turnIn(argument)
 		if err == nil {
-			id, _, err = a.Sessions.Fork(ctx, id, client.Fork{Turn: turn}) // Only a copy of the workspace can lack files.
+			id, _, err = a.Sessions.Fork(ctx, id, service.Fork{Turn: turn}) // Only a copy of the workspace can lack files.
 		}
 		if err != nil {
 			return nil, err

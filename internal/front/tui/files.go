@@ -10,14 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/tui/editor"
+	"github.com/belay/belay/internal/service/local"
 )
 
 // files completes the names of a workspace's files.
 type files struct {
 	life  context.Context
-	local *client.Client
+	local *local.Service
 	dir   atomic.Pointer[string]
 
 	mu        sync.Mutex
@@ -39,7 +39,7 @@ func (f *files) match(query string) []string {
 	if f.listedDir != dir || time.Since(f.listed) > 5*time.Second {
 		ctx, stop := context.WithTimeout(f.life, 2*time.Second)
 		defer stop()
-		f.names = f.local.Files(ctx, *dir, 100_000)
+		f.names = f.local.Machine.Terminal.Files(ctx, *dir, 100_000)
 		f.listedDir, f.listed = dir, time.Now()
 	}
 	return best(f.names, query, 50)

@@ -8,8 +8,9 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/machine"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
@@ -21,10 +22,10 @@ type tab struct {
 	close func()
 
 	loaded, watching bool
-	early            []string       // These texts were entered before the session was loaded.
-	next             client.Choices // It says how the next turn would run.
+	early            []string        // These texts were entered before the session was loaded.
+	next             machine.Choices // It says how the next turn would run.
 
-	standing client.Glance
+	standing service.Glance
 	glanced  time.Time
 	glancing bool
 	stale    bool // An event has come since the glance under way began.
@@ -76,7 +77,7 @@ func (a *app) load() tea.Cmd {
 				break
 			}
 			if err != nil {
-				return a.loadedAs(nil, client.Choices{}), err
+				return a.loadedAs(nil, machine.Choices{}), err
 			}
 			events = append(events, e)
 			_ = sofar.Apply(e) // Only the settings are wanted, and a newer server's event leaves those as they were.
@@ -89,7 +90,7 @@ func (a *app) load() tea.Cmd {
 	})
 }
 
-func (a *app) loadedAs(events []session.Event, next client.Choices) then {
+func (a *app) loadedAs(events []session.Event, next machine.Choices) then {
 	return func() tea.Cmd {
 		a.loaded, a.next = true, next
 		a.files.in(next.Dir)
@@ -117,11 +118,11 @@ func (a *app) flagsFor(id string, flags session.Settings, exists bool) session.S
 }
 
 // choices works out how a turn would run, as far as that can be known here.
-func (a *app) choices(sofar, flags session.Settings) (client.Choices, error) {
-	guess := client.Choices{Settings: sofar, Window: cmp.Or(flags.ContextWindow, sofar.ContextWindow)}
+func (a *app) choices(sofar, flags session.Settings) (machine.Choices, error) {
+	guess := machine.Choices{Settings: sofar, Window: cmp.Or(flags.ContextWindow, sofar.ContextWindow)}
 	guess.Model, guess.Dir = cmp.Or(flags.Model, sofar.Model), cmp.Or(flags.Dir, sofar.Dir)
 	if a.Local != nil {
-		next, err := a.Local.Choices(sofar, flags)
+		next, err := a.Local.Machine.Setup.Choices(sofar, flags)
 		if next.Dir == "" {
 			next = guess
 		}
@@ -219,7 +220,7 @@ func (a *app) show(batch []session.Update) tea.Cmd {
 		case session.ApprovalResolved:
 			a.answered[b.Approval] = true
 		case session.TurnStarted, session.TurnResumed, session.TurnFinished:
-			a.standing = client.Glance{}
+			a.standing = service.Glance{}
 			cmds = append(cmds, a.glance())
 		case session.ApprovalRequested, session.TurnParked:
 			cmds = append(cmds, a.glance())

@@ -40,7 +40,7 @@ func (a *app) remember(text string) {
 		return
 	}
 	hasOwnSecret := redact.New(redact.FromEnv(a.Env)...).Text(text) != text
-	hasProjectSecret := a.Local != nil && a.Local.Mask(a.next.Dir, text) != text
+	hasProjectSecret := a.Local != nil && a.Local.Machine.Terminal.Mask(a.next.Dir, text) != text
 	if hasOwnSecret || hasProjectSecret {
 		return
 	}

@@ -8,8 +8,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
@@ -40,7 +40,7 @@ func (a *app) act(text string, queue bool) tea.Cmd {
 }
 
 func (a *app) submit(text string, delivery session.Delivery) tea.Cmd {
-	p := client.Prompt{Session: a.id, Text: text, Settings: a.flagsFor(a.id, a.Settings, a.t.State.Seq > 0)}
+	p := service.Prompt{Session: a.id, Text: text, Settings: a.flagsFor(a.id, a.Settings, a.t.State.Seq > 0)}
 	ran, idle, dir := a.ran, !a.t.State.Turn.Open, "."
 	a.ran = nil
 	if len(ran) > 0 {

@@ -10,10 +10,10 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/model"
 )
@@ -30,7 +30,7 @@ func (a *app) list(title string, rows [][2]string, empty string, err error) (the
 	}, err
 }
 
-func fileRows(files []client.File) (rows [][2]string) {
+func fileRows(files []service.File) (rows [][2]string) {
 	for _, f := range files {
 		if f.Reason != "" {
 			f.Path += " (" + f.Reason + ")"
@@ -47,7 +47,7 @@ func (a *app) diff(argument string) tea.Cmd {
 			return nil, err
 		}
 		var patch strings.Builder
-		left, err := a.Sessions.Diff(ctx, &patch, id, client.Diff{Turn: *cmp.Or(turn, new(0))})
+		left, err := a.Sessions.Diff(ctx, &patch, id, service.Diff{Turn: *cmp.Or(turn, new(0))})
 		if err != nil {
 			return nil, err
 		}
@@ -67,20 +67,20 @@ func (a *app) diff(argument string) tea.Cmd {
 
 func (a *app) undo(args string) tea.Cmd {
 	to, confirmed := strings.CutSuffix(args, "--yes")
-	return a.restore(func(ctx context.Context, id string) (client.Undone, error) {
-		return a.Sessions.Undo(ctx, id, client.Undo{To: strings.TrimSpace(to), Yes: confirmed})
+	return a.restore(func(ctx context.Context, id string) (service.Undone, error) {
+		return a.Sessions.Undo(ctx, id, service.Undo{To: strings.TrimSpace(to), Yes: confirmed})
 	})
 }
 
 func (a *app) redo(string) tea.Cmd {
-	return a.restore(func(ctx context.Context, id string) (client.Undone, error) { return a.Sessions.Redo(ctx, id, false) })
+	return a.restore(func(ctx context.Context, id string) (service.Undone, error) { return a.Sessions.Redo(ctx, id, false) })
 }
 
-func (a *app) restore(change func(ctx context.Context, id string) (client.Undone, error)) tea.Cmd {
+func (a *app) restore(change func(ctx context.Context, id string) (service.Undone, error)) tea.Cmd {
 	id := a.id
 	a.t.OwnUndo = true
 	return a.inOrder(func(ctx context.Context) (then, error) {
-		var r client.Undone
+		var r service.Undone
 		err := retryWhileBusy(func() (err error) {
 			r, err = change(ctx, id)
 			return err
@@ -164,7 +164,7 @@ func (a *app) skills(string) tea.Cmd {
 	}
 	dir := a.next.Dir
 	return a.within(func(context.Context, string) (then, error) {
-		entries, err := a.Local.Skills(dir)
+		entries, err := a.Local.Machine.Terminal.Skills(dir)
 		var rows [][2]string
 		for _, e := range entries {
 			about := gist(e.Description)
@@ -220,7 +220,7 @@ func (a *app) servers(string) tea.Cmd {
 	}
 	dir := a.next.Dir
 	return a.within(func(ctx context.Context, _ string) (then, error) {
-		servers, warnings, err := a.Local.Servers(ctx, dir)
+		servers, warnings, err := a.Local.Machine.MCP.Servers(ctx, dir)
 		var rows [][2]string
 		for _, s := range servers {
 			about := append([]string{s.State + ", " + view.Plural(len(s.Tools), "tool")}, s.Problems...)

@@ -8,8 +8,8 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/front/tui/transcript"
+	"github.com/belay/belay/internal/service/machine"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -23,7 +23,7 @@ type Choice struct {
 // setup walks a person through choosing a model. It calls only the server that they name, and writes no key.
 type setup struct {
 	ctx     context.Context
-	local   *client.Client
+	local   machine.Setup
 	dir     string
 	offers  []config.Offer
 	screen  *screen
@@ -35,7 +35,7 @@ type setup struct {
 }
 
 // Setup asks for a model.
-func Setup(ctx context.Context, local *client.Client, dir string, env []string) (Choice, error) {
+func Setup(ctx context.Context, local machine.Setup, dir string, env []string) (Choice, error) {
 	offers, err := local.Offers(dir)
 	if err != nil {
 		return Choice{}, err
@@ -175,13 +175,13 @@ func (s *setup) ollama() {
 
 // served offers a server's models. A server that lists none may still have some.
 func (s *setup) served(provider, url, saved string) tea.Cmd {
-	if err := client.Check(session.Settings{BaseURL: url}); err != nil {
+	if err := config.Check(session.Settings{BaseURL: url}, "setting"); err != nil {
 		s.problem = err.Error()
 		return nil
 	}
 	s.menu = nil
 	return func() tea.Msg {
-		ids, err := client.ServedModels(s.ctx, url)
+		ids, err := machine.ServedModels(s.ctx, url)
 		return then(func() tea.Cmd {
 			if err != nil {
 				s.problem = "The server's models could not be listed: " + err.Error()

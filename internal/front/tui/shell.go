@@ -55,7 +55,7 @@ func (a *app) runShell(script string) tea.Cmd {
 	a.shell = s
 	a.commands.Go(func() {
 		defer stop()
-		switch code, err := a.Local.Shell(ctx, dir, script, s); {
+		switch code, err := a.Local.Machine.Terminal.Shell(ctx, dir, script, s); {
 		case ctx.Err() != nil:
 			ended <- "interrupted"
 		case err != nil:

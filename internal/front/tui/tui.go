@@ -8,45 +8,19 @@ package tui
 
 import (
 	"context"
-	"io"
-	"iter"
 	"sync"
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/belay/belay/internal/client"
-	"github.com/belay/belay/internal/settings/catalog"
-	"github.com/belay/belay/model"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/session"
 )
 
-// Sessions keeps sessions: in this process, or on a server.
-type Sessions interface {
-	Log(ctx context.Context, id string) iter.Seq2[session.Event, error]
-	Watch(ctx context.Context, id string, after int64) iter.Seq2[session.Update, error]
-	Glance(ctx context.Context, id string) (client.Glance, error)
-
-	Submit(ctx context.Context, p client.Prompt, delivery session.Delivery) (string, error)
-	Continue(id string) (running bool, _ error)
-	Cancel(ctx context.Context, id, by string) (client.Receipt, error)
-	Answer(ctx context.Context, a session.Answer) (client.Receipt, error)
-	Reply(ctx context.Context, approval, text, by string) (client.Receipt, error)
-	Compact(ctx context.Context, id, by string) error
-
-	Diff(ctx context.Context, w io.Writer, id string, opts client.Diff) ([]client.File, error)
-	Undo(ctx context.Context, id string, u client.Undo) (client.Undone, error)
-	Redo(ctx context.Context, id string, dryRun bool) (client.Undone, error)
-	Fork(ctx context.Context, from string, f client.Fork) (id string, lacking []string, err error)
-
-	Sessions(ctx context.Context, limit int) ([]client.Summary, error)
-	Models() ([]catalog.Entry, error)
-	Tools(ctx context.Context, id string) ([]model.Tool, error)
-}
-
 // Options say what [Run] shows.
 type Options struct {
-	Sessions Sessions
-	Local    *client.Client // It is the same as Sessions if those are this machine's, and nil otherwise.
+	Sessions service.Service
+	Local    *local.Service // It is the same as Sessions if those are this machine's, and nil otherwise.
 	Server   string         // It is the URL of the server that has the sessions, if one does.
 
 	Session  string           // It is opened, or created with the first prompt. If it is empty, a new session is made.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
@@ -17,7 +17,7 @@ func (c *Client) Approvals(ctx context.Context) ([]session.Event, error) {
 }
 
 // Answer records a decision, and the server carries the turn on.
-func (c *Client) Answer(ctx context.Context, a session.Answer) (client.Receipt, error) {
+func (c *Client) Answer(ctx context.Context, a session.Answer) (service.Receipt, error) {
 	r, err := c.answer(ctx, a.Approval, wire.Answer{Decision: a.Decision, Reason: a.Reason, By: a.By})
 	if given := func(g session.Grant) bool { return g.Approval == a.Approval }; slices.ContainsFunc(r.Grants, given) {
 		// The receipt names the person's session, so a grant that is not there is a subagent's.
@@ -28,12 +28,12 @@ func (c *Client) Answer(ctx context.Context, a session.Answer) (client.Receipt, 
 }
 
 // Reply answers a request that wants text. It never allows a call.
-func (c *Client) Reply(ctx context.Context, id, text, by string) (client.Receipt, error) {
+func (c *Client) Reply(ctx context.Context, id, text, by string) (service.Receipt, error) {
 	result, _ := json.Marshal(text) // a string always encodes
 	return c.answer(ctx, id, wire.Answer{Result: result, By: by})
 }
 
-func (c *Client) answer(ctx context.Context, id string, a wire.Answer) (client.Receipt, error) {
+func (c *Client) answer(ctx context.Context, id string, a wire.Answer) (service.Receipt, error) {
 	return receipt(post[wire.Receipt](ctx, c, "/v1/approvals/"+segment(id), a))
 }
 

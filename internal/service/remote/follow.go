@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
@@ -19,7 +19,7 @@ type follower struct {
 	messages  <-chan message
 	seq       int64 // of the last event shown
 	abstained map[string]bool
-	result    client.Result
+	result    service.Result
 }
 
 type message struct {
@@ -30,7 +30,7 @@ type message struct {
 // errOvertaken means that the session has gone on to somebody else's prompt.
 var errOvertaken = errors.New("another prompt has begun")
 
-func (c *Client) follow(ctx context.Context, id string, after int64, see func(session.Update)) (client.Result, error) {
+func (c *Client) follow(ctx context.Context, id string, after int64, see func(session.Update)) (service.Result, error) {
 	// The stream outlives ctx, to show how a cancelled turn ends.
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
@@ -45,7 +45,7 @@ func (c *Client) follow(ctx context.Context, id string, after int64, see func(se
 			}
 		}
 	}()
-	f := &follower{c, see, messages, after, map[string]bool{}, client.Result{Session: id, Idle: true}}
+	f := &follower{c, see, messages, after, map[string]bool{}, service.Result{Session: id, Idle: true}}
 	err := f.attend(ctx)
 	if err != nil && ctx.Err() != nil && !errors.Is(err, errOvertaken) {
 		err = f.cancel(lasting)
@@ -156,7 +156,7 @@ func (f *follower) ask(ctx context.Context, r session.ApprovalRequested) error {
 	answers := make(chan session.Answer, 1)
 	go func() {
 		defer withdraw()
-		answer, err := f.opts.Responder(asking, client.Question{Session: f.result.Session, ApprovalRequested: r})
+		answer, err := f.opts.Responder(asking, service.Question{Session: f.result.Session, ApprovalRequested: r})
 		if err != nil {
 			answer = session.Answer{}
 		}

@@ -1,6 +1,5 @@
-// Package remote is a client of the session API, with the methods of
-// [client.Client] that the command line uses. Its requests name no caller, but
-// for answers: the server records the rest as its own.
+// Package remote implements package service as a client of the session API. It touches no store or workspace.
+// Only its answers name a caller: the server records every other request as its own.
 package remote
 
 import (
@@ -18,8 +17,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/belay/belay/internal/client"
 	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
@@ -33,8 +32,8 @@ type Options struct {
 	Token      string
 	LocalToken string // for want of Token; it never leaves this machine
 
-	Responder func(context.Context, client.Question) (session.Answer, error) // is asked when a turn parks
-	Warn      func(message string)                                           // hears of a lost connection, and of a prompt that must wait
+	Responder func(context.Context, service.Question) (session.Answer, error) // is asked when a turn parks
+	Warn      func(message string)                                            // hears of a lost connection, and of a prompt that must wait
 }
 
 // Client is safe for concurrent use.

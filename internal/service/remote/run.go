@@ -7,8 +7,9 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -16,12 +17,12 @@ import (
 
 // Run has the server run a turn, and follows it and its follow-ups until the
 // session rests. If ctx ends, the turn is cancelled.
-func (c *Client) Run(ctx context.Context, p client.Prompt, see func(session.Update)) (client.Result, error) {
-	p.Session = cmp.Or(p.Session, client.NewID())
+func (c *Client) Run(ctx context.Context, p service.Prompt, see func(session.Update)) (service.Result, error) {
+	p.Session = cmp.Or(p.Session, service.NewID())
 	// A request that was cut short might start a turn that nobody cancels.
 	after, queued, err := c.begin(context.WithoutCancel(ctx), p)
 	if err != nil {
-		return client.Result{Session: p.Session}, err
+		return service.Result{Session: p.Session}, err
 	} else if queued && c.opts.Warn != nil {
 		c.opts.Warn("the prompt is queued, and its turn has yet to begin")
 	}
@@ -29,8 +30,8 @@ func (c *Client) Run(ctx context.Context, p client.Prompt, see func(session.Upda
 }
 
 // Submit returns as soon as the server has a prompt. If a turn is open, it is delivered as given.
-func (c *Client) Submit(ctx context.Context, p client.Prompt, delivery session.Delivery) (string, error) {
-	p.Session = cmp.Or(p.Session, client.NewID())
+func (c *Client) Submit(ctx context.Context, p service.Prompt, delivery session.Delivery) (string, error) {
+	p.Session = cmp.Or(p.Session, service.NewID())
 	_, _, err := c.begin(ctx, p)
 	if delivery != "" && (errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrParked)) {
 		prompt := wire.Prompt{Text: p.Text, Images: uploads(p.Images), Delivery: delivery}
@@ -40,8 +41,8 @@ func (c *Client) Submit(ctx context.Context, p client.Prompt, delivery session.D
 }
 
 // begin starts a turn, in a session that it makes if need be, and gives the seq to follow it from.
-func (c *Client) begin(ctx context.Context, p client.Prompt) (after int64, queued bool, _ error) {
-	if err := cmp.Or(state.CheckPrompt(p.Text), client.Check(p.Settings)); err != nil {
+func (c *Client) begin(ctx context.Context, p service.Prompt) (after int64, queued bool, _ error) {
+	if err := cmp.Or(state.CheckPrompt(p.Text), config.Check(p.Settings, "setting")); err != nil {
 		return 0, false, err
 	}
 	settings := wire.SettingsOf(p.Settings)
@@ -58,7 +59,7 @@ func (c *Client) begin(ctx context.Context, p client.Prompt) (after int64, queue
 	accepted, err := post[wire.Accepted](ctx, c, sessionPath(p.Session)+"/prompts", prompt)
 	switch refusal, refused := errors.AsType[*wire.Error](err); {
 	case refused && errors.Is(err, session.ErrParked):
-		return 0, false, &client.ParkedError{Session: p.Session, Approvals: refusal.Approvals}
+		return 0, false, &service.ParkedError{Session: p.Session, Approvals: refusal.Approvals}
 	case refused && isNew:
 		c.discard(ctx, p.Session)
 	}
@@ -81,13 +82,13 @@ func uploads(images []model.Image) (all []wire.Upload) {
 
 // Resume is like [Client.Run] for a parked or crashed turn, or queued input.
 // Since a server carries those on by itself, it also joins a turn that is running.
-func (c *Client) Resume(ctx context.Context, id string, see func(session.Update)) (client.Result, error) {
+func (c *Client) Resume(ctx context.Context, id string, see func(session.Update)) (service.Result, error) {
 	s, err := c.root(ctx, id)
 	if err == nil && !finished(s) {
 		_, err = c.carryOn(context.WithoutCancel(ctx), s.ID)
 	}
 	if err != nil {
-		return client.Result{Session: id}, err
+		return service.Result{Session: id}, err
 	}
 	return c.follow(ctx, s.ID, s.Seq, see)
 }

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"path"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/model"
@@ -33,8 +33,8 @@ func running(s wire.Session) bool { return s.Status == "running" || s.Status == 
 func finished(s wire.Session) bool { return (s.Turn == 0 || s.Result != nil) && s.Queued == 0 }
 
 // Sessions lists up to limit sessions, or all if that is 0, most recently active first.
-func (c *Client) Sessions(ctx context.Context, limit int) ([]client.Summary, error) {
-	return collect(list[client.Summary](ctx, c, "/v1/sessions"), limit)
+func (c *Client) Sessions(ctx context.Context, limit int) ([]service.Summary, error) {
+	return collect(list[service.Summary](ctx, c, "/v1/sessions"), limit)
 }
 
 // Latest gives the session that was last active in one of the server's workspaces or, if dir is empty, in any.
@@ -42,9 +42,9 @@ func (c *Client) Latest(ctx context.Context, dir string) (string, error) {
 	if dir != "" && !path.IsAbs(dir) {
 		return "", fmt.Errorf("%w workspace: to continue on a server, give its whole path there", session.ErrInvalid)
 	}
-	for s, err := range list[client.Summary](ctx, c, "/v1/sessions") {
+	for s, err := range list[service.Summary](ctx, c, "/v1/sessions") {
 		// A runner's sessions belong to its caller.
-		if err != nil || !s.Task && (s.Served == "" || s.Served == client.ServedAPI) && (dir == "" || s.Dir == path.Clean(dir)) {
+		if err != nil || !s.Task && (s.Served == "" || s.Served == service.ServedAPI) && (dir == "" || s.Dir == path.Clean(dir)) {
 			return s.ID, err
 		}
 	}
@@ -57,8 +57,8 @@ func (c *Client) Log(ctx context.Context, id string) iter.Seq2[session.Event, er
 }
 
 // Usage adds up a session's tokens and cost.
-func (c *Client) Usage(ctx context.Context, id string) (client.Usage, error) {
-	return get[client.Usage](ctx, c, sessionPath(id)+"/usage")
+func (c *Client) Usage(ctx context.Context, id string) (service.Usage, error) {
+	return get[service.Usage](ctx, c, sessionPath(id)+"/usage")
 }
 
 // Models lists those that the server knows.
@@ -77,23 +77,23 @@ func (c *Client) Delete(ctx context.Context, id string) error {
 }
 
 // Send records steering or a follow-up. Between turns, the server runs it at once.
-func (c *Client) Send(ctx context.Context, id string, input session.InputQueued) (client.Receipt, error) {
+func (c *Client) Send(ctx context.Context, id string, input session.InputQueued) (service.Receipt, error) {
 	prompt := wire.Prompt{Text: input.Text, Images: uploads(input.Images), Delivery: input.Delivery}
 	if err := c.do(ctx, http.MethodPost, sessionPath(id)+"/prompts", prompt); err != nil {
-		return client.Receipt{Session: id}, err
+		return service.Receipt{Session: id}, err
 	}
 	s, err := c.root(ctx, id)
 	waits := s.Status == "parked" && len(s.Approvals) > 0
-	return client.Receipt{Session: s.ID, Live: !waits, Pending: len(s.Approvals), Queued: s.Queued}, err
+	return service.Receipt{Session: s.ID, Live: !waits, Pending: len(s.Approvals), Queued: s.Queued}, err
 }
 
 // Cancel ends a session's open turn, and returns once it has ended. Between turns it drops the queue.
-func (c *Client) Cancel(ctx context.Context, id, _ string) (client.Receipt, error) {
+func (c *Client) Cancel(ctx context.Context, id, _ string) (service.Receipt, error) {
 	// The server would call this a success like any other.
 	if s, err := c.session(ctx, id); err != nil {
-		return client.Receipt{}, err
+		return service.Receipt{}, err
 	} else if finished(s) {
-		return client.Receipt{}, fmt.Errorf("session %s: %w", id, session.ErrNoTurn)
+		return service.Receipt{}, fmt.Errorf("session %s: %w", id, session.ErrNoTurn)
 	}
 	return receipt(post[wire.Receipt](ctx, c, sessionPath(id)+"/cancel", nil))
 }
@@ -103,14 +103,14 @@ func (c *Client) Compact(ctx context.Context, id, _ string) error {
 	return c.do(ctx, http.MethodPost, sessionPath(id)+"/compact", nil)
 }
 
-func receipt(r wire.Receipt, err error) (client.Receipt, error) {
-	return client.Receipt{Session: r.Session, Live: r.Live, Pending: r.Pending, Queued: r.Queued, Grants: r.Grants}, err
+func receipt(r wire.Receipt, err error) (service.Receipt, error) {
+	return service.Receipt{Session: r.Session, Live: r.Live, Pending: r.Pending, Queued: r.Queued, Grants: r.Grants}, err
 }
 
 // Glance says how a session stands, and what it and its subagents wait for.
-func (c *Client) Glance(ctx context.Context, id string) (client.Glance, error) {
+func (c *Client) Glance(ctx context.Context, id string) (service.Glance, error) {
 	s, err := c.session(ctx, id)
-	return client.Glance{Status: s.Status, Approvals: s.Approvals}, err
+	return service.Glance{Status: s.Status, Approvals: s.Approvals}, err
 }
 
 // Tools lists what a session's model would be offered.

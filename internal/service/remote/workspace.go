@@ -7,13 +7,13 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
 
 // Diff writes what the agent has changed as a patch, and gives what that leaves out.
-func (c *Client) Diff(ctx context.Context, w io.Writer, id string, opts client.Diff) ([]client.File, error) {
+func (c *Client) Diff(ctx context.Context, w io.Writer, id string, opts service.Diff) ([]service.File, error) {
 	d, err := get[wire.Diff](ctx, c, fmt.Sprintf("%s/diff?turn=%d&uncertain=%t&ignored=%t", sessionPath(id), opts.Turn, opts.Uncertain, opts.Ignored))
 	if err == nil {
 		_, err = w.Write(append(d.Binary, d.Patch...)) // one of them is empty
@@ -22,13 +22,13 @@ func (c *Client) Diff(ctx context.Context, w io.Writer, id string, opts client.D
 }
 
 // Undo takes back what the agent changed.
-func (c *Client) Undo(ctx context.Context, id string, u client.Undo) (client.Undone, error) {
-	return post[client.Undone](ctx, c, sessionPath(id)+"/undo", wire.Undo(u))
+func (c *Client) Undo(ctx context.Context, id string, u service.Undo) (service.Undone, error) {
+	return post[service.Undone](ctx, c, sessionPath(id)+"/undo", wire.Undo(u))
 }
 
 // Redo takes back the last undo.
-func (c *Client) Redo(ctx context.Context, id string, dryRun bool) (client.Undone, error) {
-	return post[client.Undone](ctx, c, sessionPath(id)+"/redo", wire.Redo{DryRun: dryRun})
+func (c *Client) Redo(ctx context.Context, id string, dryRun bool) (service.Undone, error) {
+	return post[service.Undone](ctx, c, sessionPath(id)+"/redo", wire.Redo{DryRun: dryRun})
 }
 
 // Checkpoint names the workspace as it is.
@@ -37,13 +37,13 @@ func (c *Client) Checkpoint(ctx context.Context, id, label string) error {
 }
 
 // Fork starts a new session from the end of a turn.
-func (c *Client) Fork(ctx context.Context, from string, f client.Fork) (id string, lacking []string, _ error) {
+func (c *Client) Fork(ctx context.Context, from string, f service.Fork) (id string, lacking []string, _ error) {
 	r, err := post[wire.Forked](ctx, c, sessionPath(from)+"/fork", wire.Fork{ID: f.Session, Turn: f.Turn, Dir: f.Dir})
 	return r.ID, r.Lacking, err
 }
 
 // Export writes a session's bundle, and gives the first hundred changed paths that it lacks.
-func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice client.Export) (leftOut []string, _ error) {
+func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice service.Export) (leftOut []string, _ error) {
 	response, err := c.send(ctx, http.MethodPost, fmt.Sprint(sessionPath(id), "/export?credentials=", choice.Credentials, "&ignored=", choice.Ignored), nil)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice clie
 }
 
 // Import has the server take a bundle's session over. Of the flags, it takes Dir, Model, Approve and Sandbox.
-func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags session.Settings) (client.Imported, error) {
+func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags session.Settings) (service.Imported, error) {
 	query := url.Values{"id": {id}, "dir": {flags.Dir}, "model": {flags.Model}, "approve": {flags.Approve}, "sandbox": {flags.Sandbox}}
-	return post[client.Imported](ctx, c, "/v1/imports?"+query.Encode(), io.NewSectionReader(r, 0, size))
+	return post[service.Imported](ctx, c, "/v1/imports?"+query.Encode(), io.NewSectionReader(r, 0, size))
 }

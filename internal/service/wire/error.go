@@ -4,7 +4,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
@@ -26,13 +26,13 @@ type kind struct {
 // kinds has the narrower errors before those that they come wrapped with.
 func kinds() []kind {
 	return []kind{
-		{client.ErrExists, http.StatusConflict, "exists"},
-		{client.ErrNoSecrets, http.StatusConflict, "secrets_missing"},
-		{client.ErrForbidden, http.StatusForbidden, "forbidden"},
-		{client.ErrOverloaded, http.StatusTooManyRequests, "overloaded"},
-		{client.ErrDraining, http.StatusServiceUnavailable, "draining"},
-		{client.ErrUnavailable, http.StatusServiceUnavailable, "unavailable"},
-		{client.ErrNothingToUndo, http.StatusConflict, "nothing_to_undo"},
+		{service.ErrExists, http.StatusConflict, "exists"},
+		{service.ErrNoSecrets, http.StatusConflict, "secrets_missing"},
+		{service.ErrForbidden, http.StatusForbidden, "forbidden"},
+		{service.ErrOverloaded, http.StatusTooManyRequests, "overloaded"},
+		{service.ErrDraining, http.StatusServiceUnavailable, "draining"},
+		{service.ErrUnavailable, http.StatusServiceUnavailable, "unavailable"},
+		{service.ErrNothingToUndo, http.StatusConflict, "nothing_to_undo"},
 		{session.ErrInvalid, http.StatusBadRequest, "invalid"},
 		{session.ErrNotFound, http.StatusNotFound, "not_found"},
 		{session.ErrAnswered, http.StatusConflict, "answered"},
@@ -49,7 +49,7 @@ func ErrorOf(err error) *Error {
 		return e
 	}
 	e := Refusal(http.StatusInternalServerError, err.Error())
-	if parked, ok := errors.AsType[*client.ParkedError](err); ok {
+	if parked, ok := errors.AsType[*service.ParkedError](err); ok {
 		e.Approvals = parked.Approvals
 	}
 	for _, k := range kinds() {

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/belay/belay/internal/client"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
@@ -16,7 +16,7 @@ type Page[T any] struct {
 
 // Session is how one stands.
 type Session struct {
-	client.Summary
+	service.Summary
 	Seq      int64                 `json:"seq" doc:"Of its last event"`
 	Turn     int                   `json:"turn" doc:"The number of its latest turn"`
 	Queued   int                   `json:"queued" doc:"Inputs that have yet to reach the model"`
@@ -64,9 +64,9 @@ type Tool struct {
 
 // Diff is what the agent has changed.
 type Diff struct {
-	Patch  string        `json:"patch" doc:"For git apply; empty if it is in patch_base64"`
-	Binary []byte        `json:"patch_base64,omitempty" doc:"The patch, if it is not UTF-8"`
-	Notes  []client.File `json:"notes,omitempty" doc:"What the patch leaves out, or mixes in"`
+	Patch  string         `json:"patch" doc:"For git apply; empty if it is in patch_base64"`
+	Binary []byte         `json:"patch_base64,omitempty" doc:"The patch, if it is not UTF-8"`
+	Notes  []service.File `json:"notes,omitempty" doc:"What the patch leaves out, or mixes in"`
 }
 
 // Forked names a new session.

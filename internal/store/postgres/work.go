@@ -13,17 +13,6 @@ import (
 	"github.com/belay/belay/internal/store"
 )
 
-// Work is what a node does with the cluster's chores.
-type Work struct {
-	Turns int // that may run at once
-
-	// Do may take as long as a turn, and may get a chore twice. It gives the time at which to try again, or the zero time.
-	Do func(context.Context, store.Chore) (again time.Time)
-
-	// Tidy is called on one node at a time, about once a minute.
-	Tidy func(context.Context)
-}
-
 const (
 	tidy      = "tidy"
 	tidyEvery = time.Minute
@@ -32,7 +21,7 @@ const (
 type worker struct {
 	river.WorkerDefaults[choreArgs]
 	store *Store
-	work  Work
+	work  store.Work
 }
 
 func (w *worker) Work(ctx context.Context, job *river.Job[choreArgs]) error {
@@ -40,7 +29,9 @@ func (w *worker) Work(ctx context.Context, job *river.Job[choreArgs]) error {
 	defer w.store.working.Delete(job.ID)
 	ctx = context.WithoutCancel(ctx) // a turn is stopped through its log or its claim
 	if job.Args.Chore == tidy {
-		w.work.Tidy(ctx)
+		if err := w.work.Tidy(ctx); err != nil {
+			w.store.opts.Log.Warn("clean-up has failed", "error", err)
+		}
 		// A node that wakes from its burial may fetch a job, and die before it has joined again.
 		return w.store.requeue(ctx, running().Where("attempted_at < now() - interval '1 minute' AND "+lastNode+" NOT IN (SELECT id FROM nodes)"))
 	}
@@ -58,7 +49,7 @@ func snoozes(job *river.Job[choreArgs]) int {
 }
 
 // Work takes jobs until ctx ends. Then it hands those that wait for this node to the others, and returns when its own have ended.
-func (s *Store) Work(ctx context.Context, w Work) error {
+func (s *Store) Work(ctx context.Context, w store.Work) error {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &worker{store: s, work: w})
 	turns := river.QueueConfig{MaxWorkers: min(w.Turns, river.QueueNumWorkersMax)}

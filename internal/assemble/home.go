@@ -1,0 +1,184 @@
+// Package assemble makes a session's parts from its settings: the engine, models, tools, sandbox, policy and hooks. It
+// also opens the store. It is the only package that imports those adapters. It claims no session and runs no turn.
+package assemble
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/belay/belay/internal/engine/native"
+	"github.com/belay/belay/internal/guard/hook"
+	"github.com/belay/belay/internal/guard/policy/grants"
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/sqlite"
+	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/turn"
+	"github.com/belay/belay/internal/workspace"
+	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/place"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/session"
+)
+
+// Options is what a program brings to all of its sessions. The zero value uses the user's home and config.
+type Options struct {
+	Home string
+	Env  []string // If this is nil, the process's environment is used.
+
+	// Key is asked before each request. If it gives "", the key comes from Keys or the environment.
+	Key   func(ctx context.Context, provider string) (string, error)
+	Keys  map[string]string // These replace the providers' variables, by provider.
+	Model model.Model       // This runs the sessions whose model is "custom/...".
+
+	Loop         Loop
+	Tools        []tool.Tool // These replace the built-in tools of the same name.
+	NoBuiltins   bool
+	Instructions string // These are added to the system prompt.
+	Hooks        []hook.Hook
+	Responder    turn.Responder
+	Secrets      []string // These are masked, and kept from commands, as keys are.
+	PassEnv      []string // Commands get these variables although they hold credentials.
+	Linger       bool     // See [owner.Owner.Linger].
+
+	Database *Database           // This is set on a node of a cluster.
+	Host     *Host               // This is set on a server.
+	MaxTurns int                 // This many turns may run at once; 0 is no limit.
+	Observe  func(session.Event) // This sees what the process appends, and must not block.
+
+	Warn   func(message string) // This hears of problems that stop nothing.
+	Limits checkpoint.Limits    // These replace the default limits of a scan.
+	Store  store.Store          // This replaces the home's database.
+}
+
+// Loop replaces the policies of belay's own loop, and observes it.
+type Loop = native.Custom
+
+// Host is a server's own settings, which bound those of its requests.
+type Host struct {
+	Settings session.Settings // These come from its flags. Dir is not used.
+	Roots    []string         // Requests may choose folders under these real paths.
+}
+
+// Home is what all the sessions of a process share: belay's folders, the environment and the store.
+type Home struct {
+	Options
+	Env      config.Env
+	Paths    config.Paths
+	Redactor *redact.Redactor
+	Folders  place.Folders
+	Archive  *workspace.Archive
+
+	Store  store.Store
+	Chores store.Chores // This is nil in a cluster.
+	Node   *Node        // This is nil on one machine.
+
+	// CanConfine says why this machine has no sandbox, if it has none.
+	CanConfine func() error
+
+	life        context.Context
+	personalEnv config.Env        // The person's own programs get this. It lacks only belay's secrets.
+	harmlessEnv func() config.Env // This lacks every credential.
+	standIns    sync.Map          // For each of the person's proxies, a function gives its stand-in's address.
+}
+
+// Open opens a home and its store. What the home starts ends with life.
+func Open(life context.Context, opts Options) (_ *Home, err error) {
+	if opts.Env == nil {
+		opts.Env = os.Environ()
+	}
+	if opts.Warn == nil {
+		opts.Warn = func(string) {}
+	}
+	for _, name := range opts.PassEnv {
+		if err := config.CheckPassEnv(name); err != nil {
+			return nil, fmt.Errorf("%w setting: %w", session.ErrInvalid, err)
+		}
+	}
+	h := &Home{Options: opts, Env: opts.Env, Store: opts.Store, CanConfine: sync.OnceValue(local.Available), life: life}
+	if h.Paths, err = config.FindPaths(opts.Home, opts.Env); err != nil {
+		return nil, err
+	}
+	secrets := slices.Concat(h.Env.Secrets(), slices.Collect(maps.Values(opts.Keys)), opts.Secrets, opts.Database.secrets(h.Env))
+	h.Redactor = redact.Keyed(sync.OnceValue(h.maskKey)).With(append(redact.UnlikeCode(h.Env), secrets...)...)
+	h.personalEnv = h.Env.Without(secrets)
+	h.harmlessEnv = sync.OnceValue(func() config.Env { return h.personalEnv.WithoutCredentials() })
+	if err := h.openStore(); err != nil {
+		return nil, err
+	}
+	h.Archive = &workspace.Archive{
+		Home: h.Paths.Home, Database: h.Store, Shared: h.Node != nil, Limits: opts.Limits, Env: h.personalEnv,
+		Open: func(dir string) (sandbox.Files, error) { return local.New(local.Options{Dir: dir, Env: h.personalEnv}) },
+		Own:  func() []string { return workspace.RealPaths(h.Paths.Home, h.Paths.Config) },
+		Keys: func() []string { return workspace.RealPaths(sandbox.Credentials(h.personalEnv)...) },
+	}
+	h.Folders = place.Folders{Archive: h.Archive, Parent: filepath.Join(workspace.RealPaths(h.Paths.Home)[0], "workspaces")}
+	if opts.Host != nil {
+		h.Folders.Roots = opts.Host.Roots
+	}
+	return h, nil
+}
+
+func (h *Home) openStore() (err error) {
+	if h.Database != nil {
+		h.Node, err = joinCluster(*h.Database, h.Paths.Home)
+		h.Store = h.Node
+		// The password is removed by name, since a short one passes for a dummy.
+		h.personalEnv = slices.DeleteFunc(h.personalEnv, func(entry string) bool { return strings.HasPrefix(entry, "PGPASSWORD=") })
+	} else if h.Store == nil {
+		h.Store, err = sqlite.Open(h.Paths.Home)
+	}
+	h.Chores, _ = h.Store.(store.Chores)
+	if h.Observe != nil {
+		h.Store = observed{h.Store, h.Observe}
+	}
+	return err
+}
+
+// observed is a store that shows what this process appends.
+type observed struct {
+	store.Store
+	see func(session.Event)
+}
+
+func (o observed) Append(ctx context.Context, b store.Batch) error {
+	if err := o.Store.Append(ctx, b); err != nil {
+		return err
+	}
+	for _, r := range b.Records {
+		o.see(r.Event)
+	}
+	return nil
+}
+
+// Unconfined gives a sandbox that confines nothing, whose commands get an environment.
+func Unconfined(dir string, env config.Env) (sandbox.Sandbox, error) {
+	return local.New(local.Options{Dir: dir, Env: env})
+}
+
+// isServed reports whether a turn is run for a server's request, and not for the person whose machine this is.
+func (h *Home) isServed(s session.Settings) bool { return s.Served != "" || h.Host != nil }
+
+// user says whose proxy and logins a session's commands go through. The logins
+// on a server are its operator's, and so are for nobody who sends it a request.
+func (h *Home) user(s session.Settings) local.User {
+	return local.User{Env: h.Env, Logins: !h.isServed(s) && h.Database == nil}
+}
+
+// Project gives the grants of a session's workspace, or nil for a served session. A server's callers
+// neither write the operator's files, nor gain by what the operator once approved at a terminal.
+func (h *Home) Project(s session.Settings) *grants.Project {
+	if h.isServed(s) {
+		return nil
+	}
+	return grants.In(h.Paths.Home).Project(s.Dir)
+}

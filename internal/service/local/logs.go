@@ -1,0 +1,73 @@
+package local
+
+import (
+	"context"
+	"iter"
+
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/owner"
+	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/model"
+	"github.com/belay/belay/session"
+)
+
+// Logs implements [service.Logs].
+type Logs struct {
+	registry *owner.Registry
+	roster   *owner.Roster
+}
+
+// Log implements [service.Logs].
+func (l Logs) Log(ctx context.Context, id string) iter.Seq2[session.Event, error] {
+	return store.Whole(ctx, l.registry.Store, id)
+}
+
+// State replays a session.
+func (l Logs) State(ctx context.Context, id string) (state.State, error) {
+	log, err := l.registry.Load(ctx, id)
+	return log.State(), err
+}
+
+// Standing gives a session's state, and the approvals that it and its subagents wait for.
+func (l Logs) Standing(ctx context.Context, id string) (state.State, []session.ApprovalRequested, error) {
+	log, err := l.registry.Load(ctx, id)
+	if err != nil {
+		return state.State{}, nil, err
+	}
+	pending, _, err := log.Standing(ctx)
+	return log.State(), pending, err
+}
+
+// Grants implements [service.Logs].
+func (l Logs) Grants(ctx context.Context, id string) ([]session.Grant, error) {
+	log, err := l.registry.Load(ctx, id)
+	return log.State().Grants, err
+}
+
+// Usage implements [service.Logs].
+func (l Logs) Usage(ctx context.Context, id string) (service.Usage, error) {
+	var current state.State
+	turns := []model.Usage{}
+	for e, err := range l.Log(ctx, id) {
+		if err == nil {
+			err = current.Apply(e)
+		}
+		if err != nil {
+			return service.Usage{}, err
+		}
+		if n := current.Turn.Number; n > 0 {
+			turns = append(turns[:n-1], current.Turn.Usage)
+		}
+	}
+	return service.Usage{Total: current.Usage, Turns: turns}, nil
+}
+
+// Page gives the next events after a seq, up to about a megabyte of them; none at the log's end.
+func (l Logs) Page(ctx context.Context, id string, after int64) ([]session.Event, error) {
+	return l.registry.Store.Read(ctx, id, after)
+}
+
+// Masker gives a redactor that makes the same masks of some values as a log does.
+func (l Logs) Masker(values ...string) *redact.Redactor { return l.registry.Redactor.Only(values...) }
