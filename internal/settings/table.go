@@ -91,7 +91,7 @@ var Table = []*Setting{
 	{File: "silence_timeout", Project: Always, field: func(l *Layer) any { return &l.SilenceTimeout },
 		Doc: "How long to wait between the chunks of a reply", Default: `"5m"; "10m" for a local address`},
 	{File: "task_depth", Initial: "2", Project: IfStricter, Stricter: Lower, field: func(l *Layer) any { return &l.TaskDepth },
-		Doc: "How deep [subagents](subagents.md) may nest; 0 allows none"},
+		Doc: "How deep [subagents](tools.md#subagents) may nest; 0 allows none"},
 	{File: "watch", Initial: "true", negated: true, field: func(l *Layer) any { return &l.NoWatch },
 		Doc: "Whether writes are watched. If not, changes are [inferred from scans](undo.md)"},
 	{File: "undo_budget", unit: bytes, field: func(l *Layer) any { return &l.UndoBudget },
@@ -103,10 +103,10 @@ var Table = []*Setting{
 
 	// These are tables, which package config reads.
 	{File: "agents", WhyNot: "only your own config.toml can say what an agent may reach", Doc: "[Agents of your own](agents.md), and changes to the presets"},
-	{File: "hooks", Project: IfTrusted, Doc: "[Commands](hooks.md) to run at points of a turn"},
-	{File: "limits", Project: IfStricter, Doc: "The [memory, processes and /tmp](limits.md) that a session's commands may use"},
+	{File: "hooks", Project: IfTrusted, Doc: "[Commands](configuration.md#hooks) to run at points of a turn"},
+	{File: "limits", Project: IfStricter, Doc: "The [memory, processes and /tmp](sandbox.md#resource-limits) that a session's commands may use"},
 	{File: "models", Doc: "The [context windows and prices](models.md) of models. A project's low price could lift a cost limit"},
-	{File: "providers", WhyNot: "only your own config.toml can name endpoints", Doc: "[Endpoints of your own](models.md), key commands and [clouds](clouds.md)"},
+	{File: "providers", WhyNot: "only your own config.toml can name endpoints", Doc: "[Endpoints of your own](models.md), key commands and [clouds](providers.md#clouds)"},
 	{File: "sandboxes", WhyNot: "only you can choose the machine that commands run on", Doc: "[Remote sandboxes](remote.md)"},
 }
 
@@ -120,7 +120,7 @@ var Variables = []struct {
 	{"BELAY_TOKEN", "The token that a [server](server.md) asks for, and that its callers send", true},
 	{"AGENTA_RUNNER_TOKEN", "A server's token, if BELAY_TOKEN is unset", true},
 	{"BELAY_WEBHOOK_SECRET", "The key that signs a server's webhooks", true},
-	{"BELAY_DATABASE_URL", "The Postgres of a [cluster](cluster.md), as with --database", true},
+	{"BELAY_DATABASE_URL", "The Postgres of a [cluster](deploying.md#clusters), as with --database", true},
 	{"BELAY_DATABASE_KEY", "The key that encrypts the secrets of requests in that database", true},
 	{"BELAY_MODELS_URL", "The mirror from which belay models --refresh downloads prices", false},
 	{"BELAY_LLAMA_LIB", "The folder of llama.cpp's libraries, for a build that runs models in its own process", false},
