@@ -19,11 +19,11 @@ type Call struct {
 	Input json.RawMessage
 
 	Command  string
-	Paths    []string // that it reads or, unless it is ReadOnly, writes
-	Content  *string  // the whole of the first, afterwards, if that is known
-	Diff     string   // otherwise
+	Paths    []string // The call reads these files or, unless it is ReadOnly, writes them.
+	Content  *string  // Content is all of the first file after the call, if that is known.
+	Diff     string   // Diff shows the change if Content is nil.
 	ReadOnly bool
-	Harmless bool // it touches only the agent's own thoughts
+	Harmless bool // The call touches nothing outside the agent's own reasoning.
 }
 
 // Call reads a report of a call in a workspace.
@@ -41,10 +41,12 @@ func (r *Report) Call(dir string) Call {
 	case r.Kind == "read" && len(c.Paths) > 0:
 		c.Tool, c.ReadOnly, c.Input = "read", true, Read(c.Paths[0], dir).Input
 	case r.Kind == "search":
-		if c.ReadOnly = true; len(c.Paths) == 0 {
+		c.ReadOnly = true
+		if len(c.Paths) == 0 {
 			c.Paths = []string{"."}
 		}
-		if c.Tool = strings.ToLower(c.Tool); c.Tool != "glob" {
+		c.Tool = strings.ToLower(c.Tool)
+		if c.Tool != "glob" {
 			c.Tool = "grep"
 		}
 	case c.Tool == "todowrite" && json.Unmarshal(r.Input, &todo) == nil:
@@ -104,7 +106,8 @@ func (r *Report) change(c Call, dir string) Call {
 		}
 	}
 	input := object{"path": c.Paths[0], "edits": edits}
-	switch c.Tool = "edit"; {
+	c.Tool = "edit"
+	switch {
 	case len(edits) == 0:
 		input = object{"path": c.Paths[0], r.Kind: c.Input}
 	case len(edits) == 1 && edits[0]["old_text"] == "":
@@ -142,7 +145,8 @@ func (r *Report) paths(dir string) (paths []string) {
 func relative(name, dir string) string {
 	if name == dir {
 		return "."
-	} else if rest, inside := strings.CutPrefix(name, dir+"/"); inside && !path.IsAbs(rest) && !strings.HasPrefix(rest, "~") {
+	}
+	if rest, inside := strings.CutPrefix(name, dir+"/"); inside && !path.IsAbs(rest) && !strings.HasPrefix(rest, "~") {
 		name = rest
 	}
 	return cmp.Or(name, ".")
@@ -162,7 +166,7 @@ func isName(text string) bool {
 }
 
 // Ours reports whether a call is to belay's MCP server, which has these tools. A model chooses
-// the title of a command, so that is never enough.
+// the title of a command, so a title alone never counts.
 func (r *Report) Ours(tools []string) bool {
 	if r.Meta.MCP {
 		return r.arg("server") == Server

@@ -24,12 +24,12 @@ func claude() Profile {
 
 func launchClaude(l *Launch, c Choice) {
 	maps.Copy(l.Env, map[string]string{
-		"CLAUDE_CONFIG_DIR":                        "~/.claude", // or it also writes a file at the top of the home
+		"CLAUDE_CONFIG_DIR":                        "~/.claude", // Without this, Claude Code also writes a file at the top of the home.
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 		"CLAUDE_CODE_MAX_RETRIES":                  "4",
 		"CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT":        "0",
 		"DISABLE_AUTOUPDATER":                      "1",
-		"ENABLE_TOOL_SEARCH":                       "false", // which would hide belay's tools
+		"ENABLE_TOOL_SEARCH":                       "false", // Tool search would hide belay's tools.
 		"MCP_TOOL_TIMEOUT":                         fmt.Sprint(callLimit.Milliseconds()),
 	})
 	if c.ID != "" {
@@ -38,7 +38,7 @@ func launchClaude(l *Launch, c Choice) {
 	if endpoint := cmp.Or(c.BaseURL, c.Endpoints["anthropic"]); endpoint != "" {
 		l.Env["ANTHROPIC_BASE_URL"] = withoutVersion(endpoint, "/v1")
 	}
-	l.Mode = "default" // it would start in the user's, or in one where a model approves calls
+	l.Mode = "default" // Claude Code would start in the user's mode, or in a mode where a model approves calls.
 	// An ask rule beats every allow rule of the user's or a project's. Their hooks would run unasked.
 	l.Meta = object{"claudeCode": object{"options": object{
 		"promptSuggestions": false, "allowDangerouslySkipPermissions": false,
@@ -49,7 +49,7 @@ func launchClaude(l *Launch, c Choice) {
 	}}}
 }
 
-// claudeAside knows a subagent's words, and notices.
+// claudeAside recognises a subagent's words, and notices.
 func claudeAside(u Update) (Aside, bool) {
 	return Aside{}, u.Meta.ClaudeCode.ParentToolUseID != "" || u.Meta.ClaudeCode.Kind == "informational"
 }
@@ -58,7 +58,7 @@ func withoutVersion(baseURL, version string) string {
 	return strings.TrimSuffix(strings.TrimRight(baseURL, "/"), version)
 }
 
-// claudeUsage sums the figures by model, since the usual ones leave out subagents.
+// claudeUsage sums the figures by model, since the usual figures leave out subagents.
 func claudeUsage(result json.RawMessage) (u model.Usage) {
 	var r struct {
 		Meta struct {

@@ -25,7 +25,7 @@ func codex() Profile {
 	}
 }
 
-// launchCodex takes the mode with no sandbox, since its own cannot start inside belay's, and has a filter make that mode ask.
+// launchCodex takes the mode with no sandbox, since Codex's sandbox cannot start inside belay's, and has a filter make that mode ask.
 func launchCodex(l *Launch, c Choice) {
 	config := object{
 		"check_for_update_on_startup": false, "analytics": object{"enabled": false}, "features": object{"plugins": false, "apps": false},
@@ -39,9 +39,11 @@ func launchCodex(l *Launch, c Choice) {
 		if c.KeyVariable != "" {
 			provider["env_key"] = c.KeyVariable
 		}
-		config["model_provider"], config["model_providers"], l.Env["MODEL_PROVIDER"] = Server, object{Server: provider}, Server
+		config["model_provider"], config["model_providers"] = Server, object{Server: provider}
+		l.Env["MODEL_PROVIDER"] = Server
 	}
-	if l.HasTools = c.Tools != nil; l.HasTools { // only its config can lengthen their timeout
+	l.HasTools = c.Tools != nil
+	if l.HasTools { // Only Codex's config can lengthen the timeout of tools.
 		config["mcp_servers"] = object{Server: object{
 			"command": c.Tools[0], "args": c.Tools[1:], "tool_timeout_sec": callLimit.Seconds(), "default_tools_approval_mode": "approve",
 		}}

@@ -10,9 +10,9 @@ import (
 
 func gemini() Profile {
 	return Profile{
-		Name: "gemini", Command: []string{"gemini", "--acp"}, Asks: []string{Changes}, // it runs ls, cat and the like unasked
+		Name: "gemini", Command: []string{"gemini", "--acp"}, Asks: []string{Changes}, // Gemini CLI runs ls, cat and the like unasked.
 		Hosts: []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"}, State: []string{"${GEMINI_CLI_HOME:-~}/.gemini"},
-		Wait: 9 * time.Minute, // it gives up on one of belay's tools after ten
+		Wait: 9 * time.Minute, // Gemini CLI gives up on one of belay's tools after ten minutes.
 		Preset: Preset{
 			Install: "npm install -g @google/gemini-cli", Speaks: []string{"gemini"}, Keys: []string{"GEMINI_API_KEY"},
 			launch: launchGemini, Dialect: Dialect{NoFiles: true, UsedIsSpent: true, Mend: mendGemini},
@@ -31,12 +31,12 @@ func launchGemini(l *Launch, c Choice) {
 		l.Env["GOOGLE_GEMINI_BASE_URL"] = withoutVersion(endpoint, "/v1beta")
 	}
 	maps.Copy(l.Env, map[string]string{
-		"GEMINI_CLI_TRUST_WORKSPACE": "true", // or it drops belay's tools
+		"GEMINI_CLI_TRUST_WORKSPACE": "true", // Without this, Gemini CLI drops belay's tools.
 		"GEMINI_CLI_NO_RELAUNCH":     "true", "GEMINI_SANDBOX": "false",
 	})
 }
 
-// mendGemini makes up for the arguments that it never sends. The tool's name begins the call's ID.
+// mendGemini makes up for the arguments that Gemini CLI never sends. The tool's name begins the call's ID.
 func mendGemini(r *Report) {
 	r.Name, _, _ = strings.Cut(r.ID, "__")
 	if r.Name == "write_todos" {
@@ -48,7 +48,7 @@ func mendGemini(r *Report) {
 	if text := r.Content[0].Content.Text; r.ended() {
 		lines := strings.Split(text, "\n")
 		for i := range lines {
-			lines[i] = strings.TrimRight(lines[i], " ") // it pads them to a terminal's width
+			lines[i] = strings.TrimRight(lines[i], " ") // The lines are padded to a terminal's width.
 		}
 		r.Content[0].Content.Text = strings.Join(lines, "\n")
 	} else if place, elsewhere := strings.CutPrefix(text, "[in "); elsewhere {

@@ -27,7 +27,7 @@ func opencode() Profile {
 }
 
 func launchOpencode(l *Launch, c Choice) {
-	// A project's config can change the rules of any agent whose name it knows. A subagent's request would never reach us.
+	// A project's config can change the rules of any agent whose name it knows. A subagent's request would never reach belay.
 	name := "belay-" + strings.ToLower(rand.Text()[:8])
 	config := object{
 		"share": "disabled", "default_agent": name,
@@ -38,7 +38,8 @@ func launchOpencode(l *Launch, c Choice) {
 		},
 		"experimental": object{"mcp_timeout": callLimit.Milliseconds(), "continue_loop_on_deny": true},
 	}
-	if l.Mode = name; c.ID != "" {
+	l.Mode = name
+	if c.ID != "" {
 		config["model"], l.Model = c.qualified(), c.qualified()
 	}
 	providers := object{}
@@ -48,7 +49,7 @@ func launchOpencode(l *Launch, c Choice) {
 		switch provider {
 		case "anthropic":
 			options["baseURL"] = withoutVersion(endpoint, "/v1") + "/v1"
-		case "google": // Its SDK looks in another variable.
+		case "google": // Google's SDK reads another variable.
 			options["apiKey"] = "{env:GEMINI_API_KEY}"
 		}
 		providers[provider] = object{"options": options}
@@ -76,7 +77,7 @@ func launchOpencode(l *Launch, c Choice) {
 // These stand in for the limits of a model that the catalogue lacks.
 const usualWindow, usualOutput = 128_000, 16_384
 
-// opencodeTotals asks its database, since over ACP it reports only the last request of a prompt.
+// opencodeTotals asks opencode's database, since over ACP opencode reports only the last request of a prompt.
 func opencodeTotals(command []string, id string) ([]string, func([]byte) (model.Usage, error)) {
 	query := "select * from session where id = '" + strings.ReplaceAll(id, "'", "''") + "'"
 	return []string{command[0], "db", "--format", "json", query}, func(printed []byte) (model.Usage, error) {

@@ -47,7 +47,8 @@ func launchPi(l *Launch, c Choice) {
 		if c.API == "anthropic" {
 			provider["baseUrl"] = withoutVersion(c.BaseURL, "/v1")
 		}
-		if own["provider"] = provider; c.KeyVariable != "" {
+		own["provider"] = provider
+		if c.KeyVariable != "" {
 			provider["apiKey"] = "$" + c.KeyVariable
 		}
 	}
@@ -68,7 +69,8 @@ func piAside(u Update) (Aside, bool) {
 	}
 	if u.Meta.PiAcp.Notify == nil {
 		return Aside{}, false
-	} else if text, ours := strings.CutPrefix(u.Text(), "belay:"); !ours || json.Unmarshal([]byte(text), &said) != nil {
+	}
+	if text, ours := strings.CutPrefix(u.Text(), "belay:"); !ours || json.Unmarshal([]byte(text), &said) != nil {
 		return Aside{}, true
 	}
 	spent := said.Usage
@@ -92,7 +94,7 @@ func mendPi(r *Report) {
 		Content *string
 		Edits   []Content
 	}
-	_ = json.Unmarshal(call.Input, &file) // another tool's arguments have other shapes
+	_ = json.Unmarshal(call.Input, &file) // Other tools' arguments have other shapes.
 	*r = Report{ID: call.ID, Name: r.Title, Input: call.Input}
 	// Policy goes by the kind, and pi's own report of that may come after the question.
 	r.Kind = map[string]string{"bash": "execute", "read": "read", "write": "edit", "edit": "edit"}[r.Name]

@@ -14,10 +14,10 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// What an agent asks about before it acts, as named in [Profile.Asks].
+// [Profile.Asks] names with these what an agent asks about before it acts.
 const (
-	Changes  = "changes"  // whatever may change something
-	Commands = "commands" // every command, even one that it takes for harmless
+	Changes  = "changes"  // The agent asks about whatever may change something.
+	Commands = "commands" // The agent asks about every command, even if it seems harmless.
 	Reads    = "reads"
 )
 
@@ -26,47 +26,47 @@ type Profile struct {
 	Name    string
 	Command []string
 	Env     map[string]string
-	Model   string // when a session names none
+	Model   string // Model is used when a session names no model.
 
 	Asks    []string
-	NoTools bool // it ignores the MCP servers that it is given
+	NoTools bool // The agent ignores the MCP servers that it is given.
 
-	Hosts []string // globs; "*" for any
-	Ports []int    // of this machine
-	State []string // the folders that it writes, with ~ and ${VARIABLE:-default}
+	Hosts []string // The agent may reach the hosts that match these globs.
+	Ports []int    // The agent may reach these ports of this machine.
+	State []string // The agent writes these folders, which may hold ~ and ${VARIABLE:-default}.
 
-	Folders []string // State, as it is on this machine
+	Folders []string // Folders is State as it is on this machine.
 
-	Timeout time.Duration // of silence, unless it waits for belay
-	Wait    time.Duration // for an approval, before its turn parks
+	Timeout time.Duration // The agent may be silent for this long, unless it waits for belay.
+	Wait    time.Duration // A turn waits this long for an approval, and then parks.
 
 	Preset
 }
 
-// Preset is the part of a profile that only belay's own have.
+// Preset is the part of a profile that only built-in profiles have.
 type Preset struct {
-	Install string   // the command that installs it
-	Needs   []string // programs, beside its command
-	Speaks  []string // the providers' APIs; nil for any
-	Keys    []string // the variables that it is given when no provider is named
-	Tokens  []string // the other variables with a provider's credential that it reads
+	Install string   // Install is the command that installs the agent.
+	Needs   []string // The agent needs these programs beside its command.
+	Speaks  []string // The agent speaks these providers' APIs, or any API if this is nil.
+	Keys    []string // The agent is given these variables when no provider is named.
+	Tokens  []string // The agent also reads providers' credentials from these variables.
 
-	// OwnRules are folders of rules by which it runs commands unasked: the user's, and a project's.
+	// OwnRules are folders of rules by which the agent runs commands unasked: the user's, and a project's.
 	OwnRules [2]string
 
-	ReadsInstructions bool // it finds a project's AGENTS.md by itself
+	ReadsInstructions bool // The agent finds a project's AGENTS.md by itself.
 
 	Dialect
 
 	launch func(*Launch, Choice)
 }
 
-// Dialect is where an agent departs from the plain reading of the protocol. Any of it may be unset.
+// Dialect is where an agent departs from the plain reading of the protocol. Any field may be unset.
 type Dialect struct {
-	NoFiles   bool // it mishandles a client that offers to read and write files
-	LateInput bool // its request for permission may overtake its reports of the call, and of usage
+	NoFiles   bool // The agent mishandles a client that offers to read and write files.
+	LateInput bool // A request for permission may overtake the reports of its call and of usage.
 
-	// Aside reads a piece of text that is no part of the answer, and reports whether this is one.
+	// Aside reports whether an update's text is no part of the answer, and reads it if so.
 	Aside func(Update) (Aside, bool)
 
 	// Mend puts a report into the usual form.
@@ -78,42 +78,42 @@ type Dialect struct {
 	// Totals gives a command that prints the usage of a whole context, and the way to read that.
 	Totals func(command []string, id string) (argv []string, read func([]byte) (model.Usage, error))
 
-	UsedIsSpent bool // it reports its context once for each request, and nothing when it is cancelled
+	UsedIsSpent bool // The agent reports its context once for each request, and nothing when it is cancelled.
 }
 
 // Aside is what an agent says beside its answer.
 type Aside struct {
-	Usage model.Usage // of one request
+	Usage model.Usage // Usage covers one request.
 	Error string
 }
 
 // Choice is what a session wants of an agent.
 type Choice struct {
-	Provider, ID string // of the model; either may be empty
-	API          string // the provider's, if belay knows it
+	Provider, ID string // These name the model, and either may be empty.
+	API          string // API is the provider's, if belay knows it.
 	BaseURL      string
-	KeyVariable  string // holds the placeholder for the provider's key, if there is one
+	KeyVariable  string // This variable holds the placeholder for the provider's key, if there is a key.
 	Window       int
-	Thinks       bool // it is asked to reason
+	Thinks       bool // The model is asked to reason.
 
 	// Endpoints has the base URL of each provider for which there is a placeholder. A launch must
-	// name it even if it is the usual one, since that is how the agent is led to the relay with the key.
+	// name the URL even if it is the usual one, since that is how the agent is led to the relay with the key.
 	Endpoints map[string]string
 
-	Scratch string   // a folder of its own, for the files of a launch
-	Tools   []string // the command of belay's MCP server, if there are tools
+	Scratch string   // Scratch is the agent's own folder for the files of a launch.
+	Tools   []string // Tools is the command of belay's MCP server, if there are tools.
 }
 
 // Launch is how an agent is started.
 type Launch struct {
-	Args  []string // after its command
+	Args  []string // Args follow the agent's command.
 	Env   map[string]string
-	Files map[string]string // by name in the scratch folder
-	Meta  map[string]any    // for session/new and session/load
+	Files map[string]string // Files are written to the scratch folder under these names.
+	Meta  map[string]any    // Meta goes with session/new and session/load.
 
-	HasTools bool // these give it belay's MCP server, so its session must not name that again
+	HasTools bool // The launch gives the agent belay's MCP server, so its session must not name the server again.
 
-	// These are chosen among its options once its session is open, since one that is loaded has its old ones.
+	// These are chosen among the agent's options once its session is open, since a loaded session has its old values.
 	Model, Mode string
 }
 
@@ -161,11 +161,16 @@ func Names() (names []string) {
 func Find(name string, command []string) Profile {
 	all := append(presets(), Profile{Asks: []string{Changes}, Hosts: []string{"*"}})
 	i := slices.IndexFunc(all, func(p Profile) bool {
-		return p.Name == "" || len(command) == 0 && p.Name == name ||
-			len(command) > 0 && (path.Base(command[0]) == p.Command[0] || p.Name == name && path.Base(command[0]) == "npx")
+		if p.Name == "" || len(command) == 0 {
+			return p.Name == "" || p.Name == name
+		}
+		program := path.Base(command[0])
+		return program == p.Command[0] || program == "npx" && p.Name == name
 	})
 	p := all[i]
-	if p.Name, p.Timeout, p.Wait = name, 10*time.Minute, cmp.Or(p.Wait, 10*time.Minute); len(command) > 0 {
+	p.Name = name
+	p.Timeout, p.Wait = 10*time.Minute, cmp.Or(p.Wait, 10*time.Minute)
+	if len(command) > 0 {
 		p.Command = command
 	}
 	if isBelay(command) {
@@ -191,7 +196,7 @@ func ownName(provider string) string {
 	return cmp.Or(map[string]string{"gemini": "google", "openai-responses": "openai"}[provider], provider)
 }
 
-// qualified names a model as opencode and pi do. One at a base URL is of a provider that the launch defines.
+// qualified names a model as opencode and pi do. A model at a base URL belongs to a provider that the launch defines.
 func (c Choice) qualified() string {
 	if c.BaseURL != "" {
 		return Server + "/" + c.ID
@@ -199,7 +204,7 @@ func (c Choice) qualified() string {
 	return path.Join(ownName(c.Provider), c.ID)
 }
 
-// builtInEndpoints gives those of Endpoints that are for the providers which opencode and pi know, by their names.
+// builtInEndpoints returns the endpoints of the providers that opencode and pi know, under their names for them.
 func (c Choice) builtInEndpoints() map[string]string {
 	endpoints := map[string]string{}
 	for _, provider := range []string{"openai", "anthropic", "gemini", "openrouter"} {
@@ -216,6 +221,6 @@ func (c Choice) builtInEndpoints() map[string]string {
 type object = map[string]any
 
 func encode(v any) string {
-	text, _ := json.Marshal(v) // maps of plain values always encode
+	text, _ := json.Marshal(v) // Maps of plain values always encode.
 	return string(text)
 }

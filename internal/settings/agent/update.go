@@ -10,14 +10,14 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// Update is any session/update. The SDK's types would lose one with an unknown field or kind in it.
+// Update is any session/update. The SDK's types would lose an update with an unknown field or kind in it.
 type Update struct {
 	Type      string `json:"sessionUpdate"`
 	MessageID string
 	Report
 
-	Entries []Step // of a plan
-	Used    int64  // tokens in its context
+	Entries []Step // Entries are the steps of a plan.
+	Used    int64  // Used counts the tokens in the agent's context.
 	Cost    struct {
 		Amount   float64
 		Currency string
@@ -27,7 +27,7 @@ type Update struct {
 // Step is an entry of a plan.
 type Step struct{ Content, Status string }
 
-// Text gives that of a chunk.
+// Text returns the text of a chunk.
 func (u Update) Text() string {
 	if len(u.Content) == 0 {
 		return ""
@@ -35,7 +35,7 @@ func (u Update) Text() string {
 	return u.Content[0].Text
 }
 
-// Report is what an agent says of a call. Each after the first gives only what has changed.
+// Report is what an agent says of a call. Each report after the first gives only what has changed.
 type Report struct {
 	ID                        string `json:"toolCallId"`
 	Name, Title, Kind, Status string
@@ -62,7 +62,7 @@ type Content struct {
 	Path, OldText, NewText string
 }
 
-// contents is one for a chunk, and a list for a call.
+// contents is a single object in a chunk, and a list in a call.
 type contents []Content
 
 func (c *contents) UnmarshalJSON(data []byte) error {
@@ -75,8 +75,9 @@ func (c *contents) UnmarshalJSON(data []byte) error {
 
 // Merge takes in a later report. Agents blank what they said before, so nothing empty replaces anything.
 func (r *Report) Merge(later Report) {
-	if r.Name = cmp.Or(r.Name, later.Name); r.Name == "" && r.Title == "" && isName(later.Title) {
-		r.Name = later.Title // the first title is often the tool's name
+	r.Name = cmp.Or(r.Name, later.Name)
+	if r.Name == "" && r.Title == "" && isName(later.Title) {
+		r.Name = later.Title // The first title is often the tool's name.
 	}
 	r.ID, r.Title, r.Kind, r.Status = later.ID, cmp.Or(later.Title, r.Title), cmp.Or(later.Kind, r.Kind), cmp.Or(later.Status, r.Status)
 	r.Meta.MCP = r.Meta.MCP || later.Meta.MCP
@@ -114,14 +115,14 @@ func (r *Report) arg(names ...string) (text string) {
 
 func (r *Report) ended() bool { return r.Status == "completed" || r.Status == "failed" }
 
-// Result reads a report that ends its call, if this one does.
+// Result reads a call's result from a report, and says whether the report ends the call.
 func (r *Report) Result() (text string, failed, ended bool) {
 	var output struct {
 		Output   string
 		Metadata struct{ Exit int }
 	}
 	if json.Unmarshal(r.Output, &text) != nil || text == "" {
-		_ = json.Unmarshal(r.Output, &output) // it may have any shape
+		_ = json.Unmarshal(r.Output, &output) // The output may have any shape.
 		text = cmp.Or(r.Shown(), output.Output)
 	}
 	return text, r.Status == "failed" || output.Metadata.Exit != 0, r.ended()
@@ -146,12 +147,13 @@ func ResultUsage(result json.RawMessage) model.Usage {
 	var r struct {
 		Usage struct{ InputTokens, OutputTokens, CachedReadTokens, CachedWriteTokens, ThoughtTokens, TotalTokens int64 }
 	}
-	_ = json.Unmarshal(result, &r) // it is optional
+	_ = json.Unmarshal(result, &r) // Usage is optional.
 	n := r.Usage
 	u := model.Usage{Input: n.InputTokens, Output: n.OutputTokens, CacheRead: n.CachedReadTokens, CacheWrite: n.CachedWriteTokens}
 	cached, rest := u.CacheRead+u.CacheWrite, n.TotalTokens-u.Input-u.Output
 	if n.ThoughtTokens > 0 && (rest == n.ThoughtTokens || rest == n.ThoughtTokens+cached) {
-		u.Output, rest = u.Output+n.ThoughtTokens, rest-n.ThoughtTokens
+		u.Output += n.ThoughtTokens
+		rest -= n.ThoughtTokens
 	}
 	if rest == 0 && cached <= u.Input {
 		u.Input -= cached

@@ -1,5 +1,5 @@
 // Package catalog knows models' context windows and prices, from a table that is
-// built in. It fetches a newer one only in [Refresh].
+// built in. It fetches a newer table only in [Refresh].
 package catalog
 
 import (
@@ -21,7 +21,7 @@ const savedName = "models.txt"
 // Catalog lays a person's entries over the refreshed table, and that over the built-in one.
 type Catalog struct {
 	own    map[string]Entry
-	tables func() []table // The one that wins comes first.
+	tables func() []table // The table that wins comes first.
 }
 
 // New returns the catalogue of a home, with a person's entries by model. It reads nothing until it is asked.

@@ -16,7 +16,7 @@ type Entry struct {
 	Rates
 	Tiers []Tier `json:"tiers,omitempty" toml:"tiers" doc:"The prices of longer prompts"`
 
-	Free bool `json:"free,omitempty" toml:"-"` // the user has given prices of zero
+	Free bool `json:"free,omitempty" toml:"-"` // The user has given prices of zero.
 
 	// Regional multiplies the prices at an endpoint that keeps requests in one region.
 	Regional float64 `json:"-" toml:"-"`
@@ -48,7 +48,7 @@ func (r Rates) valid() bool {
 
 func (r Rates) known() bool { return r.Input > 0 && r.Output > 0 }
 
-// under lays a person's entry over one from a table. Their own price for input
+// under lays a person's entry over an entry from a table. Their own price for input
 // or output stands for any length and region, unless they give tiers too.
 func (e Entry) under(own Entry) Entry {
 	if own.Free {

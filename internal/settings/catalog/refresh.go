@@ -9,11 +9,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/platform/textfile"
 )
 
 // Source is where [Refresh] finds LiteLLM's table, unless it is told of a mirror.
@@ -39,13 +39,13 @@ func Refresh(ctx context.Context, home, source string) (int, error) {
 	if day := table(text).date(); day < builtIn.date() {
 		return 0, fmt.Errorf("its data is from %s, and belay's own from %s", day, builtIn.date())
 	}
-	return len(entries), replace(filepath.Join(home, savedName), text)
+	return len(entries), textfile.Replace(filepath.Join(home, savedName), text, 0o600)
 }
 
 // download also gives the time at which the document last changed, as far as that is known.
 func download(ctx context.Context, source string) (data []byte, changed time.Time, err error) {
 	defer func() {
-		if wrapper, ok := errors.AsType[*url.Error](err); ok { // It quotes the URL, which may hold a token.
+		if wrapper, ok := errors.AsType[*url.Error](err); ok { // The wrapper quotes the URL, which may hold a token.
 			err = wrapper.Err
 		}
 	}()
@@ -68,7 +68,8 @@ func download(ctx context.Context, source string) (data []byte, changed time.Tim
 	}
 	if data, err = io.ReadAll(io.LimitReader(resp.Body, maxDownload+1)); err != nil {
 		return nil, changed, fmt.Errorf("the download was cut short: %w", err)
-	} else if len(data) > maxDownload {
+	}
+	if len(data) > maxDownload {
 		return nil, changed, tooLarge
 	}
 	changed = time.Now()
@@ -76,21 +77,4 @@ func download(ctx context.Context, source string) (data []byte, changed time.Tim
 		changed = modified
 	}
 	return data, changed, nil
-}
-
-// replace writes a file in one step, so that a session never reads half of it.
-func replace(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".models-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }

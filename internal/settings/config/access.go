@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// The wire formats that only a cloud speaks. The others are named as in [Vendor.API].
+// Only a cloud speaks these wire formats. The others are named as in [Vendor.API].
 const (
 	BedrockClaude = "bedrock-claude"
 	VertexClaude  = "vertex-claude"
@@ -24,19 +24,19 @@ const (
 // Access says where a model is, and how the person gets in. It is worked out at each
 // turn and never stored, so that a key and its gateway come from the same environment.
 type Access struct {
-	Format   string // of the wire
-	BaseURL  string // empty for the adapter's own
+	Format   string // Format is the wire format.
+	BaseURL  string // An empty URL stands for the adapter's own.
 	Regional bool   // The endpoint keeps requests in one region, which costs more.
 
 	Key         string
-	KeyVariable string // that Key came from
+	KeyVariable string // Key came from this variable.
 	KeyCommand  KeyCommand
-	KeyAdvice   string // It says how to give a key, and is empty if the endpoint may need none.
+	KeyAdvice   string // KeyAdvice says how to give a key, and is empty if the endpoint may need none.
 
 	Headers map[string]string
-	Account map[string]string // more headers, which say whom the person's own key bills
+	Account map[string]string // These further headers say whom the person's own key bills.
 
-	cloud   string // its name, if the model is at one
+	cloud   string // This names the cloud, if the model is at one.
 	isToken bool   // Key is a bearer's token.
 }
 
@@ -75,7 +75,7 @@ func (v Vendor) plainAccess(env Env, baseURL string) (Access, error) {
 	a := Access{Format: v.API, BaseURL: cmp.Or(gateway, v.BaseURL)}
 	host, variables := hostOf(a.BaseURL), slices.Concat(v.Keys, v.Bearers)
 	switch {
-	case v.Name == "ollama" && host != "ollama.com": // Its variable holds a key for that service, and for nobody's own server.
+	case v.Name == "ollama" && host != "ollama.com": // OLLAMA_API_KEY is for that service, and must not go to anyone's own server.
 		variables = v.Keys
 	case gateway != "" && host != "api.anthropic.com": // Where both are set, the token is the gateway's and the key is the vendor's.
 		variables = slices.Concat(v.Bearers, v.Keys)
@@ -95,7 +95,7 @@ func (v Vendor) plainAccess(env Env, baseURL string) (Access, error) {
 	return a, nil
 }
 
-// baseURL gives the one that was chosen, or else that in the first of some variables, or "".
+// baseURL returns the URL that was chosen, or else the URL in the first of some variables, or "".
 func (e Env) baseURL(chosen string, variables ...string) (string, error) {
 	if chosen != "" {
 		return chosen, nil
@@ -140,7 +140,7 @@ func (e Env) headerSecrets() (values []string) {
 	return values
 }
 
-// KeyHeaders names the headers in which a key goes, or none if that is the wire format's usual one.
+// KeyHeaders names the headers in which a key goes, or none if the key goes in the wire format's usual header.
 // printed says that the key came from a command, which may give a lasting key as well as a token.
 func (a Access) KeyHeaders(key string, printed bool) []string {
 	bearer := []string{"Authorization"}

@@ -21,7 +21,7 @@ import (
 // agentTable is a table such as [agents.goose].
 type agentTable struct {
 	Command []string          `toml:"command"`
-	Env     map[string]string `toml:"env"` // the values may hold ${VARIABLE}
+	Env     map[string]string `toml:"env"` // The values may hold ${VARIABLE}.
 	Model   string            `toml:"model"`
 	Asks    *[]string         `toml:"asks"`
 	Tools   *bool             `toml:"tools"`
@@ -61,7 +61,8 @@ func (f *file) setAgents(key toml.Key, value any) error {
 
 func (t agentTable) profile(name string) (p agent.Profile, err error) {
 	p = agent.Find(name, t.Command)
-	p.Env, p.Model, p.Ports, p.State = t.Env, t.Model, t.Ports, append(p.State, t.State...)
+	p.Env, p.Model, p.Ports = t.Env, t.Model, t.Ports
+	p.State = append(p.State, t.State...)
 	p.Asks, p.NoTools = *cmp.Or(t.Asks, &p.Asks), !*cmp.Or(t.Tools, new(true))
 	if t.Hosts != nil {
 		p.Hosts = append(slices.DeleteFunc(p.Hosts, func(host string) bool { return host == "*" }), *t.Hosts...)
@@ -114,7 +115,8 @@ func (c *Config) Agent(name string) (p agent.Profile, secrets []string, _ error)
 		return text
 	}
 	p.Command = append([]string{c.inHome(p.Command[0])}, p.Command[1:]...)
-	p.Env, p.Folders, p.OwnRules[0] = maps.Clone(p.Env), nil, c.inHome(expand(p.OwnRules[0]))
+	p.OwnRules[0] = c.inHome(expand(p.OwnRules[0]))
+	p.Env = maps.Clone(p.Env)
 	for variable, value := range p.Env {
 		p.Env[variable] = expand(value)
 		secrets = append(secrets, redact.FromEnv([]string{variable + "=" + p.Env[variable]})...)
@@ -145,7 +147,7 @@ func (c *Config) AgentFolders(name string) []string {
 	return c.folders(p.State)
 }
 
-// MovableFolders gives those of a preset's own folders that a variable can move, among which is the one with its login.
+// MovableFolders returns the folders of a preset that a variable can move. The agent's login is in one of them.
 func (c *Config) MovableFolders(preset string) []string {
 	return c.folders(slices.DeleteFunc(agent.Find(preset, nil).State, func(folder string) bool {
 		_, movable := agent.StateVariable(folder)

@@ -28,7 +28,7 @@ func (v Vendor) atAzure(env Env, id, baseURL string) (_ Access, variables []stri
 	return azureRoute(id, baseURL), variables, nil
 }
 
-// azureResource gives the URL in some variables, or else that of the resource which another names, or "".
+// azureResource gives the URL in some variables, or else the URL of the resource that nameVariable names, or "".
 func (e Env) azureResource(service, nameVariable string, urlVariables ...string) (string, error) {
 	baseURL, err := e.baseURL("", urlVariables...)
 	if _, name := e.first(nameVariable); baseURL == "" && err == nil && name != "" {
@@ -39,14 +39,15 @@ func (e Env) azureResource(service, nameVariable string, urlVariables ...string)
 
 // azureRoute takes a resource's URL in any of the forms that the portal shows, and gives its API for a deployment.
 func azureRoute(id, baseURL string) Access {
-	u, _ := url.Parse(baseURL) // It has been checked.
+	u, _ := url.Parse(baseURL) // The URL has been checked.
 	isOwn := isCloudHost(hostOf(baseURL))
 	if strings.Contains(u.Path, "/deployments/") && !isOwn && !isClaude(id) { // Such a gateway may have no other route.
 		root, _, _ := strings.Cut(u.Path, "/deployments/")
 		u.Path = root + "/deployments/" + id
 		return Access{Format: "openai", BaseURL: u.String()}
 	}
-	if u.Path = rootOf(u.Path, "openai", "anthropic"); isOwn {
+	u.Path = rootOf(u.Path, "openai", "anthropic")
+	if isOwn {
 		u.Path = ""
 	}
 	query := u.Query()

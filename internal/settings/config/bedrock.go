@@ -21,7 +21,7 @@ func (v Vendor) atBedrock(env Env, id, baseURL string) (_ Access, err error) {
 	if err != nil {
 		return Access{}, err
 	}
-	u, _ := url.Parse(baseURL) // It has been checked.
+	u, _ := url.Parse(baseURL) // The URL has been checked.
 	u.Path = rootOf(u.Path, "openai")
 	if forClaude {
 		return Access{Format: BedrockClaude, BaseURL: u.String()}, nil

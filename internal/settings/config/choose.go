@@ -11,6 +11,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
@@ -18,9 +19,9 @@ import (
 // Offer is a provider that a person with no model could choose.
 type Offer struct {
 	Provider string
-	Model    string // the ID of its default, if it has one
-	Variable string // that holds its key, if it needs one
-	Ready    bool   // no key is missing
+	Model    string // Model is the ID of the provider's default model, if it has a default.
+	Variable string // This variable holds the provider's key, if it needs a key.
+	Ready    bool   // No key is missing.
 }
 
 // Offers lists the providers, or none if a model or an agent is configured.
@@ -32,7 +33,8 @@ func (c *Config) Offers() (offers []Offer) {
 	for _, name := range c.providers() {
 		v, err := c.Vendor(name + "/")
 		offer := Offer{Provider: name, Model: v.Model, Ready: !v.NeedsKey || c.hasKey(v)}
-		if offer.Variable, _ = c.env.first(v.Keys...); offer.Variable == "" && len(v.Keys) > 0 {
+		offer.Variable, _ = c.env.first(v.Keys...)
+		if offer.Variable == "" && len(v.Keys) > 0 {
 			offer.Variable = v.Keys[0]
 		}
 		switch {
@@ -62,14 +64,14 @@ func SaveModel(paths Paths, model, baseURL string) (string, error) {
 		return path, fmt.Errorf("%s names a model already", path)
 	case f.BaseURL == baseURL:
 		added.BaseURL = ""
-	case f.BaseURL != "" && (baseURL != "" || settings.Provider(model) != "openai"): // this model's key would go there
+	case f.BaseURL != "" && (baseURL != "" || settings.Provider(model) != "openai"): // This model's key would go to that URL.
 		return path, fmt.Errorf("%s has another base_url", path)
 	}
 	lines, err := toml.Marshal(added)
 	if err != nil {
 		return path, err
 	}
-	return path, prepend(path, string(lines)) // after a table's heading, they would be that table's
+	return path, prepend(path, string(lines)) // After a table's heading, the lines would belong to that table.
 }
 
 // prepend replaces a file in one step, and keeps its mode, a byte order mark and any link to it.
@@ -82,21 +84,9 @@ func prepend(path, text string) error {
 		}
 	}
 	old, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	rest := strings.TrimPrefix(string(old), "\ufeff")
-	temp, err := os.CreateTemp(filepath.Dir(path), ".config-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.WriteString(string(old[:len(old)-len(rest)]) + text + rest)
-	if err = errors.Join(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
+	return textfile.Replace(path, []byte(string(old[:len(old)-len(rest)])+text+rest), mode)
 }

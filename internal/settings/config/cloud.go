@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The clouds, each of which serves several makers' models in several wire formats.
+// Each of these clouds serves several makers' models in several wire formats.
 const (
 	azure   = "azure"
 	bedrock = "bedrock"

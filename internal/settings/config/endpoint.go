@@ -24,17 +24,17 @@ type endpoint struct {
 	KeyEnv     string            `toml:"key_env"`
 	KeyCommand string            `toml:"key_command"`
 	KeyTimeout string            `toml:"key_timeout"`
-	Headers    map[string]string `toml:"headers"` // the values may hold ${VARIABLE}
+	Headers    map[string]string `toml:"headers"` // The values may hold ${VARIABLE}.
 	Region     string            `toml:"region"`
 	Project    string            `toml:"project"`
 
-	named      bool // It defines a provider, and does not adjust one.
+	named      bool // The table defines a new provider, and does not adjust a built-in provider.
 	keyTimeout time.Duration
 }
 
 // KeyCommand is a shell command that prints a provider's key.
 type KeyCommand struct {
-	Script  string // empty if there is none
+	Script  string // Script is empty if there is no command.
 	Timeout time.Duration
 }
 
@@ -131,7 +131,7 @@ func (e endpoint) adjust(v Vendor, env Env) (Vendor, error) {
 func (e endpoint) secrets(env Env) []string {
 	values := []string{strings.TrimSpace(env.Get(e.KeyEnv))}
 	for header, value := range e.Headers {
-		value, used, _ := env.Expand(value) // a missing variable matters only to a session that uses the endpoint
+		value, used, _ := env.Expand(value) // A missing variable matters only to a session that uses the endpoint.
 		values = slices.Concat(values, used, redact.FromHeader(header, value))
 	}
 	return values
@@ -140,7 +140,7 @@ func (e endpoint) secrets(env Env) []string {
 // checkProvider refuses a model whose provider is neither built in nor configured.
 func (c *Config) checkProvider(model string) error {
 	names := c.providers()
-	names = slices.Concat(names[len(vendors):], names[:len(vendors)]) // The person's own come first.
+	names = slices.Concat(names[len(vendors):], names[:len(vendors)]) // The person's own providers come first.
 	if name := settings.Provider(model); model == "" || name == Custom || slices.Contains(names, name) {
 		return nil
 	}

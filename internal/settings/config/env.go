@@ -62,8 +62,9 @@ func (e Env) Secrets() (values []string) {
 	}
 	for _, list := range []string{otlpHeaders, otlpTracesHeaders} {
 		for name, value := range Pairs(e.Get(list)) {
-			if values = append(values, redact.FromHeader(name, value)...); len(value) >= 20 {
-				values = append(values, value) // vendors give keys names such as x-honeycomb-team
+			values = append(values, redact.FromHeader(name, value)...)
+			if len(value) >= 20 {
+				values = append(values, value) // Vendors put keys in headers with names such as x-honeycomb-team.
 			}
 		}
 	}
@@ -76,12 +77,12 @@ func (e Env) Mask(text string) string {
 }
 
 // Without returns the environment less belay's own secrets, and less any
-// variable that holds a copy of one of these.
+// variable that holds a copy of one of the given secrets.
 func (e Env) Without(secrets []string) Env {
 	names := secretVariables()
 	return slices.DeleteFunc(slices.Clone(e), func(entry string) bool {
 		key, value, _ := strings.Cut(entry, "=")
-		// A short one is a dummy, such as "x", that any value might hold.
+		// A short secret is a dummy, such as "x", that any value might hold.
 		holds := func(secret string) bool { return len(secret) >= 12 && strings.Contains(value, secret) }
 		return slices.Contains(names, key) || slices.ContainsFunc(secrets, holds)
 	})
@@ -125,8 +126,8 @@ func (e Env) settings() (l settings.Layer, _ error) {
 
 // Paths says where belay keeps things.
 type Paths struct {
-	Home   string // state
-	Config string // the folder of config.toml and the user's AGENTS.md
+	Home   string // Home holds the sessions and other state.
+	Config string // Config holds config.toml and the user's AGENTS.md.
 }
 
 // FindPaths uses the given home, else BELAY_HOME, else the platform's folders.
@@ -142,7 +143,8 @@ func FindPaths(home string, env Env) (Paths, error) {
 	folder := func(variable, fallback string) string {
 		if dir := env.Get(variable); filepath.IsAbs(dir) {
 			return filepath.Join(dir, "belay")
-		} else if runtime.GOOS == "darwin" {
+		}
+		if runtime.GOOS == "darwin" {
 			fallback = "Library/Application Support"
 		}
 		return filepath.Join(user, fallback, "belay")

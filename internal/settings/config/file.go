@@ -26,7 +26,7 @@ import (
 const (
 	fileName = "config.toml"
 	maxFile  = 1 << 20
-	maxKeys  = 10_000 // the library's time grows with their square
+	maxKeys  = 10_000 // The library's time grows with the square of the number of keys.
 )
 
 // file is a config.toml.
@@ -57,25 +57,35 @@ func (f *file) errorAt(line int, err error) error {
 	return fmt.Errorf("%w config: %s:%d: %w", session.ErrInvalid, f.path, line, err)
 }
 
-// readFile reads a config file. One that is missing is empty.
-func readFile(path string) (file, error) {
-	f := newFile(path)
-	// A project's file may be a link to a pipe, which would never end.
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return f, nil
-	} else if err == nil && !info.Mode().IsRegular() {
-		return f, fmt.Errorf("%w config: %s is not a file", session.ErrInvalid, path)
+// readText reads config.toml or a list of MCP servers. A missing file is empty.
+func readText(path string) (string, error) {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	if err == nil && !info.Mode().IsRegular() { // A project's file may be a link to a pipe, which would never end.
+		return "", fmt.Errorf("%w config: %s is not a file", session.ErrInvalid, path)
 	}
 	r, err := os.Open(path)
 	if err != nil {
-		return f, err
+		return "", err
 	}
 	defer r.Close()
 	text, cut, err := textfile.Read(r, maxFile)
 	if err != nil {
-		return f, fmt.Errorf("%s: %w", path, err)
-	} else if cut {
-		return f, fmt.Errorf("%w config: %s is over the limit of %d MiB", session.ErrInvalid, path, maxFile>>20)
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	if cut {
+		return "", fmt.Errorf("%w config: %s is over the limit of %d MiB", session.ErrInvalid, path, maxFile>>20)
+	}
+	return text, nil
+}
+
+func readFile(path string) (file, error) {
+	f := newFile(path)
+	text, err := readText(path)
+	if err != nil {
+		return f, err
 	}
 	if strings.Count(text, "=")+strings.Count(text, "[") > maxKeys {
 		return f, fmt.Errorf("%w config: %s is over the limit of %d keys, tables and lists, counted by = and [", session.ErrInvalid, path, maxKeys)
@@ -170,10 +180,10 @@ func misshapen(form string, err error) error {
 	return errors.New(form)
 }
 
-// effects gives the keys that hold rules.
+// effects lists the keys that hold rules.
 var effects = map[string]policy.Effect{"allow": policy.Allow, "ask": policy.Ask, "deny": policy.Deny}
 
-// setRules takes the rules of a key on a line, and returns the line that it got to.
+// setRules takes the rules of a key on a line, and returns the line of the last rule that it read.
 func (f *file) setRules(effect policy.Effect, value any, line int) (int, error) {
 	list, ok := value.([]any)
 	if !ok {

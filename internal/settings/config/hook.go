@@ -17,7 +17,7 @@ type Hook struct {
 	Command  string            `toml:"command"`
 	Name     string            `toml:"name"`
 	Time     any               `toml:"timeout"`
-	Confined bool              `toml:"sandbox"` // it runs where the agent's commands do
+	Confined bool              `toml:"sandbox"` // The hook runs where the agent's commands do.
 
 	Timeout time.Duration `toml:"-"`
 }

@@ -11,10 +11,10 @@ import (
 	"github.com/belay/belay/internal/settings"
 )
 
-// leastSize is the lowest limit in bytes. Under it not even a shell runs, so it is a slip of the unit.
+// leastSize is the lowest limit in bytes. Not even a shell runs in less, so a lower value has the wrong unit.
 const leastSize = 1 << 20
 
-// Limits gives those on the commands of a session.
+// Limits returns the limits on the commands of a session.
 func (c *Config) Limits() limit.Set { return c.limits.Or(limit.Default()) }
 
 // setLimits takes the table [limits].

@@ -1,56 +1,49 @@
 package config
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
-
-	"github.com/belay/belay/internal/platform/textfile"
-	"github.com/belay/belay/session"
 )
 
 // Server is an MCP server, with its variables filled in.
 type Server struct {
 	Name   string
-	Origin string // the file and line that define it
+	Origin string // Origin is the file and line that define the server.
 
-	Command []string // a program and its arguments, unless it has a URL
-	Env     []string // KEY=value
-	Dir     string   // where the command runs
+	Command []string // Command is a program and its arguments, unless the server has a URL.
+	Env     []string // Each entry is KEY=value.
+	Dir     string   // The command runs in Dir.
 
 	// Confined starts the command in the session's sandbox. No file can set it.
 	Confined bool
 
-	// Personal marks one from the person's own file, or from a project's that they trust.
+	// Personal marks a server from the person's own file, or from a project's that they trust.
 	// Only such a server has the use of their sign-ins, or runs a HeadersHelper.
 	Personal bool
 
 	URL           string
 	Header        map[string]string
-	HeadersHelper string // a shell command that prints more headers
+	HeadersHelper string // HeadersHelper is a shell command that prints more headers.
 	OAuth         OAuth
-	SSE           bool // it speaks the transport that came before Streamable HTTP
+	SSE           bool // The server speaks the transport that came before Streamable HTTP.
 
-	Include, Exclude []string // patterns for the tools to offer; a nil Include is all
-	TrustReadOnly    bool     // its word that a tool changes nothing counts
-	AlwaysLoad       bool     // its tools are never left to be loaded on demand
+	Include, Exclude []string // These patterns choose the tools to offer. A nil Include matches all.
+	TrustReadOnly    bool     // The server is believed when it says that a tool changes nothing.
+	AlwaysLoad       bool     // The server's tools are never left to be loaded on demand.
 
-	StartTimeout, CallTimeout time.Duration // zero for the default
+	StartTimeout, CallTimeout time.Duration // Zero stands for the default.
 
 	Secrets []string
-	Off     string   // why it is not to be started: [Disabled], [Untrusted] or [Invalid]
-	Problem string   // what makes it invalid
-	Ignored []string // the keys that other agents act on, and belay does not
+	Off     string   // Off says why the server is not started: [Disabled], [Untrusted] or [Invalid].
+	Problem string   // Problem says what makes the server invalid.
+	Ignored []string // Other agents act on these keys, and belay does not.
 
-	written string // what it would run or reach, for a person to judge
-	signsIn bool   // it has a headersHelper or settings for OAuth
+	written string // This says what the server would run or reach, for a person to judge.
+	signsIn bool   // The server has a headersHelper or settings for OAuth.
 }
 
-// The reasons that a server is off.
+// These are the reasons that a server is off.
 const (
 	Disabled  = "disabled"
 	Untrusted = "untrusted"
@@ -91,16 +84,16 @@ func (c *Config) addServers(paths Paths, workspace string) error {
 func (c *Config) addProjectServers(paths Paths, dir string) {
 	path := filepath.Join(dir, ".mcp.json")
 	servers, sum, err := c.readServers(path, dir)
-	p := Project{Path: path, digest: sum, record: filepath.Join(paths.Home, "trusted", digest(path))}
+	p := newProject(paths, path, sum)
 	if err != nil {
 		p.Gated = []string{"the project's MCP servers are left out: " + c.env.Mask(err.Error())}
-		c.Warnings, c.Projects = append(c.Warnings, p.Gated...), append(c.Projects, p)
+		c.Warnings = append(c.Warnings, p.Gated...)
+		c.Projects = append(c.Projects, p)
 	}
 	if len(servers) == 0 {
 		return
 	}
-	trusted, _ := os.ReadFile(p.record) // what cannot be read is not trust
-	if p.Trusted = string(trusted) == p.digest; !p.Trusted {
+	if !p.Trusted {
 		c.warn("%s: its MCP servers are ignored until you have read the file and run 'belay trust'", path)
 	}
 	for _, s := range servers {
@@ -118,7 +111,7 @@ func (c *Config) addProjectServers(paths Paths, dir string) {
 	c.Projects = append(c.Projects, p)
 }
 
-// addServer keeps the first of a name, so that a project cannot come by the rules
+// addServer keeps the first server of each name, so that a project cannot get the rules
 // that the user wrote for a server of their own.
 func (c *Config) addServer(s Server) {
 	c.Secrets = append(c.Secrets, s.Secrets...)
@@ -132,24 +125,11 @@ func (c *Config) addServer(s Server) {
 	c.Servers = append(c.Servers, s)
 }
 
-// readServers also gives the digest of the file. One that is missing is empty.
+// readServers also gives the digest of the file. A missing file has no servers.
 func (c *Config) readServers(path, dir string) (_ []Server, sum string, _ error) {
-	// A project's file may be a link to a pipe, which would never end.
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, "", nil
-	} else if err == nil && !info.Mode().IsRegular() {
-		return nil, "", fmt.Errorf("%w config: %s is not a file", session.ErrInvalid, path)
-	}
-	r, err := os.Open(path)
-	if err != nil {
+	text, err := readText(path)
+	if err != nil || text == "" {
 		return nil, "", err
-	}
-	defer r.Close()
-	text, cut, err := textfile.Read(r, maxFile)
-	if err != nil {
-		return nil, "", fmt.Errorf("%s: %w", path, err)
-	} else if cut {
-		return nil, "", fmt.Errorf("%w config: %s is over the limit of %d MiB", session.ErrInvalid, path, maxFile>>20)
 	}
 	servers, err := ParseServers([]byte(text), path, c.env, dir)
 	for i := range servers {

@@ -22,7 +22,7 @@ func (e serverEntry) address() string {
 
 func (e serverEntry) oauth() *oauthEntry { return cmp.Or(e.OAuth, e.Auth) }
 
-// server fills in an entry's variables and checks it. It gives the secrets even beside an error.
+// server fills in an entry's variables and checks it. The result has the secrets even if there is an error.
 func (e serverEntry) server(env Env, dir string) (Server, error) {
 	// The two extra variables are those of VS Code and Cursor.
 	x := filler{env: slices.Concat(env, Env{"workspaceFolder=" + dir, "userHome=" + env.Get("HOME")})}
@@ -38,7 +38,8 @@ func (e serverEntry) server(env Env, dir string) (Server, error) {
 		s.SSE = kind == "sse"
 		e.fillURL(&x, &s)
 		s.OAuth = e.oauth().fill(&x, dir)
-		if s.HeadersHelper = strings.TrimSpace(e.HeadersHelper); s.HeadersHelper != "" {
+		s.HeadersHelper = strings.TrimSpace(e.HeadersHelper)
+		if s.HeadersHelper != "" {
 			e.fillSurroundings(&x, &s, dir)
 		}
 	}
@@ -75,7 +76,8 @@ func (e serverEntry) fillSurroundings(x *filler, s *Server, dir string) {
 		}
 		s.Env = append(s.Env, name+"="+x.named(name, x.fill(string(e.Env[name]))))
 	}
-	if s.Dir = x.path(e.Cwd); !filepath.IsAbs(s.Dir) {
+	s.Dir = x.path(e.Cwd)
+	if !filepath.IsAbs(s.Dir) {
 		s.Dir = filepath.Join(dir, s.Dir)
 	}
 }
@@ -98,10 +100,8 @@ func (e serverEntry) fillURL(x *filler, s *Server) {
 }
 
 func (x *filler) time(key string, text scalar) (d time.Duration) {
-	if text != "" {
-		if err := setDuration(&d, string(text)); err != nil {
-			x.fail(fmt.Errorf("%s: %w", key, err))
-		}
+	if err := setDuration(&d, string(text)); err != nil {
+		x.fail(fmt.Errorf("%s: %w", key, err))
 	}
 	return d
 }

@@ -14,13 +14,13 @@ import (
 type OAuth struct {
 	Off bool
 
-	ClientID, ClientSecret string // of a client that was registered beforehand
-	ClientMetadataURL      string // a document that stands for a registration, where that is accepted
+	ClientID, ClientSecret string // These belong to a client that was registered beforehand.
+	ClientMetadataURL      string // This document stands for a registration, where a server accepts that.
 	Scopes                 []string
 	RedirectURL            string
-	DPoP                   bool // tokens are bound to a key of belay's
+	DPoP                   bool // Tokens are bound to a key of belay's.
 
-	// Issuer is the only authorization server that may be used. The others stand in for discovery.
+	// Issuer is the only authorization server that may be used. The URLs replace discovery.
 	Issuer, MetadataURL, AuthorizationURL, TokenURL string
 
 	// With one of these, belay signs in with no person.
@@ -28,7 +28,7 @@ type OAuth struct {
 	AssertionFile     string
 	IdentityProvider  *IdentityProvider
 
-	PrivateKey string // in PEM; it stands in for ClientSecret
+	PrivateKey string // PrivateKey is in PEM, and replaces ClientSecret.
 }
 
 // IdentityProvider trades a person's ID token for a grant that a server's own authorization server takes.
@@ -52,10 +52,10 @@ type oauthEntry struct {
 	GrantType, PrivateKey, AssertionFile string
 	IdentityProvider                     *IdentityProvider
 
-	written string // for a person to judge
+	written string // This is the entry's JSON, for a person to judge.
 }
 
-// UnmarshalJSON takes clientId, client_id and CLIENT_ID alike. Of what is no object, only false means anything.
+// UnmarshalJSON takes clientId, client_id and CLIENT_ID alike. A value that is not an object is ignored, unless it is false.
 func (e *oauthEntry) UnmarshalJSON(data []byte) error {
 	if err := e.keepWritten(data); err != nil {
 		return err
@@ -109,7 +109,8 @@ func (l *scopeList) UnmarshalJSON(data []byte) error {
 func (e *oauthEntry) fill(x *filler, dir string) OAuth {
 	if e == nil {
 		return OAuth{}
-	} else if e.Enabled != nil && !*e.Enabled {
+	}
+	if e.Enabled != nil && !*e.Enabled {
 		return OAuth{Off: true}
 	}
 	o := OAuth{

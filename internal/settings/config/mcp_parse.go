@@ -22,7 +22,7 @@ const (
 
 // ParseServers reads an mcpServers object, or a document that holds one. Messages call it by
 // the name origin. Variables come from env, and dir is where commands run. A server that is
-// wrong in itself comes back as [Invalid], and is no error.
+// wrong in itself comes back as [Invalid], and causes no error.
 func ParseServers(data []byte, origin string, env Env, dir string) ([]Server, error) {
 	place := func(v hujson.Value) string {
 		return fmt.Sprint(origin, ":", 1+bytes.Count(data[:v.StartOffset], []byte("\n")))
@@ -30,7 +30,7 @@ func ParseServers(data []byte, origin string, env Env, dir string) ([]Server, er
 	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
 		return nil, fmt.Errorf("%w config: %s has over the limit of %d lists and objects", session.ErrInvalid, origin, maxBrackets)
 	}
-	text := slices.Concat(data, []byte("\n")) // which ends a last comment
+	text := slices.Concat(data, []byte("\n")) // The newline ends a comment on the last line.
 	root, err := hujson.Parse(text)
 	if err != nil {
 		if _, blank := hujson.Parse(append(text, '0')); blank == nil && !bytes.ContainsAny(data, "{[") {
@@ -41,7 +41,8 @@ func ParseServers(data []byte, origin string, env Env, dir string) ([]Server, er
 	members, ok := serverMembers(root)
 	if !ok {
 		return nil, fmt.Errorf(`%w config: %s: write it as {"mcpServers": {"NAME": {"command": "..."}}}`, session.ErrInvalid, place(root))
-	} else if len(members) > maxServers {
+	}
+	if len(members) > maxServers {
 		return nil, fmt.Errorf("%w config: %s has over the limit of %d servers", session.ErrInvalid, origin, maxServers)
 	}
 	var servers []Server
@@ -78,7 +79,7 @@ func jsonSyntax(data []byte, err error) string {
 		what = `text must be in straight quotes, as in "text"`
 	case strings.ContainsRune(text, '\u00a0'):
 		what = "the line has a no-break space, as text from a web page may"
-	case strings.HasPrefix(what, `invalid literal: "`): // which may be a secret
+	case strings.HasPrefix(what, `invalid literal: "`): // The message would quote the text, which may be a secret.
 		what = `this text in quotes is not valid; write a backslash as \\, and keep it on one line`
 	}
 	return fmt.Sprintf("%d: %.200s", line, what)
@@ -126,7 +127,7 @@ type serverEntry struct {
 	StartTimeout, CallTimeout                 scalar
 }
 
-// ignoredKeys finds those that choose a server's tools or credentials in another agent.
+// ignoredKeys finds the keys that choose a server's tools or credentials in another agent.
 func ignoredKeys(entry hujson.Value) (found []string) {
 	for _, key := range []string{
 		"envFile", "env_vars", "http_headers", "env_http_headers", "bearer_token_env_var", "bearerToken", "authProviderType",

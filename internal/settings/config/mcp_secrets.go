@@ -57,7 +57,7 @@ func (x *filler) path(text string) string {
 	return x.fill(text)
 }
 
-// named keeps a value as a secret if its name says that it is one.
+// named returns a value, and keeps it as a secret if its name is that of a secret.
 func (x *filler) named(name, value string) string {
 	if !isPath(value) {
 		x.secrets = append(x.secrets, redact.FromHeader(name, value)...)
@@ -81,7 +81,7 @@ func variablesIn(text string) (names []string) {
 	return names
 }
 
-// mayBeSecret judges a variable whose name does not tell. To mask a word, a folder
+// mayBeSecret judges a variable whose name does not show whether it is a secret. To mask a word, a folder
 // or a plain address would garble what the model reads.
 func mayBeSecret(name, value string) bool {
 	const shortest = 12
@@ -95,5 +95,5 @@ func mayBeSecret(name, value string) bool {
 	return slices.ContainsFunc(strings.Split(u.Path, "/"), func(part string) bool { return len(part) >= shortest })
 }
 
-// isPath borrows the judgement of redact, which passes over a path whatever its name.
+// isPath asks package redact, which never takes a path for a secret.
 func isPath(value string) bool { return redact.FromEnv([]string{"SECRET=" + value}) == nil }

@@ -13,7 +13,7 @@ type keyPlace struct {
 	line int
 }
 
-// keyPlaces lists those of valid TOML, in their order.
+// keyPlaces lists the places of the keys in valid TOML, in their order.
 func keyPlaces(text string) (places []keyPlace) {
 	var p unstable.Parser
 	p.Reset([]byte(text))
@@ -26,7 +26,9 @@ func keyPlaces(text string) (places []keyPlace) {
 		var key toml.Key
 		for parts := e.Key(); parts.Next(); {
 			start := int(parts.Node().Raw.Offset)
-			key, line, at = append(key, string(parts.Node().Data)), line+strings.Count(text[at:start], "\n"), start
+			key = append(key, string(parts.Node().Data))
+			line += strings.Count(text[at:start], "\n")
+			at = start
 		}
 		places = append(places, keyPlace{key, line})
 	}

@@ -14,21 +14,27 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Project is a project's config file. It comes with a clone, so it can only
-// tighten policy, and says where code and keys go only once it is trusted.
+// Project is a project's config file. The file comes with a clone, so it can only
+// tighten policy, and may say where code and keys go only once it is trusted.
 type Project struct {
 	Path    string
 	Trusted bool
-	Gated   []string // the settings in it that need trust, as they are written
+	Gated   []string // Gated lists the file's settings that need trust, as they are written.
 
-	digest string // of the content that was read
-	record string // the file that holds the digest that the user trusts
+	digest string // The digest is that of the content that was read.
+	record string // This file holds the digest that the user trusts.
+}
+
+func newProject(paths Paths, path, sum string) Project {
+	record := filepath.Join(paths.Home, "trusted", digest(path))
+	trusted, err := os.ReadFile(record)
+	return Project{Path: path, Trusted: err == nil && sum != "" && string(trusted) == sum, digest: sum, record: record}
 }
 
 // addProjects reads the file of every folder down to the workspace, so that a
-// nearer one cannot take away what another has tightened.
+// nearer file cannot take away what another has tightened.
 func (c *Config) addProjects(paths Paths, workspace string, fromEnv settings.Layer) error {
-	user, _ := os.Stat(filepath.Join(paths.Config, fileName)) // the home may be a .belay folder too
+	user, _ := os.Stat(filepath.Join(paths.Config, fileName)) // The user's own folder may be named .belay too.
 	for _, dir := range slices.Backward(ancestors(workspace)) {
 		path := filepath.Join(dir, ".belay", fileName)
 		if info, err := os.Stat(path); err != nil || os.SameFile(info, user) {
@@ -38,9 +44,7 @@ func (c *Config) addProjects(paths Paths, workspace string, fromEnv settings.Lay
 		if err != nil {
 			return err
 		}
-		p := Project{Path: path, digest: f.digest, record: filepath.Join(paths.Home, "trusted", digest(path))}
-		trusted, _ := os.ReadFile(p.record) // what cannot be read is not trust
-		p.Trusted = string(trusted) == p.digest
+		p := newProject(paths, path, f.digest)
 		c.dropUntrusted(&f, &p, fromEnv.Over(c.Defaults))
 		c.dropLooser(&f)
 		if err := c.add(f); err != nil {
@@ -51,7 +55,7 @@ func (c *Config) addProjects(paths Paths, workspace string, fromEnv settings.Lay
 	return nil
 }
 
-// ancestors lists a folder and those above it, short of one that all users share.
+// ancestors lists a folder and those above it, short of any folder that all users share.
 // It does not stop at a repository's root, which "git init" could move.
 func ancestors(dir string) (dirs []string) {
 	for {
@@ -147,7 +151,7 @@ func (c *Config) warn(format string, args ...any) {
 	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
 }
 
-// Trust trusts the content that was read, at this path. Any change to the file ends it.
+// Trust trusts the content that was read, at this path. Any change to the file ends the trust.
 func (p Project) Trust() error {
 	if err := os.MkdirAll(filepath.Dir(p.record), 0o700); err != nil {
 		return err

@@ -33,7 +33,7 @@ type Sandbox struct {
 	Image    string `toml:"image"`
 	Target   string `toml:"target"`
 
-	// Dir is the folder there under which sessions get theirs.
+	// Dir is the remote folder under which each session gets a folder.
 	Dir string `toml:"dir"`
 
 	// Isolated says that commands can harm nothing that matters there, so that mode auto may run them.
@@ -58,8 +58,10 @@ func (f *file) setSandboxes(value any) error {
 		}
 		err := table(value, name, &s)
 		s.Daytona = name == daytona || s.Snapshot+s.Image != ""
+		badDaytona := s.Daytona && (s.URL+s.Token != "" || s.Snapshot != "" && s.Image != "")
+		badDaemon := !s.Daytona && (s.URL == "" || s.Target != "")
 		switch {
-		case err != nil || s.Daytona && s.URL+s.Token != "" || s.Snapshot != "" && s.Image != "" || !s.Daytona && (s.URL == "" || s.Target != ""):
+		case err != nil, badDaytona, badDaemon:
 			return misshapen(form, err)
 		case !IsRemote(name) || settings.CheckSandbox(name) != nil:
 			return fmt.Errorf("a sandbox cannot be named %q: the name is belay's own, or has more than letters, digits, - and _", name)
@@ -93,7 +95,9 @@ func (c *Config) Sandbox(name string) (Sandbox, error) {
 		s.Token, _, err = c.env.Expand(s.Token)
 	} else {
 		s.URL, s.Token = cmp.Or(get("DAYTONA_API_URL"), "https://app.daytona.io/api"), get(daytonaKey)
-		if s.Isolated, s.Target = true, cmp.Or(s.Target, get("DAYTONA_TARGET")); s.Snapshot+s.Image == "" {
+		s.Isolated = true
+		s.Target = cmp.Or(s.Target, get("DAYTONA_TARGET"))
+		if s.Snapshot+s.Image == "" {
 			s.Snapshot = get("DAYTONA_SNAPSHOT")
 		}
 		if s.Token == "" {

@@ -17,23 +17,23 @@ const Custom = "custom"
 // Vendor is a provider: a built-in one, or an endpoint that the user has named.
 type Vendor struct {
 	Name     string
-	API      string   // the name of the built-in provider whose wire format it speaks
-	BaseURL  string   // if its adapter's own will not do
-	Keys     []string // the variables that may hold its key
-	Bearers  []string // the variables that may hold a token, which stands for a key and is sent as a bearer's
-	Tokens   []string // the variables in which agents look for other credentials for it
+	API      string   // API names the built-in provider whose wire format the vendor speaks.
+	BaseURL  string   // BaseURL is set if the adapter's own URL will not do.
+	Keys     []string // These variables may hold the vendor's key.
+	Bearers  []string // These variables may hold a token, which replaces a key and is sent as a bearer token.
+	Tokens   []string // Agents read other credentials for the vendor from these variables.
 	NeedsKey bool
 	Headers  map[string]string
-	Model    string // chosen when none is configured and it has a key
+	Model    string // Model is chosen when no model is configured and the vendor has a key.
 
-	// KeyCommand prints its key, if the person's config says so.
+	// KeyCommand prints the vendor's key, if the person's config says so.
 	KeyCommand KeyCommand
 
-	urlVariable     string // It may name a gateway, as in the vendor's SDKs.
-	headersVariable string // It may hold headers, one to a line, as in the vendor's SDKs.
-	region, project string // at a cloud, from the person's config
-	ownKey          bool   // The person's config says where its key is.
-	named           bool   // It is the person's own, so none of a built-in provider's keys or gateways is meant for it.
+	urlVariable     string // This variable may name a gateway, as in the vendor's SDKs.
+	headersVariable string // This variable may hold headers, one to a line, as in the vendor's SDKs.
+	region, project string // The person's config gives these for a cloud.
+	ownKey          bool   // The person's config says where the key is.
+	named           bool   // The person defined the vendor, so it gets no key or gateway of a built-in provider.
 }
 
 // vendors is in the order in which a default model is looked for.
@@ -96,7 +96,7 @@ func (c *Config) Vendor(model string) (Vendor, error) {
 	return e.adjust(v, c.env)
 }
 
-// Vendors lists those whose keys can be lent to an agent: the built-in ones and
+// Vendors lists the vendors whose keys can be lent to an agent: the built-in ones and
 // then the user's, less the clouds and any whose headers cannot be filled in.
 func (c *Config) Vendors() (all []Vendor) {
 	for _, name := range c.providers() {
@@ -107,7 +107,7 @@ func (c *Config) Vendors() (all []Vendor) {
 	return all
 }
 
-// providers names the built-in ones and then the user's.
+// providers names the built-in providers and then the user's.
 func (c *Config) providers() (names []string) {
 	for _, v := range vendors {
 		names = append(names, v.Name)

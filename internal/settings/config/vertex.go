@@ -22,7 +22,8 @@ func (v Vendor) atVertex(env Env, id, baseURL string) (a Access, variables []str
 	default:
 		a.Format = VertexGemini
 	}
-	if variables = v.Bearers; a.Format == VertexGemini || v.ownKey { // Only Google's own models take an API key.
+	variables = v.Bearers
+	if a.Format == VertexGemini || v.ownKey { // Only Google's own models take an API key.
 		variables = slices.Concat(v.Bearers, v.Keys)
 	}
 	if v.named {
@@ -61,12 +62,12 @@ func vertexURL(region string) string {
 }
 
 // vertexLocation adds to a base URL what it lacks of a version, a project and a
-// region. Without a project it is that of express mode, in which the key stands for one.
+// region. Without a project the URL is that of express mode, in which the key implies the project.
 func vertexLocation(baseURL, project, region string, compatible bool) (string, error) {
 	if strings.ContainsAny(project, "/ ") || strings.Contains(project, "..") {
 		return "", fmt.Errorf("the project is %.80q, and must be an ID such as my-project", project)
 	}
-	u, _ := url.Parse(baseURL) // It has been checked.
+	u, _ := url.Parse(baseURL) // The URL has been checked.
 	u.Path = rootOf(u.Path, "publishers", "endpoints")
 	if !strings.Contains(u.Path, "/projects/") {
 		if !strings.HasSuffix(u.Path, "/v1") && !strings.HasSuffix(u.Path, "/v1beta1") {
@@ -82,7 +83,7 @@ func vertexLocation(baseURL, project, region string, compatible bool) (string, e
 	return u.String(), nil
 }
 
-// prefersVertex reads the variables with which Google's SDKs are sent there.
+// prefersVertex reads the variables that send Google's SDKs to Vertex.
 func (e Env) prefersVertex() bool {
 	_, value := e.first("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")
 	return value == "1" || strings.EqualFold(value, "true")

@@ -39,8 +39,8 @@ func holdsCopy(value string, secrets []string) bool {
 	})
 }
 
-// isAddress knows the variables that are better given without their logins than withheld.
-// Without its index, a package manager would install from the public one.
+// isAddress reports whether a variable is better given without its login than withheld.
+// Without the address of its index, a package manager would install from the public one.
 func isAddress(name string) bool {
 	return slices.ContainsFunc([]string{"PROXY", "INDEX", "REGISTR", "MIRROR", "FIND_LINKS", "CHANNEL", "GIT_CONFIG_"}, func(word string) bool {
 		return strings.Contains(strings.ToUpper(name), word)
@@ -51,7 +51,8 @@ func isAddress(name string) bool {
 func withoutLogin(name, value string) string {
 	if at := strings.LastIndexByte(value, '@'); slices.Contains(ProxyVariables(), name) && !strings.Contains(value, "://") {
 		return value[at+1:]
-	} else if strings.Contains(value, "ssh://") {
+	}
+	if strings.Contains(value, "ssh://") {
 		return value
 	}
 	return redact.WithoutUserinfo(value)

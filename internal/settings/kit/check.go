@@ -17,13 +17,13 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// The limits of a kit.
+// These are the limits of a kit.
 const (
-	maxText       = 1 << 20 // of instructions, a description, code, a skill's body or the context
+	maxText       = 1 << 20 // This bounds instructions, a description, code, a skill's body and the context.
 	maxSchema     = 128 << 10
 	maxTools      = 1000
 	maxSkills     = 1000
-	maxFiles      = 5000 // of one skill
+	maxFiles      = 5000 // This bounds the files of one skill.
 	maxAgentFiles = 100
 	maxRules      = 10_000
 	maxSecrets    = 10_000
@@ -51,7 +51,7 @@ func (k Kit) Check() error {
 	}
 	standIns := map[string]string{}
 	for _, name := range k.Secrets {
-		standIns[name] = "0" // which fits anywhere in a URL but its scheme
+		standIns[name] = "0" // A digit fits anywhere in a URL but its scheme.
 	}
 	_, err = k.ParseServers(standIns, "/")
 	return err
@@ -61,7 +61,8 @@ func (k Kit) checkAgentFiles() error {
 	for name, content := range k.AgentFiles {
 		if !filepath.IsLocal(name) || strings.ContainsRune(name, 0) {
 			return fmt.Errorf("the agent's file %.200q must have a path inside its home", name)
-		} else if err := atMost(maxText, len(content), "bytes in a file of the agent's"); err != nil {
+		}
+		if err := atMost(maxText, len(content), "bytes in a file of the agent's"); err != nil {
 			return err
 		}
 	}
@@ -83,7 +84,8 @@ func each[T any](what string, things []T, check func(T) (name string, _ error)) 
 		if taken[name] {
 			err = errors.New("another has its name")
 		}
-		if taken[name] = true; err != nil {
+		taken[name] = true
+		if err != nil {
 			return fmt.Errorf("%s %.80q: %w", what, name, err)
 		}
 	}
@@ -128,7 +130,8 @@ func (k Kit) checkHeaders(headers map[string]string) error {
 	return each("header", slices.Sorted(maps.Keys(headers)), func(name string) (string, error) {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(headers[name]) {
 			return name, errors.New("it has a character that no header can")
-		} else if strings.EqualFold(name, "Host") {
+		}
+		if strings.EqualFold(name, "Host") {
 			return name, errors.New("only the URL names the host")
 		}
 		return strings.ToLower(name), k.checkReferences("it", headers[name])
@@ -166,8 +169,10 @@ func (p Permissions) check() error {
 	for _, rule := range p.Rules {
 		if rule.Pattern == "" {
 			return errors.New("a rule has no pattern")
-		} else if open := strings.Index(rule.Pattern, "("); rule.Permission != Allow && (open == 0 || open > 0 && !strings.HasSuffix(rule.Pattern, ":*)")) {
-			// It would match nothing, and so forbid nothing.
+		}
+		open := strings.Index(rule.Pattern, "(")
+		matchesNothing := open == 0 || open > 0 && !strings.HasSuffix(rule.Pattern, ":*)")
+		if matchesNothing && rule.Permission != Allow { // Such a rule would forbid nothing.
 			return fmt.Errorf("the rule %.80q must be Name or Name(prefix:*)", rule.Pattern)
 		}
 		given = append(given, rule.Permission)

@@ -39,7 +39,8 @@ func (k Kit) checkTool(t Tool) error {
 func (k Kit) checkCode(t Tool) error {
 	if !slices.Contains([]string{"", "python", "node"}, t.Runtime) {
 		return fmt.Errorf("its runtime is %.40q, not python or node", t.Runtime)
-	} else if strings.TrimSpace(t.Code) == "" {
+	}
+	if strings.TrimSpace(t.Code) == "" {
 		return errors.New("it has no code")
 	}
 	return each("variable", slices.Sorted(maps.Keys(t.Env)), func(name string) (string, error) {
@@ -90,8 +91,8 @@ func (t Tool) DirectURL(path string) (string, error) {
 		return "", err
 	}
 	u, err := url.Parse(path)
-	if err != nil || !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "//") || strings.Contains(path, " ") ||
-		strings.Contains(u.Path+"/", "/../") || strings.Contains(u.Path+"/", "/./") || strings.Contains(u.Path, `\`) {
+	isRooted := strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//")
+	if err != nil || !isRooted || strings.Contains(path, " ") || strings.Contains(u.Path+"/", "/../") || strings.Contains(u.Path+"/", "/./") || strings.Contains(u.Path, `\`) {
 		return "", fmt.Errorf("the path %.200q must begin with one / and have no dots for a folder, backslash or space", path)
 	}
 	if mount, ok := strings.CutSuffix(base.Path, "/tools/call"); ok && !strings.HasPrefix(u.Path+"/", mount+"/") {

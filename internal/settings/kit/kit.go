@@ -1,11 +1,13 @@
 // Package kit defines what a session brings of its own when a request makes it:
 // instructions, tools, servers and limits. A kit is stored in the session's
-// settings, so its JSON is for good, and it holds only the names of secrets.
+// settings, so its JSON must stay readable, and it holds only the names of secrets.
+// The package checks kits and judges calls by them, and runs nothing.
 package kit
 
 import (
 	"encoding/json"
-	"strings"
+
+	"github.com/belay/belay/internal/settings"
 )
 
 // Kit is what a session brings. Wherever a field's comment says so, ${NAME} stands for a secret.
@@ -44,7 +46,7 @@ type Endpoint struct {
 // Bind keeps a key and headers to a model's provider, should the session move to another.
 func (e *Endpoint) Bind(model string) {
 	if e.Provider == "" && (e.Key != "" || len(e.Headers) > 0) {
-		e.Provider, _, _ = strings.Cut(model, "/")
+		e.Provider = settings.Provider(model)
 	}
 }
 
@@ -54,11 +56,11 @@ type Trace struct {
 	NoContent    bool `json:"no_content,omitempty" doc:"Spans have no prompts, replies, arguments or results"`
 }
 
-// The kinds of tool.
+// These are the kinds of tool.
 const (
-	Callback = "callback" // an HTTP request to the caller
-	Code     = "code"     // a function that runs in the sandbox
-	Client   = "client"   // the turn parks until the caller gives the result
+	Callback = "callback" // The tool is an HTTP request to the caller.
+	Code     = "code"     // The tool is a function that runs in the sandbox.
+	Client   = "client"   // The turn parks until the caller gives the result.
 )
 
 // Tool is a tool that a request defines.

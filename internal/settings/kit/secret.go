@@ -44,8 +44,8 @@ func FillAll(values, secrets map[string]string) map[string]string {
 // plainPrefix begins the name of a concealed value whose place does not say that it is secret.
 const plainPrefix = "BELAY_PLAIN_"
 
-// Masked lists the secrets that are to be masked wherever they turn up. To do that
-// to a value such as a bucket's name would garble prompts and answers.
+// Masked lists the secrets that are to be masked wherever they turn up. To mask
+// a value such as a bucket's name would garble prompts and answers.
 func Masked(secrets map[string]string) (values []string) {
 	for name, value := range secrets {
 		if !strings.HasPrefix(name, plainPrefix) || redact.SecretShape(value) {
@@ -65,9 +65,8 @@ func Named(secrets map[string]string, texts ...string) (values []string) {
 
 // Conceal makes a kit safe to store. It moves the key, the values of variables and headers,
 // and what looks secret in servers' URLs and arguments, into secrets, which must not be nil.
-// Each is named for its place, so a request
-// that is sent again supplies the same names. A value that already names a secret stays.
-// All of secrets that the kit then names are listed in [Kit.Secrets].
+// Each secret is named for its place, so a request that is sent again supplies the same names. A value that
+// already names a secret stays. Afterwards [Kit.Secrets] lists every supplied secret that the kit names.
 func (k *Kit) Conceal(secrets map[string]string) {
 	c := concealer{secrets: secrets, needed: slices.Clone(k.Secrets)}
 	k.Endpoint.Key = c.value(k.Endpoint.Key, "endpoint", "key")
@@ -115,11 +114,12 @@ func (c *concealer) value(value string, place ...string) string {
 	if !redact.SecretName(place[len(place)-1]) {
 		name = plainPrefix + name
 	}
-	c.secrets[name], c.needed = value, append(c.needed, name)
+	c.secrets[name] = value
+	c.needed = append(c.needed, name)
 	return "${" + name + "}"
 }
 
-// neverSecret spares what a model must be able to read in a tool's output.
+// neverSecret reports whether a name is that of a value which a model must be able to read in a tool's output.
 func neverSecret(name string) bool {
 	return slices.Contains([]string{
 		"ACCEPT", "CONTENT-TYPE", "USER-AGENT", "HOME", "LANG", "NODE_PATH", "PATH", "PYTHONPATH", "TMPDIR", "TZ",

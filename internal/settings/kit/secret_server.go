@@ -8,7 +8,7 @@ import (
 	"github.com/belay/belay/internal/guard/redact"
 )
 
-// server leaves an entry of the wrong shape for [Kit.Check] to refuse.
+// server conceals the secrets in a server's entry. It leaves an entry of the wrong shape for [Kit.Check] to refuse.
 func (c *concealer) server(name string, entry json.RawMessage) json.RawMessage {
 	c.need(string(entry))
 	return rewrite(entry, func(fields map[string]json.RawMessage) map[string]json.RawMessage {
@@ -31,13 +31,13 @@ func (c *concealer) server(name string, entry json.RawMessage) json.RawMessage {
 	})
 }
 
-// rewrite changes JSON that is a T, and leaves any other.
+// rewrite changes JSON that is a T, and leaves any other JSON as it is.
 func rewrite[T any](data json.RawMessage, change func(T) T) json.RawMessage {
 	var value T
 	if json.Unmarshal(data, &value) != nil {
 		return data
 	}
-	data, _ = json.Marshal(change(value)) // it has just been read as JSON
+	data, _ = json.Marshal(change(value)) // The value has just been read from JSON.
 	return data
 }
 
@@ -49,7 +49,7 @@ func (c *concealer) part(name, value, server, where string, n int) string {
 	return c.value(value, "server", server, where, fmt.Sprint(n), "secret")
 }
 
-// url keeps the host in the kit, which so says where its secrets go.
+// url conceals the secrets in a URL. The host stays, so that the kit shows where its secrets go.
 func (c *concealer) url(address, server string) string {
 	address, query, asks := strings.Cut(address, "?")
 	segments := strings.Split(address, "/")
@@ -64,7 +64,8 @@ func (c *concealer) url(address, server string) string {
 			segments[i] = c.part("", segment, server, "path", i)
 		}
 	}
-	if address = strings.Join(segments, "/"); !asks {
+	address = strings.Join(segments, "/")
+	if !asks {
 		return address
 	}
 	pairs := strings.Split(query, "&")
@@ -76,13 +77,14 @@ func (c *concealer) url(address, server string) string {
 	return address + "?" + strings.Join(pairs, "&")
 }
 
-// args knows "--flag VALUE", "NAME=VALUE" and "Header: VALUE".
+// args conceals the secrets in arguments of the forms "--flag VALUE", "NAME=VALUE" and "Header: VALUE".
 func (c *concealer) args(args []json.RawMessage, server string) []json.RawMessage {
 	flag := ""
 	for i := range args {
 		args[i] = rewrite(args[i], func(arg string) string {
 			name := flag
-			if flag = ""; strings.HasPrefix(arg, "-") {
+			flag = ""
+			if strings.HasPrefix(arg, "-") {
 				name = ""
 			}
 			at := strings.IndexAny(arg, "=:")

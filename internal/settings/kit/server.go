@@ -29,7 +29,7 @@ func (k Kit) ParseServers(secrets map[string]string, dir string) ([]config.Serve
 	servers, err := config.ParseServers(data, "mcp_servers", variables, dir)
 	for i, s := range servers {
 		servers[i].Confined = true
-		// Any other name is changed in those of its tools, and permissions could not find them.
+		// Any other name would be changed in the names of the server's tools, and permissions would not match them.
 		if !plainName(s.Name, maxServerName) || strings.Contains("_"+s.Name+"_", "__") {
 			s.Problem = fmt.Sprintf("its name must be 1 to %d letters, digits and -, with single _ between them", maxServerName)
 		}

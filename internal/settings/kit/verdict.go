@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// The values of a permission. Only a default can be AllowReads.
+// These are the values of a permission. Only a default can be AllowReads.
 const (
 	Allow      = "allow"
 	Ask        = "ask"
@@ -18,7 +18,7 @@ const (
 // Call is what [Permissions] judge.
 type Call struct {
 	Tool     string
-	Via      string // the tool that was called, if this is one part of its call
+	Via      string // Via names the tool that was called, if this is one part of its call.
 	Input    json.RawMessage
 	ReadOnly bool
 }
@@ -43,7 +43,8 @@ func (p Permissions) Verdict(c Call) string {
 	for _, verdict := range []string{byTool, byServer, byRule, p.Default} {
 		if verdict == AllowReads && !c.ReadOnly {
 			return Ask
-		} else if verdict != "" && verdict != AllowReads {
+		}
+		if verdict != "" && verdict != AllowReads {
 			return verdict
 		}
 	}
@@ -72,8 +73,8 @@ func (c Call) fits(pattern string) bool {
 	return wellFormed && found && strings.HasPrefix(text, prefix)
 }
 
-// firstText finds the first argument that is text. For a built-in tool it is the
-// one that the schema lists first, so that a model gains nothing by their order.
+// firstText finds the first argument that is text. For a built-in tool that is the
+// argument that the schema lists first, so that a model gains nothing by their order.
 func (c Call) firstText() (text string, found bool) {
 	main := ""
 	switch c.Tool {
@@ -97,7 +98,7 @@ func (c Call) firstText() (text string, found bool) {
 			break
 		}
 		if s, isText := value.(string); isText && (main == "" || key == main) {
-			text, found, main = s, true, key.(string) // of a key's repeats, the last counts
+			text, found, main = s, true, key.(string) // If a key is repeated, its last value counts.
 		}
 	}
 	return text, found

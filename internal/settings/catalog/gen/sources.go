@@ -111,7 +111,7 @@ type catwalkModel struct {
 	Window     int     `json:"context_window"`
 	Input      float64 `json:"cost_per_1m_in"`
 	Output     float64 `json:"cost_per_1m_out"`
-	CacheRead  float64 `json:"cost_per_1m_out_cached"` // "out" of the cache
+	CacheRead  float64 `json:"cost_per_1m_out_cached"` // In catwalk's names, "out" means out of the cache.
 	CacheWrite float64 `json:"cost_per_1m_in_cached"`
 }
 
