@@ -8,22 +8,22 @@ import (
 )
 
 // Chores is what the servers of one machine have yet to do about the events of the sessions
-// that servers run. Each is written with its event, by whichever process appends that.
+// that servers run. Whichever process appends an event also writes its chores.
 type Chores interface {
-	// Chores lists some of a kind that are due, oldest first.
+	// Chores lists the chores of a kind that are due, oldest first.
 	Chores(ctx context.Context, kind string, now time.Time, limit int) ([]Chore, error)
 
-	// Postpone has a chore be due at a time, with one more try counted. The zero time removes it.
+	// Postpone makes a chore due at a time, and counts one more try. The zero time removes the chore.
 	Postpone(ctx context.Context, id int64, until time.Time) error
 }
 
-// The kinds of chore.
+// These are the kinds of chore.
 const (
-	Wake   = "wake"   // see whether the session has something to do
-	Notify = "notify" // announce the event
+	Wake   = "wake"   // A server checks whether the session has something to do.
+	Notify = "notify" // A server announces the event.
 )
 
-// Chore is about one event.
+// Chore is what a server has to do about one event.
 type Chore struct {
 	ID      int64
 	Kind    string
@@ -45,7 +45,7 @@ type Work struct {
 	Tidy func(context.Context) error
 }
 
-// ChoresOf gives the chores that an event causes.
+// ChoresOf returns the chores that an event causes.
 func ChoresOf(e session.Event) (chores []Chore) {
 	add := func(kind string, due time.Time) {
 		chores = append(chores, Chore{Kind: kind, Session: e.Session, Seq: e.Seq, Due: due})
@@ -58,7 +58,8 @@ func ChoresOf(e session.Event) (chores []Chore) {
 			add(Wake, e.Time)
 		}
 	case session.ApprovalRequested:
-		if add(Notify, e.Time); !b.Deadline.IsZero() {
+		add(Notify, e.Time)
+		if !b.Deadline.IsZero() {
 			add(Wake, b.Deadline)
 		}
 	case session.TurnFinished:
@@ -69,6 +70,6 @@ func ChoresOf(e session.Event) (chores []Chore) {
 
 // Marks keeps, beside a session's log, how far something that reads it has got.
 type Marks interface {
-	// Advance moves a mark forwards to a seq, and returns where it was; 0 at first.
+	// Advance moves a mark forwards to a seq, and returns where the mark was, which is 0 at first.
 	Advance(ctx context.Context, id, name string, seq int64) (was int64, err error)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -81,7 +82,7 @@ func (s *Store) Subscribe(id string, notify func(store.Notice)) (stop func()) {
 
 // tell sends notifications.
 func (s *Store) tell() {
-	for sleep(s.open, gather) {
+	for retry.Pause(s.open, gather) {
 		select {
 		case <-s.feed.told:
 		case <-s.open.Done():
@@ -100,7 +101,7 @@ func (s *Store) tell() {
 
 // listen receives notifications.
 func (s *Store) listen() {
-	for ok := true; ok; ok = sleep(s.open, beatEvery/5) {
+	for ok := true; ok; ok = retry.Pause(s.open, beatEvery/5) {
 		up, _ := s.link.state()
 		ctx, cancel := context.WithCancel(s.open)
 		unhook := context.AfterFunc(up, cancel)
@@ -147,7 +148,7 @@ func (s *Store) poll() {
 	p := polled{map[string]head{}, map[string]bool{}}
 	tick := time.NewTicker(pollEvery)
 	defer tick.Stop()
-	for ctx := store.Hurry(s.open, true); sleep(s.open, gather); {
+	for ctx := store.Hurry(s.open, true); retry.Pause(s.open, gather); {
 		all := false
 		select {
 		case <-s.feed.poked:

@@ -11,13 +11,14 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/store"
 )
 
-// The queues that every node takes from. Each home has one of its own as well.
+// Every node takes jobs from these queues, and from the queue of its home.
 const (
 	anyNode = "turns"
-	errands = "errands" // which must not wait for turns to end
+	errands = "errands" // These jobs must not wait for turns to end.
 )
 
 func homeQueue(home string) string { return "home_" + home }
@@ -44,11 +45,14 @@ func (s *Store) routes(ctx context.Context, tx pgx.Tx, ids []string) (map[string
 	homes := map[string]string{}
 	var id, home string
 	rows, _ := tx.Query(ctx, route, ids, s.id, s.taking.Load())
-	_, err := pgx.ForEachRow(rows, []any{&id, &home}, func() error { homes[id] = home; return nil })
+	_, err := pgx.ForEachRow(rows, []any{&id, &home}, func() error {
+		homes[id] = home
+		return nil
+	})
 	return homes, err
 }
 
-// enqueue adds a job for each chore, but only one to wake a session now.
+// enqueue adds a job for each chore, but only one job to wake a session at once.
 func (s *Store) enqueue(ctx context.Context, tx pgx.Tx, chores []store.Chore) error {
 	var ids []string
 	for _, c := range chores {
@@ -67,12 +71,13 @@ func (s *Store) enqueue(ctx context.Context, tx pgx.Tx, chores []store.Chore) er
 			continue
 		case c.Kind == store.Notify:
 			opts.Queue = errands
-		case time.Until(c.Due) > 0: // by then the session may be anywhere
+		case time.Until(c.Due) > 0: // By then the session may be on any home.
 			opts.ScheduledAt = c.Due
 		case woken[c.Session]:
 			continue
 		default:
-			if woken[c.Session] = true; home != "" {
+			woken[c.Session] = true
+			if home != "" {
 				opts.Queue = homeQueue(home)
 			}
 		}
@@ -84,7 +89,7 @@ func (s *Store) enqueue(ctx context.Context, tx pgx.Tx, chores []store.Chore) er
 	return err
 }
 
-// Wake has some node see whether a session has something to do.
+// Wake has some node check whether a session has something to do.
 func (s *Store) Wake(ctx context.Context, id string) error {
 	return s.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		return s.enqueue(ctx, tx, []store.Chore{{Kind: store.Wake, Session: id}})
@@ -101,7 +106,7 @@ func (s *Store) Elsewhere(ctx context.Context, id string) (bool, error) {
 	return one[bool](ctx, s, "SELECT true FROM heads h JOIN nodes n USING (home) WHERE session = $1 AND home != $2 AND taking", id, s.opts.Home)
 }
 
-// A job that has been cancelled while running keeps that state until River's rescuer gets to it.
+// running leaves out cancelled jobs, which keep the running state until River's rescuer gets to them.
 func running() *river.JobListParams {
 	return river.NewJobListParams().First(10_000).States(rivertype.JobStateRunning).Where("metadata ->> 'cancel_attempted_at' IS NULL")
 }
@@ -116,21 +121,23 @@ func waitingFor(home string) *river.JobListParams {
 	return river.NewJobListParams().First(10_000).Queues(homeQueue(home)).States(rivertype.JobStateAvailable, rivertype.JobStateRetryable, rivertype.JobStateScheduled)
 }
 
-// takeBack cancels some jobs and gives their chores, since River has no way to hand one to another node.
+// takeBack cancels some jobs and returns their chores, since River has no way to hand a job to another node.
 func (s *Store) takeBack(ctx context.Context, tx pgx.Tx, lists ...*river.JobListParams) (chores []store.Chore, _ error) {
 	for _, params := range lists {
 		for {
 			found, err := s.jobs.JobListTx(ctx, tx, params)
 			if err != nil {
 				return nil, err
-			} else if len(found.Jobs) == 0 {
+			}
+			if len(found.Jobs) == 0 {
 				break
 			}
 			for _, job := range found.Jobs {
 				var args choreArgs
 				if err := json.Unmarshal(job.EncodedArgs, &args); err != nil {
 					return nil, err
-				} else if _, err := s.jobs.JobCancelTx(ctx, tx, job.ID); err != nil {
+				}
+				if _, err := s.jobs.JobCancelTx(ctx, tx, job.ID); err != nil {
 					return nil, err
 				}
 				chores = append(chores, store.Chore{Kind: args.Chore, Session: args.Session, Seq: args.Seq})
@@ -150,18 +157,18 @@ func (s *Store) requeue(ctx context.Context, jobs *river.JobListParams) error {
 	})
 }
 
-// recoverJobs queues again the jobs that River has down as this node's and that it is not at:
+// recoverJobs queues again the jobs that River lists as this node's and that the node is not working on:
 // the answer to their fetch, or the report of their end, was lost with a connection.
 func (s *Store) recoverJobs() {
-	const settled = 2 * time.Second // the time for a job that has been fetched to start
-	if !sleep(s.open, settled) {
+	const startsWithin = 2 * time.Second // A job that has been fetched starts within this time.
+	if !retry.Pause(s.open, startsWithin) {
 		return
 	}
-	at := []int64{}
+	working := []int64{}
 	for id := range s.working.Range {
-		at = append(at, id.(int64))
+		working = append(working, id.(int64))
 	}
-	lost := runningOn(s.id).Where("attempted_at < @before AND id != ALL(@working)", river.NamedArgs{"before": time.Now().Add(-settled), "working": at})
+	lost := runningOn(s.id).Where("attempted_at < @before AND id != ALL(@working)", river.NamedArgs{"before": time.Now().Add(-startsWithin), "working": working})
 	if err := s.requeue(s.open, lost); err != nil && s.open.Err() == nil {
 		s.opts.Log.Warn("lost jobs could not be looked for", "error", err)
 	}

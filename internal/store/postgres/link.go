@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -92,7 +93,7 @@ func (s *Store) try(ctx context.Context, op func(context.Context) error) error {
 		if hurried || awayTooLong || s.open.Err() != nil {
 			return store.ErrUnavailable // The heartbeat logs the cause.
 		}
-		if !sleep(ctx, min(5*time.Millisecond<<min(tries, 8), 250*time.Millisecond)) {
+		if !retry.Pause(ctx, min(5*time.Millisecond<<min(tries, 8), 250*time.Millisecond)) {
 			return context.Cause(ctx)
 		}
 	}

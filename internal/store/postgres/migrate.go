@@ -11,6 +11,7 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -63,7 +64,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		if err := conn.QueryRow(ctx, "SELECT pg_try_advisory_lock($1)", migrating).Scan(&locked); err != nil {
 			return err
 		}
-		if !locked && !sleep(ctx, 100*time.Millisecond) {
+		if !locked && !retry.Pause(ctx, 100*time.Millisecond) {
 			return errors.New("another node is still migrating it")
 		}
 	}

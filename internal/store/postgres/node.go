@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -35,7 +36,7 @@ const endStale = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE a
 // heartbeat keeps this node in the cluster, and buries silent nodes. Every node does so, since River's leader may be silent too.
 func (s *Store) heartbeat() {
 	burying := make(chan struct{}, 1)
-	for pause := beatEvery; sleep(s.open, pause); {
+	for pause := beatEvery; retry.Pause(s.open, pause); {
 		silent, err := s.beat()
 		pause = beatEvery
 		if err != nil || s.claims.buried() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
 )
@@ -125,7 +126,7 @@ func (s *Store) Check(ctx context.Context) error {
 		if s.open.Err() != nil {
 			return store.ErrUnavailable
 		}
-		if !sleep(ctx, beatEvery/20) {
+		if !retry.Pause(ctx, beatEvery/20) {
 			return context.Cause(ctx)
 		}
 	}
@@ -151,7 +152,7 @@ func (s *Store) release(life context.Context, id string, epoch int64) {
 		return
 	}
 	go func() {
-		for sleep(s.open, beatEvery/5) && !done() {
+		for retry.Pause(s.open, beatEvery/5) && !done() {
 		}
 		forget()
 	}()

@@ -213,13 +213,3 @@ func unlessNoRows(err error) error {
 	}
 	return err
 }
-
-// sleep reports whether all of the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -10,6 +10,7 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/store"
 )
 
@@ -27,7 +28,7 @@ type worker struct {
 func (w *worker) Work(ctx context.Context, job *river.Job[choreArgs]) error {
 	w.store.working.Store(job.ID, true)
 	defer w.store.working.Delete(job.ID)
-	ctx = context.WithoutCancel(ctx) // a turn is stopped through its log or its claim
+	ctx = context.WithoutCancel(ctx) // A turn is stopped through its log or its claim.
 	if job.Args.Chore == tidy {
 		if err := w.work.Tidy(ctx); err != nil {
 			w.store.opts.Log.Warn("clean-up has failed", "error", err)
@@ -44,11 +45,12 @@ func (w *worker) Work(ctx context.Context, job *river.Job[choreArgs]) error {
 
 func snoozes(job *river.Job[choreArgs]) int {
 	var metadata struct{ Snoozes int }
-	_ = json.Unmarshal(job.Metadata, &metadata) // it only spaces the tries
+	_ = json.Unmarshal(job.Metadata, &metadata) // The count only spaces the tries, so 0 will do.
 	return metadata.Snoozes
 }
 
-// Work takes jobs until ctx ends. Then it hands those that wait for this node to the others, and returns when its own have ended.
+// Work takes jobs until ctx ends. Then it hands the jobs that wait for this node
+// to other nodes, and returns when the running jobs have ended.
 func (s *Store) Work(ctx context.Context, w store.Work) error {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &worker{store: s, work: w})
@@ -72,11 +74,11 @@ func (s *Store) Work(ctx context.Context, w store.Work) error {
 	if err != nil {
 		return err
 	}
-	for sleep(ctx, tidyEvery) {
-		s.recoverJobs() // the heartbeat does not notice every broken connection
+	for retry.Pause(ctx, tidyEvery) {
+		s.recoverJobs() // The heartbeat does not notice every broken connection.
 	}
 
-	// If the database is away, Close does the same for us, or else our burial.
+	// If the database is away, the jobs are handed on by Close, or else by this node's burial.
 	leaving := store.Hurry(s.open, true)
 	stopped := make(chan error, 1)
 	err = s.take(leaving, false)
@@ -91,7 +93,7 @@ func (s *Store) Work(ctx context.Context, w store.Work) error {
 		case <-tick:
 		}
 		if _, silent := s.link.state(); s.leaving.Load() && silent > s.patience() {
-			return nil // River would go on trying to report its jobs
+			return nil // River would go on trying to report its jobs.
 		}
 	}
 }
@@ -101,7 +103,7 @@ func (s *Store) take(ctx context.Context, jobs bool) error {
 	return s.exec(ctx, "UPDATE nodes SET taking = $2 WHERE id = $1", s.id, jobs)
 }
 
-// riverLog takes River's warnings only, and not the several a second that an outage brings: the heartbeat reports that.
+// riverLog passes on only River's warnings, and none during an outage, which the heartbeat reports.
 func (s *Store) riverLog() *slog.Logger { return slog.New(warnings{s.opts.Log.Handler(), &s.link}) }
 
 type warnings struct {
