@@ -60,8 +60,8 @@ func (l *Log) Hold(secrets []string) {
 	l.redactor.Store(l.redactor.Load().With(secrets...))
 }
 
-// maskCalls masks a step's arguments, and first keeps the exact ones of any
-// call that this changes. Later events copy a call's input from the state.
+// maskCalls masks the arguments of a step's calls, after it has saved the exact arguments
+// of each call that holds a secret. Later events copy a call's input from the state.
 func (l *Log) maskCalls(ctx context.Context, step session.StepFinished) (session.StepFinished, error) {
 	step.Parts = slices.Clone(step.Parts)
 	for i, p := range step.Parts {
@@ -167,7 +167,7 @@ func (l *Log) exactInput(ctx context.Context, call state.Call) (json.RawMessage,
 	return input, nil
 }
 
-// Exact gives, by key, the exact arguments that calls which have yet to run are waiting with.
+// Exact gives the exact arguments of the calls that have yet to run, by their keys in the store.
 func (l *Log) Exact(ctx context.Context) (map[string][]byte, error) {
 	inputs := map[string][]byte{}
 	for _, c := range l.State().Turn.Calls {

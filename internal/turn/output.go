@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// maxLive bounds the output that is shown at each save. Of more than that, the newest is shown.
+// maxLive bounds the output that is shown at each save. If more has been written, only the newest part is shown.
 const maxLive = 16 << 10
 
 // callOutput is what a running call writes. However much that is, the memory, the
@@ -62,7 +62,7 @@ func (o *callOutput) Write(p []byte) (int, error) {
 	return o.collector.Write(p)
 }
 
-// queue has some text shown at the next flush, but for any part of it that was shown ahead.
+// queue adds text to what the next flush shows. It leaves out any part that has already been shown ahead.
 func (o *callOutput) queue(text string) {
 	if rest, wasShown := strings.CutPrefix(o.ahead, text); wasShown {
 		o.ahead = rest
@@ -78,8 +78,8 @@ func (o *callOutput) queue(text string) {
 	}
 }
 
-// redraw gives what a watcher must add to the text that it has shown, for that to end as the text does now.
-// Where the program has changed what was shown, that is all from the first line that differs.
+// redraw gives the text to send to a watcher who has been shown one output, so that it ends with another.
+// If the program has changed what was shown, everything from the first line that differs is sent again.
 func redraw(shown, now string) string {
 	if rest, continues := strings.CutPrefix(now, shown); continues {
 		return rest

@@ -36,7 +36,7 @@ func checkCopiedMasks(j job, context []*model.Message) error {
 			return copiedMask(mask)
 		}
 	}
-	// The short mask is also ordinary text, so as a value it counts only once a password of the model's has been masked so.
+	// The short mask is also ordinary text, so it counts as a value only if a password that the model gave has been masked that way.
 	if redact.AssignsShortMask(used) && slices.ContainsFunc(context, gaveShortSecret) {
 		return copiedMask(redact.ShortMask)
 	}
@@ -100,9 +100,8 @@ func (t *turn) checkOutgoing(j job) error {
 	return nil
 }
 
-// unmask gives a change to a file the secrets that the model saw in that same
-// file only as masks. Any other mask is refused: writing it would destroy a
-// secret, and putting it back would move one.
+// unmask puts secrets back into a change to a file, where the model has copied their masks from that same file.
+// Any other mask is refused: writing the mask would destroy a secret, and restoring it would move a secret to another file.
 func (t *turn) unmask(j *job, files overlay) error {
 	switch {
 	case !redact.HasMask(string(j.request.Input)):

@@ -24,7 +24,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// ErrSuspended, as the cause of a context's end, parks a turn for the next process instead of interrupting it.
+// ErrSuspended is a cause for a context's end that parks a turn for the next process instead of interrupting it.
 var ErrSuspended = errors.New("belay is shutting down")
 
 // errRedirected stops an engine for steering that does not wait for the step to end.

@@ -60,7 +60,7 @@ func (a *attempt) end(text string, failed bool) {
 	})
 }
 
-// admit sends a call to the gate as it stands now.
+// admit sends a call to the gate, in the form in which the agent has reported it so far. It needs the lock.
 func (g *guest) admit(x *exchange, c *call, asked bool, through gateFunc) {
 	a := &attempt{asked: asked, began: make(chan struct{}), ended: make(chan struct{})}
 	run := func(ctx context.Context, at tool.Call) (tool.Result, error) {

@@ -84,7 +84,7 @@ func (g *guest) cancel(responses <-chan response) (r response, ended bool) {
 	go func() {
 		sent <- g.conn.SendNotification(context.Background(), sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: sdk.SessionId(g.id)})
 	}()
-	receive(sent, cancelGrace)
+	_, _ = receive(sent, cancelGrace) // An agent that cannot be told is stopped soon afterwards.
 	return receive(responses, cancelLead)
 }
 

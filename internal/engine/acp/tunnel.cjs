@@ -6,7 +6,7 @@ const server = require("node:net").createServer({ noDelay: true }, (socket) => {
   const id = String(++count);
   sockets.set(id, socket);
   socket.on("data", (data) => console.log(id, data.toString("base64")));
-  socket.on("error", () => {}); // "close" follows
+  socket.on("error", () => {}); // A "close" event follows.
   socket.on("close", () => {
     sockets.delete(id);
     console.log(id);

@@ -81,8 +81,7 @@ func after(s state.State, b session.Body) state.State {
 	return s
 }
 
-// hopeless reports whether what every compaction keeps, the prompt above all, is
-// itself what does not fit.
+// hopeless reports whether compaction cannot help, because the part that it must keep, above all the prompt, is itself too large.
 func (l *Loop) hopeless(s state.State, tried bool) bool {
 	s.Measured = state.Measurement{}
 	least, known := l.size(after(s, session.ContextCompacted{FirstKept: math.MaxInt64})), int64(l.window(s))
@@ -110,7 +109,7 @@ func (l *Loop) compactIfFull(ctx context.Context, t engine.Turn) error {
 		if !l.CompactIf(l.size(s), int64(w)) {
 			return nil
 		}
-		// To the program, the context is as full as it should get.
+		// The program finds the context full, so the window is taken to be only a little larger than the context.
 		w = min(cmp.Or(w, math.MaxInt64), window(l.size(s)*4/3))
 	case w == 0 || l.size(s) <= int64(w)-w.reserve():
 		return nil

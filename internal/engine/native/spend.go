@@ -28,8 +28,8 @@ func (l *Loop) recordBilled(t engine.Turn, a attempt, failure error) error {
 	return t.Record(session.UsageRecorded{For: "attempt", Model: a.choice.Name, Usage: usage, Guessed: guessed})
 }
 
-// complete guesses what a report of usage lacks, since most providers give the
-// counts only at the end of a reply, and prices it.
+// complete fills the gaps in a report of usage with guesses, and prices the result.
+// Most providers give their counts only at the end of a reply.
 func (l *Loop) complete(a attempt, reported model.Usage) (u model.Usage, guessed bool) {
 	u = reported
 	if promptTokens(u) == 0 {
@@ -63,7 +63,7 @@ func (l *Loop) guessPrompt(a attempt) (input, cached int64) {
 
 func promptTokens(u model.Usage) int64 { return u.Input + u.CacheRead + u.CacheWrite }
 
-// withoutBill gives a program the error itself, whose type it may know.
+// withoutBill unwraps a billed error, so that a program gets the error that its own model returned.
 func withoutBill(err error) error {
 	if billed, ok := errors.AsType[*provider.Billed](err); ok {
 		return billed.Err
