@@ -78,8 +78,9 @@ func (b build) withAgent(parts turn.Parts) (turn.Parts, error) {
 		return entry.Price(u)
 	}
 	e.Schema, err = schema.Compile(b.s.OutputSchema)
-	parts.Engine, parts.Patience = e, e.Profile.Wait
-	parts.Attended = b.s.Served == store.ServedAPI && b.home.Host != nil
+	parts.Engine = e
+	parts.Patience.Limit = e.Profile.Wait
+	parts.Patience.Lingers = b.s.Served == store.ServedAPI && b.home.Host != nil
 	return parts, err
 }
 

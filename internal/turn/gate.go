@@ -157,7 +157,7 @@ func (t *turn) Pass(ctx context.Context, id string, as *tool.Tool) (engine.Resul
 		}
 		if j.stage == toWait {
 			grantsChanged := func(state.State) bool { return len(t.grants()) != grants }
-			err = t.wait(ctx, []session.ApprovalRequested{*j.Request}, patience{t.Patience, t.Attended}, grantsChanged)
+			err = t.wait(ctx, []session.ApprovalRequested{*j.Request}, t.Patience, grantsChanged)
 		} else {
 			err = t.advanceAlone(ctx, &j)
 		}

@@ -35,10 +35,8 @@ type Parts struct {
 	Hooks     Hooks
 	Responder Responder // Without a Responder, a turn that needs a person parks at once.
 
-	// An external agent is kept alive for up to Patience while an approval waits: for
-	// the responder, and then, if the session is Attended, for an answer from elsewhere.
-	Patience time.Duration
-	Attended bool
+	// Patience says how long an external agent is kept alive while an approval waits.
+	Patience Patience
 
 	// Changes records what calls do to files. It is nil if checkpoints are off, and for a subagent, which uses its parent's.
 	Changes *workspace.Recorder

@@ -29,20 +29,20 @@ type Question struct {
 	ForProject bool // ForProject reports that the approval's grants can be kept for the project.
 }
 
-// patience says how long a turn keeps its owner while an approval waits.
-type patience struct {
-	limit   time.Duration
-	lingers bool // The wait goes on after the responder has abstained, since an answer may come from elsewhere.
+// Patience says how long a turn waits for the answer to an approval before it parks.
+type Patience struct {
+	Limit   time.Duration
+	Lingers bool // Lingers has the wait go on after the responder has abstained, since an answer may come from elsewhere.
 }
 
 // whileAsking is the patience of belay's own loop, which loses nothing by parking as soon as there is nobody left to ask.
-var whileAsking = patience{limit: math.MaxInt64}
+var whileAsking = Patience{Limit: math.MaxInt64}
 
 // wait is the one wait for approval. It puts some requests to the hooks and then to the responder, and then may linger.
 // It returns nil as soon as the calls should be judged again: a request has its decision, or unblocked reports true.
 // Otherwise it returns [engine.ErrUnanswered], and the turn should park.
-func (t *turn) wait(ctx context.Context, requests []session.ApprovalRequested, p patience, unblocked func(state.State) bool) error {
-	waiting, stop := context.WithTimeout(ctx, p.limit)
+func (t *turn) wait(ctx context.Context, requests []session.ApprovalRequested, p Patience, unblocked func(state.State) bool) error {
+	waiting, stop := context.WithTimeout(ctx, p.Limit)
 	defer stop()
 	for _, a := range t.attempts(requests, p) {
 		isOver := func(s state.State) bool {
@@ -74,7 +74,7 @@ type attempt struct {
 }
 
 // attempts lists the ways to get some requests answered, in the order in which they are tried.
-func (t *turn) attempts(requests []session.ApprovalRequested, p patience) []attempt {
+func (t *turn) attempts(requests []session.ApprovalRequested, p Patience) []attempt {
 	var hooks, responder, elsewhere []attempt
 	for _, r := range requests {
 		if r.Kind == "" && t.Hooks.has(r.Tool, session.OnApproval) {
@@ -83,7 +83,7 @@ func (t *turn) attempts(requests []session.ApprovalRequested, p patience) []atte
 		if t.Responder != nil {
 			responder = append(responder, attempt{r, t.Responder, "responder"})
 		}
-		if p.lingers {
+		if p.Lingers {
 			elsewhere = append(elsewhere, attempt{request: r})
 		}
 	}
@@ -164,7 +164,7 @@ func (t *turn) answer(a session.Answer) error {
 // Await implements [engine.Gate]. It does not linger, since there is no agent to keep alive yet.
 func (t *turn) Await(ctx context.Context) error {
 	for current := t.State(); len(current.Pending()) > 0; current = t.State() {
-		if err := t.wait(ctx, current.Pending()[:1], patience{limit: t.Patience}, func(state.State) bool { return false }); err != nil {
+		if err := t.wait(ctx, current.Pending()[:1], Patience{Limit: t.Patience.Limit}, func(state.State) bool { return false }); err != nil {
 			return err
 		}
 	}

@@ -38,7 +38,7 @@ func host(t *testing.T, test func(*testing.T, *story)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &story{Session: turntest.New(t), t: t}
 		s.Settings.Agent = "fake"
-		s.Parts.Patience = 10 * time.Minute
+		s.Parts.Patience.Limit = 10 * time.Minute
 		s.Parts.Engine = &acp.Engine{
 			Profile: agent.Find("fake", []string{"fake"}), KeyRelay: &keyrelay.Relay{}, Sandbox: fakeSandbox{s.Parts.Sandbox, s},
 			Prepare: func() error { return nil }, Price: func(_ string, u model.Usage) model.Usage { return u },

@@ -136,7 +136,7 @@ func TestAStoredAnswerHoldsWhenTheAgentIssuesItsCallAgain(t *testing.T) {
 
 func TestAnAgentIsKeptAliveForAnAnswerFromElsewhere(t *testing.T) {
 	host(t, func(t *testing.T, s *story) {
-		s.Parts.Attended = true
+		s.Parts.Patience.Lingers = true
 		time.AfterFunc(9*time.Minute, func() { s.Answer(session.Allow, "") })
 		s.onPrompt(deploy)
 		s.Prompt("Go.")
@@ -154,7 +154,7 @@ func TestAnAgentIsKeptAliveForAnAnswerFromElsewhere(t *testing.T) {
 
 func TestTheTurnParksWhenItsPatienceRunsOut(t *testing.T) {
 	host(t, func(t *testing.T, s *story) {
-		s.Parts.Attended = true
+		s.Parts.Patience.Lingers = true
 		s.onPrompt(deploy)
 		began := time.Now()
 		if rest := s.Prompt("Go."); len(rest.Approvals) != 1 || time.Since(began).Truncate(time.Minute) != 10*time.Minute {
@@ -165,7 +165,7 @@ func TestTheTurnParksWhenItsPatienceRunsOut(t *testing.T) {
 
 func TestAnApprovalTimesOutWhileTheAgentWaits(t *testing.T) {
 	host(t, func(t *testing.T, s *story) {
-		s.Parts.Attended = true
+		s.Parts.Patience.Lingers = true
 		s.Settings.ApprovalTimeoutMS = time.Minute.Milliseconds()
 		s.onPrompt(deploy)
 		s.Prompt("Go.")
