@@ -321,7 +321,11 @@ func TestOrderDoesNotComeFromTheClock(t *testing.T) {
 
 func TestAWriteThatCannotBeSavedFailsUntilItIsAskedFor(t *testing.T) {
 	needSandbox(t)
-	const command = "echo new > small; echo more >> huge"
+	command, sizeAfter := "echo new > small; echo more >> huge", "2200000006"
+	if testing.Short() {
+		// This command leaves a small file, so belay has no 2 GiB to hash after it.
+		command, sizeAfter = "echo new > small; echo more > huge", "5"
+	}
 	w := newWorld(t, calls(bash(command)), calls(use("bash", args{"command": command, "no_undo": true})), say("done"))
 	w.needWatcher()
 	w.sh(sparse("huge", 2200))
@@ -334,7 +338,7 @@ func TestAWriteThatCannotBeSavedFailsUntilItIsAskedFor(t *testing.T) {
 	w.belay(0, "approve", w.approval())
 	w.belay(0, "resume", "s")
 	w.has(w.belay(1, "undo", "s").stdout, "lost       huge")
-	w.equal("the files", w.sh("ls; wc -c < huge"), "huge\n2200000006\n")
+	w.equal("the files", w.sh("ls; wc -c < huge"), "huge\n"+sizeAfter+"\n")
 }
 
 func TestAWriteForWhichThereIsNoRoomFailsAndKeepsNoSpace(t *testing.T) {
