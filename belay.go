@@ -47,7 +47,7 @@ func Open(opts Options) (*Runtime, error) {
 // is recorded. Parked turns stay parked.
 func (r *Runtime) Close() error { return r.service.Close() }
 
-// Prompt is something to say to a session.
+// Prompt is a message that starts a turn.
 type Prompt struct {
 	// Session is created if it is new. If it is empty, an ID is made up.
 	Session string
@@ -77,11 +77,11 @@ type Result struct {
 	// too, they are of the first that did not complete, or else of the last.
 	Outcome session.Outcome
 	Reason  session.Reason
-	Error   string // for people; set if the turn failed
-	Output  string // the text of the last reply
+	Error   string // Error tells a person why the turn failed, if it did.
+	Output  string // Output is the text of the last reply.
 	Usage   model.Usage
 
-	SessionUsage model.Usage // of that turn and all before it
+	SessionUsage model.Usage // SessionUsage covers that turn and all before it.
 
 	// Parked reports that the turn waits for answers to Approvals.
 	Parked    bool
@@ -140,10 +140,10 @@ type Summary struct {
 	// turn's outcome. Later versions may add others.
 	Status string
 
-	Title   string // the start of the first prompt
+	Title   string // Title is the start of the first prompt.
 	Dir     string
-	Parent  string    // the session that it was forked from, or is a subagent of
-	Updated time.Time // when its status last changed
+	Parent  string    // Parent is the session that this one was forked from, or is a subagent of.
+	Updated time.Time // Updated is when the status last changed.
 }
 
 // Sessions lists the home's sessions, most recently active first. After a

@@ -15,10 +15,10 @@ import (
 // so a turn that is resumed does not run it again for the same thing. If it
 // fails or is late, a call or a compaction that it comes before is blocked.
 type Hook struct {
-	Name    string // for the log
+	Name    string // Name identifies the hook in the log.
 	On      session.HookPoint
-	Tools   string        // a glob of tools' names; empty for all
-	Timeout time.Duration // by default 30 seconds
+	Tools   string        // Tools is a glob of tools' names. If it is empty, it matches all.
+	Timeout time.Duration // Timeout is 30 seconds by default.
 
 	// Func may be called from several goroutines at once.
 	Func func(context.Context, session.HookInput) (session.HookOutcome, error)

@@ -17,13 +17,13 @@ import (
 // Tool is a Go function that the model can call. Make one with [NewTool].
 type Tool struct {
 	tool tool.Tool
-	err  error // reported by Open
+	err  error // Open reports this.
 }
 
 // ToolOptions describes a tool.
 type ToolOptions struct {
-	Name        string // a letter or "_", then up to 63 letters, digits, "_" and "-"
-	Description string // for the model
+	Name        string // Name is a letter or "_", then up to 63 letters, digits, "_" and "-".
+	Description string // The model reads this.
 
 	// ReadOnly promises that the function has no side effects. Its calls then
 	// run in parallel and are repeated after a crash, and no mode asks about
@@ -39,11 +39,11 @@ type ToolOptions struct {
 // whatever it is.
 type Need int
 
-// The requirements.
+// These are the requirements.
 const (
 	NeedByPolicy = Need(tool.ByPolicy)
 	NeedNever    = Need(tool.Never)
-	NeedAlways   = Need(tool.Always) // even if a rule allows it; only the mode "all" and grants spare the question
+	NeedAlways   = Need(tool.Always) // NeedAlways asks even if a rule allows the call, unless the mode is "all" or a grant covers it.
 )
 
 // NewTool makes a tool of a function. In must be a struct or a map: its schema
@@ -90,7 +90,7 @@ func schemaOf[In any]() (json.RawMessage, error) {
 }
 
 func unwrap(tools []Tool) ([]tool.Tool, error) {
-	portable := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`) // what every provider accepts
+	portable := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`) // Every provider accepts these names.
 	names := map[string]bool{}
 	var inner []tool.Tool
 	for _, t := range tools {
@@ -103,7 +103,8 @@ func unwrap(tools []Tool) ([]tool.Tool, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%w tool %q: %w", session.ErrInvalid, name, err)
 		}
-		names[name], inner = true, append(inner, t.tool)
+		names[name] = true
+		inner = append(inner, t.tool)
 	}
 	return inner, nil
 }

@@ -80,8 +80,8 @@ func (r *Runtime) Diff(ctx context.Context, w io.Writer, sessionID string, turn 
 
 // ForkOptions says where a fork starts from.
 type ForkOptions struct {
-	Session string // its ID; if empty, one is made up
-	Turn    *int   // the last that it shares; by default the last that has ended
+	Session string // Session is the fork's ID. If it is empty, an ID is made up.
+	Turn    *int   // Turn is the last turn that the fork shares: by default, the last that has ended.
 
 	// Dir, a new or empty folder, gets a copy of the workspace, less the agent's later changes.
 	// A runtime whose [Options.Dir] is set runs every session there, so leave that empty.

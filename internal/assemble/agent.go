@@ -117,8 +117,9 @@ func (h hosted) findProgram() error {
 			info, err := os.Stat(filepath.Join(dir, program))
 			return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 		}
-		if filepath.IsAbs(program) && runnable("/") || !filepath.IsAbs(program) && strings.Contains(program, "/") ||
-			slices.ContainsFunc(filepath.SplitList(cmp.Or(p.Env["PATH"], h.home.Env.Get("PATH"))), runnable) {
+		inWorkspace := !filepath.IsAbs(program) && strings.Contains(program, "/")
+		onPath := slices.ContainsFunc(filepath.SplitList(cmp.Or(p.Env["PATH"], h.home.Env.Get("PATH"))), runnable)
+		if inWorkspace || onPath || filepath.IsAbs(program) && runnable("/") {
 			continue
 		}
 		advice := "Its command is in config.toml"
@@ -150,7 +151,7 @@ func (h hosted) access() (a sandbox.Access) {
 	}
 	for _, text := range slices.DeleteFunc(named, h.e.KeyRelay.Carries) {
 		if u, err := url.Parse(text); err == nil && (u.Scheme == "http" || u.Scheme == "https") {
-			reach(&a, u)
+			allowURL(&a, u)
 		} else if _, err := os.Stat(text); err == nil && filepath.IsAbs(text) && !slices.Contains(p.Folders, text) && h.home.mayShow(text) {
 			a.ReadPaths = append(a.ReadPaths, text)
 		}
@@ -167,15 +168,17 @@ func (h *Home) mayShow(path string) bool {
 	return !sandbox.Holds(h.Paths.Home, path) && !sandbox.Holds(h.Paths.Config, path)
 }
 
-func reach(a *sandbox.Access, u *url.URL) {
-	if addr, err := netip.ParseAddr(u.Hostname()); u.Hostname() != "localhost" && (err != nil || !addr.IsLoopback()) {
+func allowURL(a *sandbox.Access, u *url.URL) {
+	addr, _ := netip.ParseAddr(u.Hostname())
+	port, _ := strconv.Atoi(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+	if u.Hostname() != "localhost" && !addr.IsLoopback() {
 		a.Hosts = append(a.Hosts, u.Hostname())
-	} else if port, _ := strconv.Atoi(cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])); !slices.Contains(a.HostPorts, port) {
+	} else if !slices.Contains(a.HostPorts, port) {
 		a.HostPorts = append(a.HostPorts, port)
 	}
 }
 
-// makeFolders also replaces each path with its real one.
+// makeFolders makes the folders that are missing, and replaces each path with its real path.
 func makeFolders(paths []string) (err error) {
 	for i := range paths {
 		if _, err = os.Stat(paths[i]); errors.Is(err, fs.ErrNotExist) {

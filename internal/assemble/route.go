@@ -48,7 +48,8 @@ func (ms *Models) route(cfg *config.Config, s session.Settings, e kit.Endpoint, 
 	if given := ms.home.Keys[r.vendor.Name]; given != "" && r.ownKey {
 		r.Key, r.access.KeyCommand = given, config.KeyCommand{}
 	}
-	if e.Bind(s.Model); e.Provider == r.vendor.Name && !config.LoadsFile(name) {
+	e.Bind(s.Model)
+	if e.Provider == r.vendor.Name && !config.LoadsFile(name) {
 		r.Key, r.Headers = cmp.Or(e.Key, r.Key), mergeHeaders(r.Headers, e.Headers)
 		r.ownKey = r.ownKey && e.Key == ""
 	}

@@ -14,10 +14,6 @@ import (
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/internal/tool/delegate"
-	"github.com/belay/belay/internal/tool/files"
-	"github.com/belay/belay/internal/tool/plan"
-	"github.com/belay/belay/internal/tool/shell"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/internal/workspace/journal"
@@ -223,42 +219,4 @@ func (b build) guard(id string, watch sandbox.Watcher) (*local.Sandbox, policy.P
 		box.Obey(p.Enforcer)
 	}
 	return box, p, nil
-}
-
-// equip adds instructions and tools. The program's own come first, and so replace any of the same name.
-func (b build) equip(parts *turn.Parts, delegates bool) error {
-	brief, skills, err := b.briefing(parts.Sandbox)
-	if err != nil {
-		return err
-	}
-	tools := slices.Concat(b.home.Tools, skills)
-	if b.s.AskUser && b.s.Approve != string(policy.ModeNone) && !b.o.Permissions.NoAsking {
-		tools = append(tools, delegate.AskUser())
-	}
-	if !b.home.NoBuiltins && b.s.Agent == "" {
-		tools = append(tools, b.webTools()...)
-		tools = append(tools, patchTools(b.s, b.o, tools)...)
-		tools = append(tools, slices.DeleteFunc(builtins(parts.Policy.Confined && !config.IsRemote(b.s.Sandbox), delegates), func(t tool.Tool) bool { return !b.o.Offers(t.Name) })...)
-	}
-	parts.Instructions = brief
-	if slices.ContainsFunc(tools, func(t tool.Tool) bool { return t.Builtin }) {
-		parts.Place = b.surroundings(parts.Sandbox)
-	}
-	parts.Tools, err = b.o.equip(explainWithheld(tools, b.o.withheld))
-	return err
-}
-
-func builtins(confined, delegates bool) []tool.Tool {
-	commands := shell.Tools
-	if confined {
-		commands = shell.ConfinedTools
-	}
-	tools := slices.Concat(files.Tools(), commands(), []tool.Tool{plan.Tool()})
-	if delegates {
-		tools = append(tools, delegate.Task())
-	}
-	for i := range tools {
-		tools[i].Builtin = true
-	}
-	return tools
 }

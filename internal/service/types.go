@@ -63,13 +63,14 @@ type Result struct {
 
 // Receipt acknowledges a command, which is on disk by then.
 type Receipt struct {
-	Session  string
-	Live     bool // The session has an owner or a chore, and will carry on. If not, someone must resume it.
-	Subagent bool // The command went to one of the session's subagents.
-	Runnable bool // An owner would have something to do.
-	Pending  int  // This many approvals still wait.
-	Queued   int  // This many inputs have yet to reach the model.
-	Grants   []session.Grant
+	Session string          `json:"session" doc:"The one to follow, which for a subagent is the session that it works for"`
+	Live    bool            `json:"live" doc:"It carries on by itself"`
+	Pending int             `json:"pending" doc:"Approvals that still wait"`
+	Queued  int             `json:"queued"`
+	Grants  []session.Grant `json:"grants,omitempty"`
+
+	Subagent bool `json:"-"` // The command went to one of the session's subagents.
+	Runnable bool `json:"-"` // An owner would have something to do.
 }
 
 // Glance is what a session's own log cannot tell a watcher.

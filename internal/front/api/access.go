@@ -17,9 +17,9 @@ import (
 
 // Access says who may call.
 type Access struct {
-	Token   string   // if empty, none is asked for
-	Hosts   []string // the names that the server goes by beside localhost, or "*"
-	Origins []string // the web pages that may call it
+	Token   string   // If this is empty, no token is asked for.
+	Hosts   []string // The server goes by these names beside localhost; "*" is any name.
+	Origins []string // Web pages at these origins may call the server.
 }
 
 // checkHost stops a page whose own name has been pointed at the server. An address cannot be pointed anywhere.
@@ -32,7 +32,7 @@ func (a Access) checkHost(r *http.Request) *wire.Error {
 	return wire.Refusal(http.StatusForbidden, fmt.Sprintf("the server does not go by the name %.100q; see --allow-host", name))
 }
 
-// checkOrigin stops pages that are not listed, and gives those that are their CORS headers.
+// checkOrigin stops pages that are not listed, and gives listed pages their CORS headers.
 func (a Access) checkOrigin(h http.Header, r *http.Request) *wire.Error {
 	h.Add("Vary", "Origin")
 	switch origin := r.Header.Get("Origin"); {
@@ -61,7 +61,8 @@ func (a Access) checkToken(r *http.Request) *wire.Error {
 	public := isPreflight(r) || r.Pattern == "GET /health" || r.Pattern == "GET /openapi.json" ||
 		r.Pattern == "GET /{$}" || strings.HasPrefix(r.Pattern, "GET /console/")
 	scheme, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if a.Token == "" || public || strings.EqualFold(scheme, "Bearer") && a.matches(bearer) || a.matches(r.Header.Get(runnerToken)) || a.signedIn(r) {
+	hasToken := strings.EqualFold(scheme, "Bearer") && a.matches(bearer) || a.matches(r.Header.Get(runnerToken))
+	if a.Token == "" || public || hasToken || a.signedIn(r) {
 		return nil
 	}
 	return wire.Refusal(http.StatusUnauthorized, "send the server's token as Authorization: Bearer TOKEN")

@@ -30,6 +30,10 @@ func (a Access) sign(purpose, text string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
+func (a Access) isSigned(mac, purpose, text string) bool {
+	return hmac.Equal([]byte(mac), []byte(a.sign(purpose, text)))
+}
+
 // cookieName keeps apart the sign-ins of servers that share a host.
 func (a Access) cookieName() string { return "belay_" + a.sign("name", "")[:8] }
 
@@ -47,11 +51,11 @@ func (a Access) signedIn(r *http.Request) bool {
 		return false
 	}
 	for _, c := range r.CookiesNamed(a.cookieName()) {
-		claim, mac, _ := strings.Cut(c.Value, ".")
-		end, _, _ := strings.Cut(claim, "-")
+		ticket, mac, _ := strings.Cut(c.Value, ".")
+		end, _, _ := strings.Cut(ticket, "-")
 		expires, err := strconv.ParseInt(end, 10, 64)
-		if err == nil && time.Now().Unix() < expires && hmac.Equal([]byte(mac), []byte(a.sign("cookie", claim))) &&
-			hmac.Equal([]byte(r.Header.Get(csrfHeader)), []byte(a.sign("csrf", claim))) {
+		isLive := err == nil && time.Now().Unix() < expires
+		if isLive && a.isSigned(mac, "cookie", ticket) && a.isSigned(r.Header.Get(csrfHeader), "csrf", ticket) {
 			return true
 		}
 	}
@@ -59,7 +63,7 @@ func (a Access) signedIn(r *http.Request) bool {
 }
 
 type signInRequest struct {
-	Origin string `header:"Origin" hidden:"true"` // tells of TLS that ends at a proxy
+	Origin string `header:"Origin" hidden:"true"` // The origin shows TLS that ends at a proxy.
 }
 
 type signInResponse struct {
@@ -69,10 +73,10 @@ type signInResponse struct {
 
 func (s *Server) signIn(_ context.Context, in *signInRequest) (*signInResponse, error) {
 	a, expires := s.opts.Access, time.Now().Add(signInLife).Truncate(time.Second).UTC()
-	claim := fmt.Sprintf("%d-%s", expires.Unix(), rand.Text())
+	ticket := fmt.Sprintf("%d-%s", expires.Unix(), rand.Text())
 	return &signInResponse{
-		Cookie: a.cookie(claim+"."+a.sign("cookie", claim), in.Origin, int(signInLife.Seconds())),
-		Body:   wire.SignIn{CSRF: a.sign("csrf", claim), Expires: expires},
+		Cookie: a.cookie(ticket+"."+a.sign("cookie", ticket), in.Origin, int(signInLife.Seconds())),
+		Body:   wire.SignIn{CSRF: a.sign("csrf", ticket), Expires: expires},
 	}, nil
 }
 

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	maxDepth     = 128 // of arrays and objects in a body
+	maxDepth     = 128 // A body may nest arrays and objects this deep.
 	readTimeout  = 2 * time.Minute
-	writeTimeout = 30 * time.Second // for a reader to take each piece of a response
+	writeTimeout = 30 * time.Second // A reader has this long to take each piece of a response.
 	writePiece   = 256 << 10
 )
 
@@ -29,11 +29,11 @@ func (s *Server) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	w, start := &responseWriter{ResponseWriter: rw}, time.Now()
 	_, r.Pattern = s.mux.Handler(r)
 	defer func() { s.record(r, w.status, time.Since(start)) }()
-	defer w.allowTime() // for what net/http writes last, however long a stream has been quiet
-	defer s.survive(w, r)
+	defer w.allowTime() // The last write of net/http needs time too, however long a stream has been quiet.
+	defer s.recoverPanic(w, r)
 
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Cache-Control", "no-store") // a shared cache takes a request with only a cookie to be anyone's
+	w.Header().Set("Cache-Control", "no-store") // A shared cache takes a request with only a cookie to be anyone's.
 	access := s.opts.Access
 	refusal := access.checkHost(r)
 	if refusal == nil {
@@ -47,7 +47,7 @@ func (s *Server) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	}
 	switch {
 	case refusal != nil:
-		if r.ContentLength != 0 { // or net/http would wait for the body before it answers
+		if r.ContentLength != 0 { // Otherwise net/http would wait for the body before it answers.
 			w.Header().Set("Connection", "close")
 		}
 		refuse(w, r, refusal)
@@ -66,11 +66,12 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) *wire.Error {
 	tooLarge := wire.Refusal(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over the limit of %d bytes", s.opts.MaxBody))
 	if r.ContentLength > s.opts.MaxBody {
 		return tooLarge
-	} else if r.Method != http.MethodPost && r.Method != http.MethodDelete { // or the routes that need no token would fill memory for anyone
+	}
+	if r.Method != http.MethodPost && r.Method != http.MethodDelete { // Otherwise anyone could fill memory through a route that needs no token.
 		return wire.Refusal(http.StatusBadRequest, r.Method+" takes no body")
 	}
 	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // a closed connection fails the read too
+	_ = control.SetReadDeadline(time.Now().Add(readTimeout)) // A closed connection fails the read too.
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, s.opts.MaxBody))
 	_ = control.SetReadDeadline(time.Time{})
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
@@ -78,12 +79,13 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request) *wire.Error {
 	} else if err != nil {
 		return wire.Refusal(http.StatusBadRequest, "the body cannot be read: "+err.Error())
 	}
-	if r.Body = io.NopCloser(bytes.NewReader(body)); r.URL.Path == importPath {
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if r.URL.Path == importPath {
 		return nil
 	} else if tooDeep(body) {
 		return wire.Refusal(http.StatusBadRequest, fmt.Sprintf("the JSON is nested deeper than the limit of %d", maxDepth))
 	}
-	r.Header.Set("Content-Type", "application/json") // curl -d calls it a form
+	r.Header.Set("Content-Type", "application/json") // With -d, curl labels JSON as a form.
 	return nil
 }
 
@@ -116,11 +118,11 @@ func refuse(w http.ResponseWriter, r *http.Request, e *wire.Error) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(e.Status)
-	_ = json.NewEncoder(w).Encode(body) // the reader may have gone
+	_ = json.NewEncoder(w).Encode(body) // The reader may have gone.
 }
 
-// survive turns a handler's panic into a 500, or cuts the response short if it has begun.
-func (s *Server) survive(w *responseWriter, r *http.Request) {
+// recoverPanic turns a handler's panic into a 500, or cuts the response short if it has begun.
+func (s *Server) recoverPanic(w *responseWriter, r *http.Request) {
 	cause := recover()
 	if cause == nil {
 		return
@@ -138,7 +140,7 @@ func (s *Server) record(r *http.Request, status int, took time.Duration) {
 	status = cmp.Or(status, http.StatusOK)
 	s.opts.Metrics.request(r.Pattern, status, took)
 	level := slog.LevelInfo
-	if r.Method == http.MethodGet && status < http.StatusBadRequest { // probes and polls
+	if r.Method == http.MethodGet && status < http.StatusBadRequest { // These are mostly probes and polls.
 		level = slog.LevelDebug
 	}
 	s.opts.Log.Log(r.Context(), level, "request", "method", r.Method, "path", r.URL.Path, "status", status, "took", took, "from", r.RemoteAddr)
@@ -151,7 +153,8 @@ type responseWriter struct {
 }
 
 func (w *responseWriter) WriteHeader(status int) {
-	if w.status = status; status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+	w.status = status
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
 	w.ResponseWriter.WriteHeader(status)
@@ -174,7 +177,7 @@ func (w *responseWriter) FlushError() error {
 func (w *responseWriter) Flush() { _ = w.FlushError() }
 
 func (w *responseWriter) allowTime() {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)) // a closed connection fails the write too
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)) // A closed connection fails the write too.
 }
 
 func (w *responseWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

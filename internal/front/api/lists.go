@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -22,10 +23,10 @@ type sessionsRequest struct {
 func (s *Server) sessions(ctx context.Context, in *sessionsRequest) (*response[wire.Page[service.Summary]], error) {
 	return respond(list[service.Summary]{
 		after: func(c cursor, limit int) ([]service.Summary, error) {
-			return s.client.SessionsAfter(ctx, service.Summary{Place: c.time, ID: c.id}, limit, strings.Fields(in.Search)...)
+			return s.service.SessionsAfter(ctx, service.Summary{Place: c.time, ID: c.id}, limit, strings.Fields(in.Search)...)
 		},
 		place: func(found service.Summary) cursor { return cursor{time: found.Place, id: found.ID} },
-		shows: func(found service.Summary) (bool, error) { return s.client.Serves(found.Dir), nil },
+		shows: func(found service.Summary) (bool, error) { return s.service.Serves(found.Dir), nil },
 	}.page(in.Paging))
 }
 
@@ -34,7 +35,7 @@ type spendingRequest struct {
 }
 
 func (s *Server) spending(ctx context.Context, in *spendingRequest) (*response[wire.Page[service.Spending]], error) {
-	return whole(s.client.Spending(ctx, cmp.Or(in.Since, time.Now().AddDate(0, 0, -30))))
+	return singlePage(s.service.Spending(ctx, cmp.Or(in.Since, time.Now().AddDate(0, 0, -30))))
 }
 
 type approvalsRequest struct {
@@ -46,7 +47,7 @@ func (s *Server) approvals(ctx context.Context, in *approvalsRequest) (*response
 	return respond(list[wire.Approval]{
 		after: func(c cursor, limit int) (approvals []wire.Approval, _ error) {
 			last := session.Event{Time: c.time, Seq: c.seq, Session: c.id}
-			events, err := s.client.ApprovalsPage(ctx, service.ApprovalFilter{Session: in.Session, After: last, Limit: limit})
+			events, err := s.service.ApprovalsPage(ctx, service.ApprovalFilter{Session: in.Session, After: last, Limit: limit})
 			for _, e := range events {
 				approvals = append(approvals, wire.Approval{Event: e})
 			}
@@ -59,7 +60,7 @@ func (s *Server) approvals(ctx context.Context, in *approvalsRequest) (*response
 
 // shows reports whether a session still exists and is within the server's reach.
 func (s *Server) shows(ctx context.Context, id string) (bool, error) {
-	err := s.client.Check(ctx, id)
+	err := s.service.Check(ctx, id)
 	if errors.Is(err, session.ErrNotFound) || errors.Is(err, service.ErrForbidden) {
 		return false, nil
 	}
@@ -73,14 +74,14 @@ type logRequest struct {
 }
 
 func (s *Server) log(ctx context.Context, in *logRequest) (*response[wire.Page[session.Event]], error) {
-	events, err := s.client.Page(ctx, in.ID, in.After)
+	events, err := s.service.Page(ctx, in.ID, in.After)
 	if err != nil || len(events) == 0 {
-		return whole(events, err)
+		return singlePage(events, err)
 	}
 	page := wire.Page[session.Event]{Items: events[:min(len(events), in.Limit)]}
 	last, more := page.Items[len(page.Items)-1].Seq, events[len(page.Items):]
 	if len(more) == 0 {
-		more, err = s.client.Page(ctx, in.ID, last)
+		more, err = s.service.Page(ctx, in.ID, last)
 	}
 	if len(more) > 0 {
 		page.Next = strconv.FormatInt(last, 10)
@@ -89,22 +90,87 @@ func (s *Server) log(ctx context.Context, in *logRequest) (*response[wire.Page[s
 }
 
 func (s *Server) models(context.Context, *nothing) (*response[wire.Page[catalog.Entry]], error) {
-	return whole(s.client.Models())
+	return singlePage(s.service.Models())
 }
 
 func (s *Server) roots(context.Context, *nothing) (*response[wire.Page[wire.Root]], error) {
 	var roots []wire.Root
-	for _, dir := range s.client.Host.Roots {
+	for _, dir := range s.service.Host.Roots {
 		roots = append(roots, wire.Root{Dir: dir})
 	}
-	return whole(roots, nil)
+	return singlePage(roots, nil)
 }
 
 func (s *Server) tools(ctx context.Context, in *SessionPath) (*response[wire.Page[wire.Tool]], error) {
-	offered, err := s.client.Tools(ctx, in.ID)
+	offered, err := s.service.Tools(ctx, in.ID)
 	var tools []wire.Tool
 	for _, t := range offered {
 		tools = append(tools, wire.Tool(t))
 	}
-	return whole(tools, err)
+	return singlePage(tools, err)
+}
+
+// Paging is exported only because huma fills no field of an unexported type.
+type Paging struct {
+	After string `query:"after" doc:"The next of the page before"`
+	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+}
+
+// cursor is a place in a list that is ordered by time. It stays good when its item is gone.
+type cursor struct {
+	time time.Time
+	seq  int64
+	id   string
+}
+
+const cursorFormat = "%d~%d~%s"
+
+func (c cursor) String() string { return fmt.Sprintf(cursorFormat, c.time.UnixMicro(), c.seq, c.id) }
+
+func parseCursor(text string) (c cursor, _ error) {
+	if text == "" {
+		return c, nil
+	}
+	var micro int64
+	if _, err := fmt.Sscanf(text, cursorFormat, &micro, &c.seq, &c.id); err != nil {
+		return c, fmt.Errorf("%w after: give the next of an earlier page", session.ErrInvalid)
+	}
+	c.time = time.UnixMicro(micro).UTC()
+	return c, nil
+}
+
+// list is read in batches, and a server shows only some of its items.
+type list[T any] struct {
+	after func(c cursor, limit int) ([]T, error)
+	place func(T) cursor
+	shows func(T) (bool, error)
+}
+
+func (l list[T]) page(p Paging) (wire.Page[T], error) {
+	page := wire.Page[T]{Items: []T{}}
+	at, err := parseCursor(p.After)
+	for more := true; more && err == nil; {
+		var batch []T
+		batch, err = l.after(at, p.Limit+1)
+		for _, item := range batch {
+			shown, err := l.shows(item)
+			switch {
+			case err != nil:
+				return page, err
+			case shown && len(page.Items) == p.Limit:
+				page.Next = l.place(page.Items[p.Limit-1]).String()
+				return page, nil
+			case shown:
+				page.Items = append(page.Items, item)
+			}
+			at = l.place(item)
+		}
+		more = len(batch) > p.Limit
+	}
+	return page, err
+}
+
+// singlePage answers with a list that is short by nature.
+func singlePage[T any](items []T, err error) (*response[wire.Page[T]], error) {
+	return respond(wire.Page[T]{Items: append([]T{}, items...)}, err)
 }

@@ -47,7 +47,7 @@ func (m *Metrics) spend(u model.Usage) {
 	m.add("cost_dollars", "", orZero(u.Cost))
 }
 
-// Observe counts an event, as [client.Options.Observe].
+// Observe counts an event, as the Observe of the service's options.
 func (m *Metrics) Observe(e session.Event) {
 	if used, _ := state.Spent(e.Body); used != (model.Usage{}) {
 		m.spend(used)
@@ -87,13 +87,13 @@ func (s *Server) metrics(w http.ResponseWriter, _ *http.Request) {
 	gauge := func(name string, value any) { fmt.Fprintf(&text, "# TYPE %s gauge\n%[1]s %d\n", name, value) }
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
-	gauge("belay_turns_running", s.client.Server.Running())
+	gauge("belay_turns_running", s.service.Server.Running())
 	gauge("belay_streams_open", s.opts.Metrics.streams.Load())
 	gauge("go_goroutines", runtime.NumGoroutine())
 	gauge("go_memstats_heap_alloc_bytes", heap[0].Value.Uint64())
 	s.opts.Metrics.writeCounters(&text)
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	_, _ = text.WriteTo(w) // the reader may have gone
+	_, _ = text.WriteTo(w) // The reader may have gone.
 }
 
 func (m *Metrics) writeCounters(text *bytes.Buffer) {

@@ -106,7 +106,7 @@ func document(api huma.API) http.Handler {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(data) // the reader may have gone
+		_, _ = w.Write(data) // The reader may have gone.
 	})
 }
 

@@ -66,17 +66,17 @@ type router struct {
 	server *Server
 }
 
-// route registers an operation. One whose input has a [SessionPath] runs only for a session that the server may act on.
+// route registers an operation. If its input has a [SessionPath], it runs only for a session that the server may act on.
 func route[In, Out any](r router, pattern string, status int, id, summary string, handle func(context.Context, *In) (*Out, error)) {
 	method, path, _ := strings.Cut(pattern, " ")
 	op := huma.Operation{
 		Method: method, Path: path, DefaultStatus: status, OperationID: id, Summary: summary,
 		Hidden:       summary == "",           // Such a route is the console's own, and no part of the API.
-		MaxBodyBytes: -1, BodyReadTimeout: -1, // the guard has read the body
+		MaxBodyBytes: -1, BodyReadTimeout: -1, // The guard has read the body.
 	}
 	huma.Register(r.api, op, func(ctx context.Context, in *In) (out *Out, err error) {
 		if p, ok := any(in).(interface{ sessionID() string }); ok {
-			err = r.server.client.Check(ctx, p.sessionID())
+			err = r.server.service.Check(ctx, p.sessionID())
 		}
 		if err == nil {
 			out, err = handle(ctx, in)
@@ -88,7 +88,7 @@ func route[In, Out any](r router, pattern string, status int, id, summary string
 	})
 }
 
-// failure gives an error's form on the wire, and logs one that is the server's own fault.
+// failure gives an error's form on the wire, and logs an error that is the server's own fault.
 func (s *Server) failure(ctx context.Context, err error) *wire.Error {
 	e := wire.ErrorOf(err)
 	if e.Status == http.StatusInternalServerError && ctx.Err() == nil {
@@ -104,13 +104,13 @@ type SessionPath struct {
 
 func (p SessionPath) sessionID() string { return p.ID }
 
-// with is a request about a session that needs a body, and may is one that can do without.
+// These are requests about a session.
 type (
-	with[T any] struct {
+	withBody[T any] struct {
 		SessionPath
 		Body T
 	}
-	may[T any] struct {
+	optionalBody[T any] struct {
 		SessionPath
 		Body *T
 	}
@@ -140,7 +140,7 @@ func (s *Server) health(context.Context, *nothing) (*healthResponse, error) {
 	maps.Copy(r.Body, s.opts.Runner.Health())
 	if s.draining.Load() {
 		r.Status, r.Body["status"] = http.StatusServiceUnavailable, "draining"
-	} else if s.client.Server.Ready() != nil {
+	} else if s.service.Server.Ready() != nil {
 		r.Status, r.Body["status"] = http.StatusServiceUnavailable, "unavailable"
 	}
 	return r, nil

@@ -48,7 +48,7 @@ func eventSchema(r huma.Registry, body reflect.Type) *huma.Schema {
 	s := huma.SchemaFromType(r, body)
 	for name, property := range s.Properties {
 		if property.Type == huma.TypeArray && slices.Contains(s.Required, name) {
-			property.Nullable = true // as a nil slice is stored
+			property.Nullable = true // A nil slice is stored as null.
 		}
 	}
 	s.Properties["session"] = &huma.Schema{Type: huma.TypeString}

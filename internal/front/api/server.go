@@ -1,5 +1,6 @@
 // Package api serves sessions over HTTP: the routes under /v1, their event streams,
-// webhooks and metrics, and the guards that every request passes.
+// webhooks and metrics, and the guards that every request passes. It reaches sessions only
+// through package admit, and decides nothing about settings or turns.
 package api
 
 import (
@@ -14,18 +15,16 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/service/admit"
-	"github.com/belay/belay/internal/service/local"
 )
 
 // Options configures a server.
 type Options struct {
-	Host    local.Host
 	Access  Access
-	MaxBody int64         // in bytes
-	Grace   time.Duration // that running calls get at shutdown
-	Webhook *Webhook      // may be nil
+	MaxBody int64         // A body may have this many bytes.
+	Grace   time.Duration // Running calls get this long to finish at shutdown.
+	Webhook *Webhook      // This is nil if there is no webhook.
 	Runner  Runner
-	Metrics *Metrics // the one that observes the client
+	Metrics *Metrics // These must be the metrics that observe the service.
 	Log     *slog.Logger
 }
 
@@ -37,18 +36,18 @@ type Runner interface {
 
 // Server is an [http.Handler] that also does a server's background work, in [Server.Serve].
 type Server struct {
-	opts   Options
-	client *admit.Service
-	mux    *http.ServeMux
+	opts    Options
+	service *admit.Service
+	mux     *http.ServeMux
 
 	draining   atomic.Bool
-	streams    context.Context // ends once no turn has more to say
+	streams    context.Context // This ends once no turn can write another event.
 	endStreams func()
 }
 
 // New makes a server.
 func New(c *admit.Service, opts Options) *Server {
-	s := &Server{opts: opts, client: c, mux: http.NewServeMux()}
+	s := &Server{opts: opts, service: c, mux: http.NewServeMux()}
 	s.streams, s.endStreams = context.WithCancel(context.Background())
 	s.routes()
 	for pattern, handler := range opts.Runner.Routes() {
@@ -57,8 +56,8 @@ func New(c *admit.Service, opts Options) *Server {
 	return s
 }
 
-// lastWords is how long responses get to reach their readers at shutdown.
-const lastWords = 3 * time.Second
+// flushTime is how long responses get to reach their readers at shutdown.
+const flushTime = 3 * time.Second
 
 // Serve answers requests and carries turns on until ctx ends. Then it lets running
 // calls finish, for the grace period or until hurry ends, and leaves their turns to the next process.
@@ -82,7 +81,7 @@ func (s *Server) Serve(ctx, hurry context.Context, l net.Listener) error {
 		}
 	})
 	running.Go(func() {
-		if err := s.client.Server.Work(s.streams, announce); ctx.Err() == nil {
+		if err := s.service.Server.Work(s.streams, announce); ctx.Err() == nil {
 			turnsErr = err
 			fail(err)
 		}
@@ -90,10 +89,10 @@ func (s *Server) Serve(ctx, hurry context.Context, l net.Listener) error {
 	<-ctx.Done()
 
 	s.drain(hurry)
-	closing, stop := context.WithTimeout(hurry, lastWords)
+	closing, stop := context.WithTimeout(hurry, flushTime)
 	defer stop()
 	if web.Shutdown(closing) != nil {
-		_ = web.Close() // the listener is closed already
+		_ = web.Close() // The listener is closed already.
 	}
 	running.Wait()
 	return cmp.Or(webErr, turnsErr)
@@ -102,9 +101,9 @@ func (s *Server) Serve(ctx, hurry context.Context, l net.Listener) error {
 // drain keeps the listener open, so that people can still watch and answer.
 func (s *Server) drain(hurry context.Context) {
 	s.draining.Store(true)
-	s.opts.Log.Info("draining", "turns", s.client.Server.Running(), "grace", s.opts.Grace)
+	s.opts.Log.Info("draining", "turns", s.service.Server.Running(), "grace", s.opts.Grace)
 	grace, stop := context.WithTimeout(hurry, s.opts.Grace)
 	defer stop()
-	s.client.Server.Drain(grace)
+	s.service.Server.Drain(grace)
 	s.endStreams()
 }

@@ -25,7 +25,7 @@ const keepAlive = 15 * time.Second
 // A replay goes in large pieces, since a write for each event costs both sides more than the event does.
 const (
 	replayPiece = 128 << 10
-	replayPause = 2 * time.Millisecond // after which what is held goes anyway
+	replayPause = 2 * time.Millisecond // After this pause, what is held is sent anyway.
 )
 
 type eventsRequest struct {
@@ -47,8 +47,8 @@ func (s *Server) frames(ctx context.Context, in *eventsRequest) (*huma.StreamRes
 
 // streamFrom renders the updates that follow the seq from, and sends those that follow the seq after.
 func (s *Server) streamFrom(ctx context.Context, id string, from, after int64, render func(session.Update) any) (*huma.StreamResponse, error) {
-	if after > 0 { // as after a restore from a backup, when the events up to it would never be sent
-		if events, err := s.client.Page(ctx, id, after-1); err == nil && len(events) == 0 {
+	if after > 0 { // After a restore from a backup the log may be shorter, and the events up to this seq would never be sent.
+		if events, err := s.service.Page(ctx, id, after-1); err == nil && len(events) == 0 {
 			return nil, fmt.Errorf("%w after: the log has no event %d; start again from 0", session.ErrInvalid, after)
 		}
 	}
@@ -59,7 +59,7 @@ func (s *Server) streamFrom(ctx context.Context, id string, from, after int64, r
 }
 
 func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, from, after int64, render func(session.Update) any) {
-	ctx, stop := context.WithCancel(admit.Hurry(ctx, false)) // a stream pauses as turns do
+	ctx, stop := context.WithCancel(admit.Hurry(ctx, false)) // While the database is away, a stream pauses as turns do.
 	defer stop()
 	defer context.AfterFunc(s.streams, stop)()
 	s.opts.Metrics.streams.Add(1)
@@ -67,7 +67,7 @@ func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, f
 
 	out, opened := openStream(w, stop), time.Now()
 	defer out.close()
-	for update, err := range s.client.Watch(ctx, id, from) {
+	for update, err := range s.service.Watch(ctx, id, from) {
 		switch e, isEvent := update.(session.Event); {
 		case err != nil:
 			out.send("event: error\n", s.failure(ctx, err), false)
@@ -87,7 +87,7 @@ func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, f
 // stream writes server-sent events. Its keep-alives come from a timer, so an idle one needs no second goroutine.
 type stream struct {
 	w    http.ResponseWriter
-	lost func() // is called when a write fails
+	lost func() // This is called when a write fails.
 
 	mu    sync.Mutex
 	held  bytes.Buffer
@@ -98,7 +98,7 @@ type stream struct {
 func openStream(w http.ResponseWriter, lost func()) *stream {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Accel-Buffering", "no") // for nginx
+	w.Header().Set("X-Accel-Buffering", "no") // Otherwise nginx would hold events back.
 	s := &stream{w: w, lost: lost}
 	s.ping()
 	return s
@@ -127,9 +127,15 @@ func (s *stream) send(fields string, data any, replayed bool) {
 func (s *stream) write(mayHold bool, message func() error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.done {
+		return
+	}
+	err := message()
+	if holds := mayHold && s.held.Len() < replayPiece; err == nil && !holds {
+		err = s.flush()
+	}
 	switch {
-	case s.done:
-	case message() != nil || (!mayHold || s.held.Len() >= replayPiece) && s.flush() != nil:
+	case err != nil:
 		s.done = true
 		s.lost()
 	case s.held.Len() > 0:
@@ -143,7 +149,7 @@ func (s *stream) write(mayHold bool, message func() error) {
 
 func (s *stream) flush() error {
 	_, err := s.w.Write(s.held.Bytes())
-	s.held = bytes.Buffer{} // an idle stream keeps no memory
+	s.held = bytes.Buffer{} // An idle stream keeps no memory.
 	return errors.Join(err, http.NewResponseController(s.w).Flush())
 }
 
@@ -157,9 +163,10 @@ func (s *stream) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.done && s.held.Len() > 0 {
-		_ = s.flush() // the reader may have gone
+		_ = s.flush() // The reader may have gone.
 	}
-	if s.done = true; s.timer != nil {
+	s.done = true
+	if s.timer != nil {
 		s.timer.Stop()
 	}
 }

@@ -32,7 +32,7 @@ func NewWebhook(address, secret string) (*Webhook, error) {
 	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
 		return nil, fmt.Errorf("%w webhook: give an http or https URL", session.ErrInvalid)
 	}
-	const shortest = 32 // the base64 of the 24 bytes that the standard asks for
+	const shortest = 32 // The standard asks for 24 bytes, which take this many in base64.
 	signer, err := standardwebhooks.NewWebhook(secret)
 	if err != nil || len(bytes.TrimPrefix([]byte(secret), []byte("whsec_"))) < shortest {
 		return nil, fmt.Errorf("%w webhook: set BELAY_WEBHOOK_SECRET to whsec_ and the base64 of 24 or more random bytes", session.ErrInvalid)
@@ -46,7 +46,7 @@ func (h *Webhook) send(ctx context.Context, e session.Event) error {
 	if err != nil {
 		return err
 	}
-	// The same at every try. The time tells a session from a deleted one of the same ID.
+	// The ID is the same at every try. The time tells a session from a deleted one of the same ID.
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %d", e.Session, e.Seq, e.Time.UnixMicro()))
 	id, now := fmt.Sprintf("msg_%x", sum[:16]), time.Now()
 	signature, err := h.signer.Sign(id, now, body)
@@ -63,10 +63,10 @@ func (h *Webhook) send(ctx context.Context, e session.Event) error {
 	r.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
 	reply, err := h.http.Do(r)
 	if err != nil {
-		return errors.Unwrap(err) // without the URL, which may hold a secret
+		return errors.Unwrap(err) // This leaves out the URL, which may hold a secret.
 	}
 	defer reply.Body.Close()
-	_, _ = io.CopyN(io.Discard, reply.Body, 4<<10) // so that the connection can be used again
+	_, _ = io.CopyN(io.Discard, reply.Body, 4<<10) // Reading the body lets the connection be used again.
 	if reply.StatusCode/100 != 2 {
 		return fmt.Errorf("the receiver answered %d", reply.StatusCode)
 	}

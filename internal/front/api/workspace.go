@@ -29,19 +29,19 @@ type diffRequest struct {
 
 func (s *Server) diff(ctx context.Context, in *diffRequest) (*response[wire.Diff], error) {
 	var patch bytes.Buffer
-	notes, err := s.client.Diff(ctx, &patch, in.ID, service.Diff{Turn: in.Turn, Uncertain: in.Uncertain, Ignored: in.Ignored})
+	notes, err := s.service.Diff(ctx, &patch, in.ID, service.Diff{Turn: in.Turn, Uncertain: in.Uncertain, Ignored: in.Ignored})
 	if !utf8.Valid(patch.Bytes()) { // A JSON string would change its bytes.
 		return respond(wire.Diff{Binary: patch.Bytes(), Notes: notes}, err)
 	}
 	return respond(wire.Diff{Patch: patch.String(), Notes: notes}, err)
 }
 
-func (s *Server) undo(ctx context.Context, in *may[wire.Undo]) (*response[service.Undone], error) {
-	return undone(admit.WhenFree(ctx, s.client, in.ID, func() (service.Undone, error) { return s.client.Undo(ctx, in.ID, service.Undo(orZero(in.Body))) }))
+func (s *Server) undo(ctx context.Context, in *optionalBody[wire.Undo]) (*response[service.Undone], error) {
+	return undone(admit.WhenFree(ctx, s.service, in.ID, func() (service.Undone, error) { return s.service.Undo(ctx, in.ID, service.Undo(orZero(in.Body))) }))
 }
 
-func (s *Server) redo(ctx context.Context, in *may[wire.Redo]) (*response[service.Undone], error) {
-	return undone(admit.WhenFree(ctx, s.client, in.ID, func() (service.Undone, error) { return s.client.Redo(ctx, in.ID, orZero(in.Body).DryRun) }))
+func (s *Server) redo(ctx context.Context, in *optionalBody[wire.Redo]) (*response[service.Undone], error) {
+	return undone(admit.WhenFree(ctx, s.service, in.ID, func() (service.Undone, error) { return s.service.Redo(ctx, in.ID, orZero(in.Body).DryRun) }))
 }
 
 func undone(r service.Undone, err error) (*response[service.Undone], error) {
@@ -49,13 +49,13 @@ func undone(r service.Undone, err error) (*response[service.Undone], error) {
 	return respond(r, err)
 }
 
-func (s *Server) checkpoint(ctx context.Context, in *with[wire.Checkpoint]) (*nothing, error) {
-	return admit.WhenFree(ctx, s.client, in.ID, func() (*nothing, error) { return nil, s.client.Checkpoint(ctx, in.ID, in.Body.Label) })
+func (s *Server) checkpoint(ctx context.Context, in *withBody[wire.Checkpoint]) (*nothing, error) {
+	return admit.WhenFree(ctx, s.service, in.ID, func() (*nothing, error) { return nil, s.service.Checkpoint(ctx, in.ID, in.Body.Label) })
 }
 
-func (s *Server) fork(ctx context.Context, in *may[wire.Fork]) (*response[wire.Forked], error) {
+func (s *Server) fork(ctx context.Context, in *optionalBody[wire.Fork]) (*response[wire.Forked], error) {
 	body := orZero(in.Body)
-	id, lacking, err := s.client.Fork(ctx, in.ID, service.Fork{Session: body.ID, Turn: body.Turn, Dir: body.Dir})
+	id, lacking, err := s.service.Fork(ctx, in.ID, service.Fork{Session: body.ID, Turn: body.Turn, Dir: body.Dir})
 	return respond(wire.Forked{ID: id, Lacking: lacking}, err)
 }
 
@@ -73,7 +73,7 @@ func (s *Server) export(ctx context.Context, in *exportRequest) (*huma.StreamRes
 	}
 	_ = os.Remove(draft.Name())
 	choice := service.Export{Credentials: in.Credentials, Ignored: in.Ignored}
-	leftOut, err := admit.WhenFree(ctx, s.client, in.ID, func() ([]string, error) { return s.client.Export(ctx, draft, in.ID, choice) })
+	leftOut, err := admit.WhenFree(ctx, s.service, in.ID, func() ([]string, error) { return s.service.Export(ctx, draft, in.ID, choice) })
 	if err == nil {
 		_, err = draft.Seek(0, io.SeekStart)
 	}
@@ -87,7 +87,7 @@ func (s *Server) export(ctx context.Context, in *exportRequest) (*huma.StreamRes
 		for _, path := range leftOut[:min(len(leftOut), 100)] {
 			h.AppendHeader(wire.LeftOutHeader, url.PathEscape(path))
 		}
-		_, _ = io.Copy(h.BodyWriter(), draft) // the reader may have gone
+		_, _ = io.Copy(h.BodyWriter(), draft) // The reader may have gone.
 	}}, nil
 }
 
@@ -105,7 +105,7 @@ type importRequest struct {
 
 func (s *Server) importBundle(ctx context.Context, in *importRequest) (*response[service.Imported], error) {
 	asked := session.Settings{Dir: in.Dir, Model: in.Model, Approve: in.Approve, Sandbox: in.Sandbox}
-	r, err := s.client.Import(ctx, bytes.NewReader(in.RawBody), int64(len(in.RawBody)), in.ID, asked)
+	r, err := s.service.Import(ctx, bytes.NewReader(in.RawBody), int64(len(in.RawBody)), in.ID, asked)
 	r.Files, r.Approvals = append([]service.File{}, r.Files...), append([]session.ApprovalRequested{}, r.Approvals...)
 	return respond(r, blameBundle(err))
 }

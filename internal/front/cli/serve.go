@@ -27,6 +27,7 @@ type serveFlags struct {
 	listen, webhook      string
 	database             string
 	roots                []string
+	host                 local.Host
 	noAuth, verbose      bool
 	maxTurns, maxBodyMiB int
 }
@@ -61,8 +62,8 @@ Callers need the token in BELAY_TOKEN or, if that is unset, in the file "token" 
 	flags.BoolVar(&f.verbose, "verbose", false, "log GET requests too")
 	flags.BoolVar(&a.json, "json", false, "log one JSON object a line")
 	var shared cobra.Command
-	settingsFlags(&shared, &opts.Host.Settings)
-	turnFlags(&shared, &opts.Host.Settings)
+	settingsFlags(&shared, &f.host.Settings)
+	turnFlags(&shared, &f.host.Settings)
 	flags.AddFlagSet(shared.Flags()) // all but its --dir
 	return cmd
 }
@@ -83,7 +84,7 @@ func (a *app) serve(f serveFlags, opts api.Options) error {
 		}
 	}
 	c, err := local.Open(local.Options{
-		Database: db, Host: &opts.Host, MaxTurns: f.maxTurns, Observe: opts.Metrics.Observe, Secrets: []string{opts.Access.Token},
+		Database: db, Host: &f.host, MaxTurns: f.maxTurns, Observe: opts.Metrics.Observe, Secrets: []string{opts.Access.Token},
 		PassEnv: a.passEnv, Warn: func(message string) { opts.Log.Warn(message) },
 	})
 	if err != nil {
@@ -108,12 +109,12 @@ func (a *app) serve(f serveFlags, opts api.Options) error {
 }
 
 // fill checks the flags, and completes the options from them and the environment.
-func (f serveFlags) fill(opts *api.Options, env config.Env) (err error) {
+func (f *serveFlags) fill(opts *api.Options, env config.Env) (err error) {
 	if f.maxTurns < 1 || f.maxBodyMiB < 1 || f.maxBodyMiB > 4096 || opts.Grace < 0 {
 		return fmt.Errorf("%w flags: --max-turns must be 1 or more, --max-body 1 to 4096, and --grace 0 or more", session.ErrInvalid)
 	} else if i := slices.IndexFunc(opts.Access.Origins, notOrigin); i >= 0 {
 		return fmt.Errorf("%w --cors %q: give an origin, such as https://app.example.com", session.ErrInvalid, opts.Access.Origins[i])
-	} else if err := config.Check(opts.Host.Settings, "setting"); err != nil {
+	} else if err := config.Check(f.host.Settings, "setting"); err != nil {
 		return err
 	}
 	opts.MaxBody = int64(f.maxBodyMiB) << 20
@@ -122,7 +123,7 @@ func (f serveFlags) fill(opts *api.Options, env config.Env) (err error) {
 		if err != nil {
 			return fmt.Errorf("%w --dir: %w", session.ErrInvalid, err)
 		}
-		opts.Host.Roots = append(opts.Host.Roots, root)
+		f.host.Roots = append(f.host.Roots, root)
 	}
 	if f.webhook != "" {
 		opts.Webhook, err = api.NewWebhook(f.webhook, strings.TrimSpace(env.Get("BELAY_WEBHOOK_SECRET")))

@@ -26,9 +26,11 @@ func (c *Service) SkillAt(dir string) (kit.Skill, error) {
 	}
 	parent := filepath.Dir(folder)
 	for _, e := range skill.Find(files, []skill.Place{{Dir: parent, Project: parent}}, c.Home.Archive.Private) {
-		if filepath.Dir(e.Path) == folder && e.Err != nil {
+		switch {
+		case filepath.Dir(e.Path) != folder:
+		case e.Err != nil:
 			return kit.Skill{}, fmt.Errorf("%w skill: %s", session.ErrInvalid, e.Problem())
-		} else if filepath.Dir(e.Path) == folder {
+		default:
 			files, err := skillFiles(e.Files)
 			return kit.Skill{Name: e.Name, Description: e.Description, Body: e.Body, Manual: e.Manual, Files: files}, err
 		}

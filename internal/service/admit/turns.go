@@ -131,13 +131,13 @@ func (c *Service) find(ctx context.Context, id string, after int64, key string) 
 }
 
 // Follow carries a session on after a command, if the server may. A runner's session waits for its own caller.
-func (c *Service) Follow(ctx context.Context, r service.Receipt) wire.Receipt {
+func (c *Service) Follow(ctx context.Context, r service.Receipt) service.Receipt {
 	if !r.Live && c.mayCarryOn(ctx, r.Session) {
 		running, err := c.Continue(r.Session)
 		// A session that is busy or over the limit is taken up later.
 		r.Live = running || r.Runnable && (errors.Is(err, session.ErrBusy) || errors.Is(err, service.ErrOverloaded))
 	}
-	return wire.Receipt{Session: r.Session, Live: r.Live, Pending: r.Pending, Queued: r.Queued, Grants: r.Grants}
+	return r
 }
 
 func (c *Service) mayCarryOn(ctx context.Context, id string) bool {

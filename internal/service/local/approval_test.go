@@ -31,6 +31,7 @@ func (f *fixture) decisions() (list string) {
 }
 
 func TestResponders(t *testing.T) {
+	t.Parallel()
 	allow := session.Answer{Decision: session.Allow}
 	for name, c := range map[string]struct {
 		respond   func(done <-chan struct{}) (session.Answer, error)
@@ -69,6 +70,7 @@ func TestResponders(t *testing.T) {
 }
 
 func TestHungResponderDoesNotEscapeACancel(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		f := setUp(t, local.Options{Model: writeThenAnswer(), Responder: func(context.Context, service.Question) (session.Answer, error) {
 			<-t.Context().Done()
@@ -83,6 +85,7 @@ func TestHungResponderDoesNotEscapeACancel(t *testing.T) {
 }
 
 func TestDeadlineHoldsWhileParked(t *testing.T) {
+	t.Parallel()
 	const day = 24 * time.Hour
 	for wait, want := range map[time.Duration]string{2 * day: "write:ok", 4 * day: "write:denied"} {
 		synctest.Test(t, func(t *testing.T) {
@@ -105,6 +108,7 @@ func TestDeadlineHoldsWhileParked(t *testing.T) {
 }
 
 func TestResumeTimesOutWhatNobodyAnswered(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		f := setUp(t, local.Options{Model: writeThenAnswer()})
 		f.approve, f.timeout = "ask", time.Minute
@@ -116,6 +120,7 @@ func TestResumeTimesOutWhatNobodyAnswered(t *testing.T) {
 }
 
 func TestCancelSettlesOnlyItsOwnRequests(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: writeThenAnswer()})
 	f.approve = "ask"
 	f.run("Go.")
@@ -129,6 +134,7 @@ func TestCancelSettlesOnlyItsOwnRequests(t *testing.T) {
 }
 
 func TestUndecidedReadHoldsNothingUp(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Script(
 		belaytest.Call("read", args{"path": ".env"}).Call("read", args{"path": "a"}).
 			Call("write", args{"path": "b", "content": "x"}).Call("read", args{"path": "a"}))})
@@ -139,6 +145,7 @@ func TestUndecidedReadHoldsNothingUp(t *testing.T) {
 }
 
 func TestApprovedLinkThatIsSwappedAsksAgain(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Script(belaytest.Call("read", args{"path": "link"}), belaytest.Say("Done."))})
 	f.approve = "ask"
 	outside := t.TempDir()
@@ -153,6 +160,7 @@ func TestApprovedLinkThatIsSwappedAsksAgain(t *testing.T) {
 }
 
 func TestApprovedCommandWhosePathIsSwappedAsksAgain(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Script(belaytest.Call("bash", args{"command": "echo hi > out"}))})
 	f.approve = "ask"
 	f.write("precious", "mine")
@@ -162,6 +170,7 @@ func TestApprovedCommandWhosePathIsSwappedAsksAgain(t *testing.T) {
 }
 
 func TestAnswerFromElsewhereLetsItsCallPassAWaitingRead(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		f := setUp(t, local.Options{
 			Model: belaytest.Script(belaytest.Call("read", args{"path": ".env"}).Call("write", args{"path": "a", "content": "x"}), belaytest.Say("Done.")),
@@ -180,6 +189,7 @@ func TestAnswerFromElsewhereLetsItsCallPassAWaitingRead(t *testing.T) {
 }
 
 func TestGrantCoversTheSameAndNoMore(t *testing.T) {
+	t.Parallel()
 	rm := func(target string) belaytest.Reply {
 		return belaytest.Call("bash", args{"command": "rm -rf " + target})
 	}
@@ -204,6 +214,7 @@ func TestGrantCoversTheSameAndNoMore(t *testing.T) {
 }
 
 func TestGrantDoesNotExcuseAStalePreview(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: writeThenAnswer()})
 	f.approve = "ask"
 	f.answer(f.run("Go.").Approvals[0], session.AllowSession)
@@ -215,6 +226,7 @@ func TestGrantDoesNotExcuseAStalePreview(t *testing.T) {
 // TestRacingAnswers lets two allows, a denial, a cancellation, the deadline, a
 // responder and a second owner race for each approval, in real time.
 func TestRacingAnswers(t *testing.T) {
+	t.Parallel()
 	var runs sync.Map // by call
 	act := funcTool("act", false, func(_ context.Context, c tool.Call) (tool.Result, error) {
 		n, _ := runs.LoadOrStore(c.ID, new(atomic.Int64))

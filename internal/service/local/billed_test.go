@@ -23,7 +23,6 @@ type wired struct {
 }
 
 func onWire(t *testing.T, name string, d modeltest.Dialect, opts local.Options, script func(modeltest.Request) modeltest.Reply) *wired {
-	t.Parallel()
 	w := &wired{fixture: setUp(t, opts), server: modeltest.NewFor(t, d, script)}
 	w.settings = session.Settings{Model: name, BaseURL: w.server.URL}
 	w.adjust = func(s *session.Settings) {
@@ -51,10 +50,12 @@ func globbing(id, pattern string) modeltest.Reply {
 }
 
 func TestACutStreamIsCounted(t *testing.T) {
+	t.Parallel()
 	for name, d := range map[string]modeltest.Dialect{
 		"openai/m": modeltest.Chat, "openai-responses/gpt-5": modeltest.Responses, "anthropic/claude-sonnet-4-6": modeltest.Anthropic, "gemini/gemini-3-pro": modeltest.Gemini,
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			cut := modeltest.Reply{Text: strings.Repeat("word ", 300), Fault: modeltest.Drop}
 			w := onWire(t, name, d, local.Options{}, replies(cut, modeltest.Reply{Text: "Done."}))
 			r := w.run("Go.")
@@ -73,6 +74,7 @@ func TestACutStreamIsCounted(t *testing.T) {
 }
 
 func TestRetriesEndWithTheBudget(t *testing.T) {
+	t.Parallel()
 	w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, replies(modeltest.Reply{Text: "So far", Fault: modeltest.EOF}))
 	w.settings.MaxCost = 0.0001
 	r := w.run("Go.")
@@ -82,6 +84,7 @@ func TestRetriesEndWithTheBudget(t *testing.T) {
 }
 
 func TestARefusedRequestIsFree(t *testing.T) {
+	t.Parallel()
 	failed := modeltest.Reply{Status: 400, Body: `{"error":{"code":"tool_use_failed","message":"Failed to call a function."}}`}
 	w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, replies(failed, modeltest.Reply{Text: "Done."}))
 	wantEqual(t, w.run("Go.").Output, "Done.")
@@ -89,6 +92,7 @@ func TestARefusedRequestIsFree(t *testing.T) {
 }
 
 func TestAnInterruptedReplyIsCounted(t *testing.T) {
+	t.Parallel()
 	w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, replies(modeltest.Reply{Text: "Stalling for a long while now", Fault: modeltest.Hang}))
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
@@ -99,6 +103,7 @@ func TestAnInterruptedReplyIsCounted(t *testing.T) {
 }
 
 func TestAReplyThatLostItsUsageIsEstimated(t *testing.T) {
+	t.Parallel()
 	first := belaytest.Call("glob", args{"pattern": "a"})
 	first.Usage = model.Usage{Input: 5000, Output: 10}
 	f := setUp(t, local.Options{Model: inOrder(first, belaytest.Say("Done."))})
@@ -108,6 +113,7 @@ func TestAReplyThatLostItsUsageIsEstimated(t *testing.T) {
 }
 
 func TestAnEmptyReplyIsNudged(t *testing.T) {
+	t.Parallel()
 	for name, list := range map[string][]modeltest.Reply{
 		"after a result":           {globbing("", "a"), {}},
 		"reasoning after a result": {globbing("", "a"), {Reasoning: "hm"}},
@@ -115,6 +121,7 @@ func TestAnEmptyReplyIsNudged(t *testing.T) {
 		"twice, and twice again":   {globbing("", "a"), {}, {Text: " "}, globbing("", "b"), {}, {}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, replies(append(list, modeltest.Reply{Text: "Done."})...))
 			r := w.run("Go.")
 			wantEqual(t, r.Output, "Done.")
@@ -132,9 +139,11 @@ func TestAnEmptyReplyIsNudged(t *testing.T) {
 }
 
 func TestKimiGetsItsOwnIDsBack(t *testing.T) {
+	t.Parallel()
 	const id = "functions.glob:0"
 	for _, name := range []string{"openrouter/moonshotai/kimi-k2", "openai/an-alias"} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := onWire(t, name, modeltest.Chat, local.Options{}, replies(globbing(id, "a"), globbing(id, "b"), modeltest.Reply{Text: "Done."}))
 			w.run("Go.")
 			w.fixture = w.another()
@@ -146,6 +155,7 @@ func TestKimiGetsItsOwnIDsBack(t *testing.T) {
 }
 
 func TestKimiGetsAnotherModelsIDsInItsOwnForm(t *testing.T) {
+	t.Parallel()
 	w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, replies(globbing("", "a"), globbing("", "b"), modeltest.Reply{Text: "Done."}))
 	w.run("Go.")
 	w.settings.Model = "openai/kimi-k2"
@@ -167,6 +177,7 @@ func callIDs(r modeltest.Request) (list string) {
 }
 
 func TestASummaryFromAModelThatMustReason(t *testing.T) {
+	t.Parallel()
 	refusal := func(why string) modeltest.Reply {
 		return modeltest.Reply{Status: 400, Body: `{"error":{"message":"` + why + `"}}`}
 	}
@@ -180,6 +191,7 @@ func TestASummaryFromAModelThatMustReason(t *testing.T) {
 		"nothing helps":   {whenOff: refusal("no"), otherwise: refusal("still no"), warning: "still no"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, func(r modeltest.Request) modeltest.Reply {
 				switch {
 				case r.N == 0:
@@ -207,6 +219,7 @@ func TestASummaryFromAModelThatMustReason(t *testing.T) {
 }
 
 func TestAPromptThatLeavesNoRoomIsCompacted(t *testing.T) {
+	t.Parallel()
 	full := belaytest.Reply{Stop: model.StopLength, Usage: model.Usage{Input: 100_000}}
 	f := setUp(t, local.Options{Model: inOrder(belaytest.Say("First."), full, belaytest.Say("Done."))})
 	f.adjust = func(s *session.Settings) { s.ContextWindow = 100_000 }
@@ -220,6 +233,7 @@ func TestAPromptThatLeavesNoRoomIsCompacted(t *testing.T) {
 }
 
 func TestACutRequestIsOneSpanWithItsUsage(t *testing.T) {
+	t.Parallel()
 	c := newCollector(t)
 	w := onWire(t, "openai/m", modeltest.Chat, local.Options{Env: c.env()}, replies(modeltest.Reply{Text: "So far", Fault: modeltest.Drop}, modeltest.Reply{Text: "Done."}))
 	w.run("Go.")

@@ -66,6 +66,7 @@ func (f *fixture) cancel() error {
 }
 
 func TestCancelWithdrawsSteeringAndThenTheQueue(t *testing.T) {
+	t.Parallel()
 	m := belaytest.Script(belaytest.Call("write", args{"path": "a", "content": "x"}), belaytest.Say("Done."))
 	f := setUp(t, local.Options{Model: m})
 	f.approve = "ask"
@@ -85,6 +86,7 @@ func TestCancelWithdrawsSteeringAndThenTheQueue(t *testing.T) {
 }
 
 func TestSessionIsFreeOnceItsTurnIsSeenToEnd(t *testing.T) {
+	t.Parallel()
 	server := belaytest.Call("bash", args{"command": "trap 'sleep 0.2; exit' TERM; touch up; sleep 60", "background": true})
 	up := belaytest.Call("bash", args{"command": "until [ -e up ]; do sleep 0.01; done"})
 	f := setUp(t, local.Options{Model: belaytest.Script(server, up, belaytest.Say("One."), belaytest.Say("Two."))})
@@ -101,6 +103,7 @@ func TestSessionIsFreeOnceItsTurnIsSeenToEnd(t *testing.T) {
 }
 
 func TestSteering(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		first    belaytest.Reply
 		delivery session.Delivery
@@ -131,6 +134,7 @@ func TestSteering(t *testing.T) {
 }
 
 func TestCancelFromAnotherProcessLeavesTheQueueToRun(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		m := inOrder(hanging("Partial"), belaytest.Say("Done."))
 		f := setUp(t, local.Options{Model: m})
@@ -145,6 +149,7 @@ func TestCancelFromAnotherProcessLeavesTheQueueToRun(t *testing.T) {
 }
 
 func TestQueueOutlastsAnInterruptAndGoesFirst(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		m := inOrder(belaytest.Call("minute", args{}), belaytest.Say("Done."))
 		f := setUp(t, local.Options{Model: m, Tools: []tool.Tool{minute}})
@@ -159,6 +164,7 @@ func TestQueueOutlastsAnInterruptAndGoesFirst(t *testing.T) {
 }
 
 func TestCancelBeatsALateAllow(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Script(belaytest.Call("write", args{"path": "a", "content": "x"}))})
 	f.approve = "ask"
 	asked := f.run("Go.").Approvals[0]
@@ -184,6 +190,7 @@ func (s lateAnswer) Own(ctx context.Context, id string) (func(), error) {
 }
 
 func TestOwnerLooksOnceMoreAfterLettingGo(t *testing.T) {
+	t.Parallel()
 	other := setUp(t, local.Options{Model: belaytest.Script(belaytest.Call("write", args{"path": "a", "content": "x"}), belaytest.Say("Done."))})
 	other.approve = "ask"
 	db, err := sqlite.Open(other.opts.Home)
@@ -201,6 +208,7 @@ func TestOwnerLooksOnceMoreAfterLettingGo(t *testing.T) {
 }
 
 func TestConcurrentSubmitsEachGetATurn(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Func(func(*model.Request) belaytest.Reply { return belaytest.Say("Done.") })})
 	const n = 24
 	clients := []*fixture{f, f.another(), f.another()}
@@ -233,6 +241,7 @@ func TestConcurrentSubmitsEachGetATurn(t *testing.T) {
 }
 
 func TestBusySession(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		f := setUp(t, local.Options{Model: inOrder(hanging("Working"))})
 		if _, err := f.Submit(t.Context(), f.prompt("Go."), session.NextTurn); err != nil {
@@ -257,6 +266,7 @@ func TestBusySession(t *testing.T) {
 }
 
 func TestSlowReaderLosesDeltasAndNoEvents(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var script []belaytest.Reply
 		for i := range 300 {
@@ -309,6 +319,7 @@ func (d drip) Stream(ctx context.Context, _ *model.Request) iter.Seq2[model.Chun
 }
 
 func TestStreamedTextIsSavedOftenAndOnce(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		db := &metered{Store: openStore(t)}
 		ctx, stop := context.WithCancel(t.Context())

@@ -68,6 +68,7 @@ func (m *smallWindow) fixture(t *testing.T, adjust func(*session.Settings)) *fix
 func summaries(n int) modeltest.Reply { return modeltest.Reply{Text: fmt.Sprintf("SUMMARY-%d.", n)} }
 
 func TestATurnOutgrowsItsWindow(t *testing.T) {
+	t.Parallel()
 	callsInstead := func(int) modeltest.Reply { return modeltest.Reply{Calls: []modeltest.Call{{Tool: "big", Input: "{}"}}} }
 	for name, c := range map[string]struct {
 		model   smallWindow
@@ -114,6 +115,7 @@ func TestATurnOutgrowsItsWindow(t *testing.T) {
 }
 
 func TestSummaryIsAskedOnTheCachedPrefixAndUpdatesTheLast(t *testing.T) {
+	t.Parallel()
 	m := &smallWindow{summarise: summaries, result: 600}
 	m.fixture(t, func(s *session.Settings) { s.ContextWindow = 4096 }).run("Go.")
 	requests, asked := m.Requests(), 0
@@ -129,6 +131,7 @@ func TestSummaryIsAskedOnTheCachedPrefixAndUpdatesTheLast(t *testing.T) {
 }
 
 func TestNoRoom(t *testing.T) {
+	t.Parallel()
 	m := &smallWindow{summarise: summaries, result: 1000}
 	r := m.fixture(t, func(s *session.Settings) { s.NoCompaction = true }).run("Go.")
 	wantEqual(t, r.Reason, session.ReasonContextFull)
@@ -148,6 +151,7 @@ func TestNoRoom(t *testing.T) {
 }
 
 func TestALoopIsSeenAcrossCompactions(t *testing.T) {
+	t.Parallel()
 	m := belaytest.Func(func(r *model.Request) belaytest.Reply {
 		if strings.Contains(transcript(r), "Write a summary") {
 			return belaytest.Say("Summary.")
@@ -162,6 +166,7 @@ func TestALoopIsSeenAcrossCompactions(t *testing.T) {
 }
 
 func TestRefusedReasoningIsDroppedOnce(t *testing.T) {
+	t.Parallel()
 	thought := belaytest.Call("glob", args{"pattern": "*"})
 	thought.Parts = append([]model.Part{{Kind: model.Reasoning, Text: "THOUGHT", Signature: "sig"}}, thought.Parts...)
 	m := inOrder(thought, failing(model.BadReasoning, 0))
@@ -173,6 +178,7 @@ func TestRefusedReasoningIsDroppedOnce(t *testing.T) {
 }
 
 func TestBudgetsEndATurnThatCanGoOn(t *testing.T) {
+	t.Parallel()
 	for reason, adjust := range map[session.Reason]func(*session.Settings){
 		session.ReasonMaxSteps:  func(s *session.Settings) { s.MaxSteps = 2 },
 		session.ReasonMaxTokens: func(s *session.Settings) { s.MaxTokens = 150 },
@@ -193,6 +199,7 @@ func TestBudgetsEndATurnThatCanGoOn(t *testing.T) {
 }
 
 func TestOutputCapLeavesRoomForTheInput(t *testing.T) {
+	t.Parallel()
 	m := belaytest.Script(belaytest.Say("Done."))
 	f := setUp(t, local.Options{Model: m})
 	f.adjust = func(s *session.Settings) { s.ContextWindow, s.MaxOutput, s.Thinking = 8192, 8000, "high" }
@@ -243,6 +250,7 @@ func BenchmarkLongSession(b *testing.B) {
 }
 
 func TestACompactionKeepsThePromptsImageAndItsSnapshot(t *testing.T) {
+	t.Parallel()
 	var picture bytes.Buffer
 	wantEqual(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 3, 3))), nil)
 	m := belaytest.Func(func(*model.Request) belaytest.Reply {
@@ -266,6 +274,7 @@ func TestACompactionKeepsThePromptsImageAndItsSnapshot(t *testing.T) {
 }
 
 func TestACompactionThatIsCutShortStillCounts(t *testing.T) {
+	t.Parallel()
 	used := model.Usage{Output: 600}
 	m := belaytest.Func(func(r *model.Request) belaytest.Reply {
 		reply := belaytest.Say(strings.Repeat("word ", 20_000))
@@ -286,6 +295,7 @@ func TestACompactionThatIsCutShortStillCounts(t *testing.T) {
 }
 
 func TestSilentTruncationIsToldOnce(t *testing.T) {
+	t.Parallel()
 	for counted, want := range map[int64]int{4096: 1, 14_000: 0, 0: 0} {
 		step := belaytest.Call("glob", args{"pattern": "*"})
 		step.Usage.Input = counted
@@ -296,6 +306,7 @@ func TestSilentTruncationIsToldOnce(t *testing.T) {
 }
 
 func TestDenseTextIsCompactedBeforeItOverflows(t *testing.T) {
+	t.Parallel()
 	steps, overflows := 0, 0
 	m := belaytest.Func(func(r *model.Request) belaytest.Reply {
 		text := transcript(r)

@@ -56,6 +56,7 @@ func scenarios() map[string]scenario {
 // process could die: before and after each append, and before and after each
 // effect. Each run then dies once more at a seeded point of its recovery.
 func TestCrashAtEveryPoint(t *testing.T) {
+	t.Parallel()
 	for name, s := range scenarios() {
 		for _, recovery := range []string{"resume", "prompt"} {
 			t.Run(name+"/"+recovery, func(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 )
 
 func TestBadCallsGetErrorsAndTheTurnGoesOn(t *testing.T) {
+	t.Parallel()
 	step := belaytest.Call("nope", args{}).Call("read", args{}).Call("read", args{"path": true}).Call("boom", args{}).
 		Call("read", args{"path": "f", "limit": nil})
 	step.Parts = append(step.Parts, model.Part{Kind: model.Call, Tool: "write", Text: `{"path":"x","cont`})
@@ -33,6 +34,7 @@ func TestBadCallsGetErrorsAndTheTurnGoesOn(t *testing.T) {
 }
 
 func TestReadsRunTogetherAndWritesInOrder(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		var starts []string
@@ -56,6 +58,7 @@ func TestReadsRunTogetherAndWritesInOrder(t *testing.T) {
 }
 
 func TestInterruptKeepsOutputAndLeavesAHungTool(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		defer close(release)
@@ -77,6 +80,7 @@ func TestInterruptKeepsOutputAndLeavesAHungTool(t *testing.T) {
 }
 
 func TestFloodIsBoundedEverywhere(t *testing.T) {
+	t.Parallel()
 	flood := funcTool("flood", true, func(_ context.Context, c tool.Call) (tool.Result, error) {
 		fmt.Fprintln(c.Output, "first")
 		chunk := []byte(strings.Repeat("é", 20_001))
@@ -104,6 +108,7 @@ func TestFloodIsBoundedEverywhere(t *testing.T) {
 }
 
 func TestApprovalsOfOneStepWaitTogether(t *testing.T) {
+	t.Parallel()
 	m := belaytest.Script(
 		belaytest.Call("write", args{"path": "a", "content": "one\n"}).
 			Call("edit", args{"path": "a", "old_text": "one", "new_text": "two"}).
@@ -136,6 +141,7 @@ func TestApprovalsOfOneStepWaitTogether(t *testing.T) {
 }
 
 func TestStaleApprovalAsksAgain(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Script(belaytest.Call("write", args{"path": "a", "content": "agent\n"}), belaytest.Say("Done."))})
 	f.approve = "ask"
 	f.write("a", "old\n")
@@ -151,6 +157,7 @@ func TestStaleApprovalAsksAgain(t *testing.T) {
 }
 
 func TestWriteSparesWhatAPersonChangedSinceTheRead(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Script(
 		belaytest.Call("read", args{"path": "a"}), belaytest.Say("Read."),
 		belaytest.Call("write", args{"path": "a", "content": "agent\n"}), belaytest.Say("Hm."))})
@@ -163,6 +170,7 @@ func TestWriteSparesWhatAPersonChangedSinceTheRead(t *testing.T) {
 }
 
 func TestModeNoneDeniesWhatWouldAsk(t *testing.T) {
+	t.Parallel()
 	m := belaytest.Script(belaytest.Call("read", args{"path": "a"}).Call("read", args{"path": "../b"}).Call("write", args{"path": "c", "content": "x"}), belaytest.Say("Done."))
 	f := setUp(t, local.Options{Model: m})
 	f.approve = "none"

@@ -80,6 +80,7 @@ func completed(t *testing.T, r service.Result) {
 }
 
 func TestKitForeignEndpointGetsNothingOfTheServers(t *testing.T) {
+	t.Parallel()
 	for _, provider := range []string{"acme", "openai"} {
 		own, foreign := tap(t), tap(t)
 		f := setUpProviders(t, own, own)
@@ -99,6 +100,7 @@ func TestKitForeignEndpointGetsNothingOfTheServers(t *testing.T) {
 }
 
 func TestKitKeyGoesToOneProvider(t *testing.T) {
+	t.Parallel()
 	own, other := tap(t), tap(t)
 	f := setUpProviders(t, own, other)
 	f.asked = session.Settings{Model: "acme/down", Fallback: []string{"other/m"}}

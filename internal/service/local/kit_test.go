@@ -102,6 +102,7 @@ func (f *kitted) offered() string {
 }
 
 func TestKitShapesSubagentsToo(t *testing.T) {
+	t.Parallel()
 	replies := []belaytest.Reply{belaytest.Call("task", args{"prompt": "look"}), belaytest.Call("glob", args{"pattern": "*"}), belaytest.Say("seen"),
 		belaytest.Call("skill", args{"name": "notes", "path": "bin/draft"}), belaytest.Call("skill", args{"name": "notes"}), belaytest.Say("done")}
 	m := belaytest.Func(func(*model.Request) (next belaytest.Reply) {
@@ -132,6 +133,7 @@ func TestKitShapesSubagentsToo(t *testing.T) {
 }
 
 func TestKitsThatAreRefused(t *testing.T) {
+	t.Parallel()
 	f := setUpKit(t, local.Options{Model: belaytest.Script(), Env: []string{"OPENAI_API_KEY=the-servers-own-key"}})
 	for text, want := range map[string]string{
 		`{"tools":[{"name":"task","kind":"client"}]}`:                                           "offers one of that name",
@@ -148,6 +150,7 @@ func TestKitsThatAreRefused(t *testing.T) {
 }
 
 func TestKitPermissionsOnlyTighten(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ mode, permissions, want string }{
 		{"all", `{"default":"allow"}`, "write:ok"},
 		{"all", `{"default":"allow_reads"}`, ""}, // parked
@@ -173,6 +176,7 @@ func TestKitPermissionsOnlyTighten(t *testing.T) {
 }
 
 func TestKitDenialOutlastsAGrant(t *testing.T) {
+	t.Parallel()
 	write, done := belaytest.Call("write", args{"path": "a", "content": "x"}), belaytest.Say("done")
 	f := setUpKit(t, local.Options{Model: belaytest.Script(write, write, done, write, done)})
 	f.server.Approve = "ask"
@@ -185,6 +189,7 @@ func TestKitDenialOutlastsAGrant(t *testing.T) {
 }
 
 func TestKitClientToolParks(t *testing.T) {
+	t.Parallel()
 	f := setUpKit(t, local.Options{Model: belaytest.Script(belaytest.Call("pick", args{}).Call("pick", args{"n": 2}).Call("shut", args{}), belaytest.Say("done"))})
 	f.server.Approve, f.server.Deny = "ask", []string{"shut"}
 	pending := f.bring(`{"tools":[{"name":"pick","kind":"client"},{"name":"shut","kind":"client"}]}`).Approvals

@@ -21,6 +21,7 @@ func inTurn(calls ...belaytest.Reply) *belaytest.Model {
 }
 
 func TestKitCallbacks(t *testing.T) {
+	t.Parallel()
 	const token = "the-callbacks-token"
 	caller := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -72,6 +73,7 @@ func TestKitCallbacks(t *testing.T) {
 }
 
 func TestKitCode(t *testing.T) {
+	t.Parallel()
 	const secret = "the-codes-own-secret"
 	for _, c := range []struct{ runtime, program, works, fails, hangs string }{
 		{"python", "python3", `import os
@@ -113,6 +115,7 @@ const kitServer = `while read -r line; do
 done`
 
 func TestKitServers(t *testing.T) {
+	t.Parallel()
 	const secret = "the-mcp-servers-secret"
 	f := setUpKit(t, local.Options{Env: []string{"SERVERS=1"}, Model: inTurn(belaytest.Call("mcp__own__look", args{}), belaytest.Call("mcp__own__other", args{}))})
 	f.server.Approve, f.server.Deny = "ask", []string{"mcp__own__other"}

@@ -30,7 +30,6 @@ type llamaUser struct {
 }
 
 func onLlama(t *testing.T, name string, props modeltest.LlamaProps, script func(modeltest.Request) modeltest.Reply) llamaUser {
-	t.Parallel()
 	u := llamaUser{server: modeltest.NewLlama(t, props, script), warnings: new([]string)}
 	u.fixture = setUp(t, local.Options{
 		Keys: map[string]string{"openai": props.Key, "llama": props.Key},
@@ -81,8 +80,10 @@ func onDelta(text string, do func()) func(session.Update) {
 }
 
 func TestLlamaIsRecognisedOnceAndShowsProgress(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"openai/m", "llama/m"} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			props := modeltest.LlamaProps{Slots: 2, Window: 50000, Key: "a-dummy-key-for-llama", Loading: true}
 			u := onLlama(t, name, props, sayOrStall)
 			u.with(func(s *session.Settings) { s.MaxOutput, s.Thinking = 77, "off" })
@@ -148,6 +149,7 @@ func TestOtherServersGetPlainRequests(t *testing.T) {
 }
 
 func TestLlamaGivesTheWindowAndSummariesKeepTheSlot(t *testing.T) {
+	t.Parallel()
 	props := modeltest.LlamaProps{Slots: 2, Window: 8000}
 	u := onLlama(t, "openai/m", props, sayOrStall)
 	u.turn(t.Context(), "first", "Take the first slot.", ignore)
@@ -159,6 +161,7 @@ func TestLlamaGivesTheWindowAndSummariesKeepTheSlot(t *testing.T) {
 }
 
 func TestLlamaIsLookedAtAgainAfterAFailure(t *testing.T) {
+	t.Parallel()
 	var u llamaUser
 	u = onLlama(t, "openai/m", modeltest.LlamaProps{Slots: 2, Window: 8000}, func(r modeltest.Request) modeltest.Reply {
 		if r.N == 1 {
@@ -173,8 +176,10 @@ func TestLlamaIsLookedAtAgainAfterAFailure(t *testing.T) {
 }
 
 func TestLlamaSlotsAreSharedAcrossClients(t *testing.T) {
+	t.Parallel()
 	for _, forgetful := range []bool{false, true} {
 		t.Run(fmt.Sprint("forgetful ", forgetful), func(t *testing.T) {
+			t.Parallel()
 			u := onLlama(t, "llama/m", modeltest.LlamaProps{Slots: 2, Window: 50000, Forgetful: forgetful}, sayOrStall)
 			for _, id := range []string{"a", "b", "b", "a"} {
 				u.turn(t.Context(), id, "Go.", ignore)
@@ -186,6 +191,7 @@ func TestLlamaSlotsAreSharedAcrossClients(t *testing.T) {
 }
 
 func TestLlamaSlotPassesOnOnlyWhenTheServerHasLetGo(t *testing.T) {
+	t.Parallel()
 	u := onLlama(t, "openai/m", modeltest.LlamaProps{Slots: 1, Window: 50000}, sayOrStall)
 	u.server.Linger(true)
 	ctx, interrupt := context.WithCancel(t.Context())
@@ -211,6 +217,7 @@ func TestLlamaSlotPassesOnOnlyWhenTheServerHasLetGo(t *testing.T) {
 }
 
 func TestLlamaSlotOfAParkedSessionIsFree(t *testing.T) {
+	t.Parallel()
 	u := onLlama(t, "openai/m", modeltest.LlamaProps{Slots: 1, Window: 50000}, func(modeltest.Request) modeltest.Reply {
 		return modeltest.Reply{Calls: []modeltest.Call{{Tool: "write", Input: `{"path":"f","content":""}`}}}
 	})
@@ -221,10 +228,12 @@ func TestLlamaSlotOfAParkedSessionIsFree(t *testing.T) {
 }
 
 func TestLlamaGetsImagesUnlessItDeniesVision(t *testing.T) {
+	t.Parallel()
 	var picture bytes.Buffer
 	wantEqual(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))), nil)
 	for name, vision := range map[string]*bool{"yes": new(true), "no": new(false), "unknown": nil} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			u := onLlama(t, "openai/m", modeltest.LlamaProps{Slots: 1, Window: 50000, Vision: vision}, func(r modeltest.Request) modeltest.Reply {
 				if r.N == 0 {
 					return modeltest.Reply{Calls: []modeltest.Call{{Tool: "read", Input: `{"path":"p.png"}`}}}
@@ -240,11 +249,13 @@ func TestLlamaGetsImagesUnlessItDeniesVision(t *testing.T) {
 }
 
 func TestLlamaToolCallsAreTextBySettingOrTemplate(t *testing.T) {
+	t.Parallel()
 	for _, tt := range []struct {
 		setting       string
 		noTools, text bool
 	}{{"", false, false}, {"", true, true}, {"native", true, false}, {"text", false, true}} {
 		t.Run(fmt.Sprint(tt), func(t *testing.T) {
+			t.Parallel()
 			u := onLlama(t, "llama/m", modeltest.LlamaProps{Slots: 1, Window: 50000, NoTools: tt.noTools}, func(r modeltest.Request) modeltest.Reply {
 				wantEqual(t, len(r.Tools) == 0, tt.text)
 				switch {

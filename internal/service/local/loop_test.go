@@ -31,6 +31,7 @@ func failing(class model.Class, retryAfter time.Duration) belaytest.Reply {
 }
 
 func TestEndings(t *testing.T) {
+	t.Parallel()
 	cut := belaytest.Say("Half").Call("write", args{"path": "a", "content": "x"})
 	cut.Stop = model.StopLength
 	a, b := belaytest.Call("glob", args{"pattern": "a"}), belaytest.Call("glob", args{"pattern": "b"})
@@ -68,6 +69,7 @@ func TestEndings(t *testing.T) {
 }
 
 func TestSameCallWithNewResultsIsNoLoop(t *testing.T) {
+	t.Parallel()
 	n := 0
 	count := funcTool("count", true, func(context.Context, tool.Call) (tool.Result, error) {
 		n++
@@ -78,6 +80,7 @@ func TestSameCallWithNewResultsIsNoLoop(t *testing.T) {
 }
 
 func TestRetryBacksOffAndGivesUp(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		partial := failing(model.Unavailable, 0)
 		partial.Parts = belaytest.Say("So far").Parts
@@ -112,6 +115,7 @@ func TestRetryBacksOffAndGivesUp(t *testing.T) {
 }
 
 func TestRetryDropsTheCutText(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		cut := failing(model.Unavailable, 0)
 		cut.Parts = belaytest.Say("First try").Call("write", args{"path": "a", "content": "x"}).Parts
@@ -126,6 +130,7 @@ func TestRetryDropsTheCutText(t *testing.T) {
 }
 
 func TestRetryWaitIsCancellable(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		f := setUp(t, local.Options{Model: inOrder(failing(model.RateLimit, time.Minute))})
 		ctx, stop := context.WithTimeout(t.Context(), time.Second)
@@ -137,6 +142,7 @@ func TestRetryWaitIsCancellable(t *testing.T) {
 }
 
 func TestRefusedImageIsSwappedForANote(t *testing.T) {
+	t.Parallel()
 	look := funcTool("look", true, func(context.Context, tool.Call) (tool.Result, error) {
 		return tool.Result{Text: "a cat", Images: []model.Image{{MediaType: "image/png", Data: []byte("pixels")}}}, nil
 	})
@@ -152,6 +158,7 @@ func TestRefusedImageIsSwappedForANote(t *testing.T) {
 }
 
 func TestUsageAddsUp(t *testing.T) {
+	t.Parallel()
 	first, second := belaytest.Call("glob", args{"pattern": "*"}), belaytest.Say("Done.")
 	first.Usage = model.Usage{Input: 10, Output: 2, CacheWrite: 5, Cost: new(0.25)}
 	second.Usage = model.Usage{Input: 1, Output: 3, CacheRead: 15, Cost: new(0.5)}

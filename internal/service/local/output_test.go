@@ -17,6 +17,7 @@ import (
 )
 
 func TestWatchersSeeEachRedrawAndTheModelOnlyTheLast(t *testing.T) {
+	t.Parallel()
 	bar := funcTool("bar", true, func(_ context.Context, c tool.Call) (tool.Result, error) {
 		for _, frame := range []string{"start\n\x1b[1m10%", "\r20%", "\n", "\x1b[Adone\n"} {
 			fmt.Fprint(c.Output, frame)
@@ -38,6 +39,7 @@ func TestWatchersSeeEachRedrawAndTheModelOnlyTheLast(t *testing.T) {
 }
 
 func TestAnInterruptedCallsLongOutputIsKept(t *testing.T) {
+	t.Parallel()
 	long := strings.Repeat("line\n", 100_000)
 	ctx, interrupt := context.WithCancel(t.Context())
 	flood := funcTool("flood", true, func(ctx context.Context, c tool.Call) (tool.Result, error) {

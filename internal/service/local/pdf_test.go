@@ -30,11 +30,13 @@ func contents(r modeltest.Request) (text string) {
 func pdfsIn(r modeltest.Request) int { return strings.Count(contents(r), "[pdf]") }
 
 func TestAPDFReachesEveryProviderThatTakesIt(t *testing.T) {
+	t.Parallel()
 	for name, d := range map[string]modeltest.Dialect{
 		"openai/gpt-4o": modeltest.Chat, "openrouter/anthropic/claude-sonnet-4.6": modeltest.Chat, "openai-responses/gpt-5": modeltest.Responses,
 		"anthropic/claude-sonnet-4-6": modeltest.Anthropic, "gemini/gemini-3-pro": modeltest.Gemini, "gemini/gemini-2.5-pro": modeltest.Gemini,
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := onWire(t, name, d, local.Options{}, replies(readingFile("a.pdf"), modeltest.Reply{Text: "Done."}))
 			w.write("a.pdf", pdfOf(3))
 			w.run("Go.")
@@ -50,6 +52,7 @@ func TestAPDFReachesEveryProviderThatTakesIt(t *testing.T) {
 }
 
 func TestARefusedPDFIsReplacedByAdvice(t *testing.T) {
+	t.Parallel()
 	for why, status := range map[string]int{
 		"A maximum of 100 PDF pages may be provided.": 400,
 		"The PDF specified is password protected.":    400,
@@ -60,6 +63,7 @@ func TestARefusedPDFIsReplacedByAdvice(t *testing.T) {
 		"Files need a balance of $0.50":               402,
 	} {
 		t.Run(why, func(t *testing.T) {
+			t.Parallel()
 			script := replies(readingFile("good.pdf"), readingFile("bad.pdf"), modeltest.Reply{Text: "Done."})
 			w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, func(r modeltest.Request) modeltest.Reply {
 				if pdfsIn(r) > 1 {
@@ -85,12 +89,14 @@ func TestARefusedPDFIsReplacedByAdvice(t *testing.T) {
 }
 
 func TestAPDFDoesNotFollowToAModelThatTakesNone(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]func(*session.Settings){
 		"a server that refuses": func(s *session.Settings) { s.Model = "openai/other" },
 		"Ollama":                func(s *session.Settings) { s.Model, s.ContextWindow = "ollama/other", 50_000 },
 		"calls as text":         func(s *session.Settings) { s.ToolCalls = "text" },
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			script := replies(readingFile("a.pdf"), modeltest.Reply{Text: "Done."})
 			w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, func(r modeltest.Request) modeltest.Reply {
 				if r.N > 1 && pdfsIn(r) > 0 {
@@ -109,6 +115,7 @@ func TestAPDFDoesNotFollowToAModelThatTakesNone(t *testing.T) {
 }
 
 func TestAPDFPastALimitIsNotSent(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ content, want string }{
 		"pages":    {pdfOf(101), "101 pages, over the limit of 100"},
 		"bytes":    {pdfOf(1) + strings.Repeat(" ", 10<<20), "over the limit of 10 MB"},
@@ -116,6 +123,7 @@ func TestAPDFPastALimitIsNotSent(t *testing.T) {
 		"together": {pdfOf(1) + strings.Repeat(" ", 7<<20), "12 MB together"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			twice := modeltest.Reply{Calls: readingFile("a.pdf").Calls}
 			if name == "together" {
 				twice.Calls = append(twice.Calls, twice.Calls...)
@@ -132,6 +140,7 @@ func TestAPDFPastALimitIsNotSent(t *testing.T) {
 }
 
 func TestAPDFCountsInTheSizeOfTheContext(t *testing.T) {
+	t.Parallel()
 	w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, replies(
 		modeltest.Reply{Text: strings.Repeat("antidisestablishmentarian ", 8000)}, readingFile("a.pdf"), modeltest.Reply{Text: "Done."}))
 	w.settings.ContextWindow = 100_000

@@ -11,8 +11,10 @@ import (
 )
 
 func TestAPDFOutlastsAFailureThatItDidNotCause(t *testing.T) {
+	t.Parallel()
 	for why, status := range map[string]int{"The model does not exist": 404, "Unknown parameter": 400, "Down for upkeep": 503, "No credit": 402} {
 		t.Run(why, func(t *testing.T) {
+			t.Parallel()
 			const failedRequests = 2 // with the PDF, and without it
 			w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, func(r modeltest.Request) modeltest.Reply {
 				switch {
@@ -37,6 +39,7 @@ func TestAPDFOutlastsAFailureThatItDidNotCause(t *testing.T) {
 }
 
 func TestReasoningWhoseTagTheTemplateOpenedIsNoPartOfTheAnswer(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ content, answer string }{
 		"on a line of its own": {"Try\n```\nls\n```\n</think>\n\nYes.", "Yes."},
 		"with no reasoning":    {"</think>Yes.", "Yes."},
@@ -48,6 +51,7 @@ func TestReasoningWhoseTagTheTemplateOpenedIsNoPartOfTheAnswer(t *testing.T) {
 		"in an example":        {"So:\n<think>\nhm\n</think>\nyes", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			w := onWire(t, "openai/m", modeltest.Chat, local.Options{}, replies(modeltest.Reply{Text: c.content}))
 			if c.answer == "" {
 				c.answer = c.content

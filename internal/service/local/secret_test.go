@@ -71,6 +71,7 @@ func (m trickle) Stream(ctx context.Context, req *model.Request) iter.Seq2[model
 }
 
 func TestSecretsStayOutOfTheHomeAndCallsRunExactly(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		both := heldSecret + " and " + shapeSecret + " "
 		input := args{"auth": args{"password": fieldSecret}, "note": both}
@@ -136,6 +137,7 @@ func TestSecretsStayOutOfTheHomeAndCallsRunExactly(t *testing.T) {
 }
 
 func TestCallWhoseExactArgumentsAreLostDoesNotRun(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Script(belaytest.Call("write", args{"path": "a", "content": shapeSecret}), belaytest.Say("Done."))})
 	f.approve = "ask"
 	f.answer(f.run("Go.").Approvals[0], session.Allow)
@@ -145,6 +147,7 @@ func TestCallWhoseExactArgumentsAreLostDoesNotRun(t *testing.T) {
 }
 
 func TestAModelCannotMaskWhatAPersonIsToApprove(t *testing.T) {
+	t.Parallel()
 	const hidden = "; rm -rf ./everything"
 	f := setUp(t, local.Options{Model: belaytest.Script(
 		belaytest.Call("nope", args{"token": []string{hidden, "/outside/the/workspace"}}),
@@ -155,6 +158,7 @@ func TestAModelCannotMaskWhatAPersonIsToApprove(t *testing.T) {
 }
 
 func TestPreviewOfUTF16IsReadableAndMasked(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{Model: belaytest.Script(belaytest.Call("edit", args{"path": "a", "old_text": "old", "new_text": "new"}))})
 	f.approve = "ask"
 	f.write("a", "\xff\xfe"+strings.Join(strings.Split("key="+shapeSecret+"\nold\n", ""), "\x00")+"\x00")
@@ -162,6 +166,7 @@ func TestPreviewOfUTF16IsReadableAndMasked(t *testing.T) {
 }
 
 func TestSignedReasoningStaysVerbatim(t *testing.T) {
+	t.Parallel()
 	signed := belaytest.Say("Done.")
 	signed.Parts = append(signed.Parts, model.Part{Kind: model.Reasoning, Text: shapeSecret, Signature: "sig"})
 	f := setUp(t, local.Options{Model: belaytest.Script(signed)})
@@ -170,6 +175,7 @@ func TestSignedReasoningStaysVerbatim(t *testing.T) {
 }
 
 func TestMasksGoBackOnlyIntoTheirOwnFile(t *testing.T) {
+	t.Parallel()
 	m := belaytest.Func(func(req *model.Request) belaytest.Reply {
 		if len(req.Messages) == 1 {
 			return belaytest.Call("read", args{"path": "app.conf"})

@@ -54,6 +54,7 @@ func lasting(name string, d time.Duration) tool.Tool {
 }
 
 func TestADrainedTurnGoesOnInTheNextProcess(t *testing.T) {
+	t.Parallel()
 	twice := belaytest.Call("work", args{}).Call("work", args{})
 	for name, c := range map[string]struct {
 		scripts map[string][]belaytest.Reply
@@ -87,6 +88,7 @@ func TestADrainedTurnGoesOnInTheNextProcess(t *testing.T) {
 }
 
 func TestAServerKeepsDeadlinesAndItsLimitOfTurns(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		f := setUp(t, local.Options{
 			MaxTurns: 1, Tools: []tool.Tool{lasting("work", time.Second)},
@@ -111,6 +113,7 @@ func TestAServerKeepsDeadlinesAndItsLimitOfTurns(t *testing.T) {
 }
 
 func TestAStricterServerBoundsTheTurnsThatItCarriesOn(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		work := belaytest.Call("work", args{})
 		f := setUp(t, local.Options{Tools: []tool.Tool{lasting("work", time.Second)}, Model: family(map[string][]belaytest.Reply{"top": {work, work}})})
@@ -124,6 +127,7 @@ func TestAStricterServerBoundsTheTurnsThatItCarriesOn(t *testing.T) {
 }
 
 func TestRemovingABusySessionRunsNoneOfItsQueue(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		m := belaytest.Func(func(*model.Request) belaytest.Reply { return belaytest.Reply{Hang: true} })
 		f := setUp(t, local.Options{Model: m})
@@ -137,6 +141,7 @@ func TestRemovingABusySessionRunsNoneOfItsQueue(t *testing.T) {
 }
 
 func TestSecretsThatComeDuringATurnAreMaskedAtOnceAndUsedNext(t *testing.T) {
+	t.Parallel()
 	var f *fixture
 	server := modeltest.New(t, func(r modeltest.Request) modeltest.Reply {
 		if r.N == 0 {
@@ -157,6 +162,7 @@ func TestSecretsThatComeDuringATurnAreMaskedAtOnceAndUsedNext(t *testing.T) {
 }
 
 func TestARequestOnlyTightensItsServer(t *testing.T) {
+	t.Parallel()
 	f := setUp(t, local.Options{})
 	f.approve = "ask"
 	h := f.host()
@@ -180,6 +186,7 @@ func TestARequestOnlyTightensItsServer(t *testing.T) {
 }
 
 func TestALateWatcherGetsTheReplySoFar(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		stalled := belaytest.Say("so far")
 		stalled.Hang = true

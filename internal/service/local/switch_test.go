@@ -16,6 +16,7 @@ import (
 // TestAnyHistoryIsValidForEveryProvider switches provider, interrupts and
 // compacts at random. The servers fail the test if they get an invalid request.
 func TestAnyHistoryIsValidForEveryProvider(t *testing.T) {
+	t.Parallel()
 	providers := []struct {
 		model   string
 		dialect modeltest.Dialect

@@ -67,6 +67,7 @@ func (f *fixture) waiting() int {
 }
 
 func TestSubagentsRunAtOnceToADepthAndShareUsageAndUndo(t *testing.T) {
+	t.Parallel()
 	var both sync.WaitGroup
 	both.Add(2)
 	meet := funcTool("meet", false, func(context.Context, tool.Call) (tool.Result, error) {
@@ -97,6 +98,7 @@ func TestSubagentsRunAtOnceToADepthAndShareUsageAndUndo(t *testing.T) {
 }
 
 func TestASubagentSpendsItsParentsBudget(t *testing.T) {
+	t.Parallel()
 	var many []belaytest.Reply
 	for i := range 20 {
 		many = append(many, belaytest.Call("glob", args{"pattern": fmt.Sprint(i)}))
@@ -114,6 +116,7 @@ func TestASubagentSpendsItsParentsBudget(t *testing.T) {
 }
 
 func TestASubagentOnlyTightensPolicy(t *testing.T) {
+	t.Parallel()
 	tries := belaytest.Call("write", args{"path": "a", "content": "x"}).Call("bash", args{"command": "touch b"}).Call("bash", args{"command": "echo seen"})
 	f := setUp(t, local.Options{Model: family(map[string][]belaytest.Reply{
 		"top":    {belaytest.Call("task", args{"prompt": "reader", "read_only": true}).Call("task", args{"prompt": "writer"})},
@@ -139,6 +142,7 @@ func parkedFamily(t *testing.T) (*fixture, service.Result) {
 }
 
 func TestASubagentsApprovalParksItsParent(t *testing.T) {
+	t.Parallel()
 	f, r := parkedFamily(t)
 	wantEqual(t, f.resume().Idle, true)
 	receipt, err := f.Answer(t.Context(), session.Answer{Approval: r.Approvals[1].Approval, Decision: session.Allow})
@@ -155,6 +159,7 @@ func TestASubagentsApprovalParksItsParent(t *testing.T) {
 }
 
 func TestCancellingOrRedirectingAParentCancelsItsSubagents(t *testing.T) {
+	t.Parallel()
 	for _, end := range []func(*fixture) error{
 		func(f *fixture) error { _, err := f.Cancel(t.Context(), "s", "test"); return err },
 		func(f *fixture) error {
@@ -173,6 +178,7 @@ func TestCancellingOrRedirectingAParentCancelsItsSubagents(t *testing.T) {
 }
 
 func TestRunningSubagentsAreCancelledApartOrTogether(t *testing.T) {
+	t.Parallel()
 	began, release := make(chan string, 2), make(chan struct{})
 	wait := funcTool("wait", true, func(ctx context.Context, _ tool.Call) (tool.Result, error) {
 		began <- ""
@@ -284,6 +290,7 @@ func TestCrashAtEveryPointOfSubagentsAndHooks(t *testing.T) {
 }
 
 func TestSiblingsKeepEachOthersEdits(t *testing.T) {
+	t.Parallel()
 	scripts, want := map[string][]belaytest.Reply{}, ""
 	for _, name := range strings.Split("abcdefgh", "") {
 		scripts[name] = []belaytest.Reply{belaytest.Call("edit", args{"path": "f", "old_text": name, "new_text": strings.ToUpper(name)})}

@@ -41,6 +41,7 @@ func (f *fixture) firstTraceID() string {
 }
 
 func TestTraceOfATurn(t *testing.T) {
+	t.Parallel()
 	c := newCollector(t)
 	first := belaytest.Call("write", args{"path": "a"})
 	first.Usage = model.Usage{Input: 10, CacheRead: 5, Output: 2, Cost: new(0.25)}
@@ -70,6 +71,7 @@ func TestTraceOfATurn(t *testing.T) {
 }
 
 func TestTraceAcrossParking(t *testing.T) {
+	t.Parallel()
 	for ending, want := range map[string]string{
 		"approved":  "invoke_agent(turn 0(approval write, execute_tool write), turn 1(chat m))",
 		"cancelled": "invoke_agent(turn 0(approval write, execute_tool write!))",
@@ -101,6 +103,7 @@ func TestTraceAcrossParking(t *testing.T) {
 }
 
 func TestTraceOfSubagentsCountsUsageOnce(t *testing.T) {
+	t.Parallel()
 	c := newCollector(t)
 	f := setUp(t, local.Options{Model: family(map[string][]belaytest.Reply{"top": {tasks("a")}, "a": {tasks("b")}, "b": writing("b")}), Env: c.env()})
 	f.approve = "ask"
@@ -138,6 +141,7 @@ func (m *mortal) Advance(ctx context.Context, id, name string, seq int64) (int64
 }
 
 func TestTraceSurvivesACrashInAQueuedTurn(t *testing.T) {
+	t.Parallel()
 	c, db := newCollector(t), &mortal{Store: openStore(t)}
 	const steps = 30 // more events than are read back at once
 	var f *fixture
@@ -170,6 +174,7 @@ func TestTraceSurvivesACrashInAQueuedTurn(t *testing.T) {
 }
 
 func TestTraceShowsCompactionAndFailure(t *testing.T) {
+	t.Parallel()
 	c := newCollector(t)
 	f := setUp(t, local.Options{Env: c.env(), Model: belaytest.Func(func(r *model.Request) belaytest.Reply {
 		if strings.HasSuffix(last(r.Messages).Parts[0].Text, "Fail.") {
@@ -187,6 +192,7 @@ func TestTraceShowsCompactionAndFailure(t *testing.T) {
 }
 
 func TestTraceGoesToTheRequestsCollectorAlone(t *testing.T) {
+	t.Parallel()
 	own, theirs := newCollector(t), newCollector(t)
 	f := setUp(t, local.Options{Model: saying("PRIVATE")})
 	f.run("With tracing off.")
@@ -205,6 +211,7 @@ func TestTraceGoesToTheRequestsCollectorAlone(t *testing.T) {
 }
 
 func TestAnInheritedCollectorGetsNoContent(t *testing.T) {
+	t.Parallel()
 	c := newCollector(t)
 	script := belaytest.Script(belaytest.Call("bash", args{"command": "echo PRIVATE; exit 1"}), belaytest.Say("PRIVATE"))
 	setUp(t, local.Options{Model: script, Env: []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + c.URL}}).run("PRIVATE")
@@ -214,6 +221,7 @@ func TestAnInheritedCollectorGetsNoContent(t *testing.T) {
 }
 
 func TestTraceVariables(t *testing.T) {
+	t.Parallel()
 	for variable, want := range map[string]struct{ sent, content bool }{
 		"OTEL_SDK_DISABLED=true":                                        {},
 		"OTEL_TRACES_EXPORTER=none":                                     {},
@@ -237,6 +245,7 @@ func TestTraceVariables(t *testing.T) {
 }
 
 func TestTraceKeepsCollectorsKeysAndLongTextOut(t *testing.T) {
+	t.Parallel()
 	const key, team = "k3y-of-the-collector", "team-0123456789-abcdefgh"
 	c := newCollector(t)
 	script := belaytest.Script(belaytest.Call("bash", args{"command": "env | grep OTEL # " + strings.Repeat("é", 40_000)}), belaytest.Say(key+" "+team))
@@ -252,6 +261,7 @@ func TestTraceKeepsCollectorsKeysAndLongTextOut(t *testing.T) {
 }
 
 func TestTraceToABadCollectorIsOnlyAWarning(t *testing.T) {
+	t.Parallel()
 	types := func(f *fixture) (list string) {
 		wantEqual(t, f.run("Go.").Outcome, session.Completed)
 		for _, e := range f.events() {

@@ -44,7 +44,8 @@ func (t Turns) ResumeWith(ctx context.Context, id string, private *service.Priva
 		return r, err
 	}
 	cl, err := t.owner.Resume(context.WithoutCancel(ctx), root.ID, private, true)
-	if r.Idle = errors.Is(err, owner.ErrIdle); r.Idle {
+	r.Idle = errors.Is(err, owner.ErrIdle)
+	if r.Idle {
 		r.Rest, r.Parked, err = cl.Rest(ctx)
 	}
 	if r.Idle || err != nil {

@@ -164,6 +164,7 @@ func callsEachTurn(reply belaytest.Reply) model.Model {
 }
 
 func TestUndoAndRedoOfRandomChanges(t *testing.T) {
+	t.Parallel()
 	seeds := 12
 	_, _ = fmt.Sscan(os.Getenv("BELAY_TEST_SEEDS"), &seeds)
 	for seed := range uint64(seeds) {
@@ -295,6 +296,7 @@ func checkPatch(t *testing.T, f *fixture, turn int, start, end snapshot) {
 }
 
 func TestAutoAsksWhereAScanCannotCover(t *testing.T) {
+	t.Parallel()
 	if err := setUp(t, local.Options{}).Home.CanConfine(); err != nil {
 		t.Skip(err)
 	}

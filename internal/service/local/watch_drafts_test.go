@@ -47,6 +47,7 @@ func (s *countingDrafts) Drafts(ctx context.Context, id string) (map[string]stri
 }
 
 func TestWatchInAnotherProcessGetsEachPieceOnce(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		cut := belaytest.Say("one")
 		cut.Err = failing(model.Unavailable, 0).Err
@@ -85,6 +86,7 @@ func TestWatchInAnotherProcessGetsEachPieceOnce(t *testing.T) {
 }
 
 func TestWatchInAnotherProcessRepeatsNoLineOnceTheOutputIsCut(t *testing.T) {
+	t.Parallel()
 	var relay turn.Relay
 	var shown string
 	kept, lines := tool.NewBuffer(32<<10), 0

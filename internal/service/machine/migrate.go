@@ -54,7 +54,8 @@ func (to Migrator) Migrate(ctx context.Context, report func(Migrated)) error {
 	subagentsFirst(all)
 	for _, s := range all {
 		result := Migrated{Session: s.ID}
-		if result.Already, err = m.move(ctx, s); errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
+		result.Already, err = m.move(ctx, s)
+		if errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		} else if err != nil {
 			result.Error, err = err.Error(), nil

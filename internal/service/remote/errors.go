@@ -11,14 +11,15 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/session"
 )
 
-// passing marks a failure that may be over in a moment, as when a server restarts.
-type passing struct{ error }
+// transient marks a failure that may be over in a moment, as when a server restarts.
+type transient struct{ error }
 
-func (p passing) Unwrap() error { return p.error }
+func (p transient) Unwrap() error { return p.error }
 
 // invalid marks a refusal that is the caller's own mistake, without changing its words.
 type invalid struct{ error }
@@ -31,7 +32,7 @@ func (c *Client) unreachable(err error) error {
 	} else if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
 	}
-	return passing{fmt.Errorf("cannot reach the server at %s: %w", c.opts.URL, err)}
+	return transient{fmt.Errorf("cannot reach the server at %s: %w", c.opts.URL, err)}
 }
 
 func (c *Client) foreign(why string) error {
@@ -41,7 +42,7 @@ func (c *Client) foreign(why string) error {
 // refusal gives the error that the same call gives in process or, if there is none, says what to do.
 func (c *Client) refusal(r *http.Response) error {
 	var e wire.Error
-	if json.NewDecoder(io.LimitReader(r.Body, maxJSON)).Decode(&e) != nil || e.Code == "" { // it may be a proxy's
+	if json.NewDecoder(io.LimitReader(r.Body, maxJSON)).Decode(&e) != nil || e.Code == "" { // The answer may be a proxy's.
 		e = wire.Error{Detail: fmt.Sprint(r.StatusCode, " ", http.StatusText(r.StatusCode))}
 	}
 	switch status := r.StatusCode; {
@@ -52,9 +53,9 @@ func (c *Client) refusal(r *http.Response) error {
 	case status == http.StatusUnauthorized:
 		return fmt.Errorf("the server at %s refused the token: put its own in BELAY_TOKEN", c.opts.URL)
 	case status == http.StatusTooManyRequests:
-		return passing{fmt.Errorf("the server at %s is busy (%w); try again shortly", c.opts.URL, &e)}
+		return transient{fmt.Errorf("the server at %s is busy (%w); try again shortly", c.opts.URL, &e)}
 	case status == http.StatusBadGateway || status == http.StatusServiceUnavailable || status == http.StatusGatewayTimeout:
-		return passing{fmt.Errorf("the server at %s is not available (%w); try again shortly", c.opts.URL, &e)}
+		return transient{fmt.Errorf("the server at %s is not available (%w); try again shortly", c.opts.URL, &e)}
 	case status == http.StatusRequestEntityTooLarge || e.Code == "exists":
 		return invalid{&e}
 	case e.Code == "":
@@ -75,19 +76,17 @@ func (o *outage) wait(ctx context.Context, err error) error {
 		o.since = time.Now()
 	}
 	lasted := time.Since(o.since)
-	if _, ok := errors.AsType[passing](err); !ok || lasted > patience {
+	if _, ok := errors.AsType[transient](err); !ok || lasted > patience {
 		return err
 	}
-	select {
-	case <-time.After(min(50*time.Millisecond+lasted/2, 2*time.Second)):
-		return nil
-	case <-ctx.Done():
+	if !retry.Pause(ctx, min(50*time.Millisecond+lasted/2, 2*time.Second)) {
 		return err
 	}
+	return nil
 }
 
-// persist repeats through an outage something that is safe to repeat.
-func persist(ctx context.Context, try func() error) error {
+// throughOutage repeats a request, which must be safe to repeat, while the server is away.
+func throughOutage(ctx context.Context, try func() error) error {
 	var o outage
 	for {
 		err := try()

@@ -17,7 +17,7 @@ type follower struct {
 	*Client
 	see       func(session.Update)
 	messages  <-chan message
-	seq       int64 // of the last event shown
+	seq       int64 // The events up to this seq have been shown.
 	abstained map[string]bool
 	result    service.Result
 }
@@ -46,7 +46,7 @@ func (c *Client) follow(ctx context.Context, id string, after int64, see func(se
 		}
 	}()
 	f := &follower{c, see, messages, after, map[string]bool{}, service.Result{Session: id, Idle: true}}
-	err := f.attend(ctx)
+	err := f.showToRest(ctx)
 	if err != nil && ctx.Err() != nil && !errors.Is(err, errOvertaken) {
 		err = f.cancel(lasting)
 	}
@@ -56,36 +56,43 @@ func (c *Client) follow(ctx context.Context, id string, after int64, see func(se
 	return f.result, err
 }
 
-func (f *follower) attend(ctx context.Context) error {
+// showToRest shows the session until it has nothing to do, and puts the approvals that it parks on to the responder.
+func (f *follower) showToRest(ctx context.Context) error {
 	for {
-		var s wire.Session
-		var resting bool
-		err := persist(ctx, func() (err error) {
-			s, resting, err = f.look(ctx)
-			return err
-		})
-		if err == nil && !resting {
-			err = f.showUntil(ctx, mayRest)
-		} else if err == nil && f.seq < s.Seq {
-			err = f.showUntil(ctx, func(e session.Event) bool { return e.Seq >= s.Seq })
-		}
+		s, err := f.showToPause(ctx)
 		if err != nil {
 			return err
-		} else if !resting {
-			continue
 		}
 		i := slices.IndexFunc(s.Approvals, func(r session.ApprovalRequested) bool { return !f.abstained[r.Approval] })
 		if i < 0 || f.opts.Responder == nil {
 			f.rest(s)
 			return nil
-		} else if err := f.ask(ctx, s.Approvals[i]); err != nil {
+		}
+		if err := f.ask(ctx, s.Approvals[i]); err != nil {
 			return err
 		}
 	}
 }
 
-// look reports whether the session has nothing to do. If it has, an event that [mayRest] is yet to be shown.
-func (f *follower) look(ctx context.Context) (s wire.Session, resting bool, err error) {
+// showToPause shows the session until it has ended or parked, and says how it then stands.
+func (f *follower) showToPause(ctx context.Context) (s wire.Session, err error) {
+	for resting := false; !resting && err == nil; {
+		err = throughOutage(ctx, func() (err error) {
+			s, resting, err = f.check(ctx)
+			return err
+		})
+		if err == nil && !resting {
+			err = f.showUntil(ctx, mayRest)
+		}
+	}
+	if err == nil && f.seq < s.Seq {
+		err = f.showUntil(ctx, func(e session.Event) bool { return e.Seq >= s.Seq })
+	}
+	return s, err
+}
+
+// check reports whether the session has nothing to do. If it has, an event that [mayRest] is yet to be shown.
+func (f *follower) check(ctx context.Context) (s wire.Session, resting bool, err error) {
 	if s, err = f.session(ctx, f.result.Session); err != nil || finished(s) || running(s) {
 		return s, finished(s), err
 	}
@@ -124,10 +131,13 @@ func (f *follower) showUntil(ctx context.Context, last func(session.Event) bool)
 			e, isEvent := m.update.(session.Event)
 			if f.result.Outcome != "" && beginsPrompt(e) {
 				return errOvertaken
-			} else if f.see(m.update); !isEvent {
+			}
+			f.see(m.update)
+			if !isEvent {
 				continue
 			}
-			if f.note(e); last(e) {
+			f.note(e)
+			if last(e) {
 				return nil
 			}
 		}
@@ -141,7 +151,7 @@ func beginsPrompt(e session.Event) bool {
 	return isConfigured || isStart && started.Input == 0
 }
 
-// note keeps the last ending or, if one did not complete, the first such.
+// note keeps the last ending or, if a turn did not complete, the first such ending.
 func (f *follower) note(e session.Event) {
 	f.seq, f.result.Idle = e.Seq, false
 	if end, ok := e.Body.(session.TurnFinished); ok && (f.result.Outcome == "" || f.result.Outcome == session.Completed) {
@@ -169,15 +179,17 @@ func (f *follower) ask(ctx context.Context, r session.ApprovalRequested) error {
 	})
 	withdraw()
 	answer := <-answers
-	if ctx.Err() != nil {
+	answer.Approval = r.Approval
+	switch {
+	case ctx.Err() != nil:
 		return ctx.Err()
-	} else if err != nil && !errors.Is(err, context.Canceled) {
+	case err != nil && !errors.Is(err, context.Canceled):
 		return err
-	} else if answer.Approval = r.Approval; answer.Decision == "" {
-		f.abstained[r.Approval] = err != nil // unless it was withdrawn
+	case answer.Decision == "":
+		f.abstained[r.Approval] = err != nil // A question that was withdrawn may be asked again.
 		return nil
 	}
-	return persist(ctx, func() error {
+	return throughOutage(ctx, func() error {
 		if _, err := f.Answer(ctx, answer); !errors.Is(err, session.ErrAnswered) {
 			return err
 		}
@@ -194,7 +206,7 @@ func (f *follower) cancel(ctx context.Context) error {
 	if err == nil && f.seq < s.Seq {
 		err = f.showUntil(ctx, func(e session.Event) bool { return e.Seq >= s.Seq || f.result.Outcome == session.Interrupted })
 	}
-	s.Approvals = nil // they are a follow-up's
+	s.Approvals = nil // Any approvals belong to a follow-up.
 	f.rest(s)
 	return err
 }

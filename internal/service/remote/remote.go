@@ -30,13 +30,13 @@ const maxJSON = 256 << 20
 type Options struct {
 	URL        string
 	Token      string
-	LocalToken string // for want of Token; it never leaves this machine
+	LocalToken string // This is used if there is no Token, and never leaves this machine.
 
-	Responder func(context.Context, service.Question) (session.Answer, error) // is asked when a turn parks
-	Warn      func(message string)                                            // hears of a lost connection, and of a prompt that must wait
+	Responder func(context.Context, service.Question) (session.Answer, error) // This is asked when a turn parks.
+	Warn      func(message string)                                            // This hears of a lost connection, and of a prompt that must wait.
 }
 
-// Client is safe for concurrent use.
+// Client is a [service.Service]. It is safe for concurrent use.
 type Client struct {
 	opts Options
 	http *http.Client
@@ -53,7 +53,7 @@ func Open(opts Options) (*Client, error) {
 	dialer := &net.Dialer{Timeout: 10 * time.Second}
 	transport := &http.Transport{
 		Proxy: outbound.Proxy, DialContext: dialer.DialContext, ForceAttemptHTTP2: true,
-		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 10 * time.Minute, // an export of a large workspace takes a while
+		TLSHandshakeTimeout: 10 * time.Second, ResponseHeaderTimeout: 10 * time.Minute, // An export of a large workspace takes a while.
 	}
 	if opts.Token == "" && isLoopback(u.Hostname()) {
 		opts.Token, transport.Proxy, dialer.Control = opts.LocalToken, nil, stayLocal
@@ -101,7 +101,7 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 	if content != nil {
 		request.Header.Set("Content-Type", contentType)
 	}
-	if file, ok := body.(*io.SectionReader); ok { // so that one which is too large is refused before it is sent
+	if file, ok := body.(*io.SectionReader); ok { // With its length known, a file that is too large is refused before it is sent.
 		request.ContentLength = file.Size()
 	}
 	if c.opts.Token != "" {
@@ -159,9 +159,10 @@ func list[T any](ctx context.Context, c *Client, path string) iter.Seq2[T, error
 					return
 				}
 			}
-			if query.Set("after", page.Next); page.Next == "" {
+			if page.Next == "" {
 				return
 			}
+			query.Set("after", page.Next)
 		}
 	}
 }
@@ -171,7 +172,9 @@ func collect[T any](items iter.Seq2[T, error], limit int) (all []T, _ error) {
 	for item, err := range items {
 		if err != nil {
 			return nil, err
-		} else if all = append(all, item); len(all) == limit {
+		}
+		all = append(all, item)
+		if len(all) == limit {
 			break
 		}
 	}
@@ -183,7 +186,7 @@ func sessionPath(id string) string { return "/v1/sessions/" + segment(id) }
 // segment keeps an ID in its place in a path, even if it is ".." or empty.
 func segment(id string) string {
 	if id == "" {
-		return "%20" // no ID has a space
+		return "%20" // No ID has a space.
 	} else if strings.Trim(id, ".") == "" {
 		return strings.Repeat("%2E", len(id))
 	}

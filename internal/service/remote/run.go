@@ -54,7 +54,7 @@ func (c *Client) begin(ctx context.Context, p service.Prompt) (after int64, queu
 	if err != nil {
 		return 0, false, err
 	}
-	settings.OutputSchema = json.RawMessage(p.Settings.OutputSchema) // at creation it would hold for every turn
+	settings.OutputSchema = json.RawMessage(p.Settings.OutputSchema) // Given at creation, the schema would hold for every turn.
 	prompt := wire.Prompt{Text: p.Text, Images: uploads(p.Images), Delivery: wire.Reject, Settings: settings}
 	accepted, err := post[wire.Accepted](ctx, c, sessionPath(p.Session)+"/prompts", prompt)
 	switch refusal, refused := errors.AsType[*wire.Error](err); {
@@ -69,7 +69,7 @@ func (c *Client) begin(ctx context.Context, p service.Prompt) (after int64, queu
 // discard takes back a session whose first prompt was refused, unless someone else has used it.
 func (c *Client) discard(ctx context.Context, id string) {
 	if s, err := c.session(ctx, id); err == nil && s.Turn == 0 {
-		_ = c.do(ctx, http.MethodDelete, sessionPath(id), nil) // the refusal matters more
+		_ = c.do(ctx, http.MethodDelete, sessionPath(id), nil) // The refusal matters more than this failure.
 	}
 }
 

@@ -2,10 +2,12 @@ package remote
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"net/http"
 	"path"
+	"slices"
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
@@ -95,16 +97,12 @@ func (c *Client) Cancel(ctx context.Context, id, _ string) (service.Receipt, err
 	} else if finished(s) {
 		return service.Receipt{}, fmt.Errorf("session %s: %w", id, session.ErrNoTurn)
 	}
-	return receipt(post[wire.Receipt](ctx, c, sessionPath(id)+"/cancel", nil))
+	return post[service.Receipt](ctx, c, sessionPath(id)+"/cancel", nil)
 }
 
 // Compact has a session's context compacted before its model is next asked.
 func (c *Client) Compact(ctx context.Context, id, _ string) error {
 	return c.do(ctx, http.MethodPost, sessionPath(id)+"/compact", nil)
-}
-
-func receipt(r wire.Receipt, err error) (service.Receipt, error) {
-	return service.Receipt{Session: r.Session, Live: r.Live, Pending: r.Pending, Queued: r.Queued, Grants: r.Grants}, err
 }
 
 // Glance says how a session stands, and what it and its subagents wait for.
@@ -116,4 +114,40 @@ func (c *Client) Glance(ctx context.Context, id string) (service.Glance, error) 
 // Tools lists what a session's model would be offered.
 func (c *Client) Tools(ctx context.Context, id string) ([]model.Tool, error) {
 	return collect(list[model.Tool](ctx, c, sessionPath(id)+"/tools"), 0)
+}
+
+// Approvals lists the approval.requested events that can still be answered, oldest first.
+func (c *Client) Approvals(ctx context.Context) ([]session.Event, error) {
+	return collect(list[session.Event](ctx, c, "/v1/approvals"), 0)
+}
+
+// Answer records a decision, and the server carries the turn on.
+func (c *Client) Answer(ctx context.Context, a session.Answer) (service.Receipt, error) {
+	r, err := c.answer(ctx, a.Approval, wire.Answer{Decision: a.Decision, Reason: a.Reason, By: a.By})
+	if given := func(g session.Grant) bool { return g.Approval == a.Approval }; slices.ContainsFunc(r.Grants, given) {
+		// The receipt names the person's session, so a grant that is not there is a subagent's.
+		own, err := c.Grants(ctx, r.Session)
+		r.Subagent = err == nil && !slices.ContainsFunc(own, given)
+	}
+	return r, err
+}
+
+// Reply answers a request that wants text. It never allows a call.
+func (c *Client) Reply(ctx context.Context, id, text, by string) (service.Receipt, error) {
+	result, _ := json.Marshal(text) // A string always encodes.
+	return c.answer(ctx, id, wire.Answer{Result: result, By: by})
+}
+
+func (c *Client) answer(ctx context.Context, id string, a wire.Answer) (service.Receipt, error) {
+	return post[service.Receipt](ctx, c, "/v1/approvals/"+segment(id), a)
+}
+
+// Grants lists a session's grants, oldest first.
+func (c *Client) Grants(ctx context.Context, id string) ([]session.Grant, error) {
+	return collect(list[session.Grant](ctx, c, sessionPath(id)+"/grants"), 0)
+}
+
+// Revoke takes back a grant, by the ID of the approval that gave it.
+func (c *Client) Revoke(ctx context.Context, approval, _ string) error {
+	return c.do(ctx, http.MethodDelete, "/v1/grants/"+segment(approval), nil)
 }

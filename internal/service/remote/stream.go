@@ -47,7 +47,9 @@ func (c *Client) Watch(ctx context.Context, id string, after int64) iter.Seq2[se
 			if err := w.outage.wait(ctx, err); err != nil {
 				yield(nil, err)
 				return
-			} else if w.muted = w.midReply; fresh && c.opts.Warn != nil {
+			}
+			w.muted = w.midReply
+			if fresh && c.opts.Warn != nil {
 				c.opts.Warn("the connection to the server was lost; trying again")
 			}
 		}
@@ -72,7 +74,7 @@ func (w *watcher) connect(ctx context.Context, see func(session.Update) bool) er
 	lines.Buffer(nil, maxJSON)
 	lines.Split(wholeLines)
 	for lines.Scan() {
-		silence.Stop() // the time that see takes is not the server's
+		silence.Stop() // The time that see takes is not the server's.
 		w.outage = outage{}
 		if data, ok := bytes.CutPrefix(lines.Bytes(), []byte("data:")); ok {
 			if u, err := w.decode(data); err != nil || w.wants(u) && !see(u) {

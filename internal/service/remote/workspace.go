@@ -16,7 +16,7 @@ import (
 func (c *Client) Diff(ctx context.Context, w io.Writer, id string, opts service.Diff) ([]service.File, error) {
 	d, err := get[wire.Diff](ctx, c, fmt.Sprintf("%s/diff?turn=%d&uncertain=%t&ignored=%t", sessionPath(id), opts.Turn, opts.Uncertain, opts.Ignored))
 	if err == nil {
-		_, err = w.Write(append(d.Binary, d.Patch...)) // one of them is empty
+		_, err = w.Write(append(d.Binary, d.Patch...)) // One of the two is empty.
 	}
 	return d.Notes, err
 }

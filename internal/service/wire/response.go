@@ -14,7 +14,7 @@ type Page[T any] struct {
 	Next  string `json:"next,omitempty" doc:"If there may be more, what to send as after"`
 }
 
-// Session is how one stands.
+// Session is how a session stands.
 type Session struct {
 	service.Summary
 	Seq      int64                 `json:"seq" doc:"Of its last event"`
@@ -34,15 +34,6 @@ type Accepted struct {
 	Turn     int    `json:"turn,omitempty" doc:"The turn that it has become, if it has yet"`
 	Queued   bool   `json:"queued" doc:"Its turn.started will have seq as input, or an input.delivered or input.dropped among inputs"`
 	Repeated bool   `json:"repeated" doc:"The Idempotency-Key was known, and this tells of the first prompt that had it"`
-}
-
-// Receipt acknowledges a command, which is on disk by then.
-type Receipt struct {
-	Session string          `json:"session" doc:"The one to follow, which for a subagent is the session that it works for"`
-	Live    bool            `json:"live" doc:"It carries on by itself"`
-	Pending int             `json:"pending" doc:"Approvals that still wait"`
-	Queued  int             `json:"queued"`
-	Grants  []session.Grant `json:"grants,omitempty"`
 }
 
 // Resumed says whether a session had something to do.
