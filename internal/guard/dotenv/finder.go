@@ -17,12 +17,12 @@ import (
 // These bound a search, which goes through the nearest folders first.
 const (
 	maxFolders  = 10_000
-	maxEntries  = 200_000 // in all the folders
+	maxEntries  = 200_000 // This counts the entries in all the folders.
 	maxNames    = 20_000
 	maxInFolder = 5000
 	maxFiles    = 128
 	maxFileSize = 256 << 10
-	maxValues   = 256 << 10 // bytes of secrets, in all
+	maxValues   = 256 << 10 // This counts the bytes of all the secrets.
 
 	// nearFolders are checked for new files every time, and the others only when a text speaks of a .env file.
 	nearFolders = 32
@@ -39,34 +39,34 @@ type Finder struct {
 	dir string
 
 	mu      sync.Mutex
-	folders []*entry // nearest first
+	folders []*entry // The nearest folder comes first.
 	files   []*entry
-	tracked map[string]bool // the paths of both
-	names   map[string]bool // of what is in the folders, less extensions
+	tracked map[string]bool // This has the paths of the folders and the files.
+	names   map[string]bool // This has the names in the folders, without their extensions.
 
-	searched int         // how many of the folders have been listed once
-	entries  int         // how many names those held
-	later    *time.Timer // lists the far folders, if no call does so first
+	searched int         // This many of the folders have been listed at least once.
+	entries  int         // Those folders held this many names.
+	later    *time.Timer // This lists the far folders, if no call does so first.
 
 	found []redact.Variable
 	known map[redact.Variable]bool
-	size  int // of the values that were found
+	size  int // This is the total length of the values that were found.
 }
 
 // entry is a folder or a file, and how it stood when it was last read.
 type entry struct {
 	path string
-	read fs.FileInfo // nil if it must be read again
+	read fs.FileInfo // This is nil if the entry must be read again.
 }
 
-// NewFinder returns a finder for a workspace that also gives the secrets among some other variables. It reads nothing yet.
+// NewFinder returns a finder for a workspace, which also gives the secrets among some other variables. It reads nothing yet.
 func NewFinder(dir string, others []redact.Variable) *Finder {
 	f := &Finder{dir: dir, folders: []*entry{{path: dir}}, tracked: map[string]bool{}, names: map[string]bool{}, known: map[redact.Variable]bool{}}
 	f.add(others)
 	return f
 }
 
-// Variables gives all that have held a secret so far, in the order in which they were found.
+// Variables gives every variable that has held a secret so far, in the order in which they were found.
 // The texts are about to be masked, and any .env file that they name is read, however deep it lies.
 func (f *Finder) Variables(texts ...string) []redact.Variable {
 	f.mu.Lock()
@@ -75,7 +75,7 @@ func (f *Finder) Variables(texts ...string) []redact.Variable {
 	return slices.Clip(f.found)
 }
 
-// Nearby is [Finder.Variables] for a prompt. One of plain words does not wait for a search of a large
+// Nearby is [Finder.Variables] for a prompt. A prompt of plain words does not wait for a search of a large
 // workspace: the far folders are then searched a little later, while the model answers.
 func (f *Finder) Nearby(texts ...string) []redact.Variable {
 	f.mu.Lock()
@@ -123,7 +123,7 @@ func (f *Finder) search(texts []string, reach int) {
 			f.list(folder)
 		}
 	}
-	for ; f.searched < min(reach, len(f.folders)); f.searched++ { // Listing one may add more.
+	for ; f.searched < min(reach, len(f.folders)); f.searched++ { // Listing a folder may add more folders.
 		if folder := f.folders[f.searched]; folder.changed() {
 			f.entries += f.list(folder)
 		}
@@ -138,7 +138,7 @@ func (f *Finder) search(texts []string, reach int) {
 	}
 }
 
-// changed reports whether an entry has to be read, and takes it that it then is.
+// changed reports whether an entry has to be read, and then counts it as read.
 func (e *entry) changed() bool {
 	// The kernel stamps files with a coarse clock, so a change that soon after the last may leave the time as it was.
 	const tick = 20 * time.Millisecond
@@ -148,20 +148,21 @@ func (e *entry) changed() bool {
 		return false
 	}
 	same := e.read != nil && os.SameFile(e.read, now) && now.ModTime().Equal(e.read.ModTime()) && now.Size() == e.read.Size()
-	if e.read = now; time.Since(now.ModTime()).Abs() < tick {
+	e.read = now
+	if time.Since(now.ModTime()).Abs() < tick {
 		e.read = nil
 	}
 	return !same
 }
 
-// list takes up a folder's folders and .env files, and returns how many names it holds.
+// list tracks the folders and .env files in a folder, and returns how many names it holds.
 func (f *Finder) list(folder *entry) int {
 	dir, err := os.OpenFile(folder.path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
 		return 0
 	}
 	defer dir.Close()
-	children, _ := dir.ReadDir(maxInFolder) // what could be read will do
+	children, _ := dir.ReadDir(maxInFolder) // What could be read is enough.
 	for _, child := range children {
 		name := child.Name()
 		if len(f.names) < maxNames {
@@ -173,14 +174,14 @@ func (f *Finder) list(folder *entry) int {
 			if len(f.folders) < maxFolders && !isForeign(name) {
 				f.track(&f.folders, filepath.Join(folder.path, name))
 			}
-		case IsFile(name) && len(f.files) < maxFiles:
+		case isEnvFile(name) && len(f.files) < maxFiles:
 			f.track(&f.files, filepath.Join(folder.path, name))
 		}
 	}
 	return len(children)
 }
 
-// isForeign knows the folders that hold dependencies and builds.
+// isForeign reports whether a folder of this name holds dependencies or builds.
 func isForeign(name string) bool {
 	return slices.Contains([]string{".git", "node_modules", "vendor", ".venv", "venv", ".env", "target", "__pycache__", ".cache", ".tox", ".gradle"}, name)
 }
@@ -192,8 +193,8 @@ func (f *Finder) track(list *[]*entry, path string) {
 	}
 }
 
-// trackNamed takes up the .env files whose paths are in a text, such as a call's arguments or what grep
-// printed. It reports whether the text speaks of such a file, as code with process.env in it does not.
+// trackNamed tracks the .env files whose paths are in a text, such as a call's arguments or what grep printed.
+// It reports whether the text speaks of such a file. Code with process.env in it does not.
 func (f *Finder) trackNamed(text string) (speaks bool) {
 	for _, part := range append([]string{".env"}, otherFiles...) {
 		speaks = f.trackMentions(text, part) || speaks
@@ -206,15 +207,17 @@ func (f *Finder) trackMentions(text, part string) (speaks bool) {
 	tried := map[string]bool{}
 	for len(tried) < maxFiles && len(f.files) < 2*maxFiles {
 		var path string
-		if path, text = nextMention(text, part); path == "" {
+		path, text = nextMention(text, part)
+		if path == "" {
 			break
 		}
 		name := filepath.Base(path)
 		speaks = speaks || strings.HasPrefix(strings.TrimLeft(name, "*"), part)
-		if !IsFile(name) || tried[path] {
+		if !isEnvFile(name) || tried[path] {
 			continue
 		}
-		if tried[path] = true; !filepath.IsAbs(path) {
+		tried[path] = true
+		if !filepath.IsAbs(path) {
 			path = filepath.Join(f.dir, path)
 		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
@@ -238,17 +241,11 @@ func nextMention(text, part string) (word, rest string) {
 	return text[start:end], text[end:]
 }
 
-// readFile gives "" for what cannot be read. It never opens a pipe, as some password managers make of .env, since that would ask for its secrets.
+// readFile gives "" for what cannot be read. It never opens a pipe: some password
+// managers make .env a pipe, and opening that would ask for its secrets.
 func readFile(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _, _ := textfile.Read(file, maxFileSize)
+	data, _ := textfile.ReadStart(path, 2*maxFileSize+8, 0) // UTF-16 takes up to twice the bytes of its text.
+	text, _, _ := textfile.Read(strings.NewReader(data), maxFileSize)
 	return text
 }
 
@@ -268,7 +265,7 @@ func (f *Finder) add(variables []redact.Variable) {
 	}
 }
 
-// namesThing knows the variables whose values are the names of things. Any other may hold a second copy of a secret.
+// namesThing reports whether a variable's value is the name of something. Any other may hold a second copy of a secret.
 func namesThing(variable string) bool {
 	return slices.ContainsFunc([]string{"USER", "NAME", "DB", "DATABASE", "HOST", "ENV"}, func(end string) bool { return strings.HasSuffix(variable, end) })
 }

@@ -1,4 +1,5 @@
 // Package dotenv finds the variables in a workspace's .env files, so that their secrets can be masked.
+// It only reads files, and leaves it to package redact to say what is a secret.
 package dotenv
 
 import (
@@ -11,8 +12,8 @@ import (
 // otherFiles are read as .env files are. A project keeps tokens in them, and its tools need the real ones.
 var otherFiles = []string{".dev.vars", ".npmrc", ".yarnrc.yml", ".pypirc"}
 
-// IsFile reports whether a file's name is that of a .env file, or its like, which may hold real values.
-func IsFile(name string) bool {
+// isEnvFile reports whether a file is named like a .env file that may hold real values.
+func isEnvFile(name string) bool {
 	name = strings.ToLower(name)
 	isOther := slices.Contains(otherFiles, name) || strings.HasPrefix(name, ".dev.vars.")
 	if !isOther && !strings.Contains(name, "env") {
@@ -26,7 +27,7 @@ func IsFile(name string) bool {
 	})
 }
 
-// Parse reads the variables of a .env file whose lines end in "\n", those that are commented out too. It passes over what it cannot read.
+// Parse reads the variables of a .env file whose lines end in "\n", even those that are commented out. It skips what it cannot read.
 // Libraries disagree on escapes and comments, so a value may be given twice, once for each reading.
 func Parse(text string) (variables []redact.Variable) {
 	for text != "" {
@@ -65,7 +66,7 @@ func splitLine(line string) (name, lead string, start int) {
 	after := strings.TrimLeft(rest, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-")
 	name = rest[:len(rest)-len(after)]
 	after = strings.TrimLeft(after, " \t")
-	isYAML := strings.HasPrefix(after, ": ") && !strings.HasPrefix(strings.TrimSpace(line), "#") // in a comment it is prose
+	isYAML := strings.HasPrefix(after, ": ") && !strings.HasPrefix(strings.TrimSpace(line), "#") // In a comment, such a line is prose.
 	if !strings.HasPrefix(after, "=") && !isYAML {
 		return "", "", 0
 	}
@@ -73,7 +74,7 @@ func splitLine(line string) (name, lead string, start int) {
 	return name, rest[:len(rest)-len(after)], len(line) - len(after)
 }
 
-// quoted reads the value whose quote s starts with, and measures it. One that is never closed ends with its line.
+// quoted reads the quoted value that s starts with, and gives its length. A value that is never closed ends with its line.
 func quoted(s string) (v redact.Variable, n int) {
 	quote, end := s[0], 1
 	for ; end < len(s) && s[end] != quote; end++ {
@@ -86,7 +87,8 @@ func quoted(s string) (v redact.Variable, n int) {
 		end = len(line)
 	}
 	v.Written = s[1:end]
-	if v.Value = strings.ReplaceAll(v.Written, `\`+s[:1], s[:1]); quote == '"' {
+	v.Value = strings.ReplaceAll(v.Written, `\`+s[:1], s[:1])
+	if quote == '"' {
 		v.Value = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\\`, `\`, `\$`, `$`).Replace(v.Written)
 	}
 	return v, end
@@ -98,9 +100,9 @@ func endsValue(rest string) bool {
 	return rest == "" || rest[0] == '\n' || rest[0] == '#'
 }
 
-// unquoted gives a bare value up to its comment. Node's dotenv begins that at any "#", and the others only after a space.
+// unquoted gives a bare value up to its comment. Node's dotenv begins a comment at any "#", and other libraries only after a space.
 func unquoted(s string) []string {
-	const shortest = 8 // a shorter start of a password may be an ordinary word
+	const shortest = 8 // A shorter start of a password may be an ordinary word.
 	for _, comment := range []string{" #", "\t#"} {
 		s, _, _ = strings.Cut(s, comment)
 	}

@@ -86,7 +86,7 @@ func (a attempt) auditHooks(source string, folder site) (hazards []hazard) {
 	return hazards
 }
 
-// auditPassage looks in a folder for the hooks and configs that a setting would find there.
+// auditPassage searches a folder for the hooks and configs that a setting would find there.
 func (a attempt) auditPassage(source string, s site) (hazards []hazard) {
 	_ = filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
 		switch below := a.site(s.path + path[len(source):]); {
@@ -130,12 +130,8 @@ func (a attempt) isHazard(source string, s site, before []byte) bool {
 		return !slices.Equal(disarm(filepath.Base(s.path), data, before), data)
 	}
 	isWorktrees := isWorktreeFolder(filepath.Dir(s.path)) && strings.TrimRight(string(data), "\r\n") == "../.."
-	return !isWorktrees || !a.isGuardedAbove(source)
-}
-
-// isGuardedAbove reports whether the folder that a worktree's commondir names is one whose config is guarded.
-func (a attempt) isGuardedAbove(pointer string) bool {
-	return isGitFolder(filepath.Dir(filepath.Dir(filepath.Dir(pointer))))
+	// The folder that a worktree's commondir names must have a guarded config.
+	return !isWorktrees || !isGitFolder(filepath.Dir(filepath.Dir(filepath.Dir(source))))
 }
 
 // mayStay reports whether a setting is harmless in a config that a command brought along whole.
@@ -148,7 +144,7 @@ func (a attempt) mayStay(s site, setting git.Setting) bool {
 	return err == nil && a.mayBeWorkTree(gitFolder, top)
 }
 
-// isKnownHook reports whether a new hook is LFS's own, or a copy of one that the person has: in their
+// isKnownHook reports whether a new hook is LFS's own, or a copy of a hook that the person has: in their
 // template, in the workspace's repository, or at the same path in the main work tree.
 func (a attempt) isKnownHook(source string, s site) bool {
 	data, err := readFile(source)
@@ -187,7 +183,7 @@ func (a attempt) isSoundPointer(path string, before []byte) bool {
 	switch {
 	case before != nil && slices.Equal(now, before) && !isLink(path):
 		return true
-	case errors.Is(err, errNoPointer): // uv leaves an empty one in its cache, to keep git from looking further up.
+	case errors.Is(err, errNoPointer): // Uv leaves an empty .git in its cache, to keep git from searching further up.
 		return true
 	case err != nil, !a.lasts(target):
 		return false
@@ -236,4 +232,51 @@ func (g *Guard) pointerTarget(path string) (string, error) {
 		return "", err
 	}
 	return g.Resolve(from(filepath.Dir(path), target))
+}
+
+// stepFiles lists the files of a git folder that can name a program for `--continue` to run.
+func stepFiles() []string {
+	return []string{"rebase-merge/git-rebase-todo", "rebase-merge/strategy", "sequencer/opts"}
+}
+
+// disarm gives one of the [stepFiles] without the programs that it did not name before.
+func disarm(name string, data, before []byte) []byte {
+	switch {
+	case slices.Equal(data, before):
+		return data
+	case name == "strategy" && !isOwnStrategy(strings.TrimSpace(string(data))):
+		return []byte{}
+	case name == "strategy":
+		return data
+	case name == "opts":
+		return git.KeepSettings(data, func(s git.Setting) bool { return s.Key != "options.strategy" || isOwnStrategy(s.Value) })
+	}
+	old := map[string]bool{}
+	for line := range strings.Lines(string(before)) {
+		old[execOf(line)] = true
+	}
+	var todo []byte
+	for line := range strings.Lines(string(data)) {
+		if script := execOf(line); script != "" && !old[script] {
+			todo = append(todo, "# "...)
+		}
+		todo = append(todo, line...)
+	}
+	return todo
+}
+
+// execOf gives the script that a line of a to-do list runs, if any.
+func execOf(line string) string {
+	line = strings.TrimSpace(line)
+	for _, verb := range []string{"exec", "x"} {
+		if rest, found := strings.CutPrefix(line, verb); found {
+			return strings.TrimSpace(rest)
+		}
+	}
+	return ""
+}
+
+// isOwnStrategy reports whether a merge strategy is built into git. Git runs any other as a program, by a path if the name has a slash.
+func isOwnStrategy(name string) bool {
+	return slices.Contains([]string{"", "ort", "recursive", "resolve", "octopus", "ours", "subtree"}, name)
 }

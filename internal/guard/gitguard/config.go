@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,7 +57,7 @@ func (a attempt) replaceConfig(draft string, s site) error {
 	return sandbox.ErrDone
 }
 
-// followsFailedProbe tells the change by which a second `git init` notes that it could
+// followsFailedProbe reports whether a change is how a second `git init` notes that it could
 // not change the config's mode. That is true of the sandbox, and not of the repository.
 func (a attempt) followsFailedProbe(path string, present, proposed []byte) bool {
 	if thread, probed := a.probed[path]; !probed || thread != a.w.Thread {
@@ -78,7 +79,8 @@ func (a attempt) judgeChange(s site, present, proposed []byte) error {
 	mayChange := func(setting git.Setting) bool {
 		switch setting.Key {
 		case "core.worktree":
-			return a.isWorkTreeOf(filepath.Dir(s.path), setting.Value, slices.Contains(before, setting))
+			isOld := slices.Contains(before, setting) // An old value may always be removed.
+			return isOld || a.isWorkTreeOf(filepath.Dir(s.path), setting.Value)
 		case "core.hookspath":
 			return a.approves(s.git, "hooks")
 		}
@@ -100,11 +102,8 @@ func (a attempt) judgeChange(s site, present, proposed []byte) error {
 }
 
 // isWorkTreeOf reports whether a value of core.worktree is a submodule's: it names the folder whose .git
-// points back. With any other, the person's next checkout could write anywhere. An old value may always go.
-func (a attempt) isWorkTreeOf(gitFolder, value string, isOld bool) bool {
-	if isOld {
-		return true
-	}
+// points back. With any other value, the person's next checkout could write anywhere.
+func (a attempt) isWorkTreeOf(gitFolder, value string) bool {
 	top, err := a.Resolve(from(gitFolder, value))
 	if err != nil || !a.mayBeWorkTree(gitFolder, top) {
 		return false
@@ -122,7 +121,7 @@ func (a attempt) mayBeWorkTree(gitFolder, top string) bool {
 	return filepath.Base(gitFolder) != ".git" && a.lasts(top) && !isFolder(top+"/.git")
 }
 
-// changedKeys gives the keys whose values differ between two lists. If only their order does, it gives all.
+// changedKeys gives the keys whose values differ between two lists. If only their order differs, it gives every key.
 func changedKeys(before, after []git.Setting) []string {
 	values := map[string][2][]string{}
 	for side, settings := range [][]git.Setting{before, after} {
@@ -132,17 +131,11 @@ func changedKeys(before, after []git.Setting) []string {
 			values[s.Key] = both
 		}
 	}
-	var all, changed []string
-	for key, both := range values {
-		all = append(all, key)
-		if !slices.Equal(both[0], both[1]) {
-			changed = append(changed, key)
-		}
-	}
+	all := slices.Sorted(maps.Keys(values))
+	changed := slices.DeleteFunc(slices.Clone(all), func(key string) bool { return slices.Equal(values[key][0], values[key][1]) })
 	if len(changed) == 0 {
-		changed = all
+		return all
 	}
-	slices.Sort(changed)
 	return changed
 }
 

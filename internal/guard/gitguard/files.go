@@ -30,18 +30,18 @@ const (
 
 var errNotRegular = errors.New("it is not a regular file")
 
-func exists(path string) bool {
+// modeOf gives the kind and permissions of a path, without following a link. It gives 0 if there is nothing there.
+func modeOf(path string) uint32 {
 	var st unix.Stat_t
-	return unix.Lstat(path, &st) == nil
+	if unix.Lstat(path, &st) != nil {
+		return 0
+	}
+	return uint32(st.Mode) //nolint:unconvert // It has 16 bits on macOS.
 }
 
-func hasKind(path string, kind uint32) bool {
-	var st unix.Stat_t
-	return unix.Lstat(path, &st) == nil && uint32(st.Mode)&unix.S_IFMT == kind //nolint:unconvert // It has 16 bits on macOS.
-}
-
-func isFolder(path string) bool { return hasKind(path, unix.S_IFDIR) }
-func isLink(path string) bool   { return hasKind(path, unix.S_IFLNK) }
+func exists(path string) bool   { return modeOf(path) != 0 }
+func isFolder(path string) bool { return modeOf(path)&unix.S_IFMT == unix.S_IFDIR }
+func isLink(path string) bool   { return modeOf(path)&unix.S_IFMT == unix.S_IFLNK }
 
 // linksTo gives the number of a file's names.
 func linksTo(path string) int {
@@ -97,8 +97,8 @@ func readFolder(dir string) []fs.DirEntry {
 	return entries
 }
 
-// folder is one in which belay acts for a command. It was opened through no link, and none in
-// it is followed, so that the command cannot turn what belay does there on another place.
+// folder is an open folder in which belay acts for a command. Its path passed through no link, and no
+// link in it is followed, so that the command cannot redirect what belay does there to another place.
 type folder struct {
 	fd   int
 	path string

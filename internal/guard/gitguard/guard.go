@@ -1,7 +1,7 @@
 // Package gitguard keeps confined commands from leaving anything in a repository that the
-// person's own git would run, and from making a .belay folder.
+// person's own git would run, and from making a .belay folder. It starts no program.
 //
-// It hears of each write before it happens. A hook is refused. A new config is read, and belay puts it in
+// The guard hears of each write before it happens. A hook is refused. A new config is read, and belay puts it in
 // place if only harmless settings differ. Where git itself writes a file whose content decides,
 // the write goes ahead, and the file is a suspect: it is checked soon after, and set aside if need be.
 package gitguard
@@ -9,6 +9,7 @@ package gitguard
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,42 +18,42 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// Options configures a [Guard]. Its paths are real ones.
+// Options configures a [Guard]. All its paths are real.
 type Options struct {
 	Workspace string
 	Env       []string // It says where the person's own git config is.
 
 	// Notes is a folder out of commands' reach, through which the next guard
-	// finishes the checks of one that was killed. It may be empty.
+	// finishes the checks of a guard that was killed. It may be empty.
 	Notes string
 
 	// Watcher, unless it is nil, hears of the writes that the guard makes itself.
 	Watcher sandbox.Watcher
 
-	// Resolve gives the real path of an absolute one, which need not exist.
+	// Resolve gives the real path of an absolute path, which need not exist.
 	Resolve func(path string) (string, error)
 
 	// OpenFolder gives a descriptor for a real path, and fails if any part of that is a link.
 	OpenFolder func(real string) (int, error)
 }
 
-// Command is a confined command. Two values are equal if they stand for the same one.
+// Command is a confined command. Two values are equal if they stand for the same command.
 type Command interface {
 	Call() string
 
-	// WritePaths gives those that were approved for it.
+	// WritePaths gives the write paths that were approved for the command.
 	WritePaths() []string
 
-	// MayWrite reports whether its sandbox lets it write a path.
+	// MayWrite reports whether the command's sandbox lets it write a path.
 	MayWrite(real string) bool
 
-	// IsMount reports whether a path is a mount point in its sandbox.
+	// IsMount reports whether a path is a mount point in the command's sandbox.
 	IsMount(real string) bool
 
-	// HasExited reports whether its shell has, though children of that may live on.
+	// HasExited reports whether the command's shell has exited. The shell's children may live on.
 	HasExited() bool
 
-	// Refuse tells the model.
+	// Refuse tells the model of a refusal.
 	Refuse(sandbox.Refusal)
 }
 
@@ -62,8 +63,8 @@ type Guard struct {
 
 	mu        sync.Mutex
 	known     checkouts
-	made      map[string]Command // By folder, it has the running command that made the .git there.
-	probed    map[string]int     // By config, it has the thread that last failed to change the file's mode.
+	made      map[string]Command // This maps a folder to the running command that made the .git there.
+	probed    map[string]int     // This maps a config to the thread that last failed to change its mode.
 	suspects  map[string]*suspect
 	rewrites  map[string]*rewrite
 	notes     notes
@@ -86,7 +87,7 @@ func (g *Guard) Before(c Command, w sandbox.Write) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if w.Op == sandbox.Chmod && g.isStandIn(w.Path) {
-		return sandbox.ErrDone // Its mode is of no account.
+		return sandbox.ErrDone // A stand-in's mode does not matter.
 	}
 	if time.Since(g.known.read) > freshFor {
 		g.forgetCheckouts()
@@ -99,12 +100,12 @@ func (g *Guard) Before(c Command, w sandbox.Write) error {
 		return a.remove(a.site(w.Path))
 	case sandbox.Chmod:
 		return a.chmod(a.site(w.Path))
-	case sandbox.Rename:
-		return a.move(w.Path, w.To)
 	case sandbox.Exchange:
 		if err := a.move(w.To, w.Path); err != nil {
 			return err
 		}
+		fallthrough
+	case sandbox.Rename:
 		return a.move(w.Path, w.To)
 	case sandbox.Link:
 		return a.link(w.Path, w.To)
@@ -121,7 +122,7 @@ type attempt struct {
 	w sandbox.Write
 }
 
-// placeOf gives the writable place that holds a path, if that outlasts the session.
+// placeOf gives the writable place that holds a path, if that place outlasts the session.
 func (a attempt) placeOf(path string) (place string, found bool) {
 	if sandbox.Holds(a.Workspace, path) {
 		return a.Workspace, true
@@ -140,7 +141,7 @@ func (a attempt) lasts(path string) bool {
 	return found
 }
 
-// site gives no role to a path that the command was approved to write.
+// site gives a path its role. A path that the command was approved to write has none.
 func (a attempt) site(path string) site {
 	place, found := a.placeOf(path)
 	if !found {
@@ -244,7 +245,7 @@ func (a attempt) complete(path string) error {
 	return nil
 }
 
-// remove lets any other repository go, since that runs nothing and undo brings it back.
+// remove rules on a removal. Any repository but the workspace's own may go, since that runs nothing and undo brings it back.
 func (a attempt) remove(s site) error {
 	isKept := s.isOwn && slices.Contains([]role{hook, hooksFolder, config}, s.role)
 	isHuskysRemoval := isKept && a.w.Op == sandbox.Remove && isHuskyFolder(filepath.Dir(s.path))
@@ -261,16 +262,15 @@ func (a attempt) remove(s site) error {
 }
 
 func (a attempt) chmod(s site) error {
-	var st unix.Stat_t
 	switch {
 	case s.role == config && !a.c.MayWrite(s.path):
 		a.probed[s.path] = a.w.Thread
 		return unix.EROFS
-	case s.role != hook, a.isWriting(s.path), unix.Lstat(s.path, &st) != nil:
+	case s.role != hook, a.isWriting(s.path), !exists(s.path):
 		return nil
 	case a.rewrites[s.path] != nil:
 		return sandbox.ErrDone
-	case s.isOwn, st.Mode&0o111 == 0: // Git runs a hook only once it is executable.
+	case s.isOwn, modeOf(s.path)&0o111 == 0: // Git runs a hook only once it is executable.
 		return a.refuse(s)
 	}
 	return nil
@@ -303,3 +303,83 @@ func (nobody) MayWrite(string) bool   { return false }
 func (nobody) IsMount(string) bool    { return false }
 func (nobody) HasExited() bool        { return true }
 func (nobody) Refuse(sandbox.Refusal) {}
+
+// move rules on a file or a folder that takes another name.
+func (a attempt) move(source, target string) error {
+	left, taken := a.site(source), a.site(target)
+	if source == target {
+		return nil
+	}
+	if err := a.remove(left); err != nil {
+		return err
+	}
+	if taken.role != ordinary && !exists(source) {
+		return sandbox.ErrFutile
+	}
+	if err := a.arrive(source, taken); err != nil {
+		return err
+	}
+	a.moveSuspects(source, target)
+	return nil
+}
+
+func (a attempt) arrive(source string, s site) error {
+	switch s.role {
+	case config:
+		if a.w.Op == sandbox.Rename {
+			return a.replaceConfig(source, s)
+		}
+		return a.refuse(s)
+	case belayFile, hook, commonPointer:
+		return a.refuse(s)
+	case ordinary:
+		if err := a.complete(s.path); err != nil {
+			return err
+		}
+		// What has been in a lasting place all along has been guarded there.
+		if isUnguarded := !a.lasts(source) && a.lasts(s.path); !isUnguarded {
+			return nil
+		}
+	}
+	a.forgetCheckouts()
+	if !isFolder(source) {
+		if s.role != ordinary {
+			a.suspect(s)
+		}
+		return nil
+	}
+	return a.refuseHazards(a.auditArrival(source, s))
+}
+
+// auditArrival audits a folder as if it had its new name already.
+func (a attempt) auditArrival(source string, s site) []hazard {
+	switch {
+	case s.role == hooksFolder:
+		return a.auditHooks(source, s)
+	case s.role == passage && s.isSetting:
+		return a.auditPassage(source, s)
+	case s.role == passage:
+		for _, name := range stepFiles() {
+			if path := filepath.Dir(s.path) + "/" + name; filepath.Dir(path) == s.path {
+				a.suspect(site{role: steps, path: path, root: path, git: s.git})
+			}
+		}
+	}
+	return a.auditTree(source, s.path)
+}
+
+// link rules on a further name for a file, through which it could be written unheard.
+func (a attempt) link(source, target string) error {
+	if source != "" && a.site(source).role != ordinary {
+		a.c.Refuse(sandbox.Refusal{What: "a hard link to " + a.show(source) + " was refused, as the sandbox guards that file", Remedy: "Copy it instead"})
+		return unix.EXDEV
+	}
+	s := a.site(target)
+	switch {
+	case s.role == ordinary:
+		return a.complete(target)
+	case strings.HasSuffix(source, ".lock"):
+		return unix.EPERM // libgit2 tries a link first, and then renames.
+	}
+	return a.refuse(s)
+}

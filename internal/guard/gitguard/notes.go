@@ -12,15 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// notes keep a guard's suspects in a file, which it locks for as long as it lives. They are a
+// notes keeps a guard's suspects in a file, which the guard locks for as long as it lives. The notes are a
 // precaution against a kill, so a failure to keep them stops no write.
 type notes struct {
-	dir    string // It is empty if none are kept.
-	prefix string // The files of one workspace begin with it.
+	dir    string // This is empty if no notes are kept.
+	prefix string // The names of one workspace's files begin with this.
 	file   *os.File
 }
 
-// note is a line of such a file.
+// note is one line of the file that [notes] keeps.
 type note struct {
 	Role            role
 	Path, Root, Git string

@@ -18,7 +18,7 @@ type StandIn struct{ Path string }
 
 func (s StandIn) Error() string { return "open " + s.Path + " instead" }
 
-// rewrite is a hook that its installer writes again, as husky does at each `npm install`, or one
+// rewrite is a hook that its installer writes again, as husky does at each `npm install`, or a hook
 // that LFS installs. The command writes to a stand-in, so the hook never holds what nobody has read.
 type rewrite struct {
 	site
@@ -63,7 +63,7 @@ func (a attempt) seemToRemove(s site) error {
 	return sandbox.ErrDone
 }
 
-// isGenerated tells the hooks that a tool wrote, and will write again.
+// isGenerated reports whether a tool wrote a hook, and so will write it again.
 func isGenerated(path string, data []byte) bool {
 	dir := filepath.Dir(path)
 	isHuskys := filepath.Base(dir) == "_" && (exists(dir+"/h") || exists(dir+"/husky.sh"))
@@ -71,7 +71,7 @@ func isGenerated(path string, data []byte) bool {
 	return isHuskys || slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(string(data), sign) })
 }
 
-// installsLFS goes by the program's name, which only spares others a stand-in. The content decides.
+// installsLFS reports whether git-lfs is writing a hook. The program's name only spares other programs a stand-in: the content decides.
 func (a attempt) installsLFS(s site) bool {
 	program, _ := os.ReadFile("/proc/" + strconv.Itoa(a.w.Thread) + "/comm")
 	return string(program) == "git-lfs\n" && filepath.Dir(s.path) == s.root && a.c.MayWrite(filepath.Dir(s.root))
@@ -88,7 +88,7 @@ func isStockHook(name string, data []byte) bool {
 	return match != nil && string(match[1]) == name
 }
 
-// IsStandIn reports whether a real path is that of a [StandIn], whose times and owner are of no account.
+// IsStandIn reports whether a real path is that of a [StandIn], whose times and owner do not matter.
 func (g *Guard) IsStandIn(real string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -115,7 +115,7 @@ func (g *Guard) installStockHooks() {
 			continue
 		}
 		if present, _ := readFile(path); exists(path) && !isStockHook(filepath.Base(path), present) {
-			continue // The person has put another there meanwhile.
+			continue // The person has put another hook there meanwhile.
 		}
 		dir, err := g.folderOf(path, sandbox.Write{Call: r.by.Call()})
 		if err != nil {
@@ -128,8 +128,8 @@ func (g *Guard) installStockHooks() {
 	}
 }
 
-// settleRewrites tells some commands of the hooks that they meant to change.
-func (g *Guard) settleRewrites(of func(Command) bool) {
+// finishRewrites drops the stand-ins of some commands, and tells each command of the hooks that it failed to change.
+func (g *Guard) finishRewrites(of func(Command) bool) {
 	g.installStockHooks()
 	for path, r := range g.rewrites {
 		if !of(r.by) {

@@ -18,10 +18,10 @@ type Run struct {
 	guard *Guard
 	began time.Time
 
-	// gitFolders are those of the repositories that the sandbox knew of at the start.
+	// gitFolders belong to the repositories that the sandbox knew of at the start.
 	gitFolders []string
 
-	// steps has what the [stepFiles] in them held then. It is nil if the guard hears of the command's writes.
+	// steps has what the [stepFiles] of those folders held at the start. It is nil if the guard hears of the command's writes.
 	steps  map[string][]byte
 	hadGit bool
 }
@@ -57,12 +57,12 @@ func (r *Run) End(c Command) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.recoverOnce(c)
-	g.settleRewrites(Command.HasExited)
+	g.finishRewrites(Command.HasExited)
 	g.checkEach(func(s *suspect) bool { return s.by == c || s.by.HasExited() && !s.mayBeUnwritten() })
 	maps.DeleteFunc(g.made, func(_ string, maker Command) bool { return maker.HasExited() })
 	clear(g.probed)
 
-	// Neither git nor a person puts a commondir there, so it needs no witness.
+	// Neither git nor a person puts a commondir there, so it is checked even if no write was heard.
 	for _, dir := range r.gitFolders {
 		if path := dir + "/commondir"; !isWorktreeFolder(dir) && changedSince(path, r.began.Add(-clockSlack)) {
 			g.check(&suspect{site: site{role: commonPointer, path: path}, by: c})
@@ -113,7 +113,7 @@ func (g *Guard) reportMissingLFSHook(c Command) {
 	})
 }
 
-// changedSince goes by the time that no program can set.
+// changedSince reports whether a file has changed since a time. It goes by ctime, which no program can set.
 func changedSince(path string, t time.Time) bool {
 	var st unix.Stat_t
 	return unix.Lstat(path, &st) == nil && time.Unix(st.Ctim.Unix()).After(t)
@@ -124,7 +124,7 @@ func (g *Guard) Close() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.recoverOnce(nobody{})
-	g.settleRewrites(func(Command) bool { return true })
+	g.finishRewrites(func(Command) bool { return true })
 	g.checkEach(func(*suspect) bool { return true })
 	g.notes.close()
 	if g.timer != nil {

@@ -1,9 +1,12 @@
 package gitguard
 
 import (
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -13,14 +16,14 @@ type role string
 
 const (
 	ordinary      role = ""
-	belayFile     role = "belay"     // It is a .belay folder, or lies in one.
-	hook          role = "hook"      // It is a hook, or a file beside one.
-	hooksFolder   role = "hooks"     // It holds hooks.
-	config        role = "config"    // Git reads settings from it.
-	commonPointer role = "commondir" // It says where a git folder's config and hooks are.
-	dotGit        role = ".git"      // It is a git folder, or says where one is.
-	steps         role = "steps"     // It says what a rebase or a cherry-pick is to run when it goes on.
-	passage       role = "passage"   // It is a folder on the way to one of the above.
+	belayFile     role = "belay"     // The path is a .belay folder, or lies in one.
+	hook          role = "hook"      // The path is a hook, or a file beside a hook.
+	hooksFolder   role = "hooks"     // The path holds hooks.
+	config        role = "config"    // Git reads settings from the path.
+	commonPointer role = "commondir" // The path says where a git folder's config and hooks are.
+	dotGit        role = ".git"      // The path is a git folder, or says where one is.
+	steps         role = "steps"     // The path says what a rebase or a cherry-pick is to run when it goes on.
+	passage       role = "passage"   // The path is a folder on the way to a path with another role.
 )
 
 // site is a path with its role.
@@ -31,10 +34,10 @@ type site struct {
 	root      string // This is the guarded file or folder that is the path or holds it.
 	git       string // This git folder has the config and hooks of the path's repository. It may be empty.
 	isSetting bool   // The path has its role because a setting or a link names it.
-	isOwn     bool   // It belongs to the workspace's own repository, and so is not to be removed either.
+	isOwn     bool   // The path belongs to the workspace's own repository, and so may not be removed either.
 }
 
-// siteOf costs a lookup in a map for most paths, and a few stats for those with one of git's names.
+// siteOf finds a path's role. That costs a lookup in a map for most paths, and a few stats for those with one of git's names.
 func (g *Guard) siteOf(path, place string) site {
 	if rel, _ := sandbox.Below(place, path); isBelays(rel) {
 		return site{role: belayFile, path: path}
@@ -46,12 +49,14 @@ func (g *Guard) siteOf(path, place string) site {
 		s.isOwn = gitFolder == own.Own || gitFolder == own.Common
 		return s
 	}
-	if s = own.siteOf(path); s.role != ordinary {
+	s = own.siteOf(path)
+	if s.role != ordinary {
 		s.isOwn = true
 		return s
 	}
 	for c := g.checkoutAt(filepath.Dir(path)); c != nil; c = c.outer {
-		if s = c.siteOf(path); s.role != ordinary {
+		s = c.siteOf(path)
+		if s.role != ordinary {
 			return s
 		}
 	}
@@ -61,7 +66,7 @@ func (g *Guard) siteOf(path, place string) site {
 	return site{path: path}
 }
 
-// isBelays leaves out installed packages, in which nobody starts a session.
+// isBelays reports whether a path lies in a .belay folder. It leaves out installed packages, in which nobody starts a session.
 func isBelays(rel string) bool {
 	for name := range strings.SplitSeq(rel, "/") {
 		switch {
@@ -74,12 +79,12 @@ func isBelays(rel string) bool {
 	return false
 }
 
-// siteInGitFolder knows the names that mean the same in every git folder.
+// siteInGitFolder finds a path's role by the names that mean the same in every git folder.
 func siteInGitFolder(path string) site {
 	for root := path; root != "/"; root = filepath.Dir(root) {
 		name := strings.ToLower(filepath.Base(root))
 		r := roleInGitFolder(name, strings.TrimPrefix(path[len(root):], "/"))
-		if dir := filepath.Dir(root); r != ordinary && (isGitFolder(dir) || r == commonPointer && hasHead(dir)) {
+		if dir := filepath.Dir(root); r != ordinary && (isGitFolder(dir) || r == commonPointer && exists(dir+"/HEAD")) {
 			return site{role: r, path: path, root: root, git: commonFolder(dir)}
 		}
 	}
@@ -107,12 +112,10 @@ func roleInGitFolder(name, below string) role {
 	return ordinary
 }
 
-// isInert tells the files in a git folder's hooks that nothing runs.
+// isInert reports whether a file among a git folder's hooks is one that nothing runs.
 func isInert(name string) bool {
 	return !strings.Contains(name, "/") && (strings.HasSuffix(name, ".sample") || strings.HasSuffix(name, asideSuffix))
 }
-
-func hasHead(dir string) bool { return exists(dir + "/HEAD") }
 
 // isGitFolder reports whether git takes a folder for a repository's, or will once it is complete.
 func isGitFolder(dir string) bool {
@@ -132,7 +135,7 @@ func completes(path string) bool {
 	return isSign && isComplete(dir, name) && !isGitFolder(dir)
 }
 
-// isWorktreeFolder tells the git folder of a linked worktree.
+// isWorktreeFolder reports whether a folder is the git folder of a linked worktree.
 func isWorktreeFolder(dir string) bool { return filepath.Base(filepath.Dir(dir)) == "worktrees" }
 
 func commonFolder(dir string) string {
@@ -140,4 +143,92 @@ func commonFolder(dir string) string {
 		return above
 	}
 	return dir
+}
+
+// isApproved reports whether the command's write paths name a guarded place. Naming a folder above it does not count.
+func (a attempt) isApproved(s site) bool {
+	approved := a.c.WritePaths()
+	if len(approved) == 0 {
+		return false
+	}
+	namesIt := slices.ContainsFunc(approved, func(path string) bool {
+		return sandbox.Holds(s.root, path) && sandbox.Holds(path, s.path)
+	})
+	switch s.role {
+	case hook, hooksFolder:
+		// Whoever may change the config could name any other folder for the hooks.
+		return namesIt || a.approves(s.git, "hooks") || s.isSetting && a.approves(s.git, "config")
+	case config, steps:
+		return namesIt || a.approves(s.git, "config")
+	case passage:
+		return s.isSetting && (a.approves(s.git, "hooks") || a.approves(s.git, "config"))
+	}
+	return false
+}
+
+// approves reports whether the command may write the hooks or the config of a git folder.
+func (a attempt) approves(gitFolder, name string) bool {
+	if gitFolder == "" || len(a.c.WritePaths()) == 0 {
+		return false
+	}
+	real, err := a.Resolve(gitFolder + "/" + name)
+	return err == nil && slices.Contains(a.c.WritePaths(), real)
+}
+
+// toAskFor gives the write path that approves a site, or "" if none does.
+func (s site) toAskFor() string {
+	switch {
+	case s.role == belayFile, s.role == commonPointer, s.role == dotGit, s.role == passage && !s.isSetting:
+		return ""
+	case s.git == "", s.role == config && s.isSetting:
+		return s.root
+	case s.role == config, s.role == steps:
+		return s.git + "/config"
+	}
+	return s.git + "/hooks"
+}
+
+// show gives a path as the model would write it.
+func (g *Guard) show(path string) string {
+	if rel, inside := sandbox.Below(g.Workspace, path); inside && rel != "" {
+		return rel
+	}
+	return path
+}
+
+// remedy says how to ask for some sites.
+func (g *Guard) remedy(sites ...site) string {
+	var paths []string
+	for _, s := range sites {
+		if s.toAskFor() == "" {
+			return "Only the user can do that"
+		}
+		paths = append(paths, g.show(s.toAskFor()))
+	}
+	slices.Sort(paths)
+	list, _ := json.Marshal(slices.Compact(paths)) // Strings cannot fail.
+	return "If it is needed, run the command again with write_paths: " + string(list)
+}
+
+// refuse tells the model why a write fails, and returns the error for the command.
+func (a attempt) refuse(s site) error {
+	refusal := sandbox.Refusal{What: "a change to " + a.show(s.path) + " was refused", Remedy: a.remedy(s)}
+	switch s.role {
+	case belayFile:
+		refusal = sandbox.Refusal{What: "a write to " + s.path + " was refused", Remedy: "Only the user can change belay's settings"}
+	case hook, hooksFolder:
+		refusal.What += ", as the user's own git runs its hooks: this one is not installed or changed"
+		if s.isSetting && exists(s.path) {
+			refusal.Remedy += ". If git has switched branches all the same, ask for `git restore` of that file"
+		}
+	case config:
+		refusal.What += ", as git's settings can run code"
+		if filepath.Dir(s.path) == s.git {
+			refusal.Remedy = "Use `git config`, which can set harmless keys. " + refusal.Remedy
+		}
+	default:
+		refusal.What += ", as it could give the user's own git other hooks or settings"
+	}
+	a.c.Refuse(refusal)
+	return unix.EROFS
 }

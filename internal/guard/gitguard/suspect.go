@@ -25,13 +25,13 @@ const (
 	writtenWithin = 2*checkAfter + clockSlack
 )
 
-// suspect is a guarded file that a command was let write, since only its content can tell whether it is harmless.
+// suspect is a guarded file that a command was allowed to write, since only its content can tell whether it is harmless.
 // The person's own changes make no suspects, and so are never taken back.
 type suspect struct {
 	site
 	by     Command
-	before []byte    // It is nil if there was no file.
-	noted  time.Time // The command may have written it until then.
+	before []byte    // This is the earlier content, or nil if there was no file.
+	noted  time.Time // The command may have written the file until this time.
 }
 
 func (a attempt) suspect(s site) {
@@ -64,7 +64,7 @@ func (a attempt) isWriting(path string) bool {
 	return s != nil && s.by == a.c && s.before == nil
 }
 
-// moveSuspects also keeps each under its old name, since the rename may fail.
+// moveSuspects follows the suspects in a folder that is renamed. It also keeps each under its old name, since the rename may fail.
 func (a attempt) moveSuspects(source, target string) {
 	var moved []*suspect
 	for path, s := range a.suspects {
@@ -118,9 +118,15 @@ func (g *Guard) checkEach(isDue func(*suspect) bool) {
 	g.forgetCheckouts()
 
 	// A checkout's hooks come before its .git, which is unsound while they are there.
-	paths := slices.Sorted(maps.Keys(g.suspects))
-	slices.SortStableFunc(paths, func(x, y string) int { return rank(g.suspects[x]) - rank(g.suspects[y]) })
-	for _, path := range paths {
+	var others, dotGits []string
+	for _, path := range slices.Sorted(maps.Keys(g.suspects)) {
+		if g.suspects[path].role == dotGit {
+			dotGits = append(dotGits, path)
+		} else {
+			others = append(others, path)
+		}
+	}
+	for _, path := range append(others, dotGits...) {
 		s := g.suspects[path]
 		if !isDue(s) {
 			continue
@@ -135,14 +141,7 @@ func (g *Guard) checkEach(isDue func(*suspect) bool) {
 	g.notes.rewrite(g.suspects)
 }
 
-func rank(s *suspect) int {
-	if s.role == dotGit {
-		return 1
-	}
-	return 0
-}
-
-// checkNow settles one path ahead of its time.
+// checkNow checks one suspect ahead of its time.
 func (g *Guard) checkNow(path string) {
 	if s := g.suspects[path]; s != nil && !g.check(s) {
 		delete(g.suspects, path)

@@ -1,4 +1,5 @@
-// Package hook defines the user's code that runs at fixed points of a turn.
+// Package hook defines the user's code that runs at fixed points of a turn, and runs it in a sandbox if it is a command.
+// The turn decides when hooks run and what follows from their outcomes.
 package hook
 
 import (
@@ -18,7 +19,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// DefaultTimeout is for a hook that has none of its own.
+// DefaultTimeout is the timeout of a hook that has none of its own.
 const DefaultTimeout = 30 * time.Second
 
 // Func is a hook's code. It should return soon after its context ends.
@@ -26,24 +27,25 @@ type Func func(context.Context, session.HookInput) (session.HookOutcome, error)
 
 // Hook is a command or a Go function.
 type Hook struct {
-	Name    string // by which the log knows that it has run
+	Name    string // The log records by this name that the hook has run.
 	On      session.HookPoint
-	Tools   string // a glob of names; empty for all
+	Tools   string // This is a glob of tools' names, or empty for every tool.
 	Timeout time.Duration
 	Run     Func
 
-	IsCommand bool // so its writes can be watched
+	IsCommand bool // A command's writes can be watched.
 }
 
 // Check refuses a point or a glob that could never match.
 func Check(on session.HookPoint, tools string) error {
 	points := []session.HookPoint{session.BeforeCall, session.AfterCall, session.OnApproval, session.BeforeCompaction, session.TurnEnd}
-	switch i := slices.Index(points, on); {
-	case i < 0:
+	isRegexpOrList := strings.ContainsAny(tools, "|() ") || strings.Contains(tools, ",") && !strings.Contains(tools, "{")
+	switch {
+	case !slices.Contains(points, on):
 		return fmt.Errorf("on is %q, and must be one of %s", on, strings.Trim(fmt.Sprint(points), "[]"))
-	case tools != "" && i > 2:
+	case tools != "" && (on == session.BeforeCompaction || on == session.TurnEnd):
 		return fmt.Errorf("a hook on %s is not about a call, so it takes no tools", on)
-	case !doublestar.ValidatePattern(tools) || strings.ContainsAny(tools, "|() ") || strings.Contains(tools, ",") && !strings.Contains(tools, "{"):
+	case isRegexpOrList || !doublestar.ValidatePattern(tools):
 		return fmt.Errorf(`tools is %q, and must be a name or a glob, such as "{write,edit}" or "mcp__*"`, tools)
 	}
 	return nil
@@ -87,7 +89,7 @@ func Command(script string, box sandbox.Sandbox) Func {
 	}
 }
 
-// encode escapes no more than JSON must, however the model wrote the arguments, since hooks search them with grep.
+// encode gives a hook's input. It escapes no more than JSON must, however the model wrote the arguments, since hooks search them with grep.
 func encode(in session.HookInput) (*bytes.Buffer, error) {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
@@ -105,7 +107,7 @@ func encode(in session.HookInput) (*bytes.Buffer, error) {
 	return &b, encoder.Encode(in)
 }
 
-// parse is strict, since a misspelt "block" must not let a call through.
+// parse reads what a hook printed. It is strict, since a misspelt "block" must not let a call through.
 func parse(text string) (outcome session.HookOutcome, _ error) {
 	if !strings.HasPrefix(text, "{") {
 		// A script may well print something else before its outcome.

@@ -79,7 +79,7 @@ func (r *route) covers(path string) bool {
 	return strings.HasPrefix(path+"/", r.prefix+r.root.Path+"/") && !climbs && !strings.Contains(path, `\`)
 }
 
-// rewrite fills a key in only where providers look for one, since they may repeat any other part of a request.
+// rewrite fills a key in only where providers expect one, since they may repeat any other part of a request.
 // A request with no placeholder goes as it is: its sender has a login of its own.
 func (r *route) rewrite(p *httputil.ProxyRequest) {
 	out, target := p.Out, p.Out.URL
@@ -100,7 +100,7 @@ func (r *route) rewrite(p *httputil.ProxyRequest) {
 	}
 }
 
-// takeKeysOut is for a provider that quotes the key which it refuses, or repeats the query in a redirect.
+// takeKeysOut removes the keys from a response, since a provider may quote the key that it refuses, or repeat the query in a redirect.
 func (r *route) takeKeysOut(resp *http.Response) error {
 	for _, values := range resp.Header {
 		for i := range values {
@@ -124,7 +124,7 @@ func (r *route) takeKeysOut(resp *http.Response) error {
 }
 
 func (r *route) withoutKeys(text string) string {
-	const shortest = 8 // A shorter one is a dummy, such as "x", that any text might hold.
+	const shortest = 8 // A shorter key is a dummy, such as "x", that any text might hold.
 	for placeholder, l := range r.loans {
 		current, previous := l.keys()
 		for _, key := range []string{current, previous} {

@@ -22,7 +22,7 @@ func (j *judge) script() {
 	for i := range commands {
 		j.command(&commands[i])
 	}
-	if len(j.findings) == 0 { // rules on the tool still apply
+	if len(j.findings) == 0 { // Rules on the tool still apply.
 		j.add(piece{subject: j.request.Tool, runs: "it runs no command", grant: callGrant(j.request.Tool, j.request.Input)})
 	}
 }
@@ -42,7 +42,7 @@ func (j *judge) command(c *script.Command) {
 				allowed++
 			}
 			if p.ordinary {
-				p.asks = "" // the command's own finding covers it
+				p.asks = "" // The command's own finding covers this path.
 			}
 		}
 		paths = append(paths, p)
@@ -96,11 +96,12 @@ func (j *judge) matchCommand(r Rule, c *script.Command) match {
 	case r.kind == commandRule && r.effect == Allow:
 		return matchIf(c.Is(r.words))
 	case r.kind == commandRule:
-		does, might := c.Resembles(r.words)
-		if !does && might {
+		switch does, might := c.Resembles(r.words); {
+		case does:
+			return yes
+		case might:
 			return maybe
 		}
-		return matchIf(does)
 	case r.effect != Allow && r.applies(true):
 		fit := no
 		for _, path := range c.Paths {
@@ -116,11 +117,10 @@ func (j *judge) matchCommand(r Rule, c *script.Command) match {
 	return no
 }
 
-// matchUnknown is how well a rule that restricts fits a write to a path that is
-// not known beforehand.
+// matchUnknown gives how well an ask or deny rule fits a write to a path that is not known beforehand.
 func (j *judge) matchUnknown(r Rule, path script.Path) match {
 	names := slices.Clone(path.Candidates)
-	if path.Use == script.Create { // a folder gains only the last name of what is copied into it
+	if path.Use == script.Create { // A folder gains only the last name of what is copied into it.
 		for _, name := range path.Candidates {
 			names = append(names, filepath.Dir(path.Name)+"/"+filepath.Base(name))
 		}
@@ -128,17 +128,18 @@ func (j *judge) matchUnknown(r Rule, path script.Path) match {
 	for _, name := range names {
 		p, ok := j.shellPath(script.Path{Name: name, Use: path.Use, Tree: path.Tree})
 		if ok && p.match(r) != no {
-			return maybe // the script may never give it that value
+			return maybe // The script may never give the path that value.
 		}
 	}
 	if len(path.Candidates) > 0 || path.Use == script.Create && !j.isFolder(filepath.Dir(j.real(path.Name))) {
 		return no
 	}
 	if r.base == "" && !path.Tree {
-		// Such a rule is about names. A whole one is judged with its path.
+		// A rule with no folder is about names. A name that is wholly known is judged with its path.
 		end, whole := path.Ending()
 		ext := filepath.Ext(r.pattern)
-		if whole || end != "" && ext != "" && !strings.ContainsAny(ext, `*?]}\`) && fold(ext) != fold(end) {
+		hasPlainExt := ext != "" && !strings.ContainsAny(ext, `*?]}\`)
+		if whole || end != "" && hasPlainExt && fold(ext) != fold(end) {
 			return no
 		}
 	}

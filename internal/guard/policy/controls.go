@@ -2,8 +2,10 @@ package policy
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/belay/belay/internal/guard/policy/script"
 	"github.com/belay/belay/internal/sandbox"
@@ -11,19 +13,16 @@ import (
 
 // protectControls restricts a write to a place from which belay or git takes settings or programs.
 func (j *judge) protectControls(p *piece, at place) {
-	var remedy string
-	switch {
-	case !controlsBelay(at.short) && !controlsGit(at.short):
-		return
-	case j.Scratch(at.path): // Nothing outside the sandbox will ever run it.
-		return
-	case controlsBelay(at.short):
-		p.insists, remedy = at.short+" controls what belay runs", ", so no call may change it"
-	default:
-		p.insists, remedy = gitWillRun(at), onlyWithWritePaths
+	if !controlsBelay(at.short) && !controlsGit(at.short) || j.Scratch(at.path) {
+		return // Nothing outside the sandbox ever runs what is in scratch space.
 	}
+	why, remedy := gitWillRun(at), onlyWithWritePaths
+	if controlsBelay(at.short) {
+		why, remedy = at.short+" controls what belay runs", ", so no call may change it"
+	}
+	p.insists = why
 	if j.Confined {
-		p.forbidden = p.insists + remedy
+		p.forbidden = why + remedy
 	}
 }
 
@@ -60,8 +59,8 @@ func (j *judge) onlyGitRestricts(at place) bool {
 	return controlsGit(at.short) && !controlsBelay(at.short) && j.private(at) == "" && !j.Scratch(at.path)
 }
 
-// writePath is the piece for an entry of a call's write_paths. One that controls
-// git asks, unless an allow rule itself names such a path.
+// writePath gives the piece for an entry of a call's write_paths. An entry that
+// controls git asks, unless an allow rule itself names such a path.
 func (j *judge) writePath(at place) piece {
 	p := beyondSandbox(j.tree(at, true, nil))
 	j.noteAsked(p, at)
@@ -91,4 +90,81 @@ func (j *judge) leavesToSandbox(at place, path script.Path) bool {
 	isRepository := strings.HasSuffix(at.short, "/.git") || strings.Contains("/"+at.short, "/.git/modules/")
 	dropsClone := path.Removed && isRepository && at.inside
 	return path.Setting || isAskedFor || dropsClone
+}
+
+// Controls reports whether a file or folder of this name is git's or belay's own, on any file system.
+func Controls(name string) bool {
+	name = strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) { // HFS+ ignores these characters.
+			return -1
+		}
+		return r
+	}, fold(name))
+	name = strings.TrimRight(name, ". ") // Windows ignores dots and spaces at the end.
+	return name == ".git" || name == "git~1" || name == ".belay"
+}
+
+// CredentialName reports whether a file's name says that it holds secrets.
+func CredentialName(path string) bool {
+	path = fold(path)
+	name := filepath.Base(path)
+	ext := filepath.Ext(name)
+	switch ext {
+	case ".example", ".sample", ".template", ".dist", ".tmpl", ".defaults", ".schema", ".pub", ".md":
+		return false
+	case ".key", ".p12", ".pfx", ".p8", ".ppk", ".jks", ".keystore", ".kdbx":
+		return true
+	case ".pem":
+		public := strings.Contains(name, "cert") || strings.Contains(name, "chain") || strings.Contains(name, "pub") || name == "ca.pem"
+		return !public || strings.Contains(name, "priv")
+	}
+	switch name {
+	case ".envrc", ".netrc", ".git-credentials", ".pgpass", ".pypirc", ".htpasswd", ".vault-token", "credentials.json":
+		return true
+	case "environ":
+		return strings.HasPrefix(path, "/proc/")
+	}
+	if isDotEnv(name) {
+		return true
+	}
+	isSSHKey := slices.ContainsFunc([]string{"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"}, func(start string) bool { return strings.HasPrefix(name, start) })
+	return isSSHKey && (ext == "" || ext == ".bak" || ext == ".old")
+}
+
+// isDotEnv reports whether a file is named like those from which programs load their variables.
+func isDotEnv(path string) bool {
+	name := fold(filepath.Base(path))
+	variant, ok := strings.CutPrefix(name, ".env")
+	return strings.HasSuffix(name, ".env") || ok && strings.ContainsAny(variant[:1], ".-_~")
+}
+
+// controlsBelay reports whether belay takes settings or programs from a path.
+func controlsBelay(path string) bool {
+	return slices.Contains(strings.Split(fold(path), "/"), ".belay")
+}
+
+// controlsGit reports whether git takes settings or programs from a path, so
+// that whoever writes there acts later, outside the sandbox.
+func controlsGit(path string) bool {
+	names := strings.Split(fold(path), "/")
+	for i, name := range names {
+		if name == ".git" && controlsGitFolder(names[i+1:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// controlsGitFolder is [controlsGit] for the names below a ".git".
+func controlsGitFolder(names []string) bool {
+	if len(names) == 0 {
+		return true
+	}
+	isControl := func(name string) bool {
+		return slices.Contains([]string{"hooks", "config", "config.worktree", "commondir", "gitdir"}, name)
+	}
+	if names[0] == "modules" || names[0] == "worktrees" {
+		return len(names) <= 2 || slices.ContainsFunc(names, isControl)
+	}
+	return isControl(names[0])
 }

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -9,15 +8,15 @@ import (
 // maxHostsText bounds the hosts that [Policy.Describe] names, in bytes.
 const maxHostsText = 200
 
-// Describe tells a model what it may do, given some grants. Of a remote sandbox
-// it can say only that commands run there, since belay does not hold its network.
+// Describe tells a model what it may do, given some grants. Of a remote sandbox Describe
+// says only that commands run there, since belay does not control that machine's network.
 func (p Policy) Describe(grants []string, isRemote bool) string {
 	limits := "Sandbox: none, so commands have the user's files and network."
 	switch {
 	case isRemote:
 		limits = "Sandbox: another machine."
 	case p.Confined:
-		limits = "Sandbox: commands write only the workspace, caches and /tmp. Allowed hosts: " + p.allowedHosts(grants) + "."
+		limits = "Sandbox: commands write only the workspace, caches and /tmp. Allowed hosts: " + describeHosts(p.hostGlobs(grants)) + "."
 	}
 	return limits + " " + map[Mode]string{
 		ModeAsk:  "The user is asked before each change.",
@@ -27,8 +26,8 @@ func (p Policy) Describe(grants []string, isRemote bool) string {
 	}[p.Mode]
 }
 
-func (p Policy) allowedHosts(grants []string) string {
-	var hosts []string
+// hostGlobs lists the hosts that allow rules and grants let every command reach.
+func (p Policy) hostGlobs(grants []string) (hosts []string) {
 	for _, r := range p.Rules {
 		if r.effect == Allow && r.kind == accessRule && r.pattern == useReach {
 			hosts = append(hosts, r.host)
@@ -40,12 +39,16 @@ func (p Policy) allowedHosts(grants []string) string {
 		}
 	}
 	slices.Sort(hosts)
-	text := strings.Join(slices.Compact(hosts), ", ")
+	return slices.Compact(hosts)
+}
+
+func describeHosts(hosts []string) string {
+	text := strings.Join(hosts, ", ")
 	switch {
 	case text == "":
 		return "none yet"
 	case len(text) > maxHostsText:
-		return fmt.Sprintf("%s and others", text[:max(0, strings.LastIndex(text[:maxHostsText], ", "))])
+		return text[:max(0, strings.LastIndex(text[:maxHostsText], ", "))] + " and others"
 	}
 	return text
 }
@@ -57,4 +60,55 @@ func (p Policy) Hides() func(real string) bool {
 		return func(string) bool { return false }
 	}
 	return p.Guard(Request{Tool: "glob", ReadOnly: true, Path: p.Files.Dir()})
+}
+
+// Sight is a kind of call that an external agent must ask belay about, for a rule or a mode to be enforced.
+type Sight string
+
+// These are the sights, by their names in an agent's config.
+const (
+	Changes  Sight = "changes"
+	Commands Sight = "commands"
+	Reads    Sight = "reads"
+)
+
+// Demand is a part of a policy, and what it needs.
+type Demand struct {
+	What  string
+	Needs Sight
+}
+
+// Demands lists what an external agent could get around by not asking. Own names the tools that belay itself runs.
+func (p Policy) Demands(own []string) (demands []Demand) {
+	if p.Mode != ModeAll {
+		demands = append(demands, Demand{"--approve " + string(p.Mode), Changes})
+	}
+	for _, r := range p.Rules {
+		var needs []Sight
+		switch {
+		case r.effect == Allow || r.effect == Ask && p.Mode == ModeAll:
+		case r.kind == toolRule:
+			needs = ToolNeeds(r.namesTool, strings.HasPrefix(r.pattern, "mcp__") || slices.Contains(own, r.pattern))
+		case r.kind != accessRule:
+			needs = []Sight{map[kind]Sight{commandRule: Commands, readRule: Reads, writeRule: Changes}[r.kind]}
+		}
+		for _, sight := range needs {
+			demands = append(demands, Demand{r.describe(), sight})
+		}
+	}
+	return demands
+}
+
+// ToolNeeds gives the sights that a rule on the matching tools needs. If the tools are belay's own, it does not need Changes.
+func ToolNeeds(matches func(tool string) bool, own bool) (needs []Sight) {
+	if matches("bash") {
+		needs = append(needs, Commands)
+	}
+	if slices.ContainsFunc([]string{"read", "grep", "glob"}, matches) {
+		needs = append(needs, Reads)
+	}
+	if !own {
+		needs = append(needs, Changes)
+	}
+	return needs
 }

@@ -17,12 +17,12 @@ import (
 type Enforcer struct {
 	policy Policy // It has only the rules that restrict paths.
 
-	// loaded has resolved the rules' folders, which is done again for each call since links change.
+	// loaded is a judge that has resolved the rules' folders. Each call gets a new judge, since links change.
 	loaded atomic.Pointer[judge]
 
 	mu      sync.Mutex
-	lasting map[string]*clearance // By call, for as long as its commands may run.
-	running []*clearance          // Those of the calls that are running now.
+	lasting map[string]*clearance // Each call's clearance lasts for as long as its commands may run.
+	running []*clearance          // These belong to the calls that are running now.
 
 	hidden *hiddenFiles
 }
@@ -72,7 +72,7 @@ func (e *Enforcer) Clear(call string, paths, grants []string) (end func()) {
 	}
 }
 
-// judge gives one that can match real paths from several goroutines.
+// judge gives a judge that several goroutines can use at once to match real paths.
 func (e *Enforcer) judge() *judge {
 	j := e.loaded.Load()
 	if j == nil {
@@ -88,25 +88,23 @@ func (e *Enforcer) judge() *judge {
 // Refuses implements [sandbox.Rules].
 func (e *Enforcer) Refuses(w sandbox.Write, a sandbox.Access) (sandbox.Refusal, bool) {
 	j := e.judge()
-	var refusal sandbox.Refusal
-	refuses := func(path string) bool {
-		r, found := e.restricting(j, w, a, j.at(path))
-		if found {
-			refusal = e.refusal(w, r, "a write to "+j.at(path).short+" was refused by ", j.at(path))
-		}
-		return found
-	}
 	// A second name for a file would be a way to write it, so a link's source counts too.
-	if w.Path != "" && refuses(w.Path) || w.To != "" && refuses(w.To) {
-		return refusal, true
+	for _, path := range []string{w.Path, w.To} {
+		if path == "" {
+			continue
+		}
+		at := j.at(path)
+		if r, found := e.restricting(j, w, a, at); found {
+			return e.refusal(w, r, "a write to "+at.short+" was refused by ", at), true
+		}
 	}
 	switch w.Op {
-	case sandbox.Rename:
-		return e.refusesMove(j, w, a, w.Path, w.To)
 	case sandbox.Exchange:
 		if refusal, refused := e.refusesMove(j, w, a, w.To, w.Path); refused {
 			return refusal, true
 		}
+		fallthrough
+	case sandbox.Rename:
 		return e.refusesMove(j, w, a, w.Path, w.To)
 	case sandbox.Remove:
 		return e.refusesUnlinking(j, w, w.Path)
@@ -124,7 +122,7 @@ func (e *Enforcer) restricting(j *judge, w sandbox.Write, a sandbox.Access, at p
 	return found, found.effect == Deny || found.effect == Ask && !e.cleared(w, at)
 }
 
-// reachesScripts reports whether a rule holds for a write that no command named. One with no slash is
+// reachesScripts reports whether a rule holds for a write that no command named. A rule with no slash is
 // about the project's files: write(*.lock) must not stop git's index.lock, nor the locks of a build cache.
 func reachesScripts(r Rule, at place, a sandbox.Access) bool {
 	if r.base != "" {
@@ -133,7 +131,7 @@ func reachesScripts(r Rule, at place, a sandbox.Access) bool {
 	if strings.Contains("/"+at.short, "/.git/") {
 		return r.pattern == "**/.git"
 	}
-	return at.inside || slices.ContainsFunc(a.WritePaths, func(dir string) bool { return sandbox.Holds(dir, at.path) })
+	return at.inside || sandbox.Within(at.path, a.WritePaths)
 }
 
 // cleared reports whether the call that makes a write was approved for a place.
@@ -147,10 +145,9 @@ func (e *Enforcer) cleared(w sandbox.Write, at place) bool {
 	return slices.ContainsFunc(e.running, permits)
 }
 
-// permits needs the enforcer's lock.
+// permits reports whether the clearance covers a write. The caller holds the enforcer's lock.
 func (c *clearance) permits(op sandbox.Op, at place) bool {
-	holds := func(path string) bool { return sandbox.Holds(path, at.path) }
-	if c.made[at.path] || slices.ContainsFunc(c.paths, holds) || slices.Contains(c.grants, pathGrant(at, true, "")) {
+	if c.made[at.path] || sandbox.Within(at.path, c.paths) || slices.Contains(c.grants, pathGrant(at, true, "")) {
 		return true
 	}
 	// Programs such as sed replace a file with a new one that they make beside it, and mkdir makes the folders above.
@@ -186,11 +183,12 @@ func (e *Enforcer) refusesMove(j *judge, w sandbox.Write, a sandbox.Access, from
 	what := "moving " + j.at(from).short + " was refused, as "
 	refusal := e.refusal(w, j.Rules[first], what+"it holds too much to rule out ", j.at(from))
 	wasTooLarge := true
-	searcher := newJudge(e.policy, Request{}) // It counts what it has looked at.
+	searcher := newJudge(e.policy, Request{}) // A search counts entries in its judge, so it cannot share j.
 	found := searcher.search(j.at(from), true, nil, func(entry place, _ fs.DirEntry) bool {
 		for _, at := range []place{entry, j.at(to + entry.path[len(from):])} {
 			if r, covered := e.restricting(j, w, a, at); covered {
-				refusal, wasTooLarge = e.refusal(w, r, what+"it would change "+at.short+", against ", at), false
+				refusal = e.refusal(w, r, what+"it would change "+at.short+", against ", at)
+				wasTooLarge = false
 				return true
 			}
 		}
@@ -217,7 +215,7 @@ func (e *Enforcer) refusesUnlinking(j *judge, w sandbox.Write, path string) (san
 	return sandbox.Refusal{}, false
 }
 
-// refusal ends some words with the rule, and says how to ask for a place.
+// refusal completes a sentence with the rule's name, and says how to ask for the place.
 func (e *Enforcer) refusal(w sandbox.Write, r Rule, what string, at place) sandbox.Refusal {
 	remedy := fmt.Sprintf("If it is needed, ask in a new call with write_paths: [%q]", at.short)
 	switch {

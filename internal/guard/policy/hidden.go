@@ -14,7 +14,7 @@ import (
 
 // These bound the search for the files that deny rules cover, and the mounts that hide them.
 const (
-	maxSearched = 300_000 // entries of folders
+	maxSearched = 300_000 // This counts the entries of folders.
 	maxHidden   = 1_000
 )
 
@@ -34,7 +34,7 @@ type hiddenFiles struct {
 // searched is a folder, and the text of the rule whose matches are looked for in it.
 type searched struct{ rule, dir string }
 
-// folder is what a search found in one.
+// folder is what a search found in one folder.
 type folder struct {
 	info     fs.FileInfo // It is nil if the folder must be read again.
 	entries  int
@@ -64,7 +64,8 @@ func (e *Enforcer) findHidden() (paths []string, complete bool) {
 		}
 		matches, all := h.search(j, r, seen)
 		paths = append(paths, matches...)
-		if complete = complete && all; !all && !h.warned {
+		complete = complete && all
+		if !all && !h.warned {
 			h.warned = true
 			h.warn(fmt.Sprintf("%s covers too much to hide all of it from commands; name folders in place of a glob", r.describe()))
 		}
@@ -73,7 +74,7 @@ func (e *Enforcer) findHidden() (paths []string, complete bool) {
 	return paths, complete
 }
 
-// search looks at the nearest folders first, and follows no link but one that matches.
+// search finds a rule's matches, nearest folders first. It follows a link only if the link matches.
 func (h *hiddenFiles) search(j *judge, r Rule, seen map[searched]folder) (matches []string, complete bool) {
 	root := j.workspace
 	if r.base != "" {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,12 +16,12 @@ type judge struct {
 	request Request
 	places
 
-	looked int // entries of folders, against maxLooked
+	visited int // This counts the entries of folders that searches have read, up to maxVisited.
 
 	findings    []Finding
 	found       map[Finding]bool
 	grants      []string
-	ungrantable bool // something asks that no grant could cover
+	ungrantable bool // Something asks that no grant could cover.
 	cleared     []string
 }
 
@@ -28,7 +29,8 @@ func newJudge(p Policy, r Request) *judge {
 	if p.Mode == ModeAuto && !p.Confined {
 		p.Mode = ModeAsk
 	}
-	return &judge{Policy: p, request: r, places: places{workspace: p.Files.Dir(), home: sandbox.Getenv(p.Env, "HOME")}}
+	where := places{workspace: p.Files.Dir(), home: sandbox.Getenv(p.Env, "HOME"), resolved: map[string]string{}}
+	return &judge{Policy: p, request: r, places: where, found: map[Finding]bool{}}
 }
 
 // match is how well a rule fits a piece.
@@ -36,7 +38,7 @@ type match int
 
 const (
 	no    match = iota
-	maybe       // too little is known to rule it out
+	maybe       // Too little is known to rule a match out.
 	yes
 )
 
@@ -50,26 +52,26 @@ func matchIf(fits bool) match {
 // piece is one thing that a request would do, and all that decides its finding.
 type piece struct {
 	subject string
-	match   func(Rule) match // for rules other than those on tools; may be nil
+	match   func(Rule) match // This tests every rule but those on tools. It may be nil.
 
-	forbidden string // why nothing can allow it
-	insists   string // why it asks in spite of allow rules
-	asks      string // why the mode asks
-	runs      string // why the mode lets it run, if it does not ask
+	forbidden string // This says why nothing can allow the piece.
+	insists   string // This says why the piece asks in spite of allow rules.
+	asks      string // This says why the mode asks.
+	runs      string // This says why the mode lets the piece run, if the mode does not ask.
 
-	ordinary   bool // it is a change in the workspace, with nothing else against it
-	unconfined bool // the sandbox would not hold if it ran, so ModeAll denies it
-	access     bool // allowing the tool does not allow it
+	ordinary   bool // The piece is a change in the workspace, with nothing else against it.
+	unconfined bool // The piece would escape the sandbox, so ModeAll denies it.
+	access     bool // Allowing the tool does not allow the piece.
 
-	grant string // the narrowest grant that covers it, if there is one
-	broad string // a wider one, which is offered when only the mode asks
-	read  place  // what it reads, if a grant to read a folder above that may cover it
+	grant string // This is the narrowest grant that covers the piece, if any does.
+	broad string // This wider grant is offered when only the mode asks.
+	read  place  // A grant to read a folder above this place may cover the piece.
 }
 
 // mayNotAsk ends the reason for denying what would otherwise ask.
 const mayNotAsk = ", which needs an approval that this session may not ask for"
 
-// decide is the order of precedence. It returns the grant to offer if the piece asks.
+// decide gives a piece's finding, and the grant to offer if it asks. Its tests are in the order of precedence.
 func (j *judge) decide(p piece) (Finding, string) {
 	found := func(effect Effect, reason, grant string) (Finding, string) {
 		if effect == Ask && j.Mode == ModeNone {
@@ -115,10 +117,8 @@ func (j *judge) decide(p piece) (Finding, string) {
 		return found(Allow, "mode all asks nothing", "")
 	case p.asks == "":
 		return found(Allow, p.runs, "")
-	case p.broad != "":
-		return found(Ask, p.asks, p.broad)
 	}
-	return found(Ask, p.asks, p.grant)
+	return found(Ask, p.asks, cmp.Or(p.broad, p.grant))
 }
 
 // rule finds the rule with an effect that best fits a piece.
@@ -181,9 +181,6 @@ func (j *judge) record(f Finding, grant string) {
 		j.ungrantable = true
 	} else if f.Effect == Ask && !slices.Contains(j.grants, grant) {
 		j.grants = append(j.grants, grant)
-	}
-	if j.found == nil {
-		j.found = map[Finding]bool{}
 	}
 	if !j.found[f] {
 		j.found[f] = true

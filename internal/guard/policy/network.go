@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/tool"
 )
 
-// The ways to use a host, by their names in rules and grants.
+// These are the ways to use a host, by their names in rules and grants.
 const (
 	useReach = "network"
 	useWrite = "network_write"
@@ -78,8 +78,8 @@ func (j *judge) network() {
 	}
 }
 
-// hostPiece is the piece for one use of a host. Only a rule on that use allows it,
-// and one on a lesser use, which it would include, can still ask or deny.
+// hostPiece gives the piece for one use of a host. Only a rule on that use allows the piece,
+// but a rule on one of the lesser uses that it includes can still ask or deny.
 func hostPiece(host, use string, lesser ...string) piece {
 	return beyondSandbox(piece{subject: hostName(use, host), match: func(r Rule) match {
 		applies := r.pattern == use || r.effect != Allow && slices.Contains(lesser, r.pattern)
@@ -87,7 +87,7 @@ func hostPiece(host, use string, lesser ...string) piece {
 	}})
 }
 
-// reach is the piece for reaching a host. Its grant is for any command.
+// reach gives the piece for reaching a host. Its grant is for any command.
 func (j *judge) reach(host string) piece {
 	p := hostPiece(host, useReach)
 	p.grant = p.subject
@@ -122,12 +122,7 @@ func (p Policy) Access(r Request) sandbox.Access {
 	if !p.Confined || r.Command == "" {
 		return a
 	}
-	allowsHosts := func(rule Rule) bool { return rule.effect == Allow && rule.host != "" && rule.pattern == useReach }
-	grantsHosts := func(grant string) bool {
-		_, ok := grantedHosts(grant)
-		return ok
-	}
-	a.Logins = a.Online() || slices.ContainsFunc(p.Rules, allowsHosts) || slices.ContainsFunc(r.Grants, grantsHosts)
+	a.Logins = a.Online() || len(p.hostGlobs(r.Grants)) > 0
 	a.Permit = func(host string) sandbox.Permit { return p.permit(r, host) }
 	return a
 }
@@ -162,8 +157,8 @@ func (p Policy) permit(r Request, host string) sandbox.Permit {
 	return sandbox.Permit{}
 }
 
-// approved reports whether a host is among those that the call was allowed. One that
-// an ask rule singles out is only if the call gave its very name.
+// approved reports whether a host is among those that the call was allowed. A host that
+// an ask rule singles out counts only if the call gave its exact name.
 func (j *judge) approved(host string) bool {
 	a := j.request.Access
 	if slices.Contains(a.Hosts, host) || slices.Contains(a.WriteHosts, host) {
@@ -183,4 +178,46 @@ func (p Policy) HostDenial() string {
 		}
 	}
 	return ""
+}
+
+// fetches reports whether belay itself would reach the request's hosts, and not a command.
+func (r Request) fetches() bool { return r.Command == "" && len(r.Access.Hosts) > 0 }
+
+// fetcher gives the policy that decides on a fetch. A fetch changes nothing, so a
+// read-only subagent may make any fetch that its parent could make without asking.
+func (p Policy) fetcher() Policy {
+	if p.delegator != nil {
+		return *p.delegator
+	}
+	return p
+}
+
+// judgeFetch judges the tool, and its hosts as it would a confined command's. The rules
+// on hosts hold with any sandbox or none, since belay makes the request.
+func (p Policy) judgeFetch(r Request) Verdict {
+	j := newJudge(p.fetcher(), r)
+	j.add(j.call())
+	for _, host := range r.Access.Hosts {
+		reach := j.reach(host)
+		reach.asks = "no rule or grant allows " + reach.subject
+		j.add(reach)
+	}
+	v := j.verdict()
+	if v.Effect == Ask && p.Mode == ModeNone {
+		return Verdict{Effect: Deny, Reason: v.Reason + mayNotAsk, Findings: v.Findings}
+	}
+	return v
+}
+
+// fetchAccess lets a fetch that has been allowed be redirected to the hosts that a command could reach unasked.
+func (p Policy) fetchAccess(r Request) sandbox.Access {
+	a := r.Access
+	a.Permit = func(host string) sandbox.Permit {
+		permit := p.fetcher().permit(r, host)
+		if permit == (sandbox.Permit{}) && p.Mode == ModeNone {
+			permit.Barred = "no rule or grant allows " + hostName(useReach, host) + mayNotAsk
+		}
+		return permit
+	}
+	return a
 }

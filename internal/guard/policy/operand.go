@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -11,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/guard/policy/script"
 )
 
-// shellPath is the piece for a path in a command, unless there is nothing to judge.
+// shellPath gives the piece for a path in a command, and false if there is nothing to judge.
 func (j *judge) shellPath(path script.Path) (piece, bool) {
 	named, write := j.at(j.absolute(path.Name)), path.Use >= script.Write
 	if !strings.Contains(path.Name, "..") && harmlessDevice(named.path, write) {
@@ -19,7 +20,7 @@ func (j *judge) shellPath(path script.Path) (piece, bool) {
 	}
 	at := j.at(j.real(path.Name))
 	if strings.Contains(path.Name, "/proc/") && !named.inside && at.inside {
-		at = named // "self" is belay here, and would be the command there
+		at = named // "/proc/self" means belay here, but would mean the command when it runs.
 	}
 	if path.Use == script.Create && !j.isFolder(filepath.Dir(at.path)) {
 		return piece{}, false
@@ -28,7 +29,7 @@ func (j *judge) shellPath(path script.Path) (piece, bool) {
 	if named != at {
 		p = j.alsoNamed(p, named, path)
 	}
-	// An argument that names no file was probably not meant as one.
+	// An argument that names no file was probably not meant as a path.
 	if path.Use == script.Mention && p.forbidden == "" && (p.asks != "" || len(j.Rules) > 0) && !j.exists(at.path) {
 		return piece{}, false
 	}
@@ -50,9 +51,9 @@ func (j *judge) usePath(at place, path script.Path) piece {
 		p.insists, p.forbidden = "", ""
 	}
 	asking := j.Mode == ModeAsk || j.Mode == ModeNone
-	readsAll := path.Tree && path.Use == script.Read && !path.Choosy
+	readsAll := path.Tree && path.Use == script.Read && !path.SkipsHidden
 	switch {
-	case path.Use == script.Run, path.Use == script.Look && (at.inside || j.readsOutside()) && !j.userCredential(at):
+	case path.Use == script.Run, path.Use == script.Inspect && (at.inside || j.readsOutside()) && !j.userCredential(at):
 		p.asks = ""
 	case p.asks == "":
 		if asking && !j.readsOutside() && readsAll && j.exposes(at, path) {
@@ -70,7 +71,7 @@ func (j *judge) usePath(at place, path script.Path) piece {
 	return p
 }
 
-// alsoNamed holds a path to the name that it was reached by, since a link can
+// alsoNamed also judges a path by the name that it was reached by, since a link can
 // be all that is called .env or .git/hooks.
 func (j *judge) alsoNamed(p piece, named place, path script.Path) piece {
 	other, byTarget := j.usePath(named, path), p.match
@@ -97,7 +98,7 @@ func harmlessDevice(path string, write bool) bool {
 	return false
 }
 
-// exists also counts what cannot be opened, such as a socket.
+// exists reports whether a path exists, even if it cannot be opened, as a socket cannot.
 func (j *judge) exists(path string) bool {
 	f, err := j.Files.Open(path)
 	if err == nil {
@@ -107,11 +108,57 @@ func (j *judge) exists(path string) bool {
 }
 
 func (j *judge) isFolder(path string) bool {
-	f, err := j.Files.Open(path)
-	if err != nil {
-		return false
+	folder, _ := script.OpenFolder(j.Files, path)
+	if folder != nil {
+		_ = folder.Close()
 	}
-	defer f.Close()
-	info, err := f.Stat()
-	return err == nil && info.IsDir()
+	return folder != nil
+}
+
+// These keep the searches for one request to some tens of milliseconds.
+const (
+	maxVisited = 50_000 // This counts the entries of folders.
+	costFolder = 8      // Opening a folder counts as this many entries.
+)
+
+// search reports whether a folder holds a wanted entry, or is too large to rule that out. It follows no link.
+func (j *judge) search(at place, deep bool, skips func(fs.DirEntry) bool, wanted func(place, fs.DirEntry) bool) bool {
+	folder, _ := script.OpenFolder(j.Files, at.path)
+	if folder == nil {
+		return false // A command could not open it either.
+	}
+	defer folder.Close()
+	for j.visited += costFolder; j.visited <= maxVisited; {
+		entries, err := folder.ReadDir(512)
+		j.visited += len(entries)
+		for _, e := range entries {
+			if skips != nil && skips(e) {
+				continue
+			}
+			below := j.at(filepath.Join(at.path, e.Name()))
+			if wanted(below, e) || deep && e.IsDir() && j.search(below, deep, skips, wanted) {
+				return true
+			}
+		}
+		if err != nil {
+			return !errors.Is(err, io.EOF)
+		}
+	}
+	return true
+}
+
+// exposes reports whether reading all of a folder may show a file that would ask
+// if it were named. Most such files are at the top, so only a command that opens links,
+// which can lead anywhere, is worth a full search.
+func (j *judge) exposes(at place, path script.Path) bool {
+	return j.search(at, path.Follows, path.Skips, func(file place, e fs.DirEntry) bool {
+		if e.Type()&fs.ModeSymlink != 0 {
+			return path.Follows
+		}
+		if e.IsDir() || !j.credential(file) {
+			return false
+		}
+		finding, _ := j.decide(j.path(file, false))
+		return finding.Effect != Allow
+	})
 }

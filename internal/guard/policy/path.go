@@ -14,7 +14,7 @@ func verb(write bool) string {
 	return "read"
 }
 
-// path is the piece for reading or writing one place.
+// path gives the piece for reading or writing one place.
 func (j *judge) path(at place, write bool) piece {
 	p := piece{
 		subject: verb(write) + " " + at.short,
@@ -69,8 +69,7 @@ func (j *judge) filePath(at place, write bool) piece {
 	return p
 }
 
-// tree is the piece for reading or writing a place and all that is below it,
-// but for the entries that it skips.
+// tree gives the piece for reading or writing a place and all that is below it, except the entries that skips picks.
 func (j *judge) tree(at place, write bool, skips func(fs.DirEntry) bool) piece {
 	p := j.path(at, write)
 	p.grant = pathGrant(at, write, "/**")
@@ -83,7 +82,7 @@ func (j *judge) tree(at place, write bool, skips func(fs.DirEntry) bool) piece {
 		case r.effect != Allow && r.base != "" && r.applies(write) && withinFold(at.path, j.real(r.base)):
 			return maybe
 		case r.effect == Deny && r.base == "" && r.applies(write) && !j.Scratch(at.path):
-			// Such a rule could match in any folder, so only looking can tell.
+			// A rule with no folder could match anywhere, so only a search can tell.
 			if j.search(at, true, skips, func(below place, _ fs.DirEntry) bool { return j.covers(r, below, write) }) {
 				return maybe
 			}
@@ -107,7 +106,7 @@ func (r Rule) applies(write bool) bool {
 }
 
 // covers reports whether a rule's glob matches a place or a folder above it.
-// A rule that restricts is read widely, and one that allows narrowly.
+// An ask or deny rule is read widely, and an allow rule narrowly.
 func (j *judge) covers(r Rule, at place, write bool) bool {
 	if !r.applies(write) {
 		return false
@@ -133,7 +132,7 @@ func (j *judge) covers(r Rule, at place, write bool) bool {
 	}
 	base := j.absolute(r.base)
 	if allows && j.at(base).inside {
-		return under(base) // a call can make links here, and must not widen the rule with one
+		return under(base) // A call can make links here, and must not widen the rule with a link.
 	}
 	return under(base) || under(j.real(r.base))
 }

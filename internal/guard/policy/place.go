@@ -13,8 +13,8 @@ import (
 // place is a real path and where it lies.
 type place struct {
 	path   string
-	inside bool   // the workspace
-	short  string // relative to the workspace if it is inside, else the path
+	inside bool   // The place is in the workspace.
+	short  string // This is relative to the workspace if the place is inside, and otherwise the path.
 }
 
 // anchored writes the place as a rule would, so that a grant moves with its workspace.
@@ -31,9 +31,8 @@ type places struct {
 	workspace   string
 	home        string
 	resolved    map[string]string
-	listed      []string // the user's credentials, as the environment names them
-	local       []string // those of them in the workspace
-	credentials []string // all of them, and where they lead
+	listed      *listing
+	credentials []string // These are the listed credentials, and the real paths that they lead to.
 }
 
 func (j *judge) at(path string) place {
@@ -43,8 +42,7 @@ func (j *judge) at(path string) place {
 	return place{path, false, path}
 }
 
-// real resolves a path, or failing that cleans it: what cannot be resolved
-// cannot be opened either.
+// real resolves a path. If that fails it only cleans the path, which then cannot be opened either.
 func (j *judge) real(path string) string {
 	real, ok := j.resolved[path]
 	if !ok {
@@ -52,15 +50,12 @@ func (j *judge) real(path string) string {
 		if real, err = j.Files.Resolve(path); err != nil {
 			real = j.absolute(path)
 		}
-		if j.resolved == nil {
-			j.resolved = map[string]string{}
-		}
 		j.resolved[path] = real
 	}
 	return real
 }
 
-// absolute is where a path leads if it passes through no link.
+// absolute gives where a path leads if it passes through no link.
 func (j *judge) absolute(path string) string {
 	switch {
 	case path == "~", strings.HasPrefix(path, "~/"):
@@ -71,8 +66,7 @@ func (j *judge) absolute(path string) string {
 	return filepath.Join(j.workspace, path)
 }
 
-// load resolves all that judging a real path can need, after which doing so
-// changes nothing in the judge.
+// load resolves all that judging a real path can need, so that judging then changes nothing in the judge.
 func (j *judge) load() {
 	j.credentialPaths()
 	j.real(j.home)
@@ -86,27 +80,28 @@ func (j *judge) load() {
 	}
 }
 
-func (j *judge) listedCredentials() []string {
-	if j.listed == nil {
-		env := append(slices.Clip(j.Env), "PWD="+j.workspace)
-		if j.home != "" {
-			env = append(env, "HOME="+j.real(j.home))
-		}
-		l := lastListing.Load()
-		if l == nil || !slices.Equal(l.env, env) || time.Since(l.made) > listedFor {
-			l = &listing{made: time.Now(), env: env, all: append([]string{}, sandbox.Credentials(env)...)}
-			l.local = slices.DeleteFunc(slices.Clone(l.all), func(dir string) bool { return !withinFold(j.workspace, dir) })
-			lastListing.Store(l)
-		}
-		j.listed, j.local = l.all, l.local
+func (j *judge) listedCredentials() *listing {
+	if j.listed != nil {
+		return j.listed
 	}
-	return j.listed
+	env := append(slices.Clip(j.Env), "PWD="+j.workspace)
+	if j.home != "" {
+		env = append(env, "HOME="+j.real(j.home))
+	}
+	l := lastListing.Load()
+	if l == nil || !slices.Equal(l.env, env) || time.Since(l.made) > listedFor {
+		l = &listing{made: time.Now(), env: env, all: sandbox.Credentials(env)}
+		l.local = slices.DeleteFunc(slices.Clone(l.all), func(dir string) bool { return !withinFold(j.workspace, dir) })
+		lastListing.Store(l)
+	}
+	j.listed = l
+	return l
 }
 
-// listing is the user's credentials as an environment names them. Where each leads is still looked up for every call.
+// listing is the user's credentials as an environment names them. Their links are still resolved for every call.
 type listing struct {
 	made            time.Time
-	env, all, local []string
+	env, all, local []string // Local has the credentials that lie in the workspace.
 }
 
 // listedFor bounds how long a token that is added to a file of settings can go unnoticed.
@@ -117,7 +112,7 @@ var lastListing atomic.Pointer[listing]
 
 func (j *judge) credentialPaths() []string {
 	if j.credentials == nil {
-		for _, path := range j.listedCredentials() {
+		for _, path := range j.listedCredentials().all {
 			j.credentials = append(j.credentials, path, j.real(path))
 		}
 	}
@@ -145,7 +140,7 @@ func (j *judge) isOutput(at place) bool { return j.Outputs != "" && sandbox.Hold
 
 // userCredential reports whether a place is among [sandbox.Credentials].
 func (j *judge) userCredential(at place) bool {
-	if j.isOutput(at) { // That list has belay's default home.
+	if j.isOutput(at) { // The list has belay's default home, which holds the outputs.
 		return false
 	}
 	holds := func(dir string) bool { return j.holds(dir, at) }
@@ -153,8 +148,7 @@ func (j *judge) userCredential(at place) bool {
 		// Nearly every path is here, and this spares it from resolving the whole list.
 		home := j.real(j.home)
 		if first, _ := below(home, at.path); !strings.HasPrefix(first, ".") && !withinFold(home+"/Library", at.path) {
-			j.listedCredentials()
-			return slices.ContainsFunc(j.local, holds)
+			return slices.ContainsFunc(j.listedCredentials().local, holds)
 		}
 	}
 	return slices.ContainsFunc(j.credentialPaths(), holds)
@@ -170,10 +164,10 @@ func below(dir, path string) (string, bool) {
 	return sandbox.Below(dir, path)
 }
 
-// withinFold ignores case, as some file systems do. It is for tests that restrict.
+// withinFold is [sandbox.Holds] without regard to case, which some file systems ignore. Use it only to restrict.
 func withinFold(dir, path string) bool { return sandbox.Holds(fold(dir), fold(path)) }
 
-// fold goes through upper case to catch letters such as the long s.
+// fold puts text in lower case. It goes through upper case to catch letters such as the long s.
 func fold(s string) string {
 	for i := range len(s) {
 		if s[i] >= 0x80 {

@@ -1,4 +1,5 @@
-// Package policy decides whether a call runs, asks or is denied.
+// Package policy decides whether a call runs, asks or is denied, and holds running commands to the rules on paths.
+// It reads the workspace to do so, but runs nothing, writes nothing and asks nobody.
 package policy
 
 import (
@@ -13,23 +14,23 @@ import (
 // Mode is a value of --approve.
 type Mode string
 
-// The modes.
+// These are the modes.
 const (
-	ModeAsk  Mode = "ask"  // all but reads in the workspace ask
-	ModeAuto Mode = "auto" // what can be taken back runs; the rest asks
-	ModeAll  Mode = "all"  // nothing asks; deny rules and the sandbox still hold
-	ModeNone Mode = "none" // what ModeAsk would ask is denied
+	ModeAsk  Mode = "ask"  // Everything asks, except reads in the workspace.
+	ModeAuto Mode = "auto" // What can be taken back runs, and the rest asks.
+	ModeAll  Mode = "all"  // Nothing asks, but deny rules and the sandbox still hold.
+	ModeNone Mode = "none" // What would ask in ModeAsk is denied.
 )
 
 // Policy holds what is needed to judge a session's calls.
 type Policy struct {
 	Mode     Mode
 	Rules    []Rule
-	Confined bool          // commands run in a sandbox that confines them
-	Files    sandbox.Files // the workspace, and the way to resolve paths
-	Env      []string      // the user's, as KEY=value: it says where the home and credentials are
-	Private  []string      // belay's own folders, which no call may touch
-	Outputs  string        // the real path of the folder with the session's long outputs, which calls may read wherever it is
+	Confined bool          // Commands run in a sandbox that confines them.
+	Files    sandbox.Files // This is the workspace, through which paths are resolved.
+	Env      []string      // The user's KEY=value entries say where the home and the credentials are.
+	Private  []string      // These are belay's own folders, which no call may touch.
+	Outputs  string        // Calls may read the session's long outputs at this real path, wherever it is.
 
 	// Watched reports whether each write of a command is put to the Enforcer, and saved for an
 	// undo, before it is made. It is called only when a verdict depends on it, and may be nil.
@@ -63,13 +64,13 @@ func (p Policy) ReadOnly() Policy {
 // Request is what a call would do.
 type Request struct {
 	Tool     string
-	Via      string // the tool that was called, if this is one part of its call; a rule may name either
+	Via      string // If the request is one part of a call, this is the tool that was called. A rule may name either tool.
 	Input    json.RawMessage
 	ReadOnly bool
 	Need     tool.Need
-	Path     string // the real path that it reads or, unless ReadOnly, writes
+	Path     string // The call reads this real path or, unless ReadOnly is set, writes it.
 	Command  string
-	Access   sandbox.Access // with real paths
+	Access   sandbox.Access // Its paths are real.
 
 	// Grants are the [Verdict.Grants] that a person has given this session or its project.
 	Grants []string
@@ -78,7 +79,7 @@ type Request struct {
 // Effect is what a verdict does to a call.
 type Effect int
 
-// The effects, from the least to the most strict.
+// These are the effects, from the least to the most strict.
 const (
 	Allow Effect = iota
 	Ask
@@ -99,7 +100,7 @@ type Verdict struct {
 
 	// Grants, on a verdict that asks, are the narrowest grants that would let
 	// this request run, as text that a person can read. They are stored in logs,
-	// so their form is for good.
+	// so their form must never change.
 	Grants []string
 
 	// Cleared are the real paths that the request asks to write. Once it may run, ask rules do not keep it from them.
@@ -108,7 +109,7 @@ type Verdict struct {
 
 // Finding is the verdict on one piece of a request.
 type Finding struct {
-	Subject string // such as "rm -rf build" or "network"
+	Subject string // Examples are "rm -rf build" and "network".
 	Effect  Effect
 	Reason  string
 }
@@ -159,7 +160,7 @@ func (p Policy) guard(r Request) func(path string) bool {
 	})
 	answered := j.credential(root) || showsMachine(root.path)
 	j.request.Need = tool.ByPolicy
-	namesOnly := r.Tool == "glob" // that the workspace has a .env is no secret
+	namesOnly := r.Tool == "glob" // It is no secret that the workspace has a .env file.
 
 	return func(path string) bool {
 		at := j.at(path)

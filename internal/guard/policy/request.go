@@ -1,10 +1,16 @@
 package policy
 
-import "github.com/belay/belay/internal/tool"
+import (
+	"slices"
+	"strings"
+
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/tool"
+)
 
 const alwaysAsks = "the tool asks for approval of this call"
 
-// call is the piece for a tool that does not say what it touches.
+// call gives the piece for a tool that does not say what it touches.
 func (j *judge) call() piece {
 	r := j.request
 	p := piece{subject: r.Tool, runs: "the tool only reads", grant: callGrant(r.Tool, r.Input)}
@@ -17,7 +23,7 @@ func (j *judge) call() piece {
 	return p
 }
 
-// file is the piece for a file tool, which acts from outside the sandbox.
+// file gives the piece for a file tool, which acts from outside the sandbox.
 func (j *judge) file() piece {
 	at, write := j.at(j.request.Path), !j.request.ReadOnly
 	p := j.filePath(at, write)
@@ -62,9 +68,43 @@ func (j *judge) access() {
 	}
 }
 
-// beyondSandbox makes a piece one that a command asks for in addition to its sandbox.
+// beyondSandbox marks a piece as something that a command asks for in addition to its sandbox.
 func beyondSandbox(p piece) piece {
 	p.access, p.unconfined = true, true
 	p.asks = "it asks for more than the sandbox gives: " + p.subject
 	return p
+}
+
+// watched reports whether belay hears of each write of a command before it is made.
+// Finding that out may start a process, so callers test watched last.
+func (j *judge) watched() bool { return j.Confined && j.Watched != nil && j.Watched() }
+
+// undoable reports whether mode auto may run a command whatever it turns out to do:
+// the sandbox refuses its writes elsewhere, and undo can take back those in the workspace.
+func (j *judge) undoable() bool {
+	access := j.request.Access
+	isOutside := func(path string) bool { return !j.at(path).inside && !j.Scratch(path) }
+	escapesUndo := access.NoUndo || slices.ContainsFunc(access.WritePaths, isOutside)
+	return j.Mode == ModeAuto && !escapesUndo && j.watched()
+}
+
+// readsOutside reports whether the mode lets files outside the workspace be read.
+// Any program that it runs could read them too, so asking would protect nothing.
+func (p Policy) readsOutside() bool { return p.Confined && (p.Mode == ModeAuto || p.wasAuto) }
+
+// Scratch reports whether a real path is in the session's own temporary space.
+func (p Policy) Scratch(real string) bool { return p.Confined && sandbox.Scratch(p.Files, real) }
+
+// showsProcess reports whether a real path is in a process's folder of /proc. A file tool
+// would open it from belay's own process, which sees memory and keys that commands cannot.
+func showsProcess(real string) bool {
+	rel, inProc := sandbox.Below("/proc", real)
+	name, _, _ := strings.Cut(rel, "/")
+	isPID := name != "" && strings.Trim(name, "0123456789") == ""
+	return inProc && (isPID || name == "self" || name == "thread-self")
+}
+
+// showsMachine reports whether a real path is one of the kernel's, or in the host's shared memory.
+func showsMachine(real string) bool {
+	return sandbox.Within(real, []string{"/proc", "/sys/kernel", "/dev"})
 }

@@ -1,12 +1,16 @@
 package policy
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -20,10 +24,10 @@ type Rule struct {
 	source string
 
 	kind    kind
-	pattern string   // a tool's glob, a path's glob, or an access as its finding names it
-	base    string   // the folder that a path's glob starts from; "" for any
-	words   []string // a command's prefix
-	host    string   // the glob of a rule on hosts, whose pattern is then the use that it is about
+	pattern string   // This is a tool's glob, a path's glob, or an access as its finding names it.
+	base    string   // A path's glob starts from this folder, or from any folder if this is empty.
+	words   []string // A command must start with these words.
+	host    string   // This is the glob of a rule on hosts, whose pattern then names the use.
 }
 
 // kind is what a rule is about.
@@ -85,12 +89,10 @@ func (r *Rule) parse() error {
 	return nil
 }
 
+const toolGlobCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.*?[]{},!^"
+
 func (r *Rule) parseTool() error {
-	foreign := func(c rune) bool {
-		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
-		return !alphanumeric && !strings.ContainsRune("_-.*?[]{},!^", c)
-	}
-	if r.text == "" || r.text[0] == '.' || strings.ContainsFunc(r.text, foreign) || !doublestar.ValidatePattern(r.text) {
+	if r.text == "" || r.text[0] == '.' || strings.Trim(r.text, toolGlobCharacters) != "" || !doublestar.ValidatePattern(r.text) {
 		return errors.New("it is not a tool's name or a glob of names: " + ruleForms)
 	}
 	r.kind, r.pattern = toolRule, r.text
@@ -148,7 +150,7 @@ func (r Rule) namesTool(name string) bool {
 	return r.kind == toolRule && doublestar.MatchUnvalidated(r.pattern, name)
 }
 
-// describe names the rule for a reason.
+// describe names the rule as a verdict's reason does.
 func (r Rule) describe() string {
 	text := "the " + r.effect.String() + " rule " + r.text
 	if r.source != "" {
@@ -158,3 +160,51 @@ func (r Rule) describe() string {
 }
 
 func portName(name string, port int) string { return name + "(" + strconv.Itoa(port) + ")" }
+
+// Grants are stored in logs and compared as text, so the forms that the functions below
+// write can be added to but never changed.
+
+// maxGrant is the length of the longest command or arguments that a person is asked to read in a grant.
+const maxGrant = 1000
+
+func readable(text string) bool {
+	return text != "" && len(text) <= maxGrant && utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl)
+}
+
+// pathGrant gives "read(PATH)" or "write(PATH)", with the suffix after the path.
+func pathGrant(at place, write bool, suffix string) string {
+	if grant := verb(write) + "(" + script.Backslash(at.anchored(), `*?[]{}\`) + suffix + ")"; readable(grant) {
+		return grant
+	}
+	return ""
+}
+
+// commandGrant gives "exact(COMMAND) in FOLDER".
+func commandGrant(command string, dir place) string {
+	if !readable(command) || !readable(dir.anchored()) {
+		return ""
+	}
+	return "exact(" + command + ") in " + dir.anchored()
+}
+
+// accessGrant gives "ACCESS for exact(SCRIPT)".
+func accessGrant(access, script string) string {
+	script = strings.Trim(script, " \n")
+	if access == "" || !readable(script) {
+		return ""
+	}
+	return access + " for exact(" + script + ")"
+}
+
+// callGrant gives "TOOL with ARGUMENTS". It drops only spacing from the arguments,
+// since decoding them could merge two different numbers, or two repeats of a key.
+func callGrant(tool string, input json.RawMessage) string {
+	if len(input) == 0 {
+		input = json.RawMessage("{}")
+	}
+	var compact bytes.Buffer
+	if json.Compact(&compact, input) != nil || !readable(compact.String()) {
+		return ""
+	}
+	return tool + " with " + compact.String()
+}

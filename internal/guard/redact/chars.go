@@ -18,10 +18,10 @@ type alphabet int
 
 const (
 	alnum    alphabet = iota
-	dashed            // and "-" and "_"
-	dotted            // and single dots between those
-	base64            // letters, digits, "+" and "/"
-	userinfo          // what a URL's user and password may have unescaped, and "%"
+	dashed            // This adds "-" and "_".
+	dotted            // This adds single dots between the characters of dashed.
+	base64            // This has letters, digits, "+" and "/".
+	userinfo          // This has what a URL's user and password may have unescaped, and "%".
 )
 
 func (a alphabet) has(c byte) bool {
@@ -54,4 +54,39 @@ func (a alphabet) span(s string, limit int, last bool) int {
 		}
 	}
 	return limit
+}
+
+// history lets a pass see the bytes before a place, even those of an earlier chunk.
+type history struct {
+	recent [3]byte // These bytes came before the text, nearest first.
+}
+
+// remember keeps what comes before n, where the next chunk's text will begin.
+func (b *history) remember(m *masker, n int) {
+	b.recent = [3]byte{b.before(m, n, 1), b.before(m, n, 2), b.before(m, n, 3)}
+}
+
+// before gives the byte n places before i. A mask counts as no byte, as it would if the result were masked again.
+func (b *history) before(m *masker, i, n int) byte {
+	switch {
+	case i-n >= m.done:
+		return m.text[i-n]
+	case m.done > 0:
+		return 0
+	}
+	return b.recent[n-i-1]
+}
+
+// startsWord reports whether a word starts at i. One may also start after an escape
+// that ends in a letter or a digit: `\n`, "%3D" or a terminal's colour.
+func (b *history) startsWord(m *masker, i int) bool {
+	first := b.before(m, i, 1)
+	if !isAlnum(first) {
+		return true
+	}
+	second, third := b.before(m, i, 2), b.before(m, i, 3)
+	escaped := second == '\\' || third == '%' && isDigit(second)
+	coloured := first == 'm' && isDigit(second) && (isDigit(third) || third == '[' || third == ';')
+	erased := first == 'K' && second == '[' && third == '\x1b' // Grep follows each colour with this sequence.
+	return escaped || coloured || erased
 }

@@ -29,11 +29,10 @@ func appendEscaped(out []byte, s string) []byte {
 	return out
 }
 
-// decode reads the inside of a string, up to its quote or an escape that is cut
-// off. n is how much of s that took.
+// decode reads the inside of a string, up to its quote or an escape that is cut off, and says how much of s it read.
 func decode(s string, quote byte, last bool) (text string, n int) {
 	var out []byte
-	plain := 0 // where the bytes that out lacks begin
+	plain := 0 // The bytes from here on are not in out yet.
 	for n < len(s) && s[n] != quote {
 		if s[n] != '\\' {
 			n++
@@ -66,14 +65,13 @@ func escapedLen(raw []byte, size int) (n int) {
 	return n
 }
 
-// unescape decodes the escape that s starts with, and measures it. The
-// backslash of a broken one stands for itself.
+// unescape decodes the escape that s starts with, and measures it. The backslash of a broken escape stands for itself.
 func unescape(s string, last bool) (text string, n int) {
 	if len(s) > 1 {
 		if i := strings.IndexByte(escapeNames, s[1]); i >= 0 {
 			return escapeValues[i : i+1], 2
 		}
-		if s[1] == '\'' { // not JSON, but it must not end a string in single quotes
+		if s[1] == '\'' { // This escape is not JSON, but it must not end a string in single quotes.
 			return "'", 2
 		}
 	}
@@ -86,7 +84,8 @@ func unescape(s string, last bool) (text string, n int) {
 		if more == undecided {
 			return "", undecided
 		}
-		if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
+		r = utf16.DecodeRune(r, low)
+		if r != utf8.RuneError {
 			n += more
 		}
 	}
@@ -106,6 +105,6 @@ func codeUnit(s string, last bool) (r rune, n int) {
 		}
 		return 0, undecided
 	}
-	unit, _ := strconv.ParseUint(s[2:], 16, 16) // four hex digits
+	unit, _ := strconv.ParseUint(s[2:], 16, 16) // The four digits were checked above.
 	return rune(unit), size
 }

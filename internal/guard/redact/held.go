@@ -1,9 +1,13 @@
 package redact
 
 import (
+	"encoding/json"
+	"fmt"
+	"net/url"
 	"slices"
 	"sort"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -12,19 +16,18 @@ const (
 	// is more than the part that all of a vendor's keys share.
 	minPart = 16
 
-	// maxAlike bounds the suffixes that start alike, so that a value which
-	// repeats itself is not slow to look for.
+	// maxAlike bounds the suffixes that start alike, so that a value which repeats itself is not slow to find.
 	maxAlike = 8
 )
 
 // index finds held values.
 type index struct {
-	targets []target // sorted by their first minValue bytes
+	targets []target // These are sorted by their first minValue bytes.
 
 	// These rule out nearly every place in a text before targets is searched.
 	firsts [256]bool
-	pairs  bitset // the first two bytes of each target
-	quads  bitset // hashes of any four bytes in a row
+	pairs  bitset // This has the first two bytes of each target.
+	quads  bitset // This has a hash of every four bytes in a row.
 }
 
 // target is one form of a value, or a suffix of one.
@@ -74,12 +77,12 @@ func (x *index) add(form string) {
 	}
 }
 
-// scan masks the values in m, and returns how much of it is settled.
-func (x *index) scan(m *masker) int {
-	return m.betweenMasks(func(from, to int, last bool) int { return x.scanPart(m, from, to, last) })
+// run masks the held values in m, and returns how much of the text is decided.
+func (x *index) run(m *masker) int {
+	return m.betweenMasks(func(from, to int, last bool) int { return x.runPart(m, from, to, last) })
 }
 
-func (x *index) scanPart(m *masker, i, end int, last bool) int {
+func (x *index) runPart(m *masker, i, end int, last bool) int {
 	s := m.text[:end]
 	for i < len(s) {
 		// A match that starts in the next nine places covers these four bytes.
@@ -93,7 +96,7 @@ func (x *index) scanPart(m *masker, i, end int, last bool) int {
 			continue
 		}
 		if rest <= 2 && !last {
-			return i // firsts and pairs are exact
+			return i // With so few bytes, firsts and pairs are exact.
 		}
 		switch n := x.match(s[i:], last); n {
 		case undecided:
@@ -149,4 +152,55 @@ func sharedPrefix(s, value string) int {
 		n--
 	}
 	return n
+}
+
+// forms lists the ways in which a value may be written.
+func forms(value string) []string {
+	var all []string
+	for _, part := range secretParts(value) {
+		quoted := string(appendEscaped(nil, part))
+		html, _ := json.Marshal(part) // A string always encodes.
+		query := url.QueryEscape(part)
+		spaced := strings.ReplaceAll(query, "+", "%20")
+		all = append(all, part,
+			quoted, string(html[1:len(html)-1]), asciiOnly(quoted), strings.ReplaceAll(quoted, "/", `\/`),
+			query, spaced, strings.ReplaceAll(spaced, "%2F", "/"), url.PathEscape(part))
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// secretParts drops the start that a value shares with others of its kind. That start would
+// otherwise be masked wherever it stood, and the later passes need it to find other secrets.
+func secretParts(value string) []string {
+	parts := []string{value}
+	switch scheme, rest, _ := strings.Cut(value, " "); {
+	case strings.EqualFold(scheme, "Bearer"), strings.EqualFold(scheme, "Basic"):
+		parts = []string{rest}
+	case strings.HasPrefix(value, keyOpen):
+		parts = strings.Fields(strings.ReplaceAll(value, `\n`, "\n"))
+		parts = slices.DeleteFunc(parts, func(part string) bool { return strings.Contains(part, keyDashes) })
+	case strings.HasSuffix(value, "\n"):
+		parts = []string{strings.TrimSpace(value)}
+	}
+	parts = slices.DeleteFunc(parts, func(part string) bool { return len(part) < minValue })
+	if len(parts) == 0 {
+		return []string{value}
+	}
+	return parts
+}
+
+// asciiOnly escapes other characters, as Python's JSON encoder does.
+func asciiOnly(s string) string {
+	var out []byte
+	for _, r := range s {
+		if r < utf8.RuneSelf {
+			out = append(out, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return string(out)
 }

@@ -12,18 +12,18 @@ const minLiteral = 4
 // literal is a text that is masked only where it stands in full. So it may be short, or begin with ordinary words.
 type literal struct {
 	text    string
-	keep    int  // how much of its start is a variable's name, which stays
-	bounded bool // it is not masked inside a longer word
+	keep    int  // This many bytes at the start are a variable's name, which stays.
+	bounded bool // The text is not masked inside a longer word.
 }
 
-// compareLiterals puts those that start alike together, the longest first.
+// compareLiterals puts the literals that start alike together, the longest first.
 func compareLiterals(a, b literal) int {
 	return cmp.Or(strings.Compare(a.text[:minLiteral], b.text[:minLiteral]), len(b.text)-len(a.text), strings.Compare(a.text, b.text))
 }
 
 // literalIndex finds literals.
 type literalIndex struct {
-	literals []literal // as compareLiterals sorts them
+	literals []literal // These are sorted by compareLiterals.
 
 	// These rule out nearly every place in a text before literals is searched.
 	firsts [256]bool
@@ -51,9 +51,11 @@ func (x *literalIndex) match(s string, startsWord, last bool) (keep, n int) {
 			break
 		}
 		rest, found := strings.CutPrefix(s, l.text)
+		mayBeCutOff := !found && strings.HasPrefix(l.text, s)
+		wordMayGoOn := found && l.bounded && rest == ""
 		switch {
 		case l.bounded && !startsWord:
-		case !found && !last && strings.HasPrefix(l.text, s), found && l.bounded && rest == "" && !last:
+		case !last && (mayBeCutOff || wordMayGoOn):
 			return 0, undecided
 		case found && (!l.bounded || rest == "" || !isWordByte(rest[0])):
 			return l.keep, len(l.text)
@@ -62,26 +64,26 @@ func (x *literalIndex) match(s string, startsWord, last bool) (keep, n int) {
 	return 0, 0
 }
 
-// literalScanner masks the literals of an index, which may be nil.
-type literalScanner struct {
+// literalPass masks the literals of an index, which may be nil.
+type literalPass struct {
 	index *literalIndex
-	lookBehind
+	history
 }
 
-// scan masks the literals in m, and returns how much of it is settled.
-func (sc *literalScanner) scan(m *masker) int {
-	n := m.betweenMasks(func(from, to int, last bool) int { return sc.scanPart(m, from, to, last) })
-	sc.settle(m, n)
+// run masks the literals in m, and returns how much of the text is decided.
+func (p *literalPass) run(m *masker) int {
+	n := m.betweenMasks(func(from, to int, last bool) int { return p.runPart(m, from, to, last) })
+	p.remember(m, n)
 	return n
 }
 
-func (sc *literalScanner) scanPart(m *masker, i, end int, last bool) int {
-	s, x := m.text[:end], sc.index
+func (p *literalPass) runPart(m *masker, i, end int, last bool) int {
+	s, x := m.text[:end], p.index
 	for ; i < len(s); i = max(i+1, m.done) {
 		if !x.firsts[s[i]] || i+2 <= len(s) && !x.pairs.has(pair(s[i:])) {
 			continue
 		}
-		startsWord := sc.startsWord(m, i) && sc.before(m, i, 1) != '_'
+		startsWord := p.startsWord(m, i) && p.before(m, i, 1) != '_'
 		switch keep, n := x.match(s[i:], startsWord, last); {
 		case n == undecided:
 			return i

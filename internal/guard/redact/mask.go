@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -20,7 +21,7 @@ const (
 )
 
 // Key gives the key under which masks are made, so that only its owner can check a guess against one.
-// It is called for each mask, and must always give the same.
+// A Key is called for each mask, and must always give the same key.
 type Key func() string
 
 var processKey Key = sync.OnceValue(rand.Text)
@@ -42,7 +43,7 @@ func maskFrom(sum []byte) string { return maskOpen + hex.EncodeToString(sum[:4])
 // HasMask reports whether s holds a mask of the kind that [Redactor.Text] makes.
 func HasMask(s string) bool { return nextMask(s)+maskLen <= len(s) }
 
-// Masks lists the masks in s. It also knows one whose brackets are escaped or left out, as in a script for sed.
+// Masks lists the masks in s, even those whose brackets are escaped or left out, as in a script for sed.
 func Masks(s string) (masks []string) {
 	const word, digits = "secret:", 8
 	s = strings.ReplaceAll(s, "secret%3A", word) // This is how a URL has it.
@@ -97,7 +98,8 @@ func nextMask(s string) int {
 		if n < 0 {
 			return len(s)
 		}
-		if i += n; beginsMask(s[i:]) {
+		i += n
+		if beginsMask(s[i:]) {
 			return i
 		}
 	}
@@ -107,14 +109,14 @@ func nextMask(s string) int {
 type masker struct {
 	key    Key
 	text   string
-	last   bool // nothing follows text
+	last   bool // Nothing follows the text.
 	onMask func(mask, secret string)
 
 	out  []byte
-	done int // where the latest mask ended; out stands for text[:done]
+	done int // The latest mask ended here, and out stands for text[:done].
 }
 
-// begin starts a pass over what it left undecided last time, and more.
+// begin starts a pass over the text that it left undecided last time, followed by more.
 func (m *masker) begin(left, more string) {
 	m.text, m.out, m.done = more, nil, 0
 	if left != "" {
@@ -135,24 +137,76 @@ func (m *masker) mask(from, to int) {
 }
 
 // cut returns the masked text up to n, and the rest as it was.
-func (m *masker) cut(n int) (settled, rest string) {
+func (m *masker) cut(n int) (decided, rest string) {
 	if m.out == nil {
 		return m.text[:n], m.text[n:]
 	}
 	return string(append(m.out, m.text[m.done:n]...)), m.text[n:]
 }
 
-// betweenMasks scans each part of the text that is not a mask, and returns how much is settled.
-func (m *masker) betweenMasks(scanPart func(from, to int, last bool) int) int {
+// betweenMasks runs a pass over each part of the text that is not a mask, and returns how much is decided.
+func (m *masker) betweenMasks(runPart func(from, to int, last bool) int) int {
 	for from := 0; ; {
 		to := from + nextMask(m.text[from:])
 		if to+maskLen > len(m.text) {
 			if m.last {
 				to = len(m.text)
 			}
-			return scanPart(from, to, m.last)
+			return runPart(from, to, m.last)
 		}
-		scanPart(from, to, true)
+		runPart(from, to, true)
 		from = to + maskLen
 	}
+}
+
+// Restore puts back into text the secrets that [Redactor.Text] masks in source,
+// a file's content. A mask that source holds literally stays. Any other is an
+// error, worded for the model that wrote text.
+func (r *Redactor) Restore(text, source string) (string, error) {
+	if !HasMask(text) {
+		return text, nil
+	}
+	secrets, ambiguous := map[string]string{}, map[string]bool{}
+	note := func(mask, secret string) {
+		if old, ok := secrets[mask]; ok && old != secret {
+			ambiguous[mask] = true
+		}
+		secrets[mask] = secret
+	}
+	p := r.passes()
+	p.onMask = func(mask, secret string) {
+		note(mask, secret)
+		note(unkeyedMask(secret), secret)
+	}
+	if p.write(source, true) == text {
+		return source, nil
+	}
+	for rest := source; HasMask(rest); {
+		var mask string
+		_, mask, rest = cutMask(rest)
+		note(mask, mask)
+	}
+
+	var out strings.Builder
+	for HasMask(text) {
+		before, mask, rest := cutMask(text)
+		secret, known := secrets[mask]
+		switch {
+		case !known:
+			return "", fmt.Errorf("%s stands for a secret that is not in this file, so it cannot be written here; "+
+				"if it came from this file, read the file again; otherwise refer to the secret by a variable, or write a placeholder and ask the user to fill it in", mask)
+		case ambiguous[mask]:
+			return "", fmt.Errorf("%s stands for two different texts in this file; edit around it, leaving it out of the edit", mask)
+		}
+		out.WriteString(before)
+		out.WriteString(secret)
+		text = rest
+	}
+	return out.String() + text, nil
+}
+
+// cutMask splits s, which has a mask, around its first.
+func cutMask(s string) (before, mask, after string) {
+	i := nextMask(s)
+	return s[:i], s[i : i+maskLen], s[i+maskLen:]
 }

@@ -1,6 +1,10 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
 
 // FromEnv returns the values of those KEY=value entries that are unmistakably
 // named like secrets. A path to a secret is not one.
@@ -47,20 +51,13 @@ func FromHeader(name, value string) []string {
 }
 
 func isSecretVariable(name string) bool {
-	name = "_" + strings.ToUpper(name)
-	for _, suffix := range [...]string{
+	return hasAnySuffix("_"+strings.ToUpper(name),
 		"_API_KEY", "_APIKEY", "_SECRET_KEY", "_ACCESS_KEY", "_PRIVATE_KEY", "_ENCRYPTION_KEY", "_MASTER_KEY",
 		"_TOKEN", "_AUTHTOKEN", "_SECRET", "PASSWORD", "PASSWD", "PASSPHRASE",
-		"_MYSQL_PWD", "_SECRET_KEY_BASE", "_BEARER_TOKEN_BEDROCK",
-	} {
-		if strings.HasSuffix(name, suffix) {
-			return true
-		}
-	}
-	return false
+		"_MYSQL_PWD", "_SECRET_KEY_BASE", "_BEARER_TOKEN_BEDROCK")
 }
 
-// isPath wants more than a leading slash, which one base64 key in 64 has.
+// isPath reports whether a value is a path. A leading slash is not enough, since one base64 key in 64 has that.
 func isPath(value string) bool {
 	first, rest, ok := strings.Cut(value, "/")
 	if !ok || first != "" {
@@ -73,7 +70,7 @@ func isPath(value string) bool {
 // maxField is longer than the name of any secret field.
 const maxField = 32
 
-// isSecretField goes by the whole name, so "page_token" is no secret.
+// isSecretField reports whether a field is named like a secret. It goes by the whole name, so "page_token" is no secret.
 func isSecretField(name []byte) bool {
 	if len(name) >= maxField {
 		return false
@@ -95,4 +92,40 @@ func isSecretField(name []byte) bool {
 		return true
 	}
 	return false
+}
+
+// SecretName reports whether a variable, header, flag or parameter is likely to hold a secret.
+// It is for values that their owner has kept apart, so it asks for less than [FromEnv] does.
+func SecretName(name string) bool {
+	words := strings.FieldsFunc(strings.ToUpper(name), notAlphanumeric)
+	if len(words) == 0 || isListed(words[len(words)-1], " FILE PATH DIR URL NAME ") {
+		return false
+	}
+	return slices.ContainsFunc(words, func(word string) bool {
+		return isListed(word, " PASS PAT SIG ") || hasAnySuffix(word, "KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE",
+			"PWD", "AUTH", "AUTHORIZATION", "CREDENTIAL", "CREDENTIALS", "COOKIE", "SIGNATURE", "DSN")
+	})
+}
+
+// SecretShape reports whether a value holds a well-known credential, or is a word with a long run of letters and digits.
+func SecretShape(value string) bool {
+	isLongRun := func(run string) bool { return len(run) >= minPart && strings.ContainsAny(run, "0123456789") }
+	isWord := !isPath(value) && !strings.ContainsAny(value, " \n")
+	return New().Text(value) != value || isWord && slices.ContainsFunc(strings.FieldsFunc(value, notAlphanumeric), isLongRun)
+}
+
+func notAlphanumeric(r rune) bool { return r >= utf8.RuneSelf || !isAlnum(byte(r)) }
+
+// Own masks, in a program's output, the values of 8 characters or more that it was given.
+func (r *Redactor) Own(output string, values []string) string {
+	const shortest = 8
+	output = r.Only(values...).Text(output)
+	for _, value := range values {
+		if n := utf8.RuneCountInString(value); shortest <= n && n < minValue {
+			for _, form := range forms(value) {
+				output = strings.ReplaceAll(output, form, ShortMask)
+			}
+		}
+	}
+	return output
 }

@@ -5,24 +5,24 @@ import "strings"
 const (
 	keyDashes = "-----"
 	keyOpen   = keyDashes + "BEGIN "
-	maxLabel  = 40 // what follows keyOpen, with its dashes
+	maxLabel  = 40 // This bounds what follows keyOpen, with its dashes.
 
-	fullLine = 40 // a run of base64 this long is a line of a key; a shorter one may be the last
+	fullLine = 40 // A run of base64 this long is a line of a key. A shorter run may be the key's last line.
 
 	// maxStrays is how many other words in a row end a key that has no END
 	// line. It leaves room for headers, and for the file names that grep adds.
 	maxStrays = 24
 )
 
-// keyScanner masks the body of a PEM private key, one line at a time. It
+// keyPass masks the body of a PEM private key, one line at a time. It
 // passes over digits and punctuation, so a line gets the same mask when it is
 // numbered, indented or quoted.
-type keyScanner struct {
-	previous byte // what came before the text
+type keyPass struct {
+	previous byte // This byte came before the text.
 
 	inKey  bool
-	added  bool // the key is in a diff, so a line's first "+" is not part of it
-	begun  bool // a line of the body was seen
+	added  bool // The key is in a diff, so a line's first "+" is not part of the key.
+	begun  bool // A line of the key's body has been seen.
 	strays int
 	line   lineState
 }
@@ -32,17 +32,18 @@ type lineState int
 
 const (
 	lineEmpty  lineState = iota
-	linePlain            // no words
-	lineWorded           // words with nothing that would make the next an argument
-	lineProse            // a sentence or a command: none of it is masked
+	linePlain            // The line has no words.
+	lineWorded           // The line has words, but nothing that would make the next word an argument.
+	lineProse            // The line is a sentence or a command, so none of it is masked.
 )
 
-// scan masks the keys in m, and returns how much of it is settled.
-func (k *keyScanner) scan(m *masker) int {
+// run masks the keys in m, and returns how much of the text is decided.
+func (k *keyPass) run(m *masker) int {
 	i := 0
 	for i < len(m.text) {
 		if !k.inKey {
-			if i += nextKeyOpen(m.text[i:]); i == len(m.text) {
+			i += nextKeyOpen(m.text[i:])
+			if i == len(m.text) {
 				break
 			}
 		}
@@ -76,14 +77,14 @@ func nextKeyOpen(s string) int {
 }
 
 // step takes a header, a mask, a word or one other character.
-func (k *keyScanner) step(m *masker, i int) int {
+func (k *keyPass) step(m *masker, i int) int {
 	s := m.text[i:]
 	switch c := s[0]; {
 	case c == '-':
 		n := keyHeader(s, m.last)
 		if n > 0 {
 			added := i > 0 && m.text[i-1] == '+' || i == 0 && k.previous == '+'
-			*k = keyScanner{inKey: true, added: added, line: linePlain}
+			*k = keyPass{inKey: true, added: added, line: linePlain}
 		}
 		if n != 0 {
 			return n
@@ -116,12 +117,12 @@ func (k *keyScanner) step(m *masker, i int) int {
 	return 1
 }
 
-func (k *keyScanner) sawBody() {
+func (k *keyPass) sawBody() {
 	k.begun, k.strays, k.line = true, 0, max(k.line, linePlain)
 }
 
 // word takes a run of base64, and masks it if it is a line of the key.
-func (k *keyScanner) word(m *masker, i int) int {
+func (k *keyPass) word(m *masker, i int) int {
 	s := m.text[i:]
 	n := base64.span(s, maxToken, m.last)
 	if n == undecided {
@@ -149,9 +150,9 @@ func (k *keyScanner) word(m *masker, i int) int {
 	return n
 }
 
-// isBody wants a capital or padding, which base64 nearly always has and the
-// name of a program nearly never.
-func (k *keyScanner) isBody(word, rest string) bool {
+// isBody reports whether a word is a line of a key. The word must have a capital or
+// padding, which base64 nearly always has and the name of a program nearly never.
+func (k *keyPass) isBody(word, rest string) bool {
 	padded := strings.HasSuffix(word, "=")
 	if k.line == lineProse || !padded && !strings.ContainsAny(word, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") {
 		return false

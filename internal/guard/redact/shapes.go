@@ -2,22 +2,23 @@ package redact
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 	"sync"
 )
 
 // shape is a kind of credential, known by how it starts.
 type shape struct {
-	prefix string // three bytes or more
+	prefix string // This has three bytes or more.
 	body   alphabet
-	min    int // the body's length
-	keep   int // how much of the prefix is not part of the credential
+	min    int // The body has at least this length.
+	keep   int // This many bytes of the prefix are not part of the credential.
 }
 
 const urlMark = "://"
 
 var shapes = [...]shape{
-	{prefix: "sk-", body: dashed, min: 32}, // OpenAI, Anthropic and those that copy them
+	{prefix: "sk-", body: dashed, min: 32}, // OpenAI, Anthropic and those that copy them use this prefix.
 	{prefix: "AIza", body: dashed, min: 35},
 	{prefix: "GOCSPX-", body: dashed, min: 24},
 	{prefix: "ya29.", body: dotted, min: 40},
@@ -84,22 +85,23 @@ func nextStart(s string, i int) (int, uint32) {
 	return len(s), 0
 }
 
-// shapeScanner finds credentials by their shapes.
-type shapeScanner struct{ lookBehind }
+// shapePass finds credentials by their shapes.
+type shapePass struct{ history }
 
-// scan masks the credentials in m, and returns how much of it is settled.
-func (sc *shapeScanner) scan(m *masker) int {
+// run masks the credentials in m, and returns how much of the text is decided.
+func (p *shapePass) run(m *masker) int {
 	startsOnce.Do(fillStarts)
-	n := sc.scanPart(m, 0, len(m.text), m.last)
-	sc.settle(m, n)
+	n := p.runPart(m, 0, len(m.text), m.last)
+	p.remember(m, n)
 	return n
 }
 
-func (sc *shapeScanner) scanPart(m *masker, i, end int, last bool) int {
+func (p *shapePass) runPart(m *masker, i, end int, last bool) int {
 	s := m.text[:end]
 	for ; ; i = max(i+1, m.done) {
 		var set uint32
-		if i, set = nextStart(s, i); set == 0 {
+		i, set = nextStart(s, i)
+		if set == 0 {
 			return len(s)
 		}
 		for ; set != 0 && i >= m.done; set &= set - 1 {
@@ -107,10 +109,11 @@ func (sc *shapeScanner) scanPart(m *masker, i, end int, last bool) int {
 			var from, to int
 			switch {
 			case sh.prefix == urlMark:
-				if from, to = urlPassword(s[i:], last); to > 0 {
-					sc.scanPart(m, i+len(urlMark), i+from, true) // the user may be a token too
+				from, to = urlPassword(s[i:], last)
+				if to > 0 {
+					p.runPart(m, i+len(urlMark), i+from, true) // The user may be a token too.
 				}
-			case sc.startsWord(m, i):
+			case p.startsWord(m, i):
 				from, to = sh.keep, sh.match(s[i:], last)
 			}
 			if to == undecided {
@@ -145,12 +148,7 @@ func (sh *shape) match(s string, last bool) int {
 }
 
 func isPlaceholder(s string) bool {
-	for _, word := range [...]string{"xxxxx", "XXXXX", "your", "YOUR", "Your", "example", "EXAMPLE"} {
-		if strings.Contains(s, word) {
-			return true
-		}
-	}
-	return false
+	return hasAny(s, "xxxxx", "XXXXX", "your", "YOUR", "Your", "example", "EXAMPLE")
 }
 
 // looksRandom tells a key from words joined by dashes: it has a long stretch
@@ -177,4 +175,55 @@ func looksRandom(s string) bool {
 		}
 	}
 	return false
+}
+
+const (
+	minPassword = 6
+	maxUserinfo = 1 << 10
+)
+
+// urlPassword finds the password if s starts with "://user:password@".
+func urlPassword(s string, last bool) (from, to int) {
+	if !strings.HasPrefix(s, urlMark) {
+		if !last && strings.HasPrefix(urlMark, s) {
+			return 0, undecided
+		}
+		return 0, 0
+	}
+	user, n := userinfoPart(s[len(urlMark):], ':', last)
+	if n <= 0 {
+		return 0, n
+	}
+	from = len(urlMark) + n
+	password, n := userinfoPart(s[from:], '@', last)
+	if n <= 0 {
+		return 0, n
+	}
+	if password == user || !isRealPassword(password) {
+		return 0, 0
+	}
+	return from, from + len(password)
+}
+
+// userinfoPart reads up to the byte end, which counts in the length n.
+func userinfoPart(s string, end byte, last bool) (part string, n int) {
+	n = userinfo.span(s, maxUserinfo, last)
+	switch {
+	case n == undecided:
+		return "", undecided
+	case n == maxUserinfo || n == len(s) || s[n] != end:
+		return "", 0
+	}
+	return s[:n], n + 1
+}
+
+// isRealPassword reports whether s is more than what documentation and templates put in a password's place.
+func isRealPassword(s string) bool {
+	isVariableName := strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_%") == ""
+	if len(s) < minPassword || isPlaceholder(s) || strings.Trim(s, ".") == "" || isVariableName {
+		return false
+	}
+	endsIn := func(word string) bool { return strings.EqualFold(s[max(0, len(s)-len(word)):], word) }
+	return strings.ContainsAny(s, "0123456789") ||
+		!slices.ContainsFunc([]string{"pass", "password", "passwd", "secret", "token", "key", "changeme", "postgres", "basic", "redacted"}, endsIn)
 }

@@ -19,14 +19,14 @@ type Variable struct {
 
 // WithVariables returns a redactor that also masks the secrets in variables, short ones too.
 //
-// A common word is left alone. A secret that could be mistaken for ordinary text, because it is a
-// short word or number, is plain words, a name or a path, may be a setting, or isOrdinary says so, is masked only after its variable's name.
+// A common word is left alone. A secret that could be mistaken for ordinary text is masked only after its variable's name.
+// That goes for a short word or number, plain words, a name, a path, a possible setting, and whatever isOrdinary picks.
 func (r *Redactor) WithVariables(variables []Variable, isOrdinary func(secret string) bool) *Redactor {
 	var random []string
 	literals := slices.Clone(r.literals)
 	for _, v := range variables {
 		secrets := v.Secrets()
-		// Only then does all that leads up to the secret stand with it on one line, and hold no other.
+		// Only in this case does the text before the secret stand on the same line and hold no other secret.
 		followsName := len(secrets) == 1 && !strings.Contains(v.Value, "\n") && (v.Written == "" || v.Written == v.Value)
 		for _, secret := range secrets {
 			isPlain := followsName && (IsPlain(secret) || v.isCodeName(secret))
@@ -75,7 +75,7 @@ func (v Variable) Secrets() (secrets []string) {
 		case isDocument || !IsNamedCredential(v.Name, value):
 		case strings.HasPrefix(value, keyOpen):
 			secrets = append(secrets, secretParts(value)...)
-		default: // a file's lines are shown numbered, so each is a secret of its own
+		default: // A file's lines are shown numbered, so each line is a secret of its own.
 			for line := range strings.Lines(value) {
 				secrets = append(secrets, strings.TrimSpace(line))
 			}
@@ -93,7 +93,7 @@ func withoutReference(value string) string {
 	return value
 }
 
-// mayBeSetting knows plain words under a name that need not be a secret's, as in SESSION_COOKIE=sessionid.
+// mayBeSetting reports whether the value is plain words under a name that need not be a secret's, as in SESSION_COOKIE=sessionid.
 func (v Variable) mayBeSetting() bool {
 	isLetters := consistsOf(v.Value, func(c byte) bool { return isLetter(c) || c == '_' || c == '-' || c == ' ' })
 	return !v.isSurelySecret() && isLetters && (len(v.Value) < minPart || strings.Contains(v.Value, " "))
@@ -123,7 +123,7 @@ func isShortWord(secret string) bool {
 	return len(secret) < minLiteral || len(secret) <= longest && (consistsOf(secret, isLetter) || consistsOf(secret, isDigit))
 }
 
-// literalsOf gives the forms of a secret. One that could be part of a name, a number or a hash is masked only as a whole word.
+// literalsOf gives the forms of a secret. A secret that could be part of a name, a number or a hash is masked only as a whole word.
 func literalsOf(secret string) (literals []literal) {
 	const shortHash = 8
 	isName := consistsOf(secret, func(c byte) bool { return isLetter(c) || c == '_' })

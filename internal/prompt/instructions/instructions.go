@@ -1,5 +1,5 @@
-// Package instructions builds the system prompt: belay's own, and the AGENTS.md
-// files that apply to a workspace.
+// Package instructions builds the system prompt from belay's own text and the AGENTS.md files that
+// apply to a workspace. It follows no link out of the project, and adds nothing that changes by itself.
 package instructions
 
 import (
@@ -28,13 +28,13 @@ const budget = 64 << 10
 
 const (
 	name     = "AGENTS.md"
-	fallback = "CLAUDE.md" // serves in a folder that has no AGENTS.md
+	fallback = "CLAUDE.md" // This serves in a folder that has no AGENTS.md.
 )
 
 // Own is what a session brings of its own.
 type Own struct {
-	System       string // in place of belay's
-	Instructions string // as if in the nearest AGENTS.md, but never cut
+	System       string // This takes the place of belay's system prompt.
+	Instructions string // These count as if they were in the nearest AGENTS.md, but are never cut.
 
 	// Guest is set for an external agent, which has a system prompt of its own. Found is
 	// set if it also finds the project's files by itself.
@@ -93,8 +93,8 @@ func Ancestors(files sandbox.Files) []string {
 	}
 }
 
-// openUnder refuses a link out of the project, by which a clone could put any
-// of the user's files into a request.
+// openUnder opens a file of the project. It refuses a link out of the project, by
+// which a clone could put any of the user's files into a request.
 func openUnder(files sandbox.Files, root, path string) (io.ReadCloser, error) {
 	target, err := files.Resolve(path)
 	if err != nil {
@@ -120,7 +120,7 @@ func (l *loader) addFolder(dir string, open opener) {
 	}
 }
 
-// add reports whether the file exists.
+// add loads one file of instructions, and reports whether it exists.
 func (l *loader) add(path string, open opener) bool {
 	var text string
 	var cut bool
@@ -150,4 +150,17 @@ func (l *loader) add(path string, open opener) bool {
 		l.sections = append(l.sections, Section("instructions", fmt.Sprintf("path=%q", path), text))
 	}
 	return true
+}
+
+// Section puts someone else's text between tags that nothing in it can close.
+func Section(tag, attributes, text string) string {
+	parts := strings.Split(text, "</")
+	for i := 1; i < len(parts); i++ {
+		if rest := strings.TrimSpace(parts[i]); len(rest) >= len(tag) && strings.EqualFold(rest[:len(tag)], tag) {
+			parts[i-1] += "&lt;/"
+		} else {
+			parts[i-1] += "</"
+		}
+	}
+	return "<" + strings.TrimSpace(tag+" "+attributes) + ">\n" + strings.Join(parts, "") + "\n</" + tag + ">"
 }

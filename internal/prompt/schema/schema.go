@@ -1,5 +1,5 @@
 // Package schema compiles the JSON Schema that a turn's answer must fit, and
-// refuses one that is not safe to validate with.
+// refuses a schema that is not safe to validate with. It fetches nothing that a schema refers to.
 package schema
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Compile gives nil for a session that has no output schema.
+// Compile reads an output schema. It gives nil for a session that has none.
 func Compile(text string) (*jsonschema.Resolved, error) {
 	if text == "" {
 		return nil, nil
@@ -57,7 +57,7 @@ func resolve(data []byte) (*jsonschema.Resolved, error) {
 // value. Validating that would overflow the stack, which ends the process.
 type refCheck struct {
 	root any
-	done map[uintptr]bool // by schema; false while it is being followed
+	done map[uintptr]bool // The key is a schema's address. The value is false while that schema is being followed.
 }
 
 func (c refCheck) walk(node any, top bool) (err error) {
@@ -83,9 +83,11 @@ func (c refCheck) follow(node any) error {
 		return nil
 	}
 	id := reflect.ValueOf(schema).Pointer()
-	if done, met := c.done[id]; done {
+	done, met := c.done[id]
+	if done {
 		return nil
-	} else if met {
+	}
+	if met {
 		return errors.New("a $ref leads back to itself")
 	}
 	c.done[id] = false
@@ -100,7 +102,7 @@ func (c refCheck) follow(node any) error {
 		if err != nil || pointer != "#" && !strings.HasPrefix(pointer, "#/") {
 			return fmt.Errorf(`$ref %q is not supported: write one like "#/$defs/name"`, ref)
 		}
-		next = append(next, lookUp(c.root, pointer))
+		next = append(next, atPointer(c.root, pointer))
 	}
 	for _, node := range next {
 		if err := c.follow(node); err != nil {
@@ -111,7 +113,7 @@ func (c refCheck) follow(node any) error {
 	return nil
 }
 
-func lookUp(node any, pointer string) any {
+func atPointer(node any, pointer string) any {
 	for _, key := range strings.Split(pointer, "/")[1:] {
 		list, _ := node.([]any)
 		table, _ := node.(map[string]any)

@@ -13,7 +13,7 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// The most of a skill's files that are listed or copied.
+// These bound the files of a skill that are listed or copied.
 const (
 	maxFiles = 5000
 	maxBytes = 64 << 20
@@ -22,7 +22,7 @@ const (
 // folder is a skill's files on a disk, and gives nothing beyond them.
 type folder struct {
 	files sandbox.Files
-	dir   string // real
+	dir   string // This path is real.
 }
 
 func (f folder) Open(name string) (fs.File, error) {
@@ -30,7 +30,7 @@ func (f folder) Open(name string) (fs.File, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !fs.ValidPath(name) || !within(f.dir, real):
+	case !fs.ValidPath(name) || !sandbox.Holds(f.dir, real):
 		return nil, fmt.Errorf("%s leads out of the skill's folder", name)
 	case isCredential(real):
 		return nil, fmt.Errorf("%s may hold credentials", name)
@@ -42,16 +42,11 @@ func isCredential(real string) bool {
 	return policy.CredentialName(real) || strings.Contains(real+"/", "/.git/")
 }
 
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
-
 func skipped(name string) bool {
 	return strings.HasPrefix(name, ".") || name == "node_modules" || name == "__pycache__"
 }
 
-// file is one that comes with a skill.
+// file is a file that comes with a skill.
 type file struct {
 	name string
 	info fs.FileInfo
@@ -116,7 +111,8 @@ func (set Set) reach(s Skill, files []file) (string, error) {
 func fingerprint(from fs.FS, files []file) (string, error) {
 	sum, size := sha256.New(), int64(0)
 	for _, f := range files {
-		if size += f.info.Size(); size > maxBytes || len(files) > maxFiles {
+		size += f.info.Size()
+		if size > maxBytes || len(files) > maxFiles {
 			return "", fmt.Errorf("they are over %d files or %d MiB, too much to copy", maxFiles, maxBytes>>20)
 		}
 		data, err := fs.ReadFile(from, f.name)

@@ -16,22 +16,22 @@ import (
 const (
 	fileName   = "SKILL.md"
 	maxFile    = 256 << 10
-	maxDepth   = 3    // collections sort their skills into folders
-	maxFolders = 2000 // in one place
+	maxDepth   = 3    // Collections sort their skills into folders.
+	maxFolders = 2000 // This bounds the search of one place.
 )
 
 // Place is a folder of skills.
 type Place struct {
 	Dir     string
-	Project string // the root that its links must stay under; "" for the user's own
+	Project string // Links must stay under this root. It is "" for the user's own skills.
 }
 
 // Entry is the outcome of reading one skill's folder.
 type Entry struct {
 	Skill
 	Path string
-	Line int   // of Err, if it has one
-	Err  error // why it cannot load
+	Line int   // This is the line that Err is about, if any.
+	Err  error // This says why the skill cannot load.
 }
 
 // Problem says where and why an entry cannot load.
@@ -42,9 +42,8 @@ func (e Entry) Problem() string {
 	return fmt.Sprintf("%s: %v", e.Path, e.Err)
 }
 
-// Find reads the skills in some places, and sorts them by name. Of two with one
-// name, the first stays. closed gives the real paths that tools and commands are
-// kept from, and is called only if there is a skill.
+// Find reads the skills in some places, and sorts them by name. Of two skills with the same name, the first stays.
+// Closed gives the real paths that tools and commands are kept from, and is called only if there is a skill.
 func Find(files sandbox.Files, places []Place, closed func() []string) []Entry {
 	f := finder{files: files, closed: closed, seen: map[string]bool{}, names: map[string]bool{}}
 	for _, f.place = range places {
@@ -60,9 +59,9 @@ type finder struct {
 	closed func() []string
 
 	place Place
-	room  int // for more folders in it
+	room  int // This many more folders of the place may be searched.
 
-	seen    map[string]bool // real folders, as several links may lead to one
+	seen    map[string]bool // This has the real paths of folders, since several links may lead to the same folder.
 	names   map[string]bool
 	entries []Entry
 }
@@ -92,7 +91,8 @@ func (f *finder) visit(path string, depth int) {
 		if depth == maxDepth || child.Type().IsRegular() || skipped(child.Name()) {
 			continue
 		}
-		if f.room--; f.room == -1 {
+		f.room--
+		if f.room == -1 {
 			f.add(Entry{Path: f.place.Dir, Err: fmt.Errorf("only its first %d folders were searched", maxFolders)})
 		}
 		if f.room >= 0 {
@@ -127,7 +127,7 @@ func (f *finder) list(path string) (real string, children []fs.DirEntry, err err
 // stays refuses a link out of the project, by which a clone could put any of the
 // user's files into a request.
 func (f *finder) stays(real string) error {
-	if f.place.Project != "" && !within(f.place.Project, real) {
+	if f.place.Project != "" && !sandbox.Holds(f.place.Project, real) {
 		return errors.New("it is a link to somewhere outside the project")
 	}
 	return nil
@@ -139,11 +139,11 @@ func (f *finder) read(path, dir string) (Skill, error) {
 		return Skill{}, err
 	}
 	if isSkillFile(filepath.Base(real)) {
-		dir = filepath.Dir(real) // dotfile managers link a folder file by file
-	} else if f.isClosed(real) || isCredential(real) {
+		dir = filepath.Dir(real) // Dotfile managers link a folder file by file.
+	} else if sandbox.Within(real, f.closed()) || isCredential(real) {
 		return Skill{}, errors.New("it is a link to a file that may hold credentials")
 	}
-	if i := slices.IndexFunc(f.closed(), func(closed string) bool { return within(dir, closed) }); i >= 0 {
+	if i := slices.IndexFunc(f.closed(), func(closed string) bool { return sandbox.Holds(dir, closed) }); i >= 0 {
 		return Skill{}, fmt.Errorf("its folder holds %s, which is private", f.closed()[i])
 	}
 	file, err := f.files.Open(real)
@@ -159,26 +159,24 @@ func (f *finder) read(path, dir string) (Skill, error) {
 		return Skill{}, err
 	}
 	s, err := parse(text, filepath.Base(filepath.Dir(path)))
-	if s.Files = (folder{f.files, dir}); !f.isClosed(dir) {
+	s.Files = folder{f.files, dir}
+	if !sandbox.Within(dir, f.closed()) {
 		s.Dir = dir
 	}
 	return s, err
 }
 
-func (f *finder) isClosed(real string) bool {
-	return slices.ContainsFunc(f.closed(), func(closed string) bool { return within(closed, real) })
-}
-
 func (f *finder) add(e Entry) {
-	if e.Err != nil {
+	switch key := strings.ToLower(e.Name); {
+	case e.Err != nil:
 		at, _ := errors.AsType[lineError](e.Err)
 		e.Line, e.Skill = at.line, Skill{Name: filepath.Base(e.Path)}
 		if isSkillFile(e.Name) {
 			e.Name = filepath.Base(filepath.Dir(e.Path))
 		}
-	} else if key := strings.ToLower(e.Name); f.names[key] {
+	case f.names[key]:
 		return
-	} else {
+	default:
 		f.names[key] = true
 	}
 	f.entries = append(f.entries, e)

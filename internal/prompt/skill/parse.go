@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// The most characters of a name and of a description, as in the Agent Skills format.
+// These bound the characters of a name and of a description, as the Agent Skills format does.
 const (
 	maxName        = 64
 	maxDescription = 1024
@@ -24,7 +24,7 @@ type lineError struct {
 
 func (e lineError) Error() string { return e.reason }
 
-// parse reads a SKILL.md, whose folder's name stands in for a missing one.
+// parse reads a SKILL.md. If the file gives no name, its folder's name is used.
 func parse(text, folder string) (Skill, error) {
 	if before, _, found := strings.Cut(text, "\x00"); found {
 		return Skill{}, lineError{strings.Count(before, "\n") + 1, "it is not text; save it as UTF-8"}
@@ -118,7 +118,7 @@ func (f field) value() string {
 	}
 	text := f.literal()
 	if n := len(text); n > 1 && text[0] == text[n-1] && strings.ContainsAny(text[:1], `"'`) {
-		return text[1 : n-1] // quoted, with the same quotes inside
+		return text[1 : n-1] // The value is quoted, and has the same quotes inside.
 	}
 	return text
 }
@@ -127,7 +127,7 @@ func isBlockHeader(line string) bool {
 	return line != "" && strings.ContainsAny(line[:1], "|>") && strings.Trim(line[1:], "+-123456789") == ""
 }
 
-// prose is value for a sentence, in which "issue #12" starts no comment.
+// prose is [field.value] for a sentence, in which "issue #12" starts no comment.
 func (f field) prose() string {
 	if text := f.literal(); text != "" && !strings.ContainsAny(text[:1], `"'|>`) {
 		return text

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	pageSize = tool.MaxText - 256 // leaves room to say that there is more
+	pageSize = tool.MaxText - 256 // This leaves room to say that there is more.
 	maxRead  = 8 << 20
 
 	schema = `{"type":"object","properties":{"name":{"type":"string"},` +
@@ -31,8 +31,8 @@ type input struct {
 	Offset int    `json:"offset"`
 }
 
-// Tools gives the skill tool, or nothing if it would have no skill to load. It
-// knows a manual skill only if that is among the forced.
+// Tools gives the skill tool, or nothing if the tool would have no skill to load.
+// The tool knows a manual skill only if that skill is among the forced.
 func (set Set) Tools(forced []Skill) []tool.Tool {
 	set = set.offered()
 	set.Skills = append(set.Skills, slices.DeleteFunc(slices.Clone(forced), func(s Skill) bool { return !s.Manual })...)
@@ -69,7 +69,7 @@ func (set Set) prepare(in input) (tool.Action, error) {
 		return page(text, in.Offset)
 	}}
 	if s.Dir != "" {
-		action.Path = filepath.Join(s.Dir, name) // so that the user's deny and ask rules hold
+		action.Path = filepath.Join(s.Dir, name) // The user's deny and ask rules then hold for the file.
 	}
 	return action, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/belay/belay/internal/workspace/git"
 )
 
-// maxTracked is the most files that git is asked to look at. At about 3 µs for each, start-up stays well below any peer's.
+// maxTracked is the most files that git is asked to check. At about 3 µs for each, start-up stays well below any peer's.
 const maxTracked = 15_000
 
 // checkout is what git says of the workspace. It is zero outside a repository.
@@ -17,8 +17,8 @@ type checkout struct {
 	branch            string
 	head, uncommitted string // These are sentences.
 
-	paths    []string // These are the uncommitted ones.
-	isListed bool     // It is set if git listed them.
+	paths    []string // These paths are uncommitted.
+	isListed bool     // Git listed the uncommitted paths.
 }
 
 func (p Place) checkout(ctx context.Context, rules Rules) (c checkout) {

@@ -18,10 +18,10 @@ import (
 
 const (
 	maxStamped = 200  // This bounds each kind of file that a survey keeps a stamp of.
-	maxWalked  = 5000 // This bounds the files that are looked at where git does not say which have changed.
+	maxWalked  = 5000 // This bounds the files that are walked where git does not say which have changed.
 )
 
-// topLevel lists the workspace's own folders and then its files. It gives nothing for one with very many.
+// topLevel lists the workspace's own folders and then its files. It gives nothing for a workspace with very many.
 func (p Place) topLevel(rules Rules) []string {
 	f, err := p.Files.Open(p.Files.Dir())
 	if err != nil {
@@ -96,7 +96,7 @@ func (p Place) stampAll(lists ...[]string) (files []session.StampedFile) {
 	return files
 }
 
-// stamp also gives the last time that anything was done to a file. A folder's stamp says only that it is there.
+// stamp gives a file's stamp, and the last time that anything was done to it. A folder's stamp says only that it is there.
 func (p Place) stamp(path string) (stamp string, touched time.Time) {
 	var st unix.Stat_t
 	if err := unix.Lstat(filepath.Join(p.Files.Dir(), path), &st); err != nil {
@@ -177,7 +177,8 @@ func (p Place) touchedSince(ctx context.Context, since time.Time, folders []stri
 		if err == nil && file.touched.After(since) {
 			paths = append(paths, file.path)
 		}
-		if walked++; walked == maxWalked {
+		walked++
+		if walked == maxWalked {
 			break
 		}
 	}

@@ -5,16 +5,22 @@ package surroundings
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
 )
 
-// moment bounds a run of git, and a walk. A usual one takes a hundredth of it.
+// moment bounds a run of git, and a walk. Either usually takes a hundredth of this time.
 const moment = 500 * time.Millisecond
 
 // Place is where a session works.
@@ -27,11 +33,11 @@ type Place struct {
 
 // Rules are what a session's policy allows at present.
 type Rules struct {
-	Limits string                 // They are put in words for the model.
+	Limits string                 // This puts the limits in words for the model.
 	Hides  func(real string) bool // It is true of a path that the model may not learn of.
 }
 
-// Survey looks at the workspace. The result has no note, since nothing is compared. Seen
+// Survey describes the workspace. The result has no note, since nothing is compared. Seen
 // lists the real paths of the files that the model knows.
 func (p Place) Survey(ctx context.Context, rules Rules, seen []string) session.WorkspaceSurveyed {
 	surveyed, _ := p.survey(ctx, rules, seen)
@@ -79,4 +85,60 @@ func (p Place) survey(ctx context.Context, rules Rules, seen []string) (session.
 	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
 	briefing := "Your surroundings, before your latest calls:\n" + strings.Join(facts, "\n")
 	return session.WorkspaceSurveyed{Briefing: briefing, Survey: survey}, checkout
+}
+
+// ThisMachine describes the system, and the shell that runs commands on it.
+func ThisMachine(shell string) string {
+	return fmt.Sprintf("System: %s, %s. Shell: %s", systemName(), runtime.GOARCH, filepath.Base(shell))
+}
+
+// RemoteMachine stands for [ThisMachine] where commands run on another machine, which may not have started yet.
+const RemoteMachine = "System: Linux. Shell: bash"
+
+// systemName names the system, with a Linux's distribution, which says how its packages are installed.
+func systemName() string {
+	if runtime.GOOS == "darwin" {
+		return "macOS"
+	}
+	release, _ := os.ReadFile("/etc/os-release") // A minimal container has none.
+	for line := range strings.Lines(string(release)) {
+		if name, ok := strings.CutPrefix(line, "PRETTY_NAME="); ok {
+			return fmt.Sprintf("Linux (%.60s)", strings.Trim(name, "\"'\r\n"))
+		}
+	}
+	return "Linux"
+}
+
+// These bound lists of names, in bytes. Two of the first kind are in every session's first request.
+const (
+	maxListText    = 320
+	maxChangedText = 1500
+)
+
+// list joins as many items as fit in some bytes, and counts the rest.
+func list(items []string, room int) string {
+	fitting := 0
+	for ; fitting < len(items); fitting++ {
+		room -= len(items[fitting]) + len(", ")
+		if room < 0 {
+			break
+		}
+	}
+	text := strings.Join(items[:fitting], ", ")
+	if rest := len(items) - fitting; rest > 0 {
+		text = strings.TrimSpace(fmt.Sprintf("%s (%d more not shown)", text, rest))
+	}
+	return text
+}
+
+// show quotes a name unless it is one plain word, since whoever wrote the repository chose it.
+// No name can then pass for a line of the prompt, or close the tag around a note.
+func show(name string) string {
+	isSpecial := func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("._-/+@", c)
+	}
+	if !strings.ContainsFunc(name, isSpecial) {
+		return name
+	}
+	return strings.ReplaceAll(strconv.Quote(name), "<", `\x3c`)
 }

@@ -1,7 +1,7 @@
-// Package grants keeps the approvals that a person has given for a whole project.
+// Package grants keeps the approvals that a person has given for a whole project. It judges no call.
 //
-// They lie in belay's home, which no call can reach, and never in the project, which a clone would
-// bring with it. Each is a file that is written once, so processes need no lock to give or revoke one.
+// Grants lie in belay's home, which no call can reach, and never in the project, where a clone would bring
+// them along. Each grant is a file that is written once, so processes need no lock to give or revoke one.
 package grants
 
 import (
@@ -22,10 +22,10 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Grant is one that holds in every session of a project.
+// Grant is an approval that holds in every session of a project.
 type Grant struct {
 	session.Grant
-	Project string    `json:"project,omitempty"` // the real path of the workspace
+	Project string    `json:"project,omitempty"` // This is the real path of the workspace.
 	Given   time.Time `json:"given,omitzero"`
 }
 
@@ -35,13 +35,13 @@ type Store struct{ dir string }
 // In gives the store in belay's home. It touches no file.
 func In(home string) Store { return Store{filepath.Join(home, "grants")} }
 
-// Project is the grants of one workspace. It is safe for concurrent use, and a nil one has none.
+// Project holds the grants of one workspace. It is safe for concurrent use. A nil Project has no grants.
 type Project struct {
 	workspace string
 	dir       string
 
 	mu   sync.Mutex
-	read map[string]Grant // by file name
+	read map[string]Grant // The key is the file's name.
 }
 
 // Project gives the grants of a workspace, by its real path.
@@ -49,7 +49,7 @@ func (s Store) Project(workspace string) *Project {
 	return &Project{workspace: workspace, dir: filepath.Join(s.dir, fmt.Sprintf("%x", sha256.Sum256([]byte(workspace))))}
 }
 
-// List gives the grants as they are now, oldest first. A damaged one is left out, and named in the error.
+// List gives the grants as they are now, oldest first. A damaged grant is left out, and named in the error.
 func (p *Project) List() (list []Grant, _ error) {
 	if p == nil {
 		return nil, nil
@@ -65,7 +65,8 @@ func (p *Project) List() (list []Grant, _ error) {
 		g, known := p.read[name]
 		if !known {
 			var readErr error
-			if g, readErr = readGrant(filepath.Join(p.dir, name)); readErr != nil {
+			g, readErr = readGrant(filepath.Join(p.dir, name))
+			if readErr != nil {
 				err = errors.Join(err, readErr)
 				continue
 			}
@@ -152,7 +153,8 @@ func (s Store) List() (list []Grant, _ error) {
 	names, err := namesIn(s.dir)
 	for _, name := range names {
 		more, listErr := (&Project{dir: filepath.Join(s.dir, name)}).List()
-		list, err = append(list, more...), errors.Join(err, listErr)
+		list = append(list, more...)
+		err = errors.Join(err, listErr)
 	}
 	slices.SortStableFunc(list, func(a, b Grant) int { return strings.Compare(a.Project, b.Project) })
 	return list, err
@@ -169,8 +171,8 @@ func (s Store) Revoke(approval string) (found bool, _ error) {
 	return false, err
 }
 
-// Answer keeps the grant that an answer would give in a session of this project, and has record
-// log the answer. The grant comes first, so that whoever sees the answer finds it, and it goes again if that fails.
+// Answer stores the project grant that an answer gives, if any, and calls record to log the answer. The grant
+// is stored first, so that whoever sees the answer finds the grant, and is revoked again if record fails.
 func (p *Project) Answer(current state.State, a session.Answer, record func(state.Command) error) error {
 	pending := current.Pending()
 	i := slices.IndexFunc(pending, func(r session.ApprovalRequested) bool { return r.Approval == a.Approval })

@@ -14,10 +14,10 @@ func (w *walker) builtin(c *call, name string, args []word) bool {
 	switch name {
 	case "echo", "true", "false", ":", "pwd", "exit", "return", "break", "continue", "shift", "type":
 		c.inert = true
-		c.lookAtGlobs(args)
+		c.inspectGlobs(args)
 	case "printf":
 		c.inert = len(args) > 0 && !args[0].unknown && !isOption(args[0].text) && !assigningFormat(args[0].text)
-		c.lookAtGlobs(args)
+		c.inspectGlobs(args)
 		if o := leadingOptions(args, "v"); !c.inert {
 			w.declared(c, o.values("v"))
 			if len(o.operands) > 0 && assigningFormat(o.operands[0].text) {
@@ -29,7 +29,7 @@ func (w *walker) builtin(c *call, name string, args []word) bool {
 			if op := args[i-1].text; op == "-v" || op == "-R" {
 				w.declared(c, args[i:i+1])
 			} else if listed("-e -f -d -r -w -x -s -L -h", op) {
-				c.touch(Look, args[i])
+				c.touch(Inspect, args[i])
 			}
 		}
 	case "read":
@@ -50,12 +50,14 @@ func (w *walker) builtin(c *call, name string, args []word) bool {
 	case "set", "shopt":
 		w.shellOptions(c, name, args)
 	case "source", ".":
-		if c.program(); len(args) > 0 {
+		c.program()
+		if len(args) > 0 {
 			c.scriptFile(args)
 			c.loads(args[0])
 		}
 	case "hash", "enable", "fc", "compgen", "complete", "bind":
-		if c.program(); len(args) > 0 && (name != "hash" || hasOption(args, "-p")) {
+		c.program()
+		if len(args) > 0 && (name != "hash" || hasOption(args, "-p")) {
 			c.raise(Opaque, "can run or rename other commands")
 		}
 	case "cd", "pushd", "popd":
@@ -68,35 +70,33 @@ func (w *walker) builtin(c *call, name string, args []word) bool {
 
 // assigningFormat reports whether a format has %n, which sets a variable.
 func assigningFormat(format string) bool {
-	for _, directive := range strings.Split(format, "%")[1:] {
-		if strings.HasPrefix(strings.TrimLeft(directive, "-+ #'0123456789.*hjlLtz"), "n") {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(strings.Split(format, "%")[1:], func(directive string) bool {
+		return strings.HasPrefix(strings.TrimLeft(directive, "-+ #'0123456789.*hjlLtz"), "n")
+	})
 }
 
-// lookAtGlobs is for a command that opens no file, but can print what a glob found.
-func (c *call) lookAtGlobs(args []word) {
+// inspectGlobs notes the matches of globs, for a command that opens no file but can print their names.
+func (c *call) inspectGlobs(args []word) {
 	for _, arg := range args {
 		if arg.globbed && !arg.unknown {
-			c.touch(Look, arg)
+			c.touch(Inspect, arg)
 		}
 	}
 }
 
 func (w *walker) shellOptions(c *call, name string, args []word) {
-	safe := func(arg word) bool {
-		return listed(safeShellOptions, arg.text) || len(arg.text) > 1 && strings.ContainsAny(arg.text[:1], "-+") && strings.Trim(arg.text[1:], "euxvoE") == ""
+	unsafe := func(arg word) bool {
+		isFlags := len(arg.text) > 1 && strings.ContainsAny(arg.text[:1], "-+") && strings.Trim(arg.text[1:], "euxvoE") == ""
+		return !isFlags && !listed(safeShellOptions, arg.text)
 	}
-	if name == "set" && len(args) > 0 && !slices.ContainsFunc(args, func(arg word) bool { return !safe(arg) }) {
+	if name == "set" && len(args) > 0 && !slices.ContainsFunc(args, unsafe) {
 		return
 	}
 	c.alter()
 	c.vague = true
 	w.positional(c, args)
 	if hasWord(args, "dotglob") {
-		w.assign("GLOBIGNORE", word{}) // which has the same effect on globs
+		w.assign("GLOBIGNORE", word{}) // Setting this variable has the same effect on globs.
 	}
 }
 
@@ -107,18 +107,20 @@ func (w *walker) cd(c *call, name string, args []word) {
 		target = o.operands[0]
 	}
 	to := moved(c.Dir, target)
-	if len(o.given) > 0 || len(o.operands) > 1 || target.text == "-" || strings.HasPrefix(target.text, "+") || w.isSet("CDPATH") ||
-		name == "popd" || name == "pushd" && len(args) == 0 {
+	usesStack := name == "popd" || name == "pushd" && len(args) == 0
+	isSpecial := len(o.given) > 0 || len(o.operands) > 1 || target.text == "-" || strings.HasPrefix(target.text, "+")
+	if usesStack || isSpecial || w.isSet("CDPATH") {
 		to = ""
 	}
-	if name != "popd" && (name != "pushd" || len(args) > 0) {
-		c.touch(Look, target)
+	if !usesStack {
+		c.touch(Inspect, target)
 	}
 	if c.external {
 		return
 	}
 	w.moves++
-	if w.dirs, w.stuck = (dirs{""}), true; to == "" || len(to) > maxName {
+	w.dirs, w.stuck = (dirs{""}), true
+	if to == "" || len(to) > maxName {
 		c.raise(Program, "goes to a folder that is not known beforehand")
 		c.vague = true
 		return
@@ -128,7 +130,7 @@ func (w *walker) cd(c *call, name string, args []word) {
 	logical := path.Clean(to)
 	w.dirs = dirs{logical}
 	if strings.Contains(target.text, "..") {
-		c.touch(Look, word{text: logical})
+		c.touch(Inspect, word{text: logical})
 		real, _ := w.Files.Resolve(to)
 		if same, _ := w.Files.Resolve(logical); real != same {
 			w.dirs = w.dirs.with(dirs{real})

@@ -12,17 +12,17 @@ import (
 // maxName is the longest path that systems accept.
 const maxName = 4096
 
-// call is a command that is being worked out.
+// call is a command while the walker works out what it does.
 type call struct {
 	Command
-	env      string // the assignments before it, as shown
-	vague    bool   // its text does not say all that it does
-	inert    bool   // no argument could make it do more than it does
-	external bool   // a program starts it, so it is no function or builtin
-	piped    bool   // its input is a pipe
+	env      string // These are the assignments before the command, as they are shown.
+	vague    bool   // The command's text does not say all that it does.
+	inert    bool   // No argument could make the command do more than it does.
+	external bool   // A program starts the command, so it is no function or builtin.
+	piped    bool   // The command's input is a pipe.
 }
 
-// raise makes the command at least of some kind.
+// raise sets the command's kind and its reason, unless the kind is as high already.
 func (c *call) raise(kind Kind, why string) {
 	if kind > c.Kind {
 		c.Kind, c.Why = kind, why
@@ -36,25 +36,22 @@ func (c *call) alter() {
 	c.raise(Program, "has a variable or setting that can change what runs")
 }
 
-func (c *call) touch(use Use, words ...word) { c.touchTree(use, false, words...) }
+func (c *call) touch(use Use, words ...word) { c.touchAs(Path{Use: use}, words...) }
 
-func (c *call) touchTree(use Use, tree bool, words ...word) {
+// touchAs adds a copy of p for the path in each word, and returns the copies.
+func (c *call) touchAs(p Path, words ...word) []Path {
+	start := len(c.Paths)
 	for _, w := range words {
 		if w.text == "" || w.pipe || len(w.text) > maxName {
 			continue
 		}
-		unknown := w.unknown || c.Dir == "" && !path.IsAbs(w.text)
-		if unknown {
+		p.Name, p.dir, p.word = join(cmp.Or(c.Dir, "."), w.text), c.Dir, w
+		p.Unknown = w.unknown || c.Dir == "" && !path.IsAbs(w.text)
+		if p.Unknown {
 			c.raise(Program, "uses a path that is not known beforehand")
 		}
-		c.Paths = append(c.Paths, Path{Name: join(cmp.Or(c.Dir, "."), w.text), Use: use, Tree: tree, Unknown: unknown, dir: c.Dir, word: w})
+		c.Paths = append(c.Paths, p)
 	}
-}
-
-// touched is touchTree, and gives the paths that it added for the caller to say more of.
-func (c *call) touched(use Use, tree bool, words ...word) []Path {
-	start := len(c.Paths)
-	c.touchTree(use, tree, words...)
 	return c.Paths[start:]
 }
 
@@ -78,7 +75,7 @@ func (c *call) mention(words []word) {
 // envFileOptions name a file of variables to Node, Deno, Bun, uv and others.
 const envFileOptions = "--env-file --env-file-if-exists"
 
-// loads marks the path that was just added for a word as one that variables are taken from.
+// loads marks the path that was just added for a word as a file of variables.
 func (c *call) loads(file word) {
 	if last := len(c.Paths) - 1; last >= 0 && c.Paths[last].word.text == file.text {
 		c.Paths[last].Loads = true
@@ -107,8 +104,8 @@ func (w *walker) emit(c *call) {
 		}
 		text := w.input.before + c.env + show(c.args) + w.input.after
 		c.Text = clip(text, maxShown)
-		c.Exact = !unknown && !c.vague && !w.input.vague && c.Kind != Opaque && c.Text == text &&
-			!slices.ContainsFunc(c.args, func(w word) bool { return w.pipe })
+		hasPipe := slices.ContainsFunc(c.args, func(w word) bool { return w.pipe })
+		c.Exact = !unknown && !c.vague && !w.input.vague && c.Kind != Opaque && c.Text == text && !hasPipe
 	}
 	w.commands = append(w.commands, c.Command)
 }
@@ -129,7 +126,7 @@ func show(args []word) string {
 // simple walks a simple command from each folder that the shell may be in.
 func (w *walker) simple(cmd *syntax.CallExpr) (failed dirs) {
 	for _, arg := range cmd.Args {
-		w.scanWord(arg)
+		w.walkWord(arg)
 	}
 	var base call
 	before := w.assigned
@@ -145,7 +142,7 @@ func (w *walker) simple(cmd *syntax.CallExpr) (failed dirs) {
 	for _, dir := range w.dirs {
 		c := base
 		c.Dir = dir
-		w.assigned = before // a command's own variables do not bear on its arguments
+		w.assigned = before // A command's own variables do not bear on its arguments.
 		for _, arg := range cmd.Args {
 			c.args = append(c.args, w.expand(arg, dir)...)
 		}
@@ -184,7 +181,7 @@ func (w *walker) run(c *call) {
 	}
 	if dir, base := path.Split(first.text); base != name || dir != "" {
 		c.external = true
-		if base != name || !systemDir(dir) {
+		if base != name || !listed("/bin/ /usr/bin/ /sbin/ /usr/sbin/ /usr/local/bin/ /opt/homebrew/bin/", dir) {
 			c.program()
 			c.touch(Run, first)
 		}
@@ -199,12 +196,4 @@ func (w *walker) run(c *call) {
 		w.other(c, name, args)
 	}
 	w.emit(c)
-}
-
-func systemDir(dir string) bool {
-	switch dir {
-	case "/bin/", "/usr/bin/", "/sbin/", "/usr/sbin/", "/usr/local/bin/", "/opt/homebrew/bin/":
-		return true
-	}
-	return false
 }

@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// gitOptions are those before the subcommand of which it is known whether they take a value.
+// gitOptions are the options before the subcommand for which belay knows whether they take a value.
 const gitOptions = "C c P p git-dir work-tree namespace no-pager paginate no-optional-locks literal-pathspecs bare"
 
 func (w *walker) git(c *call, args []word) {
 	o := leadingOptions(args, "C c git-dir work-tree namespace config-env")
-	in := *c // paths are relative to -C
+	in := *c // Paths are relative to the folder that -C names.
 	for _, dir := range o.values("C") {
-		in.touch(Look, dir)
+		in.touch(Inspect, dir)
 		in.Dir = moved(in.Dir, dir)
 	}
 	if !o.only("C c P no-pager no-optional-locks literal-pathspecs version") {
@@ -94,13 +94,13 @@ func (w *walker) gitCommand(c *call, sub string, args []word) {
 	switch sub {
 	case "rm", "mv", "restore":
 		if !o.has("cached staged") {
-			c.touchTree(Write, true, o.operands...)
+			c.touchAs(Path{Use: Write, Tree: true}, o.operands...)
 		}
 	case "checkout":
 		if i := slices.IndexFunc(args, func(w word) bool { return w.text == "--" }); i >= 0 {
-			c.touchTree(Write, true, args[i+1:]...)
+			c.touchAs(Path{Use: Write, Tree: true}, args[i+1:]...)
 		} else if len(o.operands) > 1 && !o.has("b B orphan") || w.namesFile(c, o) {
-			c.touchTree(Write, true, o.operands...)
+			c.touchAs(Path{Use: Write, Tree: true}, o.operands...)
 		}
 	case "config":
 		c.gitConfig(o)
@@ -139,11 +139,11 @@ func (c *call) gitPaths(sub string, o options) {
 	c.touch(Read, o.values("f file")...)
 	use := Read
 	if listed("status ls-files ls-tree check-ignore rev-parse branch tag config", sub) {
-		use = Look
+		use = Inspect
 	}
 	for _, operand := range o.operands {
 		c.touch(use, operand)
-		if _, file, ok := strings.Cut(operand.text, ":"); ok && !strings.HasPrefix(file, "/") { // as in HEAD:.env
+		if _, file, ok := strings.Cut(operand.text, ":"); ok && !strings.HasPrefix(file, "/") { // An example is HEAD:.env.
 			c.touch(use, operand.part(file))
 		}
 	}
@@ -157,9 +157,7 @@ func (c *call) gitConfig(o options) {
 	case o.has("global system"):
 		c.raise(Dangerous, "changes git's settings beyond this repository")
 	case len(files) == 0:
-		for i, paths := 0, c.touched(Write, false, plain(".git/config")); i < len(paths); i++ {
-			paths[i].Setting = true
-		}
+		c.touchAs(Path{Use: Write, Setting: true}, plain(".git/config"))
 	}
 	c.touch(Write, files...)
 }
@@ -213,8 +211,9 @@ func gitDanger(sub string, o options, args []word) string {
 	case "clean":
 		destroys = !o.has("n dry-run") || o.has("e exclude no-dry-run")
 	case "checkout":
-		destroys = o.has("f B p force ours theirs patch pathspec-from-file") || hasWord(args, "--") || len(o.operands) > 1 && !o.has("b") ||
-			slices.ContainsFunc(o.operands, func(w word) bool { return strings.ContainsAny(w.text, "*:") && !w.unknown })
+		namesPaths := hasWord(args, "--") || len(o.operands) > 1 && !o.has("b")
+		hasPattern := slices.ContainsFunc(o.operands, func(w word) bool { return strings.ContainsAny(w.text, "*:") && !w.unknown })
+		destroys = namesPaths || hasPattern || o.has("f B p force ours theirs patch pathspec-from-file")
 	case "switch":
 		destroys = o.has("f C force discard-changes force-create")
 	case "restore":

@@ -10,15 +10,15 @@ import (
 type options struct {
 	given    []option
 	operands []word
-	unclear  bool // an abbreviation may have taken a value
-	doubtful bool // an option that is not listed may have taken the next for its value
+	unclear  bool // An abbreviation may have taken a value.
+	doubtful bool // An option that is not listed may have taken the next option for its value.
 }
 
 type option struct {
 	name   string
 	long   bool
-	listed bool // among those that take a value
-	late   bool // it follows an operand, where BSD programs take it for one
+	listed bool // The option is listed as taking a value.
+	late   bool // The option follows an operand, so BSD programs take it for another operand.
 	value  word
 }
 
@@ -33,19 +33,24 @@ func listed(list, name string) bool {
 	return false
 }
 
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
 // readOptions reads options wherever they are. Those in valued take a value.
-func readOptions(args []word, valued string) options { return scanOptions(args, valued, false) }
+func readOptions(args []word, valued string) options { return parseOptions(args, valued, false) }
 
 // leadingOptions stops at the first operand, as a program that runs another does.
-func leadingOptions(args []word, valued string) options { return scanOptions(args, valued, true) }
+func leadingOptions(args []word, valued string) options { return parseOptions(args, valued, true) }
 
-func scanOptions(args []word, valued string, leading bool) (o options) {
+func parseOptions(args []word, valued string, leading bool) (o options) {
 	for len(args) > 0 {
 		arg := args[0]
 		if leading && !isOption(arg.text) {
 			break
 		}
-		if args = args[1:]; arg.text == "--" {
+		args = args[1:]
+		if arg.text == "--" {
 			break
 		}
 		add := func(opt option, attached bool) {
@@ -71,7 +76,7 @@ func scanOptions(args []word, valued string, leading bool) (o options) {
 					add(option{name: name, listed: true, value: arg.part(arg.text[i+1:])}, i+1 < len(arg.text))
 					break
 				}
-				if strings.IndexByte(arg.text[1:], name[0]) == i-1 { // a repeat adds nothing
+				if strings.IndexByte(arg.text[1:], name[0]) == i-1 { // A repeated letter adds nothing.
 					add(option{name: name}, true)
 				}
 			}
@@ -84,7 +89,8 @@ func scanOptions(args []word, valued string, leading bool) (o options) {
 // among reports whether the option is in a list, abbreviated or not.
 func (opt option) among(list string) bool {
 	for item := range strings.FieldsSeq(list) {
-		if item == opt.name && opt.long == (len(item) > 1) || opt.long && !opt.listed && len(item) > 1 && strings.HasPrefix(item, opt.name) {
+		isAbbreviation := opt.long && !opt.listed && len(item) > 1 && strings.HasPrefix(item, opt.name)
+		if isAbbreviation || item == opt.name && opt.long == (len(item) > 1) {
 			return true
 		}
 	}
@@ -120,7 +126,7 @@ func (o options) values(list string) (values []word) {
 	return values
 }
 
-// strays are the values that may be paths, although nothing says so.
+// strays gives the values of options that may be paths, although nothing says so.
 func (o options) strays() (values []word) {
 	for _, opt := range o.given {
 		if !opt.listed || opt.late && strings.Trim(opt.value.text, "/") != "" && !opt.long {

@@ -11,7 +11,7 @@ func (w *walker) other(c *call, name string, args []word) {
 		w.git(c, args)
 		return
 	}
-	if reports(name, args) {
+	if onlyReports(name, args) {
 		return
 	}
 	c.program()
@@ -75,15 +75,19 @@ func (w *walker) other(c *call, name string, args []word) {
 	}
 }
 
-// reports is true of a command that only prints a version or the processes. Left
+// onlyReports tells whether a command only prints a version or the processes. Left
 // out are the programs that a project can redirect to its own, such as yarn and
 // cargo, and the options of ps that show environments.
-func reports(name string, args []word) bool {
+func onlyReports(name string, args []word) bool {
 	if name == "ps" {
 		return len(args) == 0 || len(args) == 1 && listed("aux auxw auxww ax -A -e -ef", args[0].text)
 	}
-	return len(args) == 1 && (name == "go" && args[0].text == "version" || name == "node" && args[0].text == "-v" ||
-		args[0].text == "--version" && listed("node npm python ruby perl cc gcc g++ clang make cmake", family(name)))
+	if len(args) != 1 {
+		return false
+	}
+	arg := args[0].text
+	isKnown := listed("node npm python ruby perl cc gcc g++ clang make cmake", family(name))
+	return name == "go" && arg == "version" || name == "node" && arg == "-v" || isKnown && arg == "--version"
 }
 
 // subcommand finds any of some subcommands, after options that may take values, or gives -1.
@@ -124,8 +128,8 @@ func (c *call) publishes(name string, args []word) {
 	}
 }
 
-// standsFor adds a spelling for the rules that restrict. All of it counts as a
-// wrapper's, so that no rule allows by it.
+// standsFor adds another spelling of the command for ask and deny rules to match.
+// All its words count as a wrapper's, so that no allow rule matches it.
 func (c *call) standsFor(args []word) {
 	c.forms = append(slices.Clip(c.forms), form{args, len(args)})
 }
@@ -191,6 +195,8 @@ func (c *call) interpreter(args []word) {
 	}
 }
 
+var routines = []string{"go test", "go build", "go vet", "cargo test", "cargo build", "cargo check", "cargo clippy", "npm test", "pnpm test", "yarn test"}
+
 // routine gives the first words of a command that builds or tests a project, so
 // that a person can allow it once for any arguments.
 func routine(name string, args []word) string {
@@ -207,16 +213,7 @@ func routine(name string, args []word) string {
 	if name == "pytest" {
 		return name
 	}
-	var subcommands string
-	switch name {
-	case "go":
-		subcommands = "test build vet"
-	case "cargo":
-		subcommands = "test build check clippy"
-	case "npm", "pnpm", "yarn":
-		subcommands = "test"
-	}
-	if len(args) > 1 && listed(subcommands, args[1].text) {
+	if len(args) > 1 && slices.Contains(routines, name+" "+args[1].text) {
 		return name + " " + args[1].text
 	}
 	return ""

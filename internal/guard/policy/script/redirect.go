@@ -9,12 +9,12 @@ import (
 
 // input is what a command would read on stdin.
 type input struct {
-	before, after string // as written around the command
-	vague         bool   // those do not say what it is
+	before, after string // This text is written around the command to give it its input.
+	vague         bool   // That text does not say what the input is.
 
-	stream bool   // it comes from a pipe, or from text that is not known
-	file   bool   // it comes from a file
-	text   string // what it holds, as far as that is known
+	stream bool   // The input comes from a pipe, or from text that is not known.
+	file   bool   // The input comes from a file.
+	text   string // This is the input's content, as far as it is known.
 }
 
 func (in input) pipedFrom(source string) input {
@@ -32,13 +32,13 @@ func (w *walker) redirect(r *syntax.Redirect) (outputs []string) {
 	}
 	stdin := r.N == nil || r.N.Value == "0"
 	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc {
-		w.scanHidden(r.Hdoc)
+		w.walkMaybeQuoted(r.Hdoc)
 		if text, known := w.heredoc(r); stdin {
 			w.input = input{vague: true, stream: !known, text: text}
 		}
 		return nil
 	}
-	w.scanWord(r.Word)
+	w.walkWord(r.Word)
 	for _, dir := range w.dirs {
 		if r.Op == syntax.WordHdoc {
 			if pattern, known := w.pattern(r.Word.Parts, false, dir); stdin {
@@ -111,8 +111,7 @@ func (w *walker) heredoc(r *syntax.Redirect) (string, bool) {
 	return text.String(), known
 }
 
-// quotedText gives the value of $(cat <<'EOF' ...), the usual way to pass
-// several lines as one argument.
+// quotedText gives the value of $(cat <<'EOF' ...), the usual way to pass several lines as one argument.
 func (w *walker) quotedText(subst *syntax.CmdSubst) (string, bool) {
 	s := soleCall(subst, "cat")
 	if s == nil || len(s.Redirs) != 1 || w.functions["cat"] != nil {
@@ -128,8 +127,7 @@ func (w *walker) quotedText(subst *syntax.CmdSubst) (string, bool) {
 	return strings.TrimRight(text, "\n"), known
 }
 
-// soleCall returns the statement of a substitution that only runs one program,
-// with no arguments.
+// soleCall returns the statement of a substitution that only runs one program, with no arguments.
 func soleCall(subst *syntax.CmdSubst, name string) *syntax.Stmt {
 	if len(subst.Stmts) != 1 || subst.Backquotes {
 		return nil

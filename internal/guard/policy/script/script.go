@@ -14,15 +14,15 @@ import (
 
 // Setting is where a script would run.
 type Setting struct {
-	Files sandbox.Files // it starts in their workspace, and its globs match them
-	Home  string        // $HOME, or "" if that is not known
-	Temp  string        // $TMPDIR, or "" if that is not known
+	Files sandbox.Files // The script starts in this workspace, and its globs match these files.
+	Home  string        // This is $HOME, or "" if that is not known.
+	Temp  string        // This is $TMPDIR, or "" if that is not known.
 }
 
 // Commands lists every command that a script could run, on any branch. What
 // cannot be understood is listed as an [Opaque] command.
 func Commands(text string, in Setting) []Command {
-	w := walker{Setting: in, dirs: dirs{in.Files.Dir()}, budget: maxWork}
+	w := walker{Setting: in, dirs: dirs{in.Files.Dir()}, budget: maxWork, functions: map[string]*function{}, held: map[string][]word{}}
 	w.script(text)
 	w.followVariables()
 	if w.budget < 0 {
@@ -35,13 +35,13 @@ func Commands(text string, in Setting) []Command {
 // Kind is how much a command can do.
 type Kind int
 
-// The kinds, from the least to the most that can go wrong.
+// These are the kinds, from the least to the most that can go wrong.
 const (
-	ReadOnly  Kind = iota // it does no more than read its Paths
-	Edits                 // it does no more than read and write its Paths
-	Program               // it can do whatever a program can
-	Dangerous             // it is known to destroy work, or to reach far
-	Opaque                // it could run any command at all
+	ReadOnly  Kind = iota // The command does no more than read its Paths.
+	Edits                 // The command does no more than read and write its Paths.
+	Program               // The command can do whatever a program can.
+	Dangerous             // The command is known to destroy work, or to reach far.
+	Opaque                // The command could run any other command at all.
 )
 
 // Command is a simple command, or with no words, some other part of a script
@@ -50,49 +50,49 @@ type Command struct {
 	// Text is the command with uniform quoting, its variables and its input.
 	Text  string
 	Kind  Kind
-	Why   string // what follows Text in a sentence that explains its Kind
-	Dir   string // the folder it runs in, unresolved; "" if that is not known
+	Why   string // These words follow Text in a sentence that explains Kind.
+	Dir   string // The command runs in this unresolved folder. It is "" if it is not known.
 	Paths []Path
 
-	Exact   bool   // Text and Dir say all that it would do
-	Routine string // its first words, if it is a well-known build command
+	Exact   bool   // Text and Dir say all that the command would do.
+	Routine string // These are the first words of a well-known build command, and otherwise "".
 
-	Outputs []string // the files to which its own redirects write, as the script spells them
+	Outputs []string // The command's own redirects write these files, which are spelt as in the script.
 
 	args    []word
-	forms   []form // other spellings of it
-	normal  []word // the spelling to compare in place of args, if there is one
-	altered bool   // it is given variables or settings that can change what runs
-	loose   bool   // a command may start at any of its arguments
+	forms   []form // These are other spellings of the command.
+	normal  []word // If this is set, rules are compared with it in place of args.
+	altered bool   // The command is given variables or settings that can change what runs.
+	loose   bool   // Another command may start at any of the arguments.
 }
 
 // form is a command as written inside a wrapper, or with options left out.
 type form struct {
 	args []word
-	own  int // how many of args are the wrapper's
+	own  int // This many of args belong to the wrapper.
 }
 
 // Path is a file or folder that a command names.
 type Path struct {
-	Name    string // neither cleaned nor resolved; relative only if the folder is not known
+	Name    string // This is neither cleaned nor resolved, and is relative only if the folder is not known.
 	Use     Use
-	Tree    bool // the use extends to all that is below it
-	Unknown bool // Name is a guess, as part of it is not known
+	Tree    bool // The use extends to all that is below the path.
+	Unknown bool // Name is a guess, as part of it is not known.
 
-	// Candidates are all that an Unknown path that is written can be, if the
+	// Candidates are all the names that an Unknown, written path can have, if the
 	// script itself says.
 	Candidates []string
 
-	Setting bool // it is the repository's config, in which git changes one setting
-	Removed bool // it is an operand of rm
-	Loads   bool // a program takes its variables from it
+	Setting bool // The path is the repository's config, in which git changes one setting.
+	Removed bool // The path is an operand of rm.
+	Loads   bool // A program takes its variables from the file.
 
-	Leaves, Arrives bool // it is the source, or the target, of a move
+	Leaves, Arrives bool // The path is the source, or the target, of a move.
 
 	// Skips reports whether the use of a Tree passes over an entry. It may be nil.
-	Skips   func(fs.DirEntry) bool
-	Follows bool // the links in a Tree are opened too
-	Choosy  bool // the program leaves a Tree's hidden and ignored files alone
+	Skips       func(fs.DirEntry) bool
+	Follows     bool // The links in a Tree are opened too.
+	SkipsHidden bool // The program leaves a Tree's hidden and ignored files alone.
 
 	dir  string
 	word word
@@ -101,14 +101,14 @@ type Path struct {
 // Use is what a command does with a path.
 type Use int
 
-// The uses.
+// These are the uses, from the least to the most that they can do.
 const (
-	Run     Use = iota // it is the program
-	Look               // its name and metadata are read
-	Mention            // it is an argument that may not be a path at all
+	Run     Use = iota // The path is the program.
+	Inspect            // The path's name and metadata are read.
+	Mention            // The path is an argument that may not be a path at all.
 	Read
 	Write
-	Create // it is written if the folder above it exists
+	Create // The path is written if the folder above it exists.
 )
 
 // Named reports whether the command runs something by name.
@@ -198,10 +198,10 @@ func hasOption(args []word, option string) bool {
 	return true
 }
 
-// programName ignores case, as some file systems do.
+// programName gives a program's name in lower case, since some file systems ignore case.
 func programName(text string) string { return strings.ToLower(path.Base(text)) }
 
-// family is a program's name without the version that some carry, as pip3 does.
+// family gives a program's name without the version that some carry, as pip3 does.
 func family(text string) string {
 	name := programName(text)
 	if bare := strings.TrimRight(name, "0123456789."); listed("python pip perl ruby php lua", bare) {

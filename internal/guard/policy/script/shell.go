@@ -1,9 +1,6 @@
 package script
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // code walks a word that the current shell runs as a script.
 func (w *walker) code(code word) {
@@ -32,7 +29,8 @@ func joined(words []word) (all word) {
 // deferred handles trap and alias, which store commands to run later, in any folder.
 func (w *walker) deferred(c *call, name string, args []word) {
 	c.vague = true
-	if c.program(); name == "alias" && len(args) > 0 {
+	c.program()
+	if name == "alias" && len(args) > 0 {
 		c.raise(Opaque, "changes what later commands mean")
 	}
 	w.emit(c)
@@ -52,7 +50,8 @@ func (w *walker) shell(c *call, name string, args []word) {
 	inline, stdin := false, false
 	for len(args) > 0 && len(args[0].text) > 0 && strings.ContainsAny(args[0].text[:1], "-+") {
 		flag := args[0]
-		if args = args[1:]; flag.text == "--" || flag.text == "-" {
+		args = args[1:]
+		if flag.text == "--" || flag.text == "-" {
 			break
 		}
 		if listed("--norc --noprofile", flag.text) {
@@ -74,7 +73,7 @@ func (w *walker) shell(c *call, name string, args []word) {
 			c.raise(Opaque, "has an option that is not understood")
 		}
 		if strings.Contains(letters, "l") {
-			c.program() // it runs the user's profile
+			c.program() // A login shell runs the user's profile.
 		}
 		inline, stdin = inline || strings.Contains(letters, "c"), stdin || strings.Contains(letters, "s")
 	}
@@ -101,13 +100,13 @@ func (w *walker) shell(c *call, name string, args []word) {
 	}
 	w.emit(c)
 	if !inline {
-		w.input = input.pipedFrom("$") // its commands would read the rest of the script
+		w.input = input.pipedFrom("$") // The script's commands would read the rest of the script.
 	}
 	w.later(code)
 	w.input = input
 }
 
-// positional judges a script's arguments where they are given, as values does.
+// positional judges a script's arguments where they are given, as [walker.values] does for variables.
 func (w *walker) positional(c *call, args []word) {
 	c.mention(args)
 	for _, arg := range args {
@@ -118,7 +117,7 @@ func (w *walker) positional(c *call, args []word) {
 // scriptFile handles a file that a shell runs, and its arguments.
 func (c *call) scriptFile(args []word) {
 	file := args[0]
-	if file.unknown || file.pipe || strings.Contains(file.text, "/dev/") || strings.Contains(file.text, "/proc/") {
+	if file.unknown || file.pipe || containsAny(file.text, "/dev/", "/proc/") {
 		c.raise(Opaque, "runs a script that is not known beforehand")
 	}
 	c.program()
@@ -135,8 +134,8 @@ func (c *call) otherDialect(name, code string) {
 		c.program()
 		return
 	}
-	if slices.ContainsFunc([]string{"&>", "$'", "[[", "$["}, func(s string) bool { return strings.Contains(code, s) }) ||
-		strings.Count(code, "((") > strings.Count(code, "$((") {
+	hasArithmeticCommand := strings.Count(code, "((") > strings.Count(code, "$((")
+	if hasArithmeticCommand || containsAny(code, "&>", "$'", "[[", "$[") {
 		c.raise(Opaque, "has syntax that shells read differently")
 	}
 }

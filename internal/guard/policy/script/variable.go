@@ -1,6 +1,8 @@
 package script
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -29,9 +31,10 @@ func (w *walker) set(name string) {
 	w.changed(name)
 }
 
-// changed is set for a variable whose value has been held.
+// changed notes the effects of setting a variable whose new value [walker.hold] already has.
 func (w *walker) changed(name string) {
-	if w.consequences(name, word{}); !harmless(name) {
+	w.consequences(name, word{})
+	if !harmless(name) {
 		w.note(Program, name+"=", "can change what later commands do")
 	}
 }
@@ -67,7 +70,8 @@ func (w *walker) assignment(a *syntax.Assign) word {
 		w.hold(a.Name.Value, w.values(a.Value)...)
 		pattern, known := w.pattern(a.Value.Parts, false, w.dirs[0])
 		value = plain(unescape(pattern))
-		if value.unknown = !known || a.Append || len(w.dirs) > 1 && strings.Contains(w.text(a.Value), "$"); value.unknown {
+		value.unknown = !known || a.Append || len(w.dirs) > 1 && strings.Contains(w.text(a.Value), "$")
+		if value.unknown {
 			value.shown = clip(w.text(a.Value), 80)
 		}
 	}
@@ -84,18 +88,19 @@ func (w *walker) assignment(a *syntax.Assign) word {
 	return value
 }
 
-// values walks words that are stored in a variable, and expands them. Variables
-// are followed only to writes, so any path among them is judged here.
+// values walks and expands the words that are stored in a variable. Variables are
+// followed only as far as writes, so any path among the words is judged here.
 func (w *walker) values(words ...*syntax.Word) (all []word) {
 	for _, source := range words {
 		if source == nil || len(source.Parts) == 0 {
 			continue
 		}
-		w.scanWord(source)
+		w.walkWord(source)
 		for _, dir := range w.dirs {
 			c := call{Command: Command{Dir: dir}}
 			for _, value := range w.expand(source, dir) {
-				if all = append(all, value); !value.unknown && hidesCommand(value.text) {
+				all = append(all, value)
+				if !value.unknown && hidesCommand(value.text) {
 					w.note(Opaque, value.shown, "holds a command that the shell may run")
 				}
 				if len(value.text) < maxName && strings.Trim(value.text, "0123456789/") != "" {
@@ -114,7 +119,7 @@ func (w *walker) declare(decl *syntax.DeclClause) {
 	c := call{Command: Command{Dir: w.dirs[0], args: []word{plain(decl.Variant.Value)}}}
 	for _, a := range decl.Args {
 		if a.Name == nil {
-			w.scanWord(a.Value)
+			w.walkWord(a.Value)
 			words := w.expand(a.Value, c.Dir)
 			c.args = append(c.args, words...)
 			w.declared(&c, words)
@@ -122,7 +127,8 @@ func (w *walker) declare(decl *syntax.DeclClause) {
 		}
 		value := w.assignment(a)
 		c.args = append(c.args, word{text: a.Name.Value + "=" + value.text, shown: a.Name.Value + "=" + value.shown, unknown: value.unknown})
-		if c.stores(value); !harmless(a.Name.Value) {
+		c.stores(value)
+		if !harmless(a.Name.Value) {
 			c.alter()
 		}
 	}
@@ -145,12 +151,112 @@ func (w *walker) declared(c *call, args []word) {
 			continue
 		}
 		if isOption(name) || arg.unknown {
-			w.forget(everyVariable) // as with -n, one name may stand for another
+			w.forget(everyVariable) // With an option such as -n, one name may stand for another.
 		}
 		c.stores(arg.part(value))
-		if w.assign(name, arg.part(value)); !harmless(name) || arg.unknown {
+		w.assign(name, arg.part(value))
+		if !harmless(name) || arg.unknown {
 			c.alter()
 			c.vague = true
 		}
 	}
+}
+
+const (
+	everyVariable = "*"
+	maxCandidates = 1024
+	maxFollowed   = 8 // This bounds the expansions in one path, counting those in their values.
+)
+
+// hold adds to the values that a variable can have.
+func (w *walker) hold(name string, values ...word) { w.held[name] = append(w.held[name], values...) }
+
+// forget notes that a variable can have any value.
+func (w *walker) forget(name string) { w.hold(name, word{unknown: true, fed: true}) }
+
+// followVariables gives written paths their Candidates. It comes last, since in
+// a loop or a function a later value can reach an earlier use.
+func (w *walker) followVariables() {
+	if w.held[everyVariable] != nil {
+		return
+	}
+	left := maxWork / costPath
+	for _, c := range w.commands {
+		for i := range c.Paths {
+			p := &c.Paths[i]
+			if p.Use < Write || !p.word.unknown || p.dir == "" {
+				continue
+			}
+			texts, ok := w.candidates(p.word, maxFollowed, &left)
+			if !ok {
+				continue
+			}
+			for _, text := range texts {
+				p.Candidates = append(p.Candidates, join(p.dir, text))
+				if fields := strings.Fields(text); len(fields) > 1 { // The variable may be unquoted.
+					for _, field := range fields {
+						p.Candidates = append(p.Candidates, join(p.dir, field))
+					}
+				}
+			}
+		}
+	}
+}
+
+// candidates lists the texts that a word can have, or reports that it cannot.
+func (w *walker) candidates(arg word, depth int, left *int) (texts []string, ok bool) {
+	*left--
+	if !arg.unknown {
+		return []string{arg.text}, *left >= 0
+	}
+	before, rest, found := strings.Cut(arg.text, "$")
+	isFollowable := found && !arg.fed && !arg.globbed && !strings.Contains(arg.text, "`")
+	if !isFollowable || depth == 0 || *left < 0 {
+		return nil, false
+	}
+	values, after := w.expansion(rest)
+	for _, value := range values {
+		value.text, value.globbed = before+value.text+after, value.globbed && value.unknown
+		value.unknown = value.unknown || strings.Contains(after, "$")
+		more, ok := w.candidates(value, depth-1, left)
+		texts = append(texts, more...)
+		if !ok || len(texts) > maxCandidates {
+			return nil, false
+		}
+	}
+	return texts, len(texts) > 0
+}
+
+// expansion gives the values of what follows a "$", and the text after it.
+func (w *walker) expansion(text string) (values []word, after string) {
+	for _, source := range []string{"(mktemp)", "(mktemp -d)"} {
+		if after, ok := strings.CutPrefix(text, source); ok && w.functions["mktemp"] == nil && !w.isSet("TMPDIR") {
+			return []word{plain(cmp.Or(w.Temp, "/tmp") + "/tmp.XXXXXXXXXX")}, after
+		}
+	}
+	after = strings.TrimLeft(text, alphanumerics+"_")
+	name := text[:len(text)-len(after)]
+	if braced, ok := strings.CutPrefix(text, "{"); ok {
+		name, after, _ = strings.Cut(braced, "}")
+	}
+	if !syntax.ValidName(name) {
+		return nil, ""
+	}
+	return w.held[name], after
+}
+
+const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+// Ending gives as much as is known of the end of an Unknown path's last name,
+// and whether that is all of the name.
+func (p Path) Ending() (end string, whole bool) {
+	name := path.Base(p.word.text)
+	switch ext := path.Ext(name); {
+	case p.word.fed, p.word.globbed, strings.HasSuffix(name, "."):
+	case !strings.ContainsAny(name, "$`"):
+		return name, true
+	case ext != "" && strings.Trim(ext[1:], alphanumerics) == "":
+		return ext, false
+	}
+	return "", false
 }

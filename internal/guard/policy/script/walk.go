@@ -7,18 +7,17 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Work is counted in bytes handled. These costs keep any script to some tens of
-// milliseconds.
+// Work is counted in bytes handled. These costs keep any script to some tens of milliseconds.
 const (
 	maxWork     = 2 << 20
 	costWord    = 32
-	costEntry   = 32  // of a folder that a glob lists
-	costPath    = 256 // which the caller resolves
+	costEntry   = 32  // A glob pays this for each entry of a folder that it lists.
+	costPath    = 256 // The caller has to resolve each path.
 	costCommand = 512
 
 	maxDepth = 200
 	maxDirs  = 4
-	maxShown = 1200 // bytes of a command's text
+	maxShown = 1200 // This bounds a command's text, in bytes.
 )
 
 // walker follows a script as a shell would, but down every branch.
@@ -28,19 +27,19 @@ type walker struct {
 	budget   int
 	depth    int
 
-	source string // of the script being walked, which may lie inside another
+	source string // This is the text of the script being walked, which may lie inside another.
 	input  input
-	dirs   dirs // where the shell may be if the last command succeeded
-	moves  int  // how often the shell has changed folder
-	stuck  bool // the last command was a cd that may fail
+	dirs   dirs // The shell may be in these folders if the last command succeeded.
+	moves  int  // This counts the shell's changes of folder.
+	stuck  bool // The last command was a cd that may fail.
 
-	substituting int // how many command substitutions it is inside
+	substituting int // This counts the command substitutions that the walker is inside.
 
 	functions map[string]*function
-	assigned  []string          // the variables that bear on expansion and have been set
-	held      map[string][]word // every value that each variable is given
-	made      []string          // the folders that the script creates
-	removes   bool              // it removes or moves something
+	assigned  []string          // These variables bear on expansion and have been set.
+	held      map[string][]word // This has every value that each variable is given.
+	made      []string          // The script creates these folders.
+	removes   bool              // The script removes or moves something.
 }
 
 type function struct {
@@ -49,7 +48,7 @@ type function struct {
 	running bool
 }
 
-// dirs is a set of folders, in which "" is one that is not known.
+// dirs is a set of folders, in which "" stands for a folder that is not known.
 type dirs []string
 
 func (d dirs) with(more dirs) dirs {
@@ -71,7 +70,8 @@ func (w *walker) spend(cost int) bool {
 
 // enter goes one level deeper, if it may. The caller must leave either way.
 func (w *walker) enter() bool {
-	if w.depth++; w.depth > maxDepth {
+	w.depth++
+	if w.depth > maxDepth {
 		w.budget = -1
 	}
 	return w.spend(costWord)
@@ -122,7 +122,7 @@ func (w *walker) subshell(walk func()) {
 	w.dirs, w.moves, w.stuck = dirs, moves, false
 }
 
-// list, like stmt and command, returns where the shell may be after a failure.
+// list walks statements. Like stmt and command, it returns the folders that the shell may be in after a failure.
 func (w *walker) list(stmts []*syntax.Stmt) dirs {
 	failed := w.dirs
 	for _, stmt := range stmts {
@@ -149,7 +149,7 @@ func (w *walker) stmt(s *syntax.Stmt) dirs {
 	}
 	w.input = input
 	if len(s.Redirs) > 0 {
-		failed = failed.with(start) // a redirect that fails skips its command
+		failed = failed.with(start) // A redirect that fails skips its command.
 	}
 	if s.Negated {
 		w.dirs, failed = failed, w.dirs
@@ -184,7 +184,7 @@ func (w *walker) command(cmd syntax.Command) dirs {
 		return w.stmt(cmd.Stmt)
 	case *syntax.CoprocClause:
 		w.note(Program, "coproc", "starts a coprocess")
-		w.scanWord(cmd.Name)
+		w.walkWord(cmd.Name)
 		w.subshell(func() { w.stmt(cmd.Stmt) })
 	case *syntax.FuncDecl:
 		w.define(cmd)
@@ -219,7 +219,7 @@ func (w *walker) binary(cmd *syntax.BinaryCmd) dirs {
 	outer := w.input
 	w.input = outer.pipedFrom(w.text(cmd.X))
 	if text, known := w.quotedText(&syntax.CmdSubst{Stmts: []*syntax.Stmt{cmd.X}}); known {
-		w.input = input{vague: true, text: text + "\n"} // cat only hands on a here-document
+		w.input = input{vague: true, text: text + "\n"} // Here cat only hands on a here-document.
 	}
 	w.subshell(func() { w.stmt(cmd.Y) })
 	w.input = outer
@@ -232,18 +232,19 @@ func (w *walker) branches(clause *syntax.IfClause) {
 		otherwise := w.list(clause.Cond)
 		failed := w.list(clause.Then)
 		ends = ends.with(w.dirs).with(failed)
-		if w.dirs = otherwise; len(clause.Cond) == 0 {
-			w.dirs = nil // after "else", no way round is left
+		w.dirs = otherwise
+		if len(clause.Cond) == 0 {
+			w.dirs = nil // After "else", some branch must have run.
 		}
 	}
 	w.dirs = ends.with(w.dirs)
 }
 
 func (w *walker) cases(clause *syntax.CaseClause) {
-	w.scanWord(clause.Word)
+	w.walkWord(clause.Word)
 	for _, item := range clause.Items {
 		for _, pattern := range item.Patterns {
-			w.scanWord(pattern)
+			w.walkWord(pattern)
 		}
 		start := w.dirs
 		failed := w.list(item.Stmts)
@@ -251,11 +252,11 @@ func (w *walker) cases(clause *syntax.CaseClause) {
 	}
 }
 
-// loop walks a body again if it changes folder, since each round may then start
-// somewhere new.
+// loop walks a body, and walks it again if it changes folder, since each round may then start somewhere new.
 func (w *walker) loop(body []*syntax.Stmt) {
 	start, moves := w.dirs, w.moves
-	if w.list(body); w.moves != moves {
+	w.list(body)
+	if w.moves != moves {
 		w.dirs = dirs{""}
 		w.list(body)
 		start = start.with(dirs{""})
@@ -269,7 +270,8 @@ func (w *walker) loopHead(loop syntax.Loop) {
 		w.arithmetic(loop.Init, loop.Cond, loop.Post)
 	case *syntax.WordIter:
 		w.changed(loop.Name.Value)
-		if w.hold(loop.Name.Value, w.values(loop.Items...)...); len(loop.Items) == 0 {
+		w.hold(loop.Name.Value, w.values(loop.Items...)...)
+		if len(loop.Items) == 0 {
 			w.forget(loop.Name.Value)
 		}
 	}
@@ -283,9 +285,6 @@ func (w *walker) define(decl *syntax.FuncDecl) {
 		return
 	}
 	w.note(Program, decl.Name.Value+"()", "defines a function")
-	if w.functions == nil {
-		w.functions = map[string]*function{}
-	}
 	f := &function{body: decl.Body, source: w.source}
 	w.functions[decl.Name.Value] = f
 	w.subshell(func() { w.invoke(decl.Name.Value, f) })

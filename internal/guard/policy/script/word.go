@@ -11,11 +11,11 @@ import (
 // word is an argument as a program would get it.
 type word struct {
 	text    string
-	shown   string // as written, with uniform quoting; "" for a glob's later matches
-	unknown bool   // text holds the source of an expansion, and it may be any words
+	shown   string // This is the word as written, with uniform quoting. It is "" for a glob's later matches.
+	unknown bool   // The text holds the source of an expansion, which may become any words.
 	globbed bool
-	fed     bool // a program fills it in, as xargs does
-	pipe    bool // it is a process substitution
+	fed     bool // A program fills the word in, as xargs does.
+	pipe    bool // The word is a process substitution.
 }
 
 func plain(text string) word { return word{text: text, shown: quote(text)} }
@@ -36,7 +36,7 @@ func anyUnknown(words []word) bool {
 	return slices.ContainsFunc(words, func(w word) bool { return w.unknown })
 }
 
-// expand gives the words that one in the source becomes.
+// expand gives the words that a word in the source becomes.
 func (w *walker) expand(source *syntax.Word, dir string) []word {
 	if _, ok := source.Parts[0].(*syntax.ProcSubst); ok && len(source.Parts) == 1 {
 		return []word{{text: "/dev/fd/63", shown: clip(w.text(source), 80), pipe: true}}
@@ -45,14 +45,16 @@ func (w *walker) expand(source *syntax.Word, dir string) []word {
 	var words []word
 	for _, pattern := range w.braces(whole, nil) {
 		if pattern == "" && whole != "" {
-			continue // as in {,rm}
+			continue // An example is the first item of {,rm}.
 		}
 		pattern, found := w.tilde(pattern)
 		arg := plain(unescape(pattern))
-		if arg.unknown = !known || !found; arg.unknown {
+		arg.unknown = !known || !found
+		if arg.unknown {
 			arg.shown = clip(w.text(source), 80)
 		}
-		if arg.globbed = isGlob(pattern); !arg.globbed || arg.unknown {
+		arg.globbed = isGlob(pattern)
+		if !arg.globbed || arg.unknown {
 			words = append(words, arg)
 			continue
 		}
@@ -69,8 +71,8 @@ func (w *walker) expand(source *syntax.Word, dir string) []word {
 	return words
 }
 
-// pattern joins parts, and reports whether all their values are known. The
-// source of one that is not stands in for it.
+// pattern joins parts, and reports whether all their values are known.
+// Where a part's value is not known, its source stands in.
 func (w *walker) pattern(parts []syntax.WordPart, quoted bool, dir string) (string, bool) {
 	var b strings.Builder
 	known := true
@@ -80,7 +82,9 @@ func (w *walker) pattern(parts []syntax.WordPart, quoted bool, dir string) (stri
 			text, ok = w.pattern(inner.Parts, true, dir)
 		} else if !ok {
 			text, ok = w.value(part, dir)
-			if ok = ok && text != "" && (quoted || !strings.ContainsAny(text, " \t\n*?[") && !w.isSet("IFS")); !ok {
+			staysWhole := quoted || !strings.ContainsAny(text, " \t\n*?[") && !w.isSet("IFS")
+			ok = ok && text != "" && staysWhole
+			if !ok {
 				text = strings.ReplaceAll(clip(w.text(part), 40), "/", " ")
 			}
 			text = escape(text)
@@ -115,7 +119,7 @@ func (w *walker) value(part syntax.WordPart, dir string) (string, bool) {
 }
 
 // tilde expands a leading "~", and reports false if it stands for a folder that
-// is not known. That is then taken to lie among the users' own.
+// is not known, which is then taken to lie in /home.
 func (w *walker) tilde(pattern string) (string, bool) {
 	if !strings.HasPrefix(pattern, "~") {
 		return pattern, true
@@ -165,7 +169,8 @@ func (w *walker) braceItems(text string) (items []string, rest string) {
 			return append(items, text[start:i]), text[i+1:]
 		case c == '}':
 			// Failing a sequence, bash reads on for a comma, as in {a}b,c}.
-			if items = w.sequence(text[:i]); items != nil || i == 0 && indexBare(text, ",") < 0 {
+			items = w.sequence(text[:i])
+			if items != nil || i == 0 && indexBare(text, ",") < 0 {
 				return items, text[i+1:]
 			}
 		}
@@ -175,11 +180,8 @@ func (w *walker) braceItems(text string) (items []string, rest string) {
 
 // sequence expands "1..3", "01..10..2" or "a..e".
 func (w *walker) sequence(text string) (items []string) {
-	if len(text) > 64 {
-		return nil
-	}
-	ends := strings.Split(text, "..")
-	if len(ends) != 2 && len(ends) != 3 {
+	ends := strings.Split(text[:min(len(text), 64)], "..")
+	if len(text) > 64 || len(ends) != 2 && len(ends) != 3 {
 		return nil
 	}
 	step := int64(1)
@@ -196,7 +198,7 @@ func (w *walker) sequence(text string) (items []string) {
 	if letters {
 		first, last = int64(ends[0][0]), int64(ends[1][0])
 		if first <= 'Z' != (last <= 'Z') {
-			w.note(Opaque, "{"+text+"}", "expands to quotes") // the backquote lies between Z and a
+			w.note(Opaque, "{"+text+"}", "expands to quotes") // The backquote lies between Z and a.
 		}
 	} else if err1 != nil || err2 != nil {
 		return nil

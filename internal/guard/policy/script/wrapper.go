@@ -36,7 +36,8 @@ func (w *walker) wrapper(c *call, name string) bool {
 		w.emit(c)
 		w.later(joined(leadingOptions(args, "n interval").operands))
 	case "su", "runuser", "script", "flock":
-		if c.program(); name == "su" || name == "runuser" {
+		c.program()
+		if name == "su" || name == "runuser" {
 			c.raise(Dangerous, "runs as another user")
 		}
 		w.runner(c)
@@ -67,13 +68,13 @@ func (w *walker) prefix(c *call, name string, args []word) bool {
 	switch name {
 	case "command", "builtin":
 		flags, external = "p v V", false
-	case "--": // left by the parser after the keyword "time"
+	case "--": // The parser leaves this word after the keyword "time".
 		external = false
 	case "exec":
 		valued, flags = "a", "c l"
 	case "nohup", "busybox", "setsid":
 		flags = "f w c fork wait"
-		c.program() // nohup can write nohup.out, and the others change how a command runs
+		c.program() // Nohup can write nohup.out, and the others change how a command runs.
 	case "time":
 		valued, flags = "f o format output", "p v a l portability verbose append"
 	case "nice":
@@ -99,7 +100,7 @@ func (w *walker) prefix(c *call, name string, args []word) bool {
 	case name == "command" && o.has("v V"):
 		o.operands = nil
 	case name == "exec" && (len(o.operands) == 0 || len(o.given) > 0):
-		c.program() // its redirects last, and -a picks the applet of a multi-call program
+		c.program() // The redirects of exec last, and its -a picks the applet of a multi-call program.
 		c.vague = true
 	}
 	inner := c.inner(o.operands, external)
@@ -110,7 +111,7 @@ func (w *walker) prefix(c *call, name string, args []word) bool {
 	return true
 }
 
-// inner starts the command that a wrapper runs.
+// inner returns the call for the command that a wrapper runs.
 func (c *call) inner(args []word, external bool) call {
 	inner := call{env: c.env, vague: c.vague, external: c.external || external}
 	inner.Dir, inner.args = c.Dir, args
@@ -120,7 +121,7 @@ func (c *call) inner(args []word, external bool) call {
 	return inner
 }
 
-// wrap lists a wrapper, whose options were all understood or not, and runs its command.
+// wrap lists a wrapper and walks its command. Understood says whether all the wrapper's options were.
 func (w *walker) wrap(c, inner *call, understood bool) {
 	own := max(len(c.args)-len(inner.args), 1)
 	c.inert = true
@@ -156,8 +157,9 @@ func (w *walker) takeEnv(c *call) {
 		value := plain(text)
 		value.unknown = c.args[0].unknown
 		w.assign(name, value)
-		if c.setEnv(name, value); value.unknown {
-			c.alter() // unquoted, it may split into more
+		c.setEnv(name, value)
+		if value.unknown {
+			c.alter() // An unquoted value may split into more words.
 		}
 		c.args = c.args[1:]
 	}
@@ -170,10 +172,11 @@ func (w *walker) env(c *call, args []word) {
 	}
 	inner := c.inner(o.operands, true)
 	for _, dir := range o.values("C chdir") {
-		c.touch(Look, dir)
+		c.touch(Inspect, dir)
 		inner.Dir = moved(c.Dir, dir)
 	}
-	if w.takeEnv(&inner); !inner.Named() {
+	w.takeEnv(&inner)
+	if !inner.Named() {
 		c.raise(Program, "prints the environment")
 	}
 	w.wrap(c, &inner, o.only("i u C 0 v ignore-environment unset chdir null"))
@@ -193,7 +196,7 @@ func (w *walker) xargs(c *call, args []word) {
 	if marks := o.values("I"); len(marks) > 0 {
 		inner.args = filledIn(inner.args, marks[len(marks)-1].text)
 	}
-	if !o.has("I") || o.has("L n max-args") { // these can cancel -I
+	if !o.has("I") || o.has("L n max-args") { // These options can cancel -I.
 		more := word{text: "...", shown: "...", unknown: true, fed: true}
 		c.args, inner.args = append(slices.Clip(c.args), word{}), append(slices.Clip(inner.args), more)
 	}
@@ -283,11 +286,11 @@ func (w *walker) find(c *call, args []word) {
 	if len(roots) == 0 {
 		roots = []word{plain(".")}
 		if len(args) > 0 && (listed("-- -D -f -s -d -X", args[0].text) || strings.HasPrefix(args[0].text, "-O")) {
-			c.program() // the roots come later
+			c.program() // The roots come after these options.
 			c.mention(args)
 		}
 	}
-	use, follows := Look, false
+	use, follows := Inspect, false
 	var inners []call
 	for i := 0; i < len(args); i++ {
 		switch action := args[i].text; action {
@@ -313,7 +316,8 @@ func (w *walker) find(c *call, args []word) {
 			} else {
 				c.raise(Program, "runs a command on what it finds")
 			}
-			if use = max(use, Read); strings.HasSuffix(action, "dir") {
+			use = max(use, Read)
+			if strings.HasSuffix(action, "dir") {
 				inner.Dir = ""
 			}
 			inners = append(inners, inner)
@@ -322,11 +326,9 @@ func (w *walker) find(c *call, args []word) {
 	if hasWord(c.args, "-L -follow") {
 		c.raise(Program, "follows links")
 	}
-	for i, paths := 0, c.touched(use, use != Look, roots...); i < len(paths); i++ {
-		paths[i].Follows = follows
-		if c.Kind == ReadOnly {
-			paths[i].Skips = findSkips(args)
-		}
+	paths := c.touchAs(Path{Use: use, Tree: use != Inspect, Follows: follows}, roots...)
+	for i := 0; i < len(paths) && c.Kind == ReadOnly; i++ {
+		paths[i].Skips = findSkips(args)
 	}
 	w.emit(c)
 	for i := range inners {
@@ -334,7 +336,7 @@ func (w *walker) find(c *call, args []word) {
 	}
 }
 
-// moved is the folder that a program changes to.
+// moved gives the folder that a program changes to, or "" if that is not known.
 func moved(dir string, to word) string {
 	if to.unknown || dir == "" && !strings.HasPrefix(to.text, "/") {
 		return ""

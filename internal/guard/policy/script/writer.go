@@ -6,8 +6,7 @@ import (
 	"strings"
 )
 
-// writer handles the programs that change the files they are given, and reports
-// whether this is one.
+// writer handles the programs that change the files they are given, and reports whether this is one.
 func (w *walker) writer(c *call, name string, args []word) bool {
 	switch name {
 	case "rm", "unlink", "shred":
@@ -21,9 +20,7 @@ func (w *walker) writer(c *call, name string, args []word) bool {
 		case name == "shred":
 			c.raise(Dangerous, "destroys files")
 		}
-		for i, paths := 0, c.touched(Write, recursive, o.operands...); i < len(paths); i++ {
-			paths[i].Removed = name == "rm"
-		}
+		c.touchAs(Path{Use: Write, Tree: recursive, Removed: name == "rm"}, o.operands...)
 		w.removes = true
 	case "rmdir":
 		c.touch(Write, readOptions(args, "").operands...)
@@ -46,7 +43,7 @@ func (w *walker) writer(c *call, name string, args []word) bool {
 		if len(o.operands) > 1 && o.only("R f v c h recursive") {
 			o.shift()
 		}
-		c.touchTree(Write, o.has("R recursive"), o.operands...)
+		c.touchAs(Path{Use: Write, Tree: o.has("R recursive")}, o.operands...)
 		w.removes = w.removes || name == "chmod" && !hasWord(args, "+x u+x 755")
 	case "cp", "mv", "ln", "install":
 		c.copy(name, args)
@@ -80,25 +77,21 @@ func (c *call) copy(name string, args []word) {
 	tree := name == "mv" || o.has("r R a recursive archive")
 	switch name {
 	case "mv":
-		for i, paths := 0, c.touched(Write, true, sources...); i < len(paths); i++ {
-			paths[i].Leaves = true
-		}
+		c.touchAs(Path{Use: Write, Tree: true, Leaves: true}, sources...)
 		c.touch(Read, sources...)
 	case "ln":
 		c.touch(Mention, sources...)
 	default:
-		c.touchTree(Read, tree, sources...)
+		c.touchAs(Path{Use: Read, Tree: tree}, sources...)
 	}
-	for i, paths := 0, c.touched(Write, false, targets...); i < len(paths); i++ {
-		paths[i].Arrives = name == "mv"
-	}
+	c.touchAs(Path{Use: Write, Arrives: name == "mv"}, targets...)
 
 	// The target may be a folder, which then gains each source's name.
 	for _, source := range sources {
 		target := targets[len(targets)-1]
 		if base := path.Base(source.text); base != ".." {
 			target.unknown, target.fed = target.unknown || source.unknown, target.fed || source.fed
-			c.touchTree(Create, tree, target.part(strings.TrimSuffix(target.text, "/")+"/"+base))
+			c.touchAs(Path{Use: Create, Tree: tree}, target.part(strings.TrimSuffix(target.text, "/")+"/"+base))
 		}
 	}
 }

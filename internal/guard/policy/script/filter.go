@@ -9,10 +9,11 @@ func (c *call) sed(args []word) {
 	for i, arg := range args {
 		switch flags := strings.TrimLeft(arg.text, "-nErsuz"); {
 		case strings.HasPrefix(arg.text, "--in") || isOption(arg.text) && arg.text[1] != '-' && strings.HasPrefix(flags, "i"):
-			if inPlace = true; strings.ContainsAny(arg.text, "/*") {
-				c.program() // the backup goes elsewhere
+			inPlace = true
+			if strings.ContainsAny(arg.text, "/*") {
+				c.program() // The backup goes to another folder.
 			}
-		case arg.text != "" || i == 0 || args[i-1].text != "-i": // BSD's empty suffix
+		case arg.text != "" || i == 0 || args[i-1].text != "-i": // BSD's sed takes an empty suffix as a separate word.
 			rest = append(rest, arg)
 		}
 	}
@@ -52,7 +53,8 @@ func plainSed(s string) bool {
 				return false
 			}
 			delimiter := s[0]
-			if s, ok = sedSection(s[1:], delimiter, command == 's'); ok {
+			s, ok = sedSection(s[1:], delimiter, command == 's')
+			if ok {
 				s, ok = sedSection(s, delimiter, false)
 			}
 			s = strings.TrimLeft(s, "gpiImM0123456789")
@@ -63,7 +65,7 @@ func plainSed(s string) bool {
 			s = strings.TrimLeft(strings.TrimLeft(s, " "), "abcdefghijklmnopqrstuvwxyz")
 			ok = s == "" || strings.Contains(";}\n", s[:1])
 		case 'a', 'i', 'c':
-			return !strings.Contains(s, "\n") && !strings.HasSuffix(s, `\`) // the rest is text
+			return !strings.Contains(s, "\n") && !strings.HasSuffix(s, `\`) // The rest is text.
 		default:
 			return false
 		}
@@ -78,7 +80,8 @@ func sedSection(s string, delimiter byte, pattern bool) (string, bool) {
 	for i := 0; i < len(s); i++ {
 		switch c := s[i]; {
 		case c == '\\':
-			if i++; depth > 0 && i < len(s) && (s[i] == ']' || s[i] == '[') {
+			i++
+			if depth > 0 && i < len(s) && (s[i] == ']' || s[i] == '[') {
 				return "", false
 			}
 		case c == delimiter:
@@ -90,4 +93,57 @@ func sedSection(s string, delimiter byte, pattern bool) (string, bool) {
 		}
 	}
 	return "", false
+}
+
+// maxAwk bounds the programs that are vetted, as each print is read to the end.
+const maxAwk = 4096
+
+func (c *call) awk(args []word) {
+	o := leadingOptions(args, "F v f")
+	c.touch(Read, o.values("f")...)
+	if !o.only("F v") {
+		c.program()
+		c.mention(args)
+		return
+	}
+	if !plainAwk(o.shift().text) {
+		c.raise(Program, "has a program that may write files or run commands")
+	}
+	c.touch(Read, o.operands...)
+}
+
+// plainAwk reports whether a program surely reads only its operands and prints only to its output.
+func plainAwk(program string) bool {
+	if len(program) > maxAwk || containsAny(program, "system", "getline", "ARGV", "ENVIRON", "SYMTAB", "extension", "@", "\\\n") {
+		return false
+	}
+	// ">" and "|" redirect only within a print.
+	for found := true; found; {
+		_, program, found = strings.Cut(program, "print")
+		if redirects(program) {
+			return false
+		}
+	}
+	return true
+}
+
+// redirects reports whether the statement at the start of some text may hold a redirect.
+func redirects(text string) bool {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case quoted && c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == ';', c == '}':
+			return false
+		case c == '>', c == '|':
+			return true
+		case c == '/', c == '#': // A regular expression or a comment could hide a quote.
+			return strings.ContainsAny(text[i:], ">|")
+		}
+	}
+	return false
 }

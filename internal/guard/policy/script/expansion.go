@@ -6,21 +6,21 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// scanWord walks the commands that expanding a word would run.
-func (w *walker) scanWord(word *syntax.Word) {
+// walkWord walks the commands that expanding a word would run.
+func (w *walker) walkWord(word *syntax.Word) {
 	if word != nil {
-		w.scan(word.Parts, false)
+		w.walkParts(word.Parts, false)
 	}
 }
 
-// scanHidden is scanWord for a place where single quotes may not quote.
-func (w *walker) scanHidden(word *syntax.Word) {
+// walkMaybeQuoted is walkWord for a place where single quotes may not quote.
+func (w *walker) walkMaybeQuoted(word *syntax.Word) {
 	if word != nil {
-		w.scan(word.Parts, true)
+		w.walkParts(word.Parts, true)
 	}
 }
 
-func (w *walker) scan(parts []syntax.WordPart, hidden bool) {
+func (w *walker) walkParts(parts []syntax.WordPart, hidden bool) {
 	defer w.leave()
 	if !w.enter() {
 		return
@@ -29,11 +29,12 @@ func (w *walker) scan(parts []syntax.WordPart, hidden bool) {
 		switch part := part.(type) {
 		case *syntax.Lit:
 		case *syntax.SglQuoted:
-			if hidden && (part.Dollar && strings.Contains(part.Value, `\`) || substitutes(part.Value) || strings.ContainsAny(part.Value, `}"`)) {
+			mayExpand := part.Dollar && strings.Contains(part.Value, `\`) || substitutes(part.Value) || strings.ContainsAny(part.Value, `}"`)
+			if hidden && mayExpand {
 				w.note(Opaque, w.text(part), "may run a command in spite of its quotes")
 			}
 		case *syntax.DblQuoted:
-			w.scan(part.Parts, hidden)
+			w.walkParts(part.Parts, hidden)
 		case *syntax.CmdSubst:
 			w.substitution(part)
 		case *syntax.ProcSubst:
@@ -53,9 +54,7 @@ func (w *walker) scan(parts []syntax.WordPart, hidden bool) {
 	}
 }
 
-func substitutes(text string) bool {
-	return strings.Contains(text, "$(") || strings.Contains(text, "`")
-}
+func substitutes(text string) bool { return containsAny(text, "$(", "`") }
 
 // hidesCommand reports whether text would run a command if bash took it for a
 // variable's name or for arithmetic, as it would "a[$(rm x)]".
@@ -69,8 +68,9 @@ func (w *walker) substitution(subst *syntax.CmdSubst) {
 		return
 	}
 	// Bash finds the end of backquotes first and parses them afterwards.
-	if source := w.text(subst); subst.TempFile || subst.ReplyVar ||
-		subst.Backquotes && (strings.ContainsAny(source, `\#`) || strings.Count(source, "`") != 2) {
+	source := w.text(subst)
+	mayEndElsewhere := subst.Backquotes && (strings.ContainsAny(source, `\#`) || strings.Count(source, "`") != 2)
+	if subst.TempFile || subst.ReplyVar || mayEndElsewhere {
 		w.note(Opaque, source, "is not understood")
 	}
 	w.substitute(subst.Stmts)
@@ -95,11 +95,12 @@ func (w *walker) parameter(p *syntax.ParamExp) {
 		w.arithmetic(p.Slice.Offset, p.Slice.Length)
 	}
 	operand := func(word *syntax.Word) {
-		if w.scanHidden(word); word == nil {
+		if word == nil {
 			return
 		}
+		w.walkMaybeQuoted(word)
 		for _, part := range word.Parts {
-			if lit, ok := part.(*syntax.Lit); ok && (strings.Contains(lit.Value, "<(") || strings.Contains(lit.Value, ">(")) {
+			if lit, ok := part.(*syntax.Lit); ok && containsAny(lit.Value, "<(", ">(") {
 				w.note(Opaque, w.text(p), "may run a command")
 			}
 		}
@@ -138,9 +139,9 @@ func (w *walker) arithmetic(exprs ...syntax.ArithmExpr) {
 		case *syntax.ParenArithm:
 			w.arithmetic(expr.X)
 		case *syntax.Word:
-			w.scanHidden(expr)
+			w.walkMaybeQuoted(expr)
 			text := w.text(expr)
-			if strings.Trim(text, "0123456789") != "" && text != "@" && text != "*" && text != "$?" && text != "$#" {
+			if strings.Trim(text, "0123456789") != "" && !listed("@ * $? $#", text) {
 				w.note(Program, text, "is evaluated as arithmetic")
 			}
 		}
@@ -162,7 +163,7 @@ func (w *walker) test(expr syntax.TestExpr) {
 	}
 	switch expr := expr.(type) {
 	case *syntax.Word:
-		w.scanWord(expr)
+		w.walkWord(expr)
 	case *syntax.ParenTest:
 		w.test(expr.X)
 	case *syntax.UnaryTest:
