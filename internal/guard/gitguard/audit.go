@@ -162,14 +162,15 @@ func (a attempt) isKnownHook(source string, s site) bool {
 	} else if c := a.checkoutAt(filepath.Dir(s.path)); c != nil && c.Own != c.Common {
 		originals = append(originals, filepath.Dir(c.Common)+s.path[len(c.Top):])
 	}
-	isCopy := slices.ContainsFunc(originals, func(original string) bool {
+	isCopyOf := func(original string) bool {
 		theirs, err := readFile(original)
 		isPersons := original != s.path && a.suspects[original] == nil
 		return err == nil && isPersons && slices.Equal(theirs, data) && (!isLink(source) || a.leadsAlike(source, original))
-	})
-	return isCopy || !isLink(source) && isStockHook(filepath.Base(s.path), data)
+	}
+	return slices.ContainsFunc(originals, isCopyOf) || !isLink(source) && isStockHook(filepath.Base(s.path), data)
 }
 
+// leadsAlike reports whether two paths resolve to the same real path.
 func (a attempt) leadsAlike(one, other string) bool {
 	first, err := a.Resolve(one)
 	second, _ := a.Resolve(other)

@@ -139,78 +139,60 @@ p4-changelist p4-prepare-changelist p4-post-changelist p4-pre-submit`
 
 // SourcesOf reads the person's config and a checkout's. For a folder with no repository, only place.Top is set.
 func SourcesOf(place git.Place, env []string) Sources {
-	config := git.ConfigReader{Home: sandbox.Getenv(env, "HOME")}
-	for _, path := range personalConfigs(env) {
-		config.Include(path)
-	}
+	home := sandbox.Getenv(env, "HOME")
+	config := git.ConfigReader{Home: home}
+	config.Include(cmp.Or(sandbox.Getenv(env, "GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
+	config.Include(cmp.Or(sandbox.Getenv(env, "XDG_CONFIG_HOME"), home+"/.config") + "/git/config")
+	config.Include(cmp.Or(sandbox.Getenv(env, "GIT_CONFIG_GLOBAL"), home+"/.gitconfig"))
 	if place.Own != "" {
 		config.ReadCheckout(place)
 	}
-	r := sourceReader{place: place}
-	r.Configs = config.Included
-	r.template = sandbox.Getenv(env, "GIT_TEMPLATE_DIR")
+	s := Sources{Configs: config.Included, template: sandbox.Getenv(env, "GIT_TEMPLATE_DIR")}
 	for _, setting := range config.Settings {
-		r.take(setting)
-	}
-	if place.Own != "" {
-		r.addLinksIn(place.Common + "/hooks")
-	}
-	if filepath.IsAbs(r.template) {
-		r.Hooks = append(r.Hooks, r.template)
-	}
-	return r.Sources
-}
-
-func personalConfigs(env []string) []string {
-	home := sandbox.Getenv(env, "HOME")
-	return []string{
-		cmp.Or(sandbox.Getenv(env, "GIT_CONFIG_SYSTEM"), "/etc/gitconfig"),
-		cmp.Or(sandbox.Getenv(env, "XDG_CONFIG_HOME"), home+"/.config") + "/git/config",
-		cmp.Or(sandbox.Getenv(env, "GIT_CONFIG_GLOBAL"), home+"/.gitconfig"),
-	}
-}
-
-type sourceReader struct {
-	Sources
-	place git.Place
-}
-
-func (r *sourceReader) take(s git.Setting) {
-	switch {
-	case s.Value == "":
-	case s.Key == "init.templatedir":
-		r.template = s.Value
-	case s.Key == "core.hookspath":
-		r.addHooks(from(r.place.Top, s.Value))
-		if r.place.Own != "" && filepath.IsLocal(s.Value) { // The hooks of a push run in the git folder.
-			r.addHooks(r.place.Own + "/" + s.Value)
+		switch value := setting.Value; {
+		case value == "":
+		case setting.Key == "init.templatedir":
+			s.template = value
+		case setting.Key == "core.hookspath":
+			s.addHooks(place, from(place.Top, value))
+			if place.Own != "" && filepath.IsLocal(value) { // The hooks of a push run in the git folder.
+				s.addHooks(place, place.Own+"/"+value)
+			}
 		}
 	}
+	if place.Own != "" {
+		s.addLinksIn(place.Common + "/hooks")
+	}
+	if filepath.IsAbs(s.template) {
+		s.Hooks = append(s.Hooks, s.template)
+	}
+	return s
 }
 
-func (r *sourceReader) addHooks(dir string) {
+// addHooks adds a folder of hooks. Of a folder that holds more than hooks, it adds only the hooks' names.
+func (s *Sources) addHooks(place git.Place, dir string) {
 	holdsMore := func(dir string) bool {
 		dir = filepath.Clean(dir)
-		return sandbox.Holds(dir, r.place.Top) || dir == r.place.Own
+		return sandbox.Holds(dir, place.Top) || dir == place.Own
 	}
 	if holdsMore(dir) {
 		for name := range strings.FieldsSeq(hookNames) {
-			r.Hooks = append(r.Hooks, dir+"/"+name)
+			s.Hooks = append(s.Hooks, dir+"/"+name)
 		}
 		return
 	}
-	r.Hooks = append(r.Hooks, dir)
-	r.addLinksIn(dir)
+	s.Hooks = append(s.Hooks, dir)
+	s.addLinksIn(dir)
 	if scripts := filepath.Dir(filepath.Clean(dir)); isHuskyFolder(dir) && !holdsMore(scripts) {
-		r.Hooks = append(r.Hooks, scripts)
+		s.Hooks = append(s.Hooks, scripts)
 	}
 }
 
 // addLinksIn adds the hooks that are links, since the script that one leads to is the hook.
-func (r *sourceReader) addLinksIn(dir string) {
+func (s *Sources) addLinksIn(dir string) {
 	for _, entry := range readFolder(dir) {
 		if entry.Type() == fs.ModeSymlink {
-			r.Hooks = append(r.Hooks, dir+"/"+entry.Name())
+			s.Hooks = append(s.Hooks, dir+"/"+entry.Name())
 		}
 	}
 }

@@ -21,7 +21,10 @@ func (a attempt) replaceConfig(draft string, s site) error {
 	if filepath.Dir(draft) != filepath.Dir(s.path) || !a.c.MayWrite(draft) {
 		return a.refuse(s)
 	}
-	a.checkNow(s.path) // What is there counts as the person's from here on.
+	// What is there counts as the person's from here on, so a suspect is checked ahead of its time.
+	if sus := a.suspects[s.path]; sus != nil && !a.check(sus) {
+		delete(a.suspects, s.path)
+	}
 	dir, err := a.folderOf(s.path, a.w)
 	if err != nil {
 		return err
@@ -43,7 +46,7 @@ func (a attempt) replaceConfig(draft string, s site) error {
 	a.forgetCheckouts()
 	switch {
 	case presentErr == nil && slices.Equal(present, proposed), a.followsFailedProbe(s.path, present, proposed):
-	case a.c.IsMount(s.path) && linksTo(s.path) == 1:
+	case a.c.IsMount(s.path) && lstat(s.path).Nlink == 1:
 		err = dir.overwrite(name, proposed, len(present))
 	default:
 		err = dir.replace(name, proposed, dir.mode(draftName))

@@ -30,27 +30,17 @@ const (
 
 var errNotRegular = errors.New("it is not a regular file")
 
-// modeOf gives the kind and permissions of a path, without following a link. It gives 0 if there is nothing there.
-func modeOf(path string) uint32 {
-	var st unix.Stat_t
+// lstat describes a path without following a link. The result is zero if there is nothing there.
+func lstat(path string) (st unix.Stat_t) {
 	if unix.Lstat(path, &st) != nil {
-		return 0
+		return unix.Stat_t{}
 	}
-	return uint32(st.Mode) //nolint:unconvert // It has 16 bits on macOS.
+	return st
 }
 
-func exists(path string) bool   { return modeOf(path) != 0 }
-func isFolder(path string) bool { return modeOf(path)&unix.S_IFMT == unix.S_IFDIR }
-func isLink(path string) bool   { return modeOf(path)&unix.S_IFMT == unix.S_IFLNK }
-
-// linksTo gives the number of a file's names.
-func linksTo(path string) int {
-	var st unix.Stat_t
-	if unix.Lstat(path, &st) != nil {
-		return 0
-	}
-	return int(st.Nlink)
-}
+func exists(path string) bool   { return lstat(path).Mode != 0 }
+func isFolder(path string) bool { return lstat(path).Mode&unix.S_IFMT == unix.S_IFDIR }
+func isLink(path string) bool   { return lstat(path).Mode&unix.S_IFMT == unix.S_IFLNK }
 
 func isSameFile(one, other string) bool {
 	first, firstErr := os.Lstat(one)
@@ -60,9 +50,11 @@ func isSameFile(one, other string) bool {
 
 // readFile follows links, as git does, and never opens anything but a regular file.
 func readFile(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return nil, err
-	} else if !info.Mode().IsRegular() {
+	}
+	if !info.Mode().IsRegular() {
 		return nil, errNotRegular
 	}
 	return readOpened(unix.Open(path, readFlags, 0))

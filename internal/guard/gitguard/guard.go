@@ -212,7 +212,7 @@ func (a attempt) write(s site) error {
 // guardedName finds the config or the hook of the workspace's repository that a file is a hard link to.
 // No mount keeps a command from writing it under its other name.
 func (a attempt) guardedName(path string) site {
-	if a.w.Op == sandbox.Create || !a.lasts(path) || linksTo(path) < 2 {
+	if a.w.Op == sandbox.Create || !a.lasts(path) || lstat(path).Nlink < 2 {
 		return site{}
 	}
 	own := a.ownCheckout()
@@ -270,7 +270,7 @@ func (a attempt) chmod(s site) error {
 		return nil
 	case a.rewrites[s.path] != nil:
 		return sandbox.ErrDone
-	case s.isOwn, modeOf(s.path)&0o111 == 0: // Git runs a hook only once it is executable.
+	case s.isOwn, lstat(s.path).Mode&0o111 == 0: // Git runs a hook only once it is executable.
 		return a.refuse(s)
 	}
 	return nil
@@ -379,7 +379,7 @@ func (a attempt) link(source, target string) error {
 	case s.role == ordinary:
 		return a.complete(target)
 	case strings.HasSuffix(source, ".lock"):
-		return unix.EPERM // libgit2 tries a link first, and then renames.
+		return unix.EPERM // The library libgit2 tries a link first, and then renames.
 	}
 	return a.refuse(s)
 }

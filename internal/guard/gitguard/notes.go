@@ -92,7 +92,11 @@ func (g *Guard) recoverOnce(c Command) {
 		if left.file == nil {
 			continue
 		}
-		for lines, n := json.NewDecoder(left.file), (note{}); lines.Decode(&n) == nil; n = (note{}) {
+		for lines := json.NewDecoder(left.file); ; {
+			var n note
+			if lines.Decode(&n) != nil {
+				break
+			}
 			// A file that has changed since then is the person's.
 			if !changedSince(n.Path, n.Noted.Add(writtenWithin)) && g.suspects[n.Path] == nil {
 				s := site{role: n.Role, path: n.Path, root: n.Root, git: n.Git, isSetting: n.IsSetting}

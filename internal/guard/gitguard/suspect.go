@@ -141,13 +141,6 @@ func (g *Guard) checkEach(isDue func(*suspect) bool) {
 	g.notes.rewrite(g.suspects)
 }
 
-// checkNow checks one suspect ahead of its time.
-func (g *Guard) checkNow(path string) {
-	if s := g.suspects[path]; s != nil && !g.check(s) {
-		delete(g.suspects, path)
-	}
-}
-
 // check defuses a suspect if need be. It reports whether the file is still open to writes that nobody will hear of.
 func (g *Guard) check(s *suspect) (isOpen bool) {
 	info, err := os.Lstat(s.path)

@@ -161,7 +161,7 @@ func (c *clearance) permits(op sandbox.Op, at place) bool {
 	return true
 }
 
-// refusesMove looks for a file in a folder that a move would take from, or bring to, a covered path.
+// refusesMove refuses to move a folder if that takes any file in it from, or to, a path that a rule covers.
 func (e *Enforcer) refusesMove(j *judge, w sandbox.Write, a sandbox.Access, from, to string) (sandbox.Refusal, bool) {
 	for _, path := range []string{from, to} {
 		if refusal, refused := e.refusesUnlinking(j, w, path); refused {
@@ -230,7 +230,7 @@ func (e *Enforcer) refusal(w sandbox.Write, r Rule, what string, at place) sandb
 // enforcesWrites reports whether a write that breaks a rule would be refused as it happens.
 func (j *judge) enforcesWrites() bool { return j.Enforcer != nil && j.watched() }
 
-// enforces reports whether the sandbox would hold a deny rule below a place, so that policy need not look there.
+// enforces reports whether the sandbox would hold a deny rule below a place, so that policy need not search there.
 func (j *judge) enforces(r Rule, at place, write bool) bool {
 	if j.Enforcer == nil || r.base == "" && !at.inside {
 		return false

@@ -31,7 +31,7 @@ type hiddenFiles struct {
 	warned bool
 }
 
-// searched is a folder, and the text of the rule whose matches are looked for in it.
+// searched is a folder, and the text of the rule whose matches are sought in it.
 type searched struct{ rule, dir string }
 
 // folder is what a search found in one folder.

@@ -8,8 +8,7 @@ import (
 
 // FromEnv returns the values of those KEY=value entries that are unmistakably
 // named like secrets. A path to a secret is not one.
-func FromEnv(env []string) []string {
-	var values []string
+func FromEnv(env []string) (values []string) {
 	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		if value != "" && isSecretVariable(name) && !isPath(value) {

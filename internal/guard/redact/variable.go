@@ -81,7 +81,7 @@ func (v Variable) Secrets() (secrets []string) {
 			}
 		}
 	}
-	// Every key has the same first and last lines, and the pass for private keys looks for them.
+	// Every key has the same first and last lines, and the pass for private keys needs to see them.
 	return slices.DeleteFunc(secrets, func(secret string) bool { return isCommon(secret) || strings.Contains(secret, keyDashes) })
 }
 

@@ -53,12 +53,13 @@ func (p Place) topLevel(rules Rules) []string {
 
 // hiddenLast orders names so that those with a dot in front are the first to be cut from a list.
 func hiddenLast(a, b string) int {
-	if aIsHidden, bIsHidden := a[0] == '.', b[0] == '.'; aIsHidden && !bIsHidden {
+	switch aIsHidden, bIsHidden := a[0] == '.', b[0] == '.'; {
+	case aIsHidden == bIsHidden:
+		return strings.Compare(a, b)
+	case aIsHidden:
 		return 1
-	} else if bIsHidden && !aIsHidden {
-		return -1
 	}
-	return strings.Compare(a, b)
+	return -1
 }
 
 func describeTopLevel(names []string) string {

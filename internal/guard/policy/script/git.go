@@ -97,7 +97,7 @@ func (w *walker) gitCommand(c *call, sub string, args []word) {
 			c.touchAs(Path{Use: Write, Tree: true}, o.operands...)
 		}
 	case "checkout":
-		if i := slices.IndexFunc(args, func(w word) bool { return w.text == "--" }); i >= 0 {
+		if i := indexWord(args, "--"); i >= 0 {
 			c.touchAs(Path{Use: Write, Tree: true}, args[i+1:]...)
 		} else if len(o.operands) > 1 && !o.has("b B orphan") || w.namesFile(c, o) {
 			c.touchAs(Path{Use: Write, Tree: true}, o.operands...)
@@ -109,7 +109,7 @@ func (w *walker) gitCommand(c *call, sub string, args []word) {
 			w.later(code)
 		}
 	case "submodule", "bisect":
-		if i := slices.IndexFunc(args, func(w word) bool { return w.text == "foreach" || w.text == "run" }); i >= 0 {
+		if i := indexWord(args, "foreach run"); i >= 0 {
 			w.later(joined(leadingOptions(args[i+1:], "").operands))
 		}
 	}

@@ -56,7 +56,8 @@ func parseOptions(args []word, valued string, leading bool) (o options) {
 		add := func(opt option, attached bool) {
 			if opt.listed && !attached && len(args) > 0 {
 				opt.value, args = args[0], args[1:]
-				o.doubtful = o.doubtful || len(o.given) > 0 && o.given[len(o.given)-1].long && !o.given[len(o.given)-1].listed
+				last := len(o.given) - 1
+				o.doubtful = o.doubtful || last >= 0 && o.given[last].long && !o.given[last].listed
 			}
 			opt.late = len(o.operands) > 0
 			o.given = append(o.given, opt)
@@ -101,7 +102,7 @@ func (o options) has(list string) bool {
 	return slices.ContainsFunc(o.given, func(opt option) bool { return opt.among(list) })
 }
 
-// anywhere looks for options in each argument alone, so that no mistake about
+// anywhere tests for options in each argument alone, so that no mistake about
 // which are values can hide one.
 func anywhere(args []word, valued, list string) bool {
 	for i := range args {
@@ -144,6 +145,8 @@ func (o *options) shift() (first word) {
 	return first
 }
 
-func hasWord(args []word, list string) bool {
-	return slices.ContainsFunc(args, func(w word) bool { return listed(list, w.text) })
+func hasWord(args []word, list string) bool { return indexWord(args, list) >= 0 }
+
+func indexWord(args []word, list string) int {
+	return slices.IndexFunc(args, func(w word) bool { return listed(list, w.text) })
 }

@@ -57,7 +57,8 @@ func (w *walker) other(c *call, name string, args []word) {
 		if hasWord(args, "--remove-files") {
 			c.raise(Dangerous, "deletes files")
 		}
-		if len(args) > 0 && (hasWord(args, "--extract") || !strings.HasPrefix(args[0].text, "--") && strings.Contains(args[0].text, "x")) {
+		hasShortX := len(args) > 0 && !strings.HasPrefix(args[0].text, "--") && strings.Contains(args[0].text, "x")
+		if hasShortX || hasWord(args, "--extract") {
 			c.writesAfter(args, "-C --directory")
 		}
 	}
@@ -170,15 +171,17 @@ func (c *call) inPlace(args []word) {
 // writesAfter takes the word after any of some options for a path that is written.
 func (c *call) writesAfter(args []word, list string) {
 	for i, arg := range args {
-		if name, value, attached := strings.Cut(arg.text, "="); listed(list, name) && attached {
+		switch name, value, attached := strings.Cut(arg.text, "="); {
+		case !listed(list, name):
+		case attached:
 			c.touch(Write, arg.part(value))
-		} else if listed(list, name) && i+1 < len(args) {
+		case i+1 < len(args):
 			c.touch(Write, args[i+1])
 		}
 	}
 }
 
-// interpreter looks for code that comes from another command, such as a download.
+// interpreter marks the command as dangerous if its code comes from another command, such as a download.
 func (c *call) interpreter(args []word) {
 	o := leadingOptions(args, "c e m E r eval")
 	codes := o.values("c e m E r eval")

@@ -150,11 +150,11 @@ func (c *Command) Resembles(prefix []string) (does, might bool) {
 	return does, might
 }
 
-// maxLoose is how far into a runner's arguments a command is looked for.
+// maxLoose is how far into a runner's arguments a command may start.
 const maxLoose = 32
 
-// resembles looks for the wanted options anywhere, and the other wanted words
-// first among the operands. With guess, an unknown word may be any words.
+// resembles reports whether args have the wanted options anywhere, and the other wanted words
+// first among their operands. With guess, an unknown word may be any words.
 func resembles(name string, args []word, want []string, guess bool) bool {
 	var operands []string
 	anything := guess && anyUnknown(args)

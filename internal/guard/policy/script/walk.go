@@ -112,7 +112,8 @@ func (w *walker) script(text string) {
 	outer := w.source
 	w.source = text
 	failed := w.list(file.Stmts)
-	w.source, w.dirs = outer, w.dirs.with(failed)
+	w.source = outer
+	w.dirs = w.dirs.with(failed)
 }
 
 // subshell walks something whose changes of folder do not last.
@@ -298,5 +299,6 @@ func (w *walker) invoke(name string, f *function) {
 	outer := w.source
 	f.running, w.source = true, f.source
 	failed := w.stmt(f.body)
-	f.running, w.source, w.dirs = false, outer, w.dirs.with(failed)
+	f.running, w.source = false, outer
+	w.dirs = w.dirs.with(failed)
 }

@@ -180,8 +180,11 @@ func (w *walker) braceItems(text string) (items []string, rest string) {
 
 // sequence expands "1..3", "01..10..2" or "a..e".
 func (w *walker) sequence(text string) (items []string) {
-	ends := strings.Split(text[:min(len(text), 64)], "..")
-	if len(text) > 64 || len(ends) != 2 && len(ends) != 3 {
+	if len(text) > 64 {
+		return nil
+	}
+	ends := strings.Split(text, "..")
+	if len(ends) != 2 && len(ends) != 3 {
 		return nil
 	}
 	step := int64(1)
