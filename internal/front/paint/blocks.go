@@ -198,7 +198,7 @@ func (p *page) codeLine(text string) {
 		p.emit("")
 		return
 	}
-	p.emit(hang(fold(text, p.room()-2, false), "  ", "  ")...)
+	p.emit(Hang(fold(text, p.room()-2, false), "  ", "  ")...)
 }
 
 func (p *page) closeFence() {

@@ -75,7 +75,7 @@ func (f *patchFile) body(width int, t Theme) (rows []string) {
 		case '@':
 			rows = append(rows, Cut(ink.Draw(strings.TrimRight(blank[4:]+"⋮   "+l.text, " ")), width))
 		case '\\':
-			rows = append(rows, hang(fold(ink.Draw(l.text), width-len(blank), true), blank, blank)...)
+			rows = append(rows, Hang(fold(ink.Draw(l.text), width-len(blank), true), blank, blank)...)
 		default:
 			number, text := blank[3:], ink.Draw(l.text)
 			if l.number > 0 {
@@ -85,7 +85,7 @@ func (f *patchFile) body(width int, t Theme) (rows []string) {
 				text = stress(l.text, f.lines[j].text, ink, t)
 			}
 			sign := " " + ink.Draw(string(l.sign)) + " "
-			rows = append(rows, hang(fold(text, width-len(blank), false), number+sign, blank)...)
+			rows = append(rows, Hang(fold(text, width-len(blank), false), number+sign, blank)...)
 		}
 	}
 	return rows

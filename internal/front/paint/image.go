@@ -39,20 +39,15 @@ const (
 )
 
 // Images tells from the environment which protocol the terminal speaks.
-func Images(env []string) Protocol {
-	vars := map[string]string{}
-	for _, pair := range env {
-		name, value, _ := strings.Cut(pair, "=")
-		vars[name] = value
-	}
-	term, program := vars["TERM"], vars["TERM_PROGRAM"]
+func Images(getenv func(name string) string) Protocol {
+	term, program := getenv("TERM"), getenv("TERM_PROGRAM")
 	switch {
 	// A multiplexer inherits the terminal's variables, but not its abilities.
-	case vars["TMUX"]+vars["STY"]+vars["ZELLIJ"] != "", strings.HasPrefix(term, "tmux"), strings.HasPrefix(term, "screen"), term == "dumb":
+	case getenv("TMUX")+getenv("STY")+getenv("ZELLIJ") != "", strings.HasPrefix(term, "tmux"), strings.HasPrefix(term, "screen"), term == "dumb":
 		return NoImages
 	case term == "xterm-kitty", term == "xterm-ghostty", program == "ghostty":
 		return Kitty
-	case program == "iTerm.app", program == "WezTerm", program == "" && vars["LC_TERMINAL"] == "iTerm2":
+	case program == "iTerm.app", program == "WezTerm", program == "" && getenv("LC_TERMINAL") == "iTerm2":
 		return ITerm2
 	}
 	return NoImages

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/belay/belay/internal/front/paint"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/model"
 )
 
@@ -25,7 +26,7 @@ func TestImages(t *testing.T) {
 		"TERM=screen LC_TERMINAL=iTerm2":       paint.NoImages,
 		"TERM_PROGRAM=code LC_TERMINAL=iTerm2": paint.NoImages,
 	} {
-		if got := paint.Images(strings.Fields(env)); got != want {
+		if got := paint.Images(config.Env(strings.Fields(env)).Get); got != want {
 			t.Errorf("%s gave %d, want %d", env, got, want)
 		}
 	}

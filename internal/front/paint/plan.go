@@ -23,7 +23,7 @@ func Plan(plan *view.Plan, width int, t Theme) []string {
 		case "in_progress":
 			mark, ink = t.Accent.Draw("▸ "), t.Bold
 		}
-		rows = append(rows, hang(fold(ink.Draw(oneLine(item.Step)), width-2, true), mark, "  ")...)
+		rows = append(rows, Hang(fold(ink.Draw(oneLine(item.Step)), width-2, true), mark, "  ")...)
 	}
 	return fit(rows, width)
 }

@@ -161,6 +161,6 @@ func (p *page) gridRow(row []string, widths []int, ink Pen) {
 func (p *page) fields(row []string) {
 	for i, cell := range row {
 		text := p.inline(p.table.head[i]+":", p.Bold) + " " + p.inline(cell, "")
-		p.emit(hang(fold(text, p.room()-2, true), "", "  ")...)
+		p.emit(Hang(fold(text, p.room()-2, true), "", "  ")...)
 	}
 }

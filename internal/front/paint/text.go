@@ -178,8 +178,8 @@ func carryStyles(rows []string) []string {
 	return rows
 }
 
-// hang puts first before the first row and rest before the others.
-func hang(rows []string, first, rest string) []string {
+// Hang puts first before the first row and rest before the others.
+func Hang(rows []string, first, rest string) []string {
 	for i := range rows {
 		rows[i] = first + rows[i]
 		first = rest

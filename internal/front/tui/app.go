@@ -14,7 +14,7 @@ import (
 	"github.com/belay/belay/internal/service"
 )
 
-// app is the bubbletea model. Only the update loop touches it: a command takes
+// app is the bubbletea model. Only the update loop touches it: work outside the loop takes
 // what it needs beforehand, and hands back a [then].
 type app struct {
 	Options
@@ -53,130 +53,141 @@ func newApp(life context.Context, o Options, commands *sync.WaitGroup) *app {
 }
 
 func (a *app) Init() tea.Cmd {
-	return tea.Batch(tea.RequestBackgroundColor, after(colourWait, a.start), a.nextWarning())
+	a.screen.start(tea.RequestBackgroundColor)
+	a.screen.after(colourWait, a.start)
+	a.nextWarning()
+	return a.screen.flush(nil)
 }
 
 // start prints nothing before the colours are known, since what is printed stays.
-func (a *app) start() tea.Cmd {
-	if a.started {
-		return nil
+func (a *app) start() {
+	if !a.started {
+		a.started = true
+		a.load()
 	}
-	a.started = true
-	return a.load()
 }
 
 func (a *app) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	var cmd tea.Cmd
 	switch msg := msg.(type) {
 	case then:
-		cmd = msg()
+		msg()
 	case tea.BackgroundColorMsg:
-		cmd = a.start()
+		a.start()
 	case tea.KeyPressMsg:
-		cmd = a.key(msg)
+		a.key(msg)
 	case tea.PasteMsg:
 		a.lastQuit = time.Time{}
 		if a.menu != nil {
 			a.menu.paste(msg.Content)
 		} else {
-			cmd, _ = a.editor.Update(msg)
+			a.edit(msg)
 		}
 	default:
-		cmd, _ = a.editor.Update(msg)
+		a.edit(msg)
 	}
-	return a, tea.Batch(cmd, a.ask(), a.tick(), a.screen.flush(a.t.Take()))
+	a.ask()
+	a.tick()
+	return a, a.screen.flush(a.t.Take())
 }
 
-func (a *app) key(k tea.KeyPressMsg) tea.Cmd {
+func (a *app) edit(msg tea.Msg) editor.Event {
+	cmd, event := a.editor.Update(msg)
+	a.screen.start(cmd)
+	return event
+}
+
+func (a *app) key(k tea.KeyPressMsg) {
 	switch k.String() {
 	case "ctrl+c":
-		return a.quit()
+		a.quit()
 	case "ctrl+z":
-		return tea.Suspend
+		a.screen.start(tea.Suspend)
 	case "ctrl+o":
 		a.t.Unfold()
-		return nil
-	}
-	a.lastQuit = time.Time{}
-	if m := a.menu; m != nil {
-		choice, done, cancelled := m.key(k)
-		if done || cancelled {
-			a.menu = nil
+	default:
+		a.lastQuit = time.Time{}
+		if a.menu != nil {
+			a.menuKey(k)
+		} else if !a.approvalKey(k) {
+			a.typed(k)
 		}
-		if done {
-			return m.chosen(choice)
-		}
-		return nil
 	}
-	if cmd, mine := a.approvalKey(k); mine {
-		return cmd
+}
+
+func (a *app) menuKey(k tea.KeyPressMsg) {
+	m := a.menu
+	choice, done := m.key(k)
+	if done || k.String() == "esc" {
+		a.menu = nil
 	}
-	return a.typed(k)
+	if done {
+		m.chosen(choice)
+	}
 }
 
 // typed takes a key that no menu or approval wants.
-func (a *app) typed(k tea.KeyPressMsg) tea.Cmd {
+func (a *app) typed(k tea.KeyPressMsg) {
 	blank := strings.TrimSpace(a.editor.Text()) == ""
 	switch name := k.String(); {
 	case a.editor.Completing():
 	case name == "tab" && !blank && a.t.State.Turn.Open:
-		return a.enter(true)
+		a.enter(true)
+		return
 	case name == "enter" && blank && a.stalled():
-		return a.carryOn()
+		a.carryOn()
+		return
 	}
-	cmd, event := a.editor.Update(k)
-	switch {
+	switch event := a.edit(k); {
 	case event == editor.Submitted:
-		return tea.Batch(cmd, a.enter(false))
+		a.enter(false)
 	case event == editor.NotMine && k.String() == "esc":
-		return a.interrupt()
+		a.interrupt()
 	case event == editor.NotMine && k.String() == "ctrl+d":
-		return a.screen.leave()
+		a.screen.leave()
 	}
-	return cmd
 }
 
 // quit clears what is being typed, and leaves the second time.
-func (a *app) quit() tea.Cmd {
+func (a *app) quit() {
 	if a.quitting() {
-		return a.screen.leave()
+		a.screen.leave()
+		return
 	}
 	a.lastQuit = time.Now()
 	a.menu = nil
 	a.editor.SetText("")
-	return after(quitWait, func() tea.Cmd { return nil }) // The next frame takes the hint away.
+	a.screen.after(quitWait, func() {}) // The next frame takes the hint away.
 }
 
 func (a *app) quitting() bool { return time.Since(a.lastQuit) < quitWait }
 
 // tick moves the spinner and checks on the session, but only while something is going on.
-func (a *app) tick() tea.Cmd {
+func (a *app) tick() {
 	idle := !a.t.State.Turn.Open && len(a.t.State.Queue) == 0 && a.shell == nil
 	if a.ticking || idle {
-		return nil
+		return
 	}
 	a.ticking = true
-	return after(transcript.Beat, func() tea.Cmd {
+	a.screen.after(transcript.Beat, func() {
 		a.ticking = false
 		if !a.glancing && time.Since(a.glanced) > time.Second {
-			return a.glance()
+			a.glance()
 		}
-		return nil
 	})
 }
 
-func (a *app) nextWarning() tea.Cmd {
-	return func() tea.Msg {
+func (a *app) nextWarning() {
+	a.screen.outside(func() then {
 		select {
 		case <-a.life.Done():
-			return nil
+			return func() {}
 		case warning := <-a.Warnings:
-			return then(func() tea.Cmd {
+			return func() {
 				a.warn(warning)
-				return a.nextWarning()
-			})
+				a.nextWarning()
+			}
 		}
-	}
+	})
 }
 
 // warn says a thing once, though a config's warnings come with every turn.
@@ -187,31 +198,26 @@ func (a *app) warn(message string) {
 	}
 }
 
-func after(d time.Duration, next then) tea.Cmd {
-	return tea.Tick(d, func(time.Time) tea.Msg { return next })
-}
-
 // request does work outside the update loop, and then shows its error or goes on inside the loop.
-func (a *app) request(work func(ctx context.Context) (then, error)) tea.Cmd {
-	return func() tea.Msg {
+func (a *app) request(work func(ctx context.Context) (then, error)) {
+	a.screen.outside(func() then {
 		next, err := work(a.life)
-		return then(func() tea.Cmd {
+		return func() {
 			if err != nil {
 				a.t.Fail("%s", a.screen.env.Mask(err.Error()))
 			}
-			if next == nil {
-				return nil
+			if next != nil {
+				next()
 			}
-			return next()
-		})
-	}
+		}
+	})
 }
 
 // inOrder is [app.request] for work that must not overtake earlier work, as Esc might a prompt.
-func (a *app) inOrder(work func(ctx context.Context) (then, error)) tea.Cmd {
+func (a *app) inOrder(work func(ctx context.Context) (then, error)) {
 	earlier, done := a.sent, make(chan struct{})
 	a.sent = done
-	return a.request(func(ctx context.Context) (then, error) {
+	a.request(func(ctx context.Context) (then, error) {
 		defer close(done)
 		<-earlier
 		return work(ctx)

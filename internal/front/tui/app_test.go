@@ -19,15 +19,17 @@ func TestKeysTypedAsAnApprovalAppearsDoNotAnswerIt(t *testing.T) {
 		a.t.State.Turn.Open, a.standing.Approvals = true, []session.ApprovalRequested{{Approval: "ap", Tool: "bash"}}
 		one := tea.KeyPressMsg{Code: '1', Text: "1"}
 		wait := func(timer tea.Cmd) { timer().(then)() }
+		latest := func() tea.Cmd { return a.screen.due[len(a.screen.due)-1] }
 
-		first := a.ask()
+		a.ask()
+		first := latest()
 		a.key(tea.KeyPressMsg{Code: tea.KeyEnter})
 		wait(first)
-		last := a.key(one) // its time is up, but a key came meanwhile
+		a.key(one) // Its time is up, but a key came meanwhile.
 		if a.answered["ap"] || a.editor.Text() != "" {
 			t.Fatalf("answered: %t; typed: %q", a.answered["ap"], a.editor.Text())
 		}
-		wait(last)
+		wait(latest())
 		if a.key(one); !a.answered["ap"] {
 			t.Error("a key after a pause did not answer")
 		}

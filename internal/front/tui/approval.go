@@ -65,39 +65,37 @@ func inWords(grants []string) string {
 }
 
 // ask shows the oldest approval that waits. It prints the preview, so that all of the preview can be read.
-func (a *app) ask() tea.Cmd {
+func (a *app) ask() {
 	waiting := slices.DeleteFunc(slices.Clone(a.standing.Approvals), func(r session.ApprovalRequested) bool {
 		return a.answered[r.Approval] || !a.t.State.Turn.Open
 	})
 	if q := a.asking; q != nil && slices.ContainsFunc(waiting, func(r session.ApprovalRequested) bool { return r.Approval == q.Approval }) {
 		q.others = len(waiting) - 1
-		return nil
+		return
 	}
 	a.asking = nil
 	if a.menu != nil && a.menu.aboutApproval {
 		a.menu = nil
 	}
 	if len(waiting) == 0 {
-		return nil
+		return
 	}
 	a.asking = &asking{ApprovalRequested: waiting[0], lines: a.t.Preview(waiting[0]), others: len(waiting) - 1, served: a.t.State.Settings.Served != ""}
-	return a.asking.arm()
+	a.arm()
 }
 
-func (q *asking) arm() tea.Cmd {
+func (a *app) arm() {
+	q := a.asking
 	q.keys++
 	keys := q.keys
-	return after(quiet, func() tea.Cmd {
-		q.armed = q.armed || q.keys == keys
-		return nil
-	})
+	a.screen.after(quiet, func() { q.armed = q.armed || q.keys == keys })
 }
 
 // approvalKey takes a key that chooses. No letter does, so that "stop" or "yes, but" can only ever be text.
-func (a *app) approvalKey(k tea.KeyPressMsg) (_ tea.Cmd, mine bool) {
+func (a *app) approvalKey(k tea.KeyPressMsg) (mine bool) {
 	q := a.asking
 	if q == nil {
-		return nil, false
+		return false
 	}
 	options := q.options()
 	number := slices.Index([]string{"1", "2", "3", "4"}[:len(options)], k.String())
@@ -105,48 +103,44 @@ func (a *app) approvalKey(k tea.KeyPressMsg) (_ tea.Cmd, mine bool) {
 	chooses := number >= 0 || slices.Contains([]string{"up", "down", "enter"}, k.String())
 	mine = showsOptions && chooses
 	switch {
-	case !q.armed && mine:
-		return q.arm(), true
 	case !q.armed:
-		return tea.Batch(q.arm(), a.typed(k)), true
+		a.arm()
 	case !mine:
-		return nil, false
 	case k.String() == "up":
 		q.selected = max(0, q.selected-1)
-		return nil, true
 	case k.String() == "down":
 		q.selected = min(len(options)-1, q.selected+1)
-		return nil, true
-	case number >= 0:
-		q.selected = number
+	default:
+		if number >= 0 {
+			q.selected = number
+		}
+		a.decide(q.ApprovalRequested, options[q.selected].decision)
 	}
-	if decision := options[q.selected].decision; decision != session.Deny {
-		return a.answer(q.ApprovalRequested, decision, ""), true
+	return mine
+}
+
+func (a *app) decide(r session.ApprovalRequested, decision session.Decision) {
+	if decision != session.Deny {
+		a.answer(r, decision, "")
+		return
 	}
 	a.menu = &menu{
 		title: "Why not? The model will read this.", hint: "enter denies, with or without a reason · esc goes back", free: true, optional: true, aboutApproval: true,
-		chosen: func(reason string) tea.Cmd { return a.answer(q.ApprovalRequested, session.Deny, reason) },
+		chosen: func(reason string) { a.answer(r, session.Deny, reason) },
 	}
-	return nil, true
 }
 
-func (a *app) answer(r session.ApprovalRequested, decision session.Decision, text string) tea.Cmd {
+func (a *app) answer(r session.ApprovalRequested, decision session.Decision, text string) {
 	answered, served := a.answered, a.t.State.Settings.Served != ""
 	answered[r.Approval] = true
 	a.standing.Status = ""
-	return a.inOrder(func(ctx context.Context) (then, error) {
+	a.inOrder(func(ctx context.Context) (then, error) {
 		receipt, err := a.record(ctx, r, decision, text)
 		if err != nil && !errors.Is(err, session.ErrAnswered) {
-			return func() tea.Cmd {
-				delete(answered, r.Approval) // The approval is then asked again.
-				return nil
-			}, err
+			return func() { delete(answered, r.Approval) }, err // The approval is then asked again.
 		}
 		if err == nil && !receipt.Live && !served { // A server carries its sessions on by itself.
-			_, err = a.Sessions.Continue(receipt.Session)
-			if errors.Is(err, session.ErrBusy) {
-				err = nil
-			}
+			err = a.wake(receipt.Session)
 		}
 		return a.glance, err
 	})
@@ -200,9 +194,5 @@ func (a *app) drawApproval() []string {
 	if !q.armed {
 		hint = "…"
 	}
-	lines = append(lines, theme.Dim.Draw(hint))
-	for i := range lines {
-		lines[i] = bar + lines[i]
-	}
-	return lines
+	return paint.Hang(append(lines, theme.Dim.Draw(hint)), bar, bar)
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	tea "charm.land/bubbletea/v2"
-
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/editor"
 	"github.com/belay/belay/internal/service"
@@ -30,7 +28,7 @@ const (
 type command struct {
 	name, argument, help string
 	needs                need
-	run                  func(a *app, argument string) tea.Cmd
+	run                  func(a *app, argument string)
 }
 
 func commands() []command {
@@ -38,7 +36,7 @@ func commands() []command {
 		{"help", "", "list commands and keys", nothing, (*app).help},
 		{"model", "[NAME]", "choose the next turn's model", nothing, (*app).model},
 		{"compact", "", "summarise before the next request", aTurn, (*app).compact},
-		{"clear", "", "start a new session", nothing, func(a *app, _ string) tea.Cmd { return a.switchTo(service.NewID()) }},
+		{"clear", "", "start a new session", nothing, func(a *app, _ string) { a.switchTo(service.NewID()) }},
 		{"resume", "[ID]", "open another session", nothing, (*app).resume},
 		{"fork", "[TURN]", "go on in a copy of this session", aTurn, (*app).fork},
 		{"diff", "[TURN]", "show what the agent has changed", aTurn, (*app).diff},
@@ -48,7 +46,7 @@ func commands() []command {
 		{"tools", "", "list the model's tools", nothing, (*app).tools},
 		{"skills", "", "list the skills", nothing, (*app).skills},
 		{"mcp", "", "list the MCP servers", nothing, (*app).servers},
-		{"exit", "", "leave; the session is kept", nothing, func(a *app, _ string) tea.Cmd { return a.screen.leave() }},
+		{"exit", "", "leave; the session is kept", nothing, func(a *app, _ string) { a.screen.leave() }},
 	}
 }
 
@@ -66,7 +64,7 @@ func parseCommand(text string) (name, argument string, ok bool) {
 	return name, strings.TrimSpace(argument), ok && !strings.ContainsAny(name, "/.\n")
 }
 
-func (a *app) command(name, argument string) tea.Cmd {
+func (a *app) command(name, argument string) {
 	all := commands()
 	i := slices.IndexFunc(all, func(c command) bool { return c.name == name })
 	switch c, turn := all[max(0, i)], a.t.State.Turn; {
@@ -79,12 +77,11 @@ func (a *app) command(name, argument string) tea.Cmd {
 	case c.needs == noTurn && turn.Open:
 		a.t.Fail("Let the turn end before /%s, or interrupt it with esc.", name)
 	default:
-		return c.run(a, argument)
+		c.run(a, argument)
 	}
-	return nil
 }
 
-func (a *app) help(string) tea.Cmd {
+func (a *app) help(string) {
 	var rows [][2]string
 	for _, c := range commands() {
 		rows = append(rows, [2]string{strings.TrimSpace("/" + c.name + " " + c.argument), c.help})
@@ -101,7 +98,6 @@ func (a *app) help(string) tea.Cmd {
 		{"esc", "interrupt"},
 		{"ctrl+c", "clear the text; twice, exit"},
 	})
-	return nil
 }
 
 // table prints names and what they are. Both may come from outside.
@@ -125,7 +121,7 @@ func (a *app) table(title string, rows [][2]string) {
 
 const menuHint = "type to narrow · ↑↓ and enter · esc goes back"
 
-func (a *app) model(name string) tea.Cmd {
+func (a *app) model(name string) {
 	if name == "" {
 		m := &menu{title: "Choose a model, or type any PROVIDER/ID", hint: menuHint, free: true, chosen: a.model}
 		for i, name := range a.next.Models {
@@ -135,38 +131,37 @@ func (a *app) model(name string) tea.Cmd {
 			}
 		}
 		a.menu = m
-		return nil
+		return
 	}
 	sofar, flags := a.t.State.Settings, a.Settings
 	if !config.SameProvider(name, a.next.Model) { // One provider's key must not go to another's URL.
 		flags.BaseURL, flags.ToolCalls = "", ""
 	}
 	flags.Model, flags.ContextWindow, flags.LlamaArgs = name, 0, nil
-	return a.within(func(_ context.Context, id string) (then, error) {
+	a.within(func(_ context.Context, id string) (then, error) {
 		next, err := a.choices(sofar, a.flagsFor(id, flags, sofar.Dir != ""))
 		if err = cmp.Or(config.Check(flags, "setting"), err); err != nil {
 			return nil, err
 		}
-		return func() tea.Cmd {
+		return func() {
 			a.Settings, a.next = flags, next
 			a.t.Note("Your next prompt goes to %s.", name)
-			return nil
 		}, nil
 	})
 }
 
-func (a *app) compact(string) tea.Cmd {
-	return a.within(func(ctx context.Context, id string) (then, error) { return nil, a.Sessions.Compact(ctx, id, a.By) })
+func (a *app) compact(string) {
+	a.within(func(ctx context.Context, id string) (then, error) { return nil, a.Sessions.Compact(ctx, id, a.By) })
 }
 
-func (a *app) resume(id string) tea.Cmd {
+func (a *app) resume(id string) {
 	dir := a.next.Dir
-	return a.within(func(ctx context.Context, current string) (then, error) {
+	a.within(func(ctx context.Context, current string) (then, error) {
 		if id != "" {
 			if _, err := a.Sessions.Glance(ctx, id); err != nil {
 				return nil, err
 			}
-			return func() tea.Cmd { return a.switchTo(id) }, nil
+			return func() { a.switchTo(id) }, nil
 		}
 		all, err := a.Sessions.Sessions(ctx, 500)
 		var here, elsewhere []item
@@ -181,13 +176,12 @@ func (a *app) resume(id string) tea.Cmd {
 				elsewhere = append(elsewhere, it)
 			}
 		}
-		return func() tea.Cmd {
+		return func() {
 			if items := append(here, elsewhere...); len(items) > 0 {
 				a.menu = &menu{title: "Open a session", hint: menuHint, items: items, chosen: a.switchTo}
 			} else if err == nil {
 				a.t.Note("There is no other session.")
 			}
-			return nil
 		}, err
 	})
 }
@@ -204,8 +198,8 @@ func ago(d time.Duration) string {
 	return fmt.Sprintf("%dd ago", d/(24*time.Hour))
 }
 
-func (a *app) fork(argument string) tea.Cmd {
-	return a.within(func(ctx context.Context, id string) (then, error) {
+func (a *app) fork(argument string) {
+	a.within(func(ctx context.Context, id string) (then, error) {
 		turn, err := turnIn(argument)
 		if err == nil {
 			id, _, err = a.Sessions.Fork(ctx, id, service.Fork{Turn: turn}) // Only a copy of the workspace can lack files.
@@ -213,7 +207,7 @@ func (a *app) fork(argument string) tea.Cmd {
 		if err != nil {
 			return nil, err
 		}
-		return func() tea.Cmd { return a.switchTo(id) }, nil
+		return func() { a.switchTo(id) }, nil
 	})
 }
 

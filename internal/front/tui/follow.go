@@ -6,8 +6,6 @@ import (
 	"errors"
 	"time"
 
-	tea "charm.land/bubbletea/v2"
-
 	"github.com/belay/belay/internal/front/tui/transcript"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/machine"
@@ -40,36 +38,35 @@ func newTab(life context.Context, id string) tab {
 }
 
 // switchTo opens another session. A turn in the earlier session goes on.
-func (a *app) switchTo(id string) tea.Cmd {
+func (a *app) switchTo(id string) {
 	a.close()
-	flush := a.screen.flush(a.t.Take())
+	a.screen.start(a.screen.flush(a.t.Take()))
 	a.tab = newTab(a.life, id)
 	a.ran = nil
 	*a.t = transcript.Transcript{Layout: a.t.Layout}
-	return tea.Batch(flush, a.load())
+	a.load()
 }
 
 // within is [app.request] for work whose outcome means nothing once another session is open.
-func (a *app) within(work func(ctx context.Context, id string) (then, error)) tea.Cmd {
+func (a *app) within(work func(ctx context.Context, id string) (then, error)) {
 	open, id := a.open, a.id
-	return a.request(func(context.Context) (then, error) {
+	a.request(func(context.Context) (then, error) {
 		next, err := work(open, id)
 		if open.Err() != nil {
 			return nil, nil //nolint:nilerr // The error is about a session that has gone from the screen.
 		}
-		return func() tea.Cmd {
-			if open.Err() != nil || next == nil {
-				return nil
+		return func() {
+			if open.Err() == nil && next != nil {
+				next()
 			}
-			return next()
 		}, err
 	})
 }
 
 // load shows the log so far in one go, so that nothing in it passes for live.
-func (a *app) load() tea.Cmd {
+func (a *app) load() {
 	flags := a.Settings
-	return a.within(func(ctx context.Context, id string) (then, error) {
+	a.within(func(ctx context.Context, id string) (then, error) {
 		var events []session.Event
 		var sofar state.State
 		for e, err := range a.Sessions.Log(ctx, id) {
@@ -91,21 +88,20 @@ func (a *app) load() tea.Cmd {
 }
 
 func (a *app) loadedAs(events []session.Event, next machine.Choices) then {
-	return func() tea.Cmd {
+	return func() {
 		a.loaded, a.next = true, next
 		a.files.in(next.Dir)
 		a.greet(len(events) == 0)
 		for _, e := range events {
 			a.t.Show(e)
 		}
-		var cmds []tea.Cmd
 		if len(events) > 0 || a.Local != nil { // A server cannot be asked about a session that it lacks.
-			cmds = append(cmds, a.watch(), a.glance())
+			a.watch()
+			a.glance()
 		}
 		for _, text := range a.early {
-			cmds = append(cmds, a.act(text, false))
+			a.act(text, false)
 		}
-		return tea.Batch(cmds...)
 	}
 }
 
@@ -139,23 +135,22 @@ func (a *app) choices(sofar, flags session.Settings) (machine.Choices, error) {
 }
 
 // reconsider follows a change of the session's settings, which may have been made elsewhere.
-func (a *app) reconsider() tea.Cmd {
+func (a *app) reconsider() {
 	sofar := a.t.State.Settings
-	return a.within(func(context.Context, string) (then, error) {
+	a.within(func(context.Context, string) (then, error) {
 		next, _ := a.choices(sofar, session.Settings{}) // Sending a prompt will report what is wrong.
-		return func() tea.Cmd {
+		return func() {
 			if a.Settings.Model == "" || a.Settings.Model == next.Model {
 				a.next = next
 			}
-			return nil
 		}, nil
 	})
 }
 
 // watch follows the session from where the transcript stands.
-func (a *app) watch() tea.Cmd {
+func (a *app) watch() {
 	if a.watching || !a.loaded {
-		return nil
+		return
 	}
 	a.watching = true
 	open, updates := a.open, make(chan session.Update, 1024)
@@ -175,78 +170,74 @@ func (a *app) watch() tea.Cmd {
 			}
 		}
 	}()
-	return a.receive(updates, failure)
+	a.receive(updates, failure)
 }
 
 // receive takes all that has come, so that a fast model costs one frame and not one for each token.
-func (a *app) receive(updates <-chan session.Update, failure *error) tea.Cmd {
-	return a.within(func(context.Context, string) (then, error) {
+func (a *app) receive(updates <-chan session.Update, failure *error) {
+	a.within(func(context.Context, string) (then, error) {
 		first, ok := <-updates
 		if !ok {
-			return func() tea.Cmd { return a.lost(*failure) }, nil
+			return func() { a.lost(*failure) }, nil
 		}
 		batch := []session.Update{first}
 		for range len(updates) {
 			batch = append(batch, <-updates)
 		}
-		return func() tea.Cmd { return tea.Batch(a.show(batch), a.receive(updates, failure)) }, nil
+		return func() {
+			a.show(batch)
+			a.receive(updates, failure)
+		}, nil
 	})
 }
 
-func (a *app) lost(err error) tea.Cmd {
+func (a *app) lost(err error) {
 	a.watching = false
 	if err != nil {
 		a.warn(err.Error())
 	}
-	if open := a.open; !errors.Is(err, session.ErrNotFound) {
-		return after(2*time.Second, func() tea.Cmd {
-			if open.Err() != nil {
-				return nil
-			}
-			return a.watch()
-		})
-	}
-	return nil
+	open := a.open
+	a.screen.after(2*time.Second, func() {
+		if open.Err() == nil && !errors.Is(err, session.ErrNotFound) {
+			a.watch()
+		}
+	})
 }
 
-func (a *app) show(batch []session.Update) tea.Cmd {
-	var cmds []tea.Cmd
+func (a *app) show(batch []session.Update) {
 	for _, u := range batch {
 		a.t.Show(u)
 		e, _ := u.(session.Event)
 		switch b := e.Body.(type) {
 		case session.Configured:
-			cmds = append(cmds, a.reconsider())
+			a.reconsider()
 		case session.ApprovalResolved:
 			a.answered[b.Approval] = true
 		case session.TurnStarted, session.TurnResumed, session.TurnFinished:
 			a.standing = service.Glance{}
-			cmds = append(cmds, a.glance())
+			a.glance()
 		case session.ApprovalRequested, session.TurnParked:
-			cmds = append(cmds, a.glance())
+			a.glance()
 		}
 	}
-	return tea.Batch(cmds...)
 }
 
 // glance asks what the log cannot say: whether the turn's owner lives, and what its subagents wait for.
-func (a *app) glance() tea.Cmd {
+func (a *app) glance() {
 	a.stale = a.glancing
 	if a.glancing || a.t.State.Seq == 0 {
-		return nil
+		return
 	}
 	a.glancing = true
-	return a.within(func(ctx context.Context, id string) (then, error) {
+	a.within(func(ctx context.Context, id string) (then, error) {
 		standing, err := a.Sessions.Glance(ctx, id)
-		return func() tea.Cmd {
+		return func() {
 			a.glancing, a.glanced = false, time.Now()
 			if a.stale {
-				return a.glance()
-			}
-			if err == nil { // The watch reports a lost server.
+				a.glance()
+			} else if err == nil { // The watch reports a lost server.
 				a.standing = standing
 			}
-			return nil
 		}, nil
 	})
 }

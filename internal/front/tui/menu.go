@@ -17,7 +17,7 @@ import (
 type menu struct {
 	title, hint string
 	items       []item
-	chosen      func(value string) tea.Cmd
+	chosen      func(value string)
 
 	free          bool // Text that matches no item is an answer.
 	optional      bool // Empty text is an answer too.
@@ -44,17 +44,16 @@ func (m *menu) matches() []item {
 	return found
 }
 
-func (m *menu) key(k tea.KeyPressMsg) (choice string, done, cancelled bool) {
+// key takes any key but Esc, which is for the caller to act on.
+func (m *menu) key(k tea.KeyPressMsg) (choice string, done bool) {
 	found := m.matches()
 	switch k.String() {
-	case "esc":
-		return "", false, true
 	case "enter":
 		if len(found) > 0 {
-			return found[m.selected].value, true, false
+			return found[m.selected].value, true
 		}
 		text := strings.TrimSpace(m.text)
-		return text, m.free && (text != "" || m.optional), false
+		return text, m.free && (text != "" || m.optional)
 	case "up", "ctrl+p":
 		m.selected = max(0, m.selected-1)
 	case "down", "ctrl+n", "tab":
@@ -69,7 +68,7 @@ func (m *menu) key(k tea.KeyPressMsg) (choice string, done, cancelled bool) {
 	default:
 		m.text, m.selected = m.text+k.Text, 0
 	}
-	return "", false, false
+	return "", false
 }
 
 func (m *menu) paste(text string) {
@@ -84,14 +83,7 @@ func (m *menu) view(layout transcript.Layout, rows int) (lines []string, cursor 
 	// A stand-in for the cursor keeps a space at the end from being wrapped away.
 	typed := transcript.Last(paint.Wrap(paint.Safe(text)+"_", layout.Width-2), 4)
 	typed[len(typed)-1] = strings.TrimSuffix(typed[len(typed)-1], "_")
-	lines = layout.Hang("", theme.Bold, theme.Bold, m.title)
-	for i, line := range typed {
-		mark := "  "
-		if i == 0 {
-			mark = theme.Accent.Draw("› ")
-		}
-		lines = append(lines, mark+line)
-	}
+	lines = append(layout.Hang("", theme.Bold, theme.Bold, m.title), paint.Hang(typed, theme.Accent.Draw("› "), "  ")...)
 	cursor = tea.Position{X: paint.Width(lines[len(lines)-1]), Y: len(lines) - 1}
 
 	found, column := m.matches(), 0

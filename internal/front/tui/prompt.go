@@ -6,40 +6,39 @@ import (
 	"strings"
 	"time"
 
-	tea "charm.land/bubbletea/v2"
-
 	"github.com/belay/belay/internal/front/tui/transcript"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/session"
 )
 
 // enter takes the editor's text, and acts on it once the session's workspace and state are known.
-func (a *app) enter(queue bool) tea.Cmd {
+func (a *app) enter(queue bool) {
 	text := strings.TrimSpace(a.editor.Take())
 	if !a.loaded {
 		a.early = append(a.early, text)
-		return nil
+		return
 	}
-	return a.act(text, queue)
+	a.act(text, queue)
 }
 
 // act runs a command or sends a prompt, which steers an open turn or is queued behind that turn.
-func (a *app) act(text string, queue bool) tea.Cmd {
+func (a *app) act(text string, queue bool) {
 	a.remember(text)
 	switch name, argument, isCommand := parseCommand(text); {
 	case isCommand:
-		return a.command(name, argument)
+		a.command(name, argument)
 	case strings.HasPrefix(text, "!"):
-		return a.runShell(text[1:])
+		a.runShell(text[1:])
 	case a.asking != nil && a.asking.Kind != "" && a.asking.armed && !queue:
-		return a.answer(a.asking.ApprovalRequested, session.Allow, text)
+		a.answer(a.asking.ApprovalRequested, session.Allow, text)
 	case queue || !a.t.State.Turn.Open:
-		return a.submit(text, session.NextTurn)
+		a.submit(text, session.NextTurn)
+	default:
+		a.submit(text, session.NextStep)
 	}
-	return a.submit(text, session.NextStep)
 }
 
-func (a *app) submit(text string, delivery session.Delivery) tea.Cmd {
+func (a *app) submit(text string, delivery session.Delivery) {
 	p := service.Prompt{Session: a.id, Text: text, Settings: a.flagsFor(a.id, a.Settings, a.t.State.Seq > 0)}
 	ran, idle, dir := a.ran, !a.t.State.Turn.Open, "."
 	a.ran = nil
@@ -49,7 +48,7 @@ func (a *app) submit(text string, delivery session.Delivery) tea.Cmd {
 	if a.Local != nil {
 		dir = a.next.Dir
 	}
-	return a.inOrder(func(ctx context.Context) (_ then, err error) {
+	a.inOrder(func(ctx context.Context) (_ then, err error) {
 		send := func(delivery session.Delivery) error {
 			_, err := a.Sessions.Submit(ctx, p, delivery)
 			return err
@@ -63,15 +62,14 @@ func (a *app) submit(text string, delivery session.Delivery) tea.Cmd {
 		if err == nil && !idle || foundTurn {
 			err = send(delivery)
 		}
-		return func() tea.Cmd {
+		return func() {
 			if err == nil && a.id == p.Session {
-				return a.watch()
+				a.watch()
 			}
 			if err != nil && a.editor.Text() == "" {
 				a.editor.SetText(text)
 				a.ran = append(ran, a.ran...)
 			}
-			return nil
 		}, err
 	})
 }
@@ -86,13 +84,13 @@ func retryWhileBusy(try func() error) error {
 }
 
 // interrupt stops the person's own command or else the turn, whoever runs it.
-func (a *app) interrupt() tea.Cmd {
+func (a *app) interrupt() {
 	if a.shell != nil {
 		a.shell.stop()
-		return nil
+		return
 	}
 	id := a.id
-	return a.inOrder(func(ctx context.Context) (then, error) {
+	a.inOrder(func(ctx context.Context) (then, error) {
 		slow := errors.New("the interruption is recorded, but the process that runs the turn has not ended it yet")
 		ctx, stop := context.WithTimeoutCause(ctx, 15*time.Second, slow)
 		defer stop()
@@ -105,14 +103,16 @@ func (a *app) interrupt() tea.Cmd {
 }
 
 // carryOn takes up a crashed or parked turn, or a queue that nobody runs.
-func (a *app) carryOn() tea.Cmd {
+func (a *app) carryOn() {
 	id := a.id
 	a.standing.Status = ""
-	return a.inOrder(func(context.Context) (then, error) {
-		_, err := a.Sessions.Continue(id)
-		if errors.Is(err, session.ErrBusy) { // Someone else was quicker.
-			err = nil
-		}
-		return nil, err
-	})
+	a.inOrder(func(context.Context) (then, error) { return nil, a.wake(id) })
+}
+
+// wake has this process do what a session has to do, unless another owner was quicker.
+func (a *app) wake(id string) error {
+	if _, err := a.Sessions.Continue(id); !errors.Is(err, session.ErrBusy) {
+		return err
+	}
+	return nil
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	tea "charm.land/bubbletea/v2"
-
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/transcript"
@@ -20,13 +18,12 @@ import (
 
 // list prints a table, or says that there is nothing to put in it.
 func (a *app) list(title string, rows [][2]string, empty string, err error) (then, error) {
-	return func() tea.Cmd {
+	return func() {
 		if len(rows) > 0 {
 			a.table(title, rows)
 		} else if err == nil && empty != "" {
 			a.t.Note("%s", empty)
 		}
-		return nil
 	}, err
 }
 
@@ -40,8 +37,8 @@ func fileRows(files []service.File) (rows [][2]string) {
 	return rows
 }
 
-func (a *app) diff(argument string) tea.Cmd {
-	return a.within(func(ctx context.Context, id string) (then, error) {
+func (a *app) diff(argument string) {
+	a.within(func(ctx context.Context, id string) (then, error) {
 		turn, err := turnIn(argument)
 		if err != nil {
 			return nil, err
@@ -51,7 +48,7 @@ func (a *app) diff(argument string) tea.Cmd {
 		if err != nil {
 			return nil, err
 		}
-		return func() tea.Cmd {
+		return func() {
 			if patch.Len() == 0 {
 				a.t.Note("There are no changes to show.")
 			} else {
@@ -60,36 +57,32 @@ func (a *app) diff(argument string) tea.Cmd {
 			if len(left) > 0 {
 				a.table("Left out", fileRows(left))
 			}
-			return nil
 		}, nil
 	})
 }
 
-func (a *app) undo(args string) tea.Cmd {
+func (a *app) undo(args string) {
 	to, confirmed := strings.CutSuffix(args, "--yes")
-	return a.restore(func(ctx context.Context, id string) (service.Undone, error) {
+	a.restore(func(ctx context.Context, id string) (service.Undone, error) {
 		return a.Sessions.Undo(ctx, id, service.Undo{To: strings.TrimSpace(to), Yes: confirmed})
 	})
 }
 
-func (a *app) redo(string) tea.Cmd {
-	return a.restore(func(ctx context.Context, id string) (service.Undone, error) { return a.Sessions.Redo(ctx, id, false) })
+func (a *app) redo(string) {
+	a.restore(func(ctx context.Context, id string) (service.Undone, error) { return a.Sessions.Redo(ctx, id, false) })
 }
 
-func (a *app) restore(change func(ctx context.Context, id string) (service.Undone, error)) tea.Cmd {
+func (a *app) restore(change func(ctx context.Context, id string) (service.Undone, error)) {
 	id := a.id
 	a.t.OwnUndo = true
-	return a.inOrder(func(ctx context.Context) (then, error) {
+	a.inOrder(func(ctx context.Context) (then, error) {
 		var r service.Undone
 		err := retryWhileBusy(func() (err error) {
 			r, err = change(ctx, id)
 			return err
 		})
 		if err != nil {
-			return func() tea.Cmd {
-				a.t.OwnUndo = false
-				return nil
-			}, err
+			return func() { a.t.OwnUndo = false }, err
 		}
 		verb, reverse := "Undid", "/redo"
 		if r.Redo {
@@ -104,17 +97,16 @@ func (a *app) restore(change func(ctx context.Context, id string) (service.Undon
 			rows = append(rows, [2]string{"note", warning})
 		}
 		if r.Unconfirmed {
-			return func() tea.Cmd {
+			return func() {
 				a.t.OwnUndo = false
 				a.table("Nothing was undone: a scan inferred some of these changes, which may be yours. To confirm them, add --yes to /undo", rows)
-				return nil
 			}, nil
 		}
 		return a.list(title, rows, fmt.Sprintf("%s turn %d, which leaves no file to change.", verb, r.Turn), nil)
 	})
 }
 
-func (a *app) stats(string) tea.Cmd {
+func (a *app) stats(string) {
 	s := &a.t.State
 	usage := func(u model.Usage) string {
 		in := view.Tokens(u) - u.Output
@@ -131,7 +123,6 @@ func (a *app) stats(string) tea.Cmd {
 		{fmt.Sprint("turn ", s.Turn.Number), usage(s.Turn.Usage)},
 		{"all turns", usage(s.Usage)},
 	})
-	return nil
 }
 
 // gist is the first sentence of a description.
@@ -141,29 +132,36 @@ func gist(description string) string {
 	return display.Line(strings.TrimSuffix(first, "."), 160)
 }
 
-func (a *app) tools(string) tea.Cmd {
+// listTools prints the rows that a function makes of the session's tools.
+func (a *app) listTools(title, empty string, rows func([]model.Tool) [][2]string) {
 	exists, settings := a.t.State.Seq > 0, a.next.Settings
-	return a.within(func(ctx context.Context, id string) (_ then, err error) {
+	a.within(func(ctx context.Context, id string) (_ then, err error) {
 		var tools []model.Tool
 		if exists {
 			tools, err = a.Sessions.Tools(ctx, id)
 		} else if a.Local != nil {
 			tools, err = a.Local.ToolsWith(ctx, id, settings)
 		}
-		var rows [][2]string
-		for _, t := range tools {
-			rows = append(rows, [2]string{t.Name, gist(t.Description)})
-		}
-		return a.list("Tools", rows, "There are no tools to list yet.", err)
+		return a.list(title, rows(tools), empty, err)
 	})
 }
 
-func (a *app) skills(string) tea.Cmd {
+func (a *app) tools(string) {
+	a.listTools("Tools", "There are no tools to list yet.", func(tools []model.Tool) (rows [][2]string) {
+		for _, t := range tools {
+			rows = append(rows, [2]string{t.Name, gist(t.Description)})
+		}
+		return rows
+	})
+}
+
+func (a *app) skills(string) {
 	if a.Local == nil {
-		return a.offeredSkills()
+		a.offeredSkills()
+		return
 	}
 	dir := a.next.Dir
-	return a.within(func(context.Context, string) (then, error) {
+	a.within(func(context.Context, string) (then, error) {
 		entries, err := a.Local.Machine.Terminal.Skills(dir)
 		var rows [][2]string
 		for _, e := range entries {
@@ -178,7 +176,7 @@ func (a *app) skills(string) tea.Cmd {
 }
 
 // offeredSkills reads a server's skills from the list that the model was given.
-func (a *app) offeredSkills() tea.Cmd {
+func (a *app) offeredSkills() {
 	var rows [][2]string
 	if i := strings.LastIndex(a.t.Instructions, "<skills>\n"); i >= 0 {
 		list, _, _ := strings.Cut(a.t.Instructions[i:], "</skills>")
@@ -189,37 +187,30 @@ func (a *app) offeredSkills() tea.Cmd {
 		}
 	}
 	show, _ := a.list("Skills", rows, "The server has offered this session no skills so far.", nil)
-	return show()
+	show()
 }
 
 // offeredServers works out a server's MCP servers from the names of their tools.
-func (a *app) offeredServers() tea.Cmd {
-	exists := a.t.State.Seq > 0
-	return a.within(func(ctx context.Context, id string) (_ then, err error) {
-		var tools []model.Tool
-		if exists {
-			tools, err = a.Sessions.Tools(ctx, id)
+func offeredServers(tools []model.Tool) (rows [][2]string) {
+	counts := map[string]int{}
+	for _, t := range tools {
+		if parts := strings.SplitN(t.Name, "__", 3); len(parts) == 3 && parts[0] == "mcp" {
+			counts[parts[1]]++
 		}
-		counts := map[string]int{}
-		for _, t := range tools {
-			if parts := strings.SplitN(t.Name, "__", 3); len(parts) == 3 && parts[0] == "mcp" {
-				counts[parts[1]]++
-			}
-		}
-		var rows [][2]string
-		for _, name := range slices.Sorted(maps.Keys(counts)) {
-			rows = append(rows, [2]string{name, view.Plural(counts[name], "tool")})
-		}
-		return a.list("MCP servers", rows, "The server has offered this session no MCP tools so far.", err)
-	})
+	}
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		rows = append(rows, [2]string{name, view.Plural(counts[name], "tool")})
+	}
+	return rows
 }
 
-func (a *app) servers(string) tea.Cmd {
+func (a *app) servers(string) {
 	if a.Local == nil {
-		return a.offeredServers()
+		a.listTools("MCP servers", "The server has offered this session no MCP tools so far.", offeredServers)
+		return
 	}
 	dir := a.next.Dir
-	return a.within(func(ctx context.Context, _ string) (then, error) {
+	a.within(func(ctx context.Context, _ string) (then, error) {
 		servers, warnings, err := a.Local.Machine.MCP.Servers(ctx, dir)
 		var rows [][2]string
 		for _, s := range servers {

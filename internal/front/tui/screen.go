@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"strings"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/x/ansi"
@@ -21,6 +22,7 @@ type screen struct {
 	height int
 	rows   int // It is the height of the live region, as last drawn.
 
+	due       []tea.Cmd // These commands start when the current update ends.
 	unprinted []transcript.Line
 	printing  bool
 	leaving   bool
@@ -29,8 +31,11 @@ type screen struct {
 
 type printMsg struct{}
 
+// then is a message that carries on, inside the update loop, what was begun outside it.
+type then func()
+
 func newScreen(layout *transcript.Layout, env config.Env) *screen {
-	*layout = transcript.Layout{Width: 80, Theme: paint.NewTheme(true, env.Get("NO_COLOR") == ""), Images: paint.Images(env)}
+	*layout = transcript.Layout{Width: 80, Theme: paint.NewTheme(true, env.Get("NO_COLOR") == ""), Images: paint.Images(env.Get)}
 	return &screen{layout: layout, env: env, out: &output{File: os.Stdout}, height: 24}
 }
 
@@ -45,9 +50,16 @@ func (s *screen) run(ctx context.Context, m tea.Model) error {
 	return nil
 }
 
-func (s *screen) leave() tea.Cmd {
-	s.leaving = true
-	return nil
+func (s *screen) leave() { s.leaving = true }
+
+// start has bubbletea run a command, which may be nil.
+func (s *screen) start(cmd tea.Cmd) { s.due = append(s.due, cmd) }
+
+// outside does work outside the update loop, and then goes on inside the loop.
+func (s *screen) outside(work func() then) { s.start(func() tea.Msg { return work() }) }
+
+func (s *screen) after(d time.Duration, next then) {
+	s.start(tea.Tick(d, func(time.Time) tea.Msg { return next }))
 }
 
 // filter sees each message just before the renderer does. Only then is it known how much room there is to print in.
@@ -114,35 +126,31 @@ func (s *screen) image(line transcript.Line, room int) []string {
 	return nil
 }
 
-// flush queues lines, and gives the command that prints the next of them or, after the last, leaves.
+// flush ends an update, and gives its commands. These print the next of the lines or, after the last line, leave.
 func (s *screen) flush(lines []transcript.Line) tea.Cmd {
 	s.unprinted = append(s.unprinted, lines...)
 	switch {
 	case s.printing:
-		return nil
 	case len(s.unprinted) > 0:
 		s.printing = true
-		return func() tea.Msg { return printMsg{} }
+		s.start(func() tea.Msg { return printMsg{} })
 	case s.leaving:
-		return tea.Quit
+		s.start(tea.Quit)
 	}
-	return nil
-}
-
-// anchored is [screen.view] with the cursor hidden at the top. Bubbletea finds the live region by counting rows up
-// from the cursor, and a terminal that is made narrower wraps those rows, which would leave the first of them behind.
-func (s *screen) anchored(lines []string) tea.View {
-	s.out.hide.Store(!s.leaving)
-	return s.frame(lines, &tea.Position{})
+	due := s.due
+	s.due = nil
+	return tea.Batch(due...)
 }
 
 // view makes the live region of the last lines that fit, leaving a row to print in.
-func (s *screen) view(lines []string, cursor *tea.Position) tea.View {
-	s.out.hide.Store(false)
-	return s.frame(lines, cursor)
-}
-
-func (s *screen) frame(lines []string, cursor *tea.Position) tea.View {
+//
+// If it is anchored, the cursor is hidden at the top. Bubbletea finds the live region by counting rows up from
+// the cursor, and a terminal that is made narrower wraps those rows, which would leave the first of them behind.
+func (s *screen) view(lines []string, cursor *tea.Position, anchored bool) tea.View {
+	s.out.hide.Store(anchored && !s.leaving)
+	if anchored {
+		cursor = &tea.Position{}
+	}
 	if s.leaving {
 		lines, cursor = []string{" "}, &tea.Position{}
 	}

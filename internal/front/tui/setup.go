@@ -50,37 +50,33 @@ func Setup(ctx context.Context, local machine.Setup, dir string, env []string) (
 func (s *setup) Init() tea.Cmd { return tea.RequestBackgroundColor }
 
 func (s *setup) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
-	var cmd tea.Cmd
 	switch msg := msg.(type) {
 	case then:
-		cmd = msg()
+		msg()
 	case tea.PasteMsg:
 		if s.menu != nil {
 			s.menu.paste(msg.Content)
 		}
 	case tea.KeyPressMsg:
-		cmd = s.key(msg)
+		s.key(msg)
 	}
-	return s, tea.Batch(cmd, s.screen.flush(s.t.Take()))
+	return s, s.screen.flush(s.t.Take())
 }
 
-func (s *setup) key(k tea.KeyPressMsg) tea.Cmd {
+func (s *setup) key(k tea.KeyPressMsg) {
 	s.problem = ""
 	backsOut := k.String() == "esc" && s.menu == s.home
-	if backsOut || k.String() == "ctrl+c" || k.String() == "ctrl+d" {
-		return s.screen.leave()
-	}
-	if s.menu == nil || s.screen.leaving {
-		return nil
-	}
-	choice, done, cancelled := s.menu.key(k)
-	if done {
-		return s.menu.chosen(choice)
-	}
-	if cancelled {
+	switch {
+	case backsOut || k.String() == "ctrl+c" || k.String() == "ctrl+d":
+		s.screen.leave()
+	case s.menu == nil || s.screen.leaving:
+	case k.String() == "esc":
 		s.begin()
+	default:
+		if choice, done := s.menu.key(k); done {
+			s.menu.chosen(choice)
+		}
 	}
-	return nil
 }
 
 func (s *setup) View() tea.View {
@@ -88,14 +84,14 @@ func (s *setup) View() tea.View {
 	lines := append([]string{""}, s.t.Hang("belay  ", theme.Accent.And(theme.Bold), theme.Dim, "Welcome. There is no model to work with yet.")...)
 	lines = append(lines, "")
 	if s.menu == nil {
-		return s.screen.view(append(lines, "Asking the server for its models…"), nil)
+		return s.screen.view(append(lines, "Asking the server for its models…"), nil, false)
 	}
 	body, cursor := s.menu.view(s.t.Layout, min(14, s.screen.height-6))
 	if s.problem != "" {
 		body = append(append(body, ""), s.t.Hang("✗ ", theme.Bad, theme.Bad, s.problem)...)
 	}
 	cursor.Y += len(lines)
-	return s.screen.view(append(lines, body...), &cursor)
+	return s.screen.view(append(lines, body...), &cursor, false)
 }
 
 func (s *setup) begin() {
@@ -111,21 +107,18 @@ func (s *setup) begin() {
 	}
 	items = append(items,
 		item{"server", "a server", "llama-server, vLLM, LM Studio…"}, item{"ollama", "ollama", "on this machine"}, item{"file", "a GGUF file", "run with llama.cpp"})
-	s.home = &menu{title: "Where does your model run?", hint: "↑↓ and enter · esc leaves", items: items, chosen: func(value string) tea.Cmd {
-		steps[value]()
-		return nil
-	}}
+	s.home = &menu{title: "Where does your model run?", hint: "↑↓ and enter · esc leaves", items: items, chosen: func(value string) { steps[value]() }}
 	s.menu = s.home
 }
 
 // ask asks for a line of text.
-func (s *setup) ask(title, hint string, chosen func(string) tea.Cmd) {
+func (s *setup) ask(title, hint string, chosen func(string)) {
 	s.menu = &menu{title: title, hint: hint + " · esc goes back", free: true, chosen: chosen}
 }
 
 func (s *setup) provider(o config.Offer) {
 	name := func(keys map[string]string) {
-		s.ask("Which model of "+o.Provider+"?", "its ID", func(id string) tea.Cmd { return s.finish(Choice{Model: o.Provider + "/" + id, Keys: keys}) })
+		s.ask("Which model of "+o.Provider+"?", "its ID", func(id string) { s.finish(Choice{Model: o.Provider + "/" + id, Keys: keys}) })
 		if o.Model != "" {
 			s.menu.items, s.menu.hint = []item{{o.Model, o.Model, "the default"}}, "or type another ID · esc goes back"
 		}
@@ -134,18 +127,17 @@ func (s *setup) provider(o config.Offer) {
 		name(nil)
 		return
 	}
-	s.ask("Paste your key for "+o.Provider+".", "it is used for this run, and not saved", func(key string) tea.Cmd {
+	s.ask("Paste your key for "+o.Provider+".", "it is used for this run, and not saved", func(key string) {
 		s.t.Note("To skip this next time, set %s in your shell.", o.Variable)
 		name(map[string]string{o.Provider: key})
-		return nil
 	})
 	s.menu.secret = true
 }
 
 func (s *setup) server() {
-	s.ask("What is the server's URL?", "such as http://localhost:8080/v1", func(typed string) tea.Cmd {
+	s.ask("What is the server's URL?", "such as http://localhost:8080/v1", func(typed string) {
 		url := baseURL(typed)
-		return s.served("openai", url, url)
+		s.served("openai", url, url)
 	})
 }
 
@@ -163,46 +155,46 @@ func baseURL(typed string) string {
 
 func (s *setup) ollama() {
 	usual := s.local.OllamaURL()
-	s.ask("Where does Ollama listen?", "or type another URL", func(url string) tea.Cmd {
+	s.ask("Where does Ollama listen?", "or type another URL", func(url string) {
 		url = baseURL(url)
 		if url == usual {
-			return s.served("ollama", url, "")
+			s.served("ollama", url, "")
+		} else {
+			s.served("ollama", url, url)
 		}
-		return s.served("ollama", url, url)
 	})
 	s.menu.items = []item{{usual, usual, "the default"}}
 }
 
 // served offers a server's models. A server that lists none may still have some.
-func (s *setup) served(provider, url, saved string) tea.Cmd {
+func (s *setup) served(provider, url, saved string) {
 	if err := config.Check(session.Settings{BaseURL: url}, "setting"); err != nil {
 		s.problem = err.Error()
-		return nil
+		return
 	}
 	s.menu = nil
-	return func() tea.Msg {
+	s.screen.outside(func() then {
 		ids, err := machine.ServedModels(s.ctx, url)
-		return then(func() tea.Cmd {
+		return func() {
 			if err != nil {
 				s.problem = "The server's models could not be listed: " + err.Error()
 			}
-			s.ask("Which model?", "choose or type its name", func(id string) tea.Cmd { return s.finish(Choice{Model: provider + "/" + id, BaseURL: saved}) })
+			s.ask("Which model?", "choose or type its name", func(id string) { s.finish(Choice{Model: provider + "/" + id, BaseURL: saved}) })
 			for _, id := range ids {
 				s.menu.items = append(s.menu.items, item{value: id, label: id})
 			}
-			return nil
-		})
-	}
+		}
+	})
 }
 
 func (s *setup) file() {
-	s.ask("Where is the GGUF file?", "llama-server must be on the PATH", func(path string) tea.Cmd {
+	s.ask("Where is the GGUF file?", "llama-server must be on the PATH", func(path string) {
 		name, err := s.modelAt(path)
 		if err != nil {
 			s.problem = err.Error()
-			return nil
+			return
 		}
-		return s.finish(Choice{Model: name})
+		s.finish(Choice{Model: name})
 	})
 }
 
@@ -225,24 +217,24 @@ func (s *setup) modelAt(path string) (string, error) {
 }
 
 // finish offers to save a choice, unless it would be of no use without its key.
-func (s *setup) finish(c Choice) tea.Cmd {
-	done := func(answer string) tea.Cmd {
+func (s *setup) finish(c Choice) {
+	done := func(answer string) {
 		s.choice = c
+		s.screen.leave()
 		if answer != "save" {
-			return s.screen.leave()
+			return
 		}
 		if path, err := s.local.SaveModel(c.Model, c.BaseURL); err != nil {
 			s.t.Warn("The choice is not saved: %v", err)
 		} else {
 			s.t.Note("Saved in %s.", path)
 		}
-		return s.screen.leave()
 	}
 	if c.Keys != nil {
-		return done("")
+		done("")
+		return
 	}
 	s.menu = &menu{title: "Make " + c.Model + " your default?", hint: "↑↓ and enter · esc goes back", chosen: done, items: []item{
 		{"save", "Yes", "add it to config.toml"}, {"once", "No", "for this run only"},
 	}}
-	return nil
 }

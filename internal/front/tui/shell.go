@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	tea "charm.land/bubbletea/v2"
-
 	"github.com/belay/belay/internal/front/tui/transcript"
 )
 
@@ -36,20 +34,22 @@ func (s *shell) recent(t *transcript.Transcript) []string {
 }
 
 // runShell runs what follows a "!". Its output goes with the next prompt, unless there is a second "!".
-func (a *app) runShell(script string) tea.Cmd {
+func (a *app) runShell(script string) {
 	script, private := strings.CutPrefix(script, "!")
 	script = strings.TrimSpace(script)
 	switch {
 	case a.Local == nil:
 		a.t.Fail("This session's workspace is on a server, and ! runs commands only on this machine.")
-		return nil
 	case a.shell != nil:
 		a.t.Fail("Another command is running; esc stops it.")
-		return nil
 	case script == "":
 		a.t.Note("Put a command after the !, such as !git status.")
-		return nil
+	default:
+		a.startShell(script, private)
 	}
+}
+
+func (a *app) startShell(script string, private bool) {
 	ctx, stop := context.WithCancel(a.life)
 	s, dir, ended := &shell{script: script, began: time.Now(), stop: stop}, a.next.Dir, make(chan string, 1)
 	a.shell = s
@@ -66,15 +66,14 @@ func (a *app) runShell(script string) tea.Cmd {
 			ended <- ""
 		}
 	})
-	return func() tea.Msg {
+	a.screen.outside(func() then {
 		failure := <-ended
-		return then(func() tea.Cmd {
+		return func() {
 			a.shell = nil
 			a.t.Command(script, s.output.String(), failure)
 			if !private {
 				a.ran = append(a.ran, strings.TrimSpace("$ "+script+"\n"+strings.TrimRight(s.output.String(), "\n")+"\n"+failure))
 			}
-			return nil
-		})
-	}
+		}
+	})
 }

@@ -10,8 +10,6 @@ import (
 	"context"
 	"sync"
 
-	tea "charm.land/bubbletea/v2"
-
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/session"
@@ -46,6 +44,3 @@ func Run(ctx context.Context, o Options) (string, error) {
 	}
 	return a.id, nil
 }
-
-// then is a message that carries on, inside the update loop, what a command began outside it.
-type then func() tea.Cmd

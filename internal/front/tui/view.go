@@ -31,11 +31,8 @@ func (a *app) View() tea.View {
 		status = theme.Warn.Draw("Press ctrl+c again to exit.")
 	}
 	lines := slices.Concat(above, input, []string{theme.Dim.Draw(strings.Repeat("─", a.t.Width)), status})
-	if anchor {
-		return a.screen.anchored(lines)
-	}
 	cursor.Y += len(above)
-	return a.screen.view(lines, &cursor)
+	return a.screen.view(lines, &cursor, anchor)
 }
 
 // placeholder says what typing would do.

@@ -197,20 +197,13 @@ func (t *Transcript) images(images []model.Image) {
 func (l Layout) Hang(mark string, markStyle, style paint.Pen, text string) []string {
 	indent := paint.Width(mark)
 	lines := paint.Wrap(paint.Safe(strings.TrimRight(text, "\r\n")), l.Width-indent)
-	lead := markStyle.Draw(mark)
 	for i, line := range lines {
-		lines[i] = lead + style.Draw(line)
-		lead = strings.Repeat(" ", indent)
+		lines[i] = style.Draw(line)
 	}
-	return lines
+	return paint.Hang(lines, markStyle.Draw(mark), strings.Repeat(" ", indent))
 }
 
-func prefixed(prefix string, lines []string) []string {
-	for i := range lines {
-		lines[i] = prefix + lines[i]
-	}
-	return lines
-}
+func prefixed(prefix string, lines []string) []string { return paint.Hang(lines, prefix, prefix) }
 
 // Last returns the last n lines.
 func Last(lines []string, n int) []string { return lines[max(0, len(lines)-max(0, n)):] }
