@@ -78,7 +78,7 @@ func (n *Node) HasAll() bool {
 	return err != nil && cluster == n.cluster
 }
 
-// These are the two ends of a migration.
+// HomeDatabase and Adoptee are the two ends of a migration.
 type (
 	HomeDatabase = sqlite.Store
 	Adoptee      = postgres.Adoptee

@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// These types pass through a service unchanged, so the packages that act on them define them.
+// Prompt and the other types here pass through a service unchanged, so the packages that act on them define them.
 type (
 	Prompt         = owner.Prompt
 	Private        = owner.Private
@@ -38,8 +38,11 @@ type (
 
 // Front ends tell these kinds of server, and these actions of a [File], from the rest.
 const (
-	ServedAPI, ServedRunner, ServedOnce = store.ServedAPI, store.ServedRunner, store.ServedOnce
-	Conflict, Uncertain                 = undo.Conflict, undo.Uncertain
+	ServedAPI    = store.ServedAPI
+	ServedRunner = store.ServedRunner
+	ServedOnce   = store.ServedOnce
+	Conflict     = undo.Conflict
+	Uncertain    = undo.Uncertain
 )
 
 // A service refuses with these errors, beside those of package session.

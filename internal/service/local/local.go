@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/workspace/transfer"
 )
 
-// These types configure a service.
+// Options and the types of its fields configure a service.
 type (
 	Options  = assemble.Options
 	Host     = assemble.Host

@@ -21,7 +21,7 @@ type Machine struct {
 	Migrator Migrator
 }
 
-// These types are among their results.
+// Choices and Server are among the results of those services.
 type (
 	Choices = assemble.Choices
 	Server  = assemble.Server

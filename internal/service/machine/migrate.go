@@ -139,7 +139,8 @@ func (m migration) move(ctx context.Context, s store.Summary) (already bool, _ e
 func (m migration) compare(ctx context.Context, id string, last int64) error {
 	ours, errOurs := m.from.Read(ctx, id, last-1)
 	theirs, errTheirs := m.home.Store.Read(ctx, id, last-1)
-	if err := cmp.Or(errOurs, errTheirs); err != nil || len(ours) > 0 && len(theirs) > 0 && ours[0].Time.Equal(theirs[0].Time) {
+	same := len(ours) > 0 && len(theirs) > 0 && ours[0].Time.Equal(theirs[0].Time)
+	if err := cmp.Or(errOurs, errTheirs); err != nil || same {
 		return err
 	}
 	return errors.New("the database has another session of this ID, or an older copy; delete that one first")
