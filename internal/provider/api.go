@@ -13,7 +13,7 @@ import (
 type API struct {
 	Config Config
 	Path   string
-	Header http.Header // the provider's own
+	Header http.Header // Header holds the wire format's own headers.
 
 	// Encode returns the pieces of a request's body, as [Post] takes them.
 	Encode func(*model.Request) ([][]byte, error)
@@ -21,13 +21,13 @@ type API struct {
 	// Decode emits a reply's chunks, until the reply is whole or the stream fails.
 	Decode func(stream *Stream, emit func(model.Chunk)) error
 
-	// Concede, if it is set, hears why a request was refused, in lower case. It
+	// Concede, if it is set, is given the server's reason for a refusal, in lower case. It
 	// reports whether it has changed the API or its encoder to suit the server,
 	// which it must do only once for each cause. The request is then sent again.
 	Concede func(refusal string) bool
 
-	lacks   []model.Thinking // the levels that the server has refused
-	ceiling int              // It is the most output that the server allows, or 0 if it has not said.
+	refusedLevels []model.Thinking
+	ceiling       int // ceiling is the most output that the server allows, or 0 if it has not said.
 }
 
 // Stream implements [model.Model].
@@ -36,7 +36,7 @@ func (a *API) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Ch
 		var reroutedBy error
 		for {
 			path := a.Path
-			err := a.send(ctx, a.underCeiling(a.withKnownLevel(req)), emit)
+			err := a.send(ctx, a.withinLimits(req), emit)
 			if !a.concede(req, err) {
 				return withCause(err, reroutedBy)
 			}
@@ -47,11 +47,12 @@ func (a *API) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Ch
 	})
 }
 
-// withCause adds to the refusal of a request the one that sent it to another
-// route. A gateway may lack that route, and only the first says what else to do.
+// withCause adds to a refusal the earlier refusal that sent the request to another route.
+// A gateway may lack that route, and only the earlier refusal says what else to do.
 func withCause(err, reroutedBy error) error {
 	failure, classified := errors.AsType[*model.Error](err)
-	if cause, rerouted := errors.AsType[*model.Error](reroutedBy); rerouted && classified && failure.Class == model.Invalid {
+	cause, rerouted := errors.AsType[*model.Error](reroutedBy)
+	if rerouted && classified && failure.Class == model.Invalid {
 		failure.Message += " (tried because of " + cause.Message + ")"
 	}
 	return err
@@ -78,7 +79,8 @@ func Chunks(ctx context.Context, reply func(ctx context.Context, emit func(model
 		defer cancel()
 		wanted := true
 		err := reply(ctx, func(c model.Chunk) {
-			if wanted = wanted && yield(c, nil); !wanted {
+			wanted = wanted && yield(c, nil)
+			if !wanted {
 				cancel()
 			}
 		})

@@ -11,7 +11,7 @@ import (
 // which therefore counts against budgets.
 type Billed struct {
 	Err   error
-	Usage model.Usage // as far as the server reported it, which may be not at all
+	Usage model.Usage // Usage is what the server reported, which may be nothing.
 }
 
 // Error returns the message of the cause.
@@ -26,7 +26,8 @@ func (s *Stream) Used(u model.Usage) { s.used = u }
 // bill marks an error as [Billed], unless the server did nothing but refuse.
 func (s *Stream) bill(err error) error {
 	cutShort := s.streamed && !s.refused
-	if err == nil || !s.begun && !cutShort && s.used == (model.Usage{}) {
+	workedOn := s.begun || cutShort || s.used != (model.Usage{})
+	if err == nil || !workedOn {
 		return err
 	}
 	return &Billed{Err: err, Usage: s.used}
@@ -37,11 +38,11 @@ func (s *Stream) bill(err error) error {
 func Cost(report jsontext.Value) *float64 {
 	var r struct {
 		Cost    any `json:"cost"`
-		Ticks   any `json:"cost_in_usd_ticks"` // xAI
-		OwnKey  any `json:"is_byok"`           // OpenRouter
+		Ticks   any `json:"cost_in_usd_ticks"` // xAI sends this field.
+		OwnKey  any `json:"is_byok"`           // OpenRouter sends this field.
 		Details any `json:"cost_details"`
 	}
-	_ = json.Unmarshal(report, &r, Lenient) // odd usage is no reason to lose a reply
+	_ = json.Unmarshal(report, &r, Lenient) // Odd usage is no reason to lose a reply.
 	if ticks, ok := amount(r.Ticks); ok {
 		return new(ticks / 1e10)
 	}
@@ -70,7 +71,7 @@ func amount(value any) (float64, bool) {
 	return n, ok && n >= 0
 }
 
-// Count reads a count of tokens from decoded JSON. It refuses one that is so large that a sum could overflow.
+// Count reads a count of tokens from decoded JSON. It refuses a count so large that a sum could overflow.
 func Count(value any) (int64, bool) {
 	n, ok := amount(value)
 	if !ok || n > 1<<53 {

@@ -8,11 +8,10 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// longestWait is the most that a rate limit can ask for. One that asks for more
-// is a spent quota by another name.
+// longestWait is the most that a rate limit can ask for. A longer wait means that a quota is spent.
 const longestWait = time.Hour
 
-// The wordings, in lower case.
+// These are the codes and words by which servers' errors are known, in lower case.
 var (
 	overflowCodes = []string{"context_length_exceeded", "exceed_context_size_error", "request_too_large", "model_context_window_exceeded", "payload_too_large"}
 	overflowWords = []string{
@@ -50,7 +49,7 @@ var (
 		"invalid_encrypted_content", "the encrypted content", "provided encrypted_content",
 		"required 'reasoning' item", "of type 'reasoning' was provided without", "item with id 'rs_",
 	}
-	// The model wrote a call that the server could not take. It is sent as a 400, though another try may do.
+	// These mean that the model wrote a call that the server could not take. They come as a 400, though another try may do.
 	samplingCodes = []string{"tool_use_failed", "output_parse_failed", "schema_enforcement_failed"}
 	// Without these, an error sent as a plain 200 most likely means a wrong path.
 	outageWords = []string{"server_error", "internal", "overloaded", "unavailable", "timeout", "timed out"}
@@ -62,7 +61,7 @@ var (
 	}
 )
 
-// classify lets the server's advice on retrying settle the unspecific classes.
+// classify lets the server's advice on retrying decide between the unspecific classes.
 func (f failure) classify(header http.Header, wait time.Duration) model.Class {
 	class, advice := f.class(wait), header.Get("X-Should-Retry")
 	switch {
@@ -104,7 +103,7 @@ func (f failure) class(wait time.Duration) model.Class {
 	case Mentions(f.text, imageWords...):
 		return model.BadImage
 	case f.status == http.StatusRequestEntityTooLarge, Mentions(f.text, overflowWords...),
-		f.status == http.StatusBadRequest && f.message == "": // Cerebras
+		f.status == http.StatusBadRequest && f.message == "": // Cerebras reports an overflow in this way.
 		return model.Overflow
 	case f.status == inStream && Mentions(f.codes, invalidCodes...), f.status == http.StatusNotImplemented:
 		return model.Invalid

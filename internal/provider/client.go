@@ -28,7 +28,7 @@ var client = &http.Client{
 		// A compressing proxy would hold deltas back.
 		DisableCompression: true,
 		// Cancelling an HTTP/2 request leaves its connection in the pool, so without
-		// pings every retry would go to the one that died while the machine slept.
+		// pings every retry would go to a connection that died while the machine slept.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	},
 }
@@ -38,15 +38,15 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return thrifty{c}, nil
+	return pooledConn{c}, nil
 }
 
-// thrifty sends HTTP/1 bodies through a shared buffer, as HTTP/2 does. A new one for each request was a quarter of a step's garbage.
-type thrifty struct{ net.Conn }
+// pooledConn sends HTTP/1 bodies through a shared buffer, as HTTP/2 does. A new buffer for each request was a quarter of a step's garbage.
+type pooledConn struct{ net.Conn }
 
 var sendBuffers = sync.Pool{New: func() any { return new([128 << 10]byte) }}
 
-func (c thrifty) ReadFrom(r io.Reader) (int64, error) {
+func (c pooledConn) ReadFrom(r io.Reader) (int64, error) {
 	buffer := sendBuffers.Get().(*[128 << 10]byte)
 	defer sendBuffers.Put(buffer)
 	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, r, buffer[:])
@@ -55,8 +55,8 @@ func (c thrifty) ReadFrom(r io.Reader) (int64, error) {
 // checkRedirect keeps keys and prompts at the origin that they were meant for.
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	first := via[0]
-	if len(via) > maxRedirects || next.Method != first.Method ||
-		next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
+	sameOrigin := next.URL.Scheme == first.URL.Scheme && next.URL.Host == first.URL.Host
+	if len(via) > maxRedirects || next.Method != first.Method || !sameOrigin {
 		return http.ErrUseLastResponse
 	}
 	return nil
@@ -66,7 +66,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 // the first handshake does not wait tens of milliseconds. It sends nothing.
 func Warm(baseURL string) {
 	if u, err := url.Parse(baseURL); err == nil && u.Scheme == "https" {
-		// crypto/x509 loads them once, and reports any failure at the handshake.
+		// crypto/x509 loads the roots once, and reports any failure at the handshake.
 		go func() { _, _ = x509.SystemCertPool() }()
 	}
 }

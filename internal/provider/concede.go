@@ -1,14 +1,17 @@
 package provider
 
 import (
+	"cmp"
 	"errors"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/belay/belay/model"
 )
 
-// How servers refuse a level of thinking, and the ID of a call, in lower case.
+// Servers refuse a level of thinking, and the ID of a call, with these words, in lower case.
 var (
 	levelWords = []string{
 		"reasoning_effort", "reasoning.effort", "reasoningeffort", "reasoning effort", "output_config", "effort parameter",
@@ -19,9 +22,9 @@ var (
 	idWords = []string{"tool_call_id", "tool call id", "call_id", "tool_use.id", "`tool_use` ids", "tooluseid", "].id"}
 )
 
-// concede reports whether a request has been changed to suit a server that
-// refused it. A name cannot tell all that a model or its gateway takes, and
-// nothing is billed for such a refusal, so this is no retry.
+// concede reports whether a request has been changed to suit a server that refused it.
+// A model's name cannot tell all that the model or its gateway takes. Nothing is billed
+// for such a refusal, so sending the request again does not count as a retry.
 func (a *API) concede(req *model.Request, err error) bool {
 	failure, classified := errors.AsType[*model.Error](err)
 	_, billed := errors.AsType[*Billed](err)
@@ -38,36 +41,71 @@ func (a *API) concede(req *model.Request, err error) bool {
 	if a.Concede != nil && a.Concede(refusal) {
 		return true
 	}
-	levelSent := req.Thinking != "" && !slices.Contains(a.lacks, req.Thinking)
+	levelSent := a.withinLimits(req).Thinking != ""
 	if levelSent && Mentions(refusal, levelWords...) {
-		a.lacks = append(a.lacks, req.Thinking)
+		a.refusedLevels = append(a.refusedLevels, req.Thinking)
 		return true
 	}
 	return false
 }
 
-// withKnownLevel leaves the level of thinking to a model that has refused the one that is asked for.
-func (a *API) withKnownLevel(req *model.Request) *model.Request {
-	if !slices.Contains(a.lacks, req.Thinking) {
-		return req
-	}
-	plain := *req
-	plain.Thinking = ""
-	return &plain
-}
-
 // Concede is an [API.Concede] for a server that refuses the IDs of calls. From
-// then on they are all in the form that every server takes.
-func (h *History[W]) Concede(refusal string) bool {
-	if !h.IDs.unusual || !Mentions(refusal, idWords...) {
+// then on, all IDs are in the form that every server takes.
+func (b *Body[W]) Concede(refusal string) bool {
+	if !b.IDs.unusual || !Mentions(refusal, idWords...) {
 		return false
 	}
-	h.Reset()
-	h.IDs.Strict, h.IDs.unusual = true, false
+	b.Reset()
+	b.IDs.Strict, b.IDs.unusual = true, false
 	return true
 }
 
 // Mentions reports whether a text holds any of the words.
 func Mentions(text string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
+
+// leastCeiling is the lowest cap on output under which an agent can still work.
+const leastCeiling = 2048
+
+// ceilingIn returns the cap on output that a refusal, in lower case, says the server would take, or 0.
+func ceilingIn(refusal string) int {
+	if !Mentions(strings.NewReplacer("_", "", " ", "").Replace(refusal), "maxtokens", "maxcompletiontokens", "maxoutputtokens") {
+		return 0
+	}
+	found := regexp.MustCompile(`(can only afford|<=|at most|less than or equal to|\[1,|between 1 and|\d >) *` + "`?" + `(\d+)`).FindStringSubmatch(refusal)
+	if found == nil {
+		return 0
+	}
+	ceiling, err := strconv.Atoi(found[2])
+	if found[1] == "can only afford" {
+		ceiling /= 2 // The credit falls with each request, and the next would be refused again.
+	}
+	if err != nil || ceiling < leastCeiling {
+		return 0
+	}
+	return ceiling
+}
+
+// lowerCeiling learns the most output that a server allows, and reports whether that changes the request.
+func (a *API) lowerCeiling(req *model.Request, refusal string) bool {
+	ceiling, sent := ceilingIn(refusal), a.withinLimits(req).MaxOutput
+	if ceiling == 0 || sent != 0 && sent <= ceiling {
+		return false
+	}
+	a.ceiling = ceiling
+	return true
+}
+
+// withinLimits caps a request's output at what the server has said that it allows.
+// If the server has refused the request's level of thinking, the level is left to the model.
+func (a *API) withinLimits(req *model.Request) *model.Request {
+	limited := *req
+	if a.ceiling != 0 {
+		limited.MaxOutput = min(cmp.Or(req.MaxOutput, a.ceiling), a.ceiling)
+	}
+	if slices.Contains(a.refusedLevels, req.Thinking) {
+		limited.Thinking = ""
+	}
+	return &limited
 }

@@ -16,7 +16,7 @@ import (
 // maxMessage is how many characters of a cause an error keeps.
 const maxMessage = 500
 
-// endpoint words the errors of one request.
+// endpoint makes the errors of one request.
 type endpoint struct {
 	cfg Config
 	url *url.URL
@@ -32,7 +32,7 @@ func (e endpoint) refusal(status int, header http.Header, body []byte) *model.Er
 	if status != inStream {
 		cause = fmt.Sprintf("HTTP %d", status)
 	}
-	if class == model.Auth && e.cfg.Key == "" {
+	if class == model.Auth && e.cfg.key() == "" {
 		cause += " (no key is set)"
 	}
 	// Gemini asks for a short wait even if the key may never use the model.
@@ -64,7 +64,7 @@ func (e endpoint) mask(s string) string {
 		}
 	}
 	password, _ := e.url.User.Password()
-	hide(e.cfg.Key, 4)
+	hide(e.cfg.key(), 4)
 	hide(password, 4)
 	for _, value := range e.cfg.Headers {
 		hide(strings.TrimPrefix(value, "Bearer "), 12)

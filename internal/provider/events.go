@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strconv"
 	"strings"
 )
 
@@ -19,19 +20,19 @@ var (
 // Event is a server-sent event.
 type Event struct {
 	Name string
-	Data []byte // not blank; the caller's until the next event is read
+	Data []byte // Data is not blank, and is valid until the next event is read.
 
 	// Whole means that the server did not stream, and Data is its whole JSON body.
 	Whole bool
 }
 
-// eventReader reads server-sent events. It looks at the body to see what it is,
+// eventReader reads server-sent events. It tells what a body is from its first line,
 // because compatible servers get the content type wrong in both directions.
 type eventReader struct {
 	in       *bufio.Reader
-	declared bool // the content type says that this is an event stream
-	sniffed  bool
-	long     []byte // a line that did not fit in the buffer
+	declared bool   // declared means that the content type is that of an event stream.
+	sniffed  bool   // sniffed means that the first line has been read.
+	long     []byte // long holds a line that did not fit in the buffer.
 	data     []byte
 	halves   surrogates
 }
@@ -60,7 +61,7 @@ func (r *eventReader) next() (Event, error) {
 		switch string(field) {
 		case "event":
 			name = string(bytes.TrimSpace(value))
-		case "error": // older builds of llama-server put an error in a field of its own
+		case "error": // Older builds of llama-server put an error in a field of its own.
 			name = "error"
 			fallthrough
 		case "data":
@@ -96,7 +97,7 @@ func isKeepAlive(data []byte) bool {
 	return bytes.HasPrefix(data, []byte(":"))
 }
 
-// line returns the next line without its ending. It may be the last, with io.EOF.
+// line returns the next line without its ending. The last line comes with io.EOF.
 func (r *eventReader) line() ([]byte, error) {
 	line, err := r.in.ReadSlice('\n')
 	if errors.Is(err, bufio.ErrBufferFull) {
@@ -126,7 +127,7 @@ func (r *eventReader) opensStream(line []byte) bool {
 func (r *eventReader) whole(first []byte) (Event, error) {
 	body := bytes.NewBuffer(append(bytes.Clone(first), '\n'))
 	if first[0] != '{' && first[0] != '[' {
-		// What has arrived is enough to describe it, and the rest may never end.
+		// What has arrived is enough to describe the body, and the rest may never end.
 		rest, _ := r.in.Peek(r.in.Buffered())
 		body.Write(rest)
 		return Event{Data: body.Bytes()}, errNotEvents
@@ -138,4 +139,52 @@ func (r *eventReader) whole(first []byte) (Event, error) {
 		return Event{}, errTooLarge
 	}
 	return Event{Data: body.Bytes(), Whole: true}, nil
+}
+
+// escapeSize is the length of a JSON escape such as \ud83d.
+const escapeSize = 6
+
+// surrogates rejoins a character that a server has split between two events. A server that
+// slices UTF-16 text does so to an emoji, and each half alone would decode to U+FFFD.
+type surrogates struct {
+	high []byte // This first half ended a string, and waits for its second.
+}
+
+// join takes a first half off the end of a string in an event, and puts it before a second half that opens a later string.
+func (s *surrogates) join(event []byte) []byte {
+	if !bytes.Contains(event, []byte(`\ud`)) && !bytes.Contains(event, []byte(`\uD`)) {
+		return event
+	}
+	waiting := s.high
+	s.high = nil
+	out := make([]byte, 0, len(event)+escapeSize)
+	for i := 0; i < len(event); i++ {
+		if event[i] != '\\' || i+1 == len(event) {
+			out = append(out, event[i])
+			continue
+		}
+		unit := escapedUnit(event[i:])
+		isHigh, isLow := unit >= 0xd800 && unit < 0xdc00, unit >= 0xdc00 && unit < 0xe000
+		if isHigh && bytes.HasPrefix(event[i+escapeSize:], []byte(`"`)) {
+			s.high = bytes.Clone(event[i : i+escapeSize])
+			i += escapeSize - 1
+			continue
+		}
+		if isLow && bytes.HasSuffix(out, []byte(`"`)) {
+			out = append(out, waiting...)
+		}
+		// What a backslash escapes starts no escape of its own.
+		out = append(out, event[i], event[i+1])
+		i++
+	}
+	return out
+}
+
+// escapedUnit gives the UTF-16 unit of the escape that text starts with, or 0 for another kind of escape.
+func escapedUnit(text []byte) uint64 {
+	if len(text) < escapeSize || text[1] != 'u' {
+		return 0
+	}
+	unit, _ := strconv.ParseUint(string(text[2:escapeSize]), 16, 16)
+	return unit
 }

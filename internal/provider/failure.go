@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // inStream stands for the status of an error that interrupts a stream.
@@ -15,10 +17,10 @@ const inStream = 0
 
 // failure is what a server said went wrong.
 type failure struct {
-	status  int    // from HTTP, or from the error itself inside a successful reply
-	message string // for people
-	codes   string // the fields meant for programs, in lower case
-	text    string // codes and message, in lower case
+	status  int    // status comes from HTTP, or from the error itself inside a successful reply.
+	message string // message is meant for people.
+	codes   string // codes holds the fields that are meant for programs, in lower case.
+	text    string // text holds the codes and the message, in lower case.
 }
 
 // parseFailure reads the many shapes of an error body. It picks fields out
@@ -27,7 +29,7 @@ func parseFailure(status int, body []byte) failure {
 	f := failure{status: status}
 	if fields := errorObject(body); fields != nil {
 		f.message = describe(fields)
-		metadata, _ := fields["metadata"].(map[string]any) // OpenRouter
+		metadata, _ := fields["metadata"].(map[string]any) // OpenRouter sends this field.
 		codes := []any{fields["code"], fields["type"], fields["status"], fields["details"], metadata["error_type"], metadata["provider_code"]}
 		if raw, ok := metadata["raw"].(string); ok {
 			codes = append(codes, errorObject([]byte(raw))["code"])
@@ -69,7 +71,7 @@ func describe(fields map[string]any) string {
 			if value != "" {
 				found = append(found, value)
 			}
-		case []any: // a list of validation errors
+		case []any: // This is a list of validation errors.
 			for _, item := range value {
 				if item, ok := item.(map[string]any); ok && item["msg"] != nil {
 					found = append(found, fmt.Sprint(item["loc"], " ", item["msg"]))
@@ -90,4 +92,48 @@ func summarize(body []byte) string {
 		return `an HTML page titled "` + string(bytes.TrimSpace(title[1])) + `"`
 	}
 	return "an HTML page"
+}
+
+// retryAfter finds how long the server asked belay to wait, or 0. text is the error
+// in lower case, which is the only place where a stream can name a wait.
+func retryAfter(header http.Header, text string, now time.Time) time.Duration {
+	if wait := duration(header.Get("Retry-After-Ms"), time.Millisecond); wait > 0 {
+		return wait
+	}
+	if wait := duration(header.Get("Retry-After"), time.Second); wait > 0 {
+		return wait
+	}
+	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
+		// The date is by the server's clock, which may differ from ours.
+		if sent, err := http.ParseTime(header.Get("Date")); err == nil {
+			now = sent
+		}
+		return max(date.Sub(now), 0)
+	}
+	return waitInText(text)
+}
+
+// waitInText reads "try again in 1m2.5s", "retry after 20 seconds" and Gemini's
+// retryDelay. The patterns are compiled here to keep them out of start-up.
+func waitInText(text string) time.Duration {
+	const amount = `([\d.]+) ?(ms|milli|s|m|h|d)[a-z]* ?`
+	phrase := regexp.MustCompile(`(?:(?:try again|retry) (?:in|after) |retrydelay\W+)(?:` + amount + `)+`).FindString(text)
+	units := map[string]time.Duration{
+		"ms": time.Millisecond, "milli": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
+	}
+	var wait time.Duration
+	for _, match := range regexp.MustCompile(amount).FindAllStringSubmatch(phrase, len(units)) {
+		wait += duration(match[1], units[match[2]])
+	}
+	return wait
+}
+
+// duration returns 0 for anything but a positive number, and is capped so that a
+// wild number cannot overflow.
+func duration(number string, unit time.Duration) time.Duration {
+	const year = 365 * 24 * time.Hour
+	if n, err := strconv.ParseFloat(number, 64); err == nil && n > 0 {
+		return time.Duration(min(n*float64(unit), float64(year)))
+	}
+	return 0
 }

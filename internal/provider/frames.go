@@ -92,14 +92,15 @@ func parseFrameHeaders(data []byte) (map[string]string, bool) {
 		if size == counted || size > len(rest) {
 			return nil, false
 		}
-		headers[name], data = string(rest[:size]), rest[size:]
+		headers[name] = string(rest[:size])
+		data = rest[size:]
 	}
 	return headers, true
 }
 
 func (r *frameReader) translate(headers map[string]string, payload []byte) {
 	var body struct {
-		Bytes   []byte // It is in base64, and holds one of the model's own events.
+		Bytes   []byte // Bytes is in base64, and holds one of the model's own events.
 		Message string
 	}
 	_ = json.Unmarshal(payload, &body) // The decoder reports a payload that is no event.

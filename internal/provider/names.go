@@ -18,26 +18,26 @@ const (
 	shortID = 9
 )
 
-// CallIDs maps the IDs in a history to ones that the server takes. An ID depends
-// only on those before it, so a new process arrives at the same ones.
+// CallIDs maps the IDs in a history to IDs that the server takes. An ID depends
+// only on those before it, so a new process arrives at the same IDs.
 //
 // A model gets its own IDs back unchanged, since they may mean something: a
 // gateway keeps a signature in them, and Kimi writes the tool's name there and
 // stops making calls once it has seen another form.
 type CallIDs struct {
-	Short bool // an ID must be exactly 9 letters and digits
-	Named bool // an ID should be of Kimi's form, functions.NAME:N
+	Short bool // Short means that an ID must be exactly 9 letters and digits.
+	Named bool // Named means that an ID should be of Kimi's form, functions.NAME:N.
 
 	// Strict says that the server refuses an ID that is repeated or not of the usual form, even its own.
 	Strict  bool
-	unusual bool // such an ID has been assigned
+	unusual bool // unusual means that an ID which a strict server would refuse has been assigned.
 
 	wire  map[string]string
-	taken map[string]int  // how many calls have each ID
-	step  map[string]bool // the IDs of the message that is being encoded
+	taken map[string]int  // taken counts the calls that have each ID.
+	step  map[string]bool // step holds the IDs of the message that is being encoded.
 }
 
-// Assign returns the ID to send for a call. Use it once for each, in order. own
+// Assign returns the ID to send for a call. Use it once for each call, in order. own
 // says that the model which is being asked made the call.
 func (c *CallIDs) Assign(call model.Part, own bool) string {
 	if c.wire == nil {
@@ -53,7 +53,7 @@ func (c *CallIDs) Assign(call model.Part, own bool) string {
 func (c *CallIDs) choose(call model.Part, own bool) string {
 	given := cmp.Or(call.Given, call.Call)
 	// An ID that names its tool is text that the model wrote, and it may write the same again.
-	// Any other that is repeated is a server's slip, which strict servers refuse.
+	// Any other repeated ID is a server's slip, which strict servers refuse.
 	written := call.Tool != "" && strings.Contains(given, call.Tool)
 	repeatable := (written || c.Named) && !c.step[given]
 	switch {
@@ -77,10 +77,13 @@ func (c *CallIDs) choose(call model.Part, own bool) string {
 // Wire returns the ID that a call was assigned, for its result.
 func (c *CallIDs) Wire(id string) string { return c.wire[id] }
 
-func (c *CallIDs) forget(id string) {
-	if wire, assigned := c.wire[id]; assigned {
-		delete(c.wire, id)
-		c.taken[wire]--
+// forget frees the IDs of a message's calls.
+func (c *CallIDs) forget(m *model.Message) {
+	for _, p := range m.Parts {
+		if wire, assigned := c.wire[p.Call]; assigned && p.Kind == model.Call {
+			delete(c.wire, p.Call)
+			c.taken[wire]--
+		}
 	}
 }
 

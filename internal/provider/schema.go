@@ -72,10 +72,8 @@ func outdated(m member) bool {
 	return false
 }
 
-// complete adds the missing keywords to a schema, or to each of a list of them,
-// and takes out those that are outdated.
-// It follows only keywords that hold schemas, so defaults and examples stay as
-// they are.
+// complete adds the missing keywords to a schema, or to each schema in a list, and takes out outdated
+// keywords. It follows only keywords that hold schemas, so defaults and examples stay as they are.
 func complete(schema jsontext.Value) jsontext.Value {
 	if schema.Kind() != '{' {
 		return completeEach(schema)
@@ -118,11 +116,11 @@ func completeEach(schemas jsontext.Value) jsontext.Value {
 type object []member
 
 type member struct {
-	name  string // empty in an array
+	name  string // name is empty in an array.
 	value jsontext.Value
 }
 
-// members splits a valid object or array. Anything else has none.
+// members splits a valid object or array. Any other value has no members.
 func members(v jsontext.Value) object {
 	if v.Kind() != '{' && v.Kind() != '[' {
 		return nil
@@ -138,7 +136,7 @@ func members(v jsontext.Value) object {
 			name = string(unquoted)
 			value, err = d.ReadValue()
 		}
-		if err != nil { // the closing bracket is not a value
+		if err != nil { // The closing bracket is not a value.
 			return o
 		}
 		o = append(o, member{name, value.Clone()})

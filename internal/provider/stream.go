@@ -31,15 +31,15 @@ type Stream struct {
 	endpoint endpoint
 	silence  time.Duration
 	begun    bool
-	whole    bool // the server did not stream
-	streamed bool // an event has arrived
-	refused  bool // the server has sent an error
+	whole    bool // whole means that the server did not stream.
+	streamed bool // streamed means that an event has arrived.
+	refused  bool // refused means that the server has sent an error.
 	used     model.Usage
 	body     timedBody
 	events   *eventReader
 
 	caller  context.Context
-	request context.Context // ends with caller until detach is called
+	request context.Context // request ends with caller, until detach is called.
 	cancel  context.CancelCauseFunc
 	detach  func() bool
 	closed  bool
@@ -50,7 +50,7 @@ func newStream(ctx context.Context, cfg Config, u *url.URL) *Stream {
 	s.request, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	s.detach = context.AfterFunc(ctx, func() { s.cancel(nil) })
 	if ctx.Err() != nil {
-		s.cancel(nil) // AfterFunc runs too late to be sure that nothing is sent
+		s.cancel(nil) // AfterFunc runs too late to be sure that nothing is sent.
 	}
 	s.body.limit, s.silence = cfg.limits(u.Hostname())
 	s.body.timer = time.AfterFunc(s.body.limit, func() { s.cancel(errQuiet) })
@@ -103,7 +103,7 @@ func (s *Stream) Failure(data []byte) error {
 	return s.endpoint.refusal(status, nil, data[:min(len(data), maxErrorBody)])
 }
 
-// Unfinished gives the error for a reply that stopped short, given that of [Stream.Next].
+// Unfinished gives the error for a reply that stopped short, given the error of [Stream.Next].
 func (s *Stream) Unfinished(err error) error {
 	if errors.Is(err, io.EOF) {
 		return s.Errorf(model.Unavailable, "the stream ended before the reply did")

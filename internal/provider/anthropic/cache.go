@@ -18,22 +18,22 @@ const (
 	replyStart = `,{"role":"assistant","content":[`
 )
 
-// appendMarked appends encoded messages to body, with the two cache breakpoints
-// that the head leaves of the four allowed. One is at the end. The other is where
-// the last request ended: the server looks only 20 blocks back from a breakpoint,
-// and one step with many calls adds more than that.
+// appendMarked appends encoded messages to body, with two cache breakpoints. The API allows
+// four, and the head has the other two. The first is where the last request ended, because the
+// server searches only 20 blocks back from a breakpoint, and a step with many calls adds more.
+// The second is at the end.
 func appendMarked(body [][]byte, history []byte) [][]byte {
 	marker, from := []byte(`,"cache_control":`+breakpoint), 0
 	for _, end := range []int{lastReply(history), len(history)} {
 		if at := end - len(messageEnd); at > 0 {
-			body, from = append(body, history[from:at], marker), at
+			body = append(body, history[from:at], marker)
+			from = at
 		}
 	}
 	return append(body, history[from:])
 }
 
-// lastReply returns where the message before the last assistant message ends,
-// or -1.
+// lastReply returns where the message before the last assistant message ends, or -1.
 func lastReply(history []byte) int {
 	at := len(history)
 	for {

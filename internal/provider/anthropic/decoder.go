@@ -16,14 +16,14 @@ import (
 type decoder struct {
 	stream *provider.Stream
 	reply  reply
-	event  event // reused, to save allocations
+	event  event // event is reused, to save allocations.
 	usage  model.Usage
 	stop   string
 }
 
-// decode emits the reply. A stop reason makes it whole, since some gateways leave out the message_stop that follows.
+// decode emits the reply. A stop reason makes a reply whole, since some gateways leave out the message_stop that follows.
 func decode(stream *provider.Stream, emit func(model.Chunk)) error {
-	d := decoder{stream: stream, reply: reply{emit: emit}}
+	d := decoder{stream: stream, reply: reply{Reply: provider.Reply{Emit: emit}}}
 	defer func() { stream.Used(d.usage) }()
 	for {
 		next, err := stream.Next()
@@ -72,12 +72,12 @@ func (d *decoder) apply() error {
 	switch e := &d.event; e.Type {
 	case "message_start":
 		var opening event
-		_ = json.Unmarshal(e.Message, &opening, provider.Lenient) // only usage is at stake
+		_ = json.Unmarshal(e.Message, &opening, provider.Lenient) // The opening matters only for its usage.
 		readUsage(&d.usage, opening.Usage)
 	case "content_block_start":
 		d.reply.start(e.Index, e.Block)
 	case "content_block_delta":
-		// Not at a block's start, after which hidden thinking can be long and silent.
+		// A block's start is too early for this, since hidden thinking can be long and silent after it.
 		d.stream.Begun()
 		if !d.reply.delta(e.Index, e.Delta) {
 			return d.stream.Errorf(model.Unavailable, "the reply adds to block %d, which is not open", e.Index)
@@ -107,11 +107,11 @@ func (d *decoder) done() error {
 	switch d.stop {
 	case "max_tokens":
 		done.Stop = model.StopLength
-	case "refusal", "sensitive": // the second is from compatible servers
+	case "refusal", "sensitive": // Only compatible servers send "sensitive".
 		done.Stop = model.StopRefusal
 	case "pause_turn", "compaction":
-		// The answer is unfinished. Results would resume it, but without calls
-		// that takes a request that ends with the reply, which belay never makes.
+		// The answer is unfinished. The results of calls would resume it. Without calls, only
+		// a request that ends with the reply would, and belay never makes such a request.
 		if !d.reply.calls {
 			done.Stop = model.StopLength
 		}
@@ -119,9 +119,53 @@ func (d *decoder) done() error {
 		// The reply is not to be used, and its calls must not run.
 		return d.stream.Errorf(model.Unavailable, "the server gave up on the reply: %s", d.stop)
 	case "model_context_window_exceeded":
-		// Unlike a reply that hit its own limit, this one needs room to go on.
+		// Unlike a reply that hit its own limit, this reply needs room to go on.
 		return d.stream.Errorf(model.Overflow, "the context window filled up during the reply")
 	}
 	d.reply.finish(done)
 	return nil
+}
+
+// readUsage replaces the counts that a report has, since each is a running total.
+// It skips what it does not understand, because odd usage is no reason to lose a reply.
+func readUsage(u *model.Usage, report jsontext.Value) {
+	var fields map[string]any
+	_ = json.Unmarshal(report, &fields, provider.Lenient)
+	earlier := *u
+	readCounts(u, fields)
+	// Some gateways fill the prompt's counts with zeros in every report but the first.
+	if u.Input+u.CacheRead+u.CacheWrite == 0 {
+		u.Input, u.CacheRead, u.CacheWrite = earlier.Input, earlier.CacheRead, earlier.CacheWrite
+	}
+
+	// The totals leave out some of the requests that the server made by itself, such as for a summary.
+	var all model.Usage
+	iterations, _ := fields["iterations"].([]any)
+	for _, iteration := range iterations {
+		var one model.Usage
+		counts, _ := iteration.(map[string]any)
+		readCounts(&one, counts)
+		all = all.Plus(one)
+	}
+	u.Input, u.Output = max(u.Input, all.Input), max(u.Output, all.Output)
+	u.CacheRead, u.CacheWrite = max(u.CacheRead, all.CacheRead), max(u.CacheWrite, all.CacheWrite)
+	u.CacheWrite1h = min(max(u.CacheWrite1h, all.CacheWrite1h), u.CacheWrite)
+
+	if cost := provider.Cost(report); cost != nil {
+		u.Cost = cost
+	}
+}
+
+func readCounts(u *model.Usage, fields map[string]any) {
+	read := func(count *int64, value any) {
+		if n, ok := provider.Count(value); ok {
+			*count = n
+		}
+	}
+	lifetimes, _ := fields["cache_creation"].(map[string]any)
+	read(&u.Input, fields["input_tokens"])
+	read(&u.Output, fields["output_tokens"])
+	read(&u.CacheRead, fields["cache_read_input_tokens"])
+	read(&u.CacheWrite, fields["cache_creation_input_tokens"])
+	read(&u.CacheWrite1h, lifetimes["ephemeral_1h_input_tokens"])
 }

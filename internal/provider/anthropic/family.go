@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// The values of thinking.type.
+// These are the values of thinking.type.
 const (
 	thinkBudget       = "enabled"
 	thinkAdaptive     = "adaptive"
@@ -19,17 +19,16 @@ const (
 	thinkBetweenTools = "between_tools"
 )
 
-// minBudget is the least that the API takes.
+// minBudget is the smallest budget for thinking that the API takes.
 const minBudget = 1024
 
-// family is what a model takes as settings. Any other form is refused.
+// family says which settings a model takes. The API refuses any other form.
 type family struct {
-	on     string // the type that turns thinking on, if it can think
-	off    string // the type that turns it off, if that is needed and possible
-	thinks bool   // it thinks unless told otherwise
+	on     string // on is the type that turns thinking on, if the model can think.
+	off    string // off is the type that turns thinking off, if that is needed and possible.
+	thinks bool   // thinks means that the model thinks unless it is told not to.
 
-	output    int // the default for max_tokens
-	maxOutput int
+	output, maxOutput int // These are the default and the limit of max_tokens.
 }
 
 // familyOf goes by the version in the ID, so that a new model is treated as the
@@ -38,7 +37,7 @@ type family struct {
 func familyOf(id string) family {
 	words := strings.FieldsFunc(strings.ToLower(id), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	at := slices.Index(words, "claude")
-	if at < 0 { // another maker's model behind the same API
+	if at < 0 { // Another maker's model is behind the same API.
 		return family{on: thinkBudget, off: thinkDisabled, output: 16_384, maxOutput: math.MaxInt}
 	}
 	is := func(name string) bool { return slices.Contains(words, name) }
@@ -63,7 +62,7 @@ func familyOf(id string) family {
 	return latest
 }
 
-// version is 405 for 4.5, or 0 if there is none. A date is too long to count.
+// version returns 405 for 4.5, or 0 if the words hold no version. A date is too long to count as a version.
 func version(words []string) int {
 	number := func(i int) int {
 		if i >= len(words) || len(words[i]) > 2 {
@@ -80,8 +79,7 @@ func version(words []string) int {
 	return 0
 }
 
-// settings gives a request the nearest settings that the model has. name is the
-// model's in the history.
+// settings gives a request the nearest settings that the model has. The history knows the model by name.
 func (f family) settings(name string, req *model.Request) settings {
 	s := settings{Stream: true, MaxTokens: min(cmp.Or(max(req.MaxOutput, 0), f.output), f.maxOutput)}
 	level := req.Thinking
@@ -94,9 +92,10 @@ func (f family) settings(name string, req *model.Request) settings {
 			level = model.ThinkingLow
 		}
 		// Newer models send only a signature unless they are asked for a summary.
-		s.Thinking, s.Output.Effort = thinking{Type: thinkAdaptive, Display: "summarized"}, level
+		s.Thinking = thinking{Type: thinkAdaptive, Display: "summarized"}
+		s.Output.Effort = level
 	default:
-		// Half is kept for the answer.
+		// Half of the output is kept for the answer.
 		if tokens := min(budget(level), s.MaxTokens/2); tokens >= minBudget && mayThink(name, req.Messages) {
 			s.Thinking = thinking{Type: thinkBudget, Budget: tokens}
 		} else {
@@ -117,9 +116,9 @@ func budget(level model.Thinking) int {
 	}
 }
 
-// mayThink reports whether a budget is allowed. In the middle of a turn it is
-// only if the turn opened with thinking, which is not so if that was removed or
-// was another model's. Thinking then resumes with the next turn.
+// mayThink reports whether a budget is allowed. In the middle of a turn, the API allows a budget
+// only if the turn opened with thinking. If that thinking was removed or was another model's,
+// thinking resumes with the next turn.
 func mayThink(name string, history []*model.Message) bool {
 	var opening *model.Message
 	for _, m := range slices.Backward(history) {

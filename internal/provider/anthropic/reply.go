@@ -4,40 +4,39 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
 
 // reply turns blocks into parts. The two are numbered differently, because a
 // block of a type that we do not know makes no part.
 type reply struct {
-	emit func(model.Chunk)
-
+	provider.Reply
 	parts   []*part
-	skipped []int // the blocks that made no part
-	calls   bool  // some part is a call
+	skipped []int // skipped lists the blocks that made no part.
+	calls   bool  // calls means that some part is a call.
 }
 
 type part struct {
-	index  int // of its block
-	kind   model.Kind
-	end    model.End
-	open   bool
-	filled bool   // it has had a delta
-	input  string // the arguments that a call began with, which deltas replace
+	provider.Part
+	block int
+	kind  model.Kind
+	input string // input holds the arguments that a call began with, which deltas replace.
 }
 
 func (r *reply) start(index int, b content) {
-	p := &part{index: index, end: model.End{Part: len(r.parts)}, open: true}
+	p := &part{block: index}
 	switch b.Type {
 	case typeText:
 		p.kind = model.Text
 	case typeThinking:
-		p.kind, p.end.Signature = model.Reasoning, b.Signature
+		p.kind, p.Signature = model.Reasoning, b.Signature
 	case typeRedacted:
 		// Like a signature, the data is a sealed copy of the reasoning.
-		p.kind, p.end.Signature, p.end.Opaque = model.Reasoning, b.Data, typeRedacted
+		p.kind, p.Signature, p.Opaque = model.Reasoning, b.Data, typeRedacted
 	case typeCall:
-		p.kind, r.calls = model.Call, true
+		p.kind = model.Call
+		r.calls = true
 		if len(b.Input) > len("{}") && b.Input.Kind() == '{' {
 			p.input = string(b.Input)
 		}
@@ -46,42 +45,35 @@ func (r *reply) start(index int, b content) {
 		return
 	}
 	r.parts = append(r.parts, p)
-	r.emit(model.Start{Kind: p.kind, Call: b.ID, Tool: b.Name})
-	r.add(p, cmp.Or(b.Text, b.Thinking))
+	r.Start(&p.Part, model.Start{Kind: p.kind, Call: b.ID, Tool: b.Name})
+	r.Add(&p.Part, cmp.Or(b.Text, b.Thinking))
 }
 
 // find returns the open part of a block, or nil.
 func (r *reply) find(index int) *part {
 	for _, p := range slices.Backward(r.parts) {
-		if p.index == index && p.open {
+		if p.block == index && p.Open {
 			return p
 		}
 	}
 	return nil
 }
 
-// delta reports whether the block is one that has started.
+// delta adds to a block, and reports whether that block has started.
 func (r *reply) delta(index int, d content) bool {
 	p := r.find(index)
 	switch {
 	case p == nil:
 		return slices.Contains(r.skipped, index)
 	case p.kind == model.Text:
-		r.add(p, d.Text)
+		r.Add(&p.Part, d.Text)
 	case p.kind == model.Call:
-		r.add(p, d.JSON)
+		r.Add(&p.Part, d.JSON)
 	default:
-		p.end.Signature += d.Signature
-		r.add(p, d.Thinking)
+		p.Signature += d.Signature
+		r.Add(&p.Part, d.Thinking)
 	}
 	return true
-}
-
-func (r *reply) add(p *part, text string) {
-	if text != "" {
-		p.filled = true
-		r.emit(model.Delta{Part: p.end.Part, Text: text})
-	}
 }
 
 func (r *reply) stop(index int) {
@@ -89,26 +81,21 @@ func (r *reply) stop(index int) {
 	if p == nil {
 		return
 	}
-	if !p.filled {
-		r.add(p, p.input)
+	if !p.Filled {
+		r.Add(&p.Part, p.input)
 	}
-	// Only the stop reason tells a call that has no arguments from one that was
-	// cut before them.
-	if p.filled || p.kind != model.Call {
-		p.open = false
-		r.emit(p.end)
+	// Only the stop reason tells a call that has no arguments from a call that was cut before them.
+	if p.Filled || p.kind != model.Call {
+		r.End(&p.Part)
 	}
 }
 
 func (r *reply) finish(done model.Done) {
 	for _, p := range r.parts {
-		if !p.open {
-			continue
+		if p.kind == model.Call && !p.Filled && done.Stop == model.StopEnd {
+			r.Add(&p.Part, cmp.Or(p.input, "{}"))
 		}
-		if p.kind == model.Call && !p.filled && done.Stop == model.StopEnd {
-			r.add(p, cmp.Or(p.input, "{}"))
-		}
-		r.emit(p.end)
+		r.End(&p.Part)
 	}
-	r.emit(done)
+	r.Emit(done)
 }

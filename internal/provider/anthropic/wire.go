@@ -6,7 +6,7 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// The types of block.
+// These are the types of block.
 const (
 	typeText     = "text"
 	typeImage    = "image"
@@ -17,7 +17,7 @@ const (
 	typeResult   = "tool_result"
 )
 
-// What we send.
+// belay sends these types.
 type (
 	settings struct {
 		Model     string       `json:"model"`
@@ -25,6 +25,14 @@ type (
 		MaxTokens int          `json:"max_tokens"`
 		Thinking  thinking     `json:"thinking,omitzero"`
 		Output    outputConfig `json:"output_config,omitzero"`
+	}
+	// cloudSettings leaves out what the path gives, which a cloud refuses: the model and, at Bedrock, streaming.
+	cloudSettings struct {
+		Version   string       `json:"anthropic_version"`
+		MaxTokens int          `json:"max_tokens"`
+		Output    outputConfig `json:"output_config,omitzero"`
+		Stream    bool         `json:"stream,omitzero"`
+		Thinking  thinking     `json:"thinking,omitzero"`
 	}
 	thinking struct {
 		Type    string `json:"type"`
@@ -37,7 +45,7 @@ type (
 	prefix struct {
 		Tools    []tool    `json:"tools,omitempty"`
 		System   []block   `json:"system,omitempty"`
-		Messages []message `json:"messages"` // last, so that the history can be appended
+		Messages []message `json:"messages"` // Messages is last, so that the history can be appended.
 	}
 	tool struct {
 		Name        string         `json:"name"`
@@ -47,12 +55,12 @@ type (
 	}
 	message struct {
 		Role    model.Role `json:"role"`
-		Content []block    `json:"content"` // last, so that a breakpoint can be spliced in
+		Content []block    `json:"content"` // Content is last, so that a breakpoint can be spliced in.
 	}
 	block struct {
 		Type      string         `json:"type"`
 		Text      string         `json:"text,omitempty"`
-		Thinking  *string        `json:"thinking,omitzero"` // required even if it is empty
+		Thinking  *string        `json:"thinking,omitzero"` // The API requires Thinking even if it is empty.
 		Signature string         `json:"signature,omitempty"`
 		Data      string         `json:"data,omitempty"`
 		Source    source         `json:"source,omitzero"`
@@ -71,14 +79,14 @@ type (
 	}
 )
 
-// What we receive.
+// belay receives these types.
 type (
 	event struct {
 		Type    string         `json:"type"`
 		Index   int            `json:"index"`
 		Block   content        `json:"content_block"`
 		Delta   content        `json:"delta"`
-		Message jsontext.Value `json:"message"` // the opening of a reply, or the text of an error
+		Message jsontext.Value `json:"message"` // Message is the opening of a reply, or the text of an error.
 		Usage   jsontext.Value `json:"usage"`
 		Error   jsontext.Value `json:"error"`
 

@@ -15,13 +15,13 @@ type decoder struct {
 	stream *provider.Stream
 	reply  reply
 	usage  usage
-	stop   model.Stop // empty until a finish reason arrives
+	stop   model.Stop // stop is empty until a finish reason arrives.
 }
 
 // decode emits the reply. There is no end marker, and usage can follow the finish
 // reason, so it reads to the end of the body.
 func decode(stream *provider.Stream, emit func(model.Chunk)) error {
-	d := decoder{stream: stream, reply: reply{emit: emit}}
+	d := decoder{stream: stream, reply: reply{Reply: provider.Reply{Emit: emit}}}
 	defer func() { stream.Used(d.usage.result()) }()
 	for {
 		event, err := stream.Next()
@@ -57,7 +57,7 @@ func (d *decoder) chunk(data []byte, whole bool) error {
 	var c chunk
 	err := json.Unmarshal(data, &c, provider.Lenient)
 	switch {
-	case err != nil && d.stop != "": // cut in the usage, or a gateway's own end marker
+	case err != nil && d.stop != "": // The stream was cut in the usage, or this is a gateway's own end marker.
 		return nil
 	case err != nil:
 		return d.stream.Errorf(model.Unavailable, "the reply holds a damaged chunk: %v", err)
@@ -80,14 +80,14 @@ func (d *decoder) candidate(c candidate) error {
 	for _, p := range c.Content.Parts {
 		d.reply.add(p)
 	}
-	if d.reply.parts > 0 {
+	if d.reply.Started > 0 {
 		d.stream.Begun()
 	}
 	switch c.Finish {
 	case "", "FINISH_REASON_UNSPECIFIED":
-	case "STOP", "FUNCTION_CALL": // the second is not Google's, but compatible servers send it
+	case "STOP", "FUNCTION_CALL": // Only compatible servers send FUNCTION_CALL.
 		d.finish(model.StopEnd)
-	case "MAX_TOKENS", "CONTINUATION": // the second is the server's own cap on one request
+	case "MAX_TOKENS", "CONTINUATION": // CONTINUATION is the server's own cap on one request.
 		d.finish(model.StopLength)
 	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
 		"IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
@@ -106,4 +106,31 @@ func (d *decoder) candidate(c candidate) error {
 func (d *decoder) finish(stop model.Stop) {
 	d.stop = stop
 	d.stream.Finishing()
+}
+
+// usage holds running totals. The prompt's count includes what was cached, but
+// not the results of the server's own tools, and the answer's leaves out the thoughts.
+type usage struct {
+	Prompt   int64 `json:"promptTokenCount"`
+	Cached   int64 `json:"cachedContentTokenCount"`
+	Answer   int64 `json:"candidatesTokenCount"`
+	Thoughts int64 `json:"thoughtsTokenCount"`
+	ToolUse  int64 `json:"toolUsePromptTokenCount"`
+	Total    int64 `json:"totalTokenCount"`
+}
+
+// read replaces the counts that report has. Odd usage is no reason to lose a reply.
+func (u *usage) read(report jsontext.Value) {
+	if next := *u; report.Kind() == '{' && json.Unmarshal(report, &next, provider.Lenient) == nil {
+		*u = next
+	}
+}
+
+func (u *usage) result() model.Usage {
+	count := func(n int64) int64 { return min(max(n, 0), 1<<53) } // The cap keeps any sum from overflowing.
+	cached := count(u.Cached)
+	input := max(count(u.Prompt)-cached, 0) + count(u.ToolUse)
+	// Some gateways count the thoughts in the total alone.
+	output := max(count(u.Answer)+count(u.Thoughts), count(u.Total)-input-cached)
+	return model.Usage{Input: input, CacheRead: cached, Output: output}
 }

@@ -10,17 +10,16 @@ import (
 // family is what a model's ID says about the requests that it takes. An ID
 // without a version, such as an alias, is taken for a recent model.
 type family struct {
-	version int  // 25 for 2.5, or 0 if the ID has none
-	gemini  bool // others, such as Gemma, may refuse to be asked for thoughts
-	gemma   bool // it has only the lowest and the highest level
-	pro     bool
-	lite    bool
+	version   int  // version is 25 for 2.5, or 0 if the ID has no version.
+	gemini    bool // Other models, such as Gemma, may refuse to be asked for thoughts.
+	gemma     bool // Gemma has only the lowest and the highest level.
+	pro, lite bool
 }
 
 func familyOf(id string) family {
 	_, rest, gemini := strings.Cut(strings.ToLower(id), "gemini-")
 	var major, minor int
-	_, _ = fmt.Sscanf(rest, "%d.%d", &major, &minor) // what is missing stays 0
+	_, _ = fmt.Sscanf(rest, "%d.%d", &major, &minor) // A number that is missing stays 0.
 	return family{
 		version: major*10 + min(minor, 9), gemini: gemini, gemma: strings.Contains(strings.ToLower(id), "gemma"),
 		pro: strings.Contains(rest, "pro"), lite: strings.Contains(rest, "lite"),
@@ -33,7 +32,7 @@ func (f family) old() bool { return f.version > 0 && f.version < 30 }
 
 func (f family) generation(req *model.Request) generation {
 	g := generation{MaxOutput: max(req.MaxOutput, 0)}
-	if f.old() && f.version < 25 { // these do not think, and refuse the setting
+	if f.old() && f.version < 25 { // These models do not think, and refuse the setting.
 		return g
 	}
 	g.Thinking.Show = req.Thinking != model.ThinkingOff && (f.gemini || req.Thinking != "")
@@ -49,7 +48,7 @@ func (f family) generation(req *model.Request) generation {
 	return g
 }
 
-// level returns the nearest that the model has. None of them turns thinking off.
+// level returns the nearest level that the model has. No level turns thinking off.
 func (f family) level(want model.Thinking) string {
 	switch {
 	case f.gemma && (want == model.ThinkingOff || want == model.ThinkingLow):
@@ -57,7 +56,7 @@ func (f family) level(want model.Thinking) string {
 	case f.gemma:
 		return "HIGH"
 	case want == model.ThinkingOff && !f.pro && f.version >= 30 && f.version <= 36:
-		return "MINIMAL" // later models lack it
+		return "MINIMAL" // Later models lack this level.
 	case want == model.ThinkingOff, want == model.ThinkingLow:
 		return "LOW"
 	case want == model.ThinkingMedium && (!f.pro || f.version != 30):
@@ -77,7 +76,7 @@ func (f family) budget(want model.Thinking, maxOutput int) int {
 	}
 	switch want {
 	case model.ThinkingOff:
-		if f.pro { // it cannot stop thinking
+		if f.pro { // A Pro model cannot stop thinking.
 			return least
 		}
 		return 0

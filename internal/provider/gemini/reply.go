@@ -2,8 +2,8 @@ package gemini
 
 import (
 	"cmp"
-	"strings"
 
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
 
@@ -14,17 +14,16 @@ const onBlankText = "text"
 // reply gives the wire's parts their starts and ends. Text and reasoning arrive
 // in pieces, with a signature on any one of them. A call arrives whole.
 type reply struct {
-	emit func(model.Chunk)
-
-	parts int // how many have started
-	open  openPart
+	provider.Reply
+	open openPart
 }
 
 // openPart is the run of text or reasoning that is arriving, if kind is set.
 type openPart struct {
+	provider.Part
 	kind      model.Kind
 	signature string
-	said      bool // it is not blank
+	said      bool // said means that the text is not blank.
 }
 
 func (r *reply) add(p part) {
@@ -46,19 +45,15 @@ func (r *reply) add(p part) {
 	if kind != r.open.kind || p.Signature != "" && r.open.signature != "" {
 		r.end()
 	}
-	if r.open.kind == "" {
-		if kind == model.Text && text == "" {
-			r.keep(p.Signature)
-			return
-		}
-		r.open.kind = kind
-		r.start(model.Start{Kind: kind})
+	if !r.open.Open && kind == model.Text && text == "" {
+		r.keep(p.Signature)
+		return
 	}
+	r.open.kind = kind
 	r.open.signature = cmp.Or(r.open.signature, p.Signature)
-	r.open.said = r.open.said || !blank(text)
-	if text != "" {
-		r.emit(model.Delta{Part: r.parts - 1, Text: text})
-	}
+	r.open.said = r.open.said || !provider.Blank(text)
+	r.Start(&r.open.Part, model.Start{Kind: kind})
+	r.Add(&r.open.Part, text)
 }
 
 func (r *reply) call(c *call, signature string) {
@@ -67,38 +62,27 @@ func (r *reply) call(c *call, signature string) {
 	if input == "" || input == "null" {
 		input = "{}"
 	}
-	r.start(model.Start{Kind: model.Call, Call: c.ID, Tool: c.Name})
-	r.emit(model.Delta{Part: r.parts - 1, Text: input})
-	r.emit(model.End{Part: r.parts - 1, Opaque: signature})
+	r.Whole(provider.Part{Opaque: signature}, model.Start{Kind: model.Call, Call: c.ID, Tool: c.Name}, input)
 }
 
-// end closes the open part, if there is one.
+// end closes the open part, if a part is open.
 func (r *reply) end() {
 	open := r.open
 	r.open = openPart{}
 	switch {
-	case open.kind == "":
 	case open.kind == model.Reasoning:
-		r.emit(model.End{Part: r.parts - 1, Signature: open.signature})
+		open.Signature = open.signature
 	case open.said:
-		r.emit(model.End{Part: r.parts - 1, Opaque: open.signature})
+		open.Opaque = open.signature
 	default:
-		r.emit(model.End{Part: r.parts - 1})
-		r.keep(open.signature)
+		defer r.keep(open.signature)
 	}
+	r.End(&open.Part)
 }
 
 // keep saves a signature that came on blank text.
 func (r *reply) keep(signature string) {
 	if signature != "" {
-		r.start(model.Start{Kind: model.Reasoning})
-		r.emit(model.End{Part: r.parts - 1, Opaque: onBlankText, Signature: signature})
+		r.Whole(provider.Part{Opaque: onBlankText, Signature: signature}, model.Start{Kind: model.Reasoning}, "")
 	}
 }
-
-func (r *reply) start(start model.Start) {
-	r.parts++
-	r.emit(start)
-}
-
-func blank(s string) bool { return strings.TrimSpace(s) == "" }

@@ -2,25 +2,25 @@ package gemini
 
 import "github.com/go-json-experiment/json/jsontext"
 
-// The roles. Results come from the user.
+// These are the roles. Results come from the user.
 const (
 	roleUser  = "user"
 	roleModel = "model"
 )
 
-// What goes both ways.
+// belay both sends and receives these types.
 type (
 	content struct {
 		Role  string `json:"role,omitempty"`
 		Parts []part `json:"parts"`
 	}
 	part struct {
-		Text      *string `json:"text,omitzero"` // an empty text can carry a signature
+		Text      *string `json:"text,omitzero"` // An empty text can carry a signature.
 		Thought   bool    `json:"thought,omitzero"`
 		Image     *blob   `json:"inlineData,omitzero"`
 		Call      *call   `json:"functionCall,omitzero"`
 		Result    *result `json:"functionResponse,omitzero"`
-		Signature string  `json:"thoughtSignature,omitempty"` // kept in base64, so that it goes back as it came
+		Signature string  `json:"thoughtSignature,omitempty"` // Signature stays in base64, so that it goes back as it came.
 	}
 	blob struct {
 		MediaType string `json:"mimeType"`
@@ -33,13 +33,13 @@ type (
 	}
 )
 
-// What we send.
+// belay sends these types.
 type (
 	head struct {
 		System     *content   `json:"systemInstruction,omitzero"`
 		Tools      []toolset  `json:"tools,omitempty"`
 		Generation generation `json:"generationConfig,omitzero"`
-		Contents   []content  `json:"contents"` // last, so that the history can be appended
+		Contents   []content  `json:"contents"` // Contents is last, so that the history can be appended.
 	}
 	toolset struct {
 		Functions []function `json:"functionDeclarations"`
@@ -69,7 +69,7 @@ type (
 	}
 )
 
-// What we receive.
+// belay receives these types.
 type (
 	chunk struct {
 		Candidates []candidate `json:"candidates"`

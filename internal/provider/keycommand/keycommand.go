@@ -1,5 +1,5 @@
-// Package keycommand runs the commands that print providers' keys, and keeps
-// what they print in memory until it expires or is refused.
+// Package keycommand runs the commands that print providers' keys, and keeps each key
+// until it expires or is refused. It keeps keys only in memory, and puts none in an error.
 package keycommand
 
 import (
@@ -12,13 +12,15 @@ import (
 	"time"
 	"unicode"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
 )
 
 const (
 	maxOutput = 64 << 10
-	maxReason = 400 // characters of stderr in an error
+	maxReason = 400 // maxReason is how many characters of stderr an error quotes.
 
 	// margin is how long before its end a key is replaced, since a request takes time to arrive.
 	margin = time.Minute
@@ -28,30 +30,28 @@ const (
 type Command struct {
 	Script  string
 	Timeout time.Duration
-	Open    func() (sandbox.Sandbox, error) // gives the place to run it, which is closed afterwards
+	Open    func() (sandbox.Sandbox, error) // Open gives the sandbox for the command, which is closed afterwards.
 }
 
 // Cache holds the key of each command, for all the sessions of a process. The zero value is ready.
 type Cache struct {
-	entries sync.Map // by script, each *entry
+	entries sync.Map // entries maps a script to its *entry.
 }
 
 type entry struct {
-	turn chan struct{} // This lock for the rest can be waited for with a context.
+	lock *semaphore.Weighted // lock guards key, and can be waited for with a context.
 	key  key
 }
 
-// Key gives a command's key, and runs the command if it has none that is still good.
+// Key gives a command's key, and runs the command unless a key that is still good is cached.
 // refused is a key that the provider has just turned down, or "".
 func (c *Cache) Key(ctx context.Context, cmd Command, refused string) (string, error) {
-	stored, _ := c.entries.LoadOrStore(cmd.Script, &entry{turn: make(chan struct{}, 1)})
+	stored, _ := c.entries.LoadOrStore(cmd.Script, &entry{lock: semaphore.NewWeighted(1)})
 	e := stored.(*entry)
-	select {
-	case e.turn <- struct{}{}:
-		defer func() { <-e.turn }()
-	case <-ctx.Done():
+	if e.lock.Acquire(ctx, 1) != nil {
 		return "", context.Cause(ctx)
 	}
+	defer e.lock.Release(1)
 	expired := !e.key.expires.IsZero() && time.Until(e.key.expires) < margin
 	if e.key.value != "" && e.key.value != refused && !expired {
 		return e.key.value, nil

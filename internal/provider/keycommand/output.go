@@ -12,7 +12,7 @@ import (
 // key is what a command printed.
 type key struct {
 	value   string
-	expires time.Time // zero if that is not known
+	expires time.Time // expires is zero if the end is not known.
 }
 
 // parse reads a bare key, or the JSON in which OAuth servers and the clouds' tools give one.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/model"
 )
 
@@ -49,15 +50,19 @@ func (b board) take(ctx context.Context, session string, show func(model.Progres
 	}
 	defer unlock(ticket)
 	defer os.Remove(filepath.Join(b.queue(), name))
-	for show(waiting); slot == nil && err == nil; {
-		if err = pause(ctx); err == nil && b.ahead(name, 1) == 0 {
+	show(waiting)
+	for slot == nil && err == nil {
+		if !retry.Pause(ctx, pollEvery) {
+			return nil, 0, ctx.Err()
+		}
+		if b.ahead(name, 1) == 0 {
 			slot, number, err = b.try(session)
 		}
 	}
 	return slot, number, err
 }
 
-// try locks the slot that the session used last, or else the one that has rested
+// try locks the slot that the session used last, or else the slot that has rested
 // longest. It returns no file if all are held.
 func (b board) try(session string) (*os.File, int, error) {
 	numbers, notes := make([]int, b.slots), make([]note, b.slots)
@@ -82,7 +87,7 @@ func (b board) try(session string) (*os.File, int, error) {
 func (b board) path(number int) string { return filepath.Join(b.dir, strconv.Itoa(number)) }
 func (b board) queue() string          { return filepath.Join(b.dir, "queue") }
 
-// join puts a ticket in the queue. It is locked first, or it would pass for a dead process's.
+// join puts a ticket in the queue. The ticket is locked first, or it would pass for a dead process's.
 func (b board) join() (ticket *os.File, name string, err error) {
 	if ticket, err = os.CreateTemp(b.dir, "ticket"); err != nil {
 		return nil, "", err
@@ -98,10 +103,9 @@ func (b board) join() (ticket *os.File, name string, err error) {
 	return ticket, name, err
 }
 
-// ahead counts the tickets before the named one, up to a limit, and removes those
-// of dead processes.
+// ahead counts the tickets before the named ticket, up to a limit, and removes those of dead processes.
 func (b board) ahead(name string, limit int) (n int) {
-	tickets, _ := os.ReadDir(b.queue()) // sorted by name, and so by arrival
+	tickets, _ := os.ReadDir(b.queue()) // They are sorted by name, and so by arrival.
 	for _, t := range tickets {
 		if t.Name() == name || n == limit {
 			break
@@ -118,7 +122,7 @@ func (b board) ahead(name string, limit int) (n int) {
 }
 
 // note is what a slot's file says of its last request. It only guides choices, so
-// one that is lost or torn costs no more than a cache miss.
+// a note that is lost or torn costs no more than a cache miss.
 type note struct {
 	session    string
 	unfinished bool

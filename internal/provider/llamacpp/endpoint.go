@@ -15,30 +15,30 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
 
 const (
-	probeLimit  = 5 * time.Second // llama-server answers /props at once, even while it works
-	settleLimit = time.Minute     // for the server to drop a request whose sender has left
-	pollEvery   = 50 * time.Millisecond
+	probeLimit = 5 * time.Second // llama-server answers /props at once, even while it works.
+	idleLimit  = time.Minute     // The server has this long to drop a request whose sender has left.
+	pollEvery  = 50 * time.Millisecond
 )
 
 var (
-	errLoading = errors.New("the model is still loading")
-	errHiccup  = errors.New("/props is not to be had just now")
+	errLoading   = errors.New("the model is still loading")
+	errTemporary = errors.New("/props is not to be had just now")
 )
 
-// props is what a server says of itself. What it does not deny is taken to work,
-// and one with no slots stands for a server of another make.
+// props is what a server says of itself. A feature that the server does not deny
+// is taken to work. Props with no slots stand for a server of another make.
 type props struct {
 	slots    int
-	window   int // of each slot
+	window   int // window is the context of each slot.
 	noVision bool
-	noTools  bool // the chat template would leave tools or calls out
-
-	refusal string // the start of what a server of another make answered
+	noTools  bool   // noTools means that the chat template would leave tools or calls out.
+	refusal  string // refusal is the start of what a server of another make answered.
 }
 
 func (p props) isLlama() bool { return p.slots > 0 }
@@ -52,7 +52,7 @@ func parseProps(body []byte) props {
 		Modalities map[string]any `json:"modalities"`
 		Template   map[string]any `json:"chat_template_caps"`
 	}
-	const maxSlots = 1024 // llama.cpp allows 256
+	const maxSlots = 1024 // llama.cpp allows 256.
 	if json.Unmarshal(body, &wire) != nil || wire.Slots < 1 || wire.Slots > maxSlots || wire.Settings.Window < 1 {
 		return props{}
 	}
@@ -68,19 +68,9 @@ type endpoint struct {
 	warnOnce sync.Once
 }
 
-// root is where the server's own routes are, beside /v1.
-func (e *endpoint) root() *url.URL {
-	u, err := url.Parse(e.cfg.BaseURL)
-	if err != nil {
-		return &url.URL{} // which a request refuses
-	}
-	u.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions"), "/v1")
-	return u
-}
-
-// folder names the server's own folder under dir, alike however its URL is spelt.
+// folder names the server's own folder under dir, which is the same however its URL is spelt.
 func (e *endpoint) folder(dir string) string {
-	u := e.root()
+	u, _ := url.Parse(e.cfg.AtRoot().BaseURL) // The server has answered at this URL, or belay made the URL.
 	host := strings.ToLower(u.Hostname())
 	if slices.Contains([]string{"127.0.0.1", "::1", "0.0.0.0"}, host) {
 		host = "localhost"
@@ -89,20 +79,11 @@ func (e *endpoint) folder(dir string) string {
 	return filepath.Join(dir, hex.EncodeToString(sum[:8]))
 }
 
-func (e *endpoint) get(ctx context.Context, path string) (status int, body []byte, _ error) {
-	cfg, header := e.cfg, http.Header{}
-	cfg.BaseURL, cfg.Key = e.root().String(), strings.TrimSpace(cfg.Key)
-	if cfg.Key != "" {
-		header.Set("Authorization", "Bearer "+cfg.Key)
-	}
-	return provider.Get(ctx, cfg, path, header)
-}
-
-// probe asks for /props. An error means that the answer, if any, settles nothing.
+// probe asks for /props. An error means that the answer, if any, does not tell the server's make.
 func (e *endpoint) probe(ctx context.Context) (props, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
-	status, body, err := e.get(ctx, "/props")
+	status, body, err := provider.Get(ctx, e.cfg.AtRoot(), "/props")
 	switch {
 	case err == nil && parseProps(body).isLlama():
 		return parseProps(body), nil
@@ -112,7 +93,7 @@ func (e *endpoint) probe(ctx context.Context) (props, error) {
 		const enough = 200
 		return props{refusal: string(body[:min(len(body), enough)])}, nil
 	case status == http.StatusTooManyRequests || status > http.StatusNotImplemented:
-		return props{}, fmt.Errorf("%w: %w", errHiccup, err)
+		return props{}, fmt.Errorf("%w: %w", errTemporary, err)
 	}
 	return props{}, err
 }
@@ -125,30 +106,22 @@ func isLoading(body []byte) bool {
 		strings.Contains(strings.ToLower(wire.Error.Message), "loading")
 }
 
-// awaitIdle waits until the server has stopped working in a slot. If it will not
-// say, no harm is done: it queues a request for a slot that is at work.
+// awaitIdle waits until the server has stopped working in a slot. If the server will
+// not say, no harm is done, because it queues a request for a slot that is at work.
 func (e *endpoint) awaitIdle(ctx context.Context, number int, show func(model.Progress)) {
-	ctx, cancel := context.WithTimeout(ctx, settleLimit)
+	ctx, cancel := context.WithTimeout(ctx, idleLimit)
 	defer cancel()
 	type state struct {
 		ID      int  `json:"id"`
 		Working bool `json:"is_processing"`
 	}
-	for show(waiting); ; {
+	show(waiting)
+	for {
 		var slots []state
-		_, body, err := e.get(ctx, "/slots")
-		if err != nil || json.Unmarshal(body, &slots) != nil || !slices.Contains(slots, state{number, true}) || pause(ctx) != nil {
+		_, body, err := provider.Get(ctx, e.cfg.AtRoot(), "/slots")
+		working := err == nil && json.Unmarshal(body, &slots) == nil && slices.Contains(slots, state{number, true})
+		if !working || !retry.Pause(ctx, pollEvery) {
 			return
 		}
-	}
-}
-
-// pause waits between two looks at something that gives no notice.
-func pause(ctx context.Context) error {
-	select {
-	case <-time.After(pollEvery):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

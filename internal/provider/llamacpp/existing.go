@@ -7,29 +7,29 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/model"
 )
 
 const (
-	// A server may have been restarted with other settings after this long.
-	propsLife = time.Minute
-
+	propsLife = time.Minute // A server may have been restarted with other settings after this long.
 	maxDoubts = 4
-
 	loadLimit = 30 * time.Minute
 )
 
 // existing is a server that someone else runs.
 type existing struct {
 	endpoint
-	required bool        // it is an error if this is not a llama-server
-	suspect  atomic.Bool // a request has failed since the last probe
+	required bool        // required makes it an error if the server is not a llama-server.
+	suspect  atomic.Bool // suspect means that a request has failed since the last probe.
 
-	turn    chan struct{} // a lock, for the rest, that can be waited for with a context
+	lock    *semaphore.Weighted // lock guards the fields below, and can be waited for with a context.
 	props   props
 	checked time.Time
-	doubts  int  // probes that settled nothing, while nothing was known
-	foreign bool // it has shown itself to be of another make
+	doubts  int  // doubts counts the probes that told nothing while the server's make was unknown.
+	foreign bool // foreign means that the server has shown itself to be of another make.
 }
 
 func (*existing) use() func() { return func() {} }
@@ -42,7 +42,7 @@ func (s *existing) failed(_ site, err error) error {
 func (s *existing) ready(ctx context.Context, show func(model.Progress)) (site, error) {
 	began := time.Now()
 	for first := true; ; first = false {
-		p, err := s.look(ctx)
+		p, err := s.currentProps(ctx)
 		switch {
 		case !errors.Is(err, errLoading):
 			return site{&s.endpoint, p}, err
@@ -51,27 +51,28 @@ func (s *existing) ready(ctx context.Context, show func(model.Progress)) (site, 
 		case first:
 			show(model.Progress{Stage: "loading the model"})
 		}
-		if err := pause(ctx); err != nil {
-			return site{}, err
+		if !retry.Pause(ctx, pollEvery) {
+			return site{}, ctx.Err()
 		}
 	}
 }
 
-// look returns the server's props, and asks for them only if they are in doubt.
-func (s *existing) look(ctx context.Context) (props, error) {
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return props{}, ctx.Err()
+// currentProps returns the server's props, and asks for them only if they are in doubt.
+func (s *existing) currentProps(ctx context.Context) (props, error) {
+	if err := s.lock.Acquire(ctx, 1); err != nil {
+		return props{}, err
 	}
-	if s.foreign || !s.suspect.Swap(false) && time.Since(s.checked) < propsLife {
+	defer s.lock.Release(1)
+	suspect := s.suspect.Swap(false)
+	if s.foreign || !suspect && time.Since(s.checked) < propsLife {
 		return s.props, nil
 	}
 	s.checked = time.Time{}
 	p, err := s.probe(ctx)
-	// A proxy's hiccup must not get a request sent with no slot.
-	for ; errors.Is(err, errHiccup) && !s.required && !s.props.isLlama() && s.doubts < maxDoubts && pause(ctx) == nil; s.doubts++ {
+	// A proxy's passing failure must not get a request sent with no slot.
+	makeUnknown := !s.required && !s.props.isLlama()
+	for makeUnknown && errors.Is(err, errTemporary) && s.doubts < maxDoubts && retry.Pause(ctx, pollEvery) {
+		s.doubts++
 		p, err = s.probe(ctx)
 	}
 	switch {
@@ -80,13 +81,14 @@ func (s *existing) look(ctx context.Context) (props, error) {
 	case errors.Is(err, errLoading), err != nil && s.required && !s.props.isLlama():
 		return props{}, err
 	case err != nil:
-		// It stays what it was, and the request will tell what is wrong.
+		// The props stay as they were, and the request will tell what is wrong.
 	case s.required && !p.isLlama():
 		return props{}, &model.Error{Class: model.Invalid, Message: fmt.Sprintf(
 			"%s: the server's /props is not that of a llama-server with a model; for any other server use openai/%s", s.cfg.Name, s.cfg.ID)}
 	default:
 		// A proxy may answer for a llama-server that is restarting.
-		s.props, s.foreign = p, !p.isLlama() && !s.props.isLlama()
+		s.foreign = !p.isLlama() && !s.props.isLlama()
+		s.props = p
 	}
 	s.checked = time.Now()
 	return s.props, nil

@@ -14,20 +14,20 @@ import (
 
 // Launch says how to start llama-server.
 type Launch struct {
-	Args   []string            // the user's, passed on in order
-	Files  sandbox.Files       // the workspace, in which relative paths start
-	Getenv func(string) string // of the server's environment
+	Args   []string            // Args are the user's arguments, which are passed on in order.
+	Files  sandbox.Files       // Files is the workspace, in which relative paths start.
+	Getenv func(string) string // Getenv reads the server's environment.
 
-	// Sandbox opens an unconfined sandbox on the workspace. A server is its command,
-	// and so ends with belay however that ends.
+	// Sandbox opens an unconfined sandbox on the workspace. A server runs as a command
+	// of that sandbox, and so ends with belay, however belay ends.
 	Sandbox func() (sandbox.Sandbox, error)
 }
 
 // command is a llama-server's command line, less its address.
 type command struct {
 	words    []string
-	stage    string // what a person is waiting for until it is ready
-	identity string // the same for launches that can share a server
+	stage    string // stage is what a person is shown until the server is ready.
+	identity string // identity is the same for launches that can share a server.
 }
 
 func (l Launch) command(id string) (command, error) {
@@ -52,7 +52,8 @@ func (l Launch) command(id string) (command, error) {
 		c.words = append(c.words, "--parallel", "1")
 	}
 	c.words = append(c.words, l.Args...)
-	if c.identity = fmt.Sprintf("%q", c.words); slices.ContainsFunc(l.Args, l.inWorkspace) {
+	c.identity = fmt.Sprintf("%q", c.words)
+	if slices.ContainsFunc(l.Args, l.inWorkspace) {
 		c.identity += l.Files.Dir()
 	}
 	return c, nil

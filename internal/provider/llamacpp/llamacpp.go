@@ -1,6 +1,6 @@
 // Package llamacpp speaks to llama-server, whether it runs already or is started
 // here. To Chat Completions it adds what the server knows of itself, and a slot
-// for each session, which holds that session's cached prompt.
+// for each session, which holds that session's cached prompt. It leaves the wire format to package openai.
 package llamacpp
 
 import (
@@ -18,7 +18,7 @@ import (
 
 // Options configures a [Model].
 type Options struct {
-	provider.Config // for a server that is started here, without a base URL or a key
+	provider.Config // A server that is started here needs no base URL or key.
 
 	// Slots is the folder in which processes agree on who has which slot.
 	Slots string
@@ -40,7 +40,7 @@ type server interface {
 	// ready waits until the server takes requests.
 	ready(ctx context.Context, show func(model.Progress)) (site, error)
 
-	// failed hears of a request's failure, and may know more about it.
+	// failed is told of a request's failure, and returns an error that may say more.
 	failed(at site, err error) error
 }
 
@@ -54,13 +54,13 @@ type site struct {
 type Model struct {
 	opts   Options
 	server server
-	done   func() // nil while the server is not in use
+	done   func() // done is nil while the server is not in use.
 
-	site site // which chat and pin were made for
+	site site // site is what chat and pin were made for.
 	chat model.Model
-	pin  *pin // nil if the server is of another make
+	pin  *pin // pin is nil if the server is of another make.
 
-	blind map[*model.Message]*model.Message // see [Model.withoutImages]
+	standIns map[*model.Message]*model.Message // See [Model.withoutImages].
 }
 
 // Connect readies the server, and returns a slot's context size, or 0.
@@ -84,8 +84,9 @@ func (m *Model) moveTo(at site) {
 	}
 	cfg := m.opts.Config
 	cfg.BaseURL, cfg.Key = at.cfg.BaseURL, at.cfg.Key
-	if m.site = at; at.isLlama() {
-		m.pin = &pin{board: board{dir: at.folder(m.opts.Slots), slots: at.slots}, settle: at.awaitIdle}
+	m.site = at
+	if at.isLlama() {
+		m.pin = &pin{board: board{dir: at.folder(m.opts.Slots), slots: at.slots}, awaitIdle: at.awaitIdle}
 		m.chat = openai.NewExtended(withoutReuse(cfg), m.fields)
 	} else {
 		m.pin, m.chat = nil, openai.New(cfg)
@@ -93,7 +94,7 @@ func (m *Model) moveTo(at site) {
 	m.chat = m.opts.Adapt(m.chat, !at.noTools)
 }
 
-// withoutReuse gives each request its own connection, because llama-server closes one
+// withoutReuse gives each request its own connection, because llama-server closes a connection
 // after a stream without saying so, and a request that follows at once is lost.
 // Over TLS a proxy is likely to be between, and a new connection is dear.
 func withoutReuse(cfg provider.Config) provider.Config {
@@ -114,7 +115,7 @@ func (m *Model) fields(req *model.Request) string {
 	return fields
 }
 
-// Release gives up the session's slot, and its claim on a server that was started for it.
+// Release gives up the session's slot, and its use of a server that was started for it.
 func (m *Model) Release() {
 	if m.pin != nil {
 		m.pin.release()
@@ -153,7 +154,7 @@ func (m *Model) stream(ctx context.Context, req *model.Request, emit func(model.
 	return err
 }
 
-// relay passes a reply on, and returns its end if it had one.
+// relay passes a reply on, and returns its Done chunk if the reply was whole.
 func (m *Model) relay(ctx context.Context, req *model.Request, emit func(model.Chunk)) (done *model.Done, _ error) {
 	for chunk, err := range m.chat.Stream(ctx, req) {
 		if _, classified := errors.AsType[*model.Error](err); classified {

@@ -13,17 +13,17 @@ import (
 // most calls, so that sessions do not evict each other's prompts at every step.
 const holdIdle = 5 * time.Second
 
-// pin is a session's hold on a slot. It lapses while the session is idle, and the
-// session then gets the same slot back unless another has needed it.
+// pin is a session's hold on a slot. The hold lapses while the session is idle, and the
+// session then gets the same slot back unless another session has needed that slot.
 type pin struct {
-	board  board
-	settle func(ctx context.Context, number int, show func(model.Progress))
+	board     board
+	awaitIdle func(ctx context.Context, number int, show func(model.Progress))
 
-	number int  // of the slot, from begin to end
-	before note // the slot's, as begin found it
+	number int  // number is the slot's, and is valid from begin to end.
+	before note // before is the slot's note as begin found it.
 
-	mu    sync.Mutex // orders a lapse and the next request
-	file  *os.File   // locked; nil if no slot is held
+	mu    sync.Mutex // mu orders a lapse and the next request.
+	file  *os.File   // file is locked, or is nil if no slot is held.
 	lapse *time.Timer
 }
 
@@ -42,7 +42,7 @@ func (p *pin) begin(ctx context.Context, session string, show func(model.Progres
 	p.before = p.board.read(p.number)
 	// The server may not have noticed yet that the last user left, or was killed.
 	if taken && p.before.unfinished {
-		p.settle(ctx, p.number, show)
+		p.awaitIdle(ctx, p.number, show)
 	}
 	if p.before.session != session {
 		p.before = note{}
@@ -60,7 +60,7 @@ func (p *pin) end(session string, whole bool) {
 	lapse = time.AfterFunc(holdIdle, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.lapse == lapse { // or another request began just as it fired
+		if p.lapse == lapse { // Another request may have begun just as the timer fired.
 			p.unlock()
 		}
 	})

@@ -3,6 +3,8 @@ package llamacpp
 import (
 	"fmt"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Pool holds the servers that sessions share. The zero value is ready, and it is
@@ -21,14 +23,14 @@ func (p *Pool) Existing(opts Options) *Model { return p.at(opts, true) }
 func (p *Pool) Unknown(opts Options) *Model { return p.at(opts, false) }
 
 func (p *Pool) at(opts Options, required bool) *Model {
-	server := &existing{endpoint: endpoint{cfg: opts.Config}, required: required, turn: make(chan struct{}, 1)}
+	server := &existing{endpoint: endpoint{cfg: opts.Config}, required: required, lock: semaphore.NewWeighted(1)}
 	if opts.Lent {
 		return &Model{opts: opts, server: server}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	key := fmt.Sprintf("%q %q %q %t", opts.BaseURL, opts.Key, opts.Headers, required)
-	const most = 256 // keys that rotate would fill it; what is forgotten costs one more probe
+	const most = 256 // Keys that rotate would fill the map. A server that is forgotten costs one more probe.
 	if p.existing == nil || len(p.existing) >= most {
 		p.existing = map[string]*existing{}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/model"
@@ -20,12 +21,12 @@ type process struct {
 	endpoint
 	box sandbox.Sandbox
 
-	loaded  chan struct{} // props or loadErr is set
+	loaded  chan struct{} // loaded is closed once props or loadErr is set.
 	props   props
 	loadErr error
 
-	exited   chan struct{} // obituary is set
-	obituary string
+	exited     chan struct{} // exited is closed once exitReport is set.
+	exitReport string
 }
 
 func start(ctx context.Context, open func() (sandbox.Sandbox, error), c command) (*process, error) {
@@ -52,7 +53,7 @@ func start(ctx context.Context, open func() (sandbox.Sandbox, error), c command)
 	go func() {
 		defer end()
 		exit, err := child.Wait()
-		p.obituary = "llama-server " + ending(exit, err) + ": " + lastWords(strings.ReplaceAll(string(*output), key, "[redacted]"))
+		p.exitReport = "llama-server " + ending(exit, err) + ": " + lastWords(strings.ReplaceAll(string(*output), key, "[redacted]"))
 		close(p.exited)
 	}()
 	go func() {
@@ -75,14 +76,14 @@ func freePort() (string, error) {
 
 // load waits for as long as the server lives, since a download may take hours.
 func (p *process) load(life context.Context) (props, error) {
-	for pause(life) == nil {
+	for retry.Pause(life, pollEvery) {
 		if found, err := p.probe(life); found.isLlama() {
 			return found, nil
 		} else if err == nil {
 			return props{}, &model.Error{Class: model.Invalid, Message: "the llama-server that was started reports no model at /props"}
 		}
 	}
-	return props{}, &model.Error{Class: model.Invalid, Message: p.obituary}
+	return props{}, &model.Error{Class: model.Invalid, Message: p.exitReport}
 }
 
 func (p *process) dead() bool {
@@ -90,7 +91,7 @@ func (p *process) dead() bool {
 }
 
 func (p *process) stop(slots string) {
-	_ = p.box.Close() // its helper ends the server, even by dying
+	_ = p.box.Close() // The sandbox's helper ends the server, even if the helper dies.
 	<-p.exited
 	_ = os.RemoveAll(p.folder(slots))
 }
@@ -122,13 +123,16 @@ func lastWords(log string) string {
 	var all, errs []string
 	for line := range strings.Lines(log) {
 		words := strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
-		level := slices.Index(words[:min(2, len(words))], "E") // it may follow a time
-		if line = strings.Join(words[level+1:], " "); line == "" {
+		level := slices.Index(words[:min(2, len(words))], "E") // The level may follow a time.
+		line = strings.Join(words[level+1:], " ")
+		if line == "" {
 			continue
 		}
 		line = strings.ToValidUTF8(line[:min(len(line), maxLine)], "")
 		all = append(all, line)
-		if lower := strings.ToLower(line); (level >= 0 || strings.HasPrefix(lower, "error") || strings.Contains(lower, "assert")) && !slices.Contains(errs, line) {
+		lower := strings.ToLower(line)
+		isError := level >= 0 || strings.HasPrefix(lower, "error") || strings.Contains(lower, "assert")
+		if isError && !slices.Contains(errs, line) {
 			errs = append(errs, line)
 		}
 	}

@@ -21,16 +21,16 @@ const (
 // spawned is a server that runs while it is in use, and is started again if it dies.
 type spawned struct {
 	command command
-	slots   string // see [Options.Slots]
+	slots   string // See [Options.Slots].
 
 	mu      sync.Mutex
 	open    func() (sandbox.Sandbox, error)
-	process *process // nil while it is stopped
+	process *process // process is nil while the server is stopped.
 	users   int
 	idle    *time.Timer
 }
 
-// openWith takes the latest session's sandbox, since an earlier one's workspace may be gone.
+// openWith takes the latest session's sandbox, since an earlier session's workspace may be gone.
 func (s *spawned) openWith(open func() (sandbox.Sandbox, error)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -45,7 +45,8 @@ func (s *spawned) use() func() {
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.users--; s.users == 0 {
+		s.users--
+		if s.users == 0 {
 			s.idle = time.AfterFunc(keepWarm, s.close)
 		}
 	}
@@ -104,7 +105,7 @@ func (s *spawned) running(ctx context.Context) (_ *process, err error) {
 	return s.process, err
 }
 
-// failed puts the server's last words in place of a broken connection.
+// failed replaces the error of a broken connection with what the server printed as it died.
 func (s *spawned) failed(at site, err error) error {
 	s.mu.Lock()
 	p := s.process
@@ -114,7 +115,7 @@ func (s *spawned) failed(at site, err error) error {
 	}
 	select {
 	case <-p.exited:
-		return &model.Error{Class: model.Unavailable, Message: p.obituary}
+		return &model.Error{Class: model.Unavailable, Message: p.exitReport}
 	case <-time.After(exitLag):
 		return err
 	}

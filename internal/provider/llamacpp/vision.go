@@ -8,13 +8,13 @@ import (
 
 const imageNote = "\n[The image is not shown: this model does not accept it.]"
 
-// withoutImages leaves them in the session, whose next model may see. A message
-// keeps one stand-in, since encodings are cached by pointer.
+// withoutImages leaves images out of a request, but not out of the session, whose next model
+// may take them. A message keeps one stand-in, since encodings are cached by pointer.
 func (m *Model) withoutImages(req *model.Request) *model.Request {
 	if !slices.ContainsFunc(req.Messages, hasImage) {
 		return req
 	}
-	if m.blind == nil {
+	if m.standIns == nil {
 		m.opts.Warn(m.opts.Name + " is not shown images: llama-server has no vision projector (--mmproj) loaded")
 	}
 	bare, used := *req, map[*model.Message]*model.Message{}
@@ -23,12 +23,13 @@ func (m *Model) withoutImages(req *model.Request) *model.Request {
 		if !hasImage(message) {
 			continue
 		}
-		if used[message] = m.blind[message]; used[message] == nil {
+		used[message] = m.standIns[message]
+		if used[message] == nil {
 			used[message] = standIn(message)
 		}
 		bare.Messages[i] = used[message]
 	}
-	m.blind = used
+	m.standIns = used
 	return &bare
 }
 

@@ -14,13 +14,11 @@ import (
 // openCall is a call that is arriving. Its part starts with its first arguments,
 // since until then its name may be missing or in pieces.
 type openCall struct {
-	part
-	index *int
-	id    string
-	name  string
-	input []byte
-
-	dropped string // It is the text that was left out of input as a repeat.
+	provider.Part
+	index    *int
+	id, name string
+	input    []byte
+	dropped  string // dropped is the text that was left out of input as a repeat.
 }
 
 // complete reports whether the arguments so far are a whole object.
@@ -36,7 +34,7 @@ func (r *reply) call(d callDelta) {
 	if d.ID == "" && name == "" && input == "" && !present(d.Extra) {
 		return
 	}
-	r.end(&r.reasoning)
+	r.End(&r.reasoning)
 
 	c := r.findCall(d)
 	if c != nil {
@@ -49,16 +47,16 @@ func (r *reply) call(d callDelta) {
 	if c.id == "" {
 		c.id = d.ID
 	}
-	if !c.open && name != c.name {
+	if !c.Open && name != c.name {
 		c.name += name
 	}
 	if present(d.Extra) {
-		c.opaque = string(d.Extra)
+		c.Opaque = string(d.Extra)
 	}
 	c.input = append(c.input, input...)
 	switch {
-	case c.open:
-		r.add(&c.part, input)
+	case c.Open:
+		r.Add(&c.Part, input)
 	case c.name != "" && len(c.input) > 0:
 		// Calls run in the order of their parts, so earlier ones start first.
 		for _, earlier := range r.calls[:slices.Index(r.calls, c)+1] {
@@ -70,7 +68,7 @@ func (r *reply) call(d callDelta) {
 }
 
 // findCall returns the call that d most likely continues: of those at its index,
-// if it has one, the latest with its ID, else the latest.
+// if d has an index, the latest with d's ID, or else the latest.
 func (r *reply) findCall(d callDelta) *openCall {
 	var latest *openCall
 	for _, c := range slices.Backward(r.calls) {
@@ -89,18 +87,57 @@ func (r *reply) findCall(d callDelta) *openCall {
 // does with servers that give every call the same index, or none.
 func (c *openCall) isOver(id, name, input string) bool {
 	if id != "" && id != c.id {
-		// But an ID can come late, and some servers make a new one for each fragment.
+		// An ID can come late, though, and some servers make a new ID for each fragment.
 		late := c.id == "" && (name == "" || c.name == "")
 		fragment := name == "" && input != "" && c.name != ""
-		return !late && !fragment || c.name != "" && c.complete()
+		sameCall := late || fragment
+		return !sameCall || c.name != "" && c.complete()
 	}
 	opens := name != c.name || strings.HasPrefix(strings.TrimSpace(input), "{")
 	return name != "" && c.name != "" && opens && c.complete()
 }
 
 func (r *reply) startCall(c *openCall) {
-	if !c.open {
-		r.start(&c.part, model.Start{Kind: model.Call, Call: c.id, Tool: c.name})
-		r.add(&c.part, string(c.input))
+	if !c.Open {
+		r.Start(&c.Part, model.Start{Kind: model.Call, Call: c.id, Tool: c.name})
+		r.Add(&c.Part, string(c.input))
 	}
+}
+
+// maxDropped bounds what a call keeps of the text that was taken for a repeat. Real arguments repeat far less.
+const maxDropped = 4 << 10
+
+// fresh gives what a delta adds to a call's arguments. Some servers send all of
+// them so far in each delta, and others send them again once they are whole.
+func (c *openCall) fresh(d callDelta, input string) string {
+	hasSameID := d.ID != "" && d.ID == c.id
+	// With a name and no ID, the same arguments are those of a second call.
+	continuesWithoutID := d.ID == "" && (d.Function.Name == "" || !c.complete())
+	isSameCall := hasSameID || continuesWithoutID
+	if !isSameCall || len(c.input) == 0 || !strings.HasPrefix(strings.TrimSpace(input), "{") {
+		return input
+	}
+	if rest, repeats := strings.CutPrefix(input, string(c.input)); repeats {
+		if len(c.dropped) <= maxDropped {
+			c.dropped += string(c.input)
+		}
+		return rest
+	}
+	if c.complete() && bytes.Equal(provider.NormalObject(c.input), provider.NormalObject([]byte(input))) {
+		return ""
+	}
+	return input
+}
+
+// restored returns a call's arguments if the text that was dropped as a repeat was really the start of
+// an outer object, as with the deltas {"a": and {"a":1}}. Otherwise it returns "".
+func (c *openCall) restored() string {
+	if c.dropped == "" || c.complete() {
+		return ""
+	}
+	all := c.dropped + string(c.input)
+	if provider.NormalObject([]byte(all)) == nil {
+		return ""
+	}
+	return all
 }

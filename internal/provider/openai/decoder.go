@@ -1,6 +1,8 @@
 package openai
 
 import (
+	"bytes"
+	"reflect"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -14,21 +16,21 @@ import (
 type decoder struct {
 	stream   *provider.Stream
 	reply    reply
-	chunk    chunk // reused, to save allocations
+	chunk    chunk // chunk is reused, to save allocations.
 	envelope envelope
 	usage    usage
 	think    thinkSplitter
 
-	finished bool // a finish reason has arrived
-	forCalls bool // The reason was that the reply holds calls.
+	finished bool // finished means that a finish reason has arrived.
+	forCalls bool // forCalls means that the reply finished so that calls could run.
 	stop     model.Stop
-	failure  error // that the finish reason stands for; it waits for the usage that follows
+	failure  error // failure is the error that the finish reason stands for. It waits for the usage that follows.
 }
 
-// decodeChat emits the reply. Either a finish reason or the end marker makes it
+// decodeChat emits the reply. Either a finish reason or the end marker makes a reply
 // whole, but usage comes between the two.
 func decodeChat(stream *provider.Stream, emit func(model.Chunk)) error {
-	d := decoder{stream: stream, reply: reply{emit: emit}, stop: model.StopEnd}
+	d := decoder{stream: stream, reply: reply{Reply: provider.Reply{Emit: emit}}, stop: model.StopEnd}
 	defer func() { stream.Used(d.usage.result()) }()
 	for {
 		event, err := stream.Next()
@@ -65,14 +67,15 @@ func (d *decoder) event(event provider.Event) error {
 	err := json.Unmarshal(event.Data, c, provider.Lenient)
 	d.usage.read(c.Timings)
 	d.usage.read(c.Groq.Usage)
-	d.usage.read(c.Usage) // a chunk with an error may have it too
+	d.usage.read(c.Usage) // A chunk with an error may have usage too.
+	isError := err == nil && (present(c.Error) || len(c.Choices) == 0 && present(c.Message))
+	isList := err != nil && event.Data[0] == '[' && jsontext.Value(event.Data).IsValid(provider.Lenient)
 	switch {
 	case err == nil && present(c.Groq.Error):
 		return d.stream.Failure(c.Groq.Error)
-	case err != nil && event.Data[0] == '[' && jsontext.Value(event.Data).IsValid(provider.Lenient), // Gemini wraps errors in an array
-		err == nil && (present(c.Error) || len(c.Choices) == 0 && present(c.Message)):
+	case isError, isList: // Gemini wraps errors in a list.
 		return d.stream.Failure(event.Data)
-	case err != nil && d.finished: // cut in the usage
+	case err != nil && d.finished: // The stream was cut in the usage.
 		return nil
 	case err != nil:
 		return d.stream.Errorf(model.Unavailable, "the reply holds a damaged chunk: %v", err)
@@ -99,11 +102,11 @@ func (d *decoder) event(event provider.Event) error {
 
 func (d *decoder) progress(report jsontext.Value) {
 	var p struct {
-		Processed int64 `json:"processed"` // with the cached tokens
+		Processed int64 `json:"processed"` // Processed includes the cached tokens.
 		Total     int64 `json:"total"`
 	}
 	if json.Unmarshal(report, &p, provider.Lenient) == nil && !d.reply.begun() {
-		d.reply.emit(model.Progress{Stage: "reading the prompt", Done: p.Processed, Total: p.Total})
+		d.reply.Emit(model.Progress{Stage: "reading the prompt", Done: p.Processed, Total: p.Total})
 	}
 }
 
@@ -165,7 +168,7 @@ func (d *decoder) content(content jsontext.Value) {
 		return
 	}
 	for _, b := range blocks(content) {
-		// These have no field to go back in, so they are never echoed.
+		// Thoughts in blocks have no field to go back in, so they are never sent back.
 		d.reply.reason("", unquote(b.Thinking))
 		for _, thought := range blocks(b.Thinking) {
 			d.reply.reason("", thought.Text)
@@ -197,4 +200,32 @@ func (d *decoder) finish(reason string) {
 	}
 	d.finished = true
 	d.stream.Finishing()
+}
+
+// envelope is the text that opens each chunk of a reply alike: its ID, model and
+// so on, up to the choices. It is most of a chunk, and we use none of it.
+type envelope []byte
+
+// strip returns the same JSON object without the envelope. It overwrites data.
+func (e *envelope) strip(data []byte) []byte {
+	if len(*e) == 0 || !bytes.HasPrefix(data, *e) {
+		e.learn(data)
+		return data
+	}
+	data = data[len(*e)-1:]
+	data[0] = '{' // The brace replaces the envelope's last comma.
+	return data
+}
+
+func (e *envelope) learn(data []byte) {
+	before, _, found := bytes.Cut(data, []byte(`,"choices":`))
+	if !found {
+		return
+	}
+	// If the opening parses once it is closed, the cut is between top-level fields.
+	opening := append(bytes.Clone(before), '}')
+	var c chunk
+	if json.Unmarshal(opening, &c, provider.Lenient) == nil && reflect.ValueOf(c).IsZero() {
+		*e = append(opening[:len(before)], ',')
+	}
 }

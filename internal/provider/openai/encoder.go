@@ -1,11 +1,10 @@
 package openai
 
 import (
-	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/belay/belay/internal/provider"
@@ -14,37 +13,22 @@ import (
 
 const breakpoint = `{"type":"ephemeral"}`
 
-// encoder builds request bodies, encoding each message once. Bytes that it has
-// handed out never change, because an earlier request may still be sending them.
+// encoder builds request bodies for Chat Completions.
 type encoder struct {
-	name    string
-	id      string
-	dialect dialect
-	extra   func(*model.Request) string // may be nil
-
-	// head is the body up to the first message after the system prompt.
-	head provider.Head
-
-	history provider.History[message]
+	name, id string
+	dialect  dialect
+	extra    func(*model.Request) string // extra may be nil.
+	body     provider.Body[message]
 }
 
 // encode returns the pieces of a request's body.
 func (e *encoder) encode(req *model.Request) ([][]byte, error) {
 	if e.dialect.noDocuments && provider.HasDocuments(req.Messages) {
-		return nil, provider.ErrDocuments
+		// The request fails as if the server had refused it, so the model is told in the same way.
+		return nil, errors.New("the model takes no PDFs")
 	}
-	head, err := e.head.Encode(req, e.encodeHead)
-	if err != nil {
-		return nil, err
-	}
-	history, err := e.history.Encode(req.Messages, e.convert)
-	if err != nil {
-		return nil, err
-	}
-	if blank(req.System) {
-		history = bytes.TrimPrefix(history, []byte(","))
-	}
-	return [][]byte{head, history, e.tail(req)}, nil
+	head, history, err := e.body.Encode(req, e.buildHead, e.convert)
+	return [][]byte{head, history, e.tail(req)}, err
 }
 
 // tail closes the body, with the fields that belong to one server.
@@ -70,14 +54,13 @@ func sessionKey(session string) string { return fmt.Sprintf("%x", sha256.Sum256(
 // concede is a [provider.API.Concede].
 func (e *encoder) concede(refusal string) bool {
 	if !e.dialect.concede(refusal) {
-		return e.history.Concede(refusal)
+		return e.body.Concede(refusal)
 	}
-	e.head = provider.Head{}
-	e.history.Reset()
+	e.body.Reset()
 	return true
 }
 
-func (e *encoder) encodeHead(req *model.Request) ([]byte, error) {
+func (e *encoder) buildHead(req *model.Request) any {
 	wire := request{Model: e.id, Stream: true, StreamOptions: streamOptions{IncludeUsage: !e.dialect.noUsageAsk}}
 	if e.dialect.completionCap {
 		wire.MaxCompletion = req.MaxOutput
@@ -93,22 +76,17 @@ func (e *encoder) encodeHead(req *model.Request) ([]byte, error) {
 		wire.Effort = effort(e.id, req.Thinking)
 	}
 	for _, t := range req.Tools {
-		schema, err := provider.Schema(t.Schema)
-		if err != nil {
-			return nil, fmt.Errorf("the schema of tool %s: %w", t.Name, err)
-		}
-		wire.Tools = append(wire.Tools, tool{Type: "function", Function: function{Name: t.Name, Description: t.Description, Parameters: schema}})
+		wire.Tools = append(wire.Tools, tool{Type: "function", Function: function{Name: t.Name, Description: t.Description, Parameters: jsontext.Value(t.Schema)}})
 	}
 	system := message{Role: "system", Content: req.System}
 	if e.dialect.markCache {
 		// The request's own mark follows the end of the history, so no message ever changes.
-		// The system prompt has another, which outlasts a compaction.
+		// The system prompt has a second mark, which outlasts a compaction.
 		wire.Cache = jsontext.Value(breakpoint)
 		system.Content = []content{{Type: "text", Text: req.System, Cache: jsontext.Value(breakpoint)}}
 	}
-	if !blank(req.System) {
+	if !provider.Blank(req.System) {
 		wire.Messages = []message{system}
 	}
-	head, err := json.Marshal(wire, provider.Lenient)
-	return bytes.TrimSuffix(head, []byte("]}")), err
+	return wire
 }

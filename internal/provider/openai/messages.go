@@ -16,11 +16,11 @@ const (
 	bridgeAssistant = "Understood."
 	bridgeUser      = "Continue."
 	noContent       = "(no content)"
-	documentName    = "document.pdf" // the API needs a name, and the result has the real one
+	documentName    = "document.pdf" // The API needs a name, and the result's text has the real name.
 	skipSignature   = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
 )
 
-// The fields that reasoning arrives in. A reasoning part's Opaque names its own.
+// Reasoning arrives in these fields. A reasoning part's Opaque names the field that it came in.
 const (
 	fieldReasoningContent = "reasoning_content"
 	fieldReasoning        = "reasoning"
@@ -38,14 +38,14 @@ func alternate(last model.Role, messages []message) []message {
 		case m.Role == model.RoleAssistant && last == model.RoleAssistant:
 			out = append(out, message{Role: model.RoleUser, Content: bridgeUser})
 		}
-		out, last = append(out, m), m.Role
+		out = append(out, m)
+		last = m.Role
 	}
 	return out
 }
 
-// convert returns the wire messages for m, which follows one with the role
-// last, and the role that they end with.
-func (e *encoder) convert(last model.Role, m *model.Message) ([]message, model.Role) {
+// convert returns the wire messages for m, which follows a message with the role last.
+func (e *encoder) convert(last model.Role, m *model.Message) []message {
 	var out []message
 	switch m.Role {
 	case model.RoleAssistant:
@@ -58,13 +58,10 @@ func (e *encoder) convert(last model.Role, m *model.Message) ([]message, model.R
 	out = alternate(last, out)
 	for i, wire := range out {
 		if e.dialect.needReasoning && wire.Role == model.RoleAssistant && wire.Reasoning+wire.ReasoningContent == "" {
-			out[i].ReasoningContent = " " // Kimi refuses an empty one
+			out[i].ReasoningContent = " " // Kimi refuses empty reasoning.
 		}
 	}
-	if len(out) > 0 {
-		last = out[len(out)-1].Role
-	}
-	return out, last
+	return out
 }
 
 func prompt(m *model.Message) message {
@@ -90,7 +87,7 @@ func dataURL(image model.Image) string {
 func (e *encoder) assistant(m *model.Message) message {
 	out := message{Role: model.RoleAssistant}
 	own := m.Model == e.name
-	var tagged string // reasoning that came in the content, where models such as MiniMax need it back
+	var tagged string // Reasoning that came in the content goes back there, as models such as MiniMax need.
 	for _, p := range m.Parts {
 		switch {
 		case p.Kind == model.Call:
@@ -109,14 +106,14 @@ func (e *encoder) assistant(m *model.Message) message {
 			out.ReasoningContent += p.Text
 		}
 	}
-	if said := tagged + text(m.Parts, ""); !blank(said) || len(out.Calls) == 0 {
+	if said := tagged + text(m.Parts, ""); !provider.Blank(said) || len(out.Calls) == 0 {
 		out.Content = nonBlank(said)
 	}
 	return out
 }
 
 func (e *encoder) call(p model.Part, own, first bool) call {
-	out := call{ID: e.history.IDs.Assign(p, own), Type: "function"}
+	out := call{ID: e.body.IDs.Assign(p, own), Type: "function"}
 	out.Function.Name = provider.ToolName(p.Tool)
 	out.Function.Arguments = string(provider.Arguments(p.Input))
 	if own {
@@ -133,7 +130,7 @@ func (e *encoder) results(results []model.Result) []message {
 	var out []message
 	var attached []content
 	for _, r := range results {
-		id := e.history.IDs.Wire(r.Call)
+		id := e.body.IDs.Wire(r.Call)
 		out = append(out, message{Role: model.RoleTool, CallID: id, Content: nonBlank(r.Output)})
 		source := " from the result of " + provider.ToolName(r.Tool) + " call " + id + ":"
 		if len(r.Images) > 0 {
@@ -160,10 +157,8 @@ func text(parts []model.Part, separator string) string {
 	return strings.Join(texts, separator)
 }
 
-func blank(s string) bool { return strings.TrimSpace(s) == "" }
-
 func nonBlank(s string) string {
-	if blank(s) {
+	if provider.Blank(s) {
 		return noContent
 	}
 	return s

@@ -1,87 +1,128 @@
 package openai
 
-import "github.com/belay/belay/model"
+import (
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/belay/belay/internal/provider"
+	"github.com/belay/belay/model"
+)
 
 // reply gives the wire's unframed deltas their starts and ends. Reasoning ends
 // when anything else arrives. Text and calls stay open to the last, because
 // servers interleave them.
 type reply struct {
-	emit func(model.Chunk)
-
-	parts     int // how many have started
-	text      part
-	reasoning part
-	calls     []*openCall
-	details   details
+	provider.Reply
+	text, reasoning provider.Part
+	calls           []*openCall
+	details         details
 }
 
-type part struct {
-	open      bool
-	number    int
-	opaque    string
-	signature string
-	final     string
-}
-
-func (r *reply) begun() bool { return r.parts > 0 || len(r.calls) > 0 }
-
-func (r *reply) start(p *part, start model.Start) {
-	if !p.open {
-		p.open, p.number = true, r.parts
-		r.parts++
-		r.emit(start)
-	}
-}
-
-func (r *reply) add(p *part, text string) {
-	if text != "" {
-		r.emit(model.Delta{Part: p.number, Text: text})
-	}
-}
-
-func (r *reply) end(p *part) {
-	if p.open {
-		p.open = false
-		r.emit(model.End{Part: p.number, Opaque: p.opaque, Signature: p.signature, Final: p.final})
-	}
-}
+func (r *reply) begun() bool { return r.Started > 0 || len(r.calls) > 0 }
 
 func (r *reply) reason(field, text string) {
 	if text != "" {
-		if r.reasoning.opaque != field { // each goes back in the field that it came in
-			r.end(&r.reasoning)
+		if r.reasoning.Opaque != field { // Reasoning goes back in the field that it came in.
+			r.End(&r.reasoning)
 		}
-		r.start(&r.reasoning, model.Start{Kind: model.Reasoning})
-		r.reasoning.opaque = field
-		r.add(&r.reasoning, text)
+		r.Start(&r.reasoning, model.Start{Kind: model.Reasoning})
+		r.reasoning.Opaque = field
+		r.Add(&r.reasoning, text)
 	}
 }
 
 func (r *reply) say(text string) {
 	if text != "" {
-		r.end(&r.reasoning)
-		r.start(&r.text, model.Start{Kind: model.Text})
-		r.add(&r.text, text)
+		r.End(&r.reasoning)
+		r.Start(&r.text, model.Start{Kind: model.Text})
+		r.Add(&r.text, text)
 	}
 }
 
 func (r *reply) finish(done model.Done) {
-	r.end(&r.reasoning)
-	r.end(&r.text)
+	r.End(&r.reasoning)
+	r.End(&r.text)
 	for _, c := range r.calls {
 		r.startCall(c)
 		// Some servers send nothing for a tool without parameters.
 		if len(c.input) == 0 && done.Stop == model.StopEnd {
-			r.add(&c.part, "{}")
+			r.Add(&c.Part, "{}")
 		}
-		c.final = c.restored()
-		r.end(&c.part)
+		c.Final = c.restored()
+		r.End(&c.Part)
 	}
-	// They get a part of their own, since they can arrive after the reasoning has ended.
+	// The details get a part of their own, since they can arrive after the reasoning has ended.
 	if list := r.details.signed(); list != "" {
-		p := part{opaque: fieldDetails, signature: list}
-		r.start(&p, model.Start{Kind: model.Reasoning})
-		r.end(&p)
+		r.Whole(provider.Part{Opaque: fieldDetails, Signature: list}, model.Start{Kind: model.Reasoning}, "")
 	}
-	r.emit(done)
+	r.Emit(done)
+}
+
+// details gathers OpenRouter's reasoning_details, which carry the signatures of
+// the model behind it. A block streams in fragments but must go back whole.
+type details []*detail
+
+type detail struct {
+	fields map[string]jsontext.Value
+	text   []byte
+}
+
+// textField names the field that streams, which an encrypted block lacks.
+func textField(fields map[string]jsontext.Value) string {
+	switch unquote(fields["type"]) {
+	case "reasoning.text":
+		return "text"
+	case "reasoning.summary":
+		return "summary"
+	}
+	return ""
+}
+
+func (d *details) add(list jsontext.Value) {
+	if list.Kind() != '[' {
+		return
+	}
+	var fragments []map[string]jsontext.Value
+	_ = json.Unmarshal(list, &fragments, provider.Lenient) // Odd details are no reason to lose a reply.
+	for _, fragment := range fragments {
+		if len(fragment) == 0 {
+			continue
+		}
+		if len(*d) == 0 || !(*d)[len(*d)-1].continuedBy(fragment) {
+			*d = append(*d, &detail{fields: fragment})
+		}
+		last := (*d)[len(*d)-1]
+		last.text = append(last.text, unquote(fragment[textField(fragment)])...)
+		for name, value := range fragment {
+			if present(value) {
+				last.fields[name] = value
+			}
+		}
+	}
+}
+
+// continuedBy takes a signature to close a block, since blocks may share an index.
+func (d *detail) continuedBy(fragment map[string]jsontext.Value) bool {
+	field := textField(fragment)
+	return field != "" && field == textField(d.fields) && !present(d.fields["signature"]) &&
+		string(fragment["index"]) == string(d.fields["index"])
+}
+
+// signed returns the list as JSON if any block is signed or encrypted. Otherwise
+// the list only repeats the reasoning, and would be stored with no secrets masked.
+func (d *details) signed() string {
+	if !slices.ContainsFunc(*d, func(b *detail) bool { return present(b.fields["signature"]) || present(b.fields["data"]) }) {
+		return ""
+	}
+	var list []map[string]jsontext.Value
+	for _, b := range *d {
+		if field := textField(b.fields); field != "" {
+			b.fields[field], _ = jsontext.AppendQuote(nil, b.text)
+		}
+		list = append(list, b.fields)
+	}
+	encoded, _ := json.Marshal(list, provider.Lenient, json.Deterministic(true))
+	return string(encoded)
 }

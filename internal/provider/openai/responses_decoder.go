@@ -15,26 +15,26 @@ import (
 // itemDecoder turns the events of a response into chunks, one part for each item.
 type itemDecoder struct {
 	stream *provider.Stream
-	reply  reply
+	reply  provider.Reply
 	items  []*openItem
-	latest map[int]*openItem // by index in the output, which some servers use again or leave out
+	latest map[int]*openItem // latest is keyed by the index in the output, which some servers use again or leave out.
 	usage  usage
 	stop   model.Stop
 	done   bool
 }
 
 type openItem struct {
-	part
-	kind, id string // the item's type and ID
-	call     string // the ID of a call
+	provider.Part
+	kind, id string // These are the item's type and ID.
+	call     string // call is the ID of a call.
 	ended    bool
-	streamed bool   // some of its text has been passed on
-	section  int    // of a summary
-	input    []byte // the arguments of a call so far
+	streamed bool   // streamed means that a delta has been passed on.
+	section  int    // section is the section of a summary that is arriving.
+	input    []byte // input holds the arguments of a call so far.
 }
 
 func decodeItems(stream *provider.Stream, emit func(model.Chunk)) error {
-	d := itemDecoder{stream: stream, reply: reply{emit: emit}, latest: map[int]*openItem{}, usage: usage{responses: true}, stop: model.StopEnd}
+	d := itemDecoder{stream: stream, reply: provider.Reply{Emit: emit}, latest: map[int]*openItem{}, usage: usage{responses: true}, stop: model.StopEnd}
 	defer func() { stream.Used(d.usage.result()) }()
 	for !d.done {
 		event, err := stream.Next()
@@ -87,7 +87,7 @@ func (d *itemDecoder) event(data []byte) error {
 	case "output_text.delta", "function_call_arguments.delta", "reasoning_summary_text.delta", "reasoning_text.delta":
 		d.delta(&e)
 	case "function_call_arguments.done":
-		if it := d.latest[e.Index]; it != nil && it.open && it.kind == "function_call" {
+		if it := d.latest[e.Index]; it != nil && it.Open && it.kind == "function_call" {
 			d.arguments(it, unquote(e.Whole))
 		}
 	case "output_item.done":
@@ -99,16 +99,16 @@ func (d *itemDecoder) event(data []byte) error {
 	return nil
 }
 
-// isOver reports whether an item of the same type and at the same index is another one.
+// isOver reports whether wire, which has the same type and index, is a different item.
 func (it *openItem) isOver(wire *outputItem) bool {
 	if it.kind == "function_call" {
 		return it.call != "" && wire.CallID != "" && it.call != wire.CallID
 	}
-	// While an item is open its ID tells nothing, because some gateways make a new one for each event.
+	// While an item is open its ID tells nothing, because some gateways make a new ID for each event.
 	return it.ended && it.id != wire.ID
 }
 
-// begin starts an item's part, unless it has one or is of a kind that we never ask for.
+// begin starts an item's part, unless the part has started or the item is of a kind that belay never asks for.
 func (d *itemDecoder) begin(index int, wire *outputItem) *openItem {
 	if it := d.latest[index]; it != nil && it.kind == wire.Type && !it.isOver(wire) {
 		return it
@@ -116,15 +116,16 @@ func (d *itemDecoder) begin(index int, wire *outputItem) *openItem {
 	it := &openItem{kind: wire.Type, id: wire.ID, call: wire.CallID}
 	switch wire.Type {
 	case "message":
-		d.reply.start(&it.part, model.Start{Kind: model.Text})
+		d.reply.Start(&it.Part, model.Start{Kind: model.Text})
 	case "reasoning":
-		d.reply.start(&it.part, model.Start{Kind: model.Reasoning})
+		d.reply.Start(&it.Part, model.Start{Kind: model.Reasoning})
 	case "function_call":
-		d.reply.start(&it.part, model.Start{Kind: model.Call, Call: wire.CallID, Tool: wire.Name})
+		d.reply.Start(&it.Part, model.Start{Kind: model.Call, Call: wire.CallID, Tool: wire.Name})
 	default:
 		it.ended = true
 	}
-	d.items, d.latest[index] = append(d.items, it), it
+	d.items = append(d.items, it)
+	d.latest[index] = it
 	return it
 }
 
@@ -145,43 +146,43 @@ func (d *itemDecoder) delta(e *itemEvent) {
 	if it.kind == "function_call" {
 		it.input = append(it.input, text...)
 	}
-	d.reply.add(&it.part, text)
+	d.reply.Add(&it.Part, text)
 }
 
 // complete takes an item as it is in the end. Only now is its encrypted content whole.
 func (d *itemDecoder) complete(it *openItem, wire *outputItem) {
-	if !it.open {
+	if !it.Open {
 		return
 	}
 	if it.kind == "function_call" {
 		d.arguments(it, unquote(wire.Arguments))
 	} else if !it.ended && !it.streamed {
-		d.reply.add(&it.part, d.text(wire))
+		d.reply.Add(&it.Part, d.text(wire))
 	}
 	if !it.ended {
-		it.ended, it.id, it.opaque = true, wire.ID, wire.Phase
+		it.ended, it.id, it.Opaque = true, wire.ID, wire.Phase
 	}
 	if wire.Encrypted != "" {
-		it.opaque, it.signature = wire.ID, wire.Encrypted
+		it.Opaque, it.Signature = wire.ID, wire.Encrypted
 	}
 	// Some servers send encrypted content or arguments only in the last event, so an item that lacks them stays open.
-	isLacking := it.kind == "reasoning" && it.signature == "" || it.kind == "function_call" && len(it.input) == 0
+	isLacking := it.kind == "reasoning" && it.Signature == "" || it.kind == "function_call" && len(it.input) == 0
 	if !isLacking {
-		d.reply.end(&it.part)
+		d.reply.End(&it.Part)
 	}
 }
 
 // arguments takes what the server gives as all of a call's arguments. They
-// replace deltas that they do not continue, unless those are whole already.
+// replace deltas that they do not continue, unless those deltas are whole already.
 func (d *itemDecoder) arguments(it *openItem, all string) {
 	if rest, extends := strings.CutPrefix(all, string(it.input)); extends {
 		it.input = append(it.input, rest...)
-		d.reply.add(&it.part, rest)
+		d.reply.Add(&it.Part, rest)
 		return
 	}
 	isBroken := provider.NormalObject(it.input) == nil || string(it.input) == "{}"
 	if isBroken && len(provider.NormalObject([]byte(all))) > len("{}") {
-		it.final = all
+		it.Final = all
 	}
 }
 
@@ -225,7 +226,7 @@ func (d *itemDecoder) finish(r *response) error {
 		if i := slices.IndexFunc(r.Output, same); i >= 0 {
 			d.complete(it, &r.Output[i])
 		}
-		d.reply.end(&it.part)
+		d.reply.End(&it.Part)
 	}
 	switch {
 	case r.Incomplete.Reason == "content_filter":
@@ -234,6 +235,6 @@ func (d *itemDecoder) finish(r *response) error {
 		d.stop = model.StopLength
 	}
 	d.done = true
-	d.reply.emit(model.Done{Stop: d.stop, Usage: d.usage.result()})
+	d.reply.Emit(model.Done{Stop: d.stop, Usage: d.usage.result()})
 	return nil
 }

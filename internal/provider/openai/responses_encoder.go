@@ -1,11 +1,10 @@
 package openai
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
@@ -16,13 +15,11 @@ const minOutput = 16
 
 // itemEncoder builds request bodies for the Responses API.
 type itemEncoder struct {
-	name      string
-	id        string
-	keyed     bool // the server takes prompt_cache_key, which a compatible one may refuse
-	noSummary bool // it has refused to sum up the reasoning
-	plain     bool // It has said that the model does not reason, which a deployment's name need not show.
-	head      provider.Head
-	history   provider.History[item]
+	name, id  string
+	keyed     bool // keyed means that the server takes prompt_cache_key, which a compatible server may refuse.
+	noSummary bool // noSummary means that the server has refused to sum up the reasoning.
+	plain     bool // plain means that the server has said that the model does not reason, which a deployment's name need not show.
+	body      provider.Body[item]
 }
 
 func newItemEncoder(cfg provider.Config) *itemEncoder {
@@ -38,30 +35,22 @@ func (e *itemEncoder) concede(refusal string) bool {
 	case !e.plain && provider.Mentions(refusal, "encrypted content is not supported"):
 		e.plain = true
 	default:
-		return e.history.Concede(refusal)
+		return e.body.Concede(refusal)
 	}
-	e.head = provider.Head{}
+	e.body.Reset()
 	return true
 }
 
 func (e *itemEncoder) encode(req *model.Request) ([][]byte, error) {
-	head, err := e.head.Encode(req, e.encodeHead)
-	if err != nil {
-		return nil, err
+	head, history, err := e.body.Encode(req, e.buildHead, e.convert)
+	tail := []byte("]}")
+	if e.keyed && req.Session != "" {
+		tail = fmt.Appendf(nil, `],"prompt_cache_key":%q}`, sessionKey(req.Session))
 	}
-	history, err := e.history.Encode(req.Messages, e.convert)
-	return [][]byte{head, bytes.TrimPrefix(history, []byte(",")), e.tail(req.Session)}, err
+	return [][]byte{head, history, tail}, err
 }
 
-// tail closes the body.
-func (e *itemEncoder) tail(session string) []byte {
-	if !e.keyed || session == "" {
-		return []byte("]}")
-	}
-	return fmt.Appendf(nil, `],"prompt_cache_key":%q}`, sessionKey(session))
-}
-
-func (e *itemEncoder) encodeHead(req *model.Request) ([]byte, error) {
+func (e *itemEncoder) buildHead(req *model.Request) any {
 	wire := itemRequest{Model: e.id, Stream: true, Instructions: req.System}
 	if !neverReasons(e.id) && !e.plain {
 		wire.Include = []string{"reasoning.encrypted_content"}
@@ -75,33 +64,26 @@ func (e *itemEncoder) encodeHead(req *model.Request) ([]byte, error) {
 		wire.Reasoning.Summary = "auto"
 	}
 	for _, t := range req.Tools {
-		schema, err := provider.Schema(t.Schema)
-		if err != nil {
-			return nil, fmt.Errorf("the schema of tool %s: %w", t.Name, err)
-		}
-		wire.Tools = append(wire.Tools, itemTool{Type: "function", Name: t.Name, Description: t.Description, Parameters: schema})
+		wire.Tools = append(wire.Tools, itemTool{Type: "function", Name: t.Name, Description: t.Description, Parameters: jsontext.Value(t.Schema)})
 	}
-	head, err := json.Marshal(wire, provider.Lenient)
-	return bytes.TrimSuffix(head, []byte("]}")), err
+	return wire
 }
 
-// convert needs no bridges, since the API takes roles in any order.
-func (e *itemEncoder) convert(_ model.Role, m *model.Message) ([]item, model.Role) {
-	var out []item
+// convert puts nothing between messages, since the API takes roles in any order.
+func (e *itemEncoder) convert(_ model.Role, m *model.Message) (out []item) {
 	switch m.Role {
 	case model.RoleAssistant:
-		out = e.assistant(m)
+		return e.assistant(m)
 	case model.RoleTool:
 		for _, r := range m.Results {
-			out = append(out, item{Type: "function_call_output", CallID: e.history.IDs.Wire(r.Call), Output: input(r.Output, r.Images, r.Documents)})
+			out = append(out, item{Type: "function_call_output", CallID: e.body.IDs.Wire(r.Call), Output: input(r.Output, r.Images, r.Documents)})
 		}
-	default:
-		out = []item{{Type: "message", Role: "user", Content: input(text(m.Parts, "\n\n"), m.Images, nil)}}
+		return out
 	}
-	return out, m.Role
+	return []item{{Type: "message", Role: "user", Content: input(text(m.Parts, "\n\n"), m.Images, nil)}}
 }
 
-// assistant gives messages and calls no item ID. One would tie them to their
+// assistant gives messages and calls no item ID. An ID would tie them to their
 // reasoning, which could then never be removed.
 func (e *itemEncoder) assistant(m *model.Message) []item {
 	var out []item
@@ -110,10 +92,10 @@ func (e *itemEncoder) assistant(m *model.Message) []item {
 		switch {
 		case p.Kind == model.Call:
 			out = append(out, item{
-				Type: "function_call", CallID: e.history.IDs.Assign(p, own), Name: provider.ToolName(p.Tool),
+				Type: "function_call", CallID: e.body.IDs.Assign(p, own), Name: provider.ToolName(p.Tool),
 				Arguments: string(provider.Arguments(p.Input)),
 			})
-		case p.Kind == model.Text && !blank(p.Text):
+		case p.Kind == model.Text && !provider.Blank(p.Text):
 			said := item{Type: "message", Role: "assistant", Content: p.Text}
 			if own {
 				said.Phase = p.Opaque
@@ -121,7 +103,7 @@ func (e *itemEncoder) assistant(m *model.Message) []item {
 			out = append(out, said)
 		case p.Kind == model.Reasoning && own && p.Signature != "" && p.Opaque != fieldDetails:
 			thought := item{Type: "reasoning", ID: p.Opaque, Summary: []itemContent{}, Encrypted: p.Signature}
-			if !blank(p.Text) {
+			if !provider.Blank(p.Text) {
 				thought.Summary = []itemContent{{Type: "summary_text", Text: p.Text}}
 			}
 			out = append(out, thought)

@@ -2,7 +2,7 @@ package openai
 
 import "github.com/go-json-experiment/json/jsontext"
 
-// What we send to the Responses API.
+// belay sends these types to the Responses API.
 type (
 	itemRequest struct {
 		Model        string     `json:"model"`
@@ -13,27 +13,27 @@ type (
 		Reasoning    reasoning  `json:"reasoning,omitzero"`
 		Instructions string     `json:"instructions,omitempty"`
 		Tools        []itemTool `json:"tools,omitempty"`
-		Input        []item     `json:"input"` // last, so that the history can be appended
+		Input        []item     `json:"input"` // Input is last, so that the history can be appended.
 	}
 	itemTool struct {
 		Type        string         `json:"type"`
 		Name        string         `json:"name"`
 		Description string         `json:"description"`
 		Parameters  jsontext.Value `json:"parameters"`
-		Strict      bool           `json:"strict"` // left out, it would make every parameter required
+		Strict      bool           `json:"strict"` // If Strict were left out, every parameter would be required.
 	}
 	item struct {
 		Type      string        `json:"type"`
 		ID        string        `json:"id,omitempty"`
 		Role      string        `json:"role,omitempty"`
 		Phase     string        `json:"phase,omitempty"`
-		Content   any           `json:"content,omitzero"` // a string or a []itemContent
+		Content   any           `json:"content,omitzero"` // Content is a string or a []itemContent.
 		Summary   []itemContent `json:"summary,omitzero"`
 		Encrypted string        `json:"encrypted_content,omitempty"`
 		CallID    string        `json:"call_id,omitempty"`
 		Name      string        `json:"name,omitempty"`
 		Arguments string        `json:"arguments,omitempty"`
-		Output    any           `json:"output,omitzero"` // like Content
+		Output    any           `json:"output,omitzero"` // Output is a string or a []itemContent.
 	}
 	itemContent struct {
 		Type     string `json:"type"`
@@ -46,14 +46,14 @@ type (
 	}
 )
 
-// What we receive from it.
+// belay receives these types from the Responses API.
 type (
 	itemEvent struct {
 		Type     string         `json:"type"`
 		Index    int            `json:"output_index"`
 		Section  int            `json:"summary_index"`
 		Delta    jsontext.Value `json:"delta"`
-		Whole    jsontext.Value `json:"arguments"` // A call's are here once they are done.
+		Whole    jsontext.Value `json:"arguments"` // Whole holds a call's arguments once they are done.
 		Item     outputItem     `json:"item"`
 		Response response       `json:"response"`
 		Error    jsontext.Value `json:"error"`

@@ -18,9 +18,9 @@ func closing(tag string) string { return "</" + tag[1:] }
 // tag after the answer has begun is part of the answer.
 type thinkSplitter struct {
 	answering bool
-	thought   bool   // reasoning has ended, and the white space after it is no part of the answer
-	tag       string // that is open
-	held      string // what may turn out to be a tag
+	thought   bool   // thought means that reasoning has ended. The white space after it is no part of the answer.
+	tag       string // tag is the tag that is open.
+	held      string // held is text that may turn out to be a tag.
 }
 
 // add passes on as much of a piece of content as is certain.

@@ -9,9 +9,9 @@ import (
 )
 
 // usage gathers a reply's reports of usage. They are running totals, so a later
-// one replaces the counts that it has and nothing is added up.
+// report replaces the counts that it has and nothing is added up.
 type usage struct {
-	responses bool // the counts have the names of the Responses API
+	responses bool // responses means that the counts have the names of the Responses API.
 
 	prompt, completion, reasoning, total int64
 	cacheRead, cacheWrite, cacheWrite1h  int64
@@ -50,9 +50,9 @@ func (u *usage) readParts(fields map[string]any) {
 			"cache_creation", "cache_creation_token_details":
 			details, _ := value.(map[string]any)
 			u.readParts(details)
-		case "cached_tokens", "prompt_cache_hit_tokens", "cache_n", "cache_read_input_tokens": // OpenAI, DeepSeek, llama-server, gateways
+		case "cached_tokens", "prompt_cache_hit_tokens", "cache_n", "cache_read_input_tokens": // These come from OpenAI, DeepSeek, llama-server and gateways, in that order.
 			u.cacheRead = max(u.cacheRead, n)
-		case "cache_write_tokens", "cache_creation_input_tokens": // OpenAI, gateways to Anthropic
+		case "cache_write_tokens", "cache_creation_input_tokens": // These come from OpenAI and from gateways to Anthropic.
 			u.cacheWrite = max(u.cacheWrite, n)
 		case "ephemeral_1h_input_tokens":
 			u.cacheWrite1h = max(u.cacheWrite1h, n)
@@ -64,7 +64,7 @@ func (u *usage) readParts(fields map[string]any) {
 
 func (u *usage) result() model.Usage {
 	output := u.completion
-	if u.reasoning > u.completion { // so the completion cannot include it
+	if u.reasoning > u.completion { // The completion is too small to include the reasoning.
 		output += u.reasoning
 	}
 	// Gateways to Anthropic and Bedrock may leave the cache out of the prompt, and still count it in the total.

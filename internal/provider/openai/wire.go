@@ -6,7 +6,7 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// What we send.
+// belay sends these types to Chat Completions.
 type (
 	request struct {
 		Model         string         `json:"model"`
@@ -15,11 +15,11 @@ type (
 		MaxTokens     int            `json:"max_tokens,omitzero"`
 		MaxCompletion int            `json:"max_completion_tokens,omitzero"`
 		Effort        string         `json:"reasoning_effort,omitempty"`
-		Reasoning     reasoning      `json:"reasoning,omitzero"`     // OpenRouter
-		Cache         jsontext.Value `json:"cache_control,omitzero"` // likewise
+		Reasoning     reasoning      `json:"reasoning,omitzero"`     // OpenRouter takes this field.
+		Cache         jsontext.Value `json:"cache_control,omitzero"` // OpenRouter takes this field.
 		Thinking      jsontext.Value `json:"thinking,omitzero"`
 		Tools         []tool         `json:"tools,omitempty"`
-		Messages      []message      `json:"messages"` // last, so that the history can be appended
+		Messages      []message      `json:"messages"` // Messages is last, so that the history can be appended.
 	}
 	reasoning struct {
 		Effort  string `json:"effort,omitempty"`
@@ -40,7 +40,7 @@ type (
 	message struct {
 		Role             model.Role     `json:"role"`
 		CallID           string         `json:"tool_call_id,omitempty"`
-		Content          any            `json:"content"` // a string, a []content or nil
+		Content          any            `json:"content"` // Content is a string, a []content or nil.
 		ReasoningContent string         `json:"reasoning_content,omitempty"`
 		Reasoning        string         `json:"reasoning,omitempty"`
 		Details          jsontext.Value `json:"reasoning_details,omitzero"`
@@ -71,48 +71,48 @@ type (
 	}
 )
 
-// What we receive. A field is raw where servers disagree about its type.
+// belay receives these types from Chat Completions. A field is raw where servers disagree about its type.
 type (
 	chunk struct {
 		Choices []choice       `json:"choices"`
 		Usage   jsontext.Value `json:"usage"`
-		Timings jsontext.Value `json:"timings"` // llama-server
+		Timings jsontext.Value `json:"timings"` // llama-server sends this field.
 		Error   jsontext.Value `json:"error"`
-		Message jsontext.Value `json:"message"` // an error that is not wrapped
+		Message jsontext.Value `json:"message"` // Message is an error that is not wrapped.
 		Groq    struct {
 			Usage jsontext.Value `json:"usage"`
 			Error jsontext.Value `json:"error"`
 		} `json:"x_groq"`
 
-		Progress jsontext.Value `json:"prompt_progress"` // llama-server, if it is asked
+		Progress jsontext.Value `json:"prompt_progress"` // llama-server sends this field if it is asked to.
 	}
 	choice struct {
 		Delta  delta          `json:"delta"`
-		Whole  *delta         `json:"message"` // in place of Delta if the server does not stream
+		Whole  *delta         `json:"message"` // Whole replaces Delta if the server does not stream.
 		Finish string         `json:"finish_reason"`
-		Native jsontext.Value `json:"native_finish_reason"` // OpenRouter
-		Usage  jsontext.Value `json:"usage"`                // Kimi
-		Error  jsontext.Value `json:"error"`                // OpenRouter
+		Native jsontext.Value `json:"native_finish_reason"` // OpenRouter sends this field.
+		Usage  jsontext.Value `json:"usage"`                // Kimi sends this field.
+		Error  jsontext.Value `json:"error"`                // OpenRouter sends this field.
 	}
 	delta struct {
-		Content          jsontext.Value `json:"content"` // a string or a []block
+		Content          jsontext.Value `json:"content"` // Content is a string or a []block.
 		ReasoningContent jsontext.Value `json:"reasoning_content"`
 		Reasoning        jsontext.Value `json:"reasoning"`
-		ReasoningText    jsontext.Value `json:"reasoning_text"` // Copilot
+		ReasoningText    jsontext.Value `json:"reasoning_text"` // Copilot sends this field.
 		Details          jsontext.Value `json:"reasoning_details"`
 		Refusal          string         `json:"refusal"`
 		Calls            []callDelta    `json:"tool_calls"`
 	}
 	block struct {
 		Text     string         `json:"text"`
-		Thinking jsontext.Value `json:"thinking"` // Mistral: a string or a []block
+		Thinking jsontext.Value `json:"thinking"` // Mistral sends a string or a []block.
 	}
 	callDelta struct {
 		Index    *int   `json:"index"`
 		ID       string `json:"id"`
 		Function struct {
 			Name      string         `json:"name"`
-			Arguments jsontext.Value `json:"arguments"` // JSON text in a string, or an object
+			Arguments jsontext.Value `json:"arguments"` // Arguments is JSON text in a string, or an object.
 		} `json:"function"`
 		Extra jsontext.Value `json:"extra_content"`
 	}

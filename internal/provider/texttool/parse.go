@@ -90,7 +90,7 @@ func (w written) call() call {
 	arguments := cmp.Or(string(w.Arguments), string(w.Parameters))
 	var unquoted string
 	if json.Unmarshal([]byte(arguments), &unquoted) == nil {
-		arguments = unquoted // or empty, for null
+		arguments = unquoted // For null, the arguments become empty.
 	}
 	return call{cmp.Or(w.Name, nameless), cmp.Or(arguments, "{}")}
 }

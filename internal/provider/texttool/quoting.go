@@ -2,11 +2,11 @@ package texttool
 
 // code follows Markdown's fences and code spans, in which a tag is only quoted.
 type code struct {
-	run     marks // being read
-	fence   marks // that opened the block we are in
-	span    int   // backticks that opened the span we are in
-	closing bool  // the fence ends if the rest of this line is blank
-	opening bool  // the fence began on this line
+	run     marks // run is the run that is being read.
+	fence   marks // fence is the run that opened the current block.
+	span    int   // span counts the backticks that opened the current span.
+	closing bool  // closing means that the fence ends if the rest of this line is blank.
+	opening bool  // opening means that the fence began on this line.
 	midLine bool
 }
 

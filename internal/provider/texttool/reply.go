@@ -3,6 +3,7 @@ package texttool
 import (
 	"strings"
 
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
 
@@ -11,30 +12,32 @@ const none = -1
 // reply turns the inner model's chunks into ours. Its text goes through the
 // scanner, and its other parts only get new numbers.
 type reply struct {
-	scanner scanner
-	numbers []int // ours for each inner part, or none for text
-	started int   // how many parts we have started
-	open    int   // our open text part, or none
-	pending []byte
-	out     []model.Chunk
+	provider.Reply
+	scanner  scanner
+	numbers  []int // numbers holds the new number of each inner part, or none for text.
+	textPart provider.Part
+	pending  []byte
+	out      []model.Chunk
 }
 
 func newReply(tools []model.Tool) *reply {
-	r := &reply{open: none}
+	r := &reply{}
+	r.Emit = func(c model.Chunk) { r.out = append(r.out, c) }
 	r.scanner = scanner{tools: tools, text: r.text, call: r.call}
 	return r
 }
 
-// add returns the chunks that one gives rise to. They are valid until the next add.
+// add returns the chunks that an inner chunk gives rise to. They are valid until the next add.
 func (r *reply) add(chunk model.Chunk) []model.Chunk {
 	r.out = r.out[:0]
 	switch c := chunk.(type) {
 	case model.Start:
-		number := none
+		part := provider.Part{Number: none}
 		if c.Kind != model.Text {
-			number = r.start(c)
+			r.endText()
+			r.Start(&part, c)
 		}
-		r.numbers = append(r.numbers, number)
+		r.numbers = append(r.numbers, part.Number)
 	case model.Delta:
 		if r.isText(c.Part) {
 			r.scanner.write(c.Text)
@@ -71,40 +74,30 @@ func (r *reply) number(part int) int {
 	return r.numbers[part]
 }
 
-func (r *reply) start(c model.Start) int {
-	r.endText()
-	r.out = append(r.out, c)
-	r.started++
-	return r.started - 1
-}
-
 // text opens a part only for more than white space, such as lies between calls.
 func (r *reply) text(b byte) {
 	r.pending = append(r.pending, b)
-	if r.open == none && !isSpace(b) {
-		r.out = append(r.out, model.Start{Kind: model.Text})
-		r.open = r.started
-		r.started++
+	if !r.textPart.Open && !isSpace(b) {
+		r.Start(&r.textPart, model.Start{Kind: model.Text})
 	}
 }
 
 func (r *reply) flush() {
-	if r.open != none && len(r.pending) > 0 {
-		r.out = append(r.out, model.Delta{Part: r.open, Text: string(r.pending)})
+	if r.textPart.Open {
+		r.Add(&r.textPart, string(r.pending))
 		r.pending = r.pending[:0]
 	}
 }
 
 func (r *reply) endText() {
-	if r.flush(); r.open != none {
-		r.out = append(r.out, model.End{Part: r.open})
-	}
-	r.open, r.pending = none, r.pending[:0]
+	r.flush()
+	r.End(&r.textPart)
+	r.pending = r.pending[:0]
 }
 
 func (r *reply) call(c call) {
-	part := r.start(model.Start{Kind: model.Call, Tool: c.tool})
-	r.out = append(r.out, model.Delta{Part: part, Text: c.arguments}, model.End{Part: part})
+	r.endText()
+	r.Whole(provider.Part{}, model.Start{Kind: model.Call, Tool: c.tool}, c.arguments)
 }
 
 const space = " \t\r\n"

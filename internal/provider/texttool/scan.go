@@ -1,6 +1,7 @@
 package texttool
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -13,12 +14,12 @@ const maxHeld = 8 << 20
 type state int
 
 const (
-	opening  state = iota // nothing but white space so far
-	bare                  // the reply opened like JSON, and may be a call with no tag
-	prose                 // text, where a tag may begin
-	thinking              // between <think> and </think>
-	tagged                // after a call's opening tag
-	ignoring              // the model has gone on to make up its call's result
+	opening  state = iota // Only white space has come so far.
+	bare                  // The reply opened like JSON, and may be a call with no tag.
+	prose                 // The scanner is in text, where a tag may begin.
+	thinking              // The scanner is between <think> and </think>.
+	tagged                // A call's opening tag has come.
+	ignoring              // The model has gone on to make up its call's result.
 )
 
 // scanner finds the calls in a reply's text. It takes a byte at a time, so how
@@ -29,12 +30,12 @@ type scanner struct {
 	call  func(call)
 
 	state    state
-	held     []byte  // what may be a call, in the states bare and tagged
-	opener   string  // the tag before held
-	nesting  nesting // of held
-	heldCode code    // likewise
-	tag      []byte  // what may be the start of a tag
-	code     code
+	held     []byte  // held is what may be a call, in the states bare and tagged.
+	opener   string  // opener is the tag before held.
+	nesting  nesting // nesting follows the JSON in held.
+	heldCode code    // heldCode follows the Markdown in held.
+	tag      []byte  // tag is what may be the start of a tag.
+	code     code    // code follows the Markdown in the prose.
 	called   bool
 }
 
@@ -46,19 +47,21 @@ func (s *scanner) write(text string) {
 
 func (s *scanner) step(b byte) {
 	if s.state == opening && !isSpace(b) {
-		if s.state = prose; b == '{' || b == '[' {
+		s.state = prose
+		if b == '{' || b == '[' {
 			s.state = bare
 		}
 	}
 	switch {
 	case s.state == ignoring:
 	case len(s.held) >= maxHeld:
-		// As text, it runs into that limit.
+		// Once it is passed on as text, what was held runs into the engine's limit.
 		s.plain(s.take())
 		s.step(b)
 	case s.state == bare:
 		over := len(s.held) > 0 && s.nesting.depth == 0 && !isSpace(b)
-		if s.content(b); over {
+		s.content(b)
+		if over {
 			s.release("")
 		}
 	case len(s.tag) > 0 || b == '<' && !s.quoted():
@@ -97,7 +100,7 @@ func (s *scanner) content(b byte) {
 	}
 }
 
-// tags lists those that mean something in the present state.
+// tags lists the tags that mean something in the present state.
 func (s *scanner) tags() []string {
 	switch {
 	case s.state == thinking:
@@ -154,4 +157,72 @@ func (s *scanner) onTag(tag string) {
 	case "<tool_result":
 		s.state = ignoring
 	}
+}
+
+// endCall emits what followed an opening tag. Whatever was meant as a call becomes
+// a call, however broken, so that the model is told what was wrong with it.
+func (s *scanner) endCall(closed bool) {
+	body := unfence(s.held)
+	switch {
+	case len(body) == 0 && s.opener == "<tool_calls>":
+		s.take()
+	case !closed && !startsJSON(body):
+		s.release(s.opener)
+	default:
+		calls, rest := parseTagged(body, closed)
+		s.take()
+		s.emit(calls)
+		s.write(string(rest))
+	}
+}
+
+// release gives up on what is held, and reads it as prose after the given text.
+func (s *scanner) release(before string) {
+	held := s.take()
+	s.plain(before)
+	s.write(held)
+}
+
+// take returns what is held, and goes back to prose.
+func (s *scanner) take() string {
+	held := string(s.held)
+	s.state, s.held, s.tag, s.opener = prose, nil, nil, ""
+	s.nesting, s.heldCode = nesting{}, code{}
+	return held
+}
+
+func (s *scanner) plain(text string) {
+	for i := range len(text) {
+		s.content(text[i])
+	}
+}
+
+func (s *scanner) emit(calls []call) {
+	for _, c := range calls {
+		s.called = true
+		s.call(c)
+	}
+}
+
+// close ends the reply.
+func (s *scanner) close() {
+	if s.state == bare {
+		if calls := parseBare(s.held, s.tools); calls != nil {
+			s.emit(calls)
+			return
+		}
+		if json.Valid(s.held) { // This is an answer, whose strings may quote a tag.
+			s.plain(s.take())
+			return
+		}
+		s.release("")
+	}
+	for s.state == tagged {
+		if startsJSON(unfence(s.held)) {
+			s.tag = nil // A closing tag was cut short.
+		}
+		s.notATag()
+		s.endCall(false)
+	}
+	s.notATag()
 }

@@ -10,18 +10,18 @@ import (
 	"github.com/belay/belay/model"
 )
 
-// Ollama asks that server before every step, since it picks a context each time that it loads a model.
-// It has the model loaded first if need be, because it drops what does not fit and reports no error.
-func Ollama(cfg provider.Config) Func { return (&ollama{server: serverOf(cfg)}).window }
+// Ollama asks an Ollama server before every step, since that server picks a context each time that it loads a model.
+// It has the model loaded first if need be, because the server drops what does not fit and reports no error.
+func Ollama(cfg provider.Config) Func { return (&ollama{server: server{cfg.AtRoot()}}).window }
 
 type ollama struct {
 	server
-	last    int  // the window, as it was last heard
-	settled bool // The server has said all that it can, so it is not asked again.
+	last  int  // last is the window that the server last reported.
+	final bool // final means that the server has said all that it can, so it is not asked again.
 }
 
 func (o *ollama) window(ctx context.Context, show func(model.Progress)) int {
-	if o.settled {
+	if o.final {
 		return o.last
 	}
 	window, loaded, result := o.running(ctx)
@@ -31,15 +31,16 @@ func (o *ollama) window(ctx context.Context, show func(model.Progress)) int {
 		o.post(ctx, "/api/generate", map[string]any{"model": o.ID, "stream": false}, new(any))
 		window, _, result = o.running(ctx)
 	}
-	if o.last = cmp.Or(window, o.last); o.last == 0 && result != noAnswer {
+	o.last = cmp.Or(window, o.last)
+	if o.last == 0 && result != noAnswer {
 		// Older servers do not list the context, and no server lists a remote model.
 		o.last = o.described(ctx)
-		o.settled = loaded || result == refused || o.isRemote()
+		o.final = loaded || result == refused || o.isRemote()
 	}
 	return o.last
 }
 
-// isRemote reports whether the model runs at Ollama's own service, which gives each its whole context.
+// isRemote reports whether the model runs at Ollama's own service, which gives each model its whole context.
 func (o *ollama) isRemote() bool {
 	return strings.HasSuffix(o.ID, ":cloud") || strings.HasSuffix(o.ID, "-cloud") || strings.HasPrefix(o.BaseURL, "https://ollama.com")
 }
@@ -64,7 +65,7 @@ func sameModel(a, b string) bool {
 	return strings.EqualFold(strings.TrimSuffix(a, ":latest"), strings.TrimSuffix(b, ":latest"))
 }
 
-// described gives the context that the model's own parameters set, or the maximum of a remote one, or 0.
+// described gives the context that the model's own parameters set, or the maximum of a remote model, or 0.
 func (o *ollama) described(ctx context.Context) int {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()

@@ -1,6 +1,5 @@
-// Package inprocess runs a GGUF model inside belay, through llama.cpp's shared
-// libraries. All that touches them is behind the build tag yzma, because the
-// binding makes a binary dynamic.
+// Package inprocess runs a GGUF model inside belay, through llama.cpp's shared libraries. Only files
+// behind the build tag yzma may touch those libraries, because the binding makes a binary dynamic.
 package inprocess
 
 import (
@@ -12,17 +11,17 @@ import (
 	"strings"
 )
 
-// Config says what to load and how. Models with equal ones share a loaded copy.
+// Config says what to load and how. Models with equal configs share a loaded copy.
 type Config struct {
-	Lib  string // the folder that holds libllama
-	Path string // the GGUF file
+	Lib  string // Lib is the folder that holds libllama.
+	Path string // Path is the GGUF file.
 
-	window      int32 // 0 for the model's own, up to defaultWindow
+	window      int32 // A window of 0 means the model's own, up to defaultWindow.
 	threads     int32
-	gpuLayers   int32 // negative for all
-	seed        int32 // -1 for a random one
+	gpuLayers   int32 // A negative number means all layers.
+	seed        int32 // A seed of -1 means a random seed.
 	temperature float32
-	template    string // in place of the model's
+	template    string // template replaces the model's chat template.
 }
 
 // NewConfig reads llama-server's arguments, and refuses any that it cannot honour.
@@ -31,7 +30,8 @@ func NewConfig(lib, path string, args []string) (Config, error) {
 	c := Config{Lib: lib, Path: path, threads: int32(max(1, runtime.GOMAXPROCS(0)/2)), gpuLayers: -1, seed: -1, temperature: 0.8}
 	for len(args) > 0 {
 		name, value, joined := strings.Cut(args[0], "=")
-		if args = args[1:]; !joined && len(args) > 0 {
+		args = args[1:]
+		if !joined && len(args) > 0 {
 			value, args = args[0], args[1:]
 		}
 		if err := c.set(name, value); err != nil {
@@ -61,7 +61,8 @@ func (c *Config) set(name, value string) (err error) {
 		}
 		c.temperature = float32(t)
 	case "--chat-template":
-		if c.template = value; value == "" {
+		c.template = value
+		if value == "" {
 			return errors.New("it needs a template's name")
 		}
 	default:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hybridgroup/yzma/pkg/llama"
 
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
 
@@ -44,8 +45,8 @@ func (l *loaded) generate(ctx context.Context, req *model.Request, send func(mod
 	return nil
 }
 
-// abortOn stops work in mid-batch when ctx ends. The function that it returns
-// makes sure that this cannot hit the next request.
+// abortOn stops work in the middle of a batch when ctx ends. The function that
+// it returns makes sure that the abort cannot hit the next request.
 func (l *loaded) abortOn(ctx context.Context) (stop func()) {
 	aborted := make(chan struct{})
 	cancel := context.AfterFunc(ctx, func() {
@@ -76,7 +77,7 @@ func (l *loaded) rewind(prompt []llama.Token) int {
 	return same
 }
 
-// decode adds tokens to the cache. What a failure leaves there, rewind removes.
+// decode adds tokens to the cache. If it fails, the next rewind removes what it left there.
 func (l *loaded) decode(ctx context.Context, tokens []llama.Token) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -88,7 +89,7 @@ func (l *loaded) decode(ctx context.Context, tokens []llama.Token) error {
 		l.cached = append(l.cached, tokens...)
 		return nil
 	case ctx.Err() != nil:
-		library.complaint.Store(nil) // of the abort
+		library.complaint.Store(nil) // The error that was logged is about the abort.
 		return context.Cause(ctx)
 	}
 	return explain(fmt.Sprintf("llama.cpp could not run the model (status %d)", status))
@@ -99,7 +100,7 @@ func (l *loaded) write(ctx context.Context, limit int64, send func(model.Chunk))
 	sampler := l.sampler()
 	defer llama.SamplerFree(sampler)
 	done := model.Done{Stop: model.StopLength}
-	var reply pieces
+	reply := pieces{Reply: provider.Reply{Emit: send}}
 	for {
 		token := llama.SamplerSample(sampler, l.context, -1)
 		done.Usage.Output++
@@ -107,9 +108,7 @@ func (l *loaded) write(ctx context.Context, limit int64, send func(model.Chunk))
 			done.Stop = model.StopEnd
 			break
 		}
-		for _, c := range reply.add(l.piece(token)) {
-			send(c)
-		}
+		reply.add(l.piece(token))
 		if done.Usage.Output == limit {
 			break
 		}
@@ -117,9 +116,7 @@ func (l *loaded) write(ctx context.Context, limit int64, send func(model.Chunk))
 			return model.Done{}, err
 		}
 	}
-	for _, c := range reply.end() {
-		send(c)
-	}
+	reply.end()
 	return done, nil
 }
 
@@ -141,7 +138,7 @@ func (l *loaded) sampler() llama.Sampler {
 func (l *loaded) piece(token llama.Token) string {
 	text := make([]byte, 32)
 	n := llama.TokenToPiece(l.vocab, token, text, 0, true)
-	if n < 0 { // the size that it needs
+	if n < 0 { // The result is minus the size that the text needs.
 		text = make([]byte, -n)
 		n = llama.TokenToPiece(l.vocab, token, text, 0, true)
 	}

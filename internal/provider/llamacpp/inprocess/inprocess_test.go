@@ -24,17 +24,19 @@ func TestArguments(t *testing.T) {
 }
 
 func TestPieces(t *testing.T) {
-	var p pieces
 	var got []model.Chunk
+	var p pieces
+	p.Emit = func(c model.Chunk) { got = append(got, c) }
 	for _, piece := range []string{"<think>", "\n", "Hm", "</think>", "\n\n", "a\xf0\x9f", "\x99", "\x82", "\xff<think>", "\xc3"} {
-		got = append(got, p.add(piece)...)
+		p.add(piece)
 	}
 	want := []model.Chunk{
 		model.Start{Kind: model.Reasoning}, model.Delta{Text: "Hm"}, model.End{},
 		model.Start{Kind: model.Text}, model.Delta{Part: 1, Text: "a"}, model.Delta{Part: 1, Text: "🙂"},
 		model.Delta{Part: 1, Text: "\uFFFD<think>"}, model.End{Part: 1},
 	}
-	if got = append(got, p.end()...); !reflect.DeepEqual(got, want) {
+	p.end()
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

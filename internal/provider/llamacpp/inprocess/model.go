@@ -8,6 +8,8 @@ import (
 	"iter"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
@@ -19,13 +21,13 @@ var models sync.Map
 // Model answers one request at a time, and takes no tools: see package texttool.
 type Model struct {
 	config Config
-	queue  lock
-	loaded *loaded // nil until a load succeeds; guarded by queue
+	queue  *semaphore.Weighted // queue is a mutex whose waiters can give up.
+	loaded *loaded             // loaded is nil until a load succeeds, and is guarded by queue.
 }
 
-// Open returns the process's model for a config. It loads when first used.
+// Open returns the process's model for a config. The model loads when it is first used.
 func Open(c Config) *Model {
-	m, _ := models.LoadOrStore(c, &Model{config: c, queue: make(lock, 1)})
+	m, _ := models.LoadOrStore(c, &Model{config: c, queue: semaphore.NewWeighted(1)})
 	return m.(*Model)
 }
 
@@ -34,7 +36,7 @@ func (m *Model) Connect(ctx context.Context, show func(model.Progress)) (window 
 	if err := m.acquire(ctx, show); err != nil {
 		return 0, err
 	}
-	defer m.queue.release()
+	defer m.queue.Release(1)
 	return m.loaded.window, nil
 }
 
@@ -55,39 +57,23 @@ func (m *Model) answer(ctx context.Context, req *model.Request, send func(model.
 	if err := m.acquire(ctx, func(p model.Progress) { send(p) }); err != nil {
 		return err
 	}
-	defer m.queue.release()
+	defer m.queue.Release(1)
 	return m.loaded.generate(ctx, req, send)
 }
 
 // acquire waits for the model and loads it. Unless it fails, the caller holds the queue.
 func (m *Model) acquire(ctx context.Context, show func(model.Progress)) (err error) {
-	if err := m.queue.acquire(ctx, show); err != nil {
-		return err
+	if !m.queue.TryAcquire(1) {
+		show(model.Progress{Stage: "waiting for the model"})
+		if m.queue.Acquire(ctx, 1) != nil {
+			return context.Cause(ctx)
+		}
 	}
 	if m.loaded == nil {
-		if m.loaded, err = load(ctx, m.config, show); err != nil {
-			m.queue.release()
-		}
+		m.loaded, err = load(ctx, m.config, show)
+	}
+	if err != nil {
+		m.queue.Release(1)
 	}
 	return err
 }
-
-// lock is a mutex whose waiters can give up. It has room for one.
-type lock chan struct{}
-
-func (l lock) acquire(ctx context.Context, show func(model.Progress)) error {
-	select {
-	case l <- struct{}{}:
-		return nil
-	default:
-		show(model.Progress{Stage: "waiting for the model"})
-	}
-	select {
-	case l <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-func (l lock) release() { <-l }

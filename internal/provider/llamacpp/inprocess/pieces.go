@@ -4,50 +4,46 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/model"
 )
 
 // pieces turns the text of tokens into a reply's chunks.
 type pieces struct {
-	partial  string // the start of a character, whose other bytes are in later tokens
+	provider.Reply
+	part     provider.Part
+	partial  string // partial is the start of a character whose other bytes are in later tokens.
 	thinking bool
-	open     bool
-	ended    int // parts, and so the number of the open one
 }
 
-func (p *pieces) add(piece string) (chunks []model.Chunk) {
-	// Models that reason have a token for each of these.
-	if piece == "<think>" && !p.open && p.ended == 0 || piece == "</think>" && p.thinking {
+func (p *pieces) add(piece string) {
+	// Models that reason have a token for each of these tags.
+	if piece == "<think>" && p.Started == 0 || piece == "</think>" && p.thinking {
 		p.thinking = piece == "<think>"
-		return p.end()
+		p.end()
+		return
 	}
 	text := p.partial + piece
 	whole := wholeCharacters(text)
-	text, p.partial = strings.ToValidUTF8(text[:whole], "\uFFFD"), text[whole:]
-	if !p.open {
-		if text = strings.TrimLeft(text, " \n"); text == "" {
-			return nil
-		}
-		kind := model.Text
-		if p.thinking {
-			kind = model.Reasoning
-		}
-		p.open, chunks = true, append(chunks, model.Start{Kind: kind})
+	p.partial = text[whole:]
+	text = strings.ToValidUTF8(text[:whole], "\uFFFD")
+	if !p.part.Open {
+		text = strings.TrimLeft(text, " \n")
+	}
+	kind := model.Text
+	if p.thinking {
+		kind = model.Reasoning
 	}
 	if text != "" {
-		chunks = append(chunks, model.Delta{Part: p.ended, Text: text})
+		p.Start(&p.part, model.Start{Kind: kind})
+		p.Add(&p.part, text)
 	}
-	return chunks
 }
 
 // end closes the open part. A character that was never finished is dropped.
-func (p *pieces) end() []model.Chunk {
-	if p.partial = ""; !p.open {
-		return nil
-	}
-	p.open = false
-	p.ended++
-	return []model.Chunk{model.End{Part: p.ended - 1}}
+func (p *pieces) end() {
+	p.partial = ""
+	p.End(&p.part)
 }
 
 // wholeCharacters is the length of text without an unfinished last character.

@@ -18,7 +18,7 @@ import (
 const maxErrorBody = 64 << 10
 
 // Post sends a JSON request to path under the base URL and returns the reply,
-// which the caller must close. header holds the provider's own headers.
+// which the caller must close. header holds the wire format's own headers.
 //
 // The body is the concatenation of its pieces, which must never change
 // afterwards: net/http may still be sending them after the reply has ended.
@@ -40,7 +40,7 @@ func Post(ctx context.Context, cfg Config, path string, header http.Header, body
 func newRequest(cfg Config, path string, header http.Header, body [][]byte) (*http.Request, error) {
 	base, err := url.Parse(cfg.BaseURL)
 	if err != nil || base.Host == "" || (base.Scheme != "http" && base.Scheme != "https") {
-		// It is not quoted, since there is no telling which piece is a password.
+		// The URL is not quoted, since there is no telling which piece is a password.
 		return nil, &model.Error{Class: model.Invalid, Message: "the base URL of " + cfg.Name + " is not of the form http[s]://HOST/PATH"}
 	}
 	// People paste the whole endpoint as often as its base.
@@ -63,7 +63,7 @@ func newRequest(cfg Config, path string, header http.Header, body [][]byte) (*ht
 		req.ContentLength += int64(len(piece))
 	}
 	maps.Copy(req.Header, header)
-	cfg.moveKey(req.Header)
+	cfg.addKey(req.Header)
 	for name, value := range cfg.Headers {
 		req.Header.Set(name, value)
 	}
@@ -76,24 +76,23 @@ func newRequest(cfg Config, path string, header http.Header, body [][]byte) (*ht
 	return req, nil
 }
 
-// moveKey takes the key out of the wire format's header, if the config names others for it.
-func (c Config) moveKey(header http.Header) {
-	key := strings.TrimSpace(c.Key)
-	if key == "" || c.KeyHeaders == nil {
+func (c Config) addKey(header http.Header) {
+	key := c.key()
+	if key == "" {
 		return
 	}
-	maps.DeleteFunc(header, func(_ string, values []string) bool { return strings.TrimPrefix(values[0], "Bearer ") == key })
+	if c.KeyHeaders == nil || slices.Contains(c.KeyHeaders, "Authorization") {
+		header.Set("Authorization", "Bearer "+key)
+	}
 	for _, name := range c.KeyHeaders {
-		if name == "Authorization" {
-			header.Set(name, "Bearer "+key)
-		} else {
+		if name != "Authorization" {
 			header.Set(name, key)
 		}
 	}
 }
 
 func (s *Stream) send(req *http.Request) error {
-	resp, err := client.Do(req.WithContext(s.request)) //nolint:bodyclose // Close and Drain do
+	resp, err := client.Do(req.WithContext(s.request)) //nolint:bodyclose // Close and Drain close the body.
 	if err != nil {
 		return s.broken("no reply", err)
 	}
@@ -116,4 +115,36 @@ func (s *Stream) send(req *http.Request) error {
 		return err
 	}
 	return s.endpoint.refusal(resp.StatusCode, resp.Header, body)
+}
+
+// maxDocument is how much of the answer to a GET is read.
+const maxDocument = 4 << 20
+
+// Get fetches a small document from path under the base URL, on a connection
+// that a [Post] can then reuse. Only ctx limits its time.
+//
+// The error is a *model.Error. If the server refused, the status and the body
+// come with the error. If there was no answer, the status is 0.
+func Get(ctx context.Context, cfg Config, path string) (status int, body []byte, _ error) {
+	req, err := newRequest(cfg, path, nil, nil)
+	if err != nil {
+		return 0, nil, err
+	}
+	req.Method, req.Body, req.GetBody = http.MethodGet, nil, nil
+	req.Header.Del("Content-Type")
+	req.Header.Set("Accept", "application/json")
+
+	at := endpoint{cfg, req.URL}
+	resp, err := client.Do(req.WithContext(ctx))
+	if err == nil {
+		defer resp.Body.Close()
+		body, err = io.ReadAll(io.LimitReader(resp.Body, maxDocument))
+	}
+	switch {
+	case err != nil:
+		return 0, nil, at.errorf(model.Unavailable, "no reply: %v", withoutURL(err))
+	case resp.StatusCode/100 != 2:
+		return resp.StatusCode, body, at.refusal(resp.StatusCode, resp.Header, body[:min(len(body), maxErrorBody)])
+	}
+	return resp.StatusCode, body, nil
 }
