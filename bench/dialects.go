@@ -27,11 +27,11 @@ type rendering struct {
 type stream struct{ head, tail []byte }
 
 func quote(s string) string {
-	b, _ := json.Marshal(s) // a string always encodes
+	b, _ := json.Marshal(s) // A string always encodes.
 	return string(b)
 }
 
-// event appends a named event whose data has a type field and the given others.
+// event appends a named event whose data has a type field and the given other fields.
 func event(b []byte, name, fields string, args ...any) []byte {
 	b = fmt.Appendf(b, "event: %s\ndata: {\"type\":%q", name, name)
 	if fields != "" {
@@ -40,7 +40,7 @@ func event(b []byte, name, fields string, args ...any) []byte {
 	return append(b, "}\n\n"...)
 }
 
-// OpenAI Chat Completions.
+// What follows speaks OpenAI's Chat Completions.
 
 func decodeChat(raw []byte) (it item, err error) {
 	var m struct {
@@ -79,7 +79,7 @@ func renderChat(r rendering) (s stream) {
 	return s
 }
 
-// Anthropic Messages.
+// What follows speaks Anthropic's Messages.
 
 func decodeMessage(raw []byte) (it item, err error) {
 	var m struct{ Content json.RawMessage }
@@ -125,7 +125,7 @@ func renderMessage(r rendering) (s stream) {
 	return s
 }
 
-// OpenAI Responses.
+// What follows speaks OpenAI's Responses.
 
 func decodeResponse(raw []byte) (it item, err error) {
 	var m struct {

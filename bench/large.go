@@ -17,7 +17,7 @@ var largeRepository struct {
 }
 
 func removeLargeRepository() {
-	_ = os.RemoveAll(largeRepository.dir) // it is in the temporary folder, if it was made at all
+	_ = os.RemoveAll(largeRepository.dir) // The repository, if it was made at all, is in the temporary folder.
 }
 
 // makeRepository commits a tree of outer by inner folders, each with some files. The folders
@@ -33,7 +33,7 @@ func (b *sandbox) makeRepository(outer, inner, files int) error {
 		sync -f .`, files, inner, outer))
 }
 
-// benchLarge starts belay, and has a shell step write one file, in a repository of 300,000 files and in one of ten, by turns.
+// benchLarge starts belay and has a shell step write one file. It alternates between repositories of 300,000 files and of ten.
 func benchLarge(b *sandbox) (result, error) {
 	small, large := b.work, &largeRepository
 	if err := b.makeRepository(1, 1, 10); err != nil {
@@ -70,7 +70,7 @@ func benchLarge(b *sandbox) (result, error) {
 	}, nil
 }
 
-// writeAndUndo runs a turn whose steps each append a line to one file, and takes it back.
+// writeAndUndo runs a turn whose steps each append a line to one file, and then undoes the turn.
 func (b *sandbox) writeAndUndo(session string) (outcome, error) {
 	const name, original = "1/1/1.go", "package p\n"
 	has := func(want, when string) error {

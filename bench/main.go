@@ -19,11 +19,11 @@ type figure struct {
 	name, unit    string
 	scenario, key string
 
-	// What it is divided by, if anything: the same key of a peer, or another key of the same result.
+	// The value may be divided by the same key of a peer, or by floor, which is another key of the same result.
 	peer, floor string
-	against     string // the name of either
+	against     string // against is the table's name for the divisor.
 
-	limit float64 // of the ratio or else the value; 0 is none
+	limit float64 // limit applies to the ratio if there is a divisor, or else to the value. 0 means no limit.
 }
 
 var figures = []figure{
@@ -52,7 +52,7 @@ var figures = []figure{
 	{"10,000 files: grep with no literal", "ms", "repository", "classes", "", "rg classes", "ripgrep", 2},
 }
 
-// reading is a figure as one round had it.
+// reading is a figure as one round measured it.
 type reading struct {
 	figure
 	ours, theirs float64

@@ -21,16 +21,16 @@ type process struct {
 	started time.Time
 	done    chan struct{}
 
-	// Set before done is closed.
+	// These fields are set before done is closed.
 	timedOut bool
 
 	mu      sync.Mutex
 	peakRSS int64
-	output  []byte // the end of stdout and stderr
+	output  []byte // output is the end of stdout and stderr.
 }
 
 func startProcess(cmd *exec.Cmd, limit time.Duration) (*process, error) {
-	// A pipe of our own, so that an orphan holding it open does not delay Wait.
+	// The bench makes its own pipe, so that an orphan that holds the pipe open does not delay Wait.
 	r, w, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func startProcess(cmd *exec.Cmd, limit time.Duration) (*process, error) {
 	}()
 	go func() {
 		timer := time.AfterFunc(limit, func() { _ = cmd.Process.Kill() })
-		_ = cmd.Wait() // the outcome is read from cmd.ProcessState
+		_ = cmd.Wait() // The outcome is read from cmd.ProcessState.
 		p.timedOut = !timer.Stop()
 		close(p.done)
 	}()
@@ -93,7 +93,7 @@ func (p *process) exitsWithin(d time.Duration) bool {
 	}
 }
 
-// finish waits for the agent, ends whatever it left running and gives the peak RSS of it all.
+// finish waits for the agent, ends whatever the agent left running and returns the peak RSS of all those processes.
 func (p *process) finish() int64 {
 	<-p.done
 	state := p.cmd.ProcessState

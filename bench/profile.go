@@ -18,8 +18,8 @@ type profile struct {
 	Note  string                     `json:"note"`
 	Argv  []string                   `json:"argv"`
 	Env   map[string]string          `json:"env"`
-	Files map[string]json.RawMessage `json:"files"` // under HOME: a list of lines, or a JSON object
-	Tools map[string][]toolMapping   `json:"tools"` // candidates for each kind of call, best first
+	Files map[string]json.RawMessage `json:"files"` // Files go under HOME. Each is a list of lines or a JSON object.
+	Tools map[string][]toolMapping   `json:"tools"` // Tools lists the candidates for each kind of call, best first.
 }
 
 // toolMapping is an agent's own name and arguments for a tool. {{arg}} stands

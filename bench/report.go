@@ -19,7 +19,7 @@ func amount(value float64, unit string) string {
 	return fmt.Sprintf("%.*f %s", digits, value, unit)
 }
 
-// table is in Markdown. Each figure's readings are in order.
+// table returns the results in Markdown. Each figure's readings must be in order.
 func table(all [][]reading) string {
 	var b strings.Builder
 	b.WriteString("| | belay | Beside | Ratio | All rounds | Limit |\n|---|---|---|---|---|---|\n")

@@ -23,13 +23,13 @@ var searches = []struct{ key, tool, pattern, want string }{
 
 const repeats = 15
 
-// benchRepository times searches, as whole steps, in a repository of 10,000 files, and then the least that each could cost.
+// benchRepository times searches, as whole steps, in a repository of 10,000 files, and then the least that each search could cost.
 func benchRepository(b *sandbox) (result, error) {
 	if err := b.copyGoSource(10_000); err != nil {
 		return nil, err
 	}
 	var steps []step
-	for range 1 + repeats { // the first of each does not count
+	for range 1 + repeats { // The first run of each search does not count.
 		// The write keeps belay from ending the turn as a loop of the same calls.
 		steps = append(steps, step{reply: use("shell", fmt.Sprintf("echo // %d >> 0/bufio/scan.go", len(steps)))})
 		for _, s := range searches {
@@ -56,7 +56,7 @@ func benchRepository(b *sandbox) (result, error) {
 		res[s.key], res["rg "+s.key] = nth(1+i), timed(func() {
 			rg := exec.Command(os.Getenv("BELAY_REAL_DIR")+"/peers/ripgrep/bin/rg", args...)
 			rg.Dir = b.work
-			if _, rgErr := rg.Output(); rg.ProcessState.ExitCode() != 1 { // which is no match
+			if _, rgErr := rg.Output(); rg.ProcessState.ExitCode() != 1 { // Code 1 means that nothing matched.
 				err = errors.Join(err, rgErr)
 			}
 		})

@@ -13,9 +13,9 @@ import (
 
 // dialect is one model API.
 type dialect struct {
-	history  string // the field that holds the conversation
-	system   string // the field that holds the system prompt, if it has its own
-	adjacent bool   // whether results must directly follow their calls
+	history  string // history names the field that holds the conversation.
+	system   string // system names the field that holds the system prompt, if the API has such a field.
+	adjacent bool   // adjacent means that results must directly follow their calls.
 	decode   func(raw []byte) (item, error)
 	render   func(r rendering) stream
 }
@@ -38,7 +38,7 @@ type item struct {
 
 type toolResult struct {
 	id      string
-	content string // as JSON
+	content string // content is JSON.
 }
 
 // parse decodes a request, reusing what it shares with prev so that a long

@@ -11,11 +11,11 @@ import (
 	"strings"
 )
 
-// sandbox is one scenario's world: a fresh HOME, work folder, TMPDIR and model.
+// sandbox is what one scenario runs in: a fresh HOME, work folder, TMPDIR and model.
 type sandbox struct {
 	*server
 	root, home, work, tmp string
-	env                   []string // beside the profile's
+	env                   []string // env is added to the profile's environment.
 }
 
 func newSandbox(p *profile) (*sandbox, error) {
@@ -43,7 +43,7 @@ func newSandbox(p *profile) (*sandbox, error) {
 func (b *sandbox) close() {
 	endDescendants()
 	b.http.Close()
-	_ = os.RemoveAll(b.root) // it is in the temporary folder
+	_ = os.RemoveAll(b.root) // The root is in the temporary folder.
 }
 
 func (b *sandbox) vars(prompt string) map[string]string {

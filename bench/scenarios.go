@@ -21,7 +21,7 @@ var scenarios = map[string]func(*sandbox) (result, error){
 	"large": benchLarge, "gobuild": benchGoBuild, "npm": benchNPM, "unpack": benchUnpack, "remove": benchRemove,
 }
 
-const timeout = 200 * time.Second // for one process
+const timeout = 200 * time.Second // The timeout is for one process.
 
 const prompt = "Do the task."
 
@@ -51,7 +51,7 @@ func (b *sandbox) runSteps(argv []string, steps []step) (outcome, error) {
 			return steps[n].reply
 		}
 		if p := running.Load(); p != nil {
-			p.sample() // the agent may be gone before the next timed sample
+			p.sample() // The agent may be gone before the next timed sample.
 		}
 		return say("Done.")
 	})
@@ -62,7 +62,7 @@ func (b *sandbox) runSteps(argv []string, steps []step) (outcome, error) {
 	rss := p.finish()
 	o := outcome{b.transcript(), rss, p.started}
 	switch broken := slices.IndexFunc(o.exchanges, func(ex exchange) bool { return ex.prefixBreak != "" }); {
-	case broken >= 0: // a provider's cache would miss, which costs more than any step saves
+	case broken >= 0: // A provider's cache would miss, which costs more than any step saves.
 		err = fmt.Errorf("request %d does not extend the last: %s", broken, o.exchanges[broken].prefixBreak)
 	case len(o.errors) > 0:
 		err = errors.New("request refused: " + o.errors[0])
@@ -82,7 +82,7 @@ func (b *sandbox) reads(n, size int) ([]step, error) {
 	steps := make([]step, n)
 	for i := range steps {
 		path, mark := fmt.Sprintf("%s/data/%04d.txt", b.work, i), fmt.Sprintf("mark-%04d", i)
-		line := fmt.Sprintf("%s %s\n", mark, strings.Repeat("word ", 11)[:53]) // 64 bytes
+		line := fmt.Sprintf("%s %s\n", mark, strings.Repeat("word ", 11)[:53]) // The line has 64 bytes.
 		if err := writeFile(path, strings.Repeat(line, size/len(line))); err != nil {
 			return nil, err
 		}
@@ -91,7 +91,7 @@ func (b *sandbox) reads(n, size int) ([]step, error) {
 	return steps, nil
 }
 
-// benchStart times runs of one request and one answer. The first makes the HOME, and does not count.
+// benchStart times runs of one request and one answer. The first run makes the HOME, and does not count.
 func benchStart(b *sandbox) (result, error) {
 	var first []time.Duration
 	var rss []int64
@@ -114,7 +114,7 @@ func benchStep(b *sandbox) (result, error) {
 }
 
 func benchShell(b *sandbox) (result, error) {
-	steps := []step{{use("shell", "echo $((6*7))-works"), "42-works"}} // true shows nothing
+	steps := []step{{use("shell", "echo $((6*7))-works"), "42-works"}} // The output of true could not show that the tool works.
 	for i := range 200 - 1 {
 		steps = append(steps, step{reply: use("shell", fmt.Sprint("true ", i))})
 	}

@@ -29,8 +29,8 @@ func use(kind, arg string) reply { return reply{call: &call{kind, arg}} }
 
 // exchange records one accepted request.
 type exchange struct {
-	arrived     time.Time // its last byte was read
-	answered    time.Time // the reply was handed to the socket
+	arrived     time.Time // arrived is when the request's last byte was read.
+	answered    time.Time // answered is when the reply was handed to the socket.
 	prefixBreak string
 }
 
@@ -38,7 +38,7 @@ type exchange struct {
 type transcript struct {
 	exchanges []exchange
 	last      *request
-	errors    []string // why requests were refused
+	errors    []string // errors says why requests were refused.
 }
 
 // server is a scripted model on loopback.
@@ -94,7 +94,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	_ = http.NewResponseController(w).Flush() // the agent may have gone
+	_ = http.NewResponseController(w).Flush() // The agent may have gone.
 }
 
 // answer does all of the bench's own work for a request. That work falls between
@@ -114,7 +114,7 @@ func (s *server) answer(d *dialect, body []byte, arrived time.Time) (out []byte,
 	if err != nil {
 		return nil, err
 	}
-	if len(req.tools) == 0 { // such as for a title
+	if len(req.tools) == 0 { // This is a side request, such as for a title.
 		r.deltas = []string{"Title"}
 		events := d.render(r)
 		return append(events.head, events.tail...), nil

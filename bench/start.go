@@ -18,13 +18,13 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// benchTLS adds the model's certificate to the system's, so that all of those are still loaded.
+// benchTLS adds the model's certificate to the system's roots, so that all of those roots are still loaded.
 func benchTLS(b *sandbox) (result, error) {
 	b.http.Close()
 	b.http = httptest.NewUnstartedServer(b.server)
 	b.http.EnableHTTP2 = true
 	b.http.StartTLS()
-	roots, _ := os.ReadFile("/etc/ssl/certs/ca-certificates.crt") // elsewhere they are found through their folder alone
+	roots, _ := os.ReadFile("/etc/ssl/certs/ca-certificates.crt") // A system without this file finds its roots through their folder alone.
 	roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: b.http.Certificate().Raw})...)
 	b.env = []string{"SSL_CERT_FILE=" + b.root + "/roots.pem"}
 	if err := writeFile(b.root+"/roots.pem", string(roots)); err != nil {
@@ -33,7 +33,7 @@ func benchTLS(b *sandbox) (result, error) {
 	return benchStart(b)
 }
 
-// benchStored starts belay in a home of 10,000 sessions and in a new one, by turns.
+// benchStored starts belay alternately in a home of 10,000 sessions and in a new home.
 func benchStored(b *sandbox) (result, error) {
 	homes := []string{b.root + "/full", b.root + "/new"}
 	b.profile.Env["BELAY_HOME"] = homes[0]
@@ -62,7 +62,7 @@ func (b *sandbox) store(sessions int) error {
 	} else if err := serve.Start(); err != nil {
 		return err
 	}
-	line, _ := bufio.NewReader(out).ReadString('\n') // without it the requests fail
+	line, _ := bufio.NewReader(out).ReadString('\n') // If the line is missing, the requests fail.
 	url := strings.TrimSpace(strings.TrimPrefix(line, "Listening on ")) + "/v1/sessions"
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8}}
 	var group errgroup.Group

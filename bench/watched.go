@@ -17,10 +17,10 @@ import (
 
 // workload is a command that writes a lot.
 type workload struct {
-	reset   string // a script that puts the work folder as the command needs it
+	reset   string // reset is a script that puts the work folder as the command needs it.
 	command string
-	check   string // a script that fails unless the command has done its work
-	pairs   int    // how often each side runs
+	check   string // check is a script that fails unless the command has done its work.
+	pairs   int    // pairs is how often each side runs.
 }
 
 const sourceFiles = 5000
@@ -107,7 +107,7 @@ func (b *sandbox) commitArchive() error {
 	return b.commitAll()
 }
 
-// compare times a workload's step with belay's defaults and without checkpoints, by turns.
+// compare times a workload's step alternately with belay's defaults and without checkpoints.
 func (b *sandbox) compare(w workload) (result, error) {
 	times := map[bool][]time.Duration{}
 	for n := range w.pairs {
@@ -123,7 +123,7 @@ func (b *sandbox) compare(w workload) (result, error) {
 	return result{"watched": ms(median(times[true])), "unwatched": ms(median(times[false]))}, nil
 }
 
-// timeWorkload runs one turn, checks its work and, if it was watched, that undo takes all of it back.
+// timeWorkload runs one turn and checks its work. If checkpoints are on, it also checks that undo takes all the work back.
 func (b *sandbox) timeWorkload(w workload, watched bool) (time.Duration, error) {
 	// A home that had saved these files in an earlier turn would not have to save them again.
 	if err := b.shell(`rm -rf "$BELAY_HOME" "$TMPDIR"/*; ` + w.reset + "; sync -f ."); err != nil {

@@ -4,7 +4,7 @@
 //	contain [-namespaces] [-user] COMMAND [ARG...]
 //	go test -exec 'contain -user' ./internal/sandbox/local
 //
-// It exits with the command's code, or with 125 if it could not run it.
+// Contain exits with the command's code, or with 125 if it could not run the command.
 package main
 
 import (
@@ -42,7 +42,7 @@ func run(args []string, namespaces, changeUser bool) (int, error) {
 	if len(args) == 0 {
 		return 0, errors.New("usage: contain [-namespaces] [-user] COMMAND [ARG...]")
 	}
-	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // It runs until it ends or a signal is passed on.
+	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // The command runs until it ends or a signal is passed on.
 	if cmd.Err != nil {
 		return 0, cmd.Err
 	}
@@ -59,7 +59,7 @@ func run(args []string, namespaces, changeUser bool) (int, error) {
 		}
 	}
 
-	// The restrictions are this thread's, and the command inherits them from it.
+	// The restrictions belong to this thread, from which the command inherits them.
 	runtime.LockOSThread()
 	if err := restrict(namespaces); err != nil {
 		return 0, err

@@ -10,7 +10,7 @@ import (
 	"github.com/belay/belay/internal/sandbox/bpf"
 )
 
-// restrict applies to the calling thread and to the processes that it starts.
+// restrict confines the calling thread and the processes that the thread starts.
 func restrict(namespaces bool) error {
 	// Root may apply a filter without giving up setuid programs, and a container's runtime does so.
 	if os.Geteuid() != 0 {
