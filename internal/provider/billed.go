@@ -71,11 +71,10 @@ func amount(value any) (float64, bool) {
 	return n, ok && n >= 0
 }
 
-// Count reads a count of tokens from decoded JSON. It refuses a count so large that a sum could overflow.
-func Count(value any) (int64, bool) {
+// ReadCount sets a count of tokens from decoded JSON, unless the value is no count or is so large that a sum could overflow.
+func ReadCount(count *int64, value any) {
 	n, ok := amount(value)
-	if !ok || n > 1<<53 {
-		return 0, false
+	if ok && n <= 1<<53 {
+		*count = int64(n)
 	}
-	return int64(n), true
 }

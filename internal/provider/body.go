@@ -27,7 +27,7 @@ type Body[W any] struct {
 
 type entry struct {
 	message *model.Message
-	end     int // end is where the message ends in history.
+	start   int // start is where the message's wire messages start in history.
 }
 
 // Encode returns a request's head and history, which the caller follows with the end of a list and of an object.
@@ -45,7 +45,10 @@ func (b *Body[W]) Encode(req *model.Request, buildHead func(*model.Request) any,
 	b.truncate(same)
 	for _, m := range req.Messages[same:] {
 		clear(b.IDs.step)
-		last, _ := b.last()
+		var last model.Role
+		if n := len(b.entries); n > 0 {
+			last = b.entries[n-1].message.Role
+		}
 		encoded := bytes.NewBuffer(b.history)
 		for _, wire := range convert(last, m) {
 			encoded.WriteByte(',')
@@ -54,8 +57,8 @@ func (b *Body[W]) Encode(req *model.Request, buildHead func(*model.Request) any,
 				return nil, nil, err
 			}
 		}
+		b.entries = append(b.entries, entry{message: m, start: len(b.history)})
 		b.history = encoded.Bytes()
-		b.entries = append(b.entries, entry{message: m, end: len(b.history)})
 	}
 	if bytes.HasSuffix(b.head, []byte("[")) {
 		return b.head, bytes.TrimPrefix(b.history, []byte(",")), nil
@@ -104,19 +107,33 @@ func (b *Body[W]) truncate(n int) {
 	for _, dropped := range b.entries[n:] {
 		b.IDs.forget(dropped.message)
 	}
-	b.entries = slices.Delete(b.entries, n, len(b.entries))
 	// Clipping makes the next append copy, and so leave the dropped bytes alone.
-	_, end := b.last()
-	b.history = slices.Clip(b.history[:end])
+	b.history = slices.Clip(b.history[:b.entries[n].start])
+	b.entries = slices.Delete(b.entries, n, len(b.entries))
 }
 
-// last returns the role and the end of the last message that has been encoded.
-func (b *Body[W]) last() (_ model.Role, end int) {
-	if len(b.entries) == 0 {
-		return "", 0
+// FromLastReply returns the length of the history from the comma before
+// the last assistant message that is sent, or 0 if no such message is sent.
+func (b *Body[W]) FromLastReply() int {
+	end := len(b.history)
+	for _, e := range slices.Backward(b.entries) {
+		if e.message.Role == model.RoleAssistant && e.start < end {
+			return len(b.history) - e.start
+		}
+		end = e.start
 	}
-	e := b.entries[len(b.entries)-1]
-	return e.message.Role, e.end
+	return 0
+}
+
+// Text joins the texts of a message, without its reasoning.
+func Text(m *model.Message, separator string) string {
+	var texts []string
+	for _, p := range m.Parts {
+		if p.Kind == model.Text {
+			texts = append(texts, p.Text)
+		}
+	}
+	return strings.Join(texts, separator)
 }
 
 // Blank reports whether a text holds only white space, which most servers refuse.

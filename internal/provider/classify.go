@@ -85,7 +85,7 @@ func (f failure) class(wait time.Duration) model.Class {
 		return model.Quota
 	case Mentions(f.codes, samplingCodes...):
 		return model.Unavailable
-	case Mentions(f.text, hopelessWords...): // early, because they quote the conversation
+	case Mentions(f.text, hopelessWords...): // These are checked early, because such errors quote the conversation.
 		return model.Invalid
 	case Mentions(f.text, quotaWords...), wait == 0 && Mentions(f.text, maybeQuotaWords...):
 		return model.Quota

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"strconv"
-	"strings"
 )
 
 // maxEvent bounds a line, an event and a reply that is not streamed.
@@ -17,7 +16,7 @@ var (
 	errNotEvents = errors.New("the reply is neither an event stream nor JSON")
 )
 
-// Event is a server-sent event.
+// Event is a server-sent event, or an event from one of AWS's frames.
 type Event struct {
 	Name string
 	Data []byte // Data is not blank, and is valid until the next event is read.
@@ -34,11 +33,6 @@ type eventReader struct {
 	sniffed  bool   // sniffed means that the first line has been read.
 	long     []byte // long holds a line that did not fit in the buffer.
 	data     []byte
-	halves   surrogates
-}
-
-func newEventReader(r io.Reader, contentType string) *eventReader {
-	return &eventReader{in: bufio.NewReader(r), declared: strings.HasPrefix(contentType, "text/event-stream")}
 }
 
 // next returns the next event. With errNotEvents, Data is the start of the body.
@@ -78,7 +72,7 @@ func (r *eventReader) next() (Event, error) {
 			continue
 		}
 		if data := bytes.TrimSpace(r.data); len(data) > 0 {
-			return Event{Name: name, Data: r.halves.join(data)}, nil
+			return Event{Name: name, Data: data}, nil
 		}
 		if err != nil {
 			return Event{}, err

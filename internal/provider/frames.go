@@ -24,26 +24,28 @@ const (
 
 var errFrame = errors.New("a frame of the event stream is damaged")
 
-// frameReader gives the events in AWS's frames as server-sent events.
+// frameReader reads the events in AWS's frames.
 type frameReader struct {
-	in      io.Reader
-	frame   []byte
-	pending bytes.Buffer
+	in    io.Reader
+	frame []byte
 }
 
-func (r *frameReader) Read(p []byte) (int, error) {
-	for r.pending.Len() == 0 {
-		headers, payload, err := r.next()
+func (r *frameReader) next() (Event, error) {
+	for {
+		headers, payload, err := r.nextFrame()
 		if err != nil {
-			return 0, err
+			return Event{}, err
 		}
-		r.translate(headers, payload)
+		event := eventOf(headers, payload)
+		event.Data = bytes.TrimSpace(event.Data)
+		if len(event.Data) > 0 && !isKeepAlive(event.Data) {
+			return event, nil
+		}
 	}
-	return r.pending.Read(p)
 }
 
-// next gives io.EOF only between two frames.
-func (r *frameReader) next() (headers map[string]string, payload []byte, _ error) {
+// nextFrame gives io.EOF only between two frames.
+func (r *frameReader) nextFrame() (headers map[string]string, payload []byte, _ error) {
 	var prelude [preludeSize]byte
 	if _, err := io.ReadFull(r.in, prelude[:]); err != nil {
 		return nil, nil, err
@@ -98,7 +100,8 @@ func parseFrameHeaders(data []byte) (map[string]string, bool) {
 	return headers, true
 }
 
-func (r *frameReader) translate(headers map[string]string, payload []byte) {
+// eventOf returns the event in a frame, which has no data if the frame is to be skipped.
+func eventOf(headers map[string]string, payload []byte) Event {
 	var body struct {
 		Bytes   []byte // Bytes is in base64, and holds one of the model's own events.
 		Message string
@@ -109,23 +112,13 @@ func (r *frameReader) translate(headers map[string]string, payload []byte) {
 		kind := cmp.Or(headers[":exception-type"], headers[":error-code"], "unknown error")
 		message := cmp.Or(body.Message, headers[":error-message"], "no reason given")
 		failure, _ := json.Marshal(map[string]any{"type": kind, "code": statusOf(kind), "message": kind + ": " + message})
-		r.pending.WriteString("event: error\n")
-		r.writeData(failure)
+		return Event{Name: "error", Data: failure}
 	case headers[":event-type"] != "chunk": // The format may gain other events.
+		return Event{}
 	case len(body.Bytes) > 0:
-		r.writeData(body.Bytes)
-	default: // Some compatible servers send the event without its wrapper.
-		r.writeData(payload)
+		return Event{Data: body.Bytes}
 	}
-}
-
-func (r *frameReader) writeData(data []byte) {
-	for line := range bytes.SplitSeq(data, []byte("\n")) {
-		r.pending.WriteString("data: ")
-		r.pending.Write(line)
-		r.pending.WriteByte('\n')
-	}
-	r.pending.WriteByte('\n')
+	return Event{Data: payload} // Some compatible servers send the event without its wrapper.
 }
 
 // statusOf gives the HTTP status that one of Bedrock's exceptions has outside a stream.

@@ -32,17 +32,31 @@ func awsChunk() []byte {
 	return awsFrame(`{"bytes":"eyJhIjoxfQ==","p":"abc"}`, ":message-type", "event", ":event-type", "chunk")
 }
 
+// dataOfFrames returns the data of each event, and no error at a clean end.
+func dataOfFrames(in io.Reader) (data []string, _ error) {
+	frames := frameReader{in: in}
+	for {
+		event, err := frames.next()
+		if errors.Is(err, io.EOF) {
+			return data, nil
+		} else if err != nil {
+			return data, err
+		}
+		data = append(data, string(event.Data))
+	}
+}
+
 func TestFramesAreReadHoweverTheyArriveAndNeverIfDamaged(t *testing.T) {
 	stream := slices.Concat(awsChunk(), awsFrame("", ":message-type", "event", ":event-type", "new"), awsChunk())
-	got, err := io.ReadAll(&frameReader{in: iotest.OneByteReader(bytes.NewReader(stream))})
-	if want := "data: {\"a\":1}\n\ndata: {\"a\":1}\n\n"; err != nil || string(got) != want {
+	got, err := dataOfFrames(iotest.OneByteReader(bytes.NewReader(stream)))
+	if want := []string{`{"a":1}`, `{"a":1}`}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q (%v), want %q", got, err, want)
 	}
 	for i := 1; i < len(awsChunk()); i++ {
 		flipped := awsChunk()
 		flipped[i] ^= 1
 		for _, bad := range [][]byte{flipped, awsChunk()[:i]} {
-			if got, err := io.ReadAll(&frameReader{in: bytes.NewReader(bad)}); err == nil || len(got) > 0 {
+			if got, err := dataOfFrames(bytes.NewReader(bad)); err == nil || len(got) > 0 {
 				t.Errorf("with damage at byte %d, got %q and error %v", i, got, err)
 			}
 		}

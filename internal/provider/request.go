@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/belay/belay/model"
@@ -29,7 +31,14 @@ func Post(ctx context.Context, cfg Config, path string, header http.Header, body
 	if err != nil {
 		return nil, err
 	}
-	s := newStream(ctx, cfg, req.URL)
+	s := &Stream{endpoint: endpoint{cfg, req.URL}, caller: ctx}
+	s.request, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
+	s.detach = context.AfterFunc(ctx, func() { s.cancel(nil) })
+	if ctx.Err() != nil {
+		s.cancel(nil) // AfterFunc runs too late to be sure that nothing is sent.
+	}
+	s.body.limit, s.silence = cfg.limits(req.URL.Hostname())
+	s.body.timer = time.AfterFunc(s.body.limit, func() { s.cancel(errQuiet) })
 	if err := s.send(req); err != nil {
 		s.Close()
 		return nil, err
@@ -98,11 +107,12 @@ func (s *Stream) send(req *http.Request) error {
 	}
 	s.body.ReadCloser = resp.Body
 	if resp.StatusCode/100 == 2 {
-		body, contentType := io.Reader(&s.body), resp.Header.Get("Content-Type")
+		contentType := resp.Header.Get("Content-Type")
 		if strings.HasPrefix(contentType, framesType) {
-			body = &frameReader{in: body}
+			s.events = &frameReader{in: &s.body}
+		} else {
+			s.events = &eventReader{in: bufio.NewReader(&s.body), declared: strings.HasPrefix(contentType, "text/event-stream")}
 		}
-		s.events = newEventReader(body, contentType)
 		return nil
 	}
 	if to, err := resp.Location(); err == nil && resp.StatusCode/100 == 3 {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/belay/belay/model"
@@ -28,33 +27,23 @@ var errQuiet = errors.New("the server was quiet for too long")
 
 // Stream is a reply that is arriving. It is for one goroutine.
 type Stream struct {
-	endpoint endpoint
-	silence  time.Duration
-	begun    bool
-	whole    bool // whole means that the server did not stream.
-	streamed bool // streamed means that an event has arrived.
-	refused  bool // refused means that the server has sent an error.
-	used     model.Usage
-	body     timedBody
-	events   *eventReader
+	endpoint  endpoint
+	silence   time.Duration
+	begun     bool
+	whole     bool // whole means that the server did not stream.
+	streamed  bool // streamed means that an event has arrived.
+	refused   bool // refused means that the server has sent an error.
+	finishing bool
+	used      model.Usage
+	body      timedBody
+	events    interface{ next() (Event, error) }
+	halves    surrogates
 
 	caller  context.Context
 	request context.Context // request ends with caller, until detach is called.
 	cancel  context.CancelCauseFunc
 	detach  func() bool
 	closed  bool
-}
-
-func newStream(ctx context.Context, cfg Config, u *url.URL) *Stream {
-	s := &Stream{endpoint: endpoint{cfg, u}, caller: ctx}
-	s.request, s.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	s.detach = context.AfterFunc(ctx, func() { s.cancel(nil) })
-	if ctx.Err() != nil {
-		s.cancel(nil) // AfterFunc runs too late to be sure that nothing is sent.
-	}
-	s.body.limit, s.silence = cfg.limits(u.Hostname())
-	s.body.timer = time.AfterFunc(s.body.limit, func() { s.cancel(errQuiet) })
-	return s
 }
 
 // Next returns the next event that has data, or io.EOF at the clean end of the
@@ -65,7 +54,10 @@ func (s *Stream) Next() (Event, error) {
 	}
 	event, err := s.events.next()
 	s.whole = event.Whole
-	s.streamed = s.streamed || err == nil && !event.Whole
+	if err == nil && !event.Whole {
+		s.streamed = true
+		event.Data = s.halves.join(event.Data)
+	}
 	switch {
 	case err == nil && event.Name == "error":
 		return Event{}, s.Failure(event.Data)
@@ -79,18 +71,44 @@ func (s *Stream) Next() (Event, error) {
 	return Event{}, s.broken("the stream was cut", err)
 }
 
+// Each passes each event to handle, until handle fails or calls Close or Drain. If the body
+// ends first, Each returns io.EOF or the cause of the break, unless Finishing has been called.
+func (s *Stream) Each(handle func(Event) error) error {
+	for !s.closed {
+		event, err := s.Next()
+		if err != nil && s.finishing && isEnd(err) {
+			return nil
+		}
+		if err == nil {
+			err = handle(event)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isEnd reports whether an error says only that no more is coming, which does no harm to a reply that is whole.
+func isEnd(err error) bool {
+	failure, classified := errors.AsType[*model.Error](err)
+	return errors.Is(err, io.EOF) || classified && failure.Class == model.Unavailable
+}
+
 // Begun replaces the FirstByte limit with Silence. Call it on the model's first
 // output: headers and empty chunks can come before the prompt has been read.
 func (s *Stream) Begun() {
 	if !s.begun {
-		s.begun, s.body.limit = true, s.silence
+		s.begun = true
+		s.body.limit = s.silence
 	}
 }
 
 // Finishing shortens the limit, for when the reply is whole and nothing that
 // may follow is worth a long wait.
 func (s *Stream) Finishing() {
-	s.begun, s.body.limit = true, min(s.silence, finishLimit)
+	s.begun, s.finishing = true, true
+	s.body.limit = min(s.silence, finishLimit)
 }
 
 // Failure classifies an error that the server sent inside a successful reply.
@@ -101,21 +119,6 @@ func (s *Stream) Failure(data []byte) error {
 		status = http.StatusOK
 	}
 	return s.endpoint.refusal(status, nil, data[:min(len(data), maxErrorBody)])
-}
-
-// Unfinished gives the error for a reply that stopped short, given the error of [Stream.Next].
-func (s *Stream) Unfinished(err error) error {
-	if errors.Is(err, io.EOF) {
-		return s.Errorf(model.Unavailable, "the stream ended before the reply did")
-	}
-	return err
-}
-
-// Ended reports whether an error of [Stream.Next] says only that no more is
-// coming, which does no harm to a reply that is whole already.
-func Ended(err error) bool {
-	failure, classified := errors.AsType[*model.Error](err)
-	return errors.Is(err, io.EOF) || classified && failure.Class == model.Unavailable
 }
 
 // Errorf makes a one-line error that names the endpoint and holds no key.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,33 +26,20 @@ type decoder struct {
 func decode(stream *provider.Stream, emit func(model.Chunk)) error {
 	d := decoder{stream: stream, reply: reply{Reply: provider.Reply{Emit: emit}}}
 	defer func() { stream.Used(d.usage) }()
-	for {
-		next, err := stream.Next()
-		switch {
-		case d.stop != "" && (errors.Is(err, io.EOF) || string(next.Data) == "[DONE]"):
-			return d.done()
-		case err != nil:
-			return stream.Unfinished(err)
-		case next.Name == "ping":
-			continue
-		}
-		if err := d.parse(next); err != nil {
-			return err
-		}
-		switch {
-		case next.Whole:
-			return d.whole()
-		case d.event.Type == "message_stop":
-			d.stream.Drain()
-			return d.done()
-		}
-		if err := d.apply(); err != nil {
-			return err
-		}
+	err := stream.Each(d.handle)
+	if err == nil || errors.Is(err, io.EOF) && d.stop != "" {
+		return d.done()
 	}
+	return err
 }
 
-func (d *decoder) parse(next provider.Event) error {
+func (d *decoder) handle(next provider.Event) error {
+	if d.stop != "" && string(next.Data) == "[DONE]" {
+		return io.EOF
+	}
+	if next.Name == "ping" {
+		return nil
+	}
 	e := &d.event
 	*e = event{}
 	err := json.Unmarshal(next.Data, e, provider.Lenient)
@@ -63,8 +51,11 @@ func (d *decoder) parse(next provider.Event) error {
 		return d.stream.Failure(next.Data)
 	case next.Whole && (err != nil || e.Type != "message"):
 		return d.stream.Errorf(model.Invalid, "the reply is not a message; check the base URL: %s", next.Data)
+	case next.Whole:
+		d.whole()
+		return nil
 	}
-	return nil
+	return d.apply()
 }
 
 // apply ignores events of other types, because the API may add them at any time.
@@ -87,19 +78,21 @@ func (d *decoder) apply() error {
 	case "message_delta":
 		d.stop = cmp.Or(e.Delta.Stop, d.stop)
 		readUsage(&d.usage, e.Usage)
+	case "message_stop":
+		d.stream.Drain()
 	}
 	return nil
 }
 
 // whole emits the reply of a server that did not stream.
-func (d *decoder) whole() error {
+func (d *decoder) whole() {
 	for i, b := range d.event.Content {
 		d.reply.start(i, b)
 		d.reply.stop(i)
 	}
 	d.stop = d.event.Stop
 	readUsage(&d.usage, d.event.Usage)
-	return d.done()
+	d.stream.Close()
 }
 
 func (d *decoder) done() error {
@@ -157,15 +150,102 @@ func readUsage(u *model.Usage, report jsontext.Value) {
 }
 
 func readCounts(u *model.Usage, fields map[string]any) {
-	read := func(count *int64, value any) {
-		if n, ok := provider.Count(value); ok {
-			*count = n
+	lifetimes, _ := fields["cache_creation"].(map[string]any)
+	provider.ReadCount(&u.Input, fields["input_tokens"])
+	provider.ReadCount(&u.Output, fields["output_tokens"])
+	provider.ReadCount(&u.CacheRead, fields["cache_read_input_tokens"])
+	provider.ReadCount(&u.CacheWrite, fields["cache_creation_input_tokens"])
+	provider.ReadCount(&u.CacheWrite1h, lifetimes["ephemeral_1h_input_tokens"])
+}
+
+// reply turns blocks into parts. The two are numbered differently, because a
+// block of a type that we do not know makes no part.
+type reply struct {
+	provider.Reply
+	parts   []*part
+	skipped []int // skipped lists the blocks that made no part.
+	calls   bool  // calls means that some part is a call.
+}
+
+type part struct {
+	provider.Part
+	block int
+	kind  model.Kind
+	input string // input holds the arguments that a call began with, which deltas replace.
+}
+
+func (r *reply) start(index int, b content) {
+	p := &part{block: index}
+	switch b.Type {
+	case typeText:
+		p.kind = model.Text
+	case typeThinking:
+		p.kind, p.Signature = model.Reasoning, b.Signature
+	case typeRedacted:
+		// Like a signature, the data is a sealed copy of the reasoning.
+		p.kind, p.Signature, p.Opaque = model.Reasoning, b.Data, typeRedacted
+	case typeCall:
+		p.kind = model.Call
+		r.calls = true
+		if len(b.Input) > len("{}") && b.Input.Kind() == '{' {
+			p.input = string(b.Input)
+		}
+	default:
+		r.skipped = append(r.skipped, index)
+		return
+	}
+	r.parts = append(r.parts, p)
+	r.Start(&p.Part, model.Start{Kind: p.kind, Call: b.ID, Tool: b.Name})
+	r.Add(&p.Part, cmp.Or(b.Text, b.Thinking))
+}
+
+// find returns the open part of a block, or nil.
+func (r *reply) find(index int) *part {
+	for _, p := range slices.Backward(r.parts) {
+		if p.block == index && p.Open {
+			return p
 		}
 	}
-	lifetimes, _ := fields["cache_creation"].(map[string]any)
-	read(&u.Input, fields["input_tokens"])
-	read(&u.Output, fields["output_tokens"])
-	read(&u.CacheRead, fields["cache_read_input_tokens"])
-	read(&u.CacheWrite, fields["cache_creation_input_tokens"])
-	read(&u.CacheWrite1h, lifetimes["ephemeral_1h_input_tokens"])
+	return nil
+}
+
+// delta adds to a block, and reports whether that block has started.
+func (r *reply) delta(index int, d content) bool {
+	p := r.find(index)
+	switch {
+	case p == nil:
+		return slices.Contains(r.skipped, index)
+	case p.kind == model.Text:
+		r.Add(&p.Part, d.Text)
+	case p.kind == model.Call:
+		r.Add(&p.Part, d.JSON)
+	default:
+		p.Signature += d.Signature
+		r.Add(&p.Part, d.Thinking)
+	}
+	return true
+}
+
+func (r *reply) stop(index int) {
+	p := r.find(index)
+	if p == nil {
+		return
+	}
+	if !p.Filled {
+		r.Add(&p.Part, p.input)
+	}
+	// Only the stop reason tells a call that has no arguments from a call that was cut before them.
+	if p.Filled || p.kind != model.Call {
+		r.End(&p.Part)
+	}
+}
+
+func (r *reply) finish(done model.Done) {
+	for _, p := range r.parts {
+		if p.kind == model.Call && !p.Filled && done.Stop == model.StopEnd {
+			r.Add(&p.Part, cmp.Or(p.input, "{}"))
+		}
+		r.End(&p.Part)
+	}
+	r.Emit(done)
 }

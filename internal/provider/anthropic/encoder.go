@@ -28,7 +28,9 @@ func (e *encoder) encode(req *model.Request) ([][]byte, error) {
 		return nil, err
 	}
 	opening[len(opening)-1] = ','
-	return append(appendMarked([][]byte{opening, head[len("{"):]}, history), []byte("]}")), nil
+	lastReply := len(history) - e.body.FromLastReply()
+	body := appendMarked([][]byte{opening, head[len("{"):]}, history, lastReply)
+	return append(body, []byte("]}")), nil
 }
 
 func (e *encoder) settings(req *model.Request) any {
@@ -139,4 +141,26 @@ func attachments(images []model.Image, documents []model.Document) (blocks []blo
 		blocks = append(blocks, block{Type: typeDocument, Source: source{Type: "base64", MediaType: d.MediaType, Data: d.Data}})
 	}
 	return blocks
+}
+
+const (
+	breakpoint = `{"type":"ephemeral"}`
+
+	// messageEnd closes a message's last block, its content and itself.
+	messageEnd = "}]}"
+)
+
+// appendMarked appends encoded messages to body, with two cache breakpoints. The API allows
+// four, and the head has the other two. The first is where the last request ended, because the
+// server searches only 20 blocks back from a breakpoint, and a step with many calls adds more.
+// The second is at the end.
+func appendMarked(body [][]byte, history []byte, lastReply int) [][]byte {
+	marker, from := []byte(`,"cache_control":`+breakpoint), 0
+	for _, end := range []int{lastReply, len(history)} {
+		if at := end - len(messageEnd); at > from {
+			body = append(body, history[from:at], marker)
+			from = at
+		}
+	}
+	return append(body, history[from:])
 }

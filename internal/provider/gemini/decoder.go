@@ -1,6 +1,7 @@
 package gemini
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,20 +24,12 @@ type decoder struct {
 func decode(stream *provider.Stream, emit func(model.Chunk)) error {
 	d := decoder{stream: stream, reply: reply{Reply: provider.Reply{Emit: emit}}}
 	defer func() { stream.Used(d.usage.result()) }()
-	for {
-		event, err := stream.Next()
-		switch {
-		case err != nil && d.stop != "" && provider.Ended(err):
-			d.reply.end()
-			emit(model.Done{Stop: d.stop, Usage: d.usage.result()})
-			return nil
-		case err != nil:
-			return stream.Unfinished(err)
-		}
-		if err := d.event(event); err != nil {
-			return err
-		}
+	if err := stream.Each(d.event); err != nil {
+		return err
 	}
+	d.reply.end()
+	emit(model.Done{Stop: d.stop, Usage: d.usage.result()})
+	return nil
 }
 
 func (d *decoder) event(event provider.Event) error {
@@ -133,4 +126,85 @@ func (u *usage) result() model.Usage {
 	// Some gateways count the thoughts in the total alone.
 	output := max(count(u.Answer)+count(u.Thoughts), count(u.Total)-input-cached)
 	return model.Usage{Input: input, CacheRead: cached, Output: output}
+}
+
+// onBlankText is the Opaque of a reasoning part that only keeps the signature
+// of a blank text, since a session does not store blank text.
+const onBlankText = "text"
+
+// reply gives the wire's parts their starts and ends. Text and reasoning arrive
+// in pieces, with a signature on any one of them. A call arrives whole.
+type reply struct {
+	provider.Reply
+	open openPart
+}
+
+// openPart is the run of text or reasoning that is arriving, if kind is set.
+type openPart struct {
+	provider.Part
+	kind      model.Kind
+	signature string
+	said      bool // said means that the text is not blank.
+}
+
+func (r *reply) add(p part) {
+	if p.Call != nil {
+		r.call(p.Call, p.Signature)
+		return
+	}
+	kind, text := model.Text, ""
+	if p.Thought {
+		kind = model.Reasoning
+	}
+	if p.Text != nil {
+		text = *p.Text
+	}
+	if text == "" && p.Signature == "" || p.Image != nil {
+		return
+	}
+	// A part has room for one signature.
+	if kind != r.open.kind || p.Signature != "" && r.open.signature != "" {
+		r.end()
+	}
+	if !r.open.Open && kind == model.Text && text == "" {
+		r.keep(p.Signature)
+		return
+	}
+	r.open.kind = kind
+	r.open.signature = cmp.Or(r.open.signature, p.Signature)
+	r.open.said = r.open.said || !provider.Blank(text)
+	r.Start(&r.open.Part, model.Start{Kind: kind})
+	r.Add(&r.open.Part, text)
+}
+
+func (r *reply) call(c *call, signature string) {
+	r.end()
+	input := string(c.Args)
+	if input == "" || input == "null" {
+		input = "{}"
+	}
+	r.Whole(provider.Part{Opaque: signature}, model.Start{Kind: model.Call, Call: c.ID, Tool: c.Name}, input)
+}
+
+// end closes the open part, if a part is open.
+func (r *reply) end() {
+	open := r.open
+	r.open = openPart{}
+	switch {
+	case open.kind == model.Reasoning:
+		open.Signature = open.signature
+	case open.said:
+		open.Opaque = open.signature
+	}
+	r.End(&open.Part)
+	if open.kind == model.Text && !open.said {
+		r.keep(open.signature)
+	}
+}
+
+// keep saves a signature that came on blank text.
+func (r *reply) keep(signature string) {
+	if signature != "" {
+		r.Whole(provider.Part{Opaque: onBlankText, Signature: signature}, model.Start{Kind: model.Reasoning}, "")
+	}
 }

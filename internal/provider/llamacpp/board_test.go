@@ -48,16 +48,16 @@ func TestASessionReturnsToItsSlotAndANewOneTakesTheStalest(t *testing.T) {
 func TestASlotIsKeptThroughRequestsAndShortCallsOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := board{t.TempDir(), 1}
-		holder, served := request(t, b, "holder"), make(chan struct{})
+		holder, served := request(t, b, "holder"), make(chan struct{}, 1)
 		go func() {
 			visit(t, b, "other")
-			close(served)
+			served <- struct{}{}
 		}()
 		for range 3 {
 			time.Sleep(time.Minute)
 			holder.end("holder", true)
 			time.Sleep(holdIdle - time.Second)
-			if err := holder.begin(t.Context(), "holder", nil); err != nil || isClosed(served) {
+			if err := holder.begin(t.Context(), "holder", nil); err != nil || len(served) > 0 {
 				t.Fatalf("the slot was taken from a session at work: %v", err)
 			}
 		}

@@ -21,11 +21,11 @@ type process struct {
 	endpoint
 	box sandbox.Sandbox
 
-	loaded  chan struct{} // loaded is closed once props or loadErr is set.
+	loading context.Context // loading ends once props or loadErr is set.
 	props   props
 	loadErr error
 
-	exited     chan struct{} // exited is closed once exitReport is set.
+	life       context.Context // life ends once exitReport is set.
 	exitReport string
 }
 
@@ -45,20 +45,18 @@ func start(ctx context.Context, open func() (sandbox.Sandbox, error), c command)
 		_ = box.Close()
 		return nil, err
 	}
-	p := &process{
-		endpoint: endpoint{cfg: provider.Config{BaseURL: "http://127.0.0.1:" + port + "/v1", Key: key}},
-		box:      box, loaded: make(chan struct{}), exited: make(chan struct{}),
-	}
-	life, end := context.WithCancel(context.Background())
+	life, exited := context.WithCancel(context.Background())
+	loading, loaded := context.WithCancel(context.Background())
+	cfg := provider.Config{BaseURL: "http://127.0.0.1:" + port + "/v1", Key: key}
+	p := &process{endpoint: endpoint{cfg: cfg}, box: box, loading: loading, life: life}
 	go func() {
-		defer end()
+		defer exited()
 		exit, err := child.Wait()
 		p.exitReport = "llama-server " + ending(exit, err) + ": " + lastWords(strings.ReplaceAll(string(*output), key, "[redacted]"))
-		close(p.exited)
 	}()
 	go func() {
-		defer close(p.loaded)
-		p.props, p.loadErr = p.load(life)
+		defer loaded()
+		p.props, p.loadErr = p.load()
 	}()
 	return p, nil
 }
@@ -75,9 +73,9 @@ func freePort() (string, error) {
 }
 
 // load waits for as long as the server lives, since a download may take hours.
-func (p *process) load(life context.Context) (props, error) {
-	for retry.Pause(life, pollEvery) {
-		if found, err := p.probe(life); found.isLlama() {
+func (p *process) load() (props, error) {
+	for retry.Pause(p.life, pollEvery) {
+		if found, err := p.probe(p.life); found.isLlama() {
 			return found, nil
 		} else if err == nil {
 			return props{}, &model.Error{Class: model.Invalid, Message: "the llama-server that was started reports no model at /props"}
@@ -87,12 +85,12 @@ func (p *process) load(life context.Context) (props, error) {
 }
 
 func (p *process) dead() bool {
-	return isClosed(p.loaded) && (p.loadErr != nil || isClosed(p.exited))
+	return p.loading.Err() != nil && (p.loadErr != nil || p.life.Err() != nil)
 }
 
 func (p *process) stop(slots string) {
 	_ = p.box.Close() // The sandbox's helper ends the server, even if the helper dies.
-	<-p.exited
+	<-p.life.Done()
 	_ = os.RemoveAll(p.folder(slots))
 }
 

@@ -82,11 +82,11 @@ func (s *spawned) ready(ctx context.Context, show func(model.Progress)) (site, e
 	} else if err != nil {
 		return site{}, &model.Error{Class: model.Invalid, Message: "cannot start llama-server: " + err.Error()}
 	}
-	if !isClosed(p.loaded) {
+	if p.loading.Err() == nil {
 		show(model.Progress{Stage: s.command.stage})
 	}
 	select {
-	case <-p.loaded:
+	case <-p.loading.Done():
 		return site{&p.endpoint, p.props}, p.loadErr
 	case <-ctx.Done():
 		return site{}, ctx.Err()
@@ -110,22 +110,14 @@ func (s *spawned) failed(at site, err error) error {
 	s.mu.Lock()
 	p := s.process
 	s.mu.Unlock()
-	if e, _ := errors.AsType[*model.Error](err); e.Class != model.Unavailable || p == nil || at.endpoint != &p.endpoint {
+	sameProcess := p != nil && at.endpoint == &p.endpoint
+	if e, _ := errors.AsType[*model.Error](err); e.Class != model.Unavailable || !sameProcess {
 		return err
 	}
 	select {
-	case <-p.exited:
+	case <-p.life.Done():
 		return &model.Error{Class: model.Unavailable, Message: p.exitReport}
 	case <-time.After(exitLag):
 		return err
-	}
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }

@@ -1,6 +1,7 @@
 package llamacpp
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,8 +11,8 @@ import (
 
 func TestAServerStopsOnlyAfterItHasLongBeenUnused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		stopped := make(chan struct{})
-		s := &spawned{slots: t.TempDir(), process: &process{box: closer{stopped: stopped}, exited: stopped}}
+		life, stop := context.WithCancel(t.Context())
+		s := &spawned{slots: t.TempDir(), process: &process{box: closer{stop: stop}, life: life}}
 		first, second := s.use(), s.use()
 		first()
 		time.Sleep(2 * keepWarm)
@@ -19,20 +20,20 @@ func TestAServerStopsOnlyAfterItHasLongBeenUnused(t *testing.T) {
 		time.Sleep(keepWarm - time.Second)
 		third := s.use()
 		time.Sleep(2 * keepWarm)
-		if isClosed(stopped) {
+		if life.Err() != nil {
 			t.Fatal("it was stopped while in use")
 		}
 		third()
-		<-stopped
+		<-life.Done()
 	})
 }
 
 type closer struct {
 	sandbox.Sandbox
-	stopped chan struct{}
+	stop func()
 }
 
 func (c closer) Close() error {
-	close(c.stopped)
+	c.stop()
 	return nil
 }

@@ -32,26 +32,9 @@ type decoder struct {
 func decodeChat(stream *provider.Stream, emit func(model.Chunk)) error {
 	d := decoder{stream: stream, reply: reply{Reply: provider.Reply{Emit: emit}}, stop: model.StopEnd}
 	defer func() { stream.Used(d.usage.result()) }()
-	for {
-		event, err := stream.Next()
-		switch {
-		case err != nil && d.finished && provider.Ended(err):
-			return d.done()
-		case err != nil:
-			return stream.Unfinished(err)
-		case event.Name == "ping":
-			continue
-		case string(event.Data) == "[DONE]":
-			stream.Drain()
-			return d.done()
-		}
-		if err := d.event(event); err != nil {
-			return err
-		}
+	if err := stream.Each(d.event); err != nil {
+		return err
 	}
-}
-
-func (d *decoder) done() error {
 	if d.failure != nil {
 		return d.failure
 	}
@@ -61,6 +44,15 @@ func (d *decoder) done() error {
 }
 
 func (d *decoder) event(event provider.Event) error {
+	switch {
+	case event.Name == "ping":
+		return nil
+	case string(event.Data) == "[DONE]":
+		d.stream.Drain()
+		return nil
+	case event.Whole:
+		d.stream.Close()
+	}
 	event.Data = d.envelope.strip(event.Data)
 	c := &d.chunk
 	*c = chunk{Choices: c.Choices[:0]}
@@ -88,7 +80,6 @@ func (d *decoder) event(event provider.Event) error {
 	if len(c.Choices) == 0 {
 		return nil
 	}
-	d.finished = d.finished || event.Whole
 	// Some servers repeat a streamed reply in whole messages.
 	isStreamed := d.reply.begun() || d.think != (thinkSplitter{})
 	// Only one choice is asked for, so several are pieces of it. Copilot gives text and calls a choice each.

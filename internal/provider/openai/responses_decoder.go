@@ -20,7 +20,6 @@ type itemDecoder struct {
 	latest map[int]*openItem // latest is keyed by the index in the output, which some servers use again or leave out.
 	usage  usage
 	stop   model.Stop
-	done   bool
 }
 
 type openItem struct {
@@ -36,25 +35,7 @@ type openItem struct {
 func decodeItems(stream *provider.Stream, emit func(model.Chunk)) error {
 	d := itemDecoder{stream: stream, reply: provider.Reply{Emit: emit}, latest: map[int]*openItem{}, usage: usage{responses: true}, stop: model.StopEnd}
 	defer func() { stream.Used(d.usage.result()) }()
-	for !d.done {
-		event, err := stream.Next()
-		switch {
-		case err != nil:
-			return stream.Unfinished(err)
-		case string(event.Data) == "[DONE]":
-			return stream.Unfinished(io.EOF)
-		case event.Name == "ping":
-			continue
-		case event.Whole:
-			err = d.whole(event.Data)
-		default:
-			err = d.event(event.Data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return stream.Each(d.event)
 }
 
 // whole handles a server that does not stream.
@@ -70,13 +51,21 @@ func (d *itemDecoder) whole(data []byte) error {
 	return d.finish(&r)
 }
 
-func (d *itemDecoder) event(data []byte) error {
+func (d *itemDecoder) event(event provider.Event) error {
+	switch {
+	case string(event.Data) == "[DONE]":
+		return io.EOF
+	case event.Name == "ping":
+		return nil
+	case event.Whole:
+		return d.whole(event.Data)
+	}
 	var e itemEvent
-	if err := json.Unmarshal(data, &e, provider.Lenient); err != nil {
+	if err := json.Unmarshal(event.Data, &e, provider.Lenient); err != nil {
 		return d.stream.Errorf(model.Unavailable, "the reply holds a damaged event: %v", err)
 	}
 	if e.Type == "error" || present(e.Error) {
-		return d.stream.Failure(data)
+		return d.stream.Failure(event.Data)
 	}
 	switch name := strings.TrimPrefix(e.Type, "response."); name {
 	case "output_item.added":
@@ -234,7 +223,6 @@ func (d *itemDecoder) finish(r *response) error {
 	case r.Status == "incomplete":
 		d.stop = model.StopLength
 	}
-	d.done = true
 	d.reply.Emit(model.Done{Stop: d.stop, Usage: d.usage.result()})
 	return nil
 }

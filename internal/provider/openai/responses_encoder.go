@@ -80,7 +80,7 @@ func (e *itemEncoder) convert(_ model.Role, m *model.Message) (out []item) {
 		}
 		return out
 	}
-	return []item{{Type: "message", Role: "user", Content: input(text(m.Parts, "\n\n"), m.Images, nil)}}
+	return []item{{Type: "message", Role: "user", Content: input(provider.Text(m, "\n\n"), m.Images, nil)}}
 }
 
 // assistant gives messages and calls no item ID. An ID would tie them to their

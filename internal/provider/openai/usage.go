@@ -30,11 +30,9 @@ func (u *usage) read(report jsontext.Value) {
 	if u.responses {
 		promptField, completionField = "input_tokens", "output_tokens"
 	}
-	for name, count := range map[string]*int64{promptField: &u.prompt, completionField: &u.completion, "total_tokens": &u.total} {
-		if n, ok := provider.Count(fields[name]); ok {
-			*count = n
-		}
-	}
+	provider.ReadCount(&u.prompt, fields[promptField])
+	provider.ReadCount(&u.completion, fields[completionField])
+	provider.ReadCount(&u.total, fields["total_tokens"])
 	u.readParts(fields)
 	if cost := provider.Cost(report); cost != nil {
 		u.cost = cost
@@ -44,7 +42,8 @@ func (u *usage) read(report jsontext.Value) {
 // readParts finds the counts that servers put either beside the totals or in an object of details.
 func (u *usage) readParts(fields map[string]any) {
 	for name, value := range fields {
-		n, _ := provider.Count(value)
+		var n int64
+		provider.ReadCount(&n, value)
 		switch name {
 		case "prompt_tokens_details", "input_tokens_details", "completion_tokens_details", "output_tokens_details",
 			"cache_creation", "cache_creation_token_details":

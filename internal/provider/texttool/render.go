@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/belay/belay/model"
@@ -41,10 +42,8 @@ func render(m *model.Message) *model.Message {
 	if m.Role == model.RoleTool {
 		return renderResults(m.Results)
 	}
-	for _, p := range m.Parts {
-		if p.Kind == model.Call {
-			return renderCalls(m)
-		}
+	if slices.ContainsFunc(m.Parts, func(p model.Part) bool { return p.Kind == model.Call }) {
+		return renderCalls(m)
 	}
 	return m
 }

@@ -7,14 +7,15 @@ import (
 	"github.com/belay/belay/model"
 )
 
-const none = -1
+// These stand for the number of an inner part that is not passed on under a new number.
+const neverStarted, innerText = -1, -2
 
 // reply turns the inner model's chunks into ours. Its text goes through the
 // scanner, and its other parts only get new numbers.
 type reply struct {
 	provider.Reply
 	scanner  scanner
-	numbers  []int // numbers holds the new number of each inner part, or none for text.
+	numbers  []int // numbers holds the new number of each inner part.
 	textPart provider.Part
 	pending  []byte
 	out      []model.Chunk
@@ -32,44 +33,40 @@ func (r *reply) add(chunk model.Chunk) []model.Chunk {
 	r.out = r.out[:0]
 	switch c := chunk.(type) {
 	case model.Start:
-		part := provider.Part{Number: none}
+		part := provider.Part{Number: innerText}
 		if c.Kind != model.Text {
 			r.endText()
 			r.Start(&part, c)
 		}
 		r.numbers = append(r.numbers, part.Number)
 	case model.Delta:
-		if r.isText(c.Part) {
+		c.Part = r.number(c.Part)
+		if c.Part == innerText {
 			r.scanner.write(c.Text)
 			r.flush()
 		} else {
-			c.Part = r.number(c.Part)
-			r.out = append(r.out, c)
+			r.Emit(c)
 		}
 	case model.End:
 		// A text's signature is dropped, since it would not fit what is left of the text.
-		if !r.isText(c.Part) {
-			c.Part = r.number(c.Part)
-			r.out = append(r.out, c)
+		c.Part = r.number(c.Part)
+		if c.Part != innerText {
+			r.Emit(c)
 		}
 	case model.Done:
 		r.scanner.close()
 		r.endText()
-		r.out = append(r.out, c)
+		r.Emit(c)
 	default:
-		r.out = append(r.out, c)
+		r.Emit(c)
 	}
 	return r.out
 }
 
-func (r *reply) isText(part int) bool {
-	return part >= 0 && part < len(r.numbers) && r.numbers[part] == none
-}
-
-// number gives none for a part that never started, which the engine reports.
+// number returns an inner part's new number. The engine reports a part that never started.
 func (r *reply) number(part int) int {
 	if part < 0 || part >= len(r.numbers) {
-		return none
+		return neverStarted
 	}
 	return r.numbers[part]
 }

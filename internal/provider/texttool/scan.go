@@ -128,9 +128,7 @@ func (s *scanner) matchTag(b byte) {
 }
 
 func (s *scanner) notATag() {
-	for _, b := range s.tag {
-		s.content(b)
-	}
+	s.plain(string(s.tag))
 	s.tag = s.tag[:0]
 }
 

@@ -1,13 +1,62 @@
+// Package provider owns what all model providers share: settings, a streaming POST with time limits,
+// server-sent events, the caching of request bodies, the numbering of a reply's parts and the
+// classification of errors. Its subpackages each speak one wire format. Nothing here retries or
+// touches a session's log.
 package provider
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"iter"
 	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
 
 	"github.com/belay/belay/model"
 )
+
+// Config says which model to call, where and how patiently.
+type Config struct {
+	Name    string // Name is of the form "openai/gpt-x", and is compared with model.Message.Model.
+	ID      string // ID is the model's ID on the wire.
+	BaseURL string
+	Key     string            // Key is empty for a server that needs no key.
+	Headers map[string]string // Headers go with every request, and override the wire format's own.
+
+	// KeyHeaders names the headers that carry the key. Nil means the wire format's usual header,
+	// which is Authorization unless the format sets another. There the key goes as a bearer's token.
+	KeyHeaders []string
+
+	// FirstByte is how long the server may be quiet before its reply begins, and
+	// Silence how long after that. A keep-alive restarts the clock. The defaults
+	// are 10 and 5 minutes, or 30 and 10 for a loopback or private address, where
+	// a CPU may be reading the prompt.
+	FirstByte time.Duration
+	Silence   time.Duration
+}
+
+// AtRoot returns the config for a local server's own routes, which are beside /v1.
+func (c Config) AtRoot() Config {
+	if u, err := url.Parse(c.BaseURL); err == nil {
+		u.Path = strings.TrimSuffix(strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions"), "/v1")
+		c.BaseURL = u.String()
+	}
+	return c
+}
+
+func (c Config) key() string { return strings.TrimSpace(c.Key) }
+
+func (c Config) limits(host string) (firstByte, silence time.Duration) {
+	firstByte, silence = 10*time.Minute, 5*time.Minute
+	if addr, _ := netip.ParseAddr(host); host == "localhost" || addr.IsLoopback() || addr.IsPrivate() {
+		firstByte, silence = 30*time.Minute, 10*time.Minute
+	}
+	return cmp.Or(c.FirstByte, firstByte), cmp.Or(c.Silence, silence)
+}
 
 // API is a [model.Model] at an HTTP endpoint, made of the two halves of a wire format.
 type API struct {
@@ -18,7 +67,7 @@ type API struct {
 	// Encode returns the pieces of a request's body, as [Post] takes them.
 	Encode func(*model.Request) ([][]byte, error)
 
-	// Decode emits a reply's chunks, until the reply is whole or the stream fails.
+	// Decode emits a reply's chunks, until the reply is whole or the stream fails. It returns io.EOF if the reply stops short.
 	Decode func(stream *Stream, emit func(model.Chunk)) error
 
 	// Concede, if it is set, is given the server's reason for a refusal, in lower case. It
@@ -68,7 +117,11 @@ func (a *API) send(ctx context.Context, req *model.Request, emit func(model.Chun
 		return err
 	}
 	defer stream.Close()
-	return stream.bill(a.Decode(stream, emit))
+	err = a.Decode(stream, emit)
+	if errors.Is(err, io.EOF) {
+		err = stream.Errorf(model.Unavailable, "the stream ended before the reply did")
+	}
+	return stream.bill(err)
 }
 
 // Chunks yields what reply emits, and then its error. If the consumer stops, it
