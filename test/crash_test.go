@@ -31,6 +31,26 @@ func TestAKillKeepsWhatWasStreamed(t *testing.T) {
 	}
 }
 
+func TestAResumedTurnNamesTheCallsOfTheRunBefore(t *testing.T) {
+	t.Run("killed", func(t *testing.T) {
+		w := newWorld(t, calls(bash("echo so $((40+2)); sleep 600")), say("done"))
+		p := w.start(run("all", "go")...)
+		w.await("the output to be saved", func() bool { return w.stored("so 42") })
+		p.kill()
+		w.awaitNoProcesses()
+		w.has(w.belay(0, "resume", "s").stderr, "▸ bash echo so $((40+2)); sleep 600\n", "resumed after a crash")
+	})
+	t.Run("denied long before", func(t *testing.T) {
+		w := newWorld(t, calls(bash("touch made")), say("done"))
+		w.belay(3, run("ask", "go")...)
+		w.belay(0, "deny", w.approval())
+		for range 20 {
+			w.belay(0, "steer", "s", "more")
+		}
+		w.has(w.belay(0, "resume", "s").stderr, "▸ bash touch made\n")
+	})
+}
+
 func TestThreeCrashesWithoutProgressFailTheTurn(t *testing.T) {
 	w := newWorld(t, hang(""), hang(""), hang(""), say("done"))
 	for i, args := range [][]string{run("all", "first"), {"resume", "s"}, {"resume", "s"}} {

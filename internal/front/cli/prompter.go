@@ -29,7 +29,7 @@ func keyboard() *os.File {
 
 // prompter asks about approvals on the terminal.
 type prompter struct {
-	view *view
+	turn *foreground
 	keys *os.File
 
 	mu sync.Mutex // a withdrawn question may still be leaving when the next comes
@@ -47,7 +47,7 @@ type typed struct {
 func (p *prompter) ask(ctx context.Context, q service.Question) (session.Answer, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.show(ctx, q.Seq, func() { p.view.stderr.Approval(q.ApprovalRequested) })
+	p.show(ctx, q.Seq, func() { p.turn.stderr.Approval(q.ApprovalRequested) })
 	answer := session.Answer{By: whoami()}
 	if q.Kind == session.KindQuestion {
 		var err error
@@ -89,11 +89,10 @@ func (p *prompter) ask(ctx context.Context, q service.Question) (session.Answer,
 // show draws on the screen once the log has been shown up to seq, unless the
 // question has been withdrawn by then.
 func (p *prompter) show(ctx context.Context, seq int64, draw func()) {
-	v := p.view
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for v.seq < seq {
-		v.moved.Wait()
+	p.turn.mu.Lock()
+	defer p.turn.mu.Unlock()
+	for p.turn.latest.Seq < seq {
+		p.turn.moved.Wait()
 	}
 	if ctx.Err() == nil {
 		draw()
@@ -112,13 +111,13 @@ func (p *prompter) line(ctx context.Context, question string) (string, error) {
 			result <- typed{strings.TrimSpace(line), err}
 		}()
 	}
-	p.show(ctx, 0, func() { p.view.stderr.Ask(question) })
+	p.show(ctx, 0, func() { p.turn.stderr.Ask(question) })
 	select {
 	case t := <-result:
 		if t.err != nil {
 			return "", io.EOF
 		}
-		p.show(ctx, 0, p.view.stderr.Answered)
+		p.show(ctx, 0, p.turn.stderr.Answered)
 		return t.line, nil
 	case <-ctx.Done():
 		p.reading = result

@@ -64,6 +64,9 @@ func (t *Transcript) started(call *view.Call) {
 }
 
 func (t *Transcript) heading(call *view.Call) {
+	if call.Input == nil && t.Recall != nil {
+		call.Display = t.Recall(call.ID)
+	}
 	t.line(cyan, "▸ %s", strings.TrimSpace(Line(call.Tool, 64)+" "+Subject(call.Display)))
 }
 

@@ -25,6 +25,9 @@ type Transcript struct {
 	// queued input, which is shown no more than the prompt of any other run.
 	Sent bool
 
+	// Recall, if it is set, describes a call that was made before the first update, and whose result is being shown.
+	Recall func(call string) view.Display
+
 	fold      view.Fold
 	shown     string // It is the text of the last reply that was shown.
 	withheld  string // It is a reply that was left to the caller as the answer.

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/view"
 	"github.com/belay/belay/session"
 )
 
@@ -23,20 +24,21 @@ type turnFunc func(ctx context.Context, c service.Service, see func(session.Upda
 func (a *app) attend(opts local.Options, run turnFunc) error {
 	ctx, interrupt := interruptible()
 	defer interrupt()
-	v := &view{app: a, transcript: display.Transcript{Screen: a.stderr, Sent: a.sends}, interrupt: interrupt}
-	v.moved.L = &v.mu
+	f := &foreground{app: a, transcript: display.Transcript{Screen: a.stderr, Sent: a.sends}, interrupt: interrupt}
+	f.moved.L = &f.mu
 	if keys := keyboard(); keys != nil {
-		opts.Responder = (&prompter{view: v, keys: keys}).ask
-		v.transcript.Prompting = true
+		opts.Responder = (&prompter{turn: f, keys: keys}).ask
+		f.transcript.Prompting = true
 	}
 	return a.using(opts, func(c service.Service) error {
-		result, err := run(ctx, c, v.see)
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		if err == nil && v.err != nil {
-			return fmt.Errorf("session %s: %w", result.Session, v.err)
+		f.transcript.Recall = func(call string) view.Display { return recall(ctx, c, f.latest, call) }
+		result, err := run(ctx, c, f.see)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if err == nil && f.err != nil {
+			return fmt.Errorf("session %s: %w", result.Session, f.err)
 		}
-		if err != nil && v.seq > 0 {
+		if err != nil && f.latest.Seq > 0 {
 			return fmt.Errorf("%w\nWhat was recorded is kept. Once that is mended: %s resume %s", err, a.belay, arg(result.Session))
 		}
 		if refusal, ok := errors.AsType[*service.ParkedError](err); ok {
@@ -47,7 +49,7 @@ func (a *app) attend(opts local.Options, run turnFunc) error {
 			waiting, listErr := c.Approvals(ctx)
 			waiting = slices.DeleteFunc(waiting, func(e session.Event) bool {
 				request, _ := e.Body.(session.ApprovalRequested)
-				return v.seq > 0 && e.Session == result.Session ||
+				return f.latest.Seq > 0 && e.Session == result.Session ||
 					!slices.ContainsFunc(result.Approvals, func(r session.ApprovalRequested) bool { return r.Approval == request.Approval })
 			})
 			if err := listed(a, waiting, "", listErr); err != nil {
@@ -58,39 +60,58 @@ func (a *app) attend(opts local.Options, run turnFunc) error {
 	})
 }
 
-// view shows a turn's updates.
-type view struct {
+// foreground shows a turn's updates.
+type foreground struct {
 	*app
 	interrupt func()
 
-	mu         sync.Mutex // guards the screen and all below
+	mu         sync.Mutex // It guards the screen, and all the fields below.
 	transcript display.Transcript
-	seq        int64     // of the last event shown
-	moved      sync.Cond // signalled when seq changes
-	err        error     // from stdout
+	latest     session.Event
+	moved      sync.Cond // It is signalled when the latest event has been shown.
+	err        error     // It is the first failure to write to stdout.
 }
 
-func (v *view) see(u session.Update) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
+func (f *foreground) see(u session.Update) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	defer f.moved.Broadcast()
 	e, isEvent := u.(session.Event)
+	if isEvent {
+		f.latest = e
+	}
 	var err error
-	if v.json {
+	if f.json {
 		err = writeJSON(os.Stdout, u)
 	} else {
 		if end, ok := e.Body.(session.TurnFinished); ok {
-			err = v.answer(end, v.transcript.Shown(end.Output))
+			err = f.answer(end, f.transcript.Shown(end.Output))
 		}
-		v.transcript.Show(u)
+		f.transcript.Show(u)
 	}
-	if err != nil && v.err == nil {
-		v.err = err
-		v.interrupt() // nobody is listening any more
+	if err != nil && f.err == nil {
+		f.err = err
+		f.interrupt() // Nobody is listening any more.
 	}
-	if isEvent {
-		v.seq = e.Seq
-		v.moved.Broadcast()
+}
+
+// recall describes a call from the events before its result. It reads ever more of them, since a log may be long.
+func recall(ctx context.Context, c service.Logs, result session.Event, call string) (found view.Display) {
+	for back, after := int64(16), result.Seq; found.Subject == "" && after > 0; back *= 8 {
+		after = max(0, result.Seq-back)
+		var fold view.Fold
+		for u, err := range c.Watch(ctx, result.Session, after) {
+			if e, _ := u.(session.Event); err != nil || e.Seq >= result.Seq {
+				break
+			}
+			for _, change := range fold.Apply(u) {
+				if change.Call != nil && change.Call.ID == call {
+					found = change.Call.Display
+				}
+			}
+		}
 	}
+	return found
 }
 
 // answer puts a turn's answer on stdout, unless that is the terminal on which it
