@@ -40,18 +40,28 @@ type agent struct {
 	threads map[acp.SessionId]*thread
 }
 
+// drainTime is how long an editor that has left may take to read what remains.
+const drainTime = 2 * time.Second
+
 // Serve speaks to an editor until in or ctx ends, and returns once its turns have come to rest.
 func Serve(ctx context.Context, c *local.Service, opts Options, in io.Reader, out io.Writer) {
 	a := &agent{Options: opts, client: c, threads: map[acp.SessionId]*thread{}}
 	a.editor.Store(&acp.InitializeRequest{})
 	r, w := io.Pipe()
-	abandoned := make(chan struct{})
-	a.conn = acp.NewAgentSideConnection(a, output{out, abandoned}, r)
+	// A pipe can be closed on an editor that no longer reads, which would keep belay alive for good.
+	unsent, send := io.Pipe()
+	drained, giveUp := context.WithCancel(context.Background())
+	context.AfterFunc(drained, func() { _ = unsent.Close() })
+	go func() {
+		defer giveUp()
+		_, _ = io.Copy(out, unsent) // After a failure, the closed pipe refuses what follows.
+	}()
+	a.conn = acp.NewAgentSideConnection(a, send, r)
 	a.conn.SetLogger(slog.New(slog.NewTextHandler(opts.Log, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: withoutLine})))
 	go func() { _ = w.CloseWithError(copyMessages(w, in)) }()
 	defer context.AfterFunc(ctx, func() { _ = w.Close() })()
 	<-a.conn.Done()
-	defer time.AfterFunc(drainTime, func() { close(abandoned) }).Stop()
+	defer time.AfterFunc(drainTime, giveUp).Stop()
 
 	var leaving sync.WaitGroup
 	a.mu.Lock()
@@ -60,6 +70,8 @@ func Serve(ctx context.Context, c *local.Service, opts Options, in io.Reader, ou
 	}
 	a.mu.Unlock()
 	leaving.Wait()
+	_ = send.Close()
+	<-drained.Done()
 }
 
 // withoutLine keeps a message that cannot be parsed, and its secrets, out of the editor's logs.

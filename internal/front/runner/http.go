@@ -30,19 +30,11 @@ func (r *Runner) handleRun(w http.ResponseWriter, req *http.Request) {
 	}
 	caller, gone := context.WithCancel(req.Context())
 	defer gone()
-	out := &output{stream: strings.Contains(strings.ToLower(strings.Join(req.Header.Values("Accept"), ",")), ndjson)}
+	out := &output{to: w, gone: gone, stream: strings.Contains(strings.ToLower(strings.Join(req.Header.Values("Accept"), ",")), ndjson)}
 	if out.stream {
 		w.Header().Set("Content-Type", ndjson)
 		w.Header().Set("Cache-Control", "no-cache")
 		w.Header().Set("X-Accel-Buffering", "no")
-	}
-	control := http.NewResponseController(w)
-	out.write = func(line []byte) error {
-		_, err := w.Write(line)
-		if err = errors.Join(err, control.Flush()); err != nil {
-			gone()
-		}
-		return err
 	}
 	defer out.start().stop()
 	done, err := r.serve(context.WithoutCancel(caller), caller, body, out)

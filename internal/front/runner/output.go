@@ -1,6 +1,9 @@
 package runner
 
 import (
+	"errors"
+	"io"
+	"net/http"
 	"sync"
 	"time"
 )
@@ -16,8 +19,9 @@ const (
 // output writes a run in either form: a line for each event, or one result that holds them.
 type output struct {
 	stream bool
-	narrow bool                    // Lines should fit in maxLine.
-	write  func(line []byte) error // It also flushes.
+	narrow bool // Lines should fit in maxLine.
+	to     io.Writer
+	gone   func() // It is called if a write fails.
 
 	mu     sync.Mutex
 	events []event
@@ -38,8 +42,15 @@ func (o *output) open() {
 
 func (o *output) put(line []byte) {
 	o.opened = true
-	if o.err == nil {
-		o.err = o.write(line)
+	if o.err != nil {
+		return
+	}
+	_, o.err = o.to.Write(line)
+	if w, ok := o.to.(http.ResponseWriter); ok {
+		o.err = errors.Join(o.err, http.NewResponseController(w).Flush())
+	}
+	if o.err != nil {
+		o.gone()
 	}
 }
 

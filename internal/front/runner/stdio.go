@@ -22,22 +22,13 @@ func Read(in io.Reader) ([]byte, error) {
 func (r *Runner) Stdio(ctx context.Context, body []byte, w io.Writer, stream bool) (ok bool, _ error) {
 	caller, gone := context.WithCancel(ctx)
 	defer gone()
-	out := &output{stream: stream, narrow: true, write: func(line []byte) error {
-		_, err := w.Write(line)
-		if err != nil {
-			gone()
-		}
-		return err
-	}}
+	out := &output{stream: stream, narrow: true, to: w, gone: gone}
 	done, _ := r.serve(ctx, caller, body, out.start())
 	return done.OK, out.close(done)
 }
 
 // Refuse writes the result of a request that could not be run at all.
 func Refuse(w io.Writer, stream bool, why error) error {
-	out := &output{stream: stream, write: func(line []byte) error {
-		_, err := w.Write(line)
-		return err
-	}}
+	out := &output{stream: stream, to: w, gone: func() {}}
 	return out.start().close(failure(why.Error()))
 }
