@@ -38,6 +38,9 @@ func scenarios() map[string]scenario {
 		"bad calls":  {approve: "all", steps: [][]string{{"missing", "act"}, {"cut", "look"}}},
 	}
 	seeds := 2
+	if testing.Short() {
+		seeds = 1
+	}
 	_, _ = fmt.Sscan(os.Getenv("BELAY_TEST_SEEDS"), &seeds)
 	for seed := range seeds {
 		r := rand.New(rand.NewPCG(uint64(seed), 1))

@@ -166,6 +166,9 @@ func callsEachTurn(reply belaytest.Reply) model.Model {
 func TestUndoAndRedoOfRandomChanges(t *testing.T) {
 	t.Parallel()
 	seeds := 12
+	if testing.Short() {
+		seeds = 4
+	}
 	_, _ = fmt.Sscan(os.Getenv("BELAY_TEST_SEEDS"), &seeds)
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
