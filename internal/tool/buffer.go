@@ -20,7 +20,7 @@ type Buffer struct {
 // NewBuffer returns a buffer that keeps up to size bytes.
 func NewBuffer(size int) *Buffer { return &Buffer{half: size / 2} }
 
-// Write never fails.
+// Write adds p to the stream, and never fails.
 func (b *Buffer) Write(p []byte) (int, error) {
 	add(b, p)
 	return len(p), nil
@@ -46,12 +46,12 @@ func add[T string | []byte](b *Buffer, p T) {
 // Total is the number of bytes written.
 func (b *Buffer) Total() int64 { return b.total }
 
-// Clone returns a buffer with the same content, which shares nothing with this one.
+// Clone returns a buffer that has the same content and shares no memory with b.
 func (b *Buffer) Clone() *Buffer {
 	return &Buffer{half: b.half, head: bytes.Clone(b.head), tail: bytes.Clone(b.tail), total: b.total}
 }
 
-// Ends gives what was kept. If some was not, the cuts are between lines where that loses little, and else between characters.
+// Ends gives what was kept. If the middle was dropped, each cut is between lines where that loses little, and else between characters.
 func (b *Buffer) Ends() (head, tail string) {
 	head, tail = string(b.head), string(b.tail[max(0, len(b.tail)-b.half):])
 	if b.total == int64(len(head)+len(tail)) {
@@ -60,11 +60,7 @@ func (b *Buffer) Ends() (head, tail string) {
 	if i := strings.LastIndexByte(head, '\n'); i >= len(head)/2 {
 		head = head[:i]
 	}
-	for i := max(0, len(head)-utf8.UTFMax+1); i < len(head); i++ {
-		if !utf8.FullRuneInString(head[i:]) {
-			head = head[:i]
-		}
-	}
+	head = string(screen.WholeRunes([]byte(head)))
 	if i := strings.IndexByte(tail, '\n'); i >= 0 && i < len(tail)/2 {
 		tail = tail[i+1:]
 	}
@@ -74,10 +70,10 @@ func (b *Buffer) Ends() (head, tail string) {
 	return head, tail
 }
 
-// String returns what was kept as valid UTF-8 with no NUL, and says how much was not.
+// String returns what was kept as valid UTF-8 with no NUL, and says how much was dropped.
 func (b *Buffer) String() string { return b.Noted("") }
 
-// Noted is String with a line of the caller's where the middle is left out, if it is.
+// Noted is like String, and adds the caller's note where the middle was dropped.
 func (b *Buffer) Noted(note string) string {
 	head, tail := b.Ends()
 	omitted := b.total - int64(len(head)+len(tail))

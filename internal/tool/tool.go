@@ -1,11 +1,30 @@
-// Package tool defines what a tool declares and what it is given. A tool never
-// asks for permission: it says what a call would touch, and the gate decides.
+// Package tool defines what a tool declares and what it is given. A tool never asks for permission and
+// never writes to the session's log: it says what a call would touch, and the gate decides.
+//
+// These packages below it provide tools:
+//   - files has read, write, edit, apply_patch, glob and grep.
+//   - shell has bash and job, web has web_fetch, and plan has update_plan.
+//   - delegate has task and ask_user, and loader has load_tools.
+//   - mcp has the tools of MCP servers, and custom has the tools that a request defines.
+//
+// The others support them: charset decodes files, screen renders terminal output, output masks and cuts it,
+// dialect rewrites calls that were meant for other agents' tools, and mcpauth signs in to servers.
+//
+// To add a tool, write a function that returns a [Tool], with [Declare] for its schema and [Typed] for
+// its Prepare. Package plan is the smallest example. Then add the tool to the list in internal/assemble,
+// and give it a row in internal/view/tools.go if its calls need a display of their own.
 package tool
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/model"
@@ -23,16 +42,16 @@ type Tool struct {
 	// Unchecked leaves the arguments to the tool, whose schema belay cannot compile.
 	Unchecked bool
 
-	// Builtin marks one of belay's own, which may be called as other agents' tools of its kind are.
+	// Builtin marks one of belay's own tools, which a model may call as it calls other agents' tools of that kind.
 	Builtin bool
 
-	// Unlisted marks one that runs if it is called, but that the model is not told of.
+	// Unlisted marks a tool that runs if it is called, but that the model is not told of.
 	Unlisted bool
 
 	// StandsFor names the tools whose work this one does in another form, by [Action.Parts].
 	StandsFor []string
 
-	// OnDemand lets it be left out of requests, when there are many such tools, until the model loads it.
+	// OnDemand lets the tool be left out of requests, when there are many such tools, until the model loads it.
 	OnDemand bool
 
 	// Essential marks a tool that a session may use even if its own permissions allow only the tools that they name.
@@ -49,6 +68,16 @@ type Tool struct {
 // ServerPrefix begins the name of each tool that an MCP server supplies.
 const ServerPrefix = "mcp__"
 
+// SplitName separates "mcp__SERVER__" from the rest of a tool's name. The prefix is empty if no server supplies the tool.
+func SplitName(name string) (prefix, own string) {
+	rest, isServed := strings.CutPrefix(name, ServerPrefix)
+	_, own, _ = strings.Cut(rest, "__")
+	if !isServed || own == "" {
+		return "", name
+	}
+	return strings.TrimSuffix(name, own), own
+}
+
 // Source supplies tools that come and go, as those of MCP servers do. It is safe for concurrent use.
 type Source interface {
 	// Tools is called before every step, and is quick after the first time. It gives
@@ -58,7 +87,7 @@ type Source interface {
 	// Notes gives what the model should know beside those tools, in at most one note for each server. It starts nothing.
 	Notes() []session.ToolsNoted
 
-	// Secrets gives those that it has come by so far, which the log must mask.
+	// Secrets gives the secrets that the source has obtained so far, which the log must mask.
 	Secrets() []string
 
 	// Close ends whatever was started.
@@ -126,7 +155,7 @@ type Action struct {
 	Run func(ctx context.Context, call Call) (Result, error)
 }
 
-// Part is a call within a call. Rules see it under its own tool's name, as well as that of the whole.
+// Part is a call within a call. Rules see a part under its own tool's name, and under the name of the whole call's tool.
 type Part struct {
 	Tool  Tool
 	Input json.RawMessage
@@ -134,11 +163,11 @@ type Part struct {
 
 // File is a file as it stands before a change.
 type File struct {
-	Path   string // the real one
+	Path   string // Path is the real path.
 	Data   []byte
 	Exists bool
 
-	// Files holds it, and whatever its project says about it, such as its encoding.
+	// Files holds the file, and whatever its project says about it, such as its encoding.
 	Files sandbox.Files
 }
 
@@ -157,11 +186,11 @@ type Ask struct {
 // Need is a call's own requirement for approval. Deny rules hold whatever it is.
 type Need int
 
-// The requirements.
+// These are the requirements.
 const (
 	ByPolicy Need = iota
-	Never         // it touches only the session's own things, such as its plan
-	Always        // only a person's answer or grant, or the mode "all", lets it run
+	Never         // The call touches only the session's own things, such as its plan.
+	Always        // Only a person's answer or grant, or the mode "all", lets the call run.
 )
 
 // Call is what a running action may use.
@@ -205,7 +234,7 @@ type Collector interface {
 
 // Result is what a call returns. It counts even beside an error.
 type Result struct {
-	Text   string // follows what was written to [Call.Output]; past [MaxText] it is cut, and kept whole in a file
+	Text   string // Text follows what was written to [Call.Output]. Past [MaxText] it is cut, and kept whole in a file.
 	Images []model.Image
 
 	// Documents are PDFs. Not every model is shown them, so Text must say what to do without.
@@ -238,4 +267,58 @@ func Typed[In any](prepare func(In) (Action, error)) func(json.RawMessage) (Acti
 		}
 		return prepare(in)
 	}
+}
+
+// Declare describes a tool that takes only the given properties, which are the members of a JSON object.
+func Declare(name, description, properties string, required ...string) model.Tool {
+	schema := `{"type":"object","properties":{` + properties + `},"required":["` + strings.Join(required, `","`) + `"],"additionalProperties":false}`
+	return model.Tool{Name: name, Description: description, Schema: json.RawMessage(schema)}
+}
+
+// Checkable reports whether the gate can check arguments against a schema.
+// References are left to the tool, since a loop of them would overflow the validator's stack.
+func Checkable(schema []byte) bool {
+	plain := schema
+	if bytes.Contains(schema, []byte(`\u`)) { // An escape could hide a key.
+		value, _ := DecodeJSON(schema)
+		plain = EncodeJSON(value)
+	}
+	var parsed jsonschema.Schema
+	hasReferences := bytes.Contains(plain, []byte(`"$ref"`)) || bytes.Contains(plain, []byte(`"$dynamicRef"`))
+	if hasReferences || json.Unmarshal(schema, &parsed) != nil {
+		return false
+	}
+	_, err := parsed.Resolve(nil)
+	return err == nil && slices.Contains([]string{"", "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"}, parsed.Schema)
+}
+
+// Masked masks the text of a result and of its error. An error with nothing to mask is returned as it is.
+func Masked(result Result, err error, mask func(string) string) (Result, error) {
+	result.Text = mask(result.Text)
+	if err != nil {
+		if text := mask(err.Error()); text != err.Error() {
+			err = errors.New(text)
+		}
+	}
+	return result, err
+}
+
+// DecodeJSON decodes the first value in data, and keeps every digit of its numbers. It reports whether data is just that value.
+func DecodeJSON(data []byte) (value any, ok bool) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil {
+		return nil, false
+	}
+	_, err := decoder.Token()
+	return value, errors.Is(err, io.EOF)
+}
+
+// EncodeJSON encodes a value that JSON can hold, with its keys in order and with "<" and "&" as they are.
+func EncodeJSON(value any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // Such a value always encodes.
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
 }

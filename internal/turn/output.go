@@ -45,7 +45,7 @@ func (d *drafts) open(call state.Call, unvetted bool, folder *output.Folder) *ca
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	o := &callOutput{drafts: d, call: call, unvetted: unvetted, folder: folder, collector: output.NewCollector(folder, d.log.masks)}
-	o.collector.Settled = o.queue
+	o.collector.OnFinal = o.queue
 	d.outputs[call.ID] = o
 	return o
 }

@@ -1,11 +1,13 @@
 // Package charset finds out how a project's files store their text, and turns
 // changed text back into the same kind of bytes. It goes by what a file or its
-// project states, and never guesses an encoding.
+// project states, and may not guess an encoding or write a file.
 package charset
 
 import (
 	"bytes"
+	"cmp"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -20,10 +22,10 @@ import (
 // Kind is what can be done with a file's bytes.
 type Kind int
 
-// The kinds.
+// These are the kinds of file.
 const (
-	Text    Kind = iota // in UTF-8 or an encoding that is stated
-	Unknown             // text of which only the ASCII can be trusted
+	Text    Kind = iota // Text is in UTF-8, or in an encoding that is stated.
+	Unknown             // Unknown is text of which only the ASCII can be trusted.
 	Binary
 )
 
@@ -35,9 +37,9 @@ type Encoding struct {
 	// Both are empty for plain UTF-8, and where nothing is stated.
 	Name, Source string
 
-	codec encoding.Encoding // nil for UTF-8, and for a name that is not supported
-	bom   string            // the bytes of the byte order mark
-	wide  bool              // ASCII takes more than a byte
+	codec encoding.Encoding // The codec is nil for UTF-8, and for a name that is not supported.
+	bom   string            // The bom holds the bytes of the byte order mark.
+	wide  bool              // In a wide encoding, ASCII takes more than a byte.
 }
 
 const (
@@ -53,7 +55,7 @@ func (e Encoding) Converts() bool { return e.Kind == Text && e.codec != nil }
 // BOMSize is the number of bytes that come before the text.
 func (e Encoding) BOMSize() int { return len(e.bom) }
 
-// Reader gives as UTF-8 the text that follows the byte order mark. It is for an encoding that converts.
+// Reader gives as UTF-8 the text that follows the byte order mark. The encoding must be one that [Encoding.Converts].
 func (e Encoding) Reader(r io.Reader) io.Reader { return transform.NewReader(r, e.codec.NewDecoder()) }
 
 // Problem says why the encoding is unknown, to follow the file's name in a sentence.
@@ -69,36 +71,27 @@ func (e Encoding) Problem() string {
 	return "is not valid " + e.Name + ", which " + e.Source + " says it is"
 }
 
-// marked gives the encoding whose byte order mark begins data.
-func marked(data []byte) (Encoding, bool) {
-	var e Encoding
-	switch {
-	case bytes.HasPrefix(data, []byte(utf8BOM)):
+// fromBOM gives the encoding whose byte order mark begins data.
+func fromBOM(data []byte) (Encoding, bool) {
+	if bytes.HasPrefix(data, []byte(utf8BOM)) {
 		return Encoding{bom: utf8BOM}, true
-	case bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")):
-		e = named("UTF-32LE-BOM", sourceBOM)
-	case bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")):
-		e = named("UTF-32BE-BOM", sourceBOM)
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		e = named("UTF-16LE-BOM", sourceBOM)
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		e = named("UTF-16BE-BOM", sourceBOM)
 	}
-	return e, e.wide
+	// The mark of UTF-32LE begins with the mark of UTF-16LE, and so is tried first.
+	for _, mark := range [][2]string{{"\xff\xfe\x00\x00", "UTF-32LE"}, {"\x00\x00\xfe\xff", "UTF-32BE"}, {"\xff\xfe", "UTF-16LE"}, {"\xfe\xff", "UTF-16BE"}} {
+		if bytes.HasPrefix(data, []byte(mark[0])) {
+			return named(mark[1]+"-BOM", sourceBOM), true
+		}
+	}
+	return Encoding{}, false
 }
 
-// squeezed gives a name in lower case, without its punctuation.
-func squeezed(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '-' || r == '_' {
-			return -1
-		}
-		return r
-	}, strings.ToLower(name))
-}
+// plainName gives a name in lower case, without its punctuation.
+func plainName(name string) string { return punctuation.Replace(strings.ToLower(name)) }
+
+var punctuation = strings.NewReplacer("-", "", "_", "")
 
 func isUTF8(name string) bool {
-	plain := squeezed(name)
+	plain := plainName(name)
 	return plain == "utf8" || plain == "utf8bom" || plain == "utf8sig"
 }
 
@@ -106,7 +99,7 @@ func isUTF8(name string) bool {
 // Its kind is Unknown if the name is not supported.
 func named(name, source string) Encoding {
 	e := Encoding{Name: strings.TrimSuffix(name, "-BOM"), Source: source}
-	plain, withBOM := strings.CutSuffix(squeezed(name), "bom")
+	plain, withBOM := strings.CutSuffix(plainName(name), "bom")
 	switch plain {
 	case "utf8", "utf8sig":
 	case "utf16", "utf16le":
@@ -118,7 +111,8 @@ func named(name, source string) Encoding {
 	case "utf32be":
 		e.codec, e.wide = utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM), true
 	default:
-		if e.codec = lookUp(name); e.codec == nil {
+		e.codec = codecNamed(name)
+		if e.codec == nil {
 			e.Kind = Unknown
 		}
 		return e
@@ -133,9 +127,17 @@ func named(name, source string) Encoding {
 	return e
 }
 
-// lookUp goes by the web's names, but those take Latin-1 and ASCII for Windows-1252, and lack some of other programs'.
-func lookUp(name string) encoding.Encoding {
-	plain := squeezed(name)
+// webNames gives the web's name for an encoding that other programs name otherwise.
+var webNames = map[string]string{
+	"cp932": "shift_jis", "shiftjis": "shift_jis", "windows31j": "shift_jis", "eucjp": "euc-jp",
+	"cp949": "euc-kr", "uhc": "euc-kr", "euckr": "euc-kr",
+	"cp936": "gbk", "euccn": "gbk", "cp950": "big5",
+	"cp874": "windows-874", "macroman": "macintosh", "latin9": "iso-8859-15",
+}
+
+// codecNamed finds a codec by the web's names. It corrects them first, since the web takes Latin-1 and ASCII for Windows-1252, and lacks some names of other programs.
+func codecNamed(name string) encoding.Encoding {
+	plain := plainName(name)
 	switch plain {
 	case "latin1", "iso88591", "isolatin1", "l1":
 		return charmap.ISO8859_1
@@ -151,23 +153,8 @@ func lookUp(name string) encoding.Encoding {
 		return charmap.CodePage1047
 	case "ascii", "usascii":
 		return nil
-	case "cp932", "shiftjis", "windows31j":
-		name = "shift_jis"
-	case "cp949", "uhc", "euckr":
-		name = "euc-kr"
-	case "cp936", "euccn":
-		name = "gbk"
-	case "cp950":
-		name = "big5"
-	case "cp874":
-		name = "windows-874"
-	case "eucjp":
-		name = "euc-jp"
-	case "macroman":
-		name = "macintosh"
-	case "latin9":
-		name = "iso-8859-15"
 	}
+	name = cmp.Or(webNames[plain], name)
 	for _, spelling := range []string{name, strings.ReplaceAll(name, "_", "-"), plain} {
 		if codec, err := htmlindex.Get(spelling); err == nil && codec != encoding.Replacement {
 			return codec
@@ -176,19 +163,13 @@ func lookUp(name string) encoding.Encoding {
 	return nil
 }
 
-func namesASCII(name string) bool { return strings.TrimPrefix(squeezed(name), "us") == "ascii" }
+func namesASCII(name string) bool { return strings.TrimPrefix(plainName(name), "us") == "ascii" }
 
 // fitted gives Windows-1252 in place of Latin-1 for a file that uses the bytes in which they differ.
-// In Latin-1 those are control characters that no text holds.
+// In Latin-1 those bytes are control characters that no text holds.
 func (e Encoding) fitted(data []byte) Encoding {
-	if e.codec != charmap.ISO8859_1 {
-		return e
-	}
-	for _, b := range data {
-		if b >= 0x80 && b < 0xa0 {
-			e.Name, e.codec = "Windows-1252", charmap.Windows1252
-			break
-		}
+	if e.codec == charmap.ISO8859_1 && slices.ContainsFunc(data, func(b byte) bool { return b >= 0x80 && b < 0xa0 }) {
+		e.Name, e.codec = "Windows-1252", charmap.Windows1252
 	}
 	return e
 }

@@ -6,6 +6,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/belay/belay/internal/tool/screen"
 )
 
 // sniffSize is how far git, too, looks for the NUL that makes a file binary.
@@ -14,14 +16,19 @@ const sniffSize = 8000
 // Detect gives the encoding of the file at a real path, from the start of its
 // content, which is all of it if whole is set. The project is asked only if the bytes leave a doubt.
 func (p *Project) Detect(path string, head []byte, whole bool) Encoding {
-	if e, ok := marked(head); ok {
-		if text, _ := e.decodes(sniffed(head[len(e.bom):]), false); e.wide && isBinary(text) || !e.wide && isBinary(head) {
+	if e, ok := fromBOM(head); ok {
+		hasBinaryContent := isBinary(head)
+		if e.wide {
+			text, _ := e.decodes(sniffed(head[len(e.bom):]), false)
+			hasBinaryContent = isBinary(text)
+		}
+		if hasBinaryContent {
 			e.Kind = Binary
 		}
 		return e
 	}
 	if !whole {
-		head = withoutCutRune(head)
+		head = screen.WholeRunes(head)
 	}
 	if isBinary(head) {
 		return p.wideOrBinary(path, head, whole)
@@ -36,19 +43,18 @@ func (p *Project) Detect(path string, head []byte, whole bool) Encoding {
 	_, oneByte := stated.codec.(*charmap.Charmap)
 	_, fits := stated.decodes(head, whole)
 	readsAsUTF8 := valid && !shifted || !valid && isMostlyUTF8(head)
-	fitsByChance := readsAsUTF8 && (oneByte || stated.wide) // Nearly any bytes are valid in those.
-	switch {
-	case fits && !fitsByChance:
-		stated.bom = ""
-		return stated
-	case readsAsUTF8:
+	fitsByChance := readsAsUTF8 && (oneByte || stated.wide) // Nearly any bytes are valid in such an encoding.
+	if readsAsUTF8 && (!fits || fitsByChance) {
 		return Encoding{}
 	}
-	stated.Kind, stated.bom = Unknown, ""
+	if !fits {
+		stated.Kind = Unknown
+	}
+	stated.bom = ""
 	return stated
 }
 
-// wideOrBinary is for bytes with many NULs, which UTF-16 without a byte order mark has too.
+// wideOrBinary judges bytes with many NULs, which are binary data or UTF-16 without a byte order mark.
 func (p *Project) wideOrBinary(path string, head []byte, whole bool) Encoding {
 	if stated := p.stated(path, nil); stated.wide {
 		if text, fits := stated.decodes(head, whole); fits && !isBinary(text) {
@@ -76,7 +82,7 @@ func sniffed(head []byte) []byte { return head[:min(len(head), sniffSize)] }
 // isBinary is more lenient than git: a few NULs in valid UTF-8 are text, as in a script that uses one as a separator.
 func isBinary(head []byte) bool {
 	if len(head) > sniffSize {
-		head = withoutCutRune(sniffed(head))
+		head = screen.WholeRunes(sniffed(head))
 	}
 	hasNUL, valid := bytes.IndexByte(head, 0) >= 0, utf8.Valid(head)
 	switch {
@@ -92,18 +98,6 @@ func isBinary(head []byte) bool {
 		}
 	}
 	return 16*controls > len(head)
-}
-
-func withoutCutRune(head []byte) []byte {
-	for i := len(head) - 1; i >= max(0, len(head)-utf8.UTFMax); i-- {
-		if utf8.RuneStart(head[i]) {
-			if !utf8.FullRune(head[i:]) {
-				return head[:i]
-			}
-			break
-		}
-	}
-	return head
 }
 
 // isShifted reports whether ASCII bytes are ISO-2022-JP, in which an escape makes pairs of them Japanese.
@@ -131,15 +125,16 @@ func isASCII(data []byte) bool { return asciiPrefix(data) == len(data) }
 func mayBeDoubleByte(data []byte) bool {
 	pairs := 0
 	for at := asciiPrefix(data); at < len(data); at += 2 + asciiPrefix(data[at+2:]) {
-		if pairs++; data[at] >= 0xe0 || pairs > 32 {
+		pairs++
+		if data[at] >= 0xe0 || pairs > 32 {
 			return false
 		}
 	}
 	return pairs > 0
 }
 
-// isMostlyUTF8 reports whether invalid bytes are strays in UTF-8. In another encoding they are
-// the rule, though a word that is valid by chance may come many times.
+// isMostlyUTF8 reports whether invalid bytes are strays in UTF-8. In another encoding most bytes beyond ASCII are
+// invalid, though a word that is valid by chance may come many times.
 func isMostlyUTF8(data []byte) bool {
 	const proof = 8 // This many different characters outweigh an invalid byte.
 	characters, invalid := map[rune]bool{}, 0

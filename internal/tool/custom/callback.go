@@ -17,6 +17,7 @@ import (
 
 	"github.com/belay/belay/internal/platform/outbound"
 	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/internal/tool"
 )
 
 // callback is one call of a tool that the caller serves over HTTP.
@@ -56,22 +57,24 @@ func failure(what string, detail any) error {
 	return fmt.Errorf("%s: %.2000s", what, text(detail))
 }
 
-// dropEphemeral takes out the arguments that are notes for a person. Models also put
-// them one level down, where they go if the schema shows that they are no real field.
+// dropEphemeral takes out the arguments that are notes for a person. Models also put them one level down,
+// where they are dropped if the schema shows that they are no real field.
 func (c callback) dropEphemeral(args object) {
 	properties := decode(c.Schema).at("properties")
 	for _, name := range c.Ephemeral {
 		delete(args, name)
 		for key := range args {
 			fields := properties.at(key, "properties")
-			if _, declared := fields[name]; fields != nil && (!declared || fields.at(name)["x-ag-ephemeral"] == true) {
+			_, declared := fields[name]
+			isNote := !declared || fields.at(name)["x-ag-ephemeral"] == true
+			if fields != nil && isNote {
 				delete(args.at(key), name)
 			}
 		}
 	}
 }
 
-// bind fails if the context lacks a value, since the model's own must never stand in for it.
+// bind copies values from the run's context into o. It fails if the context lacks one, since a value from the model must never stand in.
 func (c callback) bind(o object, bindings map[string]string) error {
 	for _, path := range slices.Sorted(maps.Keys(bindings)) {
 		value, found := c.context.get(strings.TrimPrefix(bindings[path], kit.ContextPrefix))
@@ -83,14 +86,14 @@ func (c callback) bind(o object, bindings map[string]string) error {
 	return nil
 }
 
-// direct sends the arguments, under the fixed body, under the bindings.
+// direct calls an endpoint itself. The fixed body overrides the arguments, and the bindings override both.
 func (c callback) direct(ctx context.Context, args object) (string, error) {
 	body := args
 	if c.Direct.ArgsInto != "" {
 		body = object{}
 		body.set(c.Direct.ArgsInto, map[string]any(args))
 	}
-	body.lay(decode(c.Direct.Body))
+	body.merge(decode(c.Direct.Body))
 	if err := c.bind(body, c.Direct.Context); err != nil {
 		return "", err
 	}
@@ -117,10 +120,11 @@ func fillPath(path string, body object) (_ string, err error) {
 		default:
 			value = nil
 		}
-		if names = append(names, name); text(value) == "" {
+		names = append(names, name)
+		if text(value) == "" {
 			err = fmt.Errorf("%s must be given, as text or a number", name)
 		}
-		return strings.ReplaceAll(url.QueryEscape(text(value)), "+", "%20") // safe in a path and in a query
+		return strings.ReplaceAll(url.QueryEscape(text(value)), "+", "%20") // This form is safe in a path and in a query.
 	})
 	for _, name := range names {
 		holder, key := body.holder(name)
@@ -129,7 +133,7 @@ func fillPath(path string, body object) (_ string, err error) {
 	return path, err
 }
 
-// send follows no redirect, which could take the headers elsewhere.
+// send makes one request. It follows no redirect, which could take the headers elsewhere.
 func (c callback) send(ctx context.Context, method, address string, body object) ([]byte, error) {
 	var data []byte
 	if method == http.MethodPost || method == http.MethodPut {
@@ -161,4 +165,68 @@ func (c callback) send(ctx context.Context, method, address string, body object)
 		return nil, errTooLong
 	}
 	return reply, nil
+}
+
+// object is a JSON object whose numbers keep their digits.
+type object map[string]any
+
+// decode gives an empty object for data that holds no object.
+func decode(data []byte) object {
+	value, _ := tool.DecodeJSON(data)
+	if o, ok := value.(map[string]any); ok {
+		return o
+	}
+	return object{}
+}
+
+// at gives the object under these keys, or nil.
+func (o object) at(keys ...string) object {
+	for _, key := range keys {
+		o, _ = o[key].(map[string]any)
+	}
+	return o
+}
+
+// holder gives the object, or nil, that would hold the last key of a dotted path.
+func (o object) holder(path string) (object, string) {
+	keys := strings.Split(path, ".")
+	return o.at(keys[:len(keys)-1]...), keys[len(keys)-1]
+}
+
+func (o object) get(path string) (value any, found bool) {
+	holder, key := o.holder(path)
+	value, found = holder[key]
+	return value, found
+}
+
+// set stores a value at a dotted path, and replaces whatever is in the way.
+func (o object) set(path string, value any) {
+	key, rest, deeper := strings.Cut(path, ".")
+	if !deeper {
+		o[key] = value
+		return
+	}
+	if o.at(key) == nil {
+		o[key] = map[string]any{}
+	}
+	o.at(key).set(rest, value)
+}
+
+// merge merges another object into o, and the other's values win.
+func (o object) merge(over object) {
+	for key, value := range over {
+		if o.at(key) != nil && over.at(key) != nil {
+			o.at(key).merge(over.at(key))
+		} else {
+			o[key] = value
+		}
+	}
+}
+
+// text gives a string as it is, null as nothing, and anything else as JSON.
+func text(value any) string {
+	if s, ok := value.(string); ok || value == nil {
+		return s
+	}
+	return string(tool.EncodeJSON(value))
 }

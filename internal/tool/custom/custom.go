@@ -1,19 +1,19 @@
 // Package custom runs the tools that a request defines: callbacks, code, and
-// those that the caller runs itself.
+// those that the caller runs itself. It may not decide whether a call is allowed.
 package custom
 
 import (
 	"bytes"
 	"cmp"
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
-
-	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/platform/awake"
@@ -43,7 +43,7 @@ func Tools(k kit.Kit, secrets map[string]string, r *redact.Redactor) (tools []to
 		}
 		tools = append(tools, tool.Tool{
 			Tool:     model.Tool{Name: def.Name, Description: def.Description, Schema: def.Schema},
-			ReadOnly: def.ReadOnly, Unchecked: !checkable(def.Schema),
+			ReadOnly: def.ReadOnly, Unchecked: !tool.Checkable(def.Schema),
 			Prepare: func(input json.RawMessage) (tool.Action, error) {
 				return Masking(prepare(def, k.Context, input), given, r), nil
 			},
@@ -57,12 +57,7 @@ func Masking(action tool.Action, given []string, r *redact.Redactor) tool.Action
 	if run := action.Run; run != nil && len(given) > 0 {
 		action.Run = func(ctx context.Context, call tool.Call) (tool.Result, error) {
 			result, err := run(ctx, call)
-			if result.Text = r.Own(result.Text, given); err != nil {
-				if masked := r.Own(err.Error(), given); masked != err.Error() {
-					err = errors.New(masked)
-				}
-			}
-			return result, err
+			return tool.Masked(result, err, func(text string) string { return r.Own(text, given) })
 		}
 	}
 	return action
@@ -88,14 +83,53 @@ func prepare(def kit.Tool, runContext, input json.RawMessage) tool.Action {
 	}}
 }
 
-// checkable reports whether the gate can check arguments against a schema. References are
-// left to the tool, since a loop of them would overflow the validator's stack.
-func checkable(schema []byte) bool {
-	plain, _ := json.Marshal(decode(schema)) // with no key hidden by escapes
-	var parsed jsonschema.Schema
-	if bytes.Contains(plain, []byte(`"$ref"`)) || bytes.Contains(plain, []byte(`"$dynamicRef"`)) || json.Unmarshal(schema, &parsed) != nil {
-		return false
+// Each of these programs reads a job on stdin, calls the job's main, and writes the result to descriptor 3.
+var (
+	//go:embed main.py
+	pythonMain string
+	//go:embed main.js
+	nodeMain string
+)
+
+const (
+	inherited  = "PATH HOME NODE_PATH LANG LANGUAGE LC_ALL LC_CTYPE TMPDIR TMP TEMP"
+	maxPrinted = 8 << 10 // A failure shows this much of what the code printed.
+)
+
+// runCode sends the variables on stdin, because other commands can read a process's
+// arguments and the environment that it started with.
+func runCode(ctx context.Context, box sandbox.Sandbox, def kit.Tool, args json.RawMessage) (string, error) {
+	job, err := json.Marshal(object{"code": def.Code, "env": def.Env, "args": args})
+	if err != nil {
+		return "", err
 	}
-	_, err := parsed.Resolve(nil)
-	return err == nil && slices.Contains([]string{"", "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"}, parsed.Schema)
+	result, printed := tool.NewBuffer(maxReply), tool.NewBuffer(maxPrinted)
+	process, err := box.Start(ctx, sandbox.Command{Script: script(def.Runtime), Input: bytes.NewReader(job), Output: result, Errors: printed})
+	if err != nil {
+		return "", err
+	}
+	defer process.Stop() // A child that the code left running would still hold its secrets.
+	defer context.AfterFunc(ctx, process.Stop)()
+	exit, err := process.Wait()
+	switch {
+	case err != nil || exit.Code != 0:
+		return printed.String(), cmp.Or(err, fmt.Errorf("the code failed with exit code %d", exit.Code))
+	case result.Total() == 0:
+		return printed.String(), errors.New("the code exited before main returned")
+	case result.Total() > maxReply:
+		return "", errTooLong
+	}
+	return result.String(), nil
+}
+
+func script(runtime string) string {
+	text := "exec env -i"
+	for _, name := range append(strings.Fields(inherited), sandbox.NetworkVariables()...) {
+		text += fmt.Sprintf(` ${%[1]s+"%[1]s=$%[1]s"}`, name)
+	}
+	program, source := "python3 -B -c", pythonMain
+	if runtime == "node" {
+		program, source = "node -e", nodeMain
+	}
+	return fmt.Sprintf("%s %s %s 3>&1 1>&2", text, program, sandbox.Quote(source))
 }

@@ -1,15 +1,13 @@
-// Package delegate declares the tools that hand work to someone else: a subagent or the person. The gate carries them out.
+// Package delegate declares the tools that hand work to a subagent or to the person.
+// It may not carry their calls out, which the gate does.
 package delegate
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
@@ -18,16 +16,13 @@ type taskInput struct {
 	ReadOnly bool   `json:"read_only"`
 }
 
-// Task returns task. It counts as read-only, so that several run at once: each of its subagent's calls is judged by itself.
+// Task returns the task tool. The tool counts as read-only so that several run at once, and each call of a subagent is judged by itself.
 func Task() tool.Tool {
 	return tool.Tool{
-		Tool: model.Tool{
-			Name: "task",
-			Description: "Give a large, self-contained piece of work to a subagent, and get its report. It shares your workspace and sees only the prompt. " +
-				"Calls in one reply run at once.",
-			Schema: json.RawMessage(`{"type":"object","properties":{"prompt":{"type":"string"},` +
-				`"read_only":{"type":"boolean","description":"It may change nothing"}},"required":["prompt"],"additionalProperties":false}`),
-		},
+		Tool: tool.Declare("task", "Give a large, self-contained piece of work to a subagent, and get its report. It shares your workspace and sees only the prompt. "+
+			"Calls in one reply run at once.",
+			`"prompt":{"type":"string"},`+
+				`"read_only":{"type":"boolean","description":"It may change nothing"}`, "prompt"),
 		ReadOnly: true,
 		Prepare: tool.Typed(func(in taskInput) (tool.Action, error) {
 			return tool.Action{Need: tool.Never, Task: &tool.Task{Prompt: in.Prompt, ReadOnly: in.ReadOnly}}, state.CheckPrompt(in.Prompt)
@@ -43,12 +38,9 @@ type questionInput struct {
 // AskUser returns ask_user.
 func AskUser() tool.Tool {
 	return tool.Tool{
-		Tool: model.Tool{
-			Name:        "ask_user",
-			Description: "Ask the user a question and wait for the answer. Only for a choice that is theirs and that you cannot work out.",
-			Schema: json.RawMessage(`{"type":"object","properties":{"question":{"type":"string"},` +
-				`"options":{"type":"array","items":{"type":"string"}}},"required":["question"],"additionalProperties":false}`),
-		},
+		Tool: tool.Declare("ask_user", "Ask the user a question and wait for the answer. Only for a choice that is theirs and that you cannot work out.",
+			`"question":{"type":"string"},`+
+				`"options":{"type":"array","items":{"type":"string"}}`, "question"),
 		ReadOnly: true,
 		Prepare: tool.Typed(func(in questionInput) (tool.Action, error) {
 			text := strings.TrimSpace(in.Question)
@@ -56,7 +48,7 @@ func AskUser() tool.Tool {
 				return tool.Action{}, errors.New("question is empty")
 			}
 			for _, option := range in.Options {
-				text += fmt.Sprint("\n- ", option)
+				text += "\n- " + option
 			}
 			return tool.Action{Need: tool.Never, Ask: &tool.Ask{Kind: session.KindQuestion, Text: text}}, nil
 		}),

@@ -13,7 +13,7 @@ var pathNames = []string{"file_path", "file", "file_name", "absolute_path", "tar
 var remarks = []string{"description", "explanation", "reason", "reasoning", "justification", "instruction", "instructions", "summary", "thought", "title"}
 
 // translateBuiltin puts other agents' fields for one of belay's own tools into belay's terms.
-// It drops only those without which the call does what was asked, or shows more than was.
+// It drops a field only if the call then still does what was asked, or shows more than was asked.
 func translateBuiltin(name string, args *object, schema *shape) {
 	for _, remark := range remarks {
 		if schema.Properties[remark] == nil {
@@ -29,7 +29,11 @@ func translateBuiltin(name string, args *object, schema *shape) {
 		args.rename("content", "contents", "text", "file_text", "file_content")
 		quoteJSONContent(args)
 	case "edit":
-		translateEdit(args)
+		args.rename("path", pathNames...)
+		args.rename("old_text", "old_string", "old_str", "old", "search")
+		args.rename("new_text", "new_string", "new_str", "new", "replace", "replacement")
+		args.rename("replace_all", "allow_multiple")
+		args.dropIf("1", "expected_replacements")
 	case "glob":
 		args.rename("path", pathNames...)
 		args.rename("pattern", "glob", "glob_pattern", "file_pattern")
@@ -44,7 +48,13 @@ func translateBuiltin(name string, args *object, schema *shape) {
 	case "update_plan":
 		translateTodos(args)
 	case "task":
-		translateTask(args)
+		switch kind, _ := args.text("subagent_type"); fold(kind) {
+		case "general", "generalpurpose":
+			args.drop("subagent_type")
+		case "explore":
+			args.drop("subagent_type")
+			args.set("read_only", encode(true))
+		}
 	case "web_fetch":
 		args.drop("prompt", "format", "timeout")
 	case patchTool:
@@ -65,7 +75,7 @@ func trimPath(args *object) {
 func translateLines(args *object) {
 	args.rename("offset", "start_line", "line_start")
 	args.rename("end_line", "line_end")
-	args.dropIf("-1", "limit") // It stands for no limit.
+	args.dropIf("-1", "limit") // A limit of -1 means no limit.
 	if span, _ := decode[[]int](args.get("view_range")); len(span) == 2 && args.get("offset") == nil {
 		args.drop("view_range")
 		args.set("offset", encode(span[0]))
@@ -76,20 +86,12 @@ func translateLines(args *object) {
 	first = max(first, 1)
 	switch last, hasLast := args.integer("end_line"); {
 	case !hasLast || args.get("limit") != nil:
-	case last == -1: // It stands for the end of the file.
+	case last == -1: // A last line of -1 means the end of the file.
 		args.drop("end_line")
 	case last >= first:
 		args.drop("end_line")
 		args.set("limit", encode(last-first+1))
 	}
-}
-
-func translateEdit(args *object) {
-	args.rename("path", pathNames...)
-	args.rename("old_text", "old_string", "old_str", "old", "search")
-	args.rename("new_text", "new_string", "new_str", "new", "replace", "replacement")
-	args.rename("replace_all", "allow_multiple")
-	args.dropIf("1", "expected_replacements")
 }
 
 func translateGrep(args *object) {
@@ -130,20 +132,11 @@ func translateTodos(args *object) {
 		step.drop("active_form", "id", "priority")
 		step.drop(remarks...)
 		if step.changed {
-			todos[i], changed = jsontext.Value(step.String()), true
+			todos[i] = jsontext.Value(step.String())
+			changed = true
 		}
 	}
 	if changed {
 		args.set("plan", encodeList(todos))
-	}
-}
-
-func translateTask(args *object) {
-	switch kind, _ := args.text("subagent_type"); fold(kind) {
-	case "general", "generalpurpose":
-		args.drop("subagent_type")
-	case "explore":
-		args.drop("subagent_type")
-		args.set("read_only", encode(true))
 	}
 }

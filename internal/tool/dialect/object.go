@@ -2,10 +2,14 @@ package dialect
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tailscale/hujson"
+
+	"github.com/belay/belay/internal/tool"
 )
 
 // object is a JSON object whose fields keep their order and their text, so that numbers stay exact.
@@ -83,7 +87,7 @@ func (o *object) drop(names ...string) {
 	}
 }
 
-// dropIf drops those of some fields that have a value, which is given as JSON.
+// dropIf drops each named field that has the value, which is given as JSON.
 func (o *object) dropIf(value string, names ...string) {
 	for _, name := range names {
 		if string(o.get(name)) == value {
@@ -92,8 +96,8 @@ func (o *object) dropIf(value string, names ...string) {
 	}
 }
 
-// rename gives a field the name to, if it has one of the others. Of two fields
-// with different values it is not known which was meant, so both stay.
+// rename renames a field that has one of the other names. If two such fields have
+// different values, it is not known which was meant, so both stay.
 func (o *object) rename(to string, others ...string) {
 	for _, other := range others {
 		from := o.index(other)
@@ -144,13 +148,7 @@ func decode[T any](value jsontext.Value) (v T, ok bool) {
 }
 
 // encode leaves "<" and "&" as they are, since the model reads its calls again.
-func encode[T string | int | float64 | bool](v T) jsontext.Value {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(v) // These types always encode.
-	return jsontext.Value(strings.TrimSuffix(b.String(), "\n"))
-}
+func encode[T string | int | float64 | bool](v T) jsontext.Value { return tool.EncodeJSON(v) }
 
 func encodeList(items []jsontext.Value) jsontext.Value {
 	texts := make([]string, len(items))
@@ -158,4 +156,69 @@ func encodeList(items []jsontext.Value) jsontext.Value {
 		texts[i] = string(item)
 	}
 	return jsontext.Value("[" + strings.Join(texts, ",") + "]")
+}
+
+// maxLayers bounds how many times over arguments may have been encoded or wrapped.
+const maxLayers = 4
+
+// maxBrackets bounds the nesting of text that is mended, since hujson recurses with no limit.
+const maxBrackets = 10_000
+
+// parseArguments finds the object in the text of a call's arguments. It never completes
+// text that was cut off, since half of a command or a file is not what was meant.
+func parseArguments(text string) (args object, ok bool) {
+	if text = strings.TrimSpace(text); text == "" {
+		return object{}, true
+	}
+	for layer := range maxLayers {
+		if args, ok = parseObject(text); ok {
+			args.changed = layer > 0
+			return args, true
+		}
+		if text, ok = peel(text); !ok {
+			break
+		}
+	}
+	return object{}, false
+}
+
+// peel takes one layer off text that is not an object as it stands.
+func peel(text string) (inner string, ok bool) {
+	if inner, ok := unquote(jsontext.Value(text)); ok {
+		return strings.TrimSpace(inner), true
+	}
+	if items, ok := decode[[]jsontext.Value](jsontext.Value(text)); ok && len(items) == 1 {
+		return string(items[0]), true
+	}
+	if fenced, ok := strings.CutPrefix(text, "```"); ok {
+		inner, isClosed := strings.CutSuffix(strings.TrimPrefix(fenced, "json"), "```")
+		return strings.TrimSpace(inner), isClosed
+	}
+	// Some servers stream an empty object first, and then the arguments.
+	if rest, ok := strings.CutPrefix(text, "{}"); ok {
+		return strings.TrimSpace(rest), true
+	}
+	if strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
+		return "", false
+	}
+	standard, err := hujson.Standardize([]byte(escapeControls(text)))
+	return strings.TrimSpace(string(standard)), err == nil
+}
+
+// escapeControls escapes the line ends and tabs that stand as they are within strings.
+func escapeControls(text string) string {
+	var out strings.Builder
+	inString, afterBackslash := false, false
+	for _, c := range []byte(text) {
+		if inString && !afterBackslash && c < ' ' {
+			fmt.Fprintf(&out, `\u%04x`, c)
+			continue
+		}
+		out.WriteByte(c)
+		if c == '"' && !afterBackslash {
+			inString = !inString
+		}
+		afterBackslash = inString && c == '\\' && !afterBackslash
+	}
+	return out.String()
 }

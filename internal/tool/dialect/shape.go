@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -22,12 +21,6 @@ type shape struct {
 	Required   jsontext.Value    `json:"required"`
 }
 
-func parseShape(schema json.RawMessage) *shape {
-	var s shape
-	_ = json.Unmarshal(schema, &s) // A part of another form is passed over, and so its values stay as they are.
-	return &s
-}
-
 // sole gives the one type, besides null, that a value may have, and the shape that describes it.
 func (s *shape) sole() (string, *shape) {
 	if s == nil {
@@ -44,7 +37,7 @@ func (s *shape) sole() (string, *shape) {
 	return branch.sole()
 }
 
-// maxFields bounds the objects that are fitted. A larger one is data, and its fields would each be compared with all the others.
+// maxFields bounds the objects that are fitted. A larger object is data, and its fields would each be compared with all the others.
 const maxFields = 200
 
 // fitObject gives fields their declared spelling and type, and drops empty ones that the schema would refuse.
@@ -154,13 +147,14 @@ var spaces = strings.NewReplacer(" ", "_", "-", "_")
 func (s *shape) fitList(value jsontext.Value) jsontext.Value {
 	list := value
 	text, isText := unquote(value)
-	switch text = strings.TrimSpace(text); {
+	text = strings.TrimSpace(text)
+	switch {
 	case value.Kind() == 'n', isText && text == "":
 		return value
 	case strings.HasPrefix(text, "["):
 		list = jsontext.Value(text)
 	case strings.Contains(text, ","):
-		return value // It may be one item or several.
+		return value // The text may be one item or several.
 	case value.Kind() != '[':
 		list = encodeList([]jsontext.Value{value})
 	}

@@ -34,7 +34,7 @@ type outcome struct {
 	data   []byte
 	report string
 
-	before, after string // The file's old and new text.
+	before, after string // These are the file's old and new text.
 }
 
 func (c change) action() (tool.Action, error) {
@@ -91,7 +91,7 @@ func (c change) changeText(doc document, old tool.File) (text, report string, er
 	}
 	text, report, err = c.apply(doc, old.Exists)
 	if err != nil && !old.Exists {
-		if lead := leadFrom(old.Files, old.Path); lead != "" {
+		if lead := missingAdvice(old.Files, old.Path); lead != "" {
 			err = missingError{c.name, lead}
 		}
 	}
@@ -101,7 +101,7 @@ func (c change) changeText(doc document, old tool.File) (text, report string, er
 // refuseHarm refuses a new text that cannot be what the model means the file to hold.
 func refuseHarm(name string, old tool.File, before, after string) error {
 	if !old.Exists {
-		if err := refuseDouble(name, old.Files, old.Path); err != nil {
+		if err := refuseTwin(name, old.Files, old.Path); err != nil {
 			return err
 		}
 		if base := filepath.Base(name); base != strings.TrimSpace(base) {
@@ -164,21 +164,15 @@ func (c change) run(ctx context.Context, call tool.Call) (tool.Result, error) {
 	case exists && c.whole:
 		result.Before, result.After = old, out.data
 		if parseSeen(call.Seen).unread {
-			result.Text += unreadNote(out)
+			// The model may have taken the file for a new one.
+			if lost := lostLines(out.before, out.after); lost > 0 {
+				result.Text += fmt.Sprintf(" The file existed, and this replaced %s that you had not read; tell the user if that was not meant.", count(lost, "line"))
+			}
 		}
 	case exists:
 		result.Seen = parseSeen(call.Seen).edited(out).String()
 	}
 	return result, nil
-}
-
-// unreadNote tells a model that may have taken a file for a new one what its write has replaced.
-func unreadNote(out outcome) string {
-	lost := lostLines(out.before, out.after)
-	if lost == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" The file existed, and this replaced %s that you had not read; tell the user if that was not meant.", count(lost, "line"))
 }
 
 // admit refuses to replace a file that holds something which the model has not seen.
@@ -216,4 +210,57 @@ func (c change) load(call tool.Call) (data []byte, exists bool, err error) {
 		return nil, false, failure("read", c.name, err)
 	}
 	return data, true, nil
+}
+
+type writeInput struct {
+	Path    string `json:"path"`
+	Content string `json:"content"`
+}
+
+func prepareWrite(in writeInput) (tool.Action, error) {
+	if strings.HasSuffix(in.Path, "/") {
+		return tool.Action{}, fmt.Errorf("%s names a folder; give the path of a file, and its folders are created", in.Path)
+	}
+	return change{name: in.Path, whole: true, apply: in.apply}.action()
+}
+
+// apply keeps what read does not show: the BOM, the line endings and the
+// invalid bytes of lines that stay.
+func (in writeInput) apply(doc document, exists bool) (text, report string, err error) {
+	text = in.Content
+	if doc.file.BOMSize() > 0 {
+		text = strings.TrimPrefix(text, "\uFEFF")
+	}
+	lines := count(lineCount(text), "line")
+	if !exists {
+		return text, fmt.Sprintf("Created %s with %s.", in.Path, lines), nil
+	}
+	report = fmt.Sprintf("Wrote %s to %s.", lines, in.Path)
+
+	if kept := formsIn(doc.text).text(text); kept != text {
+		text = kept
+		report += " Lines that differed only in how their accents are stored were kept as they were."
+	}
+
+	// A model that spells out CRLF has chosen the endings itself.
+	if asShown := shown(unix(doc.text)); asShown != doc.text && !strings.Contains(text, "\r\n") {
+		ending := usualEnding(doc.text, "\n")
+		text = newRewrite(asShown, text).apply(doc.text, ending, nil)
+		if ending == "\r\n" {
+			report += " Its CRLF line endings were kept."
+		}
+	}
+	return text, report + lastEndingNote(doc.text, text), nil
+}
+
+// lastEndingNote tells of a change that read does not show.
+func lastEndingNote(before, after string) string {
+	had, has := strings.HasSuffix(before, "\n"), strings.HasSuffix(after, "\n")
+	switch {
+	case before == "" || after == "" || had == has:
+		return ""
+	case has:
+		return " It now ends with a newline, and did not before."
+	}
+	return " It no longer ends with a newline."
 }

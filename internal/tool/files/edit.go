@@ -21,7 +21,7 @@ type editInput struct {
 // region is a part of a file's text, in bytes, that matches old_text.
 type region struct {
 	start, end int
-	line       int // where it starts, from 1
+	line       int // The region starts on this line, counted from 1.
 }
 
 func prepareEdit(in editInput) (tool.Action, error) {
@@ -44,7 +44,7 @@ func (in editInput) apply(doc document, exists bool) (text, report string, err e
 	if doc.text == "" {
 		return "", "", fmt.Errorf("%s is empty; fill it with write", in.Path)
 	}
-	// read does not show that the last line has no ending, so it is lent one.
+	// The read tool does not show that the last line has no ending, so the line is lent one.
 	text = doc.text
 	lent := strings.TrimRight(text, "\r\n") == text && strings.HasSuffix(in.Old, "\n") && strings.TrimSpace(in.Old) != ""
 	if lent {
@@ -85,13 +85,14 @@ func (in editInput) replaceExact(text string, regions iter.Seq[region]) (string,
 	var done, line int
 	var ending string
 	for r := range regions {
-		if r.line != line { // once a line, which may be long and full of matches
+		if r.line != line { // The ending is found once for a line, which may be long and full of matches.
 			line, ending = r.line, endingAt(text, r.start)
 		}
 		raw := text[r.start:r.end]
 		out.WriteString(text[done:r.start])
 		out.WriteString(rw.apply(raw, usualEnding(raw, ending), nil))
-		if done = r.end; out.Len() > sizeLimit(in.Path) {
+		done = r.end
+		if out.Len() > sizeLimit(in.Path) {
 			return "", "", tooLarge(in.Path, "would be")
 		}
 	}
@@ -147,7 +148,8 @@ func findExact(text, old string, overlap bool) iter.Seq[region] {
 		r, last := region{line: 1}, 0
 		for at := range occurrences(plain, old, step) {
 			r.line += strings.Count(plain[last:at], "\n")
-			r.start, last = advance(r.start, at-last), at
+			r.start = advance(r.start, at-last)
+			last = at
 			r.end = advance(r.start, len(old))
 			if !yield(r) {
 				return

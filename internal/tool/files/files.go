@@ -1,10 +1,9 @@
 // Package files provides the tools that read, change and search files. They
-// reach files only through the call's sandbox, at the path that policy judged.
+// may reach files only through the call's sandbox, at the path that policy judged.
 package files
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,47 +14,31 @@ import (
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/model"
 )
 
 // Tools returns read, write, edit, glob and grep.
 func Tools() []tool.Tool {
 	return []tool.Tool{{
-		Tool: model.Tool{
-			Name:        "read",
-			Description: "Read a file, image, notebook or PDF, or list a folder. Each line follows its number and a tab, up to 2000 lines or 50 KB a call.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},"limit":{"type":"integer"}},"required":["path"],"additionalProperties":false}`),
-		},
+		Tool: tool.Declare("read", "Read a file, image, notebook or PDF, or list a folder. Each line follows its number and a tab, up to 2000 lines or 50 KB a call.",
+			`"path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},"limit":{"type":"integer"}`, "path"),
 		ReadOnly: true,
 		Prepare:  tool.Typed(prepareRead),
 	}, {
-		Tool: model.Tool{
-			Name:        "write",
-			Description: "Create a file and its folders, or replace all of a file.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"}},"required":["path","content"],"additionalProperties":false}`),
-		},
+		Tool: tool.Declare("write", "Create a file and its folders, or replace all of a file.",
+			`"path":{"type":"string"},"content":{"type":"string"}`, "path", "content"),
 		Prepare: tool.Typed(prepareWrite),
 	}, {
-		Tool: model.Tool{
-			Name:        "edit",
-			Description: "Replace old_text with new_text in a file. Copy old_text exactly, without line numbers. It must occur once, unless replace_all is set.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"path":{"type":"string"},"old_text":{"type":"string"},"new_text":{"type":"string"},"replace_all":{"type":"boolean"}},"required":["path","old_text","new_text"],"additionalProperties":false}`),
-		},
+		Tool: tool.Declare("edit", "Replace old_text with new_text in a file. Copy old_text exactly, without line numbers. It must occur once, unless replace_all is set.",
+			`"path":{"type":"string"},"old_text":{"type":"string"},"new_text":{"type":"string"},"replace_all":{"type":"boolean"}`, "path", "old_text", "new_text"),
 		Prepare: tool.Typed(prepareEdit),
 	}, {
-		Tool: model.Tool{
-			Name:        "glob",
-			Description: "Find files by name, such as *.go (at any depth) or src/**/*.{ts,tsx}. Honours .gitignore.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string"}},"required":["pattern"],"additionalProperties":false}`),
-		},
+		Tool: tool.Declare("glob", "Find files by name, such as *.go (at any depth) or src/**/*.{ts,tsx}. Honours .gitignore.",
+			`"pattern":{"type":"string"},"path":{"type":"string"}`, "pattern"),
 		ReadOnly: true,
 		Prepare:  tool.Typed(prepareGlob),
 	}, {
-		Tool: model.Tool{
-			Name:        "grep",
-			Description: "Find lines that match an RE2 regular expression, as path:line:text. Honours .gitignore.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"pattern":{"type":"string"},"path":{"type":"string"},"glob":{"type":"string","description":"Only these files, such as *.go"},"ignore_case":{"type":"boolean"},"literal":{"type":"boolean"},"context":{"type":"integer","description":"Lines around each match, up to 20"}},"required":["pattern"],"additionalProperties":false}`),
-		},
+		Tool: tool.Declare("grep", "Find lines that match an RE2 regular expression, as path:line:text. Honours .gitignore.",
+			`"pattern":{"type":"string"},"path":{"type":"string"},"glob":{"type":"string","description":"Only these files, such as *.go"},"ignore_case":{"type":"boolean"},"literal":{"type":"boolean"},"context":{"type":"integer","description":"Lines around each match, up to 20"}`, "pattern"),
 		ReadOnly: true,
 		Prepare:  tool.Typed(prepareGrep),
 	}}
@@ -71,7 +54,7 @@ var errNoPath = errors.New("path is empty; give a path, absolute or relative to 
 func open(call tool.Call, name string) (fs.File, fs.FileInfo, error) {
 	f, err := call.Sandbox.Open(call.Path)
 	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, sandbox.ErrOnlyOnHost) {
-		return nil, nil, missingError{name, leadFrom(call.Sandbox, call.Path)}
+		return nil, nil, missingError{name, missingAdvice(call.Sandbox, call.Path)}
 	}
 	if err != nil {
 		return nil, nil, failure("open", name, err)

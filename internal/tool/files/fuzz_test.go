@@ -71,7 +71,7 @@ func FuzzGrep(f *testing.F) {
 				want = append(want, i+1)
 			}
 		}
-		hits, _, err := scan(t.Context(), charset.NewProject(Nothing{}), "/f", strings.NewReader(text), m, 0)
+		hits, _, err := searchLines(t.Context(), charset.NewProject(Nothing{}), "/f", strings.NewReader(text), m, 0)
 		for _, h := range hits {
 			got = append(got, h.line)
 		}

@@ -22,7 +22,7 @@ import (
 const (
 	maxMatches    = 200
 	maxContext    = 20
-	maxMatchBytes = 400 // of each line shown
+	maxMatchBytes = 400 // This much of each line is shown.
 )
 
 type grepInput struct {
@@ -40,12 +40,12 @@ type search struct {
 	matcher *matcher
 	context int
 	names   nameFilter
-	exclude bool // names picks the files to leave out
+	exclude bool // If exclude is set, names picks the files to leave out.
 
 	// beyondASCII is set if the pattern has characters whose bytes depend on the encoding.
 	beyondASCII bool
 
-	none string // It is the result if nothing matches.
+	none string // This text is the result if nothing matches.
 }
 
 func prepareGrep(in grepInput) (tool.Action, error) {
@@ -154,16 +154,9 @@ func (s search) runFile(ctx context.Context, call tool.Call, f io.Reader) (tool.
 	return out.result(ctx, s.none)
 }
 
-// searchFile searches the text of the file at a real path.
-func (s search) searchFile(ctx context.Context, project *charset.Project, path string, f io.Reader) (finding, error) {
-	if isNotebook(path) {
-		return s.searchNotebook(ctx, project, path, f)
-	}
-	return s.searchText(ctx, project, path, f)
-}
-
+// searchText searches the text of the file at a real path.
 func (s search) searchText(ctx context.Context, project *charset.Project, path string, f io.Reader) (finding, error) {
-	hits, enc, err := scan(ctx, project, path, f, s.matcher, s.context)
+	hits, enc, err := searchLines(ctx, project, path, f, s.matcher, s.context)
 	switch {
 	case errors.Is(err, errBinary):
 		return finding{path: path, why: whyBinary}, nil
@@ -173,8 +166,11 @@ func (s search) searchText(ctx context.Context, project *charset.Project, path s
 	return finding{path: path, hits: hits}, err
 }
 
-// searchNotebook searches a notebook as read shows it, so that both give the same lines.
-func (s search) searchNotebook(ctx context.Context, project *charset.Project, path string, f io.Reader) (finding, error) {
+// searchFile searches any file. A notebook is searched as read shows it, so that both tools give the same lines.
+func (s search) searchFile(ctx context.Context, project *charset.Project, path string, f io.Reader) (finding, error) {
+	if !isNotebook(path) {
+		return s.searchText(ctx, project, path, f)
+	}
 	data, err := io.ReadAll(io.LimitReader(f, maxNotebookSize+1))
 	if err != nil {
 		return finding{}, err

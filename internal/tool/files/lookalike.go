@@ -1,7 +1,9 @@
 package files
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -47,15 +49,15 @@ func asRecalled(name string) string {
 	return strings.ToLower(strings.Trim(name, " \t\r\n'\""))
 }
 
-// alikes gives the paths that a real path may stand for. Each name in it that is
+// similarPaths gives the paths that a real path may stand for. Each name in it that is
 // missing is replaced by those in its folder that have the same key, if there are any.
-func alikes(files sandbox.Files, real string, key func(name string) string) []string {
+func similarPaths(files sandbox.Files, real string, key func(name string) string) []string {
 	parent, name := filepath.Dir(real), filepath.Base(real)
 	if parent == real || !isMissing(files, real) {
 		return []string{real}
 	}
 	var paths []string
-	want, dirs := key(name), alikes(files, parent, key)
+	want, dirs := key(name), similarPaths(files, parent, key)
 	for _, dir := range dirs {
 		names := namesIn(files, dir)
 		if slices.Contains(names, name) {
@@ -90,12 +92,12 @@ func locate(files sandbox.Files, real string) string {
 
 // lookalike gives the one path that looks the same as a missing one, or else the path itself. It may be a link, or lead through one.
 func lookalike(files sandbox.Files, real string) string {
-	// In other names a look-alike is too rare to be worth a look before every call. The error leads to it.
+	// In other names a look-alike is too rare to be worth a search before every call. The error leads the model to it.
 	isAmbiguous := func(r rune) bool { return r >= utf8.RuneSelf || strings.ContainsRune(` '"`, r) }
 	if !strings.ContainsFunc(relativePath(files, real), isAmbiguous) {
 		return real
 	}
-	if paths := alikes(files, real, asSeen); len(paths) == 1 {
+	if paths := similarPaths(files, real, asSeen); len(paths) == 1 {
 		return paths[0]
 	}
 	return real
@@ -127,9 +129,10 @@ func spelt(files sandbox.Files, paths []string) string {
 
 const sparseAdvice = "it or its folder is tracked by git, and this sparse checkout leaves it out. See it with git show HEAD:PATH, or bring it in with git sparse-checkout add FOLDER"
 
-// leadFrom ends the sentence that says that a real path does not exist, if more is known.
-func leadFrom(files sandbox.Files, real string) string {
-	if files = listed(files); len(walk.LeftOut(files, real)) > 0 {
+// missingAdvice gives the end of the sentence "PATH does not exist", if more is known about the real path.
+func missingAdvice(files sandbox.Files, real string) string {
+	files = listed(files)
+	if len(walk.LeftOut(files, real)) > 0 {
 		return " on disk, but " + sparseAdvice
 	}
 	paths := slices.DeleteFunc(nearPaths(files, real), func(path string) bool { return isMissing(files, path) })
@@ -142,7 +145,7 @@ func leadFrom(files sandbox.Files, real string) string {
 // nearPaths gives the other spellings of a missing path. Outside the workspace it keeps to
 // the path's own folder, since policy may not show what is in another.
 func nearPaths(files sandbox.Files, real string) []string {
-	paths := slices.DeleteFunc(alikes(files, real, asRecalled), func(path string) bool {
+	paths := slices.DeleteFunc(similarPaths(files, real, asRecalled), func(path string) bool {
 		isOutside := relativePath(files, path) == path
 		return path == real || isOutside && filepath.Dir(path) != filepath.Dir(real)
 	})
@@ -153,9 +156,9 @@ func nearPaths(files sandbox.Files, real string) []string {
 	return paths
 }
 
-// refuseDouble refuses to create a file where the project has one already: under a name that
+// refuseTwin refuses to create a file where the project has one already: under a name that
 // differs only in case or the like, which some systems take for the same, or in git alone.
-func refuseDouble(name string, files sandbox.Files, real string) error {
+func refuseTwin(name string, files sandbox.Files, real string) error {
 	if len(walk.LeftOut(files, real)) > 0 {
 		return fmt.Errorf("%s is not new, so nothing was written: %s", name, sparseAdvice)
 	}
@@ -163,4 +166,52 @@ func refuseDouble(name string, files sandbox.Files, real string) error {
 		return fmt.Errorf("%s would be a twin of %s, so nothing was written; use that path, or bash to rename it or to have both", name, spelt(files, paths))
 	}
 	return nil
+}
+
+// listedFiles tells from one listing of a folder in the workspace which names are missing there. A change
+// looks for several files that seldom exist, and a remote sandbox or an editor would be asked about each.
+type listedFiles struct {
+	sandbox.Files
+	names map[string][]string
+}
+
+// listed wraps files for brief use by one goroutine. The wrapper does not see a file that is made later.
+func listed(files sandbox.Files) sandbox.Files { return listedFiles{files, map[string][]string{}} }
+
+func (l listedFiles) Open(real string) (fs.File, error) {
+	inWorkspace := relativePath(l, real) != real
+	if inWorkspace && !slices.Contains(namesIn(l, filepath.Dir(real)), filepath.Base(real)) {
+		return nil, &fs.PathError{Op: "open", Path: real, Err: fs.ErrNotExist}
+	}
+	return l.Files.Open(real)
+}
+
+// namesIn gives as many of the names in a folder as can be read.
+func namesIn(files sandbox.Files, dir string) (names []string) {
+	if l, ok := files.(listedFiles); ok {
+		if _, known := l.names[dir]; !known {
+			l.names[dir] = namesIn(l.Files, dir)
+		}
+		return l.names[dir]
+	}
+	f, err := files.Open(dir)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	if folder, ok := f.(fs.ReadDirFile); ok {
+		entries, _ := folder.ReadDir(-1)
+		for _, e := range entries {
+			names = append(names, e.Name())
+		}
+	}
+	return names
+}
+
+func isMissing(files sandbox.Files, real string) bool {
+	f, err := files.Open(real)
+	if err == nil {
+		_ = f.Close()
+	}
+	return errors.Is(err, fs.ErrNotExist)
 }

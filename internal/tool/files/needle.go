@@ -17,8 +17,8 @@ const maxNeedles = 32
 // needle is a literal to look for.
 type needle struct {
 	text   []byte
-	rare   int  // the offset of its least common byte
-	folded bool // it is in lower case, and so must the text searched be
+	rare   int  // This is the offset of the text's least common byte.
+	folded bool // The text is in lower case, and so must be the text that is searched.
 }
 
 func newNeedle(text string, folded bool) needle {
@@ -48,7 +48,8 @@ func (n needle) index(text []byte, from int) int {
 		if i < 0 {
 			break
 		}
-		if from += i; text[from] == n.text[0] && bytes.HasPrefix(text[from:], n.text) {
+		from += i
+		if text[from] == n.text[0] && bytes.HasPrefix(text[from:], n.text) {
 			return from
 		}
 	}
@@ -68,7 +69,7 @@ func needlesOf(re *syntax.Regexp) []needle {
 	case syntax.OpCharClass:
 		for bounds := range slices.Chunk(re.Rune, 2) {
 			for r := bounds[0]; r <= bounds[1]; r++ {
-				if r >= utf8.RuneSelf || len(needles) == 10 { // the digits are the most worth having
+				if r >= utf8.RuneSelf || len(needles) == 10 { // No class larger than the digits is worth searching for.
 					return nil
 				}
 				needles = append(needles, newNeedle(string(r), false))
@@ -130,7 +131,8 @@ func frequency(needles []needle) (sum float64) {
 	for _, n := range needles {
 		bits := 0
 		for _, b := range n.text {
-			if bits += 2 + rarity(b)/10; b >= utf8.RuneSelf {
+			bits += 2 + rarity(b)/10
+			if b >= utf8.RuneSelf {
 				bits += 10
 			}
 		}
@@ -154,4 +156,61 @@ func lowerASCII(text []byte) {
 			text[i] += 'a' - 'A'
 		}
 	}
+}
+
+// shape is a run of ASCII classes that every match holds, such as the two dozen of [A-Z]{12}\d{12}.
+// It stands in for needles where a pattern has no literal, and is sought with shift-and.
+type shape struct {
+	fits [256]uint64 // For each byte, the bits are the places in the run that the byte may take.
+	size int
+}
+
+// shapeOf returns the longest run in re, which must be simplified, or nil.
+func shapeOf(re *syntax.Regexp) *shape {
+	var best, run shape
+	var visit func(*syntax.Regexp)
+	visit = func(re *syntax.Regexp) {
+		switch {
+		case re.Op == syntax.OpConcat || re.Op == syntax.OpCapture:
+			for _, sub := range re.Sub {
+				visit(sub)
+			}
+		case re.Op == syntax.OpPlus: // The first round ends one run, and the last round begins the next.
+			visit(re.Sub[0])
+			run = shape{}
+			if re.Sub[0].Op == syntax.OpCharClass {
+				visit(re.Sub[0])
+			}
+		case re.Op == syntax.OpCharClass && len(re.Rune) > 0 && re.Rune[len(re.Rune)-1] < utf8.RuneSelf && run.size < 64:
+			for i := 0; i < len(re.Rune); i += 2 {
+				for b := re.Rune[i]; b <= re.Rune[i+1]; b++ {
+					run.fits[b] |= 1 << run.size
+				}
+			}
+			run.size++
+			if run.size > best.size {
+				best = run
+			}
+		default:
+			run = shape{}
+		}
+	}
+	visit(re)
+	if best.size == 0 {
+		return nil
+	}
+	return &best
+}
+
+// index returns where the next run ends in text from from on, or len(text).
+func (s *shape) index(text []byte, from int) int {
+	var matched uint64
+	last := uint64(1) << (s.size - 1)
+	for i, b := range text[from:] {
+		matched = (matched<<1 | 1) & s.fits[b]
+		if matched&last != 0 {
+			return from + i
+		}
+	}
+	return len(text)
 }

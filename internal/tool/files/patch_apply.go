@@ -59,9 +59,9 @@ func applyHunks(name, text string, hunks []patch.Hunk) (changed, report string, 
 type patchedFile struct {
 	name, text string
 
-	exact   []string // These are its lines as the model sees them.
-	folded  []string // These are the same for a tolerant match.
-	offsets []int    // Each line starts at one, and the last is the text's end.
+	exact   []string // The lines are here as the model sees them.
+	folded  []string // The lines are here as a tolerant match compares them.
+	offsets []int    // Each line starts at an offset, and the last offset is the text's end.
 }
 
 func newPatchedFile(name, text string) *patchedFile {
@@ -90,7 +90,7 @@ func (f *patchedFile) placeAll(hunks []patch.Hunk) (places []placed, _ error) {
 	from := 0
 	for i, h := range hunks {
 		if i > 0 {
-			h = within(h, hunks[i-1])
+			h = withoutSharedAnchors(h, hunks[i-1])
 		}
 		p, found := f.find(h, from)
 		isOutOfOrder := !found
@@ -119,7 +119,7 @@ func (f *patchedFile) placeAll(hunks []patch.Hunk) (places []placed, _ error) {
 	return places, nil
 }
 
-// shareContext parts two hunks that overlap only in lines that they leave as they are, and reports whether it could.
+// shareContext separates two hunks that overlap only in lines that they leave as they are, and reports whether it could.
 func shareContext(a, b *placed) bool {
 	for b.line < a.end() {
 		switch {
@@ -135,8 +135,8 @@ func shareContext(a, b *placed) bool {
 	return true
 }
 
-// within drops the anchors that a hunk repeats from the one before it, since the search is past them already.
-func within(h, previous patch.Hunk) patch.Hunk {
+// withoutSharedAnchors drops the anchors that a hunk repeats from the one before it, since the search is past them already.
+func withoutSharedAnchors(h, previous patch.Hunk) patch.Hunk {
 	for _, anchor := range previous.Anchors {
 		if len(h.Old) == 0 || len(h.Anchors) == 0 || h.Anchors[0] != anchor {
 			break
@@ -146,11 +146,11 @@ func within(h, previous patch.Hunk) patch.Hunk {
 	return h
 }
 
-// rulesOut reports whether the hunks that follow one fit after its first place, and not after its second.
+// rulesOut reports whether the later hunks fit after a hunk's first place, and not after its second.
 func (f *patchedFile) rulesOut(later []patch.Hunk, first, second placed) bool {
 	fitAfter := func(p placed) (found bool) {
 		for _, h := range later {
-			if p, found = f.find(within(h, p.Hunk), p.end()); !found {
+			if p, found = f.find(withoutSharedAnchors(h, p.Hunk), p.end()); !found {
 				return false
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -111,7 +112,8 @@ func (in readInput) readWhole(call tool.Call, data []byte) (tool.Result, error) 
 // pageOf gives the page of a text that was asked for.
 func (in readInput) pageOf(text string) (*page, error) {
 	p := &page{first: in.Offset, limit: in.Limit, text: make([]byte, 0, min(len(text)+len(text)/4, maxOutput))}
-	if p.take(text); p.shown == 0 {
+	p.take(text)
+	if p.shown == 0 {
 		return nil, in.pastEnd(p.total)
 	}
 	return p, nil
@@ -185,4 +187,102 @@ func (in readInput) list(dir fs.ReadDirFile) (tool.Result, error) {
 		}
 	}
 	return tool.Result{Text: in.Path + " is a folder:\n" + p.finish("Names")}, nil
+}
+
+const (
+	maxLines     = 2000
+	maxLineBytes = 2000
+	maxLoneLine  = 48 << 10 // A line that is asked for alone may be this long.
+
+	cutMark = "[...]"
+)
+
+// page is the numbered lines that one read returns.
+type page struct {
+	first, limit int
+
+	text  []byte
+	shown int
+	total int   // The total counts all lines, and is 0 if they were not counted.
+	more  bool  // A line follows the page.
+	cut   []int // These lines on the page were too long.
+}
+
+// take fills the page from a whole text.
+func (p *page) take(text string) {
+	var line []byte
+	for whole := range strings.Lines(text) {
+		p.total++
+		if p.total >= p.first && !p.more {
+			line = append(line[:0], whole[:min(len(whole), maxOutput)]...)
+			p.add(trimEnding(line))
+		}
+	}
+}
+
+// fill takes the page from r, holding no more than r's buffer of any line.
+func (p *page) fill(r *bufio.Reader) error {
+	for n := 0; ; {
+		line, err := r.ReadSlice('\n')
+		if len(line) > 0 {
+			n++
+			if n >= p.first && !p.add(trimEnding(line)) {
+				return nil
+			}
+		}
+		for errors.Is(err, bufio.ErrBufferFull) {
+			_, err = r.ReadSlice('\n')
+		}
+		if errors.Is(err, io.EOF) {
+			p.total = n
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// add appends the next line, or reports that the page is full.
+func (p *page) add(line []byte) bool {
+	if p.shown == p.limit {
+		p.more = true
+		return false
+	}
+	before, number := len(p.text), p.first+p.shown
+	fitsAlone := p.limit == 1 && len(appendShown(nil, line)) <= maxLoneLine
+	long := len(line) > maxLineBytes && !fitsAlone
+	p.text = append(strconv.AppendInt(p.text, int64(number), 10), '\t')
+	if long {
+		p.text = append(appendShown(p.text, line[:runeStart(line, maxLineBytes)]), cutMark...)
+	} else {
+		p.text = appendShown(p.text, line)
+	}
+	p.text = append(p.text, '\n')
+	if len(p.text) > maxOutput {
+		p.text = p.text[:before]
+		p.more = true
+		return false
+	}
+	p.shown++
+	if long {
+		p.cut = append(p.cut, number)
+	}
+	return true
+}
+
+// finish returns the page with notes on what it leaves out.
+func (p *page) finish(things string) string {
+	if len(p.cut) > 0 {
+		p.text = fmt.Appendf(p.text, "[Lines that end in [...] were cut at %d bytes. With limit=1, one of up to %d KB is shown whole.]\n", maxLineBytes, maxLoneLine>>10)
+	}
+	if p.more {
+		of := "a large file"
+		if p.total > 0 {
+			of = strconv.Itoa(p.total)
+		}
+		next := p.first + p.shown
+		p.text = fmt.Appendf(p.text, "[%s %d-%d of %s. Continue with offset=%d.]\n", things, p.first, next-1, of, next)
+	}
+	return string(p.text[:len(p.text)-1])
 }

@@ -9,10 +9,10 @@ import (
 )
 
 // A fingerprint hashes a file's content, because a size and a time miss a quick
-// change and take a touch for one. These two stand for files with no hash.
+// change and take a touch for a change. These two values stand for files with no hash.
 const (
 	seenMissing  = "missing"
-	seenTooLarge = "too large" // to be written; it differs from any file that can be
+	seenTooLarge = "too large" // The file is too large to be written, and so differs from any file that can be.
 )
 
 func fingerprint(data []byte) string {
@@ -20,12 +20,12 @@ func fingerprint(data []byte) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-// sight is what the model knows of a file. The log keeps it as a string, in
+// knowledge is what the model knows of a file. The log keeps it as a string, in
 // which a fingerprint alone means that the model has seen all of the file.
-type sight struct {
+type knowledge struct {
 	hash   string
 	unread bool   // The model has edited the file, and never read it.
-	unseen []span // The lines that reads have left out or cut, in order.
+	unseen []span // Reads have left out or cut these lines, which are in order.
 }
 
 // span is a run of lines.
@@ -41,9 +41,9 @@ const (
 	maxSpans = 64
 )
 
-func parseSeen(seen string) sight {
+func parseSeen(seen string) knowledge {
 	fields := strings.Split(seen, seenSeparator)
-	s := sight{hash: fields[0], unread: seen == "" || slices.Contains(fields[1:], seenUnread)}
+	s := knowledge{hash: fields[0], unread: seen == "" || slices.Contains(fields[1:], seenUnread)}
 	for _, field := range fields[1:] {
 		var lines span
 		if _, err := fmt.Sscanf(field, "%d-%d", &lines.first, &lines.last); err == nil {
@@ -53,7 +53,7 @@ func parseSeen(seen string) sight {
 	return s
 }
 
-func (s sight) String() string {
+func (s knowledge) String() string {
 	fields := []string{s.hash}
 	if s.unread {
 		fields = append(fields, seenUnread)
@@ -65,20 +65,20 @@ func (s sight) String() string {
 }
 
 // of gives what the model has seen of the version of the file that it is about to read.
-func (s sight) of(hash string, lines int) sight {
+func (s knowledge) of(hash string, lines int) knowledge {
 	switch {
 	case s.hash == hash && !s.unread:
 		return s
 	case lines == 0:
-		return sight{hash: hash}
+		return knowledge{hash: hash}
 	}
-	return sight{hash: hash, unseen: []span{{1, lines}}}
+	return knowledge{hash: hash, unseen: []span{{1, lines}}}
 }
 
 // after adds the lines that a page shows whole.
-func (s sight) after(p *page) sight {
+func (s knowledge) after(p *page) knowledge {
 	last := p.first + p.shown - 1
-	next := sight{hash: s.hash}
+	next := knowledge{hash: s.hash}
 	for _, lines := range s.unseen {
 		next.miss(span{lines.first, min(lines.last, p.first-1)})
 		for _, n := range p.cut {
@@ -90,7 +90,7 @@ func (s sight) after(p *page) sight {
 }
 
 // miss adds lines, which start no earlier than any before them, to those unseen. They may be none.
-func (s *sight) miss(lines span) {
+func (s *knowledge) miss(lines span) {
 	n := len(s.unseen)
 	switch {
 	case lines.first > lines.last:
@@ -103,8 +103,8 @@ func (s *sight) miss(lines span) {
 
 // edited follows the unseen lines through a change. If any lie between the
 // first line that changed and the last, all that stretch counts as unseen.
-func (s sight) edited(out outcome) sight {
-	next := sight{hash: fingerprint(out.data), unread: s.unread}
+func (s knowledge) edited(out outcome) knowledge {
+	next := knowledge{hash: fingerprint(out.data), unread: s.unread}
 	if len(s.unseen) == 0 {
 		return next
 	}
@@ -132,7 +132,7 @@ func (s sight) edited(out outcome) sight {
 }
 
 // refusal says why a file with unseen lines is not replaced, and how to see them.
-func (s sight) refusal(name, real string) error {
+func (s knowledge) refusal(name, real string) error {
 	const instead = "to discard it unseen, remove it with bash first"
 	if isNotebook(real) {
 		return fmt.Errorf("%s was not seen whole, since read leaves out a notebook's metadata and much of its outputs, so nothing was written. Change its cells with edit; %s", name, instead)

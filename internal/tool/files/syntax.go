@@ -1,12 +1,14 @@
 package files
 
 import (
+	"bytes"
 	"encoding/csv"
 	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,6 +16,9 @@ import (
 	"github.com/tailscale/hujson"
 	"go.yaml.in/yaml/v3"
 	shell "mvdan.cc/sh/v3/syntax"
+
+	"github.com/belay/belay/internal/tool"
+	"github.com/belay/belay/internal/tool/charset"
 )
 
 // These bound the files that are checked by parsers whose memory grows with nesting or with every word.
@@ -125,14 +130,15 @@ func lineAt(text string, offset int) int {
 }
 
 func checkJSONC(text string) error {
-	_, err := hujson.Parse([]byte(text + "\n")) // It wants a last comment to end its line.
+	_, err := hujson.Parse([]byte(text + "\n")) // The parser wants a last comment to end its line.
 	return err
 }
 
 func checkJSONLines(text string) error {
 	n := 0
 	for line := range strings.Lines(text) {
-		if n++; strings.TrimSpace(line) != "" && !jsontext.Value(line).IsValid(jsontext.AllowInvalidUTF8(true)) {
+		n++
+		if strings.TrimSpace(line) != "" && !jsontext.Value(line).IsValid(jsontext.AllowInvalidUTF8(true)) {
 			return fmt.Errorf("line %d is not one JSON value", n)
 		}
 	}
@@ -204,7 +210,8 @@ func checkXML(text string) error {
 		isOutside := false
 		switch token := token.(type) {
 		case xml.StartElement:
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				roots++
 			}
 			isOutside = roots > 1
@@ -247,4 +254,72 @@ func unlessEOF(err error) error {
 		return nil
 	}
 	return err
+}
+
+const unmarkedWide = `looks like UTF-16 with no byte order mark; state that in .editorconfig (such as "charset = utf-16le") or .gitattributes, or convert it with iconv`
+
+// format is a kind of file that plain text cannot stand in for.
+type format struct {
+	what       string
+	magic      string // Such a file starts with these bytes, if it can be written as text.
+	extensions []string
+}
+
+var formats = []format{
+	{"a PDF", "%PDF-", []string{"pdf"}},
+	{"an RTF document", `{\rtf`, []string{"rtf"}},
+	{"a word processor's document", "", []string{"doc", "docx", "docm", "dotx", "odt", "pages", "epub"}},
+	{"a spreadsheet", "", []string{"xls", "xlsx", "xlsm", "xlsb", "ods", "numbers"}},
+	{"a presentation", "", []string{"ppt", "pptx", "odp", "vsdx"}},
+	{"an image", "", []string{"png", "jpg", "jpeg", "gif", "webp", "bmp", "ico", "icns", "tif", "tiff", "heic", "avif", "psd"}},
+	{"a database", "", []string{"sqlite", "sqlite3", "db", "duckdb", "mdb", "accdb"}},
+	{"binary data", "", []string{"parquet", "feather", "avro", "npy", "npz", "h5", "onnx", "safetensors", "gguf"}},
+	{"an archive", "", []string{"zip", "jar", "war", "whl", "apk", "tar", "gz", "tgz", "bz2", "xz", "zst", "7z", "rar"}},
+	{"a recording", "", []string{"mp3", "mp4", "m4a", "wav", "ogg", "flac", "mov", "webm", "mkv", "avi"}},
+	{"a font", "", []string{"ttf", "otf", "woff", "woff2"}},
+	{"a compiled program", "", []string{"exe", "dll", "dylib", "class", "pyc", "wasm"}},
+}
+
+// formatOf gives the format that a file's name promises, or the zero value.
+func formatOf(path string) format {
+	name := strings.TrimPrefix(filepath.Base(path), ".") // A file of settings such as .pages has no extension.
+	ext := strings.ToLower(strings.TrimPrefix(filepath.Ext(name), "."))
+	if i := slices.IndexFunc(formats, func(f format) bool { return slices.Contains(f.extensions, ext) }); i >= 0 {
+		return formats[i]
+	}
+	return format{}
+}
+
+// refuseOtherFormat refuses to change a file that is not plain text, even if all its bytes are.
+func refuseOtherFormat(name string, old tool.File, doc document) error {
+	const useBash = "change it with a program for that format, or remove it, with bash"
+	switch {
+	case bytes.HasPrefix(old.Data, []byte("%PDF-")):
+		return fmt.Errorf("%s is a PDF, and a change to its text would break it; %s", name, useBash)
+	case bytes.HasPrefix(old.Data, []byte("version https://git-lfs.github.com/spec/")):
+		return fmt.Errorf("%s is only Git LFS's pointer to its content; fetch that with git lfs pull first", name)
+	case doc.file.Kind != charset.Binary:
+		return nil
+	case charset.LooksWide(old.Data):
+		return fmt.Errorf("%s %s", name, unmarkedWide)
+	}
+	what := "a binary file"
+	if known := formatOf(old.Path).what; known != "" {
+		what += " (" + known + ")"
+	}
+	return fmt.Errorf("%s is %s, and only text can be changed; %s", name, what, useBash)
+}
+
+// refuseFalseName refuses plain text under a name that promises another format. A file
+// that holds plain text already, as an old README.doc does, has made no such promise.
+func refuseFalseName(name string, old tool.File, text string) error {
+	f := formatOf(old.Path)
+	hasMagic := func(content string) bool { return f.magic != "" && strings.HasPrefix(content, f.magic) }
+	wasPlain := len(old.Data) > 0 && !hasMagic(string(old.Data[:min(len(old.Data), len(f.magic))]))
+	isPlaceholder := text == "" && len(old.Data) == 0
+	if f.what == "" || wasPlain || isPlaceholder || hasMagic(text) {
+		return nil
+	}
+	return fmt.Errorf("the name %s promises %s, which no program could open as plain text, so nothing was written; "+
+		"make it with a program for that format in bash, or use a name such as .md or .csv", name, f.what)
 }

@@ -7,11 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/internal/platform/awake"
@@ -24,7 +27,7 @@ const (
 	maxRounds          = 10
 )
 
-// call runs a tool. One that fails is not sent again, since it may have had its effects,
+// call runs a tool. A call that fails is not sent again, since it may have had its effects,
 // unless the server has refused it for a session that has expired.
 func (s *server) call(ctx context.Context, name string, input map[string]json.RawMessage, show func(model.Progress)) (tool.Result, error) {
 	for isLastTry := false; ; isLastTry = true {
@@ -38,23 +41,12 @@ func (s *server) call(ctx context.Context, name string, input map[string]json.Ra
 		if refused != nil && refused.challenge != nil {
 			s.refusedCall(refused, loginBefore)
 		}
-		return s.masked(result, err)
+		if s.account == nil && s.def.HeadersHelper == "" {
+			return result, err
+		}
+		// A token may have been obtained during the call, and the log does not know it yet.
+		return tool.Masked(result, err, s.opts.Mask)
 	}
-}
-
-// masked hides a token that was first had during the call, which the log does not know yet.
-func (s *server) masked(result tool.Result, err error) (tool.Result, error) {
-	if s.account == nil && s.def.HeadersHelper == "" {
-		return result, err
-	}
-	result.Text = s.opts.Mask(result.Text)
-	if err == nil {
-		return result, nil
-	}
-	if text := s.opts.Mask(err.Error()); text != err.Error() {
-		err = errors.New(text)
-	}
-	return result, err
 }
 
 func (s *server) callOn(ctx context.Context, conn *connection, params *sdk.CallToolParams, show func(model.Progress)) (tool.Result, *refusal, error) {
@@ -74,8 +66,9 @@ func (s *server) callOn(ctx context.Context, conn *connection, params *sdk.CallT
 	})
 	defer silence.Stop()
 
-	token, unwatch := s.meter.watch(func(p *sdk.ProgressNotificationParams) {
-		if silence.Reset(timeout); show != nil {
+	token, unwatch := s.progress.watch(func(p *sdk.ProgressNotificationParams) {
+		silence.Reset(timeout)
+		if show != nil {
 			show(model.Progress{Stage: fmt.Sprintf("%.120s", s.opts.Mask(progress(p)))})
 		}
 	})
@@ -83,17 +76,17 @@ func (s *server) callOn(ctx context.Context, conn *connection, params *sdk.CallT
 	params.SetProgressToken(token)
 	answer, visits, err := exchange(ctx, session, params)
 	if err == nil {
-		s.worked()
+		s.callWorked()
 		result, err := convert(answer, visits)
 		return result, nil, err
 	}
 	refused := refusalIn(err)
 	certain, err := s.failure(err)
 	if !certain {
-		select { // if the connection is ending, its reason says more
+		select { // If the connection is ending, its reason says more.
 		case <-ctx.Done():
 			err = context.Cause(ctx)
-		case <-time.After(2 * farewell):
+		case <-time.After(2 * closeGrace):
 		}
 	}
 	result, _ := convert(&sdk.CallToolResult{}, visits)
@@ -131,19 +124,16 @@ func progress(p *sdk.ProgressNotificationParams) string {
 	return strings.Join(strings.Fields(text+" "+p.Message), " ")
 }
 
-// meter takes reports of progress to the calls that they are about.
-type meter struct {
+// progressRouter takes reports of progress to the calls that they are about.
+type progressRouter struct {
 	mu    sync.Mutex
 	calls map[string]func(*sdk.ProgressNotificationParams)
 }
 
-// watch has a call's reports handed over. None is after unwatch has returned.
-func (m *meter) watch(heard func(*sdk.ProgressNotificationParams)) (token string, unwatch func()) {
+// watch passes a call's reports to heard, until unwatch has returned.
+func (m *progressRouter) watch(heard func(*sdk.ProgressNotificationParams)) (token string, unwatch func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.calls == nil {
-		m.calls = map[string]func(*sdk.ProgressNotificationParams){}
-	}
 	token = rand.Text()
 	m.calls[token] = heard
 	return token, func() {
@@ -153,7 +143,7 @@ func (m *meter) watch(heard func(*sdk.ProgressNotificationParams)) (token string
 	}
 }
 
-func (m *meter) report(p *sdk.ProgressNotificationParams) {
+func (m *progressRouter) report(p *sdk.ProgressNotificationParams) {
 	if p == nil {
 		return
 	}
@@ -162,4 +152,49 @@ func (m *meter) report(p *sdk.ProgressNotificationParams) {
 	if token, _ := p.ProgressToken.(string); m.calls[token] != nil {
 		m.calls[token](p)
 	}
+}
+
+// codeNeedsVisit is the error of a call that a person must first open a URL for.
+const codeNeedsVisit = -32042
+
+// maxErrorData bounds what an error shows of the details that came with it.
+const maxErrorData = 4000
+
+// visit is a page that a server wants a person to open.
+type visit struct{ Message, URL string }
+
+func (v visit) String() string {
+	return fmt.Sprintf("the server asks the user to open %.2000q: %.500q", v.URL, v.Message)
+}
+
+// failure says why a call failed, and whether it may have run. The reason is certain unless a lost connection would say more.
+func (s *server) failure(err error) (certain bool, _ error) {
+	notRun := func(why any) error {
+		return fmt.Errorf("the call was not run: the MCP server %q: %v", s.def.Name, why)
+	}
+	if refused := refusalIn(err); refused != nil {
+		return true, notRun(refused)
+	}
+	answer, isAnswer := errors.AsType[*jsonrpc.Error](err)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		if op, ok := errors.AsType[*net.OpError](failed); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+			return true, notRun(op)
+		}
+		err, isAnswer = failed.Err, false
+	}
+	if !isAnswer {
+		return false, fmt.Errorf("the call may have partly run: the MCP server %q: %w", s.def.Name, err)
+	}
+	var data struct{ Elicitations []visit }
+	if answer.Code == codeNeedsVisit && json.Unmarshal(answer.Data, &data) == nil && len(data.Elicitations) > 0 {
+		lines := []string{answer.Message}
+		for _, v := range data.Elicitations {
+			lines = append(lines, v.String())
+		}
+		return true, notRun(strings.Join(append(lines, "Give the user the address, and call again once they have been there."), "\n"))
+	}
+	if details, _ := tool.DecodeJSON(answer.Data); details != nil {
+		err = fmt.Errorf("%w: %.*s", err, maxErrorData, s.opts.Mask(string(tool.EncodeJSON(details))))
+	}
+	return true, fmt.Errorf("the MCP server %q: %w", s.def.Name, err)
 }

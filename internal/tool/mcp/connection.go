@@ -5,18 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/belay/belay/internal/platform/version"
 )
 
 const (
-	defaultStartTimeout = time.Minute // npx or uvx may have to download the server
-	farewell            = 500 * time.Millisecond
-	listPause           = 100 * time.Millisecond // between lists, for a server that never stops changing them
+	defaultStartTimeout = time.Minute // A server may first have to be downloaded by npx or uvx.
+	closeGrace          = 500 * time.Millisecond
+	listPause           = 100 * time.Millisecond // Lists are this far apart, since a server may never stop changing its tools.
 
-	// handshakeRevision is the last that begins with "initialize".
+	// handshakeRevision is the last revision of the protocol that begins with "initialize".
 	handshakeRevision = "2025-11-25"
 )
 
@@ -32,17 +33,17 @@ type transport interface {
 type connection struct {
 	server  *server
 	printed *tail
-	changed chan struct{} // the list of tools has
+	changed chan struct{} // The channel signals that the list of tools has changed.
 
-	life context.Context // its cause continues a sentence that begins with the server
+	life context.Context // The context's cause continues a sentence that begins with the server.
 	end  context.CancelCauseFunc
 
-	ready   chan struct{} // session is set, and the tools are listed
+	ready   chan struct{} // The channel is closed once session is set and the tools are listed.
 	session *sdk.ClientSession
 
-	loginBefore time.Time // the last sign-in when it began
+	loginBefore time.Time // This is the time of the last sign-in before the connection began.
 
-	// The server's lock guards these.
+	// The server's lock guards these fields.
 	calls   int
 	expired bool
 }
@@ -66,7 +67,7 @@ func (c *connection) await(ctx context.Context) (*sdk.ClientSession, error) {
 	return c.session, nil
 }
 
-// revision is empty unless the connection is in use.
+// revision gives the protocol's revision, or "" unless the connection is in use.
 func (c *connection) revision() string {
 	select {
 	case <-c.ready:
@@ -87,7 +88,7 @@ func (c *connection) run() {
 	err := c.serveAnyWay()
 	refused := refusalIn(err)
 	if refused != nil {
-		err = refused // without the SDK's words around it
+		err = refused // The SDK's words around the refusal are dropped.
 	}
 	what := "has stopped"
 	if c.revision() == "" {
@@ -110,7 +111,7 @@ func (c *connection) serveAnyWay() error {
 		return err
 	}
 	switch refused := refusalIn(err); {
-	case errors.Is(err, errHelper): // it may ask the person for a password, so it is not run twice
+	case errors.Is(err, errHelper): // The helper may ask the person for a password, so it is not run twice.
 	case refused == nil:
 		// Some older servers exit or hang up on a first request that is not "initialize".
 		c.printed.reset()
@@ -141,12 +142,13 @@ func (c *connection) serve(revision string, sse bool, deadline time.Time) (err e
 	var undiscovered error
 	session, err := c.client(&undiscovered).Connect(ctx, t, &sdk.ClientSessionOptions{ProtocolVersion: revision})
 	if err != nil && needsCredentials(undiscovered) {
-		return undiscovered // a server with only the newer revision has gone on to refuse "initialize" for what it is
-	} else if err != nil {
+		return undiscovered // A server with only the newer revision has gone on to refuse "initialize", which says less.
+	}
+	if err != nil {
 		return err
 	}
 	defer func() {
-		defer time.AfterFunc(farewell, func() { _ = t.cut() }).Stop()
+		defer time.AfterFunc(closeGrace, func() { _ = t.cut() }).Stop()
 		_ = session.Close()
 	}()
 	c.session = session
@@ -173,11 +175,11 @@ func (c *connection) dial(ctx context.Context, sse bool) (transport, error) {
 	return startCommand(ctx, box, def, c.printed)
 }
 
-// client leaves the error of "server/discover", which the SDK drops, in undiscovered.
+// client makes the SDK's client. It stores the error of "server/discover", which the SDK drops, in undiscovered.
 func (c *connection) client(undiscovered *error) *sdk.Client {
-	client := sdk.NewClient(&sdk.Implementation{Name: "belay", Version: version()}, &sdk.ClientOptions{
-		Capabilities:   &sdk.ClientCapabilities{},                  // the default would claim roots
-		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // see exchange
+	client := sdk.NewClient(&sdk.Implementation{Name: "belay", Version: version.String()}, &sdk.ClientOptions{
+		Capabilities:   &sdk.ClientCapabilities{},                  // The default would offer roots.
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // The function exchange does the rounds itself.
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) {
 			c.server.expectList()
 			select {
@@ -186,7 +188,7 @@ func (c *connection) client(undiscovered *error) *sdk.Client {
 			}
 		},
 		ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {
-			c.server.meter.report(r.Params)
+			c.server.progress.report(r.Params)
 		},
 	})
 	// Some older servers never answer a request that they do not know. Giving up on it leads to "initialize".
@@ -203,13 +205,6 @@ func (c *connection) client(undiscovered *error) *sdk.Client {
 		}
 	})
 	return client
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 // follow lists the tools again whenever they change, until the session ends.
@@ -236,7 +231,7 @@ func (c *connection) relist(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, c.startTimeout())
 	defer cancel()
 	if list, err := listTools(ctx, c.session); err != nil {
-		c.server.troubled(fmt.Sprintf("changed its tools and did not list them: %.500s", c.server.opts.Mask(err.Error())))
+		c.server.listFailed(fmt.Sprintf("changed its tools and did not list them: %.500s", c.server.opts.Mask(err.Error())))
 	} else {
 		c.server.listed(list)
 	}

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -23,7 +22,7 @@ func keepExact(message jsonrpc.Message) bool {
 		return false
 	}
 	exact := result["structuredContent"]
-	delete(result, "structuredContent") // the SDK would refuse a number that is too large for it
+	delete(result, "structuredContent") // The SDK would refuse a number that is too large for a float64.
 	if exact == nil && result["content"] == nil {
 		exact = result["tools"]
 	}
@@ -48,7 +47,7 @@ func exactMessage(data []byte) []byte {
 	if err != nil || !keepExact(message) {
 		return nil
 	}
-	data, _ = jsonrpc.EncodeMessage(message) // it has just been decoded
+	data, _ = jsonrpc.EncodeMessage(message) // The message has just been decoded.
 	return data
 }
 
@@ -103,24 +102,4 @@ func exactEvent(event []byte) []byte {
 		return event
 	}
 	return bytes.Join([][]byte{[]byte("data: "), data, []byte("\n"), otherLines}, nil)
-}
-
-// decodeExact decodes one JSON value, and keeps every digit of its numbers.
-func decodeExact(data []byte) (value any, ok bool) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if decoder.Decode(&value) != nil {
-		return nil, false
-	}
-	_, err := decoder.Token()
-	return value, errors.Is(err, io.EOF)
-}
-
-// encodePlain encodes what [decodeExact] gave, with its keys in order and no escape that JSON can do without.
-func encodePlain(value any) []byte {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it has just been decoded
-	return bytes.TrimSuffix(text.Bytes(), []byte("\n"))
 }

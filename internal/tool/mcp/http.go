@@ -3,18 +3,29 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/net/http/httpguts"
 
+	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/platform/outbound"
+	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/mcpauth"
 )
 
@@ -50,7 +61,7 @@ func newRemote(ctx context.Context, s *server, sse bool) (transport, error) {
 	return r, nil
 }
 
-// RoundTrip makes an error of a refusal, which the SDK would take for the end of the connection.
+// RoundTrip turns a refusal into an error, since the SDK would take the response for the end of the connection.
 func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(req.Context())
 	stop := context.AfterFunc(r.open, cancel)
@@ -69,7 +80,11 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 		return resp, nil
 	}
 	defer release()
-	data, err := readAll(resp.Body)
+	defer resp.Body.Close()
+	data, err := io.ReadAll(io.LimitReader(resp.Body, maxMessage+1))
+	if len(data) > maxMessage {
+		return nil, fmt.Errorf("it sent a message over the limit of %d MiB", maxMessage>>20)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -80,22 +95,13 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	if req.Method == http.MethodPost && resp.StatusCode >= http.StatusInternalServerError {
-		return nil, errors.New(answered(resp.StatusCode, r.server.quoteBody(data))) // unlike a refusal, it leaves open what was done
+		return nil, errors.New(answered(resp.StatusCode, r.server.quoteBody(data))) // Unlike a refusal, this answer leaves open what was done.
 	}
 	if exact := exactMessage(data); exact != nil {
 		data = exact
 	}
 	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(data)), int64(len(data))
 	return resp, nil
-}
-
-func readAll(body io.ReadCloser) ([]byte, error) {
-	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, maxMessage+1))
-	if len(data) > maxMessage {
-		return nil, fmt.Errorf("it sent a message over the limit of %d MiB", maxMessage>>20)
-	}
-	return data, err
 }
 
 // send adds credentials to each request for the server's own origin, so no redirect can take them elsewhere.
@@ -122,7 +128,7 @@ func (r *remote) send(req *http.Request) (*http.Response, error) {
 func (r *remote) sendWith(req *http.Request, header http.Header) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	for name, values := range header {
-		if req.Header.Get(name) == "" { // the protocol's own come first
+		if req.Header.Get(name) == "" { // The protocol's own headers win.
 			req.Header[name] = values
 		}
 	}
@@ -157,4 +163,98 @@ type stream struct {
 func (s stream) Close() error {
 	defer s.release()
 	return s.body.Close()
+}
+
+const (
+	helperTimeout   = 30 * time.Second
+	maxHelperOutput = 64 << 10
+)
+
+// errHelper begins the sentence that says how a helper failed.
+var errHelper = errors.New("its headersHelper")
+
+// headers holds the headers of a server's config, overridden by those that its headersHelper printed.
+type headers struct {
+	server *server
+
+	mu     sync.Mutex
+	latest http.Header // The map is replaced, and never changed.
+}
+
+func (h *headers) current() http.Header {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.latest
+}
+
+// renew runs the helper, unless another request has had the stale headers replaced already.
+func (h *headers) renew(ctx context.Context, stale http.Header) (http.Header, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !maps.EqualFunc(h.latest, stale, slices.Equal) {
+		return h.latest, nil
+	}
+	printed, err := h.server.runHelper(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%w %w", errHelper, err)
+	}
+	h.latest = http.Header{}
+	for _, given := range []map[string]string{h.server.def.Header, printed} {
+		for name, value := range given {
+			h.latest.Set(name, value)
+		}
+	}
+	return h.latest, nil
+}
+
+// runHelper runs the headersHelper. Its error continues a sentence, and never quotes stdout, which holds secrets that are not yet known.
+func (s *server) runHelper(ctx context.Context) (map[string]string, error) {
+	if s.def.HeadersHelper == "" {
+		return nil, nil
+	}
+	box, err := s.opts.Sandbox(s.def)
+	if err != nil {
+		return nil, fmt.Errorf("did not start: %w", err)
+	}
+	ctx, cancel := awake.WithTimeoutCause(ctx, helperTimeout, fmt.Errorf("gave no answer within %s", helperTimeout))
+	defer cancel()
+	output, complaints := tool.NewBuffer(maxHelperOutput), new(tail)
+	process, err := box.Start(ctx, sandbox.Command{
+		Script: "cd " + sandbox.Words(cmp.Or(s.def.Dir, ".")) + " || exit\n" + s.def.HeadersHelper,
+		// Helpers that were written for Claude Code expect these.
+		Env:    slices.Concat(s.def.Env, []string{"CLAUDE_CODE_MCP_SERVER_NAME=" + s.def.Name, "CLAUDE_CODE_MCP_SERVER_URL=" + s.def.URL}),
+		Output: output, Errors: complaints,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("did not start: %w", err)
+	}
+	defer context.AfterFunc(ctx, process.Stop)()
+	exit, err := process.Wait()
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case err != nil:
+		return nil, fmt.Errorf("failed: %w", err)
+	case exit.Code != 0 || exit.Signal != "":
+		return nil, fmt.Errorf("ended with %s%s", cmp.Or(exit.Signal, fmt.Sprint("code ", exit.Code)), complaints.quote(s.opts.Mask))
+	case output.Total() > maxHelperOutput:
+		return nil, fmt.Errorf("printed over the limit of %d KiB", maxHelperOutput>>10)
+	}
+	return s.readHeaders([]byte(output.String()))
+}
+
+func (s *server) readHeaders(output []byte) (printed map[string]string, _ error) {
+	if json.Unmarshal(bytes.TrimPrefix(output, []byte("\ufeff")), &printed) != nil {
+		return nil, errors.New(`did not print a JSON object such as {"Authorization": "Bearer ..."}`)
+	}
+	for name, value := range printed {
+		value = strings.TrimSpace(value)
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, errors.New("printed a header with a character that no header can have")
+		}
+		printed[name] = value
+		s.opts.Hold(redact.FromHeader(name, value)...)
+		s.opts.Hold(slices.DeleteFunc(strings.Fields(value), func(word string) bool { return !redact.SecretShape(word) })...)
+	}
+	return printed, nil
 }

@@ -12,8 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/google/jsonschema-go/jsonschema"
+	"unicode"
 
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/tool"
@@ -32,7 +31,7 @@ type offering struct {
 	tools        []tool.Tool
 	instructions string
 	problems     []string
-	needTasks    []string // the tools that are left out for that reason, which is nobody's mistake
+	needTasks    []string // These tools are left out because they run only as tasks, which is nobody's mistake.
 }
 
 // offer makes tools of those in a list that the config chooses, and says why any cannot be offered.
@@ -43,7 +42,8 @@ func (s *server) offer(list listing) offering {
 		isIncluded := s.def.Include == nil || matches(s.def.Include, t.Name)
 		if !isIncluded || matches(s.def.Exclude, t.Name) {
 			continue
-		} else if t.needsTasks() {
+		}
+		if t.needsTasks() {
 			o.needTasks = append(o.needTasks, t.Name)
 			continue
 		}
@@ -55,13 +55,14 @@ func (s *server) offer(list listing) offering {
 			o.problems = append(o.problems, fmt.Sprintf("has a tool %.100q that is left out: %v", t.Name, err))
 			continue
 		}
-		o.tools, taken[offered.Name] = append(o.tools, offered), true
+		o.tools = append(o.tools, offered)
+		taken[offered.Name] = true
 	}
 	return o
 }
 
 func matches(patterns []string, name string) bool {
-	flat := strings.NewReplacer("/", "\x00").Replace // to a pattern, a slash is like any character
+	flat := strings.NewReplacer("/", "\x00").Replace // To a pattern, a slash is like any character.
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		ok, _ := path.Match(flat(pattern), flat(name))
 		return ok
@@ -69,20 +70,17 @@ func matches(patterns []string, name string) bool {
 }
 
 func (s *server) adapt(t listedTool) (tool.Tool, error) {
-	// Its keys are put in order, since some servers give them in another at each start.
+	// The schema's keys are sorted, since some servers give them in another order at each start.
 	schema := []byte(`{"type":"object"}`)
-	if decoded, _ := decodeExact(t.InputSchema); decoded != nil {
-		schema = encodePlain(decoded)
+	if decoded, _ := tool.DecodeJSON(t.InputSchema); decoded != nil {
+		schema = tool.EncodeJSON(decoded)
 	}
 	schema = []byte(s.opts.Mask(string(schema)))
 	args, err := readArguments(schema)
 	if err != nil {
 		return tool.Tool{}, err
 	}
-	schema, originals, err := args.portable(schema)
-	if err != nil {
-		return tool.Tool{}, err
-	}
+	schema, originals := args.portable(schema)
 	return tool.Tool{
 		Tool: model.Tool{
 			Name:        toolName(s.def.Name, t.Name),
@@ -90,7 +88,7 @@ func (s *server) adapt(t listedTool) (tool.Tool, error) {
 			Schema:      schema,
 		},
 		ReadOnly:  s.def.TrustReadOnly && t.Annotations != nil && t.Annotations.ReadOnlyHint,
-		Unchecked: !checkable(schema),
+		Unchecked: !tool.Checkable(schema),
 		OnDemand:  !s.def.AlwaysLoad,
 		Styled:    true,
 		Prepare: tool.Typed(func(input map[string]json.RawMessage) (tool.Action, error) {
@@ -154,28 +152,30 @@ func readArguments(schema []byte) (args arguments, err error) {
 }
 
 // portable renames the arguments that not every provider takes, such as "$filter". It also gives the names that they stand for.
-func (a *arguments) portable(schema []byte) (_ []byte, originals map[string]string, err error) {
+func (a *arguments) portable(schema []byte) (_ []byte, originals map[string]string) {
 	originals = map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(a.Properties)) {
 		if dotless := strings.ReplaceAll(name, ".", "_"); provider.ToolName(dotless) != dotless {
 			alias := fit(name, provider.ToolName(name), maxName)
-			originals[alias], a.Properties[alias] = name, a.Properties[name]
+			originals[alias] = name
+			a.Properties[alias] = a.Properties[name]
 			delete(a.Properties, name)
 			if i := slices.Index(a.Required, name); i >= 0 {
 				a.Required[i] = alias
 			}
 		}
 	}
-	decoded, _ := decodeExact(schema)
+	decoded, _ := tool.DecodeJSON(schema)
 	top, isObject := decoded.(map[string]any)
 	if len(originals) == 0 || !isObject {
-		return schema, nil, nil
+		return schema, nil
 	}
-	if top["properties"] = a.Properties; a.Required != nil {
+	top["properties"] = a.Properties
+	if a.Required != nil {
 		top["required"] = a.Required
 	}
-	schema, err = json.Marshal(top)
-	return schema, originals, err
+	schema, _ = json.Marshal(top) // The schema has just been decoded.
+	return schema, originals
 }
 
 // omitted reports a null that a model wrote for an argument that it meant to leave out.
@@ -184,13 +184,55 @@ func (a arguments) omitted(name string, value json.RawMessage) bool {
 	return known && string(value) == "null" && !slices.Contains(a.Required, name) && !bytes.Contains(property, []byte(`"null"`))
 }
 
-// checkable reports whether the gate can check arguments against a schema. References are
-// left to the server, since a loop of them would overflow the validator's stack.
-func checkable(schema []byte) bool {
-	var parsed jsonschema.Schema
-	if bytes.Contains(schema, []byte(`"$ref"`)) || bytes.Contains(schema, []byte(`"$dynamicRef"`)) || json.Unmarshal(schema, &parsed) != nil {
-		return false
+// unmatched reports the entries that choose no tool, such as a misspelt one that was to keep a tool from the model.
+func (s *server) unmatched(tools []listedTool) (problems []string) {
+	if len(tools) == 0 {
+		return nil
 	}
-	_, err := parsed.Resolve(nil)
-	return err == nil && slices.Contains([]string{"", "http://json-schema.org/draft-07/schema#", "https://json-schema.org/draft/2020-12/schema"}, parsed.Schema)
+	check := func(key string, patterns []string) {
+		for _, pattern := range patterns {
+			if !slices.ContainsFunc(tools, func(t listedTool) bool { return matches([]string{pattern}, t.Name) }) {
+				problems = append(problems, fmt.Sprintf("has no tool that matches %.100q in its %s, which goes by the server's own names, such as %.100q",
+					pattern, key, tools[0].Name))
+			}
+		}
+	}
+	check("includeTools", s.def.Include)
+	check("excludeTools", s.def.Exclude)
+	return problems
+}
+
+// mistakes reports what a server's config asks for, and does not get.
+func (s *server) mistakes() (problems []string) {
+	for _, key := range s.def.Ignored {
+		problems = append(problems, fmt.Sprintf("has the key %q, which belay ignores", key))
+	}
+	if s.def.HeadersHelper != "" && !s.def.Personal {
+		problems = append(problems, "has a headersHelper, which is ignored: one runs only from mcp.json or a trusted .mcp.json")
+	}
+	// A command names a variable as in "docker run -e NAME", or as "$NAME" in a script.
+	for _, name := range s.withheldIn(strings.Join(append(slices.Clone(s.def.Command), s.def.HeadersHelper), " ")) {
+		problems = append(problems, "names a variable that it does not get: "+withheldAdvice(name))
+	}
+	return problems
+}
+
+// withheldIn gives the variables with credentials that a text names without setting, and that the server lacks.
+func (s *server) withheldIn(text string) (names []string) {
+	if !s.def.Personal {
+		return nil
+	}
+	words := strings.FieldsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for _, name := range s.opts.Withheld {
+		isNamed := slices.Contains(words, name) || strings.Contains(text+" ", " -e"+name+" ")
+		isGiven := slices.ContainsFunc(s.def.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+		if isNamed && !isGiven && !strings.Contains(text, name+"=") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func withheldAdvice(name string) string {
+	return fmt.Sprintf(`%[1]s is withheld as a credential; to pass it on, add "env": {"%[1]s": "${%[1]s}"}`, name)
 }

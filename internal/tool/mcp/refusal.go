@@ -2,15 +2,19 @@ package mcp
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool/mcpauth"
 )
 
@@ -19,8 +23,8 @@ type refusal struct {
 	status int
 	advice string
 
-	expired    bool               // the server no longer knows the session
-	challenge  *mcpauth.Challenge // set if it is about credentials
+	expired    bool               // The server no longer knows the session.
+	challenge  *mcpauth.Challenge // The challenge is set if the refusal is about credentials.
 	needsLogin bool
 }
 
@@ -39,7 +43,7 @@ func (s *server) quoteBody(body []byte) string {
 	return fmt.Sprintf("%.200q", s.opts.Mask(string(body)))
 }
 
-// refusalIn gives nil if there is none.
+// refusalIn gives the refusal in an error, or nil.
 func refusalIn(err error) *refusal {
 	r, _ := errors.AsType[*refusal](err)
 	return r
@@ -55,7 +59,7 @@ func (r *refusal) suggestsSSE() bool {
 	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, r.status)
 }
 
-// refusal gives nil for an answer that the SDK should see, as an error of the protocol's own is.
+// refusal gives the refusal in an answer, or nil if the SDK should see the answer, as it should an error of the protocol's own.
 func (r *remote) refusal(req *http.Request, resp *http.Response, body []byte) *refusal {
 	if resp.StatusCode/100 != 4 {
 		return nil
@@ -74,7 +78,7 @@ func (r *remote) refusal(req *http.Request, resp *http.Response, body []byte) *r
 		refused.advice = "it does not know the session"
 		return refused
 	}
-	message, _ := jsonrpc.DecodeMessage(body) // most such bodies are none
+	message, _ := jsonrpc.DecodeMessage(body) // Most such bodies hold no message.
 	response, isResponse := message.(*jsonrpc.Response)
 	carriesErrors := resp.StatusCode == http.StatusBadRequest || resp.StatusCode == http.StatusNotFound
 	if carriesErrors && isResponse && response.Error != nil {
@@ -124,4 +128,68 @@ func (s *server) loginAdvice() string {
 		name = sandbox.Words(name)
 	}
 	return fmt.Sprintf("a person must sign in, by running `belay mcp login %s` in a terminal", name)
+}
+
+// Login has a person sign in to a server. It first connects without a sign-in, to learn what the server asks for.
+func Login(ctx context.Context, def config.Server, opts Options, person mcpauth.Person) error {
+	if err := refuseLogin(def); err != nil {
+		return err
+	}
+	account := opts.Logins.Account(def, opts.Hold)
+	opts.Servers, opts.Logins, opts.Lists = []config.Server{def}, "", os.DevNull
+	anonymous := New(opts)
+	status := anonymous.Check(ctx)[0]
+	if err := errors.Join(anonymous.Close(), context.Cause(ctx)); err != nil {
+		return err
+	}
+	if denied := anonymous.servers[0].denied; denied != nil {
+		return account.Login(ctx, denied.challenge, person)
+	}
+	if status.Revision == "" {
+		return fmt.Errorf("it %s", status.Problems[len(status.Problems)-1])
+	}
+	return account.Login(ctx, nil, person)
+}
+
+func refuseLogin(def config.Server) error {
+	switch {
+	case def.URL == "":
+		return errors.New(`it is a command, which takes its credentials from "env"`)
+	case def.OAuth.Off:
+		return errors.New("its config turns OAuth off")
+	}
+	for name, value := range def.Header {
+		if http.CanonicalHeaderKey(name) == "Authorization" && value != "" {
+			return errors.New(`its "headers" have an Authorization, which is sent in place of any sign-in; remove that first`)
+		}
+	}
+	return nil
+}
+
+// noteRefusal remembers a refusal if it is about credentials. The caller holds the lock.
+func (s *server) noteRefusal(refused *refusal, loginBefore time.Time) {
+	s.denied = nil
+	if refused != nil && refused.challenge != nil {
+		s.denied, s.deniedLogin = refused, loginBefore
+	}
+}
+
+func (s *server) lastLogin() time.Time {
+	if s.account == nil {
+		return time.Time{}
+	}
+	return s.account.LastLogin()
+}
+
+// noticeLogin ends the back-off of a server that a person has signed in to since it refused. The caller holds the lock.
+func (s *server) noticeLogin() {
+	if s.denied == nil || s.lastLogin().Equal(s.deniedLogin) {
+		return
+	}
+	s.denied, s.problem = nil, ""
+	if s.retryAt.IsZero() {
+		return
+	}
+	s.retryAt = time.Now()
+	s.beginWait(firstListWait)
 }

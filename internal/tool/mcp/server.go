@@ -2,18 +2,25 @@ package mcp
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool/mcpauth"
 )
 
 const (
-	firstListWait = 5 * time.Second // how long a step waits for a server whose tools are not known
-	newListWait   = time.Second     // and for one that has said that they changed
+	firstListWait = 5 * time.Second // A step waits this long for a server whose tools are not known.
+	newListWait   = time.Second     // A step waits this long for a server that has said that its tools changed.
 	maxBackOff    = time.Minute
 )
 
@@ -25,28 +32,29 @@ type server struct {
 	opts          Options
 	life          context.Context
 	running       sync.WaitGroup
-	meter         meter
-	account       *mcpauth.Account // nil if it may not sign in
-	misconfigured []string         // what its config asks for, and does not get
+	progress      progressRouter
+	account       *mcpauth.Account // The account is nil if the server may not sign in.
+	misconfigured []string         // Each entry is something that the config asks for, and does not get.
 
 	mu   sync.Mutex
-	conn *connection // the latest; nil before the first
+	conn *connection // The latest connection is nil before the first.
 	offering
-	problem  string // what is wrong with the server itself
-	recalled bool   // the saved list has been read
-	wasSlow  bool   // it gave an earlier process no tools in time
-	failures int    // since a call last worked
+	problem  string // The problem is with the server itself, not with a tool.
+	recalled bool   // The saved list has been read.
+	wasSlow  bool   // The server gave an earlier process no tools in time.
+	failures int    // Failures are counted since a call last worked.
 	retryAt  time.Time
 
-	denied      *refusal  // of its credentials, until it next takes them
-	deniedLogin time.Time // the sign-in that it refused
+	denied      *refusal  // The server has refused its credentials, and has not taken them since.
+	deniedLogin time.Time // This is the time of the sign-in that was refused.
 
-	awaited   chan struct{} // not nil while a list is worth a step's wait; closed when it comes
+	awaited   chan struct{} // The channel exists while a list is worth a step's wait, and is closed when the list comes.
 	waitUntil time.Time
 }
 
 func newServer(life context.Context, def config.Server, opts Options) *server {
 	s := &server{def: def, opts: opts, life: life}
+	s.progress.calls = map[string]func(*sdk.ProgressNotificationParams){}
 	s.misconfigured = s.mistakes()
 	if !def.Personal {
 		s.def.HeadersHelper = ""
@@ -56,7 +64,7 @@ func newServer(life context.Context, def config.Server, opts Options) *server {
 	return s
 }
 
-// connection gives the latest one, after beginning another if that has ended and its back-off is over.
+// connection gives the latest connection. It first begins another if the last has ended and its back-off is over.
 func (s *server) connection() *connection {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -86,7 +94,9 @@ func (s *server) recallList() bool {
 	}
 	list, ok := s.loadList()
 	if ok {
-		s.offering, s.wasSlow, s.recalled = s.offer(list), len(list.Tools) == 0, true
+		s.offering = s.offer(list)
+		s.wasSlow = len(list.Tools) == 0
+		s.recalled = true
 	}
 	return ok
 }
@@ -119,8 +129,13 @@ func (s *server) release(conn *connection, expired bool) {
 func (s *server) expectList() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.beginWait(newListWait)
+}
+
+// beginWait has steps wait for a list for up to limit, unless they wait already. The caller holds the lock.
+func (s *server) beginWait(limit time.Duration) {
 	if s.awaited == nil {
-		s.awaited, s.waitUntil = make(chan struct{}), time.Now().Add(newListWait)
+		s.awaited, s.waitUntil = make(chan struct{}), time.Now().Add(limit)
 	}
 }
 
@@ -140,7 +155,7 @@ func (s *server) awaitList(ctx context.Context) {
 		if s.awaited == awaited && s.problem == "" && s.conn.revision() == "" {
 			s.problem = slow + s.conn.printed.quote(s.opts.Mask)
 			if s.tools == nil {
-				s.saveList(listing{}) // so that no later turn waits for it
+				s.saveList(listing{}) // No later turn will then wait for the server.
 			}
 		}
 	}
@@ -153,30 +168,30 @@ func (s *server) listed(list listing) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.offering, s.denied = offered, nil
-	s.settle("")
+	s.endWait("")
 }
 
-// troubled keeps the tools: to take them away would change the start of every request.
-func (s *server) troubled(problem string) {
+// listFailed records a problem and keeps the tools, since taking them away would change the start of every request.
+func (s *server) listFailed(problem string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.settle(problem)
+	s.endWait(problem)
 }
 
 // failed records the end of a connection. The first retry is at once.
 func (s *server) failed(conn *connection, problem string, refused *refusal) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if conn.expired { // another takes its place
+	if conn.expired { // Another connection takes its place.
 		return
 	}
 	s.noteRefusal(refused, conn.loginBefore)
 	s.retryAt = time.Now().Add(min(maxBackOff, time.Second<<min(s.failures, 6)-time.Second))
 	s.failures++
-	s.settle(problem)
+	s.endWait(problem)
 }
 
-func (s *server) worked() {
+func (s *server) callWorked() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.failures = 0
@@ -185,7 +200,7 @@ func (s *server) worked() {
 	}
 }
 
-// refusedCall has the person told too, since only they can mend its credentials.
+// refusedCall records a refused call as a problem for the person, since only they can mend the credentials.
 func (s *server) refusedCall(refused *refusal, loginBefore time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -193,8 +208,8 @@ func (s *server) refusedCall(refused *refusal, loginBefore time.Time) {
 	s.problem = s.opts.Mask("refused a call: " + refused.Error())
 }
 
-// settle ends the wait for a list. The caller holds the lock.
-func (s *server) settle(problem string) {
+// endWait ends the wait for a list, and records the problem or that there is none. The caller holds the lock.
+func (s *server) endWait(problem string) {
 	s.problem = s.opts.Mask(problem)
 	if s.awaited != nil {
 		close(s.awaited)
@@ -221,4 +236,111 @@ func (s *server) status() Status {
 		status.Problems = append(status.Problems, slow)
 	}
 	return status
+}
+
+const maxTools = 2000 // The limit is for one server, and bounds its pages too.
+
+// listing is what a server offers.
+type listing struct {
+	Tools        []listedTool `json:"tools"`
+	Instructions string       `json:"instructions,omitempty"`
+}
+
+// listedTool is a tool as its server wrote it.
+type listedTool struct {
+	Name        string               `json:"name"`
+	Title       string               `json:"title,omitempty"`
+	Description string               `json:"description,omitempty"`
+	InputSchema json.RawMessage      `json:"inputSchema,omitempty"`
+	Annotations *sdk.ToolAnnotations `json:"annotations,omitempty"`
+	Execution   any                  `json:"execution,omitempty"`
+}
+
+// needsTasks reports a tool that fails unless it is called as a task, which belay does not do.
+func (t listedTool) needsTasks() bool {
+	execution, _ := t.Execution.(map[string]any)
+	return execution["taskSupport"] == "required"
+}
+
+// listTools reads every page, and keeps the first tool of each name.
+func listTools(ctx context.Context, session *sdk.ClientSession) (listing, error) {
+	list, names, cursors := listing{Instructions: session.InitializeResult().Instructions}, map[string]bool{}, map[string]bool{}
+	for cursor := ""; !cursors[cursor]; { // The last page leads back to "".
+		cursors[cursor] = true
+		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		if err != nil {
+			// A server is asked even if it declares no tools, as some forget to.
+			can := session.InitializeResult().Capabilities
+			if (can == nil || can.Tools == nil) && ctx.Err() == nil && !needsCredentials(err) {
+				break
+			}
+			return listing{}, err
+		}
+		tools, err := exactTools(page)
+		if err != nil {
+			return listing{}, err
+		}
+		for _, t := range tools {
+			if !names[t.Name] {
+				list.Tools = append(list.Tools, t)
+				names[t.Name] = true
+			}
+		}
+		cursor = page.NextCursor
+		if max(len(list.Tools), len(cursors)) > maxTools {
+			return listing{}, fmt.Errorf("it lists over the limit of %d tools or pages", maxTools)
+		}
+	}
+	return list, nil
+}
+
+// exactTools gives a page's tools as they were written, less those that the SDK has found invalid.
+func exactTools(page *sdk.ListToolsResult) (tools []listedTool, _ error) {
+	if len(page.Tools) == 0 {
+		return nil, nil
+	}
+	if err := json.Unmarshal(keptExact(page.Meta), &tools); err != nil {
+		return nil, fmt.Errorf("its list of tools: %w", err)
+	}
+	valid := map[string]bool{}
+	for _, t := range page.Tools {
+		if t != nil {
+			valid[t.Name] = true
+		}
+	}
+	return slices.DeleteFunc(tools, func(t listedTool) bool { return !valid[t.Name] }), nil
+}
+
+// listPath names the saved list after all that identifies the server. So a request's server never gets the list that a person's sign-in got.
+func (s *server) listPath() string {
+	d := s.def
+	identity := []any{d.Name, d.Command, d.Env, d.Dir, d.URL, d.Header}
+	if d.URL != "" && !d.Personal {
+		identity = append(identity, "guest")
+	}
+	return filepath.Join(s.opts.Lists, fmt.Sprintf("%x.json", sha256.Sum256(fmt.Appendf(nil, "%q", identity))))
+}
+
+// loadList also reads a bare list of tools, which a turn that an earlier release parked may depend on.
+func (s *server) loadList() (list listing, ok bool) {
+	data, err := os.ReadFile(s.listPath())
+	ok = err == nil && (json.Unmarshal(data, &list) == nil || json.Unmarshal(data, &list.Tools) == nil)
+	return list, ok
+}
+
+// saveList keeps a list for later processes. If that fails, the next process waits for the server.
+func (s *server) saveList(list listing) {
+	data, _ := json.Marshal(list) // The list has just been decoded.
+	text := s.opts.Mask(string(data))
+	if old, _ := os.ReadFile(s.listPath()); string(old) == text || os.MkdirAll(s.opts.Lists, 0o700) != nil {
+		return
+	}
+	f, err := os.CreateTemp(s.opts.Lists, "new-")
+	if err != nil {
+		return
+	}
+	_, err = f.WriteString(text)
+	if errors.Join(err, f.Close()) != nil || os.Rename(f.Name(), s.listPath()) != nil {
+		_ = os.Remove(f.Name())
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,7 +27,7 @@ type command struct {
 	stdin    *io.PipeWriter
 	messages chan jsonrpc.Message
 
-	open    context.Context // ends when either side hangs up
+	open    context.Context // The context ends when either side hangs up.
 	hangUp  context.CancelCauseFunc
 	exited  chan struct{}
 	stopped sync.Once
@@ -39,9 +40,10 @@ func startCommand(ctx context.Context, box sandbox.Sandbox, def config.Server, p
 	c := &command{stdin: stdin, messages: make(chan jsonrpc.Message), exited: make(chan struct{})}
 	c.open, c.hangUp = context.WithCancelCause(context.Background())
 	context.AfterFunc(c.open, func() { _ = stdin.Close() })
+	script := "cd " + sandbox.Words(cmp.Or(def.Dir, ".")) + " && exec " + sandbox.Words(def.Command...)
 	var err error
 	c.process, err = box.Start(ctx, sandbox.Command{
-		Script: script(def), Env: def.Env, Input: input, Output: &lines{command: c, noise: printed}, Errors: printed,
+		Script: script, Env: def.Env, Input: input, Output: &lines{command: c, noise: printed}, Errors: printed,
 	})
 	if err != nil {
 		c.hangUp(err)
@@ -56,11 +58,6 @@ func startCommand(ctx context.Context, box sandbox.Sandbox, def config.Server, p
 		close(c.exited)
 	}()
 	return c, nil
-}
-
-// script runs a command with each of its words taken as it is.
-func script(def config.Server) string {
-	return "cd " + sandbox.Words(cmp.Or(def.Dir, ".")) + " && exec " + sandbox.Words(def.Command...)
 }
 
 func (c *command) Connect(context.Context) (sdk.Connection, error) { return c, nil }
@@ -84,7 +81,7 @@ func (c *command) Write(ctx context.Context, message jsonrpc.Message) error {
 	}
 	written := make(chan error, 1)
 	go func() {
-		_, err := c.stdin.Write(append(data, '\n')) // a pipe keeps each write whole
+		_, err := c.stdin.Write(append(data, '\n')) // A pipe keeps each write whole.
 		written <- err
 	}()
 	select {
@@ -100,7 +97,7 @@ func (c *command) Close() error {
 	c.hangUp(errHungUp)
 	select {
 	case <-c.exited:
-	case <-time.After(farewell):
+	case <-time.After(closeGrace):
 	}
 	return nil
 }
@@ -124,7 +121,8 @@ type lines struct {
 
 func (l *lines) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
-		if l.partial = append(l.partial, piece...); len(l.partial) > maxMessage {
+		l.partial = append(l.partial, piece...)
+		if len(l.partial) > maxMessage {
 			l.command.hangUp(fmt.Errorf("it sent a line over the limit of %d MiB", maxMessage>>20))
 			l.partial = nil
 		} else if piece[len(piece)-1] == '\n' {
@@ -152,4 +150,46 @@ func (l *lines) deliver(line []byte) {
 	case l.command.messages <- message:
 	case <-l.command.open.Done():
 	}
+}
+
+const (
+	tailShown = 600
+
+	// tailKept is far more, so that a secret is whole when it is masked.
+	tailKept = 16 << 10
+)
+
+// tail keeps the end of what a server prints.
+type tail struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.text = append(t.text, p...); len(t.text) > 2*tailKept {
+		t.text = append(t.text[:0], t.text[len(t.text)-tailKept:]...)
+	}
+	return len(p), nil
+}
+
+func (t *tail) reset() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text = nil
+}
+
+// quote gives a clause to end a problem with, or "" if nothing was printed.
+func (t *tail) quote(mask func(string) string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := strings.Join(strings.Fields(mask(string(t.text))), " ")
+	if text == "" {
+		return ""
+	}
+	if len(text) > tailShown {
+		text = "..." + text[len(text)-tailShown:]
+	}
+	return "; it printed: " + strings.ToValidUTF8(text, "")
 }

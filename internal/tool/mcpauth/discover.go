@@ -15,6 +15,34 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 )
 
+// maxScopes bounds what a server can have belay remember and ask for.
+const maxScopes = 200
+
+// Challenge is what a server asks for when it refuses a request's credentials.
+type Challenge struct {
+	LacksScope bool // The token is good, but not for this request.
+	Scopes     []string
+
+	metadataURL string
+}
+
+// ChallengeOf reports whether signing in could change a response.
+func ChallengeOf(resp *http.Response) (c Challenge, refused bool) {
+	if resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
+		return c, false
+	}
+	offers, _ := oauthex.ParseWWWAuthenticate(resp.Header.Values("WWW-Authenticate")) // Discovery can do without the offers.
+	scope := ""
+	for _, offer := range offers {
+		c.LacksScope = c.LacksScope || offer.Params["error"] == "insufficient_scope"
+		c.metadataURL = cmp.Or(c.metadataURL, offer.Params["resource_metadata"])
+		scope = cmp.Or(scope, offer.Params["scope"])
+	}
+	c.Scopes = strings.Fields(scope)
+	c.Scopes = c.Scopes[:min(len(c.Scopes), maxScopes)]
+	return c, resp.StatusCode == http.StatusUnauthorized || c.LacksScope
+}
+
 const maxDocument = 1 << 20
 
 // authority is where a server's tokens come from.
@@ -22,14 +50,11 @@ type authority struct {
 	resource oauthex.ProtectedResourceMetadata
 	oauthex.AuthServerMeta
 
-	guessed bool // nothing describes it, so it has the paths of the oldest revision with OAuth
+	guessed bool // Nothing describes the authority, so it is given the paths of the oldest revision with OAuth.
 }
 
 func (a *Account) discover(ctx context.Context, c Challenge) (found authority, err error) {
-	if err := checkEncrypted(a.def.URL); err != nil {
-		return found, err
-	}
-	server, err := url.Parse(a.def.URL)
+	server, err := parseEncrypted(a.def.URL)
 	if err != nil {
 		return found, err
 	}
@@ -68,8 +93,8 @@ func (a *Account) discover(ctx context.Context, c Challenge) (found authority, e
 
 func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
 
-// describeResource takes a description of the server's URL, or of a path above it. The SDK's
-// own takes only the very same URL, which shuts out a server whose address has a query.
+// describeResource finds a description of the server's URL, or of a path above it. The SDK's
+// function takes only the very same URL, which shuts out a server whose address has a query.
 func describeResource(ctx context.Context, server *url.URL, c Challenge) (described oauthex.ProtectedResourceMetadata, _ error) {
 	wellKnown := server.Scheme + "://" + server.Host + "/.well-known/oauth-protected-resource"
 	for _, place := range union([]string{c.metadataURL, wellKnown + strings.TrimSuffix(server.EscapedPath(), "/"), wellKnown}) {
@@ -148,8 +173,8 @@ func getJSON(ctx context.Context, address string, into any) error {
 	return nil
 }
 
-// newLogin has all that comes before the client and its tokens. Scopes in the config are all
-// that is ever asked for. Without them, it is what the server asks for now and has asked for before.
+// newLogin fills in all of a login but the client and its tokens. If the config has scopes, no others are
+// asked for. Otherwise the scopes are those that the server asks for now and has asked for before.
 func (a *Account) newLogin(from authority, c Challenge, old login) (l login, err error) {
 	l = login{
 		Name: a.def.Name, URL: a.def.URL, Scopes: a.def.OAuth.Scopes,

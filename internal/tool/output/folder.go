@@ -27,13 +27,13 @@ type Folder struct {
 	// Dir is the folder's real path on this machine.
 	Dir string
 
-	// Seen is the path at which the session's calls find it.
+	// Seen is the path at which the session's calls find the folder.
 	Seen string
 
 	mu       sync.Mutex
 	listed   bool
 	complete []entry // The oldest comes first.
-	size     int64   // It includes the files that are being written.
+	size     int64   // The size includes the files that are being written.
 }
 
 type entry struct {
@@ -41,7 +41,7 @@ type entry struct {
 	size int64
 }
 
-// list finds the files of the session's earlier owners. It needs the lock.
+// list finds the files of the session's earlier owners. The caller holds the lock.
 func (f *Folder) list() {
 	if f.listed {
 		return
@@ -73,13 +73,13 @@ func (f *Folder) reserve(size int64) int64 {
 	return size
 }
 
-// drop removes a complete file, if there is one of that name. It needs the lock.
+// drop removes a complete file, if there is one of that name. The caller holds the lock.
 func (f *Folder) drop(name string) {
 	i := slices.IndexFunc(f.complete, func(e entry) bool { return e.name == name })
 	if i < 0 {
 		return
 	}
-	_ = os.Remove(filepath.Join(f.Dir, name)) // An unconfined command may have done so.
+	_ = os.Remove(filepath.Join(f.Dir, name)) // An unconfined command may have removed the file.
 	f.size -= f.complete[i].size
 	f.complete = slices.Delete(f.complete, i, i+1)
 }
@@ -105,7 +105,7 @@ type file struct {
 	out    *os.File
 	sum    hash.Hash
 	size   int64
-	cut    error // It says why the file takes no more.
+	cut    error // The error says why the file takes no more.
 }
 
 var (

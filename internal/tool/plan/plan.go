@@ -1,15 +1,14 @@
-// Package plan provides the update_plan tool. It keeps no state: the plan is
+// Package plan provides the update_plan tool. It may keep no state: the plan is
 // the arguments of the session's last call, which the log already holds.
 package plan
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/model"
 )
 
 type input struct {
@@ -22,41 +21,23 @@ type input struct {
 // Tool returns update_plan, whose result is the plan as a checklist.
 func Tool() tool.Tool {
 	return tool.Tool{
-		Tool: model.Tool{
-			Name:        "update_plan",
-			Description: "Show the user your plan for a task of several steps. Send the whole plan each time, with one step in_progress.",
-			Schema:      json.RawMessage(`{"type":"object","properties":{"plan":{"type":"array","items":{"type":"object","properties":{"step":{"type":"string"},"status":{"type":"string","enum":["pending","in_progress","completed"]}},"required":["step","status"],"additionalProperties":false}},"explanation":{"type":"string","description":"Why the plan changed"}},"required":["plan"],"additionalProperties":false}`),
-		},
+		Tool: tool.Declare("update_plan", "Show the user your plan for a task of several steps. Send the whole plan each time, with one step in_progress.",
+			`"plan":{"type":"array","items":{"type":"object","properties":{"step":{"type":"string"},"status":{"type":"string","enum":["pending","in_progress","completed"]}},"required":["step","status"],"additionalProperties":false}},"explanation":{"type":"string","description":"Why the plan changed"}`, "plan"),
 		ReadOnly: true,
 		Prepare:  tool.Typed(prepare),
 	}
 }
 
 func prepare(in input) (tool.Action, error) {
-	text, err := checklist(in)
-	if err != nil {
-		return tool.Action{}, err
-	}
-	return tool.Action{
-		Need: tool.Never,
-		Run: func(context.Context, tool.Call) (tool.Result, error) {
-			return tool.Result{Text: text}, nil
-		},
-	}, nil
-}
-
-func checklist(in input) (string, error) {
-	if len(in.Plan) == 0 {
-		return "The plan is now empty.", nil
-	}
 	boxes := map[string]string{"pending": "[ ] ", "in_progress": "[>] ", "completed": "[x] "}
 	lines := make([]string, len(in.Plan))
 	for i, item := range in.Plan {
 		step := strings.Join(strings.Fields(item.Step), " ")
 		if step == "" {
-			return "", fmt.Errorf("step %d of the plan is blank; describe it or leave it out", i+1)
+			return tool.Action{}, fmt.Errorf("step %d of the plan is blank; describe it or leave it out", i+1)
 		}
 		lines[i] = boxes[item.Status] + step
 	}
-	return strings.Join(lines, "\n"), nil
+	result := tool.Result{Text: cmp.Or(strings.Join(lines, "\n"), "The plan is now empty.")}
+	return tool.Action{Need: tool.Never, Run: func(context.Context, tool.Call) (tool.Result, error) { return result, nil }}, nil
 }

@@ -11,7 +11,7 @@ const (
 	// reach is how many bytes of the newest text the cursor can go back to, at least.
 	reach = 32 << 10
 
-	// maxRow is the length of the longest line that can be redrawn. What would overwrite a longer one goes below it.
+	// maxRow is the length of the longest line that can be redrawn. Text that would overwrite a longer line goes below it.
 	maxRow = 4 << 10
 
 	// maxJump bounds the cursor's moves over empty space, and the lines that may lie below it.
@@ -28,14 +28,14 @@ const (
 type page struct {
 	secrets func(line string) []string
 
-	text   []byte   // It runs up to the cursor or, if there is a row, up to that.
-	row    *row     // It is the cursor's line, or nil while the cursor is at the end of the text.
-	column int      // It counts only while there is a row.
+	text   []byte   // The text runs up to the cursor or, if there is a row, up to the row.
+	row    *row     // The row is the cursor's line, or nil while the cursor is at the end of the text.
+	column int      // The column counts only while there is a row.
 	below  []string // These are the lines under the row, with the nearest last.
 
 	floor    int // The cursor cannot go back past so many bytes of the text.
 	scrolled int // So many lines have been given out.
-	work     int // It counts the cells made and the lines crossed that output has not paid for.
+	work     int // The work is the cells made and the lines crossed that output has not paid for.
 
 	hasScreen bool // The floor is the top of the screen, from which a program counts rows.
 	saved     *position
@@ -60,7 +60,7 @@ func (p *page) overwrite(line string) {
 	for line != "" && p.column < maxRow {
 		line, p.column = p.row.put(line, p.column)
 	}
-	if line != "" { // The line is now too long to be redrawn, and nor is what lay below it.
+	if line != "" { // The line is now too long to be redrawn, so what lay below it cannot be redrawn either.
 		p.closeRow()
 		p.text = append(p.text, line...)
 		p.below = nil
@@ -175,7 +175,7 @@ func (p *page) restoreCursor() {
 	}
 }
 
-// The parameters of the sequences that erase.
+// The sequences that erase take these parameters.
 const (
 	toEnd = iota
 	fromStart
@@ -267,12 +267,12 @@ func (p *page) scroll() string {
 	for !utf8.RuneStart(p.text[n]) {
 		n--
 	}
-	settled := string(p.text[:n])
+	final := string(p.text[:n])
 	p.text = p.text[:copy(p.text, p.text[n:])]
-	p.scrolled += strings.Count(settled, "\n")
+	p.scrolled += strings.Count(final, "\n")
 	p.hasScreen = p.hasScreen && p.floor >= n
 	p.floor = max(p.floor-n, 0)
-	return settled
+	return final
 }
 
 // take gives out all of the text, and leaves the page empty.

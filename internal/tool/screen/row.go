@@ -14,7 +14,7 @@ const tabStop = 8
 // cell is one column. A wide character or a tab has its text in its first cell, and none in the others.
 type cell struct {
 	text   string
-	secret bool // It was a part of a secret before its line was changed.
+	secret bool // The cell was a part of a secret before its line was changed.
 }
 
 // row is a line that a program is redrawing.
@@ -28,7 +28,7 @@ type row struct {
 	// followsText is set if the row stands for a line that is too long to be redrawn, and which is still in the page's text.
 	followsText bool
 
-	erased bool // Spaces at its end may be what is left of older text.
+	erased bool // Spaces at the row's end may be what is left of older text.
 }
 
 func newRow(line string, secrets func(string) []string) *row {
@@ -143,7 +143,7 @@ func (r *row) insert(column, count int) {
 	}
 }
 
-// markSecrets comes before a change, after which what is left of a secret might no longer be known for one.
+// markSecrets flags the cells that hold secrets. It runs before a change, after which the rest of a secret might not be recognized.
 func (r *row) markSecrets() {
 	end := min(r.written, len(r.cells))
 	r.mark(r.cells[min(r.unsearched, end):end], true)
@@ -157,8 +157,9 @@ func (r *row) mark(cells []cell, flag bool) {
 	if len(secrets) == 0 {
 		return
 	}
-	const filler = "\x00"                                                      // No cell holds one.
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) }) // One may be a part of another.
+	// One secret may be a part of another, so the longest go first.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	const filler = "\x00" // No cell holds a NUL.
 	for _, secret := range secrets {
 		line = strings.ReplaceAll(line, secret, strings.Repeat(filler, len(secret)))
 	}
@@ -179,7 +180,7 @@ func join(cells []cell) string {
 	return line.String()
 }
 
-// String stars out the remains of secrets. One that is whole is left for the mask that it will get.
+// String gives the line with the remains of secrets starred out. A secret that is whole is left for the mask that it will get.
 func (r *row) String() string {
 	cells := r.cells
 	if slices.ContainsFunc(cells, func(c cell) bool { return c.secret }) {

@@ -23,11 +23,11 @@ const (
 type sieve struct {
 	parser *parser
 
-	partial []byte // It is the start of a character whose end has not come yet.
-	sample  []byte // It begins with an odd byte, and has not been judged yet.
+	partial []byte // These bytes start a character whose end has not come yet.
+	sample  []byte // The sample begins with an odd byte, and has not been judged yet.
 
-	omitted int64  // It counts the bytes of the binary stretch that is under way, if one is.
-	clean   []byte // It holds what has followed the last odd byte of that stretch.
+	omitted int64  // The binary stretch that is under way has this many bytes, or 0 if there is none.
+	clean   []byte // These bytes have followed the last odd byte of the stretch.
 
 	sawBinary bool
 }
@@ -36,19 +36,19 @@ func (s *sieve) write(p []byte) {
 	if len(s.partial) > 0 {
 		p = append(s.partial, p...)
 	}
-	whole := len(p) - incomplete(p)
-	s.partial = append([]byte(nil), p[whole:]...)
-	s.feed(p[:whole])
+	whole := WholeRunes(p)
+	s.partial = append([]byte(nil), p[len(whole):]...)
+	s.feed(whole)
 }
 
-// incomplete gives the length of a character that the end of p cuts short.
-func incomplete(p []byte) int {
-	for n := 1; n < utf8.UTFMax && n <= len(p); n++ {
-		if tail := p[len(p)-n:]; utf8.RuneStart(tail[0]) && !utf8.FullRune(tail) {
-			return n
+// WholeRunes gives p without a last character that is cut short.
+func WholeRunes(p []byte) []byte {
+	for i := len(p) - 1; i >= 0 && i > len(p)-utf8.UTFMax; i-- {
+		if utf8.RuneStart(p[i]) && !utf8.FullRune(p[i:]) {
+			return p[:i]
 		}
 	}
-	return 0
+	return p
 }
 
 func (s *sieve) feed(p []byte) {
@@ -96,7 +96,7 @@ func (s *sieve) gather(p []byte) []byte {
 	return p
 }
 
-// judge settles the sample, however short it is.
+// judge decides whether the sample is binary, however short it is.
 func (s *sieve) judge() {
 	sample := s.sample
 	s.sample = nil
@@ -162,7 +162,7 @@ func (s *sieve) resume() {
 	s.omitted, s.clean, s.sawBinary = 0, s.clean[:0], true
 }
 
-// pause settles all but a character that is not complete.
+// pause passes on everything but a character that is not complete.
 func (s *sieve) pause() {
 	for len(s.sample) > 0 {
 		s.judge()

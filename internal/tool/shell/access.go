@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ const (
 		`"write_paths":{"type":"array","items":{"type":"string"}}`
 )
 
-// A person has to read all that a call asks for.
+// These limits are low because a person has to read all that a call asks for.
 const (
 	maxEntries = 16
 	maxPath    = 4096
@@ -45,31 +46,18 @@ type confinedInput struct {
 func (in confinedInput) access() (a sandbox.Access, err error) {
 	a.NoUndo = in.NoUndo
 	a.Network = in.Network && len(in.Hosts) == 0 // A call that gives both has said which hosts it needs.
-	if a.Hosts, err = checkHosts("hosts", in.Hosts, cleanDomain); err != nil {
-		return a, err
+	var errs [8]error                            // The model is told of the first.
+	a.Hosts, errs[0] = checkHosts("hosts", in.Hosts, cleanDomain)
+	a.WriteHosts, errs[1] = checkHosts("write_hosts", in.WriteHosts, sandbox.CleanHost)
+	a.SSHHosts, errs[2] = checkHosts("ssh_hosts", in.SSHHosts, sandbox.CleanHost)
+	a.HostPorts, errs[3] = checkPorts("host_ports", in.HostPorts)
+	a.PublishPorts, errs[4] = checkPorts("publish_ports", in.PublishPorts)
+	if i := slices.IndexFunc(a.HostPorts, func(port int) bool { return slices.Contains(a.PublishPorts, port) }); i >= 0 {
+		errs[5] = fmt.Errorf("port %d is in both host_ports and publish_ports", a.HostPorts[i])
 	}
-	if a.WriteHosts, err = checkHosts("write_hosts", in.WriteHosts, sandbox.CleanHost); err != nil {
-		return a, err
-	}
-	if a.SSHHosts, err = checkHosts("ssh_hosts", in.SSHHosts, sandbox.CleanHost); err != nil {
-		return a, err
-	}
-	if a.HostPorts, err = checkPorts("host_ports", in.HostPorts); err != nil {
-		return a, err
-	}
-	if a.PublishPorts, err = checkPorts("publish_ports", in.PublishPorts); err != nil {
-		return a, err
-	}
-	for _, port := range a.HostPorts {
-		if slices.Contains(a.PublishPorts, port) {
-			return a, fmt.Errorf("port %d is in both host_ports and publish_ports", port)
-		}
-	}
-	if a.ReadPaths, err = checkPaths("read_paths", in.ReadPaths); err != nil {
-		return a, err
-	}
-	a.WritePaths, err = checkPaths("write_paths", in.WritePaths)
-	return a, err
+	a.ReadPaths, errs[6] = checkPaths("read_paths", in.ReadPaths)
+	a.WritePaths, errs[7] = checkPaths("write_paths", in.WritePaths)
+	return a, cmp.Or(errs[:]...)
 }
 
 func checkHosts(name string, entries []string, clean func(string) (string, bool)) ([]string, error) {

@@ -51,7 +51,7 @@ func hasAny(words []string, wanted ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 }
 
-// needsUnlisting reports whether a script must be kept out of its shell's arguments. By hand it is
+// needsUnlisting reports whether a script must be kept out of its shell's arguments. A script that is typed by hand is
 // not there, and so "pkill -f server; ./server" does not end its own shell.
 func needsUnlisting(script string) bool {
 	if isSimple(script) { // The shell becomes the program, unless it has work of its own.
@@ -78,34 +78,53 @@ func traces(words []string) bool {
 type ending struct {
 	command
 	process sandbox.Process
-	output  string // It has only the two ends of a long one.
+	output  string // A long output has only its two ends here.
 	failed  bool
 }
 
 // differences gives a line for each thing in how the command was started that may have changed its result.
 func (e ending) differences() string {
-	notes := []string{e.shellNote(), e.variablesNote(), e.terminalNote(), e.meterNote(), e.limitNote()}
-	if apart, ok := e.process.(sandbox.Apart); ok {
-		notes = append(notes, e.processesNote(apart), e.usersNote(apart))
+	var notes []string
+	noteIf := func(applies bool, note string) {
+		if applies {
+			notes = append(notes, note)
+		}
 	}
-	return joinNotes(notes...)
-}
-
-func joinNotes(notes ...string) string {
-	return strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "\n")
-}
-
-func (e ending) shellNote() string {
 	changesOnlyItsShell := slices.Contains([]string{"cd", "pushd", "export", "unset", "alias", "umask", "ulimit"}, firstWord(e.script)) ||
 		strings.HasSuffix(strings.TrimSpace(e.script), "/activate")
-	if !changesOnlyItsShell || e.failed || e.output != "" || !isSimple(e.script) {
-		return ""
+	noteIf(changesOnlyItsShell && !e.failed && e.output == "" && isSimple(e.script),
+		"[Each call is a fresh shell in the workspace, so this has no effect on the next. Put both in one command, with &&.]")
+
+	variables := e.variables()
+	noteIf(variables != "", "[belay sets "+variables+" for commands, as nobody attends them. A command may unset or replace any of these.]")
+
+	lower := strings.ToLower(e.output)
+	terminalSigns := []string{"/dev/tty", "not a tty", "not a terminal", "terminal is required", "inappropriate ioctl", "eof when reading a line", "raw mode is not supported"}
+	noteIf(strings.Contains(lower, "/dev/tty: no such device") || e.failed && containsAny(lower, terminalSigns),
+		"[Commands have no terminal, and their stdin is empty. Give answers by flags or a pipe, or run the program under script(1) for a terminal.]")
+
+	// Curl draws no meter over an answer that goes to a terminal. To a pipe it writes an answer in
+	// blocks, which end inside lines, and the meter then goes back over the start of each such line.
+	const block = 4 << 10
+	noteIf(len(e.output) >= block && strings.Contains(e.output, "% Total    % Received"),
+		"[With no terminal, curl mixes its progress meter into an answer, and may have overwritten parts of it. For the exact text, use curl -sS.]")
+
+	noteIf(containsAny(e.script, []string{"ulimit -u", "ulimit -a", "ulimit -Su", "ulimit -Hu"}),
+		"[The limit on processes may be belay's, which is set under [limits] in config.toml.]")
+
+	if apart, ok := e.process.(sandbox.Apart); ok {
+		all := words(e.script)
+		listsAll := hasAny(all, "ps") && hasAny(all, "aux", "auxww", "ax", "-A", "-e", "-ef", "-eo")
+		foundNone := e.failed && hasAny(all, "pgrep", "pkill", "pidof", "killall", "lsof", "fuser")
+		noteIf(apart.HidesProcesses() && (listsAll || foundNone), "[Commands see only this session's processes, and not the user's.]")
+		userSigns := []string{"nobody nogroup", "nobody nobody", "(nogroup)", "(nobody)", "uid 65534", "Bad owner"}
+		noteIf(apart.HidesUsers() && containsAny(e.output, userSigns), "[To commands, every other user and group, root included, shows as nobody or nogroup.]")
 	}
-	return "[Each call is a fresh shell in the workspace, so this has no effect on the next. Put both in one command, with &&.]"
+	return strings.Join(notes, "\n")
 }
 
-// variablesNote names belay's variables where a command has read them, shown them, or failed with a word of them.
-func (e ending) variablesNote() string {
+// variables gives those of belay's variables that a command has read, shown, or named in its failure.
+func (e ending) variables() string {
 	var named []string
 	for _, entry := range unattended() {
 		name, _, _ := strings.Cut(entry, "=")
@@ -116,51 +135,5 @@ func (e ending) variablesNote() string {
 			named = append(named, entry)
 		}
 	}
-	if len(named) == 0 {
-		return ""
-	}
-	return "[belay sets " + strings.Join(named, " ") + " for commands, as nobody attends them. A command may unset or replace any of these.]"
-}
-
-func (e ending) terminalNote() string {
-	output := strings.ToLower(e.output)
-	signs := []string{"/dev/tty", "not a tty", "not a terminal", "terminal is required", "inappropriate ioctl", "eof when reading a line", "raw mode is not supported"}
-	if !strings.Contains(output, "/dev/tty: no such device") && (!e.failed || !containsAny(output, signs)) {
-		return ""
-	}
-	return "[Commands have no terminal, and their stdin is empty. Give answers by flags or a pipe, or run the program under script(1) for a terminal.]"
-}
-
-// meterNote is for curl, which draws no meter over an answer that goes to a terminal. To a pipe it writes an answer
-// in blocks, which end inside lines, and the meter then goes back over the start of each such line.
-func (e ending) meterNote() string {
-	const block = 4 << 10
-	if len(e.output) < block || !strings.Contains(e.output, "% Total    % Received") {
-		return ""
-	}
-	return "[With no terminal, curl mixes its progress meter into an answer, and may have overwritten parts of it. For the exact text, use curl -sS.]"
-}
-
-func (e ending) limitNote() string {
-	if !containsAny(e.script, []string{"ulimit -u", "ulimit -a", "ulimit -Su", "ulimit -Hu"}) {
-		return ""
-	}
-	return "[The limit on processes may be belay's, which is set under [limits] in config.toml.]"
-}
-
-func (e ending) processesNote(apart sandbox.Apart) string {
-	all := words(e.script)
-	listsAll := hasAny(all, "ps") && hasAny(all, "aux", "auxww", "ax", "-A", "-e", "-ef", "-eo")
-	foundNone := e.failed && hasAny(all, "pgrep", "pkill", "pidof", "killall", "lsof", "fuser")
-	if !apart.HidesProcesses() || !listsAll && !foundNone {
-		return ""
-	}
-	return "[Commands see only this session's processes, and not the user's.]"
-}
-
-func (e ending) usersNote(apart sandbox.Apart) string {
-	if !apart.HidesUsers() || !containsAny(e.output, []string{"nobody nogroup", "nobody nobody", "(nogroup)", "(nobody)", "uid 65534", "Bad owner"}) {
-		return ""
-	}
-	return "[To commands, every other user and group, root included, shows as nobody or nogroup.]"
+	return strings.Join(named, " ")
 }

@@ -14,13 +14,6 @@ import (
 	"github.com/belay/belay/internal/tool"
 )
 
-const (
-	jobDescription = "Read a background command's status and its output since the last read, or stop it."
-	jobSchema      = `{"type":"object","properties":{"id":{"type":"string"},"action":{"type":"string","enum":["read","stop"]},` +
-		`"wait":{"type":"number","description":"Seconds that read waits for it to end; default 0"}},` +
-		`"required":["id","action"],"additionalProperties":false}`
-)
-
 type jobInput struct {
 	ID     string  `json:"id"`
 	Action string  `json:"action"`
@@ -38,7 +31,14 @@ func prepareJob(table *jobs, in jobInput) (tool.Action, error) {
 		}
 		if in.Action == "stop" {
 			j.stop()
-		} else if err := j.wait(ctx, seconds(in.Wait)); err != nil {
+			return j.report(), nil
+		}
+		select {
+		case <-j.run.done:
+		case <-time.After(seconds(in.Wait)):
+		case <-ctx.Done():
+		}
+		if err := ctx.Err(); err != nil {
 			return tool.Result{}, err
 		}
 		return j.report(), nil
@@ -59,9 +59,6 @@ func (t *jobs) start(ctx context.Context, call tool.Call, cmd command) (tool.Res
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.byID == nil {
-		t.byID = map[string]*job{}
-	}
 	// A counter would give an earlier owner's IDs, which the model still
 	// remembers, to other commands. So could call IDs: some providers reuse them.
 	for j.id == "" || t.byID[j.id] != nil {
@@ -91,8 +88,8 @@ type job struct {
 
 	mu      sync.Mutex
 	unread  tool.Collector
-	stopped bool // nothing of it is left
-	cut     bool // it was still running when stopped
+	stopped bool // No process of the job is left.
+	cut     bool // The job was still running when it was stopped.
 }
 
 // Write takes the command's output.
@@ -111,21 +108,13 @@ func (j *job) running() bool {
 	}
 }
 
-func (j *job) wait(ctx context.Context, limit time.Duration) error {
-	select {
-	case <-j.run.done:
-	case <-time.After(limit):
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
 func (j *job) stop() {
 	cut := j.running()
 	j.run.stop()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.stopped, j.cut = true, j.cut || cut
+	j.stopped = true
+	j.cut = j.cut || cut
 }
 
 // report takes the unread output, and ends it with the job's status. A job
@@ -133,7 +122,7 @@ func (j *job) stop() {
 func (j *job) report() tool.Result {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	ended := !j.running() // It is read first, so that a job which is said to have ended has no output left.
+	ended := !j.running() // The state is read first, so that a job which is said to have ended has no output left.
 	status, alive := j.status(ended)
 	text := j.unread.Take(ended)
 	switch {

@@ -1,21 +1,22 @@
 // Package shell provides the tools that run commands: bash, and job for the
-// commands that bash started in the background.
+// commands that bash started in the background. It may start processes only through the call's sandbox.
 package shell
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
+	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/model"
 )
 
-// The schemas state these too.
+// The schemas state these values too.
 const (
 	defaultTimeout = 120 * time.Second
 	maxTimeout     = time.Hour
@@ -33,9 +34,9 @@ const (
 // Tools returns bash and job. They share a table of background commands, so
 // each owner of a session needs a set of its own.
 func Tools() []tool.Tool {
-	table := &jobs{}
+	table := &jobs{byID: map[string]*job{}}
 	return []tool.Tool{{
-		Tool:    declareBash(bashDescription, bashProperties),
+		Tool:    tool.Declare("bash", bashDescription, bashProperties, "command"),
 		Prepare: tool.Typed(func(in bashInput) (tool.Action, error) { return prepareBash(table, in, false) }),
 	}, jobTool(table)}
 }
@@ -43,9 +44,9 @@ func Tools() []tool.Tool {
 // ConfinedTools is [Tools] for a session whose sandbox confines commands. Its
 // bash tells the model so, and has arguments that ask for more access.
 func ConfinedTools() []tool.Tool {
-	table := &jobs{}
+	table := &jobs{byID: map[string]*job{}}
 	return []tool.Tool{{
-		Tool: declareBash(bashDescription+confinedDescription, bashProperties+accessProperties),
+		Tool: tool.Declare("bash", bashDescription+confinedDescription, bashProperties+accessProperties, "command"),
 		Prepare: tool.Typed(func(in confinedInput) (tool.Action, error) {
 			action, err := prepareBash(table, in.bashInput, true)
 			if err == nil {
@@ -56,14 +57,11 @@ func ConfinedTools() []tool.Tool {
 	}, jobTool(table)}
 }
 
-func declareBash(description, properties string) model.Tool {
-	schema := `{"type":"object","properties":{` + properties + `},"required":["command"],"additionalProperties":false}`
-	return model.Tool{Name: "bash", Description: description, Schema: json.RawMessage(schema)}
-}
-
 func jobTool(table *jobs) tool.Tool {
 	return tool.Tool{
-		Tool:    model.Tool{Name: "job", Description: jobDescription, Schema: json.RawMessage(jobSchema)},
+		Tool: tool.Declare("job", "Read a background command's status and its output since the last read, or stop it.",
+			`"id":{"type":"string"},"action":{"type":"string","enum":["read","stop"]},`+
+				`"wait":{"type":"number","description":"Seconds that read waits for it to end; default 0"}`, "id", "action"),
 		Prepare: tool.Typed(func(in jobInput) (tool.Action, error) { return prepareJob(table, in) }),
 	}
 }
@@ -124,3 +122,100 @@ func runForeground(ctx context.Context, call tool.Call, cmd command) (tool.Resul
 }
 
 const lingeringNote = "[Processes were left running. Their further output is dropped, and they end when the session parks or restarts.]"
+
+// command is what a call of bash asks to run.
+type command struct {
+	script   string
+	timeout  time.Duration // Zero means no timeout.
+	confined bool
+}
+
+// linger is how long to wait for what the command's shell leaves behind. It must not use up a short timeout.
+func (c command) linger() time.Duration {
+	const usual = 250 * time.Millisecond
+	if c.timeout == 0 {
+		return usual
+	}
+	return min(usual, c.timeout/4)
+}
+
+// run is a started command. How it ended may be read once done is closed.
+type run struct {
+	process sandbox.Process
+	began   time.Time
+	timeout time.Duration
+	done    chan struct{}
+
+	exit        sandbox.Exit
+	err         error
+	timedOut    bool
+	hint        string // The hint explains a failure that seems to be the sandbox's doing.
+	differences string // These notes say how the result may differ from a run by hand.
+
+	refused *refusals // The refusals can be read at any time.
+}
+
+// start runs a command with the access that its call was allowed.
+func start(ctx context.Context, call tool.Call, cmd command, output io.Writer) (*run, error) {
+	seen, refused := tool.NewBuffer(hintWindow), &refusals{}
+	process, err := call.Sandbox.Start(ctx, sandbox.Command{
+		Script: cmd.script, Env: unattended(), Unlisted: needsUnlisting(cmd.script), Linger: cmd.linger(),
+		Call: call.ID, Access: call.Access, Refused: refused.add, Output: io.MultiWriter(seen, output),
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &run{process: process, began: time.Now(), timeout: cmd.timeout, done: make(chan struct{}), refused: refused}
+	go func() {
+		defer close(r.done)
+		r.wait()
+		end := ending{command: cmd, process: process, output: seen.String(), failed: r.failure() != nil}
+		r.differences = end.differences()
+		if cmd.confined {
+			explainMissingLogin(end.output, call.Access, refused)
+			explainDenials(process, end.output, refused)
+			r.hint = hint(end.output, end.failed, call.Sandbox.Dir(), call.Access)
+		}
+	}()
+	return r, nil
+}
+
+func (r *run) wait() {
+	if r.timeout == 0 {
+		r.exit, r.err = r.process.Wait()
+		return
+	}
+	timer := awake.AfterFunc(r.timeout, r.process.Stop)
+	r.exit, r.err = r.process.Wait()
+	r.timedOut = !timer.Stop()
+	if r.timedOut {
+		r.process.Stop() // The shell may have ended before its children.
+	}
+}
+
+// notes gives what the sandbox has refused since it was last asked or, failing that, a guess
+// from the output of a command that has ended. Any differences from a run by hand follow.
+func (r *run) notes() string {
+	return strings.Trim(cmp.Or(r.refused.take(), r.hint)+"\n"+r.differences, "\n")
+}
+
+// stop returns once the command is gone and writes no more output.
+func (r *run) stop() {
+	r.process.Stop()
+	<-r.done
+}
+
+// failure says how the command ended, unless it succeeded.
+func (r *run) failure() error {
+	switch {
+	case r.timedOut:
+		return fmt.Errorf("timed out after %g seconds and was stopped", r.timeout.Seconds())
+	case r.err != nil:
+		return r.err
+	case r.exit.Signal != "":
+		return fmt.Errorf("exit code %d (%s)", r.exit.Code, r.exit.Signal)
+	case r.exit.Code != 0:
+		return fmt.Errorf("exit code %d", r.exit.Code)
+	}
+	return nil
+}

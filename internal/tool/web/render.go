@@ -2,7 +2,9 @@ package web
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -11,10 +13,89 @@ import (
 	"golang.org/x/net/html/atom"
 )
 
+// markdown gives a page as text. What the page marks as its main part comes first, and its menus after that.
+func markdown(source string, at *url.URL) (string, error) {
+	document, err := parse(source)
+	if err != nil {
+		return "", err
+	}
+	p := survey(document)
+	r := &renderer{base: at, page: at, out: &writer{}, room: new(maxBody)}
+	if reference, err := parseReference(p.base); err == nil && len(p.base) <= maxURL {
+		r.base = at.ResolveReference(reference)
+	}
+	if p.main != nil {
+		r.children(p.main)
+		p.main.Parent.RemoveChild(p.main)
+	}
+	main := r.take()
+	r.children(document)
+	rest := r.take()
+	if *r.room < 0 {
+		return "", errTooLarge
+	}
+	return p.assemble(main, rest, r.resolve(p.refresh)), nil
+}
+
+// page is what a document says about itself.
+type page struct {
+	title, base string
+	refresh     string // A browser would go on to this URL.
+	main        *html.Node
+	hasScripts  bool
+}
+
+func survey(document *html.Node) (p page) {
+	for n := range document.Descendants() {
+		if n.Type != html.ElementNode || n.Namespace != "" {
+			continue
+		}
+		switch {
+		case n.DataAtom == atom.Title:
+			p.title = cmp.Or(p.title, oneLine(textOf(n)))
+		case n.DataAtom == atom.Base:
+			p.base = cmp.Or(p.base, attribute(n, "href"))
+		case n.DataAtom == atom.Script:
+			p.hasScripts = true
+		case n.DataAtom == atom.Meta && strings.EqualFold(attribute(n, "http-equiv"), "refresh"):
+			_, target, _ := strings.Cut(attribute(n, "content"), "=")
+			p.refresh = strings.Trim(target, ` "'`)
+		case p.main == nil && (n.DataAtom == atom.Main || attribute(n, "role") == "main"):
+			p.main = n
+		}
+	}
+	return p
+}
+
+// scant is the length under which a page's text is likely to be only a frame for its scripts.
+const scant = 200
+
+func (p page) assemble(main, rest, refresh string) string {
+	text := cmp.Or(main, rest)
+	if main != "" && rest != "" {
+		text += "\n\n[The rest of the page:]\n\n" + rest
+	}
+	var notes []string
+	if p.title != "" && !strings.HasPrefix(text+"\n", "# "+p.title+"\n") {
+		notes = append(notes, "Title: "+p.title)
+	}
+	switch {
+	case refresh != "":
+		notes = append(notes, fmt.Sprintf("[A browser would go on to %s]", refresh))
+	case p.hasScripts && len(text) < scant:
+		notes = append(notes, "[The page has little text. Its scripts, which were not run, may load more.]")
+	case text == "":
+		notes = append(notes, "[The page has no text.]")
+	}
+	return strings.TrimSpace(strings.Join(append(notes, text), "\n\n"))
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
 // renderer writes elements as Markdown.
 type renderer struct {
 	page *url.URL
-	base *url.URL // Relative links start from it.
+	base *url.URL // Relative links start from this URL.
 	out  *writer
 
 	// room is how much more text may be made. Links and margins can make it far longer than its page.
@@ -76,7 +157,7 @@ func isUnread(n *html.Node) bool {
 		return !hasAttribute(n, "shadowrootmode")
 	case atom.Span, atom.I, atom.A, atom.Img, atom.Svg: // These are icons, and the drawn forms of formulas.
 		return attribute(n, "aria-hidden") == "true"
-	case atom.Td: // Beside a listing, it may hold only the numbers of the lines.
+	case atom.Td: // Beside a listing, a cell may hold only the numbers of the lines.
 		return isLineNumber(n) && holds(n, atom.Pre)
 	}
 	return false
@@ -212,11 +293,12 @@ func (r *renderer) resolve(link string) string {
 
 func (r *renderer) link(n *html.Node) {
 	target := r.resolve(attribute(n, "href"))
+	permalinks := []string{"¶", "#", "§", "🔗"} // Such a sign stands beside a heading.
 	switch {
-	case target == "" && isPermalink(n):
+	case target == "" && slices.Contains(permalinks, strings.TrimSpace(textOf(n))):
 	case target == "":
 		r.children(n)
-	case holds(n, atom.Pre, atom.Table, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6): // It is a card, or was never closed.
+	case holds(n, atom.Pre, atom.Table, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6): // The link is a card, or was never closed.
 		r.children(n)
 		r.gap(space)
 		r.out.put("<" + target + ">")
@@ -227,13 +309,7 @@ func (r *renderer) link(n *html.Node) {
 	}
 }
 
-// isPermalink reports whether a link is only the sign that stands beside a heading.
-func isPermalink(n *html.Node) bool {
-	sign := strings.TrimSpace(textOf(n))
-	return sign == "¶" || sign == "#" || sign == "§" || sign == "🔗"
-}
-
-// image leaves out one whose empty description marks it as decoration.
+// image writes an image, unless an empty description marks it as decoration.
 func (r *renderer) image(n *html.Node) {
 	description := oneLine(attribute(n, "alt"))
 	source := cmp.Or(r.resolve(attribute(n, "data-src")), r.resolve(attribute(n, "src")))

@@ -57,7 +57,7 @@ func (t *tree) add(n *html.Node) {
 func (t *tree) start(token html.Token) {
 	switch token.DataAtom {
 	case atom.Html, atom.Head, atom.Body, atom.Thead, atom.Tbody, atom.Tfoot, atom.Colgroup, atom.Col:
-		return // They only group other elements, and their tags are often left out.
+		return // These elements only group others, and their tags are often left out.
 	}
 	t.closeBefore(token.DataAtom)
 	if len(t.open) > maxDepth {
@@ -69,14 +69,14 @@ func (t *tree) start(token html.Token) {
 		n.Namespace = "svg"
 	}
 	t.add(n)
-	if token.Type == html.StartTagToken && !isVoid(n.DataAtom) {
+	if token.Type == html.StartTagToken && !slices.Contains(voids, n.DataAtom) {
 		t.open = append(t.open, n)
 	}
 }
 
 // closeBefore closes the elements that the start of another one ends.
 func (t *tree) closeBefore(a atom.Atom) {
-	if gapAround(a) >= lineBreak && !isVoid(a) && a != atom.Iframe {
+	if gapAround(a) >= lineBreak && !slices.Contains(voids, a) && a != atom.Iframe {
 		t.close(is(atom.P), is(atom.Table, atom.Button))
 	}
 	switch a {
@@ -125,14 +125,8 @@ func isHeading(n *html.Node) bool {
 	return is(atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6)(n)
 }
 
-// isVoid reports whether an element can have no content, and so has no end tag.
-func isVoid(a atom.Atom) bool {
-	switch a {
-	case atom.Area, atom.Base, atom.Br, atom.Embed, atom.Frame, atom.Hr, atom.Img, atom.Input, atom.Link, atom.Meta, atom.Param, atom.Source, atom.Track, atom.Wbr:
-		return true
-	}
-	return false
-}
+// voids are the elements that can have no content, and so have no end tag.
+var voids = []atom.Atom{atom.Area, atom.Base, atom.Br, atom.Embed, atom.Frame, atom.Hr, atom.Img, atom.Input, atom.Link, atom.Meta, atom.Param, atom.Source, atom.Track, atom.Wbr}
 
 // holds reports whether an element has one of some kinds inside it.
 func holds(n *html.Node, kinds ...atom.Atom) bool {

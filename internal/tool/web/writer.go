@@ -1,6 +1,7 @@
 package web
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -19,10 +20,10 @@ const (
 type writer struct {
 	strings.Builder
 	pending gap
-	margin  string // It starts each line inside a list or a quote.
+	margin  string // The margin starts each line inside a list or a quote.
 	written string // This is the margin of the line that was written last.
-	bullet  string // If it is set, the next line starts with it, in place of the margin.
-	opening string // It holds marks that go before the next text.
+	bullet  string // The next line starts with the bullet, if there is one, in place of the margin.
+	opening string // These marks go before the next text.
 }
 
 func (w *writer) gap(g gap) { w.pending = max(w.pending, g) }
@@ -33,7 +34,8 @@ func (w *writer) put(text string) {
 	switch {
 	case w.Len() == 0:
 	case w.pending == blankLine && w.bullet == "":
-		w.WriteString("\n" + strings.TrimRight(shorter(w.margin, w.written), " ") + "\n")
+		shorter := slices.MinFunc([]string{w.written, w.margin}, func(a, b string) int { return len(a) - len(b) })
+		w.WriteString("\n" + strings.TrimRight(shorter, " ") + "\n")
 	case w.pending == blankLine && w.written == "":
 		w.WriteString("\n\n") // A list starts here. Its items follow each other without blank lines.
 	case w.pending >= lineBreak:
@@ -53,16 +55,9 @@ func (w *writer) put(text string) {
 // lineStart is the margin, with any bullet laid over its start.
 func (w *writer) lineStart() string { return w.bullet + w.margin[len(w.bullet):] }
 
-func shorter(a, b string) string {
-	if len(a) < len(b) {
-		return a
-	}
-	return b
-}
-
 // words writes running text, in which any white space is one space.
 func (w *writer) words(text string) {
-	text = strings.ReplaceAll(text, "\u200b", "") // It marks where a long word may be broken.
+	text = strings.ReplaceAll(text, "\u200b", "") // A space of no width marks where a long word may be broken.
 	text = strings.ReplaceAll(text, "\u00ad", "") // So does the soft hyphen.
 	if strings.TrimLeftFunc(text, unicode.IsSpace) != text {
 		w.gap(space)

@@ -10,9 +10,32 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belay/belay/internal/prompt/picture"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
 )
+
+func readImage(name string, r io.Reader, size int64) (tool.Result, error) {
+	if size > picture.MaxFile {
+		return tool.Result{}, fmt.Errorf("%s is an image of %d bytes, over the limit of %d MB; make a smaller copy with bash", name, size, picture.MaxFile>>20)
+	}
+	data, err := io.ReadAll(io.LimitReader(r, picture.MaxFile))
+	if err != nil {
+		return tool.Result{}, failure("read", name, err)
+	}
+	p, err := picture.Fit(data)
+	if err != nil {
+		return tool.Result{}, fmt.Errorf("cannot show the image %s: %w", name, err)
+	}
+	text := fmt.Sprintf("%s is a %s image of %dx%d pixels.", name, p.Format, p.Full.X, p.Full.Y)
+	if p.Format == "GIF" {
+		text += " If it is animated, this is its first frame."
+	}
+	if p.Shown != p.Full {
+		text += fmt.Sprintf(" It is shown at %dx%d.", p.Shown.X, p.Shown.Y)
+	}
+	return tool.Result{Text: text, Images: []model.Image{p.Image}}, nil
+}
 
 const (
 	// These are within the limits of every provider that takes PDFs.
@@ -101,7 +124,7 @@ func objectStreams(data []byte) (streams [][]byte) {
 		if _, data, found = bytes.Cut(data, []byte("stream")); !found {
 			break
 		}
-		room -= 4 << 10 // so that the number of streams is bounded too
+		room -= 4 << 10 // This charge bounds the number of streams too.
 		packed, _, _ := bytes.Cut(data, []byte("endstream"))
 		data = data[len(packed):]
 		r, err := zlib.NewReader(bytes.NewReader(bytes.TrimLeft(packed, "\r\n")))

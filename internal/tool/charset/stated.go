@@ -1,8 +1,10 @@
 package charset
 
 import (
+	"bytes"
 	"cmp"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,13 +21,13 @@ import (
 // what it has read, so it is for one call. It is safe for concurrent use.
 type Project struct {
 	files   sandbox.Files
-	folders sync.Map // For each real path, the []rule that hold there.
+	folders sync.Map // The map holds, for each folder's real path, the []rule that apply there.
 }
 
 // NewProject returns a Project that has read nothing yet.
 func NewProject(files sandbox.Files) *Project { return &Project{files: files} }
 
-// The settings that name an encoding.
+// These are the settings that name an encoding.
 const (
 	workingTree = "working-tree-encoding"
 	displayed   = "encoding"
@@ -37,7 +39,7 @@ type rule struct {
 	dir     string
 	match   func(rel string) bool
 	setting string
-	value   string // empty if the rule unsets it
+	value   string // An empty value unsets the setting.
 }
 
 // stated gives the encoding that is stated for a file. Git converts by its own setting,
@@ -70,7 +72,7 @@ func (p *Project) stated(path string, head []byte) Encoding {
 	return Encoding{}
 }
 
-// rules gives the rules that hold in a folder. Those of folders above a repository do not count in it.
+// rules gives the rules that apply in a folder. The rules of folders above a repository do not apply in the repository.
 func (p *Project) rules(dir string) []rule {
 	if known, ok := p.folders.Load(dir); ok {
 		return known.([]rule)
@@ -127,9 +129,10 @@ func editorRules(dir, text string) (rules []rule, isRoot bool) {
 		switch {
 		case section == "" && key == "root":
 			isRoot = value == "true"
-		case section != "" && key == editor && value == "unset":
-			rules = append(rules, rule{dir, sectionPattern(section), editor, ""})
 		case section != "" && key == editor:
+			if value == "unset" {
+				value = ""
+			}
 			rules = append(rules, rule{dir, sectionPattern(section), editor, value})
 		}
 	}
@@ -157,4 +160,61 @@ func sectionPattern(section string) func(rel string) bool {
 		matched, _ := doublestar.Match(glob, rel) // A malformed section matches nothing.
 		return matched
 	}
+}
+
+// declarations holds the patterns with which a file names its own encoding. Each pattern captures the name.
+var declarations = sync.OnceValue(func() (d struct{ xml, html, css, editor, script *regexp.Regexp }) {
+	d.xml = regexp.MustCompile(`\A<\?xml\s[^>]*\bencoding\s*=\s*["']([\w.:-]+)`)
+	d.html = regexp.MustCompile(`(?i)<(?:meta\s|%@)[^>]*\b(?:charset|pageEncoding)\s*=\s*["']?([\w.:-]+)`)
+	d.css = regexp.MustCompile(`\A@charset ["']([\w.:-]+)`)
+	d.editor = regexp.MustCompile(`\A(?:.*\n)?.*(?:-\*-.*\b(?:en)?coding:[ \t]*|\bvim?:.*\b(?:fileencoding|fenc)=)([\w.-]+)`)
+	d.script = regexp.MustCompile(`\A(?:.*\n)??[ \t\f]*[#%].*?coding[:=][ \t]*([\w.-]+)`)
+	return d
+})
+
+// declared gives the name of the encoding that the start of a file declares, or "".
+func declared(path string, head []byte) string {
+	head = head[:min(len(head), 2048)]
+	if !mayDeclare(head) {
+		return ""
+	}
+	d := declarations()
+	forms := []*regexp.Regexp{d.xml, d.css, d.editor}
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".html", ".htm", ".xhtml", ".shtml", ".php", ".jsp", ".asp", ".aspx":
+		forms = append(forms, d.html)
+	case ".py", ".pyw", ".pyi", ".pyx", ".rb", ".rake", ".gemspec", ".erl", ".hrl":
+		forms = append(forms, d.script)
+	default:
+		if bytes.HasPrefix(head, []byte("#!")) {
+			forms = append(forms, d.script)
+		}
+	}
+	for _, form := range forms {
+		match := form.FindSubmatch(head)
+		if match == nil {
+			continue
+		}
+		name := string(match[1])
+		for _, lineEnding := range []string{"-unix", "-dos", "-mac"} { // Emacs adds these suffixes.
+			name = strings.TrimSuffix(name, lineEnding)
+		}
+		// A declaration that can be read as ASCII is not in UTF-16, and a comment may use the word for something else.
+		e := named(name, "")
+		isComment := form == d.editor || form == d.script
+		if !e.wide && (e.Kind == Text || namesASCII(name) || !isComment) {
+			return name
+		}
+	}
+	return ""
+}
+
+// mayDeclare is a quick test for the words of a declaration, since a search tests many files.
+func mayDeclare(head []byte) bool {
+	const lowerCaseBit = 0x20
+	lower := make([]byte, len(head))
+	for i, b := range head {
+		lower[i] = b | lowerCaseBit
+	}
+	return bytes.Contains(lower, []byte("coding")) || bytes.Contains(lower, []byte("charset")) || bytes.Contains(lower, []byte("fenc"))
 }
