@@ -64,7 +64,7 @@ func TestCrashAtEveryPoint(t *testing.T) {
 		for _, recovery := range []string{"resume", "prompt"} {
 			t.Run(name+"/"+recovery, func(t *testing.T) {
 				t.Parallel()
-				db := openStore(t)
+				db := openStoreInMemory(t)
 				for point := 1; ; point++ {
 					w := newWorld(t, db, s, fmt.Sprint("point-", point))
 					crashed := w.live(point, recovery)
@@ -85,6 +85,22 @@ func TestCrashAtEveryPoint(t *testing.T) {
 			})
 		}
 	}
+}
+
+// openStoreInMemory opens a store on a tmpfs, if there is one. A test that only simulates
+// its crashes gains nothing from a disk, and would spend half its time on syncs.
+func openStoreInMemory(t *testing.T) *sqlite.Store {
+	dir, err := os.MkdirTemp("/dev/shm", "belay-test-")
+	if err != nil {
+		return openStore(t)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	db, err := sqlite.Open(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { db.Close() })
+	return db
 }
 
 var errDead = errors.New("this process has crashed")

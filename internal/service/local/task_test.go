@@ -211,7 +211,7 @@ func TestCrashAtEveryPointOfSubagentsAndHooks(t *testing.T) {
 	t.Parallel()
 	acts := []belaytest.Reply{belaytest.Call("act", args{})}
 	scripts := map[string][]belaytest.Reply{"top": {tasks("a", "b")}, "a": acts, "b": acts}
-	db, home, dir := openStore(t), t.TempDir(), t.TempDir()
+	db, home, dir := openStoreInMemory(t), t.TempDir(), t.TempDir()
 	log := func(id string) (events []session.Event) {
 		for e := range store.Events(t.Context(), db, id, 0) {
 			events = append(events, e)
