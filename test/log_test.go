@@ -60,10 +60,6 @@ func (es events) statuses() string {
 	return es.list("call.finished", func(e event) string { return e.Status })
 }
 
-func (es events) prompts() string {
-	return es.list("turn.started", func(e event) string { return e.Prompt })
-}
-
 func (w *world) log(id string) events {
 	w.Helper()
 	return decodeLines[event](w, w.belay(0, "log", "--json", id).stdout)
