@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
@@ -48,38 +47,6 @@ func Encode(e session.Event) (Record, error) {
 		image.Data = images[i].Data
 	}
 	return Record{e, data}, nil
-}
-
-// Row is an event as a store holds it.
-type Row struct {
-	Session string
-	Seq     int64
-	Time    time.Time
-	Version int
-	Type    string
-	Data    []byte
-}
-
-// DecodeRows makes events of rows, and reads their images' data with blob. If a row cannot be
-// read, it returns the events before that row with the error.
-func DecodeRows(rows []Row, blob func(hash string) ([]byte, error), damaged func(id string, seq int64, what string) error) ([]session.Event, error) {
-	events := make([]session.Event, 0, len(rows))
-	for _, r := range rows {
-		body, err := Decode(r.Type, r.Version, r.Data)
-		if err != nil {
-			return events, fmt.Errorf("event %d of session %s: %w", r.Seq, r.Session, err)
-		}
-		for _, image := range Images(body) {
-			if image.Data, err = blob(image.Hash); err != nil {
-				return events, err
-			}
-			if Hash(image.Data) != image.Hash {
-				return events, damaged(r.Session, r.Seq, "has lost an image")
-			}
-		}
-		events = append(events, session.Event{Session: r.Session, Seq: r.Seq, Time: r.Time.UTC(), Body: body})
-	}
-	return events, nil
 }
 
 // Decode reads a stored body, without the data of its [Images].

@@ -1,6 +1,6 @@
 // Package store defines where logs live. It owns what every store shares: the stored
-// form of an event, the index that follows from events, and the fan-out to subscribers.
-// It may not import a database or decide what is appended.
+// form of an event, the SQL of the index that follows from events, and the fan-out to subscribers.
+// It may not import a database's driver or decide what is appended.
 package store
 
 import (
@@ -166,7 +166,7 @@ type Filter struct {
 	TasksOf    string // TasksOf picks a session's subagents. Dir and Before leave subagents out.
 	Dir        string
 	Before     time.Time // Before picks the sessions that have been idle since then, and orders them by the clock.
-	Words      []string  // Each word must be in a session's ID, title, folder, model or [Searchable] text, in any case.
+	Words      []string  // Each word must be in a session's ID, title, folder, model, prompts or answers, in any case.
 
 	After Summary // After ends the page before. Only its ID and place are read.
 	Limit int

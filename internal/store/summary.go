@@ -5,7 +5,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/belay/belay/session"
+	"github.com/belay/belay/model"
 )
 
 // Summary is a session's row in the index.
@@ -37,48 +37,6 @@ const (
 	Parked  = "parked"
 )
 
-// Summarize returns the fields of a summary that an event sets, if it sets any.
-// A store keeps a session's first title, and the latest value of every other field.
-func Summarize(e session.Event) (Summary, bool) {
-	s := Summary{ID: e.Session, Updated: e.Time}
-	switch b := e.Body.(type) {
-	case session.Configured:
-		s.Dir, s.Model, s.Parent, s.Served = b.Dir, b.Model, b.Parent, b.Served
-	case session.Forked:
-		s.Dir = b.Dir
-	case session.WorkspacePlaced:
-		s.Dir = b.Dir
-	case session.WorkspaceMoved:
-		s.Dir = b.Dir
-	case session.Imported:
-		s.Dir, s.Model, s.Served = b.Settings.Dir, b.Settings.Model, b.Settings.Served
-	case session.TurnStarted:
-		s.Status, s.Title = Running, title(b.Prompt)
-	case session.TurnResumed:
-		s.Status = Running
-	case session.TurnParked:
-		s.Status = Parked
-	case session.TurnFinished:
-		s.Status = string(b.Outcome)
-	default:
-		return s, false
-	}
-	return s, true
-}
-
-// Searchable returns the text of an event by which its session can be found: a prompt, or a turn's answer.
-func Searchable(e session.Event) string {
-	switch b := e.Body.(type) {
-	case session.TurnStarted:
-		return b.Prompt
-	case session.InputDelivered:
-		return b.Text
-	case session.TurnFinished:
-		return b.Output
-	}
-	return ""
-}
-
 // AnyCase returns a pattern that matches a word in any case, with a class for each letter. A database's
 // own folding would be of ASCII only, or depend on its locale. Quote makes any other character stand for itself.
 func AnyCase(word string, quote func(string) string) string {
@@ -97,15 +55,19 @@ func AnyCase(word string, quote func(string) string) string {
 	return b.String()
 }
 
-func title(prompt string) string {
-	const most = 80
-	line, _, _ := strings.Cut(strings.TrimSpace(prompt), "\n")
-	n := 0
-	for i := range line {
-		n++
-		if n > most {
-			return line[:i] + "…"
-		}
-	}
-	return strings.TrimSpace(line)
+// Period is the grain of spending. Every time zone's hours and days are made of whole periods.
+const Period = 15 * time.Minute
+
+// Spending is what one model used in one [Period], in one workspace.
+// Tokens with a price and tokens with none never share a Spending, since their sum would have no cost.
+type Spending struct {
+	Time  time.Time   `json:"time"`
+	Model string      `json:"model"`
+	Dir   string      `json:"-"`
+	Usage model.Usage `json:"usage"`
+}
+
+// Joins reports whether two rows differ only in their workspace and their figures, and so may be added up.
+func (s Spending) Joins(other Spending) bool {
+	return s.Time.Equal(other.Time) && s.Model == other.Model && (s.Usage.Cost == nil) == (other.Usage.Cost == nil)
 }

@@ -126,6 +126,7 @@ func TestPostgresStore(t *testing.T) {
 
 	t.Run("a command is overtaken by a release", func(t *testing.T) { overtaken(t, d) })
 	t.Run("a slow delete holds up nobody", func(t *testing.T) { slowDelete(t, d) })
+	t.Run("migration separates priced and unpriced tokens", func(t *testing.T) { mixedSpending(t, d) })
 
 	url, newKey := d.create(), strings.ToUpper(databaseKey)
 	open := func(keys ...string) error {
@@ -146,6 +147,42 @@ func TestPostgresStore(t *testing.T) {
 	d.exec(url, "UPDATE format SET version = version + 1")
 	if err := open(newKey); !errors.Is(err, store.ErrNewer) {
 		t.Errorf("a newer database gave %v", err)
+	}
+}
+
+// mixedSpending upgrades a database of the last release, one of whose nodes goes on writing.
+func mixedSpending(t *testing.T, d *database) {
+	url, at := d.create(), time.Now().Truncate(store.Period)
+	open := func() *postgres.Store {
+		s, err := postgres.Open(t.Context(), postgres.Options{URL: url, Home: "home"})
+		check(t, err)
+		return s
+	}
+	s := open()
+	checkRows := storetest.SpendMixed(t, s, at)
+	check(t, s.Close())
+
+	released, err := os.ReadFile("../../internal/store/postgres/migrations/001_log.sql")
+	check(t, err)
+	conn, err := pgx.Connect(t.Context(), url+"?search_path=belay")
+	check(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), "ALTER SCHEMA belay RENAME TO source; CREATE SCHEMA belay; CREATE TABLE format AS SELECT 1 AS version;"+string(released)+`
+		INSERT INTO heads SELECT * FROM source.heads;
+		INSERT INTO events SELECT * FROM source.events;
+		INSERT INTO events VALUES ('short', 99, now(), 0, 1, 'step.finished', '{damaged');
+		INSERT INTO sessions SELECT id, status, title, dir, model, parent, task, served, created, updated, tokens, cost FROM source.sessions;`+
+		fmt.Sprintf(storetest.MixedRows, fmt.Sprint("to_timestamp(", at.Unix(), ")")))
+	check(t, err)
+	s = open()
+	defer s.Close()
+	checkRows(s)
+
+	// The last release's statements still find their key, and reach all of a session's rows.
+	d.exec(url, "INSERT INTO spending AS p VALUES ('short', $1, 'p/short', 1, 0, 0, 0, NULL, false) ON CONFLICT (session, time, model) DO UPDATE SET input = p.input + 1", at)
+	d.exec(url, "DELETE FROM spending WHERE session != 'short'")
+	if rows, err := s.Spending(t.Context(), at); err != nil || len(rows) != 1 || rows[0].Usage.Input != 1000 {
+		t.Errorf("after an older node's writes, the rows are %v (%v)", rows, err)
 	}
 }
 

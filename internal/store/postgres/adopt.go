@@ -56,38 +56,38 @@ func (s *Store) Adopt(ctx context.Context, a Adoptee) error {
 	}
 	return s.write(ctx, a.ID, func(ctx context.Context, epoch int64) error {
 		return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-			q := &pgx.Batch{}
+			q := &batch{}
 			s.advance(q, a.ID, epoch, new(int64(0)), &last, new([]string))
-			queue(q, "UPDATE heads SET home = $2 WHERE session = $1", a.ID, s.opts.Home)
+			q.Exec("UPDATE heads SET home = $2 WHERE session = $1", a.ID, s.opts.Home)
 			// The row has no parent yet, because the parent's totals already include this session's.
-			queue(q, "INSERT INTO sessions VALUES ($1, '', $2, $3, $4, '', false, '', $5, $5)", a.ID, a.Title, a.Dir, a.Model, a.Created)
+			q.Exec("INSERT INTO sessions VALUES ($1, '', $2, $3, $4, '', false, '', $5, $5)", a.ID, a.Title, a.Dir, a.Model, a.Created)
 			for e, err := range store.Events(ctx, a.Log, a.ID, 0) {
 				if err == nil {
-					err = adoptEvent(q, e, e.Seq >= own)
+					err = s.adoptEvent(q, e, e.Seq >= own)
 				}
 				if err == nil && q.Len() >= 256 {
-					err = tx.SendBatch(ctx, q).Close()
-					q = &pgx.Batch{}
+					err = tx.SendBatch(ctx, &q.Batch).Close()
+					q = &batch{}
 				}
 				if err != nil {
 					return err
 				}
 			}
 			for _, e := range more {
-				if err := adoptEvent(q, e, false); err != nil {
+				if err := s.adoptEvent(q, e, false); err != nil {
 					return err
 				}
 			}
 			saveBeside(q, rest)
 			for name, seq := range a.Marks {
-				queue(q, "INSERT INTO marks VALUES ($1, $2, $3, 0)", a.ID, name, seq)
+				q.Exec("INSERT INTO marks VALUES ($1, $2, $3, 0)", a.ID, name, seq)
 			}
-			queue(q, "UPDATE sessions SET (status, dir, model, parent, task, served, updated, tokens, cost) = ($2, $3, $4, $5, $6, $7, $8, $9, $10) WHERE id = $1",
+			q.Exec("UPDATE sessions SET (status, dir, model, parent, task, served, updated, tokens, cost) = ($2, $3, $4, $5, $6, $7, $8, $9, $10) WHERE id = $1",
 				a.ID, a.Status, a.Dir, a.Model, a.Parent, a.Task, a.Served, a.Updated, a.Tokens, a.Cost)
 			// Sessions are adopted in any order, so they and their approvals must not take their places from that order.
-			queue(q, "UPDATE sessions SET place = $2 WHERE id = $1", a.ID, a.Place)
-			queue(q, "UPDATE approvals a SET time = e.time FROM events e WHERE a.session = $1 AND e.session = $1 AND e.seq = a.requested", a.ID)
-			if err := tx.SendBatch(ctx, q).Close(); err != nil {
+			q.Exec("UPDATE sessions SET place = $2 WHERE id = $1", a.ID, a.Place)
+			q.Exec("UPDATE approvals a SET time = e.time FROM events e WHERE a.session = $1 AND e.session = $1 AND e.seq = a.requested", a.ID)
+			if err := tx.SendBatch(ctx, &q.Batch).Close(); err != nil {
 				return err
 			}
 			return s.enqueue(ctx, tx, a.Chores)
@@ -95,14 +95,14 @@ func (s *Store) Adopt(ctx context.Context, a Adoptee) error {
 	})
 }
 
-func adoptEvent(q *pgx.Batch, e session.Event, indexed bool) error {
+func (s *Store) adoptEvent(q *batch, e session.Event, indexed bool) error {
 	r, err := store.Encode(e)
 	if err != nil {
 		return fmt.Errorf("event %d: %w", e.Seq, err)
 	}
 	insert(q, r, 0)
 	if indexed {
-		index(q, e)
+		s.IndexEvent(q, e.Session, e)
 	}
 	return nil
 }

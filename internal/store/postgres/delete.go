@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/belay/belay/internal/store"
 )
 
@@ -14,19 +12,19 @@ import (
 func (s *Store) Delete(ctx context.Context, id string) error {
 	var others []string
 	err := s.write(ctx, id, func(ctx context.Context, epoch int64) error {
-		b := &pgx.Batch{}
+		b := &batch{}
 		s.advance(b, id, epoch, nil, new(int64(0)), &others)
 		for _, table := range []string{"events", "drafts", "snapshots", "marks", "sealed", "approvals", "spending", "texts"} {
-			queue(b, "DELETE FROM "+table+" WHERE session = $1", id)
+			b.Exec("DELETE FROM "+table+" WHERE session = $1", id)
 		}
-		queue(b, "WITH uses AS (DELETE FROM blob_uses WHERE session = $1 RETURNING hash) INSERT INTO leftovers (session, image) SELECT $1, hash FROM uses", id)
-		queue(b, `WITH tops AS (DELETE FROM roots WHERE session = $1 RETURNING hash)
+		b.Exec("WITH uses AS (DELETE FROM blob_uses WHERE session = $1 RETURNING hash) INSERT INTO leftovers (session, image) SELECT $1, hash FROM uses", id)
+		b.Exec(`WITH tops AS (DELETE FROM roots WHERE session = $1 RETURNING hash)
 			INSERT INTO leftovers (session, object) SELECT $1, hash FROM (SELECT hash FROM tops UNION SELECT hash FROM objects WHERE session = $1) o`, id)
 		// The rows of its forks come last, because their appends wait from here until the commit.
-		queue(b, "UPDATE sessions SET parent = coalesce((SELECT parent FROM sessions WHERE id = $1), '') WHERE parent = $1 AND parent != ''", id)
-		queue(b, "DELETE FROM sessions WHERE id = $1", id)
-		queue(b, "DELETE FROM heads WHERE session = $1 AND node IS NULL", id)
-		return s.pool.SendBatch(ctx, b).Close()
+		b.Exec("UPDATE sessions SET parent = coalesce((SELECT parent FROM sessions WHERE id = $1), '') WHERE parent = $1 AND parent != ''", id)
+		b.Exec("DELETE FROM sessions WHERE id = $1", id)
+		b.Exec("DELETE FROM heads WHERE session = $1 AND node IS NULL", id)
+		return s.pool.SendBatch(ctx, &b.Batch).Close()
 	})
 	if err != nil {
 		return err
@@ -71,7 +69,7 @@ func (s *Store) free(ctx context.Context, id string) error {
 
 // freeAbandoned finishes the deletions whose nodes died. A deletion whose session has an owner is still at work.
 func (s *Store) freeAbandoned(ctx context.Context) error {
-	ids, err := list(ctx, s, pgx.RowTo[string], `SELECT DISTINCT session FROM leftovers l
+	ids, err := store.Values[string](ctx, s, `SELECT DISTINCT session FROM leftovers l
 		WHERE NOT EXISTS (SELECT FROM heads WHERE session = l.session AND node IS NOT NULL)`)
 	if err != nil {
 		return err

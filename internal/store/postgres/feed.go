@@ -204,7 +204,7 @@ func (s *Store) publish(ctx context.Context, p polled, ids []string) {
 	if len(ids) == 0 {
 		return
 	}
-	heads, _ := list(ctx, s, pgx.RowToStructByPos[head],
+	heads, _ := store.List(ctx, s, func(h *head) []any { return []any{&h.Session, &h.Seq, &h.Writes} },
 		"SELECT id, coalesce(seq, 0), coalesce(writes, 0) FROM unnest($1::text[]) id LEFT JOIN heads ON session = id", ids)
 	for _, h := range heads {
 		if p.heads[h.Session] != h {

@@ -103,7 +103,7 @@ func (s *Store) Prefer(ctx context.Context, id string) error {
 
 // Elsewhere reports whether a session's turns should run on another home.
 func (s *Store) Elsewhere(ctx context.Context, id string) (bool, error) {
-	return one[bool](ctx, s, "SELECT true FROM heads h JOIN nodes n USING (home) WHERE session = $1 AND home != $2 AND taking", id, s.opts.Home)
+	return store.Value[bool](ctx, s, "SELECT true FROM heads h JOIN nodes n USING (home) WHERE session = $1 AND home != $2 AND taking", id, s.opts.Home)
 }
 
 // running leaves out cancelled jobs, which keep the running state until River's rescuer gets to them.

@@ -151,12 +151,11 @@ func (s *Store) bury(ctx context.Context, node string, silence time.Duration) er
 			return unlessNoRows(err)
 		}
 		var freed []string
-		b := &pgx.Batch{}
-		queue(b, "DELETE FROM heads WHERE node = $1 AND seq = 0", node)
-		queue(b, "WITH freed AS (UPDATE heads SET node = NULL, epoch = 0 WHERE node = $1 RETURNING session) SELECT ARRAY(SELECT session::text FROM freed)", node).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&freed) })
-		queue(b, "DELETE FROM nodes WHERE id = $1", node)
-		if err := tx.SendBatch(ctx, b).Close(); err != nil {
+		b := &batch{}
+		b.Exec("DELETE FROM heads WHERE node = $1 AND seq = 0", node)
+		b.scan(&freed, "WITH freed AS (UPDATE heads SET node = NULL, epoch = 0 WHERE node = $1 RETURNING session) SELECT ARRAY(SELECT session::text FROM freed)", node)
+		b.Exec("DELETE FROM nodes WHERE id = $1", node)
+		if err := tx.SendBatch(ctx, &b.Batch).Close(); err != nil {
 			return err
 		}
 		chores, err := s.takeBack(ctx, tx, runningOn(node), waitingFor(home))

@@ -3,8 +3,6 @@ package postgres
 import (
 	"context"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/belay/belay/internal/store"
 )
 
@@ -26,14 +24,14 @@ func (s *Store) PutObjects(ctx context.Context, id string, objects []store.Objec
 		if _, lost := s.claims.of(id); lost != nil {
 			return lost
 		}
-		b := &pgx.Batch{}
+		b := &batch{}
 		if len(objects) > 0 {
-			queue(b, putObjects, id, hashes, data, parents, children)
+			b.Exec(putObjects, id, hashes, data, parents, children)
 		}
 		for _, root := range roots {
-			queue(b, "INSERT INTO roots VALUES ($1, $2) ON CONFLICT DO NOTHING", id, root[:])
+			b.Exec("INSERT INTO roots VALUES ($1, $2) ON CONFLICT DO NOTHING", id, root[:])
 		}
-		return s.pool.SendBatch(ctx, b).Close()
+		return s.pool.SendBatch(ctx, &b.Batch).Close()
 	})
 	if code(err) == foreignKeyViolation {
 		return store.ErrMissing
@@ -43,7 +41,7 @@ func (s *Store) PutObjects(ctx context.Context, id string, objects []store.Objec
 
 // Object implements [store.Objects].
 func (s *Store) Object(ctx context.Context, hash [32]byte) ([]byte, error) {
-	data, err := one[[]byte](ctx, s, "SELECT data FROM objects WHERE hash = $1", hash[:])
+	data, err := store.Value[[]byte](ctx, s, "SELECT data FROM objects WHERE hash = $1", hash[:])
 	if err == nil && data == nil {
 		err = store.ErrMissing
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/belay/belay/internal/platform/retry"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
@@ -90,7 +88,7 @@ func (s *Store) Own(ctx context.Context, id string) (release func(), _ error) {
 	if err != nil {
 		return nil, err
 	}
-	epoch, err := one[int64](ctx, s, claim, id, s.id)
+	epoch, err := store.Value[int64](ctx, s, claim, id, s.id)
 	switch {
 	case code(err) == foreignKeyViolation:
 		s.loseClaims()
@@ -137,10 +135,10 @@ func (s *Store) release(life context.Context, id string, epoch int64) {
 	s.claims.set(id, 0)
 	done := func() bool {
 		return life.Err() != nil || s.try(store.Hurry(life, true), func(ctx context.Context) error {
-			b := &pgx.Batch{}
-			queue(b, "DELETE FROM heads WHERE session = $1 AND node = $2 AND $3 IN (0::bigint, epoch) AND seq = 0", id, s.id, epoch)
-			queue(b, "UPDATE heads SET node = NULL, epoch = 0 WHERE session = $1 AND node = $2 AND $3 IN (0::bigint, epoch)", id, s.id, epoch)
-			return s.pool.SendBatch(ctx, b).Close()
+			b := &batch{}
+			b.Exec("DELETE FROM heads WHERE session = $1 AND node = $2 AND $3 IN (0::bigint, epoch) AND seq = 0", id, s.id, epoch)
+			b.Exec("UPDATE heads SET node = NULL, epoch = 0 WHERE session = $1 AND node = $2 AND $3 IN (0::bigint, epoch)", id, s.id, epoch)
+			return s.pool.SendBatch(ctx, &b.Batch).Close()
 		}) == nil
 	}
 	forget := func() {
@@ -160,7 +158,7 @@ func (s *Store) release(life context.Context, id string, epoch int64) {
 
 // Owned implements [store.Owners]. A node that has died counts until it is buried.
 func (s *Store) Owned(ctx context.Context, id string) (bool, error) {
-	return one[bool](ctx, s, "SELECT node IS NOT NULL FROM heads WHERE session = $1", id)
+	return store.Value[bool](ctx, s, "SELECT node IS NOT NULL FROM heads WHERE session = $1", id)
 }
 
 // write is [Store.try] for an operation that begins with [Store.advance].
@@ -194,16 +192,16 @@ func (s *Store) write(ctx context.Context, id string, op func(ctx context.Contex
 }
 
 // advance adds the fence to a batch, and the move of the log's end if there is one. It sets others to the nodes to notify.
-func (s *Store) advance(b *pgx.Batch, id string, epoch int64, after, last *int64, others *[]string) {
-	queue(b, "SELECT advance($1, $2, $3, $4, $5)", id, after, last, s.id, epoch).QueryRow(func(row pgx.Row) error { return row.Scan(others) })
+func (s *Store) advance(b *batch, id string, epoch int64, after, last *int64, others *[]string) {
+	b.scan(others, "SELECT advance($1, $2, $3, $4, $5)", id, after, last, s.id, epoch)
 }
 
 // fencedExec runs a statement for a session's owner.
 func (s *Store) fencedExec(ctx context.Context, id, sql string, args ...any) error {
 	return s.write(ctx, id, func(ctx context.Context, epoch int64) error {
-		b := &pgx.Batch{}
+		b := &batch{}
 		s.advance(b, id, epoch, nil, nil, new([]string))
-		queue(b, sql, args...)
-		return s.pool.SendBatch(ctx, b).Close()
+		b.Exec(sql, args...)
+		return s.pool.SendBatch(ctx, &b.Batch).Close()
 	})
 }

@@ -8,6 +8,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -40,6 +41,7 @@ type Options struct {
 // Store implements [store.Store].
 type Store struct {
 	store.Hub
+	store.Tables
 	opts Options
 	id   string // The id is this node's.
 
@@ -68,6 +70,7 @@ const schema = "belay"
 // Open connects to a database, creates or migrates its tables as needed, and joins the nodes that use it.
 func Open(ctx context.Context, opts Options) (_ *Store, err error) {
 	s := &Store{opts: opts, id: strings.ToLower(rand.Text()[:16])}
+	s.Tables = store.Tables{Dialect: dialect, DB: s}
 	s.open, s.shut = context.WithCancel(context.Background())
 	if s.opts.Log == nil {
 		s.opts.Log = slog.New(slog.DiscardHandler)
@@ -152,23 +155,33 @@ func (s *Store) Close() error {
 // Setting returns the cluster's value for a name. The first value that is proposed becomes the cluster's.
 func (s *Store) Setting(ctx context.Context, name, proposed string) (string, error) {
 	const upsert = "INSERT INTO settings VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = settings.value RETURNING value"
-	value, err := one[[]byte](ctx, s, upsert, name, []byte(proposed))
+	value, err := store.Value[[]byte](ctx, s, upsert, name, []byte(proposed))
 	return string(value), err
 }
 
-// queue adds a statement to a batch.
-func queue(b *pgx.Batch, sql string, args ...any) *pgx.QueuedQuery {
-	return b.Queue(sql, plain(args)...)
+// batch is statements that go to the database together, as one transaction unless they are sent within another.
+type batch struct{ pgx.Batch }
+
+// Exec implements [store.Transaction].
+func (b *batch) Exec(sql string, args ...any) { b.Queue(sql, plain(args)...) }
+
+// scan adds a statement whose one row goes into a value.
+func (b *batch) scan(into any, sql string, args ...any) {
+	b.Queue(sql, plain(args)...).QueryRow(func(row pgx.Row) error { return row.Scan(into) })
 }
 
 // plain replaces, in the arguments that are strings, what Postgres refuses in text. Whatever must stay exact goes as bytes.
 func plain(args []any) []any {
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
-			args[i] = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+			args[i] = plainText(text)
 		}
 	}
 	return args
+}
+
+func plainText(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }
 
 // exec runs a statement that may be repeated.
@@ -179,25 +192,17 @@ func (s *Store) exec(ctx context.Context, sql string, args ...any) error {
 	})
 }
 
-// list returns all the rows of a statement that may be repeated.
-func list[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) (rows []T, _ error) {
-	err := s.try(ctx, func(ctx context.Context) error {
-		found, err := s.pool.Query(ctx, sql, plain(args)...)
-		if err == nil {
-			rows, err = pgx.CollectRows(found, scan)
+// Query implements [store.Database], for a statement that may be repeated.
+func (s *Store) Query(ctx context.Context, sql string, args []any, read func(store.Rows) error) error {
+	return s.try(ctx, func(ctx context.Context) error {
+		rows, err := s.pool.Query(ctx, sql, plain(args)...)
+		if err != nil {
+			return err
 		}
-		return err
+		err = read(rows)
+		rows.Close()
+		return cmp.Or(rows.Err(), err)
 	})
-	return rows, err
-}
-
-// one returns the value in the first row, or the zero value if there is none.
-func one[T any](ctx context.Context, s *Store, sql string, args ...any) (value T, _ error) {
-	rows, err := list(ctx, s, pgx.RowTo[T], sql, args...)
-	if len(rows) > 0 {
-		value = rows[0]
-	}
-	return value, err
 }
 
 // transact runs a transaction that may be repeated.

@@ -81,7 +81,7 @@ const putSealed = "INSERT INTO sealed SELECT session, $2, $3 FROM heads WHERE se
 
 // unsealed returns nil for a value that is not there, or whose key has been dropped.
 func (s *Store) unsealed(ctx context.Context, id, name string) ([]byte, error) {
-	data, err := one[[]byte](ctx, s, "SELECT data FROM sealed WHERE session = $1 AND name = $2", id, []byte(name))
+	data, err := store.Value[[]byte](ctx, s, "SELECT data FROM sealed WHERE session = $1 AND name = $2", id, []byte(name))
 	value, _ := s.sealer.unseal(id, name, data)
 	return value, err
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,8 +13,8 @@ import (
 // write is one caller's share of a transaction.
 type write struct {
 	sync      bool
-	run       func() error // If run fails with store.ErrConflict, it has written nothing.
-	committed func()       // If committed is set, it is called in the order of the commits.
+	run       func(*tx) error // If run fails with store.ErrConflict, it has written nothing.
+	committed func()          // If committed is set, it is called in the order of the commits.
 
 	done bool // Store.mu guards done and err.
 	err  error
@@ -44,13 +45,21 @@ func (s *Store) commit(w *write) error {
 	return s.explain(w.err)
 }
 
+// update commits statements that fail only if the database does.
+func (s *Store) update(run func(*tx)) error {
+	return s.commit(&write{run: func(t *tx) error {
+		run(t)
+		return nil
+	}})
+}
+
 func (s *Store) commitGroup(group []*write) {
 	synced := slices.ContainsFunc(group, func(w *write) bool { return w.sync })
 	began := false
-	err := s.transact(synced, func() error {
+	err := s.transact(synced, func(t *tx) error {
 		began = true
 		for _, w := range group {
-			w.err = w.run()
+			w.err = w.run(t)
 			if w.err != nil && !errors.Is(w.err, store.ErrConflict) {
 				return w.err
 			}
@@ -70,24 +79,42 @@ func (s *Store) commitGroup(group []*write) {
 	}
 }
 
-// transaction is the state of the connection's transaction. SQLite rolls one
-// back by itself after some errors, such as a full disk, and would then commit
-// each later statement alone. So once a statement has failed, no other may run
-// in that transaction, not even its COMMIT, whatever the caller did with the error.
-type transaction struct {
-	open    bool
-	failure error
+// tx is an open transaction, and implements [store.Transaction]. It keeps its first error, and after that runs no statement,
+// not even its COMMIT. SQLite rolls a transaction back by itself after some errors, such as a full disk,
+// and would then commit each later statement alone.
+type tx struct {
+	store *Store
+	err   error
 }
 
-// note keeps the first error of an open transaction.
-func (t *transaction) note(err error) {
-	if t.open && t.failure == nil {
-		t.failure = err
+// Exec implements [store.Transaction].
+func (t *tx) Exec(query string, args ...any) {
+	if t.err == nil {
+		t.err = t.store.exec(query, args...)
 	}
 }
 
+// execAll runs statements that take their numbered parameters from the same arguments.
+func (t *tx) execAll(args []any, queries ...string) {
+	for _, query := range queries {
+		t.Exec(query, args...)
+	}
+}
+
+func (t *tx) query(query string, args, into []any, more func() bool) {
+	if t.err == nil {
+		t.err = t.store.query(query, args, into, more)
+	}
+}
+
+// value gives the one value that a query finds, or the zero value.
+func value[T any](t *tx, query string, args ...any) (v T) {
+	t.query(query, args, []any{&v}, nil)
+	return v
+}
+
 // transact runs a transaction. In WAL mode, a synced transaction makes all earlier ones durable too.
-func (s *Store) transact(synced bool, run func() error) error {
+func (s *Store) transact(synced bool, run func(*tx) error) error {
 	if synced != s.syncing {
 		pragma := "PRAGMA synchronous = NORMAL"
 		if synced {
@@ -102,12 +129,12 @@ func (s *Store) transact(synced bool, run func() error) error {
 	if err := s.exec("BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	s.tx = transaction{open: true}
-	err := run()
+	t := &tx{store: s}
+	err := run(t)
 	if err == nil {
-		err = s.exec("COMMIT")
+		t.Exec("COMMIT")
 	}
-	s.tx = transaction{}
+	err = cmp.Or(t.err, err)
 	if err != nil {
 		_ = s.exec("ROLLBACK") // This fails if SQLite has already rolled back.
 	}

@@ -31,18 +31,21 @@ func TestAnAppendThatSQLiteRollsBackLeavesNothing(t *testing.T) {
 }
 
 func TestNoStatementRunsAfterARollback(t *testing.T) {
-	// Each is what a careless write might return after it has dropped the error of a statement.
+	// Each is what a write might return after one of its statements has failed.
 	for name, outcome := range map[string]error{"success": nil, "a conflict": store.ErrConflict} {
 		t.Run(name, func(t *testing.T) {
 			s := open(t, t.TempDir())
 			rollBackOn(t, s, "INSERT ON marks WHEN new.name = 'bad'")
-			mark := func(id, name string) error { return s.exec("INSERT INTO marks VALUES (?, ?, 1)", id, name) }
-			careful := func(id string) *write {
-				return &write{committed: func() {}, run: func() error { return mark(id, "good") }}
+			mark := func(in *tx, id, name string) error {
+				in.Exec("INSERT INTO marks VALUES (?, ?, 1)", id, name)
+				return nil
 			}
-			careless := &write{committed: func() { t.Error("the failed write was announced") }, run: func() error {
-				_ = mark("careless", "bad")
-				_ = mark("careless", "good")
+			careful := func(id string) *write {
+				return &write{committed: func() {}, run: func(in *tx) error { return mark(in, id, "good") }}
+			}
+			careless := &write{committed: func() { t.Error("the failed write was announced") }, run: func(in *tx) error {
+				_ = mark(in, "careless", "bad")
+				_ = mark(in, "careless", "good")
 				return outcome
 			}}
 			before, after := careful("before"), careful("after")

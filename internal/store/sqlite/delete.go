@@ -33,12 +33,10 @@ func (s *Store) Delete(ctx context.Context, id string) error {
 	var more bool
 	err := s.commit(&write{
 		sync: true,
-		run: func() (err error) {
-			if err := s.unlist(id); err != nil {
-				return err
-			}
-			more, err = s.eraseBatch(id, firstBatch)
-			return err
+		run: func(t *tx) error {
+			t.unlist(id)
+			more = t.eraseBatch(id, firstBatch)
+			return nil
 		},
 		committed: func() { s.Publish(id, store.Notice{Seq: 0}) },
 	})
@@ -82,8 +80,8 @@ func (s *Store) checkSizeLimit() error {
 
 // unlist makes a session gone for every reader, without touching its bulk. It leaves
 // the session's shelf to be erased, and gives the ID a new shelf.
-func (s *Store) unlist(id string) error {
-	return s.execAll([]any{id, "/" + rand.Text()},
+func (t *tx) unlist(id string) {
+	t.execAll([]any{id, "/" + rand.Text()},
 		"INSERT INTO remains VALUES ("+shelfOf("?1")+", ?1, ?1)",
 		"REPLACE INTO shelves VALUES (?1, ?2)",
 		"UPDATE sessions SET parent = coalesce((SELECT parent FROM sessions WHERE id = ?1), '') WHERE parent = ?1 AND parent != ''",
@@ -109,12 +107,11 @@ func (s *Store) eraseRest(ctx context.Context, eraser string, more bool) (finish
 		}
 		size := min(max(firstBatch, erased/4), largestBatch)
 		var held time.Duration
-		err := s.commit(&write{run: func() (err error) {
+		err := s.update(func(t *tx) {
 			began := time.Now()
-			more, err = s.eraseBatch(eraser, size)
+			more = t.eraseBatch(eraser, size)
 			held = time.Since(began)
-			return err
-		}})
+		})
 		if err != nil {
 			return false, err
 		}
@@ -126,7 +123,7 @@ func (s *Store) eraseRest(ctx context.Context, eraser string, more bool) (finish
 
 // eraseLeftovers finishes the deletions that were killed or had to stop. A deletion whose session has an owner is still at work.
 func (s *Store) eraseLeftovers(ctx context.Context) error {
-	erasers, err := collect(s, func(eraser *string) []any { return []any{eraser} }, "SELECT DISTINCT eraser FROM remains WHERE eraser NOT NULL")
+	erasers, err := store.Values[string](ctx, s, "SELECT DISTINCT eraser FROM remains WHERE eraser NOT NULL")
 	if err != nil {
 		return err
 	}

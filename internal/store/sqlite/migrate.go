@@ -25,7 +25,7 @@ var migrationFiles embed.FS
 //go:embed schema.sql
 var schema string
 
-const schemaVersion = 9
+const schemaVersion = 10
 
 func migrations() []string { return store.Migrations(migrationFiles) }
 
@@ -75,7 +75,7 @@ func (s *Store) migrate(scripts []string) error {
 		if version == 0 {
 			steps = append([]string{schema}, scripts[schemaVersion:]...)
 		}
-		return s.transact(false, func() error {
+		return s.transact(false, func(*tx) error {
 			for _, script := range steps {
 				if _, err := s.conn.ExecContext(context.Background(), script); err != nil {
 					return err

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"encoding/json"
 	"sync"
 	"time"
 
@@ -58,14 +57,10 @@ func (s *Store) poll() error {
 	if err := s.query("PRAGMA data_version", nil, []any{&version}, nil); err != nil || version == p.version {
 		return err
 	}
-	ids, err := json.Marshal(s.Followed())
-	if err != nil {
-		return err
-	}
 	var id string
 	var seq int64
-	err = s.query("SELECT value, (SELECT coalesce(max(seq), 0) FROM events WHERE session = "+shelfOf("value")+") FROM json_each(?) WHERE value NOT NULL",
-		[]any{string(ids)}, []any{&id, &seq}, func() bool {
+	err := s.query("SELECT value, (SELECT coalesce(max(seq), 0) FROM events WHERE session = "+shelfOf("value")+") FROM json_each(?)",
+		[]any{jsonArray(s.Followed())}, []any{&id, &seq}, func() bool {
 			s.Publish(id, store.Notice{Seq: seq})
 			return true
 		})

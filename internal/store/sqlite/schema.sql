@@ -1,4 +1,4 @@
--- What the first nine migrations make of an empty database. A new home starts from this, which is
+-- What the first ten migrations make of an empty database. A new home starts from this, which is
 -- quicker than replaying them, and takes any later migration as an old home does. They explain the columns.
 
 CREATE TABLE events (
@@ -127,7 +127,8 @@ CREATE TABLE spending (
     cache_write INTEGER NOT NULL,
     cost REAL,
     estimated INTEGER NOT NULL,
-    PRIMARY KEY (session, time, model)
+    priced INTEGER NOT NULL,
+    PRIMARY KEY (session, time, model, priced)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX spending_by_time ON spending (time);
 

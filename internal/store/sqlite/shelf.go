@@ -1,5 +1,7 @@
 package sqlite
 
+import "cmp"
+
 // A shelf is the name under which the bulk of a session is stored. At first it is
 // the session's ID. Deleting a session gives its ID a new and empty shelf, which
 // hides any number of rows with one write and lets the ID be used again at once.
@@ -11,16 +13,14 @@ func shelfOf(id string) string {
 }
 
 // shelf returns a session's shelf, which cannot change before the transaction ends.
-func (s *Store) shelf(id string) (string, error) {
-	shelf := id
-	err := s.query("SELECT shelf FROM shelves WHERE session = ?", []any{id}, []any{&shelf}, nil)
-	return shelf, err
+func (t *tx) shelf(id string) string {
+	return cmp.Or(value[string](t, "SELECT shelf FROM shelves WHERE session = ?", id), id)
 }
 
 // forgetShelf removes the record of a shelf that has been emptied. Its session's ID
 // goes back to the shelf of its own name, if that is free and the ID has stored nothing since.
-func (s *Store) forgetShelf(r remains) error {
-	return s.execAll([]any{r.session, r.shelf}, "DELETE FROM remains WHERE shelf = ?2", `DELETE FROM shelves WHERE session = ?1
+func (t *tx) forgetShelf(r remains) {
+	t.execAll([]any{r.session, r.shelf}, "DELETE FROM remains WHERE shelf = ?2", `DELETE FROM shelves WHERE session = ?1
 		AND NOT EXISTS (SELECT 1 FROM remains WHERE remains.shelf = ?1)
 		AND NOT EXISTS (SELECT 1 FROM events WHERE session = shelves.shelf)
 		AND NOT EXISTS (SELECT 1 FROM drafts WHERE session = shelves.shelf)

@@ -24,6 +24,7 @@ import (
 // Store implements [store.Store].
 type Store struct {
 	store.Hub
+	store.Tables
 	home string
 
 	// One connection serves the process: a second would cost a millisecond of
@@ -33,7 +34,6 @@ type Store struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	syncing    bool // Commits are being synced.
-	tx         transaction
 
 	writes writes
 	poller poller
@@ -42,6 +42,7 @@ type Store struct {
 // Open opens the store in a home folder, creating or migrating it as needed.
 func Open(home string) (*Store, error) {
 	s := &Store{home: home, statements: map[string]*sql.Stmt{}}
+	s.Tables = store.Tables{Dialect: dialect(), DB: s}
 	if err := os.MkdirAll(filepath.Join(home, locksDir), 0o700); err != nil {
 		return nil, fmt.Errorf("belay's home: %w", err)
 	}
@@ -86,9 +87,12 @@ func (s *Store) Close() error {
 // The four methods below need s.mu. They take no context: statements are
 // short, and an interrupted statement would undo other sessions' writes too.
 
-func (s *Store) prepare(query string) (*sql.Stmt, error) {
-	if s.tx.failure != nil {
-		return nil, s.tx.failure
+// prepare also turns the times among a statement's arguments into microseconds since 1970.
+func (s *Store) prepare(query string, args []any) (*sql.Stmt, error) {
+	for i, arg := range args {
+		if at, ok := arg.(time.Time); ok {
+			args[i] = at.UnixMicro()
+		}
 	}
 	if stmt, ok := s.statements[query]; ok {
 		return stmt, nil
@@ -101,29 +105,27 @@ func (s *Store) prepare(query string) (*sql.Stmt, error) {
 }
 
 func (s *Store) exec(query string, args ...any) error {
-	stmt, err := s.prepare(query)
+	stmt, err := s.prepare(query, args)
 	if err == nil {
 		_, err = stmt.Exec(args...)
 	}
-	s.tx.note(err)
 	return err
 }
 
-// execAll runs statements that take their numbered parameters from the same arguments.
-func (s *Store) execAll(args []any, queries ...string) error {
-	for _, query := range queries {
-		if err := s.exec(query, args...); err != nil {
-			return err
+// query scans each row into some values and then calls more, if it is not nil, until that returns false.
+func (s *Store) query(query string, args, into []any, more func() bool) error {
+	return s.withRows(query, args, func(rows *sql.Rows) error {
+		for rows.Next() {
+			if err := rows.Scan(into...); err != nil || more != nil && !more() {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
-// query scans each row into dest and then calls each, if it is not nil, until
-// that returns false.
-func (s *Store) query(query string, args, dest []any, each func() bool) (err error) {
-	defer func() { s.tx.note(err) }()
-	stmt, err := s.prepare(query)
+func (s *Store) withRows(query string, args []any, read func(*sql.Rows) error) error {
+	stmt, err := s.prepare(query, args)
 	if err != nil {
 		return err
 	}
@@ -132,41 +134,24 @@ func (s *Store) query(query string, args, dest []any, each func() bool) (err err
 		return err
 	}
 	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(dest...); err != nil {
-			return err
-		}
-		if each != nil && !each() {
-			break
-		}
+	if err := read(rows); err != nil {
+		return err
 	}
 	return rows.Err()
 }
 
-// read is query for callers that do not hold s.mu.
-func (s *Store) read(query string, args, dest []any, each func() bool) error {
+// Query implements [store.Database].
+func (s *Store) Query(_ context.Context, query string, args []any, read func(store.Rows) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.explain(s.query(query, args, dest, each))
+	return s.explain(s.withRows(query, args, func(rows *sql.Rows) error { return read(rows) }))
 }
 
-// collect reads all the rows of a query. The function columns says which field of a T each column goes to.
-func collect[T any](s *Store, columns func(*T) []any, query string, args ...any) (list []T, _ error) {
-	var row T
-	err := s.read(query, args, columns(&row), func() bool {
-		list = append(list, row)
-		return true
-	})
-	return list, err
-}
-
-// micros scans a column of microseconds since 1970 into a time.
-type micros struct{ into *time.Time }
-
-func (m micros) Scan(column any) error {
-	n, _ := column.(int64) // The tables are strict, so the column is an integer.
-	*m.into = time.UnixMicro(n).UTC()
-	return nil
+// read is query for callers that do not hold s.mu.
+func (s *Store) read(query string, args, into []any, more func() bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.explain(s.query(query, args, into, more))
 }
 
 var errDamaged = errors.New("is damaged, and was left as it is: restore it from a backup, or move it aside to start afresh")

@@ -111,3 +111,40 @@ func familySpending(t *testing.T, open func() store.Store) {
 		want(t, family.Top, string(got), string(wanted))
 	}
 }
+
+// MixedRows is SQL for the rows that the last release's index of spending had after [SpendMixed]. It sums tokens with
+// and without a price, and %s stands for the period's time. The log does not account for all that "short" has spent.
+const MixedRows = `INSERT INTO spending VALUES ('both', %[1]s, 'p/first', 107, 0, 0, 0, NULL, true), ('both', %[1]s, 'p/second', 5, 0, 0, 0, 1, false),
+	('fork', %[1]s, 'p/second', 23, 0, 0, 0, NULL, false), ('short', %[1]s, 'p/short', 999, 0, 0, 0, NULL, false)`
+
+// SpendMixed fills a store with sessions that use tokens with and without a price, in the period that starts at a time.
+// It gives a check of a store that has those logs, and has been migrated from [MixedRows].
+func SpendMixed(t *testing.T, s store.Store, at time.Time) (check func(migrated store.Store)) {
+	log := func(id string, seq int64, bodies ...session.Body) {
+		must(t, addAt(t, s, at.Add(time.Minute), id, seq, bodies...))
+	}
+	choose := func(name string) session.Body {
+		return session.Configured{Settings: session.Settings{Dir: "/work", Model: name}}
+	}
+	priced := func(input int64, cost float64) model.Usage { return model.Usage{Input: input, Cost: &cost} }
+	log("both", 1, choose("p/first"), session.StepFinished{Model: "p/first", Usage: priced(60, 6)},
+		session.ContextCompacted{Summary: "\x00", Usage: model.Usage{Input: 40, Cost: new(2.0), Estimated: true}},
+		session.UsageRecorded{Usage: model.Usage{Input: 7}}, session.UsageRecorded{For: "task", Usage: priced(1, 1)},
+		session.StepFinished{Model: "p/first", Usage: priced(1, 1), Stop: model.StopAborted},
+		choose("p/second"), session.StepFinished{Model: "p/second", Usage: priced(5, 1)})
+	log("fork", 9, session.Forked{From: "both", Dir: "/work"}, session.UsageRecorded{Usage: priced(20, 4)}, session.UsageRecorded{Usage: model.Usage{Input: 3}})
+	log("short", 1, choose("p/short"), session.UsageRecorded{Usage: priced(1, 1)}, session.UsageRecorded{Usage: model.Usage{Input: 1}})
+
+	return func(migrated store.Store) {
+		must(t, addAt(t, migrated, at, "both", 9, session.UsageRecorded{Usage: priced(1, 1)}, session.UsageRecorded{Usage: model.Usage{Input: 1}}))
+		rows, err := migrated.Spending(t.Context(), at)
+		must(t, err)
+		var got []string
+		for _, row := range rows {
+			cost, _ := json.Marshal(row.Usage.Cost)
+			got = append(got, fmt.Sprintf("%s %d %s %t", row.Model, row.Usage.Input, cost, row.Usage.Estimated))
+		}
+		want(t, "the migrated rows", strings.Join(got, ", "),
+			"p/first 100 8 true, p/first 7 null false, p/second 26 6 false, p/second 4 null false, p/short 999 null false")
+	}
+}
