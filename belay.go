@@ -15,7 +15,7 @@ import (
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
-	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -23,16 +23,16 @@ import (
 // Runtime runs sessions. It is safe for concurrent use.
 type Runtime struct {
 	service  *local.Service
-	settings session.Settings
+	settings settings.Layer
 }
 
 // Open opens a home folder, creating it if need be.
 func Open(opts Options) (*Runtime, error) {
-	settings := opts.settings()
-	if err := config.Check(settings, "setting"); err != nil {
+	asked := opts.settings()
+	if err := asked.Check("setting"); err != nil {
 		return nil, err
 	}
-	inner, err := opts.client(settings)
+	inner, err := opts.client(asked.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ func Open(opts Options) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Runtime{c, settings}, nil
+	return &Runtime{c, asked}, nil
 }
 
 // Close interrupts the turns that this runtime is running, and waits until that

@@ -10,7 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
-	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -144,15 +144,15 @@ type Compaction struct {
 	Summarize func(ctx context.Context, older []*model.Message) (string, error)
 }
 
-func (o Options) settings() session.Settings {
+func (o Options) settings() settings.Layer {
 	s := session.Settings{
 		Dir: o.Dir, Model: o.Model, BaseURL: o.BaseURL, Fallback: o.Fallback, LlamaArgs: o.LlamaArgs,
 		Thinking: string(o.Thinking), MaxOutput: o.MaxOutputTokens, ContextWindow: o.ContextWindow, NoCompaction: o.Compaction.Off,
-		MaxSteps: o.Budget.Steps, MaxTokens: o.Budget.Tokens, MaxCost: o.Budget.Cost, TimeoutMS: config.Milliseconds(o.Budget.Time),
+		MaxSteps: o.Budget.Steps, MaxTokens: o.Budget.Tokens, MaxCost: o.Budget.Cost, TimeoutMS: settings.Milliseconds(o.Budget.Time),
 		NoCheckpoints: o.NoCheckpoints || o.NoBuiltinTools && o.Dir == "", // then there is no workspace to speak of
 		Skills:        o.Skills, AskUser: o.AskUser,
 		Approve: o.Approve, Sandbox: o.Sandbox, Agent: o.Agent, Allow: o.Allow, Ask: o.Ask, Deny: o.Deny,
-		ApprovalTimeoutMS: config.Milliseconds(o.ApprovalTimeout),
+		ApprovalTimeoutMS: settings.Milliseconds(o.ApprovalTimeout),
 	}
 	if o.CustomModel != nil {
 		s.Model = local.CustomModel(cmp.Or(o.Model, "model"))
@@ -160,7 +160,7 @@ func (o Options) settings() session.Settings {
 	if o.TextToolCalls {
 		s.ToolCalls = "text"
 	}
-	return s
+	return settings.Of(s)
 }
 
 func (o Options) client(s session.Settings) (local.Options, error) {

@@ -9,8 +9,11 @@ import (
 	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/internal/settings/resolve"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -24,14 +27,15 @@ type Choices struct {
 }
 
 // Choices resolves a turn's settings, and refuses those with which none could begin. It stores nothing.
-func (ms *Models) Choices(sofar, flags session.Settings) (Choices, error) {
-	if err := config.Check(flags, "setting"); err != nil {
+func (ms *Models) Choices(sofar session.Settings, flags settings.Layer) (Choices, error) {
+	if err := flags.Check("setting"); err != nil {
 		return Choices{}, err
 	}
-	cfg, s, err := ms.home.Choose(sofar, flags)
+	cfg, next, err := ms.home.Choose(state.State{Settings: sofar}, flags)
 	if err != nil {
 		return Choices{}, err
 	}
+	s := next.Settings
 	ch := Choices{Settings: s, Warnings: cfg.Warnings}
 	for _, server := range cfg.Servers {
 		if server.Off == "" {
@@ -67,7 +71,7 @@ func reachable(cfg *config.Config, s session.Settings) []string {
 // Examine says where a session's requests would go and which key they would carry. It runs a key command, and calls no model.
 func (ms *Models) Examine(ctx context.Context, cfg *config.Config, s session.Settings) (string, error) {
 	if s.Model == "" {
-		return "", config.ErrNoModel
+		return "", resolve.ErrNoModel
 	}
 	if _, _, err := ms.choices(cfg, s, kit.Endpoint{}); err != nil || strings.HasPrefix(s.Model, config.Custom+"/") {
 		return "", err

@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/internal/platform/secretfile"
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/sqlite"
@@ -67,8 +68,8 @@ type Loop = native.Custom
 
 // Host is a server's own settings, which bound those of its requests.
 type Host struct {
-	Settings session.Settings // These come from its flags. Dir is not used.
-	Roots    []string         // Requests may choose folders under these real paths.
+	Settings settings.Layer // These come from its flags. Dir is not used.
+	Roots    []string       // Requests may choose folders under these real paths.
 }
 
 // Home is what all the sessions of a process share: belay's folders, the environment and the store.
@@ -102,7 +103,7 @@ func Open(life context.Context, opts Options) (_ *Home, err error) {
 		opts.Warn = func(string) {}
 	}
 	for _, name := range opts.PassEnv {
-		if err := config.CheckPassEnv(name); err != nil {
+		if err := settings.CheckPassEnv(name); err != nil {
 			return nil, fmt.Errorf("%w setting: %w", session.ErrInvalid, err)
 		}
 	}

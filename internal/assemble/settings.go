@@ -5,8 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay/belay/internal/prompt/schema"
 	"github.com/belay/belay/internal/sandbox/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/resolve"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -20,36 +24,62 @@ func (h *Home) Config(dir string) (*config.Config, string, error) {
 	return cfg, box.Dir(), err
 }
 
-// Choose gives the settings of a session's next turn.
-func (h *Home) Choose(sofar, flags session.Settings) (cfg *config.Config, s session.Settings, err error) {
-	if cfg, flags.Dir, err = h.Config(cmp.Or(flags.Dir, sofar.Dir, ".")); err != nil {
-		return nil, s, err
-	}
-	s, noModel := cfg.Settings(withoutEditor(sofar), flags)
-	s, warning, err := config.Confine(s, h.CanConfine)
-	if err == nil {
-		s, err = cfg.Place(s)
-	}
-	if warning != "" && noModel == nil {
-		cfg.Warnings = append(cfg.Warnings, warning)
-	}
-	// Settings are logged, and a masked value would lead a later process astray.
-	for _, value := range slices.Concat([]string{s.Dir, s.Model, s.BaseURL, s.OutputSchema}, s.Fallback, s.LlamaArgs, s.Allow, s.Ask, s.Deny) {
-		if masked := h.Redactor.Text(value); masked != value {
-			err = fmt.Errorf("%w setting: %s holds a secret, and a session's settings are stored", session.ErrInvalid, masked)
-		}
-	}
-	return cfg, s, cmp.Or(err, noModel)
+// Create gives the settings of a session that is made with no prompt.
+func (h *Home) Create(asked settings.Layer) (*config.Config, session.Configured, error) {
+	return h.resolve(asked, resolve.Resolver.Create)
 }
 
-// Restore gives the settings with which a turn goes on, from those in its log.
-func (h *Home) Restore(s session.Settings) (*config.Config, session.Settings, error) {
-	cfg, _, err := h.Config(s.Dir)
-	if err == nil && h.Host != nil && s.Served != "" { // The server may have been restarted with a stricter policy.
-		s, err = cfg.Bound(h.Host.Settings, s, h.CanConfine)
+// Choose gives the settings of the turn that starts when a session gets a prompt.
+func (h *Home) Choose(s state.State, asked settings.Layer) (*config.Config, session.Configured, error) {
+	if len(s.Queue) > 0 { // The prompt's own turn is not assembled until later, when its schema could no longer be refused.
+		if _, err := schema.Compile(asked.OutputSchema); err != nil {
+			return nil, session.Configured{}, err
+		}
 	}
-	if err == nil {
-		_, _, err = config.Confine(s, h.CanConfine)
+	s.Settings = withoutEditor(s.Settings)
+	asked.Dir = cmp.Or(asked.Dir, s.Settings.Dir)
+	return h.resolve(asked, func(r resolve.Resolver, asked settings.Layer) (session.Configured, error) { return r.Prompt(s, asked) })
+}
+
+// Import gives the settings of a session from another machine.
+func (h *Home) Import(theirs session.Settings, asked settings.Layer) (*config.Config, session.Configured, error) {
+	return h.resolve(asked, func(r resolve.Resolver, asked settings.Layer) (session.Configured, error) {
+		return r.Import(theirs, asked)
+	})
+}
+
+// Restore gives the settings with which a session goes on with its open turn, or else with its queue.
+func (h *Home) Restore(s state.State) (*config.Config, session.Configured, error) {
+	cfg, _, err := h.Config(s.Settings.Dir)
+	if err != nil {
+		return nil, session.Configured{}, err
 	}
-	return cfg, s, err
+	next, err := h.resolver(cfg, true).Resume(s)
+	return cfg, next, err
+}
+
+func (h *Home) resolver(cfg *config.Config, served bool) resolve.Resolver {
+	r := resolve.Resolver{Config: cfg, CanConfine: h.CanConfine}
+	if served && h.Host != nil {
+		r.Server = &h.Host.Settings
+	}
+	return r
+}
+
+// resolve reads the config of the folder that is asked for, and refuses a result that cannot be logged.
+func (h *Home) resolve(asked settings.Layer, decide func(resolve.Resolver, settings.Layer) (session.Configured, error)) (cfg *config.Config, next session.Configured, err error) {
+	if cfg, asked.Dir, err = h.Config(cmp.Or(asked.Dir, ".")); err != nil {
+		return nil, next, err
+	}
+	next, err = decide(h.resolver(cfg, asked.Served != ""), asked)
+	// Settings are logged unmasked, since a masked value would lead a later process astray.
+	result := settings.Of(next.Settings)
+	for _, s := range settings.Table {
+		for _, text := range slices.Concat(s.Texts(&result), s.Texts(&asked)) {
+			if masked := h.Redactor.Text(text); masked != text {
+				return cfg, next, fmt.Errorf("%w setting: %s holds a secret, and a session's settings are stored", session.ErrInvalid, masked)
+			}
+		}
+	}
+	return cfg, next, err
 }

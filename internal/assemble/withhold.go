@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/sandbox/egress/login"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
@@ -117,7 +118,7 @@ type lack struct {
 func (v Environment) lacks() (lacks []lack) {
 	for _, name := range v.Withheld() {
 		isProxy := slices.Contains(config.ProxyVariables(), name)
-		if isProxy || config.CheckPassEnv(name) != nil { // The first works as it is, and the second can never be had.
+		if isProxy || settings.CheckPassEnv(name) != nil { // The first works as it is, and the second can never be had.
 			continue
 		}
 		l := lack{name: name}

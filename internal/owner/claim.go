@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/resolve"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/turn"
@@ -93,14 +94,14 @@ func (cl *Claim) start(ctx context.Context, p Prompt) error {
 		return err
 	}
 	current := cl.log.State()
-	cfg, settings, err := cl.owner.Settings.Choose(current.Settings, p.Settings)
+	cfg, next, err := cl.owner.Settings.Choose(current, p.Settings)
 	if err != nil {
 		return err
 	}
-	if err := cl.private.Lacks(settings); err != nil {
+	if err := cl.private.Lacks(next.Settings); err != nil {
 		return err
 	}
-	if err := cl.assemble(cfg, settings); err != nil {
+	if err := cl.assemble(cfg, next.Settings); err != nil {
 		return err
 	}
 	if err := cl.log.Abandon(ctx); err != nil {
@@ -110,21 +111,21 @@ func (cl *Claim) start(ctx context.Context, p Prompt) error {
 		cl.owner.Registry.Warn(fmt.Sprintf("turn %d was left unfinished, and has been ended as interrupted", current.Turn.Number))
 	}
 	cl.From, cl.retention = cl.Seq(), cfg.Retention
-	if current.Seq > 0 && settings.Dir != current.Settings.Dir { // What a crash left was about another folder.
+	if current.Seq > 0 && next.Dir != current.Settings.Dir { // What a crash left was about another folder.
 		if err := journal.Abandon(cl.owner.Registry.Folders.Archive.Folder(cl.ID).Journals()); err != nil {
 			return err
 		}
 	}
-	if err := cl.log.Do(ctx, session.Configured{Settings: settings}); err != nil {
+	if err := cl.log.Do(ctx, next); err != nil {
 		return err
 	}
-	if err := cl.bring(ctx, settings.Dir); err != nil {
+	if err := cl.bring(ctx, next.Dir); err != nil {
 		return err
 	}
-	return cl.log.Begin(ctx, cl.parts, state.Begin{Prompt: p.Text, Images: p.Images, Origin: cl.owner.Origin(p)})
+	return cl.log.Begin(ctx, cl.parts, state.Begin{Prompt: p.Text, Images: p.Images, Asked: resolve.ForTurn(p.Settings), Origin: cl.owner.Origin(p)})
 }
 
-// resume takes up what the session has to do, with its own settings.
+// resume takes up what the session has to do. If its settings have changed, it logs them first.
 func (cl *Claim) resume(ctx context.Context, ask bool) error {
 	current := cl.log.State()
 	_, runnable, err := cl.log.Standing(ctx)
@@ -147,11 +148,14 @@ func (cl *Claim) resume(ctx context.Context, ask bool) error {
 	if err := cl.bring(ctx, ""); err != nil {
 		return err
 	}
-	cfg, settings, err := cl.owner.Settings.Restore(cl.log.State().Settings)
+	cfg, next, err := cl.owner.Settings.Restore(cl.log.State())
 	if err != nil {
 		return err
 	}
-	if err := cl.assemble(cfg, settings); err != nil {
+	if err := cl.assemble(cfg, next.Settings); err != nil {
+		return err
+	}
+	if err := cl.log.Do(ctx, next); err != nil {
 		return err
 	}
 	return cl.log.Resume(ctx, cl.parts)
@@ -236,11 +240,19 @@ func (cl *Claim) Drive(ctx context.Context) (rest turn.Rest, _ error) {
 	}
 }
 
+// stale reports whether the next queued turn has other secrets or settings than the parts were made for.
+func (cl *Claim) stale(ctx context.Context) bool {
+	s := cl.log.State()
+	_, renewed := cl.renewed(ctx)
+	_, next, err := cl.owner.Settings.Restore(s) // An error comes again when the session is next claimed.
+	return renewed || err != nil || !s.HasSettings(next.Settings)
+}
+
 // run runs the turns that one set of parts is good for, and closes the parts.
 func (cl *Claim) run(ctx context.Context, stop context.CancelCauseFunc, rest *turn.Rest) error {
 	o := cl.owner
 	cl.parts.Drain = o.Roster.Draining
-	cl.parts.Stale = func() bool { _, differs := cl.renewed(ctx); return differs }
+	cl.parts.Stale = func() bool { return cl.stale(ctx) }
 	defer o.Roster.turns.Add(-1)
 	o.Roster.driven.Store(cl.ID, driven{cl.log, stop})
 	defer o.Roster.driven.Delete(cl.ID)
@@ -249,7 +261,7 @@ func (cl *Claim) run(ctx context.Context, stop context.CancelCauseFunc, rest *tu
 	err := cl.log.Run(ctx, cl.parts, rest)
 	if goesOn := len(rest.Approvals) > 0 || o.Roster.Draining.Err() != nil; goesOn {
 		cl.parts.Shelve()
-	} else if o.Linger && err == nil {
+	} else if o.Linger && err == nil && len(cl.log.State().Queue) == 0 {
 		<-ctx.Done()
 	}
 	// Processes end before the session is free, so those of two owners never overlap.

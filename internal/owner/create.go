@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
@@ -13,17 +14,17 @@ import (
 )
 
 // Create makes a session with no turn yet. Its settings are checked as for a turn, but for secrets that are missing.
-func (o *Owner) Create(ctx context.Context, id string, asked session.Settings) error {
+func (o *Owner) Create(ctx context.Context, id string, asked settings.Layer) error {
 	folders := o.Registry.Folders
 	write := func() error {
-		cfg, settings, err := o.Settings.Choose(session.Settings{}, asked)
+		cfg, first, err := o.Settings.Create(asked)
 		if err != nil {
 			return err
 		}
-		if _, err := o.Make(Order{id, cfg, settings, Private{}.padded(settings)}); err != nil {
+		if _, err := o.Make(Order{id, cfg, first.Settings, Private{}.padded(first.Settings)}); err != nil {
 			return err
 		}
-		if err := store.Start(ctx, o.Registry.Store, id, 1, session.Configured{Settings: settings}); err != nil || folders.Own(settings.Dir) != "" {
+		if err := store.Start(ctx, o.Registry.Store, id, 1, first); err != nil || folders.Own(first.Dir) != "" {
 			return err
 		}
 		return o.Placement.Prefer(ctx, id) // The folder may be on this machine only.

@@ -6,7 +6,9 @@ import (
 	"maps"
 
 	"github.com/belay/belay/internal/guard/dotenv"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/internal/settings/resolve"
 	"github.com/belay/belay/session"
 )
 
@@ -33,7 +35,7 @@ func (cl *Claim) dispatch(ctx context.Context, p Prompt) error {
 	case s.Workspace.Undoing != nil: // No node could begin the turn.
 		return session.ErrHalfUndone
 	}
-	settings, err := cl.vet(ctx, p.Settings)
+	next, err := cl.vet(ctx, p.Settings)
 	if err != nil {
 		return err
 	}
@@ -41,50 +43,50 @@ func (cl *Claim) dispatch(ctx context.Context, p Prompt) error {
 		return err
 	}
 	cl.log.Hold(kit.Masked(cl.private.Secrets))
-	cl.log.Follow(dotenv.NewFinder(settings.Dir, nil))
-	if err := cl.log.Do(ctx, session.Configured{Settings: settings}); err != nil {
+	cl.log.Follow(dotenv.NewFinder(next.Dir, nil))
+	if err := cl.log.Do(ctx, next); err != nil {
 		return err
 	}
-	return cl.log.Do(ctx, session.InputQueued{Text: p.Text, Images: p.Images, Delivery: session.NextTurn, Origin: cl.owner.Origin(p)})
+	return cl.log.Do(ctx, session.InputQueued{Text: p.Text, Images: p.Images, Delivery: session.NextTurn, Asked: resolve.ForTurn(p.Settings), Origin: cl.owner.Origin(p)})
 }
 
 // vet gives the settings of a turn that another node may run, once they have been tried here, and keeps the secrets that came with it.
-func (cl *Claim) vet(ctx context.Context, asked session.Settings) (session.Settings, error) {
+func (cl *Claim) vet(ctx context.Context, asked settings.Layer) (session.Configured, error) {
 	o, vault := cl.owner, cl.owner.Registry.Vault
-	sofar := cl.log.State().Settings
-	was, dir := sofar.Dir, cmp.Or(asked.Dir, sofar.Dir)
+	s := cl.log.State()
+	was, dir := s.Settings.Dir, cmp.Or(asked.Dir, s.Settings.Dir)
 	if dir == was {
 		asked.Dir = o.Placement.StandIn(dir)
-		sofar.Dir = asked.Dir
+		s.Settings.Dir = asked.Dir
 	}
-	cfg, settings, err := o.Settings.Choose(sofar, asked)
+	cfg, next, err := o.Settings.Choose(s, asked)
 	if err != nil {
-		return settings, err
+		return next, err
 	}
 	kept, err := vault.Secrets(ctx, cl.ID)
 	if err != nil {
-		return settings, err
+		return next, err
 	}
 	brought := !maps.Equal(kept, cl.private.Secrets)
-	if lacks := cl.private.Lacks(settings); lacks != nil {
+	if lacks := cl.private.Lacks(next.Settings); lacks != nil {
 		// A node that had the secrets will say so if it has lost them.
 		if elsewhere, err := vault.mayBeElsewhere(ctx, cl.ID); brought || !elsewhere {
-			return settings, cmp.Or(err, lacks)
+			return next, cmp.Or(err, lacks)
 		}
 	}
-	if _, err := o.Make(Order{cl.ID, cfg, settings, cl.private.padded(settings)}); err != nil {
-		return settings, err
+	if _, err := o.Make(Order{cl.ID, cfg, next.Settings, cl.private.padded(next.Settings)}); err != nil {
+		return next, err
 	}
 	if brought {
 		if err := vault.Keep(ctx, cl.ID, cl.private.Secrets); err != nil {
-			return settings, err
+			return next, err
 		}
 	}
 	if dir != was {
-		return settings, o.Placement.Prefer(ctx, cl.ID) // The new folder may be on this machine only.
+		return next, o.Placement.Prefer(ctx, cl.ID) // The new folder may be on this machine only.
 	}
 	if asked.Dir != dir { // The settings were tried in a stand-in.
-		settings.Dir = dir
+		next.Dir = dir
 	}
-	return settings, nil
+	return next, nil
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
@@ -39,11 +40,14 @@ type Settings interface {
 	// Config reads a workspace's config, and gives the workspace's real path.
 	Config(dir string) (*config.Config, string, error)
 
-	// Choose gives the settings of a session's next turn.
-	Choose(sofar, asked session.Settings) (*config.Config, session.Settings, error)
+	// Create gives the settings of a session that is made with no prompt.
+	Create(asked settings.Layer) (*config.Config, session.Configured, error)
 
-	// Restore gives the settings with which a turn goes on, from those in its log.
-	Restore(logged session.Settings) (*config.Config, session.Settings, error)
+	// Choose gives the settings of the turn that starts when a session gets a prompt.
+	Choose(s state.State, asked settings.Layer) (*config.Config, session.Configured, error)
+
+	// Restore gives the settings with which a session goes on with its open turn, or else with its queue.
+	Restore(s state.State) (*config.Config, session.Configured, error)
 }
 
 // Order is what a session's parts are made from.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/prompt/picture"
-	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/model"
@@ -18,14 +18,14 @@ type Prompt struct {
 	Text     string
 	Images   []model.Image
 	Origin   session.Origin
-	Private  *Private         // If this is nil, the turn gets the secrets that the vault has.
-	Settings session.Settings // Those that are set override the session's and the config's.
+	Private  *Private       // If this is nil, the turn gets the secrets that the vault has.
+	Settings settings.Layer // These override the session's and the config's.
 }
 
 // check refuses a prompt that no session could take, and fits its images to what a model takes.
 func (p *Prompt) check() (err error) {
 	p.Images, err = FitImages(p.Images)
-	return cmp.Or(store.CheckID(p.Session), state.CheckPrompt(p.Text), config.Check(p.Settings, "setting"), err)
+	return cmp.Or(store.CheckID(p.Session), state.CheckPrompt(p.Text), p.Settings.Check("setting"), err)
 }
 
 // FitImages checks images before they are stored, since an image that a provider

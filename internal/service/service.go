@@ -8,6 +8,7 @@ import (
 	"io"
 	"iter"
 
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -114,7 +115,7 @@ type Workspaces interface {
 	Export(ctx context.Context, w io.Writer, id string, choice Export) (leftOut []string, err error)
 
 	// Import makes a bundle's changes in the workspace of some settings, and stores its session, under its own ID unless another is given. It runs nothing.
-	Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags session.Settings) (Imported, error)
+	Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags settings.Layer) (Imported, error)
 }
 
 // Catalog lists what sessions can use.

@@ -72,7 +72,6 @@ func reference() string {
 		fmt.Fprintf(&b, "%s|\n", strings.Repeat("|---", len(cells)))
 	}
 	code := func(prefix, name string) string { return either(name != "", "`"+prefix+name+"`", "–") }
-	describe := func(s *Setting) string { text, _, _ := strings.Cut(s.Description(), " (default: "); return text }
 	project := map[Trust]string{
 		Never: "no", IfStricter: "if it is no looser", IfTrusted: "with trust", IfLocal: "with trust, or if it is of your provider", Always: "yes",
 	}
@@ -84,7 +83,7 @@ func reference() string {
 			if parts := strings.Split(s.Help, "`"); len(parts) > 1 {
 				name = " " + parts[1]
 			}
-			row(code("--", s.Flag+name), code("", s.File), code("", s.Variable), code("", either(s.Request, s.Key, "")), describe(s), cmp.Or(s.Default, s.Initial))
+			row(code("--", s.Flag+name), code("", s.File), code("", s.Variable), code("", either(s.Request, s.Key, "")), s.Description(), cmp.Or(s.Default, s.Initial))
 		}
 	}
 	head(rules, "Setting", "Holds for", "Stricter", "Project", "An import keeps it", "A subagent inherits it")
@@ -99,7 +98,7 @@ func reference() string {
 		"\n## Other keys of config.toml\n\n", "Key", "Meaning", "Default", "Project")
 	for _, s := range Table {
 		if s.Key == "" {
-			row(code("", s.File), describe(s), cmp.Or(s.Default, s.Initial), project[s.Project])
+			row(code("", s.File), s.Description(), cmp.Or(s.Default, s.Initial), project[s.Project])
 		}
 	}
 	head("\n## Other variables\n\nThe variables that hold providers' keys are under [models](models.md), and OpenTelemetry's under [traces](traces.md).\n\n", "Variable", "Meaning")

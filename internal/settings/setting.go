@@ -133,7 +133,8 @@ func (s *Setting) isZero(l *Layer) bool {
 
 // Description is the setting's text for the reference and the API.
 func (s *Setting) Description() string {
-	text := cmp.Or(s.Doc, strings.ReplaceAll(s.Help, "`", ""))
+	help, _, _ := strings.Cut(strings.ReplaceAll(s.Help, "`", ""), " (default: ")
+	text := cmp.Or(s.Doc, help)
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 

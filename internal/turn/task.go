@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
@@ -132,8 +133,8 @@ func (t *turn) runSubagent(ctx context.Context, j job) (rest Rest, err error) {
 
 // childParts makes a subagent's parts from the parent's at every start, so that nothing in the subagent's log can loosen them.
 func (t *turn) childParts(task tool.Task) (Parts, session.Settings, error) {
-	s := t.State().Settings
-	s.Parent, s.OutputSchema, s.MaxSteps, s.MaxTokens, s.MaxCost, s.TimeoutMS = t.log.id, "", 0, 0, 0, 0
+	s := settings.ForSubagent(t.State().Settings)
+	s.Parent = t.log.id
 	if task.ReadOnly {
 		s.Approve, s.Allow = string(policy.ModeNone), nil
 	}

@@ -330,25 +330,31 @@ export interface components {
             type: "context.restored";
         };
         Create: {
-            /** @description An ACP agent: a preset, one in the server's config, or native for belay's own loop */
+            /** @description Have an ACP agent run the turn: NAME is claude, codex, gemini, opencode, pi, one in config.toml, or native */
             agent?: string;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description How long an approval may wait before its call is denied
+             */
             approval_timeout_ms?: number;
-            /** @description ask, auto, all or none. The server's holds if it is stricter */
+            /** @description What needs approval: MODE is ask, auto, all or none */
             approve?: string;
-            /** @description Policy rules, beside the server's */
+            /** @description Rules for what needs approval */
             ask?: string[];
-            /** @description The agent may ask questions, which wait as approvals do */
+            /** @description Let the agent ask questions, which wait as approvals do */
             ask_user?: boolean;
-            /** @description Never gets the server's key: give one in kit.endpoint */
+            /** @description The URL of the provider's API. A URL from a request never gets the server's key: give one in kit.endpoint */
             base_url?: string;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description The model's context window, in tokens
+             */
             context_window?: number;
-            /** @description Policy rules, beside the server's */
+            /** @description Rules for what is denied */
             deny?: string[];
-            /** @description The workspace, under a root of the server's; by default one of the session's own */
+            /** @description The workspace. On a server it must be under one of the roots */
             dir?: string;
-            /** @description Models that take over on an outage */
+            /** @description The models that take over, in order, on an outage or with no quota left */
             fallback?: string[];
             /** @description Up to 128 letters, digits and ._:-; by default made up */
             id?: string;
@@ -356,21 +362,31 @@ export interface components {
             kit?: components["schemas"]["Kit"];
             /**
              * Format: double
-             * @description In US dollars
+             * @description End the turn once it has cost this many US dollars
              */
             max_cost?: number;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description Cap each reply at N tokens
+             */
             max_output_tokens?: number;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description End the turn after N steps
+             */
             max_steps?: number;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description End the turn once it has used N tokens, in and out
+             */
             max_tokens?: number;
-            /** @description PROVIDER/ID */
+            /** @description The model, as PROVIDER/ID */
             model?: string;
+            /** @description Fail when the context window is full, and do not summarise */
             no_compaction?: boolean;
-            /** @description A JSON Schema for the answer: of every turn if given at creation, of one if given with its prompt */
+            /** @description A JSON Schema for the answer: of one turn if given with its prompt, and of every turn if a request gives it at creation */
             output_schema?: unknown;
-            /** @description os, none, daytona or the name of a remote sandbox in the server's config. The server's holds if it is stricter */
+            /** @description Where commands run: NAME is os, none, daytona or one of [sandboxes] */
             sandbox?: string;
             /** @description Values for ${NAME} in the kit, kept only in memory */
             secrets?: {
@@ -378,11 +394,14 @@ export interface components {
             };
             /** @description The names of skills to load before the model asks */
             skills?: string[];
-            /** @description off, low, medium or high */
+            /** @description How hard the model reasons: LEVEL is off, low, medium or high */
             thinking?: string;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description How long a turn may run, from its start or its last resumption
+             */
             timeout_ms?: number;
-            /** @description native or text */
+            /** @description HOW the model calls tools: native, or text for one that has no tool calls of its own */
             tool_calls?: string;
         };
         Delta: {
@@ -1037,53 +1056,72 @@ export interface components {
             turns: components["schemas"]["Usage"][];
         };
         Settings: {
-            /** @description An ACP agent: a preset, one in the server's config, or native for belay's own loop */
+            /** @description Have an ACP agent run the turn: NAME is claude, codex, gemini, opencode, pi, one in config.toml, or native */
             agent?: string;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description How long an approval may wait before its call is denied
+             */
             approval_timeout_ms?: number;
-            /** @description ask, auto, all or none. The server's holds if it is stricter */
+            /** @description What needs approval: MODE is ask, auto, all or none */
             approve?: string;
-            /** @description Policy rules, beside the server's */
+            /** @description Rules for what needs approval */
             ask?: string[];
-            /** @description The agent may ask questions, which wait as approvals do */
+            /** @description Let the agent ask questions, which wait as approvals do */
             ask_user?: boolean;
-            /** @description Never gets the server's key: give one in kit.endpoint */
+            /** @description The URL of the provider's API. A URL from a request never gets the server's key: give one in kit.endpoint */
             base_url?: string;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description The model's context window, in tokens
+             */
             context_window?: number;
-            /** @description Policy rules, beside the server's */
+            /** @description Rules for what is denied */
             deny?: string[];
-            /** @description The workspace, under a root of the server's; by default one of the session's own */
+            /** @description The workspace. On a server it must be under one of the roots */
             dir?: string;
-            /** @description Models that take over on an outage */
+            /** @description The models that take over, in order, on an outage or with no quota left */
             fallback?: string[];
             /** @description The session's own instructions, tools, MCP servers, skills and key, in place of those it had */
             kit?: components["schemas"]["Kit"];
             /**
              * Format: double
-             * @description In US dollars
+             * @description End the turn once it has cost this many US dollars
              */
             max_cost?: number;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description Cap each reply at N tokens
+             */
             max_output_tokens?: number;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description End the turn after N steps
+             */
             max_steps?: number;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description End the turn once it has used N tokens, in and out
+             */
             max_tokens?: number;
-            /** @description PROVIDER/ID */
+            /** @description The model, as PROVIDER/ID */
             model?: string;
+            /** @description Fail when the context window is full, and do not summarise */
             no_compaction?: boolean;
-            /** @description A JSON Schema for the answer: of every turn if given at creation, of one if given with its prompt */
+            /** @description A JSON Schema for the answer: of one turn if given with its prompt, and of every turn if a request gives it at creation */
             output_schema?: unknown;
-            /** @description os, none, daytona or the name of a remote sandbox in the server's config. The server's holds if it is stricter */
+            /** @description Where commands run: NAME is os, none, daytona or one of [sandboxes] */
             sandbox?: string;
             /** @description The names of skills to load before the model asks */
             skills?: string[];
-            /** @description off, low, medium or high */
+            /** @description How hard the model reasons: LEVEL is off, low, medium or high */
             thinking?: string;
-            /** Format: int64 */
+            /**
+             * Format: int64
+             * @description How long a turn may run, from its start or its last resumption
+             */
             timeout_ms?: number;
-            /** @description native or text */
+            /** @description HOW the model calls tools: native, or text for one that has no tool calls of its own */
             tool_calls?: string;
         };
         SignIn: {

@@ -18,12 +18,13 @@ import (
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
 // Options configures [Serve].
 type Options struct {
-	Defaults session.Settings // They come from the flags.
+	Defaults settings.Layer // They come from the flags.
 	Version  string
 	Log      io.Writer           // It is told what is wrong with the connection.
 	Mask     func(string) string // It hides secrets in an error's text.

@@ -11,15 +11,16 @@ import (
 
 	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/service/machine"
-	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
 // picker holds what a person has picked for a session, over the flags.
 type picker struct {
-	client       *local.Service
-	flags, sofar session.Settings
-	flagsModel   string // the one that the flags alone come to
+	client     *local.Service
+	flags      settings.Layer
+	sofar      session.Settings
+	flagsModel string // the one that the flags alone come to
 
 	mu          sync.Mutex
 	model, mode string // empty until picked
@@ -41,15 +42,12 @@ func (p *picker) begin() error {
 }
 
 // with leaves out the flags that were meant for another model, above all its base URL.
-func (p *picker) with(model, mode string) session.Settings {
+func (p *picker) with(model, mode string) settings.Layer {
 	s := p.flags
-	if model != "" && model != p.flagsModel {
-		s.ContextWindow, s.ToolCalls, s.LlamaArgs = 0, "", nil
-		if !config.SameProvider(model, p.flagsModel) {
-			s.BaseURL = ""
-		}
+	if model != "" {
+		s = s.Switch(p.flagsModel, model)
 	}
-	s.Model, s.Approve = cmp.Or(model, s.Model), cmp.Or(mode, s.Approve)
+	s.Approve = cmp.Or(mode, s.Approve)
 	return s
 }
 
@@ -80,7 +78,7 @@ func (p *picker) current() machine.Choices {
 }
 
 // settings are those of the next turn, which runs in the mode that the editor shows.
-func (p *picker) settings() session.Settings {
+func (p *picker) settings() settings.Layer {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.with(p.model, p.now.Approve)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
@@ -27,6 +28,7 @@ func newAPI(mux *http.ServeMux) huma.API {
 	registry := huma.NewMapRegistry(schemas, schemaName)
 	registry.RegisterTypeAlias(reflect.TypeFor[session.Event](), reflect.TypeFor[anyEvent]())
 	registry.RegisterTypeAlias(reflect.TypeFor[wire.Approval](), reflect.TypeFor[approvalEvent]())
+	describeSettings(registry)
 	return humago.New(mux, huma.Config{
 		OpenAPI: &huma.OpenAPI{
 			OpenAPI:  "3.1.0",
@@ -39,6 +41,25 @@ func newAPI(mux *http.ServeMux) huma.API {
 		},
 		Formats: huma.DefaultFormats, DefaultFormat: "application/json",
 	})
+}
+
+// describeSettings adds the settings that a request may have to the schemas that hold them.
+func describeSettings(r huma.Registry) {
+	for _, t := range []reflect.Type{reflect.TypeFor[wire.Settings](), reflect.TypeFor[wire.Create]()} {
+		object := r.Schema(t, false, "")
+		for _, s := range settings.Table {
+			if !s.Request {
+				continue
+			}
+			property := &huma.Schema{}
+			if !s.JSON {
+				property = huma.SchemaFromType(r, reflect.TypeOf(s.Get(&settings.Layer{})))
+			}
+			property.Description = s.Description()
+			object.Properties[s.Key] = property
+		}
+		object.PrecomputeMessages()
+	}
 }
 
 // humaError words huma's own refusals as ours, without the values that it quotes, which may be secrets.

@@ -17,6 +17,7 @@ import (
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/admit"
 	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -104,7 +105,7 @@ type importRequest struct {
 }
 
 func (s *Server) importBundle(ctx context.Context, in *importRequest) (*response[service.Imported], error) {
-	asked := session.Settings{Dir: in.Dir, Model: in.Model, Approve: in.Approve, Sandbox: in.Sandbox}
+	asked := settings.Of(session.Settings{Dir: in.Dir, Model: in.Model, Approve: in.Approve, Sandbox: in.Sandbox})
 	r, err := s.service.Import(ctx, bytes.NewReader(in.RawBody), int64(len(in.RawBody)), in.ID, asked)
 	r.Files, r.Approvals = append([]service.File{}, r.Files...), append([]session.ApprovalRequested{}, r.Approvals...)
 	return respond(r, blameBundle(err))

@@ -8,6 +8,7 @@ import (
 	"github.com/belay/belay/internal/front/acpagent"
 	"github.com/belay/belay/internal/platform/version"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 )
 
@@ -20,7 +21,7 @@ func (a *app) acpCommand() *cobra.Command {
 the flags are the defaults of its sessions.`,
 		Args: needs(),
 		RunE: func(*cobra.Command, []string) error {
-			if err := config.Check(opts.Defaults, "setting"); err != nil {
+			if err := opts.Defaults.Check("setting"); err != nil {
 				return err
 			}
 			ctx, interrupt := interruptible()
@@ -32,8 +33,7 @@ the flags are the defaults of its sessions.`,
 			})
 		},
 	}
-	settingsFlags(cmd, &opts.Defaults)
-	turnFlags(cmd, &opts.Defaults)
+	settingsFlags(cmd, settings.TurnCommands, &opts.Defaults)
 	cmd.Flags().Lookup("dir").Usage = "the workspace `PATH`, if the editor names none"
 	return cmd
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -180,7 +181,7 @@ func (a *app) demoUndo(root, project string) error {
 func (a *app) demoVictim(root string) error {
 	prompt := service.Prompt{
 		Session: demoSession, Text: "fix the failing test",
-		Settings: session.Settings{Dir: filepath.Join(root, "project"), Model: local.CustomModel("scripted-demo"), Approve: "all"},
+		Settings: settings.Of(session.Settings{Dir: filepath.Join(root, "project"), Model: local.CustomModel("scripted-demo"), Approve: "all"}),
 	}
 	return a.attend(demoOptions(root), func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
 		return c.Run(ctx, prompt, func(u session.Update) {

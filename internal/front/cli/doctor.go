@@ -14,12 +14,13 @@ import (
 	"github.com/belay/belay/internal/platform/version"
 	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/service/machine"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	var flags session.Settings
+	var flags settings.Layer
 	var id string
 	cmd := &cobra.Command{
 		Use:   "doctor [COMMAND]",
@@ -37,7 +38,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			return a.examine(cmd.Context(), c, flags)
 		}),
 	}
-	settingsFlags(cmd, &flags)
+	settingsFlags(cmd, settings.AllCommands, &flags)
 	cmd.Flags().StringVar(&id, "session", "", "judge with the settings and grants of the session with this `ID`, in place of the flags")
 	cmd.Flags().SetInterspersed(false) // the flags after COMMAND are its own
 	return a.jsonFlag(cmd)
@@ -52,7 +53,7 @@ type check struct {
 
 // examine exits 1 only if the sandbox breaks a promise, or is missing and nobody chose that, so that a
 // script can tell that from a machine that merely has no key yet.
-func (a *app) examine(ctx context.Context, c *local.Service, flags session.Settings) error {
+func (a *app) examine(ctx context.Context, c *local.Service, flags settings.Layer) error {
 	r, err := c.Machine.Doctor.Examine(ctx, flags)
 	if err != nil {
 		return err
@@ -126,7 +127,7 @@ type finding struct {
 	Grants   []string  `json:"grants,omitempty"`
 }
 
-func (a *app) explain(ctx context.Context, c *local.Service, id string, flags session.Settings, command string) error {
+func (a *app) explain(ctx context.Context, c *local.Service, id string, flags settings.Layer, command string) error {
 	v, s, err := c.Machine.Doctor.Explain(ctx, id, flags, command)
 	if err != nil {
 		return err

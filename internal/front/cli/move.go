@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
@@ -122,7 +123,7 @@ func replaceFile(path string, content io.Reader) error {
 
 func (a *app) importCommand() *cobra.Command {
 	var id string
-	var settings session.Settings
+	var asked settings.Layer
 	cmd := &cobra.Command{
 		Use:   "import FILE",
 		Short: "Make an exported session's changes in this copy of the project, and take the session over",
@@ -139,7 +140,7 @@ func (a *app) importCommand() *cobra.Command {
 			} else if !info.Mode().IsRegular() {
 				return fmt.Errorf("%w bundle: %s is not a regular file", session.ErrInvalid, args[0])
 			}
-			r, err := c.Import(cmd.Context(), f, info.Size(), id, settings)
+			r, err := c.Import(cmd.Context(), f, info.Size(), id, asked)
 			if err != nil {
 				return fmt.Errorf("import %s: %w", args[0], err)
 			} else if a.json {
@@ -150,7 +151,7 @@ func (a *app) importCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&id, "session", "", "the `ID` to give it, in place of its own")
-	settingsFlags(cmd, &settings)
+	settingsFlags(cmd, settings.AllCommands, &asked)
 	return a.jsonFlag(cmd)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
 	"github.com/belay/belay/internal/service/remote"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 )
 
@@ -38,7 +39,12 @@ func (a *app) locate(cmd *cobra.Command) error {
 	case aboutThisMachine(name):
 		return fmt.Errorf("%s works only on this machine, and BELAY_SERVER is set; add --server '' to run it here", name)
 	}
-	refused := []string{"allow", "no-checkpoints", "llama-arg", "pass-env", "linger"}
+	refused := []string{"pass-env", "linger"}
+	for _, s := range settings.Table {
+		if s.Flag != "" && !s.Request {
+			refused = append(refused, s.Flag)
+		}
+	}
 	if name == "import" {
 		refused = append(refused, "base-url", "context-window", "ask", "deny")
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,13 +14,13 @@ import (
 	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	var p service.Prompt
 	var latest, linger bool
-	var schemaFile string
 	var images []string
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT]",
@@ -33,11 +34,11 @@ Exit codes: 0 completed, 1 failed, 2 usage, 3 parked for approval, 130 interrupt
 			if err := checkSessionFlags(cmd, p.Session, latest); err != nil {
 				return err
 			}
-			if p.Settings.OutputSchema, err = readSchema(schemaFile); err != nil {
+			if p.Settings.OutputSchema, err = readSchema(p.Settings.OutputSchema); err != nil {
 				return fmt.Errorf("%w output schema: %w", session.ErrInvalid, err)
 			}
 			if !cmd.Flags().Changed("ask-user") {
-				p.Settings.AskUser = keyboard() != nil
+				_ = cmd.Flags().Set("ask-user", strconv.FormatBool(keyboard() != nil)) // The flag takes any truth value.
 			}
 			if p.Images, err = readImages(images); err != nil {
 				return err
@@ -57,16 +58,14 @@ Exit codes: 0 completed, 1 failed, 2 usage, 3 parked for approval, 130 interrupt
 		},
 	}
 	flags := cmd.Flags()
-	settingsFlags(cmd, &p.Settings)
+	settingsFlags(cmd, settings.RunCommand, &p.Settings)
 	imageFlag(cmd, &images)
-	turnFlags(cmd, &p.Settings)
-	flags.BoolVar(&p.Settings.AskUser, "ask-user", false, "let the agent ask questions, which wait as approvals do (default: if there is a terminal)")
 	flags.BoolVar(&linger, "linger", false, "after the turn, keep its background commands running until a signal comes")
-	flags.StringVar(&schemaFile, "output-schema", "", "make the answer JSON that fits the JSON Schema in `FILE`")
 	sessionFlags(cmd, &p.Session, &latest)
 	return a.jsonFlag(cmd)
 }
 
+// readSchema reads the file that --output-schema names.
 func readSchema(path string) (string, error) {
 	if path == "" {
 		return "", nil

@@ -11,7 +11,7 @@ import (
 	"github.com/belay/belay/internal/front/runner"
 	"github.com/belay/belay/internal/service/admit"
 	"github.com/belay/belay/internal/service/local"
-	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings"
 )
 
 func (a *app) runnerCommand() *cobra.Command {
@@ -37,8 +37,7 @@ Exit codes: 0 if the result is ok, 1 if it is not, 2 usage.`,
 			return nil
 		},
 	}
-	settingsFlags(cmd, &host.Settings)
-	turnFlags(cmd, &host.Settings)
+	settingsFlags(cmd, settings.TurnCommands, &host.Settings)
 	cmd.Flags().Lookup("dir").Usage = "the workspace `PATH` (default: a new folder for each session)"
 	cmd.Flags().BoolVar(&stream, "stream", false, "print a line for each event, and then the result")
 	return cmd
@@ -50,7 +49,7 @@ func (a *app) runRequest(host local.Host, stream bool) (ok bool, err error) {
 		dir, err = realFolder(dir)
 		host.Roots = []string{dir}
 	}
-	if err := errors.Join(err, config.Check(host.Settings, "setting")); err != nil {
+	if err := errors.Join(err, host.Settings.Check("setting")); err != nil {
 		return false, err
 	}
 	request, err := runner.Read(os.Stdin)

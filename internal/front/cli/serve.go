@@ -18,6 +18,7 @@ import (
 	"github.com/belay/belay/internal/front/runner"
 	"github.com/belay/belay/internal/service/admit"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -62,8 +63,7 @@ Callers need the token in BELAY_TOKEN or, if that is unset, in the file "token" 
 	flags.BoolVar(&f.verbose, "verbose", false, "log GET requests too")
 	flags.BoolVar(&a.json, "json", false, "log one JSON object a line")
 	var shared cobra.Command
-	settingsFlags(&shared, &f.host.Settings)
-	turnFlags(&shared, &f.host.Settings)
+	settingsFlags(&shared, settings.TurnCommands, &f.host.Settings)
 	flags.AddFlagSet(shared.Flags()) // all but its --dir
 	return cmd
 }
@@ -114,7 +114,7 @@ func (f *serveFlags) fill(opts *api.Options, env config.Env) (err error) {
 		return fmt.Errorf("%w flags: --max-turns must be 1 or more, --max-body 1 to 4096, and --grace 0 or more", session.ErrInvalid)
 	} else if i := slices.IndexFunc(opts.Access.Origins, notOrigin); i >= 0 {
 		return fmt.Errorf("%w --cors %q: give an origin, such as https://app.example.com", session.ErrInvalid, opts.Access.Origins[i])
-	} else if err := config.Check(f.host.Settings, "setting"); err != nil {
+	} else if err := f.host.Settings.Check("setting"); err != nil {
 		return err
 	}
 	opts.MaxBody = int64(f.maxBodyMiB) << 20

@@ -13,7 +13,9 @@ import (
 	"github.com/belay/belay/internal/front/tui"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/resolve"
 	"github.com/belay/belay/session"
 )
 
@@ -22,15 +24,14 @@ type visit struct {
 	session  string
 	latest   bool
 	existing bool // the session is not to be created
-	settings session.Settings
+	settings settings.Layer
 }
 
 // interactive makes the command with no arguments open the terminal. It takes
 // no prompt, so that a mistyped command never reaches a model.
 func (a *app) interactive(root *cobra.Command) {
 	var v visit
-	settingsFlags(root, &v.settings)
-	turnFlags(root, &v.settings)
+	settingsFlags(root, settings.TurnCommands, &v.settings)
 	sessionFlags(root, &v.session, &v.latest)
 	root.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := checkSessionFlags(cmd, v.session, v.latest); err != nil {
@@ -58,7 +59,7 @@ func (a *app) terminal(v visit) error {
 		return exit(exitUsage)
 	}
 	paths, err := config.FindPaths("", os.Environ())
-	if err = cmp.Or(err, config.Check(v.settings, "setting")); err != nil {
+	if err = cmp.Or(err, v.settings.Check("setting")); err != nil {
 		return err
 	}
 	ctx, stop := interruptible()
@@ -122,12 +123,12 @@ func (a *app) prepare(ctx context.Context, v *visit) (keys map[string]string, _ 
 		here, ok := c.(*local.Service)
 		if !ok {
 			return nil
-		} else if _, err := here.Machine.Setup.Choices(session.Settings{}, v.settings); !errors.Is(err, config.ErrNoModel) {
+		} else if _, err := here.Machine.Setup.Choices(session.Settings{}, v.settings); !errors.Is(err, resolve.ErrNoModel) {
 			return err
 		}
 		choice, err := tui.Setup(ctx, here.Machine.Setup, cmp.Or(v.settings.Dir, "."), os.Environ())
 		if err == nil && choice.Model == "" {
-			err = config.ErrNoModel
+			err = resolve.ErrNoModel
 		}
 		v.settings.Model, v.settings.BaseURL, keys = choice.Model, cmp.Or(choice.BaseURL, v.settings.BaseURL), choice.Keys
 		return err

@@ -14,7 +14,8 @@ import (
 // fits reports whether an open turn, which keeps its settings, may go on with a request's secrets.
 func (p plan) fits(s session.Settings) bool {
 	was, _ := kit.Parse(s.Kit)
-	serversOwn := !was.Endpoint.Foreign && !p.kit.Endpoint.Foreign
+	now, _ := kit.Parse(p.settings.Kit)
+	serversOwn := !was.Endpoint.Foreign && !now.Endpoint.Foreign
 	deniesMore := slices.ContainsFunc(p.settings.Deny, func(rule string) bool { return !slices.Contains(s.Deny, rule) })
 	hidesMore := p.kit.Trace.NoContent && !was.Trace.NoContent || p.kit.Trace.OwnCollector && !was.Trace.OwnCollector
 	sameModel := s.Model == p.settings.Model && s.Agent == p.settings.Agent

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/state"
@@ -24,7 +25,8 @@ const maxRun = 11 * time.Hour
 type plan struct {
 	conversation
 	replay      replay
-	settings    session.Settings
+	settings    session.Settings // Once the request is admitted, these are the settings that its turn would get.
+	asked       settings.Layer
 	kit         kit.Kit
 	private     service.Private
 	traceparent string

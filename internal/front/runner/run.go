@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
@@ -79,8 +80,8 @@ func unfinished(r service.Result) error {
 }
 
 func (n *run) prepare(ctx context.Context, q *request, sessionID, served string) (err error) {
-	// A server may have no model of its own. Any other error comes again below.
-	own, _ := n.client.Admit(ctx, n.id, served, session.Settings{}, &kit.Kit{})
+	// An error here comes again below.
+	own, _ := n.admit(ctx, served, session.Settings{})
 	if n.plan, err = q.plan(own, n.env); err != nil {
 		return err
 	}
@@ -89,8 +90,16 @@ func (n *run) prepare(ctx context.Context, q *request, sessionID, served string)
 	if err := n.findSkills(q.Skills); err != nil {
 		return err
 	}
-	n.settings, err = n.client.Admit(ctx, n.id, served, n.settings, &n.kit)
+	n.settings, err = n.admit(ctx, served, n.settings)
 	return err
+}
+
+// admit keeps what the server admits of the request, and gives the settings that a turn would get from that.
+func (n *run) admit(ctx context.Context, served string, asked session.Settings) (_ session.Settings, err error) {
+	if n.asked, err = n.client.Admit(ctx, n.id, served, settings.Of(asked), &n.kit); err != nil {
+		return asked, err
+	}
+	return n.client.Preview(ctx, n.id, n.asked)
 }
 
 func (n *run) see(u session.Update) {

@@ -67,7 +67,7 @@ func (n *run) begin(ctx context.Context, text string) (service.Result, error) {
 		n.private.Responder = (&responder{mask: n.events.mask, answers: n.answers}).respond
 	}
 	return n.client.Run(ctx, service.Prompt{
-		Session: n.id, Text: text, Images: n.images, Settings: n.settings, Private: &n.private,
+		Session: n.id, Text: text, Images: n.images, Settings: n.asked, Private: &n.private,
 		Origin: session.Origin{Key: cmp.Or(n.answersKey(), n.turnKey), Traceparent: n.traceparent},
 	}, n.see)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/belay/belay/internal/front/paint"
 	"github.com/belay/belay/internal/front/tui/editor"
 	"github.com/belay/belay/internal/service"
-	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
 
@@ -133,14 +132,10 @@ func (a *app) model(name string) {
 		a.menu = m
 		return
 	}
-	sofar, flags := a.t.State.Settings, a.Settings
-	if !config.SameProvider(name, a.next.Model) { // One provider's key must not go to another's URL.
-		flags.BaseURL, flags.ToolCalls = "", ""
-	}
-	flags.Model, flags.ContextWindow, flags.LlamaArgs = name, 0, nil
+	sofar, flags := a.t.State.Settings, a.Settings.Switch(a.next.Model, name)
 	a.within(func(_ context.Context, id string) (then, error) {
 		next, err := a.choices(sofar, a.flagsFor(id, flags, sofar.Dir != ""))
-		if err = cmp.Or(config.Check(flags, "setting"), err); err != nil {
+		if err = cmp.Or(flags.Check("setting"), err); err != nil {
 			return nil, err
 		}
 		return func() {

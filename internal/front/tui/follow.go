@@ -9,6 +9,7 @@ import (
 	"github.com/belay/belay/internal/front/tui/transcript"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/machine"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
@@ -106,7 +107,7 @@ func (a *app) loadedAs(events []session.Event, next machine.Choices) then {
 }
 
 // flagsFor keeps --dir from moving a session that the command line did not name.
-func (a *app) flagsFor(id string, flags session.Settings, exists bool) session.Settings {
+func (a *app) flagsFor(id string, flags settings.Layer, exists bool) settings.Layer {
 	if exists && id != a.Session {
 		flags.Dir = ""
 	}
@@ -114,7 +115,7 @@ func (a *app) flagsFor(id string, flags session.Settings, exists bool) session.S
 }
 
 // choices works out how a turn would run, as far as that can be known here.
-func (a *app) choices(sofar, flags session.Settings) (machine.Choices, error) {
+func (a *app) choices(sofar session.Settings, flags settings.Layer) (machine.Choices, error) {
 	guess := machine.Choices{Settings: sofar, Window: cmp.Or(flags.ContextWindow, sofar.ContextWindow)}
 	guess.Model, guess.Dir = cmp.Or(flags.Model, sofar.Model), cmp.Or(flags.Dir, sofar.Dir)
 	if a.Local != nil {
@@ -138,7 +139,7 @@ func (a *app) choices(sofar, flags session.Settings) (machine.Choices, error) {
 func (a *app) reconsider() {
 	sofar := a.t.State.Settings
 	a.within(func(context.Context, string) (then, error) {
-		next, _ := a.choices(sofar, session.Settings{}) // Sending a prompt will report what is wrong.
+		next, _ := a.choices(sofar, settings.Layer{}) // Sending a prompt will report what is wrong.
 		return func() {
 			if a.Settings.Model == "" || a.Settings.Model == next.Model {
 				a.next = next

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/front/tui/transcript"
 	"github.com/belay/belay/internal/service/machine"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/session"
 )
@@ -168,7 +169,7 @@ func (s *setup) ollama() {
 
 // served offers a server's models. A server that lists none may still have some.
 func (s *setup) served(provider, url, saved string) {
-	if err := config.Check(session.Settings{BaseURL: url}, "setting"); err != nil {
+	if err := settings.Of(session.Settings{BaseURL: url}).Check("setting"); err != nil {
 		s.problem = err.Error()
 		return
 	}
@@ -212,7 +213,7 @@ func (s *setup) modelAt(path string) (string, error) {
 	if !config.LoadsFile(name) {
 		return "", errors.New("The file's name must end in .gguf.") //nolint:staticcheck // It is shown alone, as a sentence.
 	}
-	_, err = s.local.Choices(session.Settings{}, session.Settings{Model: name, Dir: s.dir})
+	_, err = s.local.Choices(session.Settings{}, settings.Of(session.Settings{Model: name, Dir: s.dir}))
 	return name, err
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
-	"github.com/belay/belay/session"
+	"github.com/belay/belay/internal/settings"
 )
 
 // Options say what [Run] shows.
@@ -21,9 +21,9 @@ type Options struct {
 	Local    *local.Service // It is the same as Sessions if those are this machine's, and nil otherwise.
 	Server   string         // It is the URL of the server that has the sessions, if one does.
 
-	Session  string           // It is opened, or created with the first prompt. If it is empty, a new session is made.
-	Settings session.Settings // They go with every prompt.
-	By       string           // It is recorded as who answers and cancels.
+	Session  string         // It is opened, or created with the first prompt. If it is empty, a new session is made.
+	Settings settings.Layer // They go with every prompt.
+	By       string         // It is recorded as who answers and cancels.
 
 	History  string        // It is the file of past prompts.
 	Warnings <-chan string // They come from Sessions, which must not write to the terminal.

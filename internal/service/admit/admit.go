@@ -14,8 +14,11 @@ import (
 	"github.com/belay/belay/internal/owner"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/internal/settings/resolve"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
 )
@@ -44,70 +47,68 @@ func (c *Service) Reach(dir string) (string, error) {
 // Serves reports whether the server may act in a workspace.
 func (c *Service) Serves(dir string) bool { return c.Home.Folders.Serves(dir) }
 
-// Admit gives the settings, for a prompt or a new session, of a request for a
-// session that may exist. What the request leaves out stays as the session has
-// it; k, unless it is nil, replaces its kit. The stricter policy always wins.
-func (c *Service) Admit(ctx context.Context, id, served string, asked session.Settings, k *kit.Kit) (s session.Settings, err error) {
-	if err := cmp.Or(store.CheckID(id), config.Check(asked, "setting"), checkAsked(asked)); err != nil {
-		return s, err
-	} else if id == "." || id == ".." {
-		return s, fmt.Errorf("%w session ID %q: no URL can name it", session.ErrInvalid, id)
+// Admit checks what a request asks of a session that may exist, and adds the session's workspace.
+// A kit, unless it is nil, replaces the session's. The server's policy bounds the result when the turn starts.
+func (c *Service) Admit(ctx context.Context, id, served string, asked settings.Layer, k *kit.Kit) (settings.Layer, error) {
+	if err := cmp.Or(store.CheckID(id), asked.Check("setting"), checkAsked(asked)); err != nil {
+		return asked, err
 	}
-	current, err := c.State(ctx, id)
-	sofar := current.Settings
-	if errors.Is(err, session.ErrNotFound) {
-		err = nil
-	} else if err != nil {
-		return s, err
+	if id == "." || id == ".." {
+		return asked, fmt.Errorf("%w session ID %q: no URL can name it", session.ErrInvalid, id)
 	}
-	if served == service.ServedRunner { // each of its requests says everything afresh
-		sofar = session.Settings{Dir: sofar.Dir}
-	}
-	if k == nil {
-		kept, err := kit.Parse(sofar.Kit)
-		if k = &kept; err != nil {
-			return s, err
-		}
-	}
-	switch {
+	current, err := c.stateOrNew(ctx, id)
+	switch dir := current.Settings.Dir; {
+	case err != nil:
 	case asked.Dir != "":
 		asked.Dir, err = c.Reach(asked.Dir)
-	case sofar.Dir != "" && !c.Serves(sofar.Dir):
+	case dir == "":
+		asked.Dir = c.Home.Folders.New()
+	case c.Serves(dir):
+		asked.Dir = dir
+	default:
 		err = fmt.Errorf("%w: session %s works outside the server's roots", service.ErrForbidden, id)
 	}
-	if err != nil {
-		return s, err
+	asked.Served = served
+	if err == nil && k != nil {
+		asked.Kit, err = json.Marshal(k)
 	}
-	dir := cmp.Or(asked.Dir, sofar.Dir, c.Home.Paths.Home)
-	if dir == sofar.Dir {
-		dir = c.owner.Placement.StandIn(dir)
-	}
-	cfg, _, err := c.Home.Config(dir)
-	if err != nil {
-		return s, err
-	}
-	if s, k.Endpoint.Foreign, err = cfg.Admit(c.Host.Settings, sofar, asked, foreign(sofar), c.Home.CanConfine); err != nil {
-		return s, err
-	}
-	if s.Served, s.Dir = served, cmp.Or(asked.Dir, sofar.Dir); s.Dir == "" {
-		s.Dir = c.Home.Folders.New()
-	}
-	k.Endpoint.Bind(s.Model)
-	s.Kit, err = json.Marshal(k)
-	return s, err
+	return asked, err
 }
 
-func foreign(s session.Settings) bool {
-	k, _ := kit.Parse(s.Kit)
-	return k.Endpoint.Foreign
+// Preview gives the settings that a turn would get from what has been admitted, even if they name no model. It makes no folder.
+func (c *Service) Preview(ctx context.Context, id string, admitted settings.Layer) (session.Settings, error) {
+	current, err := c.stateOrNew(ctx, id)
+	if err != nil {
+		return session.Settings{}, err
+	}
+	if admitted.Dir == current.Settings.Dir {
+		admitted.Dir = c.owner.Placement.StandIn(admitted.Dir)
+	} else if c.Home.Folders.Own(admitted.Dir) != "" { // The new workspace has not been made yet.
+		admitted.Dir = c.Home.Paths.Home
+	}
+	_, next, err := c.Home.Choose(current, admitted)
+	if errors.Is(err, resolve.ErrNoModel) {
+		err = nil
+	}
+	return next.Settings, err
 }
 
-func checkAsked(s session.Settings) error {
-	switch {
-	case len(s.Allow) > 0 || s.NoCheckpoints:
-		return fmt.Errorf("%w: a request can only tighten the server's policy", service.ErrForbidden)
-	case len(s.LlamaArgs) > 0 || slices.ContainsFunc(append([]string{s.Model}, s.Fallback...), config.LoadsFile):
+func (c *Service) stateOrNew(ctx context.Context, id string) (state.State, error) {
+	current, err := c.State(ctx, id)
+	if errors.Is(err, session.ErrNotFound) {
+		err = nil
+	}
+	return current, err
+}
+
+func checkAsked(asked settings.Layer) error {
+	if slices.ContainsFunc(append([]string{asked.Model}, asked.Fallback...), config.LoadsFile) {
 		return fmt.Errorf("%w: only the server chooses a model file to load", service.ErrForbidden)
+	}
+	for s := range asked.All() {
+		if !s.Request {
+			return fmt.Errorf("%w: a request can only tighten the server's policy", service.ErrForbidden)
+		}
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/belay/belay/internal/service"
-	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
@@ -22,14 +22,18 @@ func (c *Service) Check(ctx context.Context, id string) error {
 }
 
 // mayContinue refuses to feed or carry on a turn that the CLI began under a looser
-// policy than the server's, since an open turn's settings cannot be tightened.
+// policy than the server's.
 func (c *Service) mayContinue(ctx context.Context, id string) error {
 	current, err := c.State(ctx, id)
 	has := current.Settings
 	if err != nil || has.Served != "" {
 		return err
 	}
-	gets, _, err := c.admit(ctx, id, wire.Settings{}, nil)
+	admitted, err := c.Admit(ctx, id, service.ServedAPI, settings.Layer{}, nil)
+	if err != nil {
+		return err
+	}
+	gets, err := c.Preview(ctx, id, admitted)
 	if err == nil && !within(has, gets) {
 		err = fmt.Errorf("%w: the turn of session %s began under a looser policy than the server's; cancel it, or use the CLI", service.ErrForbidden, id)
 	}
@@ -91,14 +95,14 @@ func (c *Service) Fork(ctx context.Context, from string, f service.Fork) (id str
 }
 
 // Import gives the session the settings that a request gets, and a workspace of its own if it names none.
-func (c *Service) Import(ctx context.Context, r io.ReaderAt, size int64, id string, asked session.Settings) (result service.Imported, _ error) {
+func (c *Service) Import(ctx context.Context, r io.ReaderAt, size int64, id string, asked settings.Layer) (result service.Imported, _ error) {
 	// It is admitted under a new ID, since the bundle's is not known yet and nothing of an existing session counts.
-	settings, err := c.Admit(ctx, service.NewID(), service.ServedAPI, asked, nil)
+	asked, err := c.Admit(ctx, service.NewID(), service.ServedAPI, asked, nil)
 	if err != nil {
 		return result, err
 	}
-	err = c.Home.Folders.Make(settings.Dir, func() error {
-		result, err = c.Workspaces.Import(ctx, r, size, id, settings)
+	err = c.Home.Folders.Make(asked.Dir, func() error {
+		result, err = c.Workspaces.Import(ctx, r, size, id, asked)
 		return err
 	})
 	return result, err

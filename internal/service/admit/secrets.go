@@ -7,6 +7,7 @@ import (
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
@@ -14,11 +15,11 @@ import (
 // Create makes a session with no turn yet, and gives its ID.
 func (c *Service) Create(ctx context.Context, body wire.Create) (string, error) {
 	id := cmp.Or(body.ID, service.NewID())
-	settings, secrets, err := c.admit(ctx, id, body.Settings, body.Secrets)
+	asked, secrets, err := c.admit(ctx, id, body.Settings, body.Secrets)
 	if err != nil {
 		return id, err
 	}
-	if err := c.owner.Create(ctx, id, settings); err != nil {
+	if err := c.owner.Create(ctx, id, asked); err != nil {
 		return id, err
 	}
 	return id, c.keep(ctx, id, secrets)
@@ -42,14 +43,14 @@ func (c *Service) MissingSecrets(ctx context.Context, id string, s session.Setti
 	return service.Private{Secrets: kept}.Missing(s), err
 }
 
-// admit gives the settings that a request gets, and the secrets that came with it.
-func (c *Service) admit(ctx context.Context, id string, asked wire.Settings, secrets map[string]string) (session.Settings, map[string]string, error) {
+// admit gives what a request asks for once that is admitted, and the secrets that came with it.
+func (c *Service) admit(ctx context.Context, id string, asked wire.Settings, secrets map[string]string) (settings.Layer, map[string]string, error) {
 	secrets, err := c.conceal(ctx, id, asked.Kit, secrets)
 	if err != nil {
-		return session.Settings{}, nil, err
+		return settings.Layer{}, nil, err
 	}
-	settings, err := c.Admit(ctx, id, service.ServedAPI, asked.Session(), asked.Kit)
-	return settings, secrets, err
+	admitted, err := c.Admit(ctx, id, service.ServedAPI, asked.Asked, asked.Kit)
+	return admitted, secrets, err
 }
 
 // conceal takes the secrets out of a kit, which may name those that are held already, and adds them to the rest.

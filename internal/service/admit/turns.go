@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -38,7 +37,7 @@ func (c *Service) Prompt(ctx context.Context, id string, body wire.Prompt, origi
 	case len(state.Queue) >= maxQueue:
 		err = fmt.Errorf("%w, or waiting: session %s has its limit of %d prompts queued", service.ErrOverloaded, id, maxQueue)
 	default: // A caller that goes away must not leave half a prompt.
-		err = c.submit(context.WithoutCancel(ctx), id, state.Settings, body, origin)
+		err = c.submit(context.WithoutCancel(ctx), id, body, origin)
 	}
 	repeated := errors.Is(err, session.ErrRepeated)
 	if repeated {
@@ -51,11 +50,8 @@ func (c *Service) Prompt(ctx context.Context, id string, body wire.Prompt, origi
 	return accepted, err
 }
 
-func (c *Service) submit(ctx context.Context, id string, sofar session.Settings, body wire.Prompt, origin session.Origin) error {
+func (c *Service) submit(ctx context.Context, id string, body wire.Prompt, origin session.Origin) error {
 	mayQueue := body.Delivery != wire.Reject && reflect.ValueOf(body.Settings).IsZero()
-	if body.Settings.OutputSchema == nil && sofar.OutputSchema != "" {
-		body.Settings.OutputSchema = c.standingSchema(ctx, id)
-	}
 	settings, secrets, err := c.admit(ctx, id, body.Settings, body.Secrets)
 	if err != nil {
 		return err
@@ -90,17 +86,6 @@ func (c *Service) queue(ctx context.Context, id string, input session.InputQueue
 		c.CarryOn(receipt.Session)
 	}
 	return err
-}
-
-// standingSchema gives the output schema that a request created a session with, if any.
-func (c *Service) standingSchema(ctx context.Context, id string) json.RawMessage {
-	for e := range c.Log(ctx, id) {
-		if first, _ := e.Body.(session.Configured); first.Served == service.ServedAPI {
-			return json.RawMessage(first.OutputSchema)
-		}
-		break
-	}
-	return nil
 }
 
 // find tells what became of the last prompt with a key, among the events after a seq.

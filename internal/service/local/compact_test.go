@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/plan"
@@ -225,14 +226,14 @@ func BenchmarkLongSession(b *testing.B) {
 			opts.Tools = []tool.Tool{funcTool("big", true, func(context.Context, tool.Call) (tool.Result, error) {
 				return tool.Result{Text: strings.Repeat("word ", 400)}, nil
 			})}
-			settings := session.Settings{Dir: b.TempDir(), Model: local.CustomModel("m"), ContextWindow: 200_000}
+			asked := settings.Of(session.Settings{Dir: b.TempDir(), Model: local.CustomModel("m"), ContextWindow: 200_000})
 			turn := func() {
 				c, err := local.Open(opts)
 				if err != nil {
 					b.Fatal(err)
 				}
 				defer c.Close()
-				if r, err := c.Run(b.Context(), service.Prompt{Session: "s", Text: "Go.", Settings: settings}, ignore); err != nil || r.Outcome != session.Completed {
+				if r, err := c.Run(b.Context(), service.Prompt{Session: "s", Text: "Go.", Settings: asked}, ignore); err != nil || r.Outcome != session.Completed {
 					b.Fatal(r, err)
 				}
 			}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/store/sqlite"
 	"github.com/belay/belay/internal/testkit/modeltest"
@@ -264,8 +265,8 @@ func (w *world) live(crashAt int, recovery string) (crashed bool) {
 	ctx, state := w.t.Context(), replay(w.t, w.events())
 	var result service.Result
 	if state.Turn.Number == 0 || recovery == "prompt" && !state.Turn.Parked {
-		settings := session.Settings{Dir: w.dir, Model: "openai/m", BaseURL: w.model.URL, Approve: w.approve, Sandbox: "none", ContextWindow: w.window}
-		result, err = c.Run(ctx, service.Prompt{Session: w.id, Text: "Go.", Settings: settings}, ignore)
+		asked := settings.Of(session.Settings{Dir: w.dir, Model: "openai/m", BaseURL: w.model.URL, Approve: w.approve, Sandbox: "none", ContextWindow: w.window})
+		result, err = c.Run(ctx, service.Prompt{Session: w.id, Text: "Go.", Settings: asked}, ignore)
 	} else {
 		result, err = c.Resume(ctx, w.id, ignore)
 	}

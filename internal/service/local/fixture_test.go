@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/admit"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store/sqlite"
@@ -60,11 +62,14 @@ func (f *fixture) another() *fixture {
 	return &g
 }
 
-// admit gives the settings that a server on the same home gives a request.
-func (f *fixture) admit(h local.Host, id string, asked session.Settings, k *kit.Kit) (session.Settings, error) {
+// admit makes the fixture a server, and gives what that admits of a request.
+func (f *fixture) admit(h local.Host, id string, asked session.Settings, k *kit.Kit) (settings.Layer, error) {
+	if !reflect.DeepEqual(f.Home.Host, &h) {
+		f.Home.Host = &h
+	}
 	server := *f
 	server.opts.Host = &h
-	return admit.New(server.another().Service).Admit(f.t.Context(), id, service.ServedAPI, asked, k)
+	return admit.New(server.another().Service).Admit(f.t.Context(), id, service.ServedAPI, settings.Of(asked), k)
 }
 
 func (f *fixture) supply(secrets map[string]string) {
@@ -73,9 +78,9 @@ func (f *fixture) supply(secrets map[string]string) {
 }
 
 func (f *fixture) prompt(text string) service.Prompt {
-	p := service.Prompt{Session: "s", Text: text, Settings: session.Settings{Dir: f.dir, Model: local.CustomModel("m"), Approve: f.approve, ApprovalTimeoutMS: f.timeout.Milliseconds()}}
+	p := service.Prompt{Session: "s", Text: text, Settings: settings.Of(session.Settings{Dir: f.dir, Model: local.CustomModel("m"), Approve: f.approve, ApprovalTimeoutMS: f.timeout.Milliseconds()})}
 	if f.adjust != nil {
-		f.adjust(&p.Settings)
+		f.adjust(&p.Settings.Settings)
 	}
 	return p
 }

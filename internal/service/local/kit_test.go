@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -43,7 +44,7 @@ func (f *kitted) try(text string) (service.Result, error) {
 		f.supply(secrets)
 	}
 	f.asked.Dir = f.dir
-	s, err := f.admit(local.Host{Settings: f.server, Roots: []string{f.dir}}, "s", f.asked, k)
+	s, err := f.admit(local.Host{Settings: settings.Of(f.server), Roots: []string{f.dir}}, "s", f.asked, k)
 	if err != nil {
 		return service.Result{}, err
 	}

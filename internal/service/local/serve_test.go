@@ -14,6 +14,7 @@ import (
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/testkit/modeltest"
 	"github.com/belay/belay/internal/tool"
@@ -23,7 +24,7 @@ import (
 
 func (f *fixture) host() local.Host {
 	root, _ := filepath.EvalSymlinks(f.dir)
-	return local.Host{Roots: []string{root}, Settings: session.Settings{Model: local.CustomModel("m"), Approve: f.approve, Sandbox: "none"}}
+	return local.Host{Roots: []string{root}, Settings: settings.Of(session.Settings{Model: local.CustomModel("m"), Approve: f.approve, Sandbox: "none"})}
 }
 
 func (f *fixture) submitServed(id, text string, asked session.Settings) error {
@@ -120,7 +121,7 @@ func TestAStricterServerBoundsTheTurnsThatItCarriesOn(t *testing.T) {
 		wantEqual(t, f.submitServed("s", "top", session.Settings{}), nil)
 		synctest.Wait()
 		f.Worker.Owner.Roster.Drain(t.Context())
-		f.opts.Host = &local.Host{Settings: session.Settings{Approve: "none", Sandbox: "none"}}
+		f.opts.Host = &local.Host{Settings: settings.Of(session.Settings{Approve: "none", Sandbox: "none"})}
 		f.another().serveFor(5 * time.Second)
 		wantEqual(t, f.statuses(), "work:ok work:denied")
 	})
@@ -169,10 +170,12 @@ func TestARequestOnlyTightensItsServer(t *testing.T) {
 	h.Settings.Model, h.Settings.BaseURL, h.Settings.MaxSteps, h.Settings.Deny = "openai/m", "http://ours", 10, []string{"bash"}
 	wantEqual(t, os.Symlink("/", f.dir+"/out"), nil)
 	admit := func(asked session.Settings) string {
-		s, err := f.admit(h, "s", asked, nil)
+		admitted, err := f.admit(h, "s", asked, nil)
 		if errors.Is(err, service.ErrForbidden) {
 			return "forbidden"
 		}
+		admitted.Dir = f.dir
+		_, s, err := f.Home.Create(admitted)
 		return fmt.Sprint(s.Approve, " ", s.MaxSteps, " ", s.Deny, " ", s.BaseURL, " ", string(s.Kit), err)
 	}
 	wantEqual(t, admit(session.Settings{Approve: "all", MaxSteps: 99}), "ask 10 [bash] http://ours {}<nil>")

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/guard/hook"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/model"
@@ -253,7 +254,7 @@ func TestCrashAtEveryPointOfSubagentsAndHooks(t *testing.T) {
 			defer c.Close()
 			var r service.Result
 			if replay(t, log(top)).Turn.Number == 0 {
-				r, err = c.Run(t.Context(), service.Prompt{Session: top, Text: "top", Settings: session.Settings{Dir: dir, Model: local.CustomModel("m"), Approve: "ask", Sandbox: "none", NoCheckpoints: true}}, ignore)
+				r, err = c.Run(t.Context(), service.Prompt{Session: top, Text: "top", Settings: settings.Of(session.Settings{Dir: dir, Model: local.CustomModel("m"), Approve: "ask", Sandbox: "none", NoCheckpoints: true})}, ignore)
 			} else {
 				r, err = c.Resume(t.Context(), top, ignore)
 			}

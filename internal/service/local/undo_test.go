@@ -20,6 +20,7 @@ import (
 	"github.com/belay/belay/belaytest"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -310,7 +311,7 @@ func TestAutoAsksWhereAScanCannotCover(t *testing.T) {
 		f.write(".gitignore", "dist")
 		f.write("a", "")
 		f.approve = "auto"
-		report, err := f.Machine.Doctor.Examine(t.Context(), session.Settings{Dir: f.dir})
+		report, err := f.Machine.Doctor.Examine(t.Context(), settings.Of(session.Settings{Dir: f.dir}))
 		wantEqual(t, err, nil)
 		watched, result := report.WatchErr == nil, f.run("Go.")
 		if !watched {

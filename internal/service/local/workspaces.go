@@ -15,7 +15,7 @@ import (
 	"github.com/belay/belay/internal/owner"
 	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/service"
-	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/workspace/bundle"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -98,8 +98,8 @@ func (ws Workspaces) Export(ctx context.Context, w io.Writer, id string, choice 
 }
 
 // Import implements [service.Workspaces].
-func (ws Workspaces) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags session.Settings) (result service.Imported, err error) {
-	if err := config.Check(flags, "setting"); err != nil {
+func (ws Workspaces) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags settings.Layer) (result service.Imported, err error) {
+	if err := flags.Check("setting"); err != nil {
 		return result, err
 	}
 	b, err := bundle.Open(r, size)
@@ -111,18 +111,14 @@ func (ws Workspaces) Import(ctx context.Context, r io.ReaderAt, size int64, id s
 		return result, err
 	}
 	current := history.State
-	cfg, _, err := ws.parts.Home.Config(cmp.Or(flags.Dir, "."))
-	if err != nil {
-		return result, err
-	}
-	cfg, settings, err := ws.parts.Home.Choose(cfg.Imported(current.Settings, flags))
-	if err = cmp.Or(err, config.Check(settings, "setting")); err != nil {
+	cfg, ours, err := ws.parts.Home.Import(current.Settings, flags)
+	if err = cmp.Or(err, settings.Of(ours.Settings).Check("setting")); err != nil {
 		return result, err
 	}
 	id = cmp.Or(id, b.Session)
-	result = service.Imported{Session: id, Model: settings.Model, Open: current.Turn.Open}
+	result = service.Imported{Session: id, Model: ours.Model, Open: current.Turn.Open}
 	err = ws.owner.Registry.Create(ctx, id, func() error {
-		if result.Files, err = ws.copier.Import(ctx, b, id, settings, history); err != nil {
+		if result.Files, err = ws.copier.Import(ctx, b, id, ours, history); err != nil {
 			return err
 		}
 		return ws.owner.Placement.Prefer(ctx, id)

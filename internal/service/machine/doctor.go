@@ -7,7 +7,9 @@ import (
 	"github.com/belay/belay/internal/assemble"
 	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/owner"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/resolve"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/session"
 )
@@ -45,7 +47,7 @@ type Report struct {
 }
 
 // Examine checks the settings and tries the sandbox. It calls no model.
-func (d Doctor) Examine(ctx context.Context, flags session.Settings) (Report, error) {
+func (d Doctor) Examine(ctx context.Context, flags settings.Layer) (Report, error) {
 	cfg, s, err := d.choose(flags)
 	if err != nil {
 		return Report{}, err
@@ -56,8 +58,7 @@ func (d Doctor) Examine(ctx context.Context, flags session.Settings) (Report, er
 	}
 	defer box.Close()
 	r := Report{Paths: d.parts.Home.Paths, Settings: s, Projects: cfg.Projects, Rules: len(rules.Rules), Warnings: cfg.Warnings, SandboxErr: d.parts.Home.CanConfine()}
-	asked, _ := cfg.Settings(session.Settings{}, flags) // It fails only for want of a model.
-	r.FellBack = s.Sandbox == "none" && asked.Sandbox != "none"
+	r.FellBack = s.Sandbox == "none" && flags.Over(cfg.Defaults).Sandbox != "none"
 	r.Withheld = d.parts.Home.Environment(cfg, s).Withheld()
 	r.Route, r.ModelErr = d.parts.Models.Examine(ctx, cfg, s)
 	if rules.Confined && !config.IsRemote(s.Sandbox) {
@@ -79,18 +80,18 @@ func (d Doctor) Examine(ctx context.Context, flags session.Settings) (Report, er
 
 // Explain judges a shell command as it would be in a new session or, given an
 // ID, in that session as it stands. It does not run it.
-func (d Doctor) Explain(ctx context.Context, id string, flags session.Settings, command string) (policy.Verdict, session.Settings, error) {
+func (d Doctor) Explain(ctx context.Context, id string, flags settings.Layer, command string) (policy.Verdict, session.Settings, error) {
 	request := policy.Request{Tool: "bash", Command: command}
 	if id != "" {
 		log, err := d.registry.Load(ctx, id)
 		if err != nil {
-			return policy.Verdict{}, flags, err
+			return policy.Verdict{}, flags.Settings, err
 		}
 		state := log.State()
 		for _, grant := range state.Grants {
 			request.Grants = append(request.Grants, grant.Covers...)
 		}
-		flags = state.Settings
+		flags = settings.Of(state.Settings)
 	}
 	cfg, s, err := d.choose(flags)
 	if err != nil {
@@ -108,13 +109,13 @@ func (d Doctor) Explain(ctx context.Context, id string, flags session.Settings, 
 }
 
 // choose gives a new session's settings, even if they name no model.
-func (d Doctor) choose(flags session.Settings) (*config.Config, session.Settings, error) {
-	if err := config.Check(flags, "setting"); err != nil {
-		return nil, flags, err
+func (d Doctor) choose(flags settings.Layer) (*config.Config, session.Settings, error) {
+	if err := flags.Check("setting"); err != nil {
+		return nil, flags.Settings, err
 	}
-	cfg, s, err := d.parts.Home.Choose(session.Settings{}, flags)
-	if errors.Is(err, config.ErrNoModel) {
+	cfg, first, err := d.parts.Home.Create(flags)
+	if errors.Is(err, resolve.ErrNoModel) {
 		err = nil
 	}
-	return cfg, s, err
+	return cfg, first.Settings, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/platform/outbound"
 	"github.com/belay/belay/internal/prompt/skill"
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/workspace/walk"
@@ -86,7 +87,7 @@ type Setup struct {
 }
 
 // Choices resolves a turn's settings, and refuses those with which no turn could begin. It stores nothing.
-func (s Setup) Choices(sofar, flags session.Settings) (Choices, error) {
+func (s Setup) Choices(sofar session.Settings, flags settings.Layer) (Choices, error) {
 	return s.models.Choices(sofar, flags)
 }
 

@@ -18,6 +18,7 @@ type follower struct {
 	see       func(session.Update)
 	messages  <-chan message
 	seq       int64 // The events up to this seq have been shown.
+	queued    int   // This many inputs were in the queue at that seq.
 	abstained map[string]bool
 	result    service.Result
 }
@@ -30,14 +31,14 @@ type message struct {
 // errOvertaken means that the session has gone on to somebody else's prompt.
 var errOvertaken = errors.New("another prompt has begun")
 
-func (c *Client) follow(ctx context.Context, id string, after int64, see func(session.Update)) (service.Result, error) {
+func (c *Client) follow(ctx context.Context, id string, from wire.Session, see func(session.Update)) (service.Result, error) {
 	// The stream outlives ctx, to show how a cancelled turn ends.
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	messages := make(chan message)
 	go func() {
 		defer close(messages)
-		for u, err := range c.Watch(lasting, id, after) {
+		for u, err := range c.Watch(lasting, id, from.Seq) {
 			select {
 			case messages <- message{u, err}:
 			case <-lasting.Done():
@@ -45,7 +46,7 @@ func (c *Client) follow(ctx context.Context, id string, after int64, see func(se
 			}
 		}
 	}()
-	f := &follower{c, see, messages, after, map[string]bool{}, service.Result{Session: id, Idle: true}}
+	f := &follower{c, see, messages, from.Seq, from.Queued, map[string]bool{}, service.Result{Session: id, Idle: true}}
 	err := f.showToRest(ctx)
 	if err != nil && ctx.Err() != nil && !errors.Is(err, errOvertaken) {
 		err = f.cancel(lasting)
@@ -129,7 +130,7 @@ func (f *follower) showUntil(ctx context.Context, last func(session.Event) bool)
 				return m.err
 			}
 			e, isEvent := m.update.(session.Event)
-			if f.result.Outcome != "" && beginsPrompt(e) {
+			if f.result.Outcome != "" && f.beginsPrompt(e) {
 				return errOvertaken
 			}
 			f.see(m.update)
@@ -145,17 +146,28 @@ func (f *follower) showUntil(ctx context.Context, last func(session.Event) bool)
 }
 
 // beginsPrompt tells a new prompt's events from those of a queued follow-up.
-func beginsPrompt(e session.Event) bool {
+func (f *follower) beginsPrompt(e session.Event) bool {
 	started, isStart := e.Body.(session.TurnStarted)
 	_, isConfigured := e.Body.(session.Configured)
-	return isConfigured || isStart && started.Input == 0
+	return isConfigured && f.queued == 0 || isStart && started.Input == 0
 }
 
-// note keeps the last ending or, if a turn did not complete, the first such ending.
+// note counts the queue, and keeps the last ending or, if a turn did not complete, the first such ending.
 func (f *follower) note(e session.Event) {
 	f.seq, f.result.Idle = e.Seq, false
-	if end, ok := e.Body.(session.TurnFinished); ok && (f.result.Outcome == "" || f.result.Outcome == session.Completed) {
-		f.result.TurnFinished = end
+	switch b := e.Body.(type) {
+	case session.InputQueued:
+		f.queued++
+	case session.InputDelivered:
+		f.queued -= len(b.Inputs)
+	case session.InputDropped:
+		f.queued -= len(b.Inputs)
+	case session.TurnStarted:
+		f.queued = max(0, f.queued-1) // If any input is queued, the turn is that of the oldest.
+	case session.TurnFinished:
+		if f.result.Outcome == "" || f.result.Outcome == session.Completed {
+			f.result.TurnFinished = b
+		}
 	}
 }
 

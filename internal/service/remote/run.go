@@ -3,13 +3,12 @@ package remote
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
-	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -20,13 +19,13 @@ import (
 func (c *Client) Run(ctx context.Context, p service.Prompt, see func(session.Update)) (service.Result, error) {
 	p.Session = cmp.Or(p.Session, service.NewID())
 	// A request that was cut short might start a turn that nobody cancels.
-	after, queued, err := c.begin(context.WithoutCancel(ctx), p)
+	before, queued, err := c.begin(context.WithoutCancel(ctx), p)
 	if err != nil {
 		return service.Result{Session: p.Session}, err
 	} else if queued && c.opts.Warn != nil {
 		c.opts.Warn("the prompt is queued, and its turn has yet to begin")
 	}
-	return c.follow(ctx, p.Session, after, see)
+	return c.follow(ctx, p.Session, before, see)
 }
 
 // Submit returns as soon as the server has a prompt. If a turn is open, it is delivered as given.
@@ -40,30 +39,30 @@ func (c *Client) Submit(ctx context.Context, p service.Prompt, delivery session.
 	return p.Session, err
 }
 
-// begin starts a turn, in a session that it makes if need be, and gives the seq to follow it from.
-func (c *Client) begin(ctx context.Context, p service.Prompt) (after int64, queued bool, _ error) {
-	if err := cmp.Or(state.CheckPrompt(p.Text), config.Check(p.Settings, "setting")); err != nil {
-		return 0, false, err
+// begin starts a turn, in a session that it makes if need be, and gives the session as it was before.
+func (c *Client) begin(ctx context.Context, p service.Prompt) (before wire.Session, queued bool, _ error) {
+	if err := cmp.Or(state.CheckPrompt(p.Text), p.Settings.Check("setting")); err != nil {
+		return before, false, err
 	}
-	settings := wire.SettingsOf(p.Settings)
 	s, err := c.session(ctx, p.Session)
 	isNew := errors.Is(err, session.ErrNotFound)
 	if isNew {
-		err = c.do(ctx, http.MethodPost, "/v1/sessions", wire.Create{ID: p.Session, Settings: settings})
+		// What is asked for at creation would hold for every turn.
+		lasting := p.Settings.Only(func(s *settings.Setting) bool { return s.Lifetime != settings.Turn })
+		err = c.do(ctx, http.MethodPost, "/v1/sessions", wire.Create{ID: p.Session, Settings: wire.Settings{Asked: lasting}})
 	}
 	if err != nil {
-		return 0, false, err
+		return before, false, err
 	}
-	settings.OutputSchema = json.RawMessage(p.Settings.OutputSchema) // Given at creation, the schema would hold for every turn.
-	prompt := wire.Prompt{Text: p.Text, Images: uploads(p.Images), Delivery: wire.Reject, Settings: settings}
+	prompt := wire.Prompt{Text: p.Text, Images: uploads(p.Images), Delivery: wire.Reject, Settings: wire.Settings{Asked: p.Settings}}
 	accepted, err := post[wire.Accepted](ctx, c, sessionPath(p.Session)+"/prompts", prompt)
 	switch refusal, refused := errors.AsType[*wire.Error](err); {
 	case refused && errors.Is(err, session.ErrParked):
-		return 0, false, &service.ParkedError{Session: p.Session, Approvals: refusal.Approvals}
+		return before, false, &service.ParkedError{Session: p.Session, Approvals: refusal.Approvals}
 	case refused && isNew:
 		c.discard(ctx, p.Session)
 	}
-	return s.Seq, accepted.Queued, err
+	return s, accepted.Queued, err
 }
 
 // discard takes back a session whose first prompt was refused, unless someone else has used it.
@@ -90,7 +89,7 @@ func (c *Client) Resume(ctx context.Context, id string, see func(session.Update)
 	if err != nil {
 		return service.Result{Session: id}, err
 	}
-	return c.follow(ctx, s.ID, s.Seq, see)
+	return c.follow(ctx, s.ID, s, see)
 }
 
 // Continue has the server carry on whatever a session has to do, and reports whether it began anything.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
-	"github.com/belay/belay/session"
+	"github.com/belay/belay/internal/settings"
 )
 
 // Diff writes what the agent has changed as a patch, and gives what that leaves out.
@@ -62,7 +62,7 @@ func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice serv
 }
 
 // Import has the server take a bundle's session over. Of the flags, it takes Dir, Model, Approve and Sandbox.
-func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags session.Settings) (service.Imported, error) {
+func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags settings.Layer) (service.Imported, error) {
 	query := url.Values{"id": {id}, "dir": {flags.Dir}, "model": {flags.Model}, "approve": {flags.Approve}, "sandbox": {flags.Sandbox}}
 	return post[service.Imported](ctx, c, "/v1/imports?"+query.Encode(), io.NewSectionReader(r, 0, size))
 }

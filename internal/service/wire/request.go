@@ -4,70 +4,55 @@ package wire
 
 import (
 	"encoding/json"
+	"reflect"
 
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/session"
 )
 
 // Settings are what a request may choose. What it leaves out stays as the session, or else the server, has it.
+// The members of Asked stand beside the kit in one JSON object, under their keys in [settings.Table].
 type Settings struct {
-	Dir           string `json:"dir,omitempty" doc:"The workspace, under a root of the server's; by default one of the session's own"`
-	Model         string `json:"model,omitempty" doc:"PROVIDER/ID"`
-	BaseURL       string `json:"base_url,omitempty" doc:"Never gets the server's key: give one in kit.endpoint"`
-	ContextWindow int    `json:"context_window,omitempty"`
-	Approve       string `json:"approve,omitempty" doc:"ask, auto, all or none. The server's holds if it is stricter"`
-	Sandbox       string `json:"sandbox,omitempty" doc:"os, none, daytona or the name of a remote sandbox in the server's config. The server's holds if it is stricter"`
-	Agent         string `json:"agent,omitempty" doc:"An ACP agent: a preset, one in the server's config, or native for belay's own loop"`
-
-	Ask  []string `json:"ask,omitempty" doc:"Policy rules, beside the server's"`
-	Deny []string `json:"deny,omitempty" doc:"Policy rules, beside the server's"`
-
-	AskUser      bool            `json:"ask_user,omitempty" doc:"The agent may ask questions, which wait as approvals do"`
-	Skills       []string        `json:"skills,omitempty" doc:"The names of skills to load before the model asks"`
-	Fallback     []string        `json:"fallback,omitempty" doc:"Models that take over on an outage"`
-	Thinking     string          `json:"thinking,omitempty" doc:"off, low, medium or high"`
-	MaxOutput    int             `json:"max_output_tokens,omitempty"`
-	NoCompaction bool            `json:"no_compaction,omitempty"`
-	ToolCalls    string          `json:"tool_calls,omitempty" doc:"native or text"`
-	OutputSchema json.RawMessage `json:"output_schema,omitempty" doc:"A JSON Schema for the answer: of every turn if given at creation, of one if given with its prompt"`
-
-	MaxSteps          int     `json:"max_steps,omitempty"`
-	MaxTokens         int64   `json:"max_tokens,omitempty"`
-	MaxCost           float64 `json:"max_cost,omitempty" doc:"In US dollars"`
-	TimeoutMS         int64   `json:"timeout_ms,omitempty"`
-	ApprovalTimeoutMS int64   `json:"approval_timeout_ms,omitempty"`
-
-	Kit *kit.Kit `json:"kit,omitempty" doc:"The session's own instructions, tools, MCP servers, skills and key, in place of those it had"`
+	Asked settings.Layer `json:"-"`
+	Kit   *kit.Kit       `json:"kit,omitempty" doc:"The session's own instructions, tools, MCP servers, skills and key, in place of those it had"`
 }
 
-// Session gives all but the kit, in the form that the log has.
-func (s Settings) Session() session.Settings {
-	if string(s.OutputSchema) == "null" {
-		s.OutputSchema = nil
-	}
-	return session.Settings{
-		Dir: s.Dir, Model: s.Model, BaseURL: s.BaseURL, ContextWindow: s.ContextWindow, Approve: s.Approve, Sandbox: s.Sandbox, Agent: s.Agent,
-		Ask: s.Ask, Deny: s.Deny, AskUser: s.AskUser, Skills: s.Skills, Fallback: s.Fallback, Thinking: s.Thinking,
-		MaxOutput: s.MaxOutput, NoCompaction: s.NoCompaction, ToolCalls: s.ToolCalls, OutputSchema: string(s.OutputSchema),
-		MaxSteps: s.MaxSteps, MaxTokens: s.MaxTokens, MaxCost: s.MaxCost, TimeoutMS: s.TimeoutMS, ApprovalTimeoutMS: s.ApprovalTimeoutMS,
-	}
-}
-
-// SettingsOf is the reverse of [Settings.Session], but for the output schema, whose meaning depends on the request.
-func SettingsOf(s session.Settings) Settings {
-	return Settings{
-		Dir: s.Dir, Model: s.Model, BaseURL: s.BaseURL, ContextWindow: s.ContextWindow, Approve: s.Approve, Sandbox: s.Sandbox, Agent: s.Agent,
-		Ask: s.Ask, Deny: s.Deny, AskUser: s.AskUser, Skills: s.Skills, Fallback: s.Fallback, Thinking: s.Thinking,
-		MaxOutput: s.MaxOutput, NoCompaction: s.NoCompaction, ToolCalls: s.ToolCalls,
-		MaxSteps: s.MaxSteps, MaxTokens: s.MaxTokens, MaxCost: s.MaxCost, TimeoutMS: s.TimeoutMS, ApprovalTimeoutMS: s.ApprovalTimeoutMS,
-	}
-}
-
-// Create makes a session.
+// Create makes a session. Its settings are members of the same JSON object as its ID.
 type Create struct {
 	ID string `json:"id,omitempty" doc:"Up to 128 letters, digits and ._:-; by default made up"`
 	Settings
 	Secrets map[string]string `json:"secrets,omitempty" doc:"Values for ${NAME} in the kit, kept only in memory"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (s Settings) MarshalJSON() ([]byte, error) { return Create{Settings: s}.MarshalJSON() }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Settings) UnmarshalJSON(data []byte) error {
+	var c Create
+	err := c.UnmarshalJSON(data)
+	*s = c.Settings
+	return err
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (c Create) MarshalJSON() ([]byte, error) {
+	object := c.Asked.Request()
+	for key, value := range map[string]any{"id": c.ID, "kit": c.Kit, "secrets": c.Secrets} {
+		if !reflect.ValueOf(value).IsZero() {
+			object[key] = value
+		}
+	}
+	return json.Marshal(object)
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (c *Create) UnmarshalJSON(data []byte) (err error) {
+	if c.Asked, err = settings.FromRequest(data); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, &struct{ ID, Kit, Secrets any }{&c.ID, &c.Kit, &c.Secrets})
 }
 
 // Prompt starts a turn, or waits for the one that is open.

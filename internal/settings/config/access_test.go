@@ -3,8 +3,6 @@ package config
 import (
 	"strings"
 	"testing"
-
-	"github.com/belay/belay/session"
 )
 
 // accessLine gives a model's format, base URL, key and the key's headers, or the error.
@@ -131,9 +129,9 @@ func TestAKeyChoosesAModelThatTheCatalogueHas(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s, err := cfg.Settings(session.Settings{}, session.Settings{})
-		if e := cfg.Catalog.Find(s.Model); err != nil || !strings.HasPrefix(s.Model, c.want) || e.Input == 0 || e.ContextWindow == 0 {
-			t.Errorf("%s%s chose %+v (%v), want a listed %s…", c.user, c.env, e, err, c.want)
+		model := cfg.Model(cfg.Defaults)
+		if e := cfg.Catalog.Find(model); !strings.HasPrefix(model, c.want) || e.Input == 0 || e.ContextWindow == 0 {
+			t.Errorf("%s%s chose %+v, want a listed %s…", c.user, c.env, e, c.want)
 		}
 	}
 }

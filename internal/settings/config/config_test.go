@@ -2,7 +2,6 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,80 +23,10 @@ func load(t *testing.T, user, project string, env Env) (*Config, error) {
 	return Load(Paths{home, home}, env, dir)
 }
 
-func TestWhereRequestsGo(t *testing.T) {
-	type settings = session.Settings
-	const (
-		url   = "http://own.test/v1"
-		local = "model = 'openai/own'\nbase_url = '" + url + "'\n"
-	)
-	for name, c := range map[string]struct {
-		user, project string
-		env           Env
-		sofar, flags  settings
-		model, url    string // the model's start, and its endpoint
-		warning       string
-	}{
-		"an OpenAI key":       {env: Env{"ANTHROPIC_API_KEY=k", "OPENAI_API_KEY=k"}, model: "openai/"},
-		"an Anthropic key":    {env: Env{"OPENAI_API_KEY= ", "ANTHROPIC_API_KEY=k"}, model: "anthropic/"},
-		"a Google key":        {env: Env{"GOOGLE_API_KEY=k"}, model: "gemini/"},
-		"an OpenRouter key":   {env: Env{"OPENROUTER_API_KEY=k"}, model: "openrouter/"},
-		"a Windows env file":  {env: Env{"BELAY_MODEL=openai/m\r", "OPENAI_BASE_URL=" + url + "\r"}, model: "openai/m", url: url},
-		"another model there": {user: local, flags: settings{Model: "openai/b"}, model: "openai/b", url: url},
-		"another provider":    {user: local, flags: settings{Model: "anthropic/b"}, model: "anthropic/b"},
-
-		"a session goes back to the configured server": {
-			user: local, sofar: settings{Model: "anthropic/b"}, flags: settings{Model: "openai/own"}, model: "openai/own", url: url,
-		},
-		"a session keeps its vendor's endpoint": {
-			user: "base_url = '" + url + "'", sofar: settings{Model: "anthropic/b"}, model: "anthropic/b",
-		},
-
-		"a project picks a model": {user: local, project: "model = 'openai/b'", model: "openai/b", url: url},
-		"a project cannot pick among the user's keys": {
-			project: "model = 'gemini/b'", env: Env{"OPENAI_API_KEY=k", "GEMINI_API_KEY=k"}, model: "openai/", warning: "model is ignored",
-		},
-		"a project cannot lengthen the deadline": {
-			user: local + "approval_timeout = '1h'", project: "approval_timeout = '2h'", model: "openai/own", url: url, warning: "approval_timeout is ignored",
-		},
-		"a project cannot pick an endpoint": {
-			user: local, project: "base_url = 'http://other.test'", model: "openai/own", url: url, warning: "base_url is ignored",
-		},
-		"a project cannot leave the user's server": {
-			user: local, project: "model = 'anthropic/b'", model: "openai/own", url: url, warning: "model is ignored",
-		},
-		"a project cannot send another key to the user's server": {
-			project: "model = 'anthropic/b'", env: Env{"OPENAI_API_KEY=k", "BELAY_BASE_URL=" + url},
-			model: "openai/", url: url, warning: "model is ignored",
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			cfg, err := load(t, c.user, c.project, c.env)
-			if err != nil {
-				t.Fatal(err)
-			}
-			got, err := cfg.Settings(c.sofar, c.flags)
-			if err != nil || !strings.HasPrefix(got.Model, c.model) || got.BaseURL != c.url {
-				t.Errorf("got %q at %q, %v; want %q at %q", got.Model, got.BaseURL, err, c.model, c.url)
-			}
-			if warned := strings.Join(cfg.Warnings, "\n"); !strings.Contains(warned, c.warning) || c.warning == "" && warned != "" {
-				t.Errorf("warnings: got %q, want %q", warned, c.warning)
-			}
-		})
-	}
-}
-
 func TestAnErrorQuotesNoKey(t *testing.T) {
 	const key = "pasted-0123456789-key"
 	if _, err := load(t, "api_key = "+key, "", Env{"OPENAI_API_KEY=" + key}); !errors.Is(err, session.ErrInvalid) || strings.Contains(err.Error(), key) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestASessionKeepsItsDenyRulesAndNotItsAllowRules(t *testing.T) {
-	cfg, _ := load(t, "model = 'openai/m'", "", nil)
-	s, err := cfg.Settings(session.Settings{Allow: []string{"a"}, Deny: []string{"b", "c"}}, session.Settings{Deny: []string{"c", "d"}})
-	if err != nil || s.Allow != nil || strings.Join(s.Deny, "") != "bcd" {
-		t.Errorf("got %+v, %v", s, err)
 	}
 }
 
@@ -125,28 +54,6 @@ func TestAWrongValueIsNamedWithItsLine(t *testing.T) {
 		_, err := load(t, "# settings\n"+line+"\n", "", nil)
 		if !errors.Is(err, session.ErrInvalid) || !strings.Contains(err.Error(), "config.toml:2: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want line 2 and %q", line, err, want)
-		}
-	}
-}
-
-func TestAModelFileTakesNothingFromTheLastModel(t *testing.T) {
-	cfg, err := load(t, `llama_args = ["-c", 4096]`, "", nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var s session.Settings
-	for i, step := range []struct {
-		flags session.Settings
-		want  string
-	}{
-		{session.Settings{Model: "llama/x", BaseURL: "http://h", LlamaArgs: []string{"--lora", "a"}}, "http://h [-c 4096 --lora a]"},
-		{session.Settings{}, "http://h [-c 4096 --lora a]"},
-		{session.Settings{Model: "llama/other.gguf"}, " [-c 4096]"},
-		{session.Settings{LlamaArgs: []string{"--bogus"}}, " [-c 4096 --bogus]"},
-		{session.Settings{LlamaArgs: []string{""}}, " [-c 4096]"},
-	} {
-		if s, err = cfg.Settings(s, step.flags); err != nil || fmt.Sprint(s.BaseURL, " ", s.LlamaArgs) != step.want {
-			t.Errorf("step %d: got %+v, %v", i, s, err)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func Replay(events []session.Event) (_ *checkpoint.History, err error) {
 
 // Adoption holds what this machine substitutes for the parts of a log that could be used against it.
 type Adoption struct {
-	Settings session.Settings               // They replace all of the log's settings, since a fork could go back to any.
+	Settings session.Configured             // They replace all of the log's settings, since a fork could go back to any.
 	Changes  map[int64]session.FilesChanged // The key is the seq of an event that changed files. Key 0 has an empty change.
 	NewID    func() string                  // It renames an approval, since an ID from outside could answer another session's.
 }
@@ -54,9 +54,9 @@ func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 		body := a.rewriteFiles(e)
 		switch b := body.(type) {
 		case session.Configured:
-			body = session.Configured{Settings: a.Settings}
+			body = a.Settings
 		case session.Imported:
-			body = session.Imported{Settings: a.Settings, Note: b.Note}
+			body = session.Imported{Settings: a.Settings.Settings, Asked: a.Settings.Asked, Note: b.Note}
 		case session.Forked:
 			b.Dir = a.Settings.Dir
 			body = b

@@ -15,7 +15,7 @@ import (
 
 // Import makes a bundle's changes in the workspace of some settings, and writes its session.
 // It has the log ready before any file changes, and stores the log last, so that an import can be tried again.
-func (c Copier) Import(ctx context.Context, b *bundle.Reader, id string, s session.Settings, h *checkpoint.History) ([]undo.File, error) {
+func (c Copier) Import(ctx context.Context, b *bundle.Reader, id string, s session.Configured, h *checkpoint.History) ([]undo.File, error) {
 	objects := c.Archive.Objects(id)
 	if err := b.Load(ctx, objects); err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func (c Copier) Import(ctx context.Context, b *bundle.Reader, id string, s sessi
 				Output: "This call was running, or waiting, on another machine. It may have partly run: check before you repeat it."})
 		}
 	}
-	bodies = append(bodies, session.Imported{Settings: s, Note: "This session has moved to another machine. The workspace is now " + s.Dir +
+	bodies = append(bodies, session.Imported{Settings: s.Settings, Asked: s.Asked, Note: "This session has moved to another machine. The workspace is now " + s.Dir +
 		". Files that git ignores, the stash and what was staged may not have been carried over."})
 	batch := store.Batch{Session: id, Sync: true}
 	for i, body := range bodies {

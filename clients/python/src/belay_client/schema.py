@@ -1295,37 +1295,43 @@ class Session(TypedDict):
 class Settings(TypedDict):
     agent: NotRequired[str]
     """
-    An ACP agent: a preset, one in the server's config, or native for belay's own loop
+    Have an ACP agent run the turn: NAME is claude, codex, gemini, opencode, pi, one in config.toml, or native
     """
     approval_timeout_ms: NotRequired[int]
+    """
+    How long an approval may wait before its call is denied
+    """
     approve: NotRequired[str]
     """
-    ask, auto, all or none. The server's holds if it is stricter
+    What needs approval: MODE is ask, auto, all or none
     """
     ask: NotRequired[list[str]]
     """
-    Policy rules, beside the server's
+    Rules for what needs approval
     """
     ask_user: NotRequired[bool]
     """
-    The agent may ask questions, which wait as approvals do
+    Let the agent ask questions, which wait as approvals do
     """
     base_url: NotRequired[str]
     """
-    Never gets the server's key: give one in kit.endpoint
+    The URL of the provider's API. A URL from a request never gets the server's key: give one in kit.endpoint
     """
     context_window: NotRequired[int]
+    """
+    The model's context window, in tokens
+    """
     deny: NotRequired[list[str]]
     """
-    Policy rules, beside the server's
+    Rules for what is denied
     """
     dir: NotRequired[str]
     """
-    The workspace, under a root of the server's; by default one of the session's own
+    The workspace. On a server it must be under one of the roots
     """
     fallback: NotRequired[list[str]]
     """
-    Models that take over on an outage
+    The models that take over, in order, on an outage or with no quota left
     """
     kit: NotRequired[Kit]
     """
@@ -1333,23 +1339,35 @@ class Settings(TypedDict):
     """
     max_cost: NotRequired[float]
     """
-    In US dollars
+    End the turn once it has cost this many US dollars
     """
     max_output_tokens: NotRequired[int]
+    """
+    Cap each reply at N tokens
+    """
     max_steps: NotRequired[int]
+    """
+    End the turn after N steps
+    """
     max_tokens: NotRequired[int]
+    """
+    End the turn once it has used N tokens, in and out
+    """
     model: NotRequired[str]
     """
-    PROVIDER/ID
+    The model, as PROVIDER/ID
     """
     no_compaction: NotRequired[bool]
+    """
+    Fail when the context window is full, and do not summarise
+    """
     output_schema: NotRequired[Any]
     """
-    A JSON Schema for the answer: of every turn if given at creation, of one if given with its prompt
+    A JSON Schema for the answer: of one turn if given with its prompt, and of every turn if a request gives it at creation
     """
     sandbox: NotRequired[str]
     """
-    os, none, daytona or the name of a remote sandbox in the server's config. The server's holds if it is stricter
+    Where commands run: NAME is os, none, daytona or one of [sandboxes]
     """
     skills: NotRequired[list[str]]
     """
@@ -1357,12 +1375,15 @@ class Settings(TypedDict):
     """
     thinking: NotRequired[str]
     """
-    off, low, medium or high
+    How hard the model reasons: LEVEL is off, low, medium or high
     """
     timeout_ms: NotRequired[int]
+    """
+    How long a turn may run, from its start or its last resumption
+    """
     tool_calls: NotRequired[str]
     """
-    native or text
+    HOW the model calls tools: native, or text for one that has no tool calls of its own
     """
 
 
@@ -1430,37 +1451,43 @@ class Webhook(TypedDict):
 class Create(TypedDict):
     agent: NotRequired[str]
     """
-    An ACP agent: a preset, one in the server's config, or native for belay's own loop
+    Have an ACP agent run the turn: NAME is claude, codex, gemini, opencode, pi, one in config.toml, or native
     """
     approval_timeout_ms: NotRequired[int]
+    """
+    How long an approval may wait before its call is denied
+    """
     approve: NotRequired[str]
     """
-    ask, auto, all or none. The server's holds if it is stricter
+    What needs approval: MODE is ask, auto, all or none
     """
     ask: NotRequired[list[str]]
     """
-    Policy rules, beside the server's
+    Rules for what needs approval
     """
     ask_user: NotRequired[bool]
     """
-    The agent may ask questions, which wait as approvals do
+    Let the agent ask questions, which wait as approvals do
     """
     base_url: NotRequired[str]
     """
-    Never gets the server's key: give one in kit.endpoint
+    The URL of the provider's API. A URL from a request never gets the server's key: give one in kit.endpoint
     """
     context_window: NotRequired[int]
+    """
+    The model's context window, in tokens
+    """
     deny: NotRequired[list[str]]
     """
-    Policy rules, beside the server's
+    Rules for what is denied
     """
     dir: NotRequired[str]
     """
-    The workspace, under a root of the server's; by default one of the session's own
+    The workspace. On a server it must be under one of the roots
     """
     fallback: NotRequired[list[str]]
     """
-    Models that take over on an outage
+    The models that take over, in order, on an outage or with no quota left
     """
     id: NotRequired[str]
     """
@@ -1472,23 +1499,35 @@ class Create(TypedDict):
     """
     max_cost: NotRequired[float]
     """
-    In US dollars
+    End the turn once it has cost this many US dollars
     """
     max_output_tokens: NotRequired[int]
+    """
+    Cap each reply at N tokens
+    """
     max_steps: NotRequired[int]
+    """
+    End the turn after N steps
+    """
     max_tokens: NotRequired[int]
+    """
+    End the turn once it has used N tokens, in and out
+    """
     model: NotRequired[str]
     """
-    PROVIDER/ID
+    The model, as PROVIDER/ID
     """
     no_compaction: NotRequired[bool]
+    """
+    Fail when the context window is full, and do not summarise
+    """
     output_schema: NotRequired[Any]
     """
-    A JSON Schema for the answer: of every turn if given at creation, of one if given with its prompt
+    A JSON Schema for the answer: of one turn if given with its prompt, and of every turn if a request gives it at creation
     """
     sandbox: NotRequired[str]
     """
-    os, none, daytona or the name of a remote sandbox in the server's config. The server's holds if it is stricter
+    Where commands run: NAME is os, none, daytona or one of [sandboxes]
     """
     secrets: NotRequired[dict[str, str]]
     """
@@ -1500,12 +1539,15 @@ class Create(TypedDict):
     """
     thinking: NotRequired[str]
     """
-    off, low, medium or high
+    How hard the model reasons: LEVEL is off, low, medium or high
     """
     timeout_ms: NotRequired[int]
+    """
+    How long a turn may run, from its start or its last resumption
+    """
     tool_calls: NotRequired[str]
     """
-    native or text
+    HOW the model calls tools: native, or text for one that has no tool calls of its own
     """
 
 
