@@ -103,7 +103,9 @@ func (g *Guard) admit(w http.ResponseWriter, r *http.Request) bool {
 		reply(w, http.StatusCreated, object{"client_id": "registered", "token_endpoint_auth_method": "none"})
 	case "/authorize":
 		g.asked = r.URL.Query()
-		g.log = append(g.log, fmt.Sprintf("authorize %s for %s", g.asked.Get("client_id"), g.asked.Get("scope")))
+		scopes := strings.Fields(g.asked.Get("scope"))
+		slices.Sort(scopes) // Their order has no meaning, and the SDK's client takes it from a map.
+		g.log = append(g.log, fmt.Sprintf("authorize %s for %s", g.asked.Get("client_id"), strings.Join(scopes, " ")))
 		http.Redirect(w, r, g.asked.Get("redirect_uri")+"?code=the-code&state="+g.asked.Get("state"), http.StatusFound)
 	case "/token":
 		g.token(w, r)
