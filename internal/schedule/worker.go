@@ -136,7 +136,7 @@ func (w Worker) announce(ctx context.Context, chore store.Chore) (again time.Tim
 	return time.Time{}
 }
 
-// tidy is the last resort of a turn that has neither an owner nor a chore, and deletes the sessions that are due.
+// tidy is the last resort of a turn that has neither an owner nor a chore.
 func (w Worker) tidy(ctx context.Context) error {
 	registry := w.Owner.Registry
 	left, err := registry.Store.Sessions(ctx, store.Filter{Unfinished: true})
@@ -148,14 +148,23 @@ func (w Worker) tidy(ctx context.Context) error {
 		takeErr := owner.UnlessDeclined(w.takeOver(ctx, s))
 		err = cmp.Or(err, takeErr)
 	}
-	cfg, _, cfgErr := w.Owner.Settings.Config(registry.Folders.Archive.Home)
-	for more := cfgErr == nil; more && w.Owner.Roster.Draining.Err() == nil; {
-		more = registry.Prune(ctx, cfg.Retention, "")
+	if w.Queue.Dispatches() {
+		pruneErr := w.prune(ctx)
+		err = cmp.Or(err, pruneErr)
 	}
-	if err = cmp.Or(err, cfgErr); err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil {
 		registry.Warn(fmt.Sprint("clean-up has failed: ", err))
 	}
 	return nil
+}
+
+// prune applies the retention setting in a cluster. On one machine that follows each prompt's turn, and never a mere start.
+func (w Worker) prune(ctx context.Context) error {
+	cfg, _, err := w.Owner.Settings.Config(w.Owner.Registry.Folders.Archive.Home)
+	for more := err == nil; more && w.Owner.Roster.Draining.Err() == nil; {
+		more = w.Owner.Registry.Prune(ctx, cfg.Retention, "")
+	}
+	return err
 }
 
 func (w Worker) takeOver(ctx context.Context, s store.Summary) error {
