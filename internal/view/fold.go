@@ -22,6 +22,9 @@ type Fold struct {
 
 // Apply takes the session's next update. The slice that it returns is reused by the next call.
 func (f *Fold) Apply(u session.Update) []Change {
+	if f.calls == nil {
+		f.calls, f.queue, f.reply.streams = calls{}, map[int64]*Item{}, map[Kind]*stream{}
+	}
 	clear(f.out.changes)
 	f.out.changes = f.out.changes[:0]
 	switch u := u.(type) {
@@ -54,9 +57,6 @@ func (f *Fold) delta(d session.Delta) {
 func (f *Fold) event(e session.Event) {
 	out := &f.out
 	out.seq, out.now, out.made = e.Seq, e.Time, 0
-	if f.calls == nil {
-		f.calls, f.queue = calls{}, map[int64]*Item{}
-	}
 	f.reply.event(out, e.Body)
 	f.calls.event(out, e.Body)
 	f.timeline.event(out, e.Body)

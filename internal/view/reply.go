@@ -12,8 +12,7 @@ import (
 // reply holds what has been streamed of the model's current reply. However many parts a reply has,
 // its reasoning is one item and its text is another.
 type reply struct {
-	reasoning, text, arguments stream
-
+	streams  map[Kind]*stream
 	after    int64 // It is the seq of the event that ended the reply before.
 	parts    int   // It counts the parts of text and reasoning that have begun.
 	repeated bool  // The part that has just begun had begun before.
@@ -34,23 +33,12 @@ func Abandons(body any) bool {
 	return false
 }
 
-// open gives the stream of a kind, with an item.
+// open gives the stream of a kind, which it makes if need be.
 func (r *reply) open(out *outbox, kind Kind) *stream {
-	s := r.stream(kind)
-	if s.item == nil {
-		s.item = &Item{ID: fmt.Sprint(r.after, ".", kind), Kind: kind, Turn: out.turn, Start: out.now, Reply: &Reply{}}
+	if r.streams[kind] == nil {
+		r.streams[kind] = &stream{item: &Item{ID: fmt.Sprint(r.after, ".", kind), Kind: kind, Turn: out.turn, Start: out.now, Reply: &Reply{}}}
 	}
-	return s
-}
-
-func (r *reply) stream(kind Kind) *stream {
-	switch kind {
-	case KindReasoning:
-		return &r.reasoning
-	case KindText:
-		return &r.text
-	}
-	return &r.arguments
+	return r.streams[kind]
 }
 
 func (r *reply) delta(out *outbox, d session.Delta) {
@@ -100,16 +88,17 @@ func (r *reply) event(out *outbox, body session.Body) {
 	r.close(out, KindReasoning, Texts(step.Parts, model.Reasoning), "\n\n", final)
 	r.close(out, KindText, Texts(step.Parts, model.Text), "", final)
 	r.close(out, KindArguments, nil, "", false)
-	*r = reply{after: out.seq}
+	clear(r.streams)
+	*r = reply{streams: r.streams, after: out.seq}
 }
 
 // close adds what the deltas did not bring of the logged texts, since a watcher may miss some or all.
 func (r *reply) close(out *outbox, kind Kind, texts []string, separator string, final bool) {
 	whole := strings.Join(texts, "")
 	if whole == "" {
-		if item := r.stream(kind).item; item != nil {
-			item.Reply.Dropped = true
-			out.close(item)
+		if s := r.streams[kind]; s != nil {
+			s.item.Reply.Dropped = true
+			out.close(s.item)
 		}
 		return
 	}

@@ -198,28 +198,24 @@ func (a *app) warn(message string) {
 	}
 }
 
-// request does work outside the update loop, and then shows its error or goes on inside the loop.
-func (a *app) request(work func(ctx context.Context) (then, error)) {
-	a.screen.outside(func() then {
-		next, err := work(a.life)
-		return func() {
-			if err != nil {
-				a.t.Fail("%s", a.screen.env.Mask(err.Error()))
-			}
-			if next != nil {
-				next()
-			}
-		}
-	})
+// outcome takes, inside the update loop, what work outside the loop has come to.
+func (a *app) outcome(next then, err error) {
+	if err != nil {
+		a.t.Fail("%s", a.screen.env.Mask(err.Error()))
+	}
+	if next != nil {
+		next()
+	}
 }
 
-// inOrder is [app.request] for work that must not overtake earlier work, as Esc might a prompt.
+// inOrder does work outside the update loop that must not overtake earlier work, as Esc might a prompt.
 func (a *app) inOrder(work func(ctx context.Context) (then, error)) {
 	earlier, done := a.sent, make(chan struct{})
 	a.sent = done
-	a.request(func(ctx context.Context) (then, error) {
+	a.screen.outside(func() then {
 		defer close(done)
 		<-earlier
-		return work(ctx)
+		next, err := work(a.life)
+		return func() { a.outcome(next, err) }
 	})
 }

@@ -48,19 +48,16 @@ func (a *app) switchTo(id string) {
 	a.load()
 }
 
-// within is [app.request] for work whose outcome means nothing once another session is open.
+// within does work outside the update loop whose outcome means nothing once another session is open.
 func (a *app) within(work func(ctx context.Context, id string) (then, error)) {
 	open, id := a.open, a.id
-	a.request(func(context.Context) (then, error) {
+	a.screen.outside(func() then {
 		next, err := work(open, id)
-		if open.Err() != nil {
-			return nil, nil //nolint:nilerr // The error is about a session that has gone from the screen.
-		}
 		return func() {
-			if open.Err() == nil && next != nil {
-				next()
+			if open.Err() == nil {
+				a.outcome(next, err)
 			}
-		}, err
+		}
 	})
 }
 

@@ -186,8 +186,7 @@ func (a *app) offeredSkills() {
 			}
 		}
 	}
-	show, _ := a.list("Skills", rows, "The server has offered this session no skills so far.", nil)
-	show()
+	a.outcome(a.list("Skills", rows, "The server has offered this session no skills so far.", nil))
 }
 
 // offeredServers works out a server's MCP servers from the names of their tools.
