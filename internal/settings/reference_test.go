@@ -41,7 +41,7 @@ A setting can come from several sources. Each of these overrides the one before:
 
 A source that leaves a setting out changes nothing, but a zero is a value. ~--max-output-tokens 0~ lifts a cap that the session had,
 ~--fallback ""~ and ~"fallback": []~ leave it no fallback, and ~"ask_user": false~ turns questions off. An empty text counts as left out, except
-for ~thinking~ and ~tool_calls~, where it stands for the default. So does ~null~ in a request, except for ~output_schema~, where it means no schema.
+for ~thinking~ and ~tool_calls~, where it stands for the default. In a request, ~null~ counts as left out too, except for ~output_schema~, where it means no schema.
 
 Settings are resolved when a turn starts. The event ~session.configured~ has the result, and under ~asked~ what was asked for.
 

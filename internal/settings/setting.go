@@ -177,15 +177,14 @@ func (s *Setting) number(l *Layer) float64 {
 }
 
 // SetFlag stores the argument of a flag. [Layer.Check] is left to the caller.
-// A list takes one item at a time, and an empty item empties it, unless it is a list of rules.
+// A list takes one item at a time, and an empty first item stands for an empty list, unless it is a list of rules.
 func (s *Setting) SetFlag(l *Layer, text string) (err error) {
 	switch to := s.field(l).(type) {
 	case *string:
 		*to = text
 	case *[]string:
-		*to = append(*to, text)
-		if isRule := s.addsUp && s.check != nil; text == "" && !isRule {
-			*to = nil
+		if isRule := s.addsUp && s.check != nil; text != "" || len(*to) > 0 || isRule {
+			*to = append(*to, text)
 		}
 	case *bool:
 		*to, err = strconv.ParseBool(text)

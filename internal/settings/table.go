@@ -105,7 +105,8 @@ var Table = []*Setting{
 	{File: "agents", WhyNot: "only your own config.toml can say what an agent may reach", Doc: "[Agents of your own](agents.md), and changes to the presets"},
 	{File: "hooks", Project: IfTrusted, Doc: "[Commands](configuration.md#hooks) to run at points of a turn"},
 	{File: "limits", Project: IfStricter, Doc: "The [memory, processes and /tmp](sandbox.md#resource-limits) that a session's commands may use"},
-	{File: "models", Doc: "The [context windows and prices](models.md) of models. A project's low price could lift a cost limit"},
+	// A project may not set prices, since a low price would lift a cost limit.
+	{File: "models", Doc: "The [context windows and prices](models.md) of models"},
 	{File: "providers", WhyNot: "only your own config.toml can name endpoints", Doc: "[Endpoints of your own](models.md), key commands and [clouds](providers.md#clouds)"},
 	{File: "sandboxes", WhyNot: "only you can choose the machine that commands run on", Doc: "[Remote sandboxes](remote.md)"},
 }

@@ -125,7 +125,7 @@ func TestUnsetIsNotZero(t *testing.T) {
 			"fallback= max-output-tokens=0 thinking= approval-timeout=0 context-window=0 ->", "->", "max-output-tokens=3 -> max_output_tokens=3",
 		}},
 		"checkpoints come back for a run":       {config: "checkpoints = false", steps: []string{"no-checkpoints=false ->", "-> no_checkpoints=true"}},
-		"an empty argument leaves the config's": {config: "llama_args = ['-c']", steps: []string{"llama-arg=x -> llama_args=[-c x]", "llama-arg= -> llama_args=[-c]"}},
+		"an empty argument leaves the config's": {config: "llama_args = ['-c']", steps: []string{"llama-arg=x -> llama_args=[-c x]", "llama-arg=x llama-arg= -> llama_args=[-c x ]", "llama-arg= -> llama_args=[-c]"}},
 		"a request takes back what it or the server chose": {steps: []string{
 			"serve fallback=openai/b no-compaction=true", "ask-user=true skill=x max-steps=3 -> ask_user=true fallback=[openai/b] max_steps=3 no_compaction=true skills=[x]",
 			"ask-user=false skill= max-steps=0 fallback= no-compaction=false ->", "->",
