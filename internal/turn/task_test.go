@@ -1,11 +1,18 @@
 package turn_test
 
 import (
+	"context"
+	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/belay/belay/belaytest"
+	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/store"
+	"github.com/belay/belay/internal/store/sqlite"
+	"github.com/belay/belay/internal/testkit/turntest"
+	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/delegate"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/model"
@@ -125,5 +132,95 @@ func TestCancellingAParentWithdrawsItsSubagentsApprovals(t *testing.T) {
 		pending, err := s.Store.Pending(t.Context(), store.PendingFilter{})
 		equal(t, err, nil)
 		equal(t, len(pending), 0)
+	})
+}
+
+func TestASubagentThatIsCancelledWhileParkedReportsAtOnce(t *testing.T) {
+	delegating(t, []string{"write", "search"}, func(t *testing.T, s *story) {
+		time.AfterFunc(time.Minute, func() {
+			pending, err := s.Store.Pending(t.Context(), store.PendingFilter{})
+			equal(t, err, nil)
+			child, err := turn.Own(t.Context(), s.Store, redact.New(), pending[0].Session)
+			equal(t, err, nil)
+			equal(t, child.Do(t.Context(), session.CancelRequested{By: "ann"}), nil)
+			equal(t, child.Abandon(t.Context()), nil)
+			_, err = child.Release(t.Context())
+			equal(t, err, nil)
+		})
+		s.Prompt("Go.")
+		s.Want(`
+			prompt: Go.
+			reply: [task] [task]
+			start task
+			start task
+			warn: the subagent task-...
+			task error: the subagent did not finish (cancelled)...
+			task ok: working finished
+			reply: Done.
+			completed (done)`)
+		equal(t, s.writes.Load(), 0)
+	})
+}
+
+func TestAParkedSubagentGoesOnWhenAnotherProcessAnswersIt(t *testing.T) {
+	delegating(t, []string{"write", "pause"}, func(t *testing.T, s *story) {
+		home := t.TempDir()
+		open := func() store.Store {
+			db, err := sqlite.Open(home)
+			equal(t, err, nil)
+			t.Cleanup(func() { equal(t, db.Close(), nil) })
+			return db
+		}
+		s.Store = open()
+		other := &story{Session: turntest.New(t)}
+		other.Store = open()
+		s.addTool("pause", true, func(context.Context, tool.Call) (string, error) {
+			time.Sleep(time.Second)
+			other.answerSubagent(t)
+			time.Sleep(100 * time.Millisecond)
+			equal(t, s.writes.Load(), 1)
+			return "paused", nil
+		})
+		equal(t, s.Prompt("Go.").Outcome, session.Completed)
+	})
+}
+
+// beforeParking calls f once, after the turn has decided to park and before that is in its log.
+func (s *story) beforeParking(f func()) {
+	var once sync.Once
+	s.Store = faultyStore{s.Store, func(b store.Batch) bool {
+		parks := func(r store.Record) bool { return r.Event.Body.Type() == session.TurnParked{}.Type() }
+		if b.Session == turntest.ID && slices.ContainsFunc(b.Records, parks) {
+			once.Do(f)
+		}
+		return false
+	}}
+}
+
+func TestAnAnswerThatRacesWithParkingKeepsTheTurnGoing(t *testing.T) {
+	tell(t, calling("write"), func(t *testing.T, s *story) {
+		s.beforeParking(func() { s.Answer(session.Allow, "") })
+		s.Prompt("Go.")
+		s.Want(`
+			prompt: Go.
+			reply: [write]
+			ask write
+			allow by ann
+			start write
+			write ok: written
+			reply: Done.
+			completed (done)`)
+	})
+}
+
+func TestASubagentsAnswerThatRacesWithParkingLeavesTheParentWork(t *testing.T) {
+	delegating(t, []string{"deep"}, func(t *testing.T, s *story) {
+		s.beforeParking(func() { s.answerSubagent(t) })
+		s.Prompt("Go.")
+		_, runnable, err := s.Log(turntest.ID).Standing(t.Context())
+		equal(t, err, nil)
+		equal(t, runnable, true)
+		equal(t, s.Resume().Outcome, session.Completed)
+		equal(t, s.writes.Load(), 1)
 	})
 }
