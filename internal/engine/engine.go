@@ -23,37 +23,46 @@ type Engine interface {
 	Run(ctx context.Context, t Turn) error
 }
 
-// Turn is an engine's only way to the session.
+// Turn is an engine's only way to the session. Every engine writes to its [Log]. Calls go through
+// [Steps] if they come as the steps of belay's own loop, and through [Gate] if they are an external agent's.
 type Turn interface {
+	Log
+	Steps
+	Gate
+
+	// Offer gives the tools for the next step, sorted by name.
+	Offer(ctx context.Context) ([]model.Tool, error)
+}
+
+// Log is a turn's state, and the way to add to that state.
+type Log interface {
 	// State returns a copy of the session's state.
 	State() state.State
 
-	// Session returns the session's ID.
-	Session() string
+	// Budget returns the state whose limits and usage count. For a subagent, that is the state of the person's session.
+	Budget() state.State
 
 	// Record appends the events of a command. An error must stop the engine.
 	Record(cmd state.Command) error
 
 	// Delta shows a piece of a reply, and keeps it in case the reply is cut short.
 	Delta(d session.Delta)
+}
 
-	// Offer gives the tools for the next step, sorted by name.
-	Offer(ctx context.Context) ([]model.Tool, error)
+// Steps is what belay's own loop needs around each request to a model.
+type Steps interface {
+	// Session returns the session's ID.
+	Session() string
 
 	// Shown gives those of the offered tools that a model is shown. The window is in tokens, or 0 if it is not known.
 	// If some tools are left out, Shown adds a tool that loads them.
 	Shown(window int) []model.Tool
-
-	// Budget returns the state whose limits and usage count. For a subagent, that is the state of the person's session.
-	Budget() state.State
 
 	// BeforeCompaction runs the hooks that may block a compaction or add to its summary.
 	BeforeCompaction(ctx context.Context, why session.Trigger) (session.HookOutcome, error)
 
 	// Call takes the last step's calls through the gate, until each is settled.
 	Call(ctx context.Context) error
-
-	Gate
 }
 
 // Gate is the way through the gate for an external agent, whose calls come one

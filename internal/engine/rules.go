@@ -15,7 +15,7 @@ import (
 
 // Steer comes between steps, and delivers the queued steering if the turn can still answer it. Otherwise the steering
 // stays queued and becomes the next turn. Steer returns an error if the last reply has failed the turn.
-func Steer(t Turn) error {
+func Steer(t Log) error {
 	switch stop := t.State().Turn.Stop; {
 	case stop == model.StopLength:
 		return Fail(session.ReasonOutputLimit, errors.New("the reply was cut off by the model's output limit"))
@@ -29,7 +29,7 @@ func Steer(t Turn) error {
 
 // Answered reports whether the turn has its answer. If not, it returns an error unless there may be another request.
 // An answer that does not fit the output schema is sent back once.
-func Answered(t Turn, schema *jsonschema.Resolved) (bool, error) {
+func Answered(t Log, schema *jsonschema.Resolved) (bool, error) {
 	if turn := t.State().Turn; turn.Stop == model.StopEnd {
 		err := validate(schema, turn.Text)
 		if err == nil {

@@ -60,18 +60,18 @@ func (t *turn) Hosting() (done func() error, _ error) {
 }
 
 // work says how a call, and the hooks that follow it, may change files.
-func (t *turn) work(j job) workspace.Work {
-	return t.ownWork(j, t.Hooks.work(j.Tool, session.AfterCall))
+func (c *checker) work(j job) workspace.Work {
+	return c.ownWork(j, c.Hooks.work(j.Tool, session.AfterCall))
 }
 
 // ownWork adds to some work what a call itself does.
-func (t *turn) ownWork(j job, w workspace.Work) workspace.Work {
+func (c *checker) ownWork(j job, w workspace.Work) workspace.Work {
 	w.Call = j.ID
 	switch a := j.action; {
 	case j.parts != nil: // Each part is recorded by itself.
 	case a.Foreign || a.Command != "" || a.Contained:
 		w.Commands = true
-	case a.Change != nil && t.Policy.Scratch(j.path): // A scratch file is none of the person's.
+	case a.Change != nil && c.Policy.Scratch(j.path): // A scratch file is none of the person's.
 	case a.Change != nil:
 		w.File = j.path
 	default:
@@ -81,14 +81,14 @@ func (t *turn) ownWork(j job, w workspace.Work) workspace.Work {
 }
 
 // whyNoUndo says why a call could not be undone, or gives "" if it could.
-func (t *turn) whyNoUndo(j job) string {
+func (c *checker) whyNoUndo(j job) string {
 	switch {
-	case j.action.Change != nil && len(j.others) == 0 && t.Policy.Scratch(j.path):
+	case j.action.Change != nil && len(j.others) == 0 && c.Policy.Scratch(j.path):
 		return ""
-	case t.changes.recorder == nil:
+	case c.changes.recorder == nil:
 		return noCheckpoints
 	}
-	return t.changes.recorder.Uncovered(t.writing, t.work(j))
+	return c.changes.recorder.Uncovered(c.writing, c.work(j))
 }
 
 // actWithClearance runs a call that writes. While it runs, the call may write what it was approved for:

@@ -2,6 +2,7 @@ package turn
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,30 +20,43 @@ import (
 	"github.com/belay/belay/session"
 )
 
+// checker works out what a call would touch, and whether it may run. It records nothing and runs nothing.
+// It is safe for concurrent use.
+type checker struct {
+	*Parts
+	log     *Owner
+	tools   *toolbox
+	changes *changes
+	writing context.Context
+
+	mu      sync.Mutex
+	schemas map[string]*jsonschema.Resolved
+}
+
 // check finds a job's tool, checks its arguments and fills in what the call would touch. An error is for the model to read.
-func (t *turn) check(j *job) (err error) {
+func (c *checker) check(j *job) (err error) {
 	if j.standIn != nil {
 		j.tool = *j.standIn
-	} else if j.tool, err = t.tools.find(j.Tool); err != nil {
+	} else if j.tool, err = c.tools.find(j.Tool); err != nil {
 		return err
 	}
-	input, err := t.prepare(j)
+	input, err := c.prepare(j)
 	if err != nil {
 		return err
 	}
-	if err := t.resolvePaths(j); err != nil {
+	if err := c.resolvePaths(j); err != nil {
 		return err
 	}
 	for _, p := range j.action.Parts {
 		part := job{Call: state.Call{ID: j.ID, Tool: p.Tool.Name, Input: p.Input}, standIn: &p.Tool, via: j.Tool}
-		if err := t.check(&part); err != nil {
+		if err := c.check(&part); err != nil {
 			return err
 		}
 		j.parts = append(j.parts, part)
 	}
 	access := j.action.Access
-	if access.ReadPaths, err = t.resolve(access.ReadPaths); err == nil {
-		access.WritePaths, err = t.resolve(access.WritePaths)
+	if access.ReadPaths, err = c.resolve(access.ReadPaths); err == nil {
+		access.WritePaths, err = c.resolve(access.WritePaths)
 	}
 	j.request = policy.Request{
 		Tool: j.Tool, Via: j.via, Input: input, ReadOnly: j.tool.ReadOnly, Need: j.action.Need,
@@ -52,20 +66,20 @@ func (t *turn) check(j *job) (err error) {
 }
 
 // prepare has a job's tool turn the arguments into an action, and gives the exact arguments.
-func (t *turn) prepare(j *job) (json.RawMessage, error) {
+func (c *checker) prepare(j *job) (json.RawMessage, error) {
 	if j.Malformed != "" {
 		return nil, misfit(j.tool, "The call did not run, because its arguments are cut off or not a JSON object: "+bounded(j.Malformed, 400))
 	}
-	input, err := t.log.exactInput(t.writing, j.Call)
+	input, err := c.log.exactInput(c.writing, j.Call)
 	if err != nil {
 		return nil, err
 	}
-	t.log.learn(string(input))
+	c.log.learn(string(input))
 	// Only the strict check refuses what decoding would turn into U+FFFD.
 	if !jsontext.Value(input).IsValid(jsontext.AllowDuplicateNames(true)) && json.Valid(input) {
 		return nil, invalid(`the call did not run, because an escape from \ud800 to \udfff in it is only half of a character; write the character itself`)
 	}
-	if err := t.tools.schemas.validate(j.tool, input); err != nil {
+	if err := c.validate(j.tool, input); err != nil {
 		return nil, misfit(j.tool, err.Error())
 	}
 	j.action, err = j.tool.Prepare(input)
@@ -78,29 +92,29 @@ func (t *turn) prepare(j *job) (json.RawMessage, error) {
 	return input, nil
 }
 
-func (t *turn) resolvePaths(j *job) (err error) {
-	if j.path, err = t.locate(*j, j.action.Path); err != nil {
+func (c *checker) resolvePaths(j *job) (err error) {
+	if j.path, err = c.locate(*j, j.action.Path); err != nil {
 		return err
 	}
-	if j.others, err = t.resolve(j.action.Others); err != nil || j.action.From == "" {
+	if j.others, err = c.resolve(j.action.Others); err != nil || j.action.From == "" {
 		return err
 	}
-	j.from, err = t.locate(*j, j.action.From)
+	j.from, err = c.locate(*j, j.action.From)
 	j.others = append(j.others, j.from)
 	return err
 }
 
 // locate gives the real path that the model means by a path. A tool may correct a slip in the spelling, but not
 // if the call has a hook, which sees the path as the model typed it. The call's error then gives the right spelling.
-func (t *turn) locate(j job, path string) (real string, err error) {
+func (c *checker) locate(j job, path string) (real string, err error) {
 	if path != "" {
-		real, err = t.Sandbox.Resolve(path)
+		real, err = c.Sandbox.Resolve(path)
 	}
-	isHooked := t.Hooks.has(cmp.Or(j.via, j.Tool), session.BeforeCall, session.OnApproval, session.AfterCall)
+	isHooked := c.Hooks.has(cmp.Or(j.via, j.Tool), session.BeforeCall, session.OnApproval, session.AfterCall)
 	if err != nil || j.action.Locate == nil || isHooked {
 		return real, err
 	}
-	return j.action.Locate(t.Sandbox, real), nil
+	return j.action.Locate(c.Sandbox, real), nil
 }
 
 func invalid(problem string) error {
@@ -115,9 +129,9 @@ func misfit(tl tool.Tool, problem string) error {
 	return fmt.Errorf("%w\nThe schema of %s is: %s", invalid(problem), tl.Name, bounded(string(tl.Schema), maxSchemaShown))
 }
 
-func (t *turn) resolve(paths []string) (resolved []string, _ error) {
+func (c *checker) resolve(paths []string) (resolved []string, _ error) {
 	for _, path := range paths {
-		path, err := t.Sandbox.Resolve(path)
+		path, err := c.Sandbox.Resolve(path)
 		if err != nil {
 			return nil, err
 		}
@@ -126,29 +140,13 @@ func (t *turn) resolve(paths []string) (resolved []string, _ error) {
 	return resolved, nil
 }
 
-// schemas compiles each tool's schema when it is first needed. It is safe for concurrent use.
-type schemas struct {
-	mu       sync.Mutex
-	compiled map[string]*jsonschema.Resolved
-}
-
-func (s *schemas) validate(tl tool.Tool, input json.RawMessage) error {
+func (c *checker) validate(tl tool.Tool, input json.RawMessage) error {
 	if tl.Unchecked {
 		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	schema := s.compiled[string(tl.Schema)]
-	if schema == nil {
-		var parsed jsonschema.Schema
-		err := json.Unmarshal(tl.Schema, &parsed)
-		if err == nil {
-			schema, err = parsed.Resolve(nil)
-		}
-		if err != nil {
-			return fmt.Errorf("the schema of %s is broken: %w", tl.Name, err)
-		}
-		s.compiled[string(tl.Schema)] = schema
+	schema, err := c.compile(tl.Schema)
+	if err != nil {
+		return fmt.Errorf("the schema of %s is broken: %w", tl.Name, err)
 	}
 	var args map[string]any
 	if err := json.Unmarshal(input, &args); err != nil {
@@ -162,4 +160,17 @@ func (s *schemas) validate(tl tool.Tool, input json.RawMessage) error {
 		return errors.New(strings.TrimPrefix(err.Error(), "validating root: "))
 	}
 	return nil
+}
+
+// compile compiles each schema only once.
+func (c *checker) compile(text json.RawMessage) (_ *jsonschema.Resolved, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.schemas[string(text)] == nil {
+		var parsed jsonschema.Schema
+		if err = json.Unmarshal(text, &parsed); err == nil {
+			c.schemas[string(text)], err = parsed.Resolve(nil)
+		}
+	}
+	return c.schemas[string(text)], err
 }

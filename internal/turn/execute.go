@@ -16,6 +16,7 @@ import (
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/internal/tool/output"
 	"github.com/belay/belay/internal/tool/screen"
+	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -100,7 +101,7 @@ func (t *turn) runTool(ctx context.Context, j job, out io.Writer) (tool.Result, 
 		defer unlock()
 	}
 	// Recording the start took a sync, which is time enough for an editor to save a file.
-	if j.Request != nil && !t.files().preview(j).matches(*j.Request) {
+	if j.Request != nil && !t.checker.files().preview(j).matches(*j.Request) {
 		return tool.Result{}, errors.New("this call did not run: " + reasonStale)
 	}
 	if j.parts != nil {
@@ -130,7 +131,7 @@ func (t *turn) finished(j job, result tool.Result, err error) session.CallFinish
 	for _, path := range slices.Sorted(maps.Keys(result.SeenFiles)) {
 		finished.Files = append(finished.Files, session.SeenFile{Path: path, Seen: result.SeenFiles[path]})
 	}
-	finished.Diff = cmp.Or(result.Diff, t.hunks(j.path, result.Before, result.After))
+	finished.Diff = cmp.Or(result.Diff, t.checker.files().hunks(j.path, result.Before, result.After))
 	text := result.Text
 	if err != nil {
 		finished.Status, text = session.Error, joinLines(text, err.Error())
@@ -198,4 +199,71 @@ func joinLines(a, b string) string {
 		return a + b
 	}
 	return a + "\n" + b
+}
+
+// maxLoggedDiff bounds the diff in a result. The call's arguments show a larger change.
+const maxLoggedDiff = 32 << 10
+
+// runParts makes no change unless every one can be worked out. Its result says what the model now knows of each file.
+func (t *turn) runParts(ctx context.Context, j job, call tool.Call) (result tool.Result, _ error) {
+	all := t.checker.files().preview(j)
+	if all.err != nil {
+		return result, all.err
+	}
+	result.SeenFiles = map[string]string{}
+	seen := func(path string) string { return cmp.Or(result.SeenFiles[path], t.log.seen(path)) }
+	for i, part := range j.parts {
+		if isFirst := !slices.ContainsFunc(j.parts[:i], part.sharesAFile); isFirst && part.action.Admit != nil {
+			old := tool.File{Path: part.path, Data: all.parts[i].old, Exists: all.parts[i].exists, Files: t.Sandbox}
+			if err := part.action.Admit(old, seen(part.path)); err != nil {
+				return tool.Result{}, fmt.Errorf("no file was changed: %w", err)
+			}
+		}
+	}
+
+	for _, part := range j.parts {
+		call.Path, call.From, call.Seen = part.path, part.from, seen(part.path)
+		done, err := t.runPart(ctx, part, call)
+		if err != nil {
+			return result, fmt.Errorf("%w\nOnly the changes above were made, and none after this one", err)
+		}
+		result.Text = joinLines(result.Text, done.Text)
+		if part.from != "" {
+			done.Seen = seen(part.from)
+		}
+		if done.Seen != "" {
+			result.SeenFiles[part.path] = done.Seen
+		}
+	}
+	if diff := t.checker.files().describeParts(j, all); len(diff) <= maxLoggedDiff {
+		result.Diff = diff
+	}
+	return result, nil
+}
+
+// runPart records a part's change before the next begins. Where commands are not watched, one
+// scan could not tell in what order belay wrote a file and a command moved it.
+func (t *turn) runPart(ctx context.Context, part job, call tool.Call) (tool.Result, error) {
+	done, err := t.changes.begin(ctx, t.checker.ownWork(part, workspace.Work{}))
+	if err != nil {
+		return tool.Result{}, fatal(err)
+	}
+	result, runErr := part.action.Run(ctx, call)
+	changesErr := done()
+	return result, cmp.Or(fatal(changesErr), runErr)
+}
+
+func (j job) sharesAFile(other job) bool {
+	return j.path == other.path || j.path == other.from || j.from == other.path
+}
+
+// edited gives the real paths of the files whose new content belay itself works out for a call.
+func (j job) edited() (paths []string) {
+	if j.action.Change != nil && !j.action.Foreign {
+		paths = append(paths, j.path)
+	}
+	for _, part := range j.parts {
+		paths = append(paths, part.edited()...)
+	}
+	return paths
 }

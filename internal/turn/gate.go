@@ -19,7 +19,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Every call goes through the gate in this file. [turn.judge] works out a call's stage from the log,
+// Every call goes through the gate in this file. [checker.judge] works out a call's stage from the log,
 // and [turn.advance] takes the one step that the stage needs. Call does so for the calls of a reply,
 // in their order. Pass does so for a single call of an external agent, which chooses the order itself.
 
@@ -64,7 +64,7 @@ func (t *turn) advance(ctx context.Context, j *job) error {
 	return nil
 }
 
-// Call implements [engine.Turn].
+// Call implements [engine.Steps].
 func (t *turn) Call(ctx context.Context) error {
 	if t.tools.offered == nil && len(t.State().Turn.Calls) > 0 { // The turn has just been resumed.
 		if _, err := t.Offer(ctx); err != nil {
@@ -101,7 +101,7 @@ func (t *turn) ready(current state.State) (jobs []job) {
 			behindSubagent = true
 			continue
 		}
-		j := t.judge(current, job{Call: call}, t.files())
+		j := t.checker.judge(current, job{Call: call}, t.checker.files())
 		switch {
 		case slices.ContainsFunc(jobs, j.mustFollow):
 			return jobs
@@ -150,13 +150,13 @@ func (t *turn) advanceTogether(ctx context.Context, jobs []job) (err error) {
 // Pass implements [engine.Gate].
 func (t *turn) Pass(ctx context.Context, id string, as *tool.Tool) (engine.Result, error) {
 	for ctx.Err() == nil {
-		grants := len(t.grants())
-		j, err := t.judgeOpen(id, as)
+		grants := len(t.log.grants(t.Project))
+		j, err := t.checker.judgeOpen(id, as)
 		if err != nil {
 			return engine.Result{}, err
 		}
 		if j.stage == toWait {
-			grantsChanged := func(state.State) bool { return len(t.grants()) != grants }
+			grantsChanged := func(state.State) bool { return len(t.log.grants(t.Project)) != grants }
 			err = t.wait(ctx, []session.ApprovalRequested{*j.Request}, t.Patience, grantsChanged)
 		} else {
 			err = t.advanceAlone(ctx, &j)
@@ -170,7 +170,7 @@ func (t *turn) Pass(ctx context.Context, id string, as *tool.Tool) (engine.Resul
 
 // Observe implements [engine.Gate]. The call is under way whatever the verdict, so a verdict against it only gives a warning.
 func (t *turn) Observe(ctx context.Context, id string, as *tool.Tool) (engine.Result, error) {
-	j, err := t.judgeOpen(id, as)
+	j, err := t.checker.judgeOpen(id, as)
 	if err == nil && (j.verdict.Effect == policy.Deny || j.asking != "") {
 		err = t.Record(session.Warned{Topic: "unasked " + j.Tool, Message: fmt.Sprintf(
 			"the agent used %s without asking, where the policy says %s: %s", j.Tool, j.verdict.Effect, j.verdict.Reason)})
@@ -214,12 +214,12 @@ func (t *turn) start(ctx context.Context, j *job) (err error) {
 			t.callEnded()
 		}
 	}()
-	if t.parent != nil {
-		t.parent.Delta(session.Delta{Kind: session.DeltaProgress, Phase: session.PhaseDelta, Call: t.owner.call, Text: t.log.id + ": " + j.Tool})
+	if t.log.parent != nil {
+		t.log.parent.Delta(session.Delta{Kind: session.DeltaProgress, Phase: session.PhaseDelta, Call: t.log.call, Text: t.log.id + ": " + j.Tool})
 	}
 	j.recordChanges = func() error { return nil }
 	if !j.tool.ReadOnly { // The checkpoint comes first, so that the call's changes can be told from earlier ones.
-		if j.recordChanges, err = t.changes.begin(ctx, t.work(*j)); err != nil {
+		if j.recordChanges, err = t.changes.begin(ctx, t.checker.work(*j)); err != nil {
 			return err
 		}
 	}

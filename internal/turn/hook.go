@@ -183,14 +183,14 @@ func (t *turn) askHooks(ctx context.Context, q Question) (session.Answer, error)
 	return session.Answer{}, err
 }
 
-// BeforeCompaction implements [engine.Turn].
+// BeforeCompaction implements [engine.Steps].
 func (t *turn) BeforeCompaction(ctx context.Context, why session.Trigger) (session.HookOutcome, error) {
 	return t.runHooks(ctx, session.HookInput{On: session.BeforeCompaction, Reason: string(why)})
 }
 
 // runEndHooks reports whether a hook has sent the answer back to the model. A subagent's turn has no such hooks.
 func (t *turn) runEndHooks(ctx context.Context, end state.End) (sentBack bool, err error) {
-	if t.parent != nil || !t.Hooks.has("", session.TurnEnd) {
+	if t.log.parent != nil || !t.Hooks.has("", session.TurnEnd) {
 		return false, nil
 	}
 	if ctx.Err() != nil || end.Outcome == session.Interrupted { // A person is waiting for the turn to stop.

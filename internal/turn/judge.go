@@ -2,11 +2,14 @@ package turn
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/guard/policy"
+	"github.com/belay/belay/internal/guard/policy/grants"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
@@ -15,12 +18,15 @@ import (
 const reasonStale = "what it would touch has changed since it was approved"
 
 // job is a call together with all that the gate has worked out about it.
+//
+// A call such as a patch is made of parts, each a change to one file. It has one verdict, approval
+// and result, but every part is checked, judged and unmasked as a call of its own would be.
 type job struct {
 	state.Call
 	standIn *tool.Tool // If standIn is set, it is the call's tool, in place of an offered one.
 	via     string     // If the job is a part of another call, via names that call's tool.
 
-	// [turn.check] fills these in. The paths are the real ones of the action's, and others includes from.
+	// [checker.check] fills these in. The paths are the real ones of the action's, and others includes from.
 	tool       tool.Tool
 	action     tool.Action
 	path, from string
@@ -28,7 +34,7 @@ type job struct {
 	parts      []job
 	request    policy.Request
 
-	// [turn.judge] fills these in.
+	// [checker.judge] fills these in.
 	stage   stage
 	verdict policy.Verdict
 	asking  string        // If the call needs an answer that it does not have, asking says why.
@@ -45,32 +51,32 @@ func (j job) refused(result engine.Result) job {
 }
 
 // judge works out a call's stage from its arguments, the policy, the hooks' outcomes and its approval. It has no effects.
-func (t *turn) judge(current state.State, j job, files overlay) job {
+func (c *checker) judge(current state.State, j job, files overlay) job {
 	if j.Answer != nil && !j.Answer.Decision.Allows() {
 		return j.refused(denial(*j.Answer, j.Request.Kind))
 	}
-	if err := t.check(&j); err != nil {
+	if err := c.check(&j); err != nil {
 		return j.refused(failure(j.ID, err))
 	}
-	if err := cmp.Or(checkCopiedMasks(j, current.Messages), t.checkOutgoing(j)); err != nil {
+	if err := cmp.Or(checkCopiedMasks(j, current.Messages), c.checkOutgoing(j)); err != nil {
 		return j.refused(failure(j.ID, err))
 	}
-	if t.readOnly && !j.tool.ReadOnly && j.action.Command == "" { // The policy can tell whether a command writes.
+	if c.readOnly && !j.tool.ReadOnly && j.action.Command == "" { // The policy can tell whether a command writes.
 		return j.refused(engine.NotAllowed.Result(j.ID, "This subagent may change nothing."))
 	}
-	j.request.Grants = t.grants()
-	j.verdict = t.verdict(j)
+	j.request.Grants = c.log.grants(c.Project)
+	j.verdict = c.verdict(j)
 	if j.verdict.Effect == policy.Deny { // A rule that has come since an answer was given still wins.
 		return j.refused(engine.NotAllowed.Result(j.ID, "Policy does not allow this call: "+j.verdict.Reason+"."))
 	}
-	said, nextHook := t.Hooks.outcome(current, j.hookInput(session.BeforeCall))
+	said, nextHook := c.Hooks.outcome(current, j.hookInput(session.BeforeCall))
 	if said.Block != "" {
 		return j.refused(engine.Blocked.Result(j.ID, joinLines("A hook blocked this call: "+said.Block, said.Context)))
 	}
-	if err := t.unmask(&j, files); err != nil {
+	if err := files.unmask(&j); err != nil {
 		return j.refused(failure(j.ID, err))
 	}
-	j = t.judgeApproval(j, files)
+	j = c.judgeApproval(j, files)
 	if nextHook != nil && j.Started == nil && (j.stage == toAsk || j.stage == toStart) {
 		j.stage = toHook
 	}
@@ -78,7 +84,7 @@ func (t *turn) judge(current state.State, j job, files overlay) job {
 }
 
 // judgeApproval gives the stage of a call that nothing but its approval can still hold back.
-func (t *turn) judgeApproval(j job, files overlay) job {
+func (c *checker) judgeApproval(j job, files overlay) job {
 	switch {
 	case j.Undecided():
 		j.stage, j.asking = toWait, j.Request.Reason
@@ -103,20 +109,20 @@ func (t *turn) judgeApproval(j job, files overlay) job {
 	// A change that cannot be made is not worth a person's time. But its error
 	// may quote a file, so the call fails early only if the model may read that file.
 	j.stage, j.preview = toAsk, files.preview(j)
-	if j.preview.err != nil && t.Policy.Judge(readRequest(j.preview.quotes)).Effect == policy.Allow {
+	if j.preview.err != nil && c.Policy.Judge(readRequest(j.preview.quotes)).Effect == policy.Allow {
 		return j.refused(failure(j.ID, j.preview.err))
 	}
 	return j
 }
 
 // judgeOpen judges one call of an external agent.
-func (t *turn) judgeOpen(id string, as *tool.Tool) (job, error) {
-	current := t.State()
+func (c *checker) judgeOpen(id string, as *tool.Tool) (job, error) {
+	current := c.log.State()
 	call, found := findCall(current, id)
 	if !found || call.Finished != nil {
 		return job{}, fmt.Errorf("call %q is not open", id)
 	}
-	j := t.judge(current, job{Call: call, standIn: as}, t.files())
+	j := c.judge(current, job{Call: call, standIn: as}, c.files())
 	if j.stage != toRefuse && j.action.Foreign && j.Amended > 0 { // The agent would run the call as it stood.
 		j = j.refused(engine.Blocked.Result(id, "A hook allows this call only with these arguments: "+bounded(string(j.Input), 2000)))
 	}
@@ -149,4 +155,106 @@ func denial(a session.ApprovalResolved, kind session.RequestKind) engine.Result 
 	result := engine.Denied.Result(a.Call, "The user denied this call. Their reason: "+a.Reason)
 	result.HasReason = true
 	return result
+}
+
+// Veto is a session's own say on its calls. It can only make the policy stricter, and neither a mode nor a grant overrides it.
+type Veto struct {
+	Judge    func(policy.Request) policy.Effect // Judge may be nil.
+	NoAsking bool                               // NoAsking denies every call that would need approval.
+}
+
+// verdict gives the strictest verdict on any part of a call, and on any file that the call names.
+func (c *checker) verdict(j job) policy.Verdict {
+	if j.parts != nil {
+		return c.verdictOnParts(j)
+	}
+	all := c.verdictOnPath(j)
+	for _, path := range j.others {
+		j.path, j.request.Path = path, path
+		all = stricter(all, c.verdictOnPath(j))
+	}
+	return all
+}
+
+// verdictOnParts gives the reasons of all the parts that have the strictest effect.
+func (c *checker) verdictOnParts(j job) (all policy.Verdict) {
+	reasons := map[policy.Effect][]string{}
+	for _, part := range j.parts {
+		part.request.Grants = j.request.Grants
+		v := c.verdict(part)
+		if !slices.Contains(reasons[v.Effect], v.Reason) {
+			reasons[v.Effect] = append(reasons[v.Effect], v.Reason)
+		}
+		all = stricter(all, v)
+	}
+	all.Reason = strings.Join(reasons[all.Effect], "; ")
+	slices.Sort(all.Grants)
+	all.Grants = slices.Compact(all.Grants)
+	return all
+}
+
+// stricter gives the stricter effect of two verdicts, with the findings, grants and cleared paths of both.
+func stricter(a, b policy.Verdict) policy.Verdict {
+	if b.Effect > a.Effect {
+		a.Effect, a.Reason = b.Effect, b.Reason
+	}
+	a.Findings = append(a.Findings, b.Findings...)
+	a.Grants = append(a.Grants, b.Grants...)
+	a.Cleared = append(a.Cleared, b.Cleared...)
+	return a
+}
+
+// verdictOnPath asks the policy and the veto. Mode auto lets a change run unasked only if undo covers it.
+func (c *checker) verdictOnPath(j job) policy.Verdict {
+	v := c.Policy.Judge(j.request)
+	if reliesOnUndo := c.Policy.Mode == policy.ModeAuto && !j.tool.ReadOnly && v.Effect == policy.Allow; reliesOnUndo {
+		if why := c.whyNoUndo(j); why != "" {
+			v = c.Policy.WithoutUndo().Judge(j.request)
+			if v.Effect == policy.Ask {
+				v.Reason += "; it could not be undone, because " + why
+			}
+		}
+	}
+	own := policy.Allow
+	if c.Veto.Judge != nil && !j.tool.Essential {
+		own = c.Veto.Judge(j.request)
+	}
+	switch {
+	case own > v.Effect:
+		v = policy.Verdict{Effect: own, Reason: "the session's permissions say " + own.String() + " for " + j.request.Tool, Cleared: v.Cleared}
+	case own == policy.Ask:
+		v.Grants = nil // The next such call would ask all the same.
+	}
+	if v.Effect == policy.Ask && (c.Veto.NoAsking || c.Policy.Mode == policy.ModeNone) {
+		return policy.Verdict{Effect: policy.Deny, Reason: v.Reason + ", which needs an approval that this session may not ask for"}
+	}
+	return v
+}
+
+// Readable implements [engine.Gate].
+func (t *turn) Readable(path string) bool {
+	j := job{tool: tool.Tool{ReadOnly: true}, request: readRequest(path)}
+	return t.checker.verdictOnPath(j).Effect == policy.Allow && !t.Hooks.has(j.request.Tool, session.BeforeCall)
+}
+
+// readRequest asks the policy whether a real path may be read.
+func readRequest(path string) policy.Request {
+	input, _ := json.Marshal(map[string]string{"path": path}) // Strings always encode.
+	return policy.Request{Tool: "read", Input: input, ReadOnly: true, Path: path}
+}
+
+// grants gives all that has been granted to a session, to the sessions above it, and to the project.
+// The project's grants are read each time, since another process may give or revoke one.
+func (o *Owner) grants(project *grants.Project) (covers []string) {
+	for _, grant := range o.State().Grants {
+		covers = append(covers, grant.Covers...)
+	}
+	if o.parent != nil {
+		return append(covers, o.parent.log.grants(o.parent.Project)...)
+	}
+	kept, _ := project.List() // A damaged grant allows nothing, and "belay grants" names it.
+	for _, grant := range kept {
+		covers = append(covers, grant.Covers...)
+	}
+	return covers
 }

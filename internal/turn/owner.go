@@ -77,7 +77,7 @@ type Owner struct {
 	release func()
 	live    atomic.Pointer[drafts] // These are the running turn's drafts, or nil between turns.
 
-	// A subagent is owned by a turn of its parent, on behalf of one call.
+	// A subagent is owned by a turn of its parent, on behalf of one call. Any other session has no parent.
 	parent *turn
 	call   string
 }

@@ -27,16 +27,19 @@ const (
 	maxPreview     = 256 << 10 // A longer diff is cut. The arguments beside it are always whole.
 )
 
-// overlay shows the sandbox's files as a step's earlier calls would leave them. It writes nothing.
+// overlay shows the sandbox's files as a step's earlier calls would leave them, and puts a change to them into words. It writes nothing.
 type overlay struct {
 	sandbox sandbox.Sandbox
+	log     *Log              // The log says what to mask.
 	changed map[string][]byte // The keys are real paths. A file that would be removed is nil.
 }
 
 // files gives the files as they are now.
-func (t *turn) files() overlay { return overlay{t.Sandbox, map[string][]byte{}} }
+func (c *checker) files() overlay { return overlay{c.Sandbox, c.log.Log, map[string][]byte{}} }
 
-func (files overlay) clone() overlay { return overlay{files.sandbox, maps.Clone(files.changed)} }
+func (files overlay) clone() overlay {
+	return overlay{files.sandbox, files.log, maps.Clone(files.changed)}
+}
 
 // preview is what a call would do.
 type preview struct {
@@ -140,15 +143,15 @@ func (files overlay) read(path string) (data []byte, exists bool, err error) {
 }
 
 // describe puts a preview into words for the person who is asked.
-func (t *turn) describe(j job, p preview) string {
-	name := t.shortName(j.path)
+func (files overlay) describe(j job, p preview) string {
+	name := files.shortName(j.path)
 	switch {
 	case j.parts != nil:
-		return t.describeParts(j, p)
+		return files.describeParts(j, p)
 	case j.action.Command != "":
 		return describeCommand(j)
 	case j.action.Preview != "":
-		return bounded(t.log.base.Load().Text(j.action.Preview), maxPreview)
+		return bounded(files.log.base.Load().Text(j.action.Preview), maxPreview)
 	case j.path == "" || j.action.Foreign && j.action.Change != nil && bytes.Equal(p.old, p.new):
 		return j.Tool + " " + string(j.Input)
 	case j.action.Change == nil:
@@ -159,7 +162,7 @@ func (t *turn) describe(j job, p preview) string {
 	from, to := name, name
 	switch {
 	case j.from != "":
-		return fmt.Sprintf("--- %s\n+++ %s\n", t.shortName(j.from), name)
+		return fmt.Sprintf("--- %s\n+++ %s\n", files.shortName(j.from), name)
 	case j.action.Removes && (len(p.old) == 0 || bytes.IndexByte(p.old, 0) >= 0):
 		return fmt.Sprintf("--- %s\n+++ /dev/null\n", name)
 	case j.action.Removes:
@@ -167,7 +170,7 @@ func (t *turn) describe(j job, p preview) string {
 	case !p.exists:
 		from = "/dev/null"
 	}
-	diff := t.maskedDiff(t.log.base.Load(), from, to, j.path, p.old, p.new)
+	diff := files.maskedDiff(files.log.base.Load(), from, to, j.path, p.old, p.new)
 	if diff == "" {
 		return fmt.Sprintf("%s %s, with no change to its content", j.Tool, name)
 	}
@@ -175,24 +178,24 @@ func (t *turn) describe(j job, p preview) string {
 }
 
 // maskedDiff masks whole files before it compares them, since a hunk alone may not look like part of a key.
-func (t *turn) maskedDiff(r *redact.Redactor, from, to, path string, before, after []byte) string {
-	return udiff.Unified(from, to, r.Text(t.text(path, before)), r.Text(t.text(path, after)))
+func (files overlay) maskedDiff(r *redact.Redactor, from, to, path string, before, after []byte) string {
+	return udiff.Unified(from, to, r.Text(files.text(path, before)), r.Text(files.text(path, after)))
 }
 
 // shortName makes a real path relative to the workspace, if it lies there.
-func (t *turn) shortName(path string) string {
-	if rel, err := filepath.Rel(t.Sandbox.Dir(), path); err == nil && filepath.IsLocal(rel) {
+func (files overlay) shortName(path string) string {
+	if rel, err := filepath.Rel(files.sandbox.Dir(), path); err == nil && filepath.IsLocal(rel) {
 		return rel
 	}
 	return path
 }
 
 // hunks shows how a file was replaced, unless that would be long.
-func (t *turn) hunks(path string, before, after []byte) string {
+func (files overlay) hunks(path string, before, after []byte) string {
 	if size := len(before) + len(after); size == 0 || size > maxPreview {
 		return ""
 	}
-	diff := t.maskedDiff(t.log.redactor.Load(), "", "", path, before, after)
+	diff := files.maskedDiff(files.log.redactor.Load(), "", "", path, before, after)
 	if i := strings.Index(diff, "@@"); i >= 0 && len(diff) <= output.MaxShown {
 		return diff[i:]
 	}
@@ -213,4 +216,31 @@ func describeCommand(j job) string {
 		}
 	}
 	return strings.TrimRight(script, "\n") + "\n\nIn pieces:" + bounded(b.String(), maxPreview)
+}
+
+// applyParts previews a call's parts in order. It changes the overlay only if every part can be carried out.
+func (files overlay) applyParts(j job) (all preview) {
+	after := files.clone()
+	for _, part := range j.parts {
+		p := after.apply(part)
+		all.parts = append(all.parts, p)
+		all.basis = append(all.basis, p.basis...)
+		if all.err == nil && p.err != nil {
+			all.err = fmt.Errorf("no file was changed: %w", p.err)
+			all.quotes = p.quotes
+		}
+	}
+	all.basis = append(all.basis, askedAbout(j.verdict)...)
+	if all.err == nil {
+		maps.Copy(files.changed, after.changed)
+	}
+	return all
+}
+
+func (files overlay) describeParts(j job, all preview) string {
+	var text strings.Builder
+	for i, part := range j.parts {
+		text.WriteString(strings.TrimSuffix(files.describe(part, all.parts[i]), "\n") + "\n")
+	}
+	return bounded(text.String(), maxPreview)
 }

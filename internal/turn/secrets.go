@@ -83,7 +83,7 @@ func shows(m *model.Message, mask string) bool {
 var percentEscape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%[0-9a-fA-F]{2}`) })
 
 // checkOutgoing refuses a call that would send a secret, or a mask in its place, to another machine.
-func (t *turn) checkOutgoing(j job) error {
+func (c *checker) checkOutgoing(j job) error {
 	if j.action.Sends == "" {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (t *turn) checkOutgoing(j job) error {
 		return character
 	})
 	for _, text := range []string{j.action.Sends, unescaped} {
-		if redact.HasMask(text) || t.log.maskText(text) != text {
+		if redact.HasMask(text) || c.log.maskText(text) != text {
 			return errors.New("invalid_tool_arguments: Nothing was sent, because the URL holds a secret or the mask of one. " +
 				"Leave that part out, or use a command that takes the secret from a variable or follows the redirect itself")
 		}
@@ -102,12 +102,12 @@ func (t *turn) checkOutgoing(j job) error {
 
 // unmask puts secrets back into a change to a file, where the model has copied their masks from that same file.
 // Any other mask is refused: writing the mask would destroy a secret, and restoring it would move a secret to another file.
-func (t *turn) unmask(j *job, files overlay) error {
+func (files overlay) unmask(j *job) error {
 	switch {
 	case !redact.HasMask(string(j.request.Input)):
 		return nil
 	case j.parts != nil:
-		return t.unmaskParts(j.parts, files.clone())
+		return files.clone().unmaskParts(j.parts)
 	case j.action.Change == nil || j.action.Foreign:
 		return nil
 	}
@@ -115,7 +115,7 @@ func (t *turn) unmask(j *job, files overlay) error {
 	if err != nil {
 		return err
 	}
-	fileText := t.text(j.path, source)
+	fileText := files.text(j.path, source)
 	var args map[string]json.RawMessage // The other arguments, numbers among them, keep their very digits.
 	if err := json.Unmarshal(j.request.Input, &args); err != nil {
 		return err
@@ -125,7 +125,7 @@ func (t *turn) unmask(j *job, files overlay) error {
 		if json.Unmarshal(value, &text) != nil || text == j.action.Path || !redact.HasMask(text) {
 			continue
 		}
-		if text, err = t.log.redactor.Load().Restore(text, fileText); err != nil {
+		if text, err = files.log.redactor.Load().Restore(text, fileText); err != nil {
 			return err
 		}
 		if args[name], err = json.Marshal(text); err != nil {
@@ -140,9 +140,9 @@ func (t *turn) unmask(j *job, files overlay) error {
 }
 
 // unmaskParts lets each part see the files as the parts before it would leave them.
-func (t *turn) unmaskParts(parts []job, files overlay) error {
+func (files overlay) unmaskParts(parts []job) error {
 	for i := range parts {
-		if err := t.unmask(&parts[i], files); err != nil {
+		if err := files.unmask(&parts[i]); err != nil {
 			return err
 		}
 		files.apply(parts[i])
@@ -151,8 +151,8 @@ func (t *turn) unmaskParts(parts []job, files overlay) error {
 }
 
 // text gives the content of the file at a real path as the model reads it. A binary file's content stays as it is.
-func (t *turn) text(path string, data []byte) string {
-	file := charset.NewProject(t.Sandbox).Decode(path, data)
+func (files overlay) text(path string, data []byte) string {
+	file := charset.NewProject(files.sandbox).Decode(path, data)
 	if file.Kind == charset.Binary {
 		return string(data)
 	}

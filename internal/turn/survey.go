@@ -33,10 +33,10 @@ func (o *Owner) brief(ctx context.Context, parts Parts) error {
 // surveyWork comes before a turn ends, so that the next turn can tell the person's changes from this turn's.
 func (t *turn) surveyWork() error {
 	s := t.State()
-	if t.Place == nil || t.parent != nil || !s.WorkedSinceSurvey {
+	if t.Place == nil || t.log.parent != nil || !s.WorkedSinceSurvey {
 		return nil
 	}
-	rules, seen := t.owner.bounds(t.Parts)
+	rules, seen := t.log.bounds(t.Parts)
 	surveyed := t.Place.Survey(t.writing, rules, seen)
 
 	// The day and the branch may have changed during the turn without the model's knowing, so the next turn tells it.

@@ -164,10 +164,10 @@ func (o *Owner) report() error {
 	return o.parent.Record(session.UsageRecorded{For: "task", Call: o.call, Usage: turn.Usage, Steps: turn.Steps + turn.TaskSteps})
 }
 
-// Budget implements [engine.Turn].
+// Budget implements [engine.Log].
 func (t *turn) Budget() state.State {
-	if t.parent != nil {
-		return t.parent.Budget()
+	if t.log.parent != nil {
+		return t.log.parent.Budget()
 	}
 	return t.State()
 }

@@ -22,7 +22,6 @@ type toolbox struct {
 	offered []model.Tool // This list leaves out the unlisted tools, and is nil before the first offer.
 	loader  loader.Loader
 	dialect dialect.Translator
-	schemas schemas
 }
 
 // Offer implements [engine.Turn]. The gate goes by the same tools until the next step.
@@ -92,12 +91,12 @@ func (b *toolbox) translate(reply []model.Part) (parts []model.Part) {
 	return parts
 }
 
-// Shown implements [engine.Turn].
+// Shown implements [engine.Steps].
 func (t *turn) Shown(window int) []model.Tool { return t.tools.loader.Shown(t.tools.offered, window) }
 
 // hookWarnings names the hooks that are for no tool. A subagent or an external agent lacks some tools, and a server's may come later.
 func (t *turn) hookWarnings() (warnings []state.Command) {
-	if t.parent != nil || t.State().Settings.Agent != "" {
+	if t.log.parent != nil || t.State().Settings.Agent != "" {
 		return nil
 	}
 	for _, h := range t.Hooks {

@@ -33,9 +33,7 @@ var errRedirected = errors.New("redirected")
 // turn is a running turn, and the [engine.Turn] that its engine sees.
 type turn struct {
 	Parts
-	owner  *Owner
-	parent *turn // The parent is nil unless this is a subagent's turn.
-	log    *Log
+	log *Owner
 
 	// writing is a context that never ends, since what an interrupted turn leaves must still be recorded.
 	writing context.Context
@@ -43,6 +41,7 @@ type turn struct {
 	drafts  *drafts
 	changes *changes
 	tools   toolbox
+	checker *checker
 
 	runningCalls atomic.Int32
 	stopEngine   context.CancelCauseFunc // This stops the engine's current run, and any later one.
@@ -57,15 +56,15 @@ type turn struct {
 // newTurn makes the handle of the open turn. It calls broke when a write fails that no engine is waiting for.
 func (o *Owner) newTurn(ctx context.Context, parts Parts, broke func(error)) *turn {
 	t := &turn{
-		Parts: parts, owner: o, parent: o.parent, log: o.Log, writing: context.WithoutCancel(ctx),
+		Parts: parts, log: o, writing: context.WithoutCancel(ctx),
 		asking: make(chan struct{}, 1), abstained: map[string]bool{},
 	}
 	t.drafts = newDrafts(t.writing, o.Log, broke)
 	t.changes = &changes{recorder: parts.Changes, log: recording{o.Log, t.writing}}
-	if t.parent != nil {
-		t.changes = t.parent.changes
+	if o.parent != nil {
+		t.changes = o.parent.changes
 	}
-	t.tools.schemas.compiled = map[string]*jsonschema.Resolved{}
+	t.checker = &checker{Parts: &t.Parts, log: o, tools: &t.tools, changes: t.changes, writing: t.writing, schemas: map[string]*jsonschema.Resolved{}}
 	t.tools.loader.Loaded = func() []string { return t.State().Loaded }
 	t.tools.loader.Keep = func(names []string) error { return fatal(t.Record(session.ToolsLoaded{Tools: names})) }
 	return t
@@ -226,16 +225,16 @@ func catch(err *error) {
 	}
 }
 
-// State implements [engine.Turn].
+// State implements [engine.Log].
 func (t *turn) State() state.State { return t.log.State() }
 
-// Session implements [engine.Turn].
+// Session implements [engine.Steps].
 func (t *turn) Session() string { return t.log.id }
 
-// Delta implements [engine.Turn].
+// Delta implements [engine.Log].
 func (t *turn) Delta(d session.Delta) { t.drafts.add(d) }
 
-// Record implements [engine.Turn].
+// Record implements [engine.Log].
 func (t *turn) Record(cmd state.Command) error {
 	if step, ok := cmd.(session.StepFinished); ok && t.State().Settings.Agent == "" { // An external agent calls tools of its own.
 		step.Parts = t.tools.translate(step.Parts)
@@ -245,7 +244,7 @@ func (t *turn) Record(cmd state.Command) error {
 	switch cmd.(type) {
 	case session.StepFinished, session.ContextCompacted, session.UsageRecorded:
 		if err == nil {
-			err = t.owner.report()
+			err = t.log.report()
 		}
 	}
 	return err

@@ -46,7 +46,7 @@ func documentSize(messages ...*model.Message) (tokens int64, bytes int) {
 
 // fitDocuments drops the PDFs that the model has yet to see, if there is no room
 // for them. A compaction could not shorten them, and would lose the history in vain.
-func (l *Loop) fitDocuments(t engine.Turn) error {
+func (l *Loop) fitDocuments(t engine.Log) error {
 	s := t.State()
 	tokens, _ := documentSize(since(s.Messages, isReply)...)
 	if tokens == 0 {

@@ -108,7 +108,7 @@ func deadEnd(s state.State) error {
 }
 
 // connect readies the current model, and learns its window if the model knows that.
-func (l *Loop) connect(ctx context.Context, t engine.Turn) error {
+func (l *Loop) connect(ctx context.Context, t engine.Log) error {
 	choice, fallbacks := l.current(t.State())
 	if choice.Connect == nil {
 		return nil
@@ -134,7 +134,7 @@ func (l *Loop) connect(ctx context.Context, t engine.Turn) error {
 
 // record records a step, and warns if the server has read far less than it was
 // sent. Ollama drops what does not fit, and answers as if all were well.
-func record(t engine.Turn, step session.StepFinished) error {
+func record(t engine.Log, step session.StepFinished) error {
 	s := t.State()
 	if err := t.Record(step); err != nil {
 		return err

@@ -19,7 +19,7 @@ const (
 
 // nudge asks the model to go on if it has fallen silent in the middle of its work,
 // or has only reasoned. The same request would most likely get the same silence.
-func nudge(t engine.Turn) error {
+func nudge(t engine.Log) error {
 	s := t.State()
 	isAtWork := s.Turn.Steps > 1 || s.Turn.Reasoned
 	if !endedEmpty(s) || !isAtWork || s.Turn.Nudges >= maxNudges {
@@ -53,7 +53,7 @@ type lostCall struct {
 
 // askAgain keeps a reply that lost its call from passing as the answer. Since the
 // text may be meant, a second such reply in a row stands, with a warning.
-func (c *lostCall) askAgain(t engine.Turn, step session.StepFinished) error {
+func (c *lostCall) askAgain(t engine.Log, step session.StepFinished) error {
 	isAnswer := t.State().Turn.Stop == model.StopEnd && step.Text() != ""
 	isLost := isAnswer && (c.announced || holdsCallMarkup(step.Text()))
 	wasAsked := c.asked

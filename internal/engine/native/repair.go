@@ -19,7 +19,7 @@ type repair interface {
 // repairs holds the repairs of one request. Each is only a guess at why the request was refused, so none is
 // recorded until the provider has accepted the request. A repair that did not help thus loses nothing.
 type repairs struct {
-	turn    engine.Turn
+	turn    engine.Log
 	onTrial []repair
 	err     error // This is set if a repair could not be recorded.
 }

@@ -19,7 +19,7 @@ type attempt struct {
 }
 
 // recordBilled counts a request that failed after the model had begun to work on it.
-func (l *Loop) recordBilled(t engine.Turn, a attempt, failure error) error {
+func (l *Loop) recordBilled(t engine.Log, a attempt, failure error) error {
 	billed, ok := errors.AsType[*provider.Billed](failure)
 	if !ok {
 		return nil
