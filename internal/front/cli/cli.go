@@ -1,8 +1,10 @@
-// Package cli is the belay command line.
+// Package cli is the belay command line. It owns the commands, their flags and their exit codes.
+// It reaches sessions only through a service, and never touches a store or runs a turn itself.
 package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -18,7 +20,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// The exit codes.
+// These are the exit codes.
 const (
 	exitOK          = 0
 	exitFailed      = 1
@@ -36,9 +38,9 @@ func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
 type app struct {
 	stderr *display.Screen
 	json   bool
-	server string // its URL, or "" for this machine's sessions
-	belay  string // how a hint begins, so that it reaches the same sessions
-	sends  bool   // the command gives a server a prompt
+	server string // It is the server's URL, or "" for this machine's sessions.
+	belay  string // A hint begins with this, so that it reaches the same sessions.
+	sends  bool   // The command gives a server a prompt.
 
 	passEnv []string
 }
@@ -67,14 +69,7 @@ func Main(args []string) int {
 	root.PersistentFlags().String("server", "", "work on the sessions of the 'belay serve' at this `URL` (default: $BELAY_SERVER)")
 	root.PersistentFlags().StringArrayVar(&a.passEnv, "pass-env", nil, "give commands the variable of this `NAME`, though it holds a credential; may be repeated")
 	a.interactive(root)
-	root.AddCommand(
-		a.attachCommand(), a.runCommand(), a.resumeCommand(), a.steerCommand(), a.queueCommand(), a.cancelCommand(),
-		a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.grantsCommand(), a.revokeCommand(),
-		a.diffCommand(), a.undoCommand(), a.redoCommand(), a.checkpointCommand(), a.forkCommand(), a.exportCommand(), a.importCommand(),
-		a.sessionsCommand(), a.logCommand(), a.usageCommand(), a.deleteCommand(), a.compactCommand(), a.modelsCommand(),
-		a.runnerCommand(), a.mcpCommand(), a.skillsCommand(), a.trustCommand(), a.doctorCommand(), a.demoCommand(),
-		a.serveCommand(), a.migrateCommand(), a.acpCommand(),
-	)
+	root.AddCommand(a.commands()...)
 	root.SetArgs(args)
 	refuseUnknownShells(root)
 
@@ -96,46 +91,96 @@ func Main(args []string) int {
 	return exitFailed
 }
 
-func warn(message string) { fmt.Fprintln(os.Stderr, "belay: warning:", display.Safe(message)) }
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		command("attach SESSION", "Open a session in the terminal, to watch, approve and steer it wherever it runs", a.attachCommand),
+		command("run [PROMPT]", "Run one turn", a.runCommand),
+		command("resume SESSION", "Carry on a parked or crashed turn, with the session's own settings", a.resumeCommand),
+		command("steer SESSION [TEXT]", "Give a running turn new instructions at its next step", a.steerCommand),
+		command("queue SESSION [TEXT]", "Queue a follow-up, to run as a turn after the current one", a.queueCommand),
+		command("cancel SESSION", "End a session's running, parked or crashed turn; between turns, drop its queue", a.cancelCommand),
 
-// with gives a command this machine's service for as long as it runs.
-func (a *app) with(opts local.Options, run func(*local.Service) error) error {
-	opts.Warn, opts.PassEnv = warn, a.passEnv
-	c, err := local.Open(opts)
-	if err != nil {
-		return err
+		command("approvals", "List the calls that wait for approval, in all sessions", a.approvalsCommand),
+		command("approve ID", "Allow a call that waits for approval", a.approveCommand),
+		command("deny ID", "Refuse a call that waits for approval; the turn goes on without it", a.denyCommand),
+		command("answer ID [TEXT]", "Answer a question that the agent has asked", a.answerCommand),
+		command("grants [SESSION]", "List what this project, or a session, may do without asking again", a.grantsCommand),
+		command("revoke ID", "Take back a grant, by the ID that 'belay grants' shows", a.revokeCommand),
+
+		command("diff SESSION", "Show what the agent has changed, as a patch for git apply", a.diffCommand),
+		command("undo SESSION", "Take back what the agent changed in its last turn, and keep your own edits", a.undoCommand),
+		command("redo SESSION", "Reverse the last undo", a.redoCommand),
+		command("checkpoint SESSION LABEL", "Take a checkpoint, for 'belay undo --to LABEL'", a.checkpointCommand),
+		command("fork SESSION", "Start a new session from the end of a turn, and print its ID", a.forkCommand),
+		command("export SESSION", "Write a session and its changes to one file, for 'belay import' elsewhere", a.exportCommand),
+		command("import FILE", "Make an exported session's changes in this copy of the project, and take the session over", a.importCommand),
+
+		command("sessions", "List sessions, most recently active first", a.sessionsCommand),
+		command("log SESSION", "Show a session: in short, or with --json every event whole", a.logCommand),
+		command("usage SESSION", "Show the tokens and cost of each turn, and of the session", a.usageCommand),
+		command("delete SESSION...", "Delete sessions for good", a.deleteCommand),
+		command("compact SESSION", "Have a session's conversation summarised before its model is next asked", a.compactCommand),
+		command("models [TEXT]", "List known models, or those with TEXT in their names, with context windows and prices", a.modelsCommand),
+
+		command("runner", "Run one request of Agenta's runner contract, from stdin", a.runnerCommand),
+		command("mcp", "Connect to the MCP servers, and list their state and their tools", a.mcpCommand),
+		command("skills", "List the skills of a workspace, and those that cannot load", a.skillsCommand),
+		command("trust", "Let this project choose endpoints and start MCP servers, until its files change", a.trustCommand),
+		command("doctor [COMMAND]", "Show what is enforced on this machine, or explain the verdict on a shell command", a.doctorCommand),
+		command("demo", "Watch a scripted model fix a bug, get killed, commit and be undone; needs git and no key", a.demoCommand),
+
+		command("serve", "Serve sessions over HTTP", a.serveCommand),
+		command("migrate", "Copy this home's sessions into a cluster's database", a.migrateCommand),
+		command("acp", "Be the agent of Zed, a JetBrains IDE or another ACP client", a.acpCommand),
 	}
-	// Whatever was acknowledged is on disk; closing only tidies the WAL.
-	defer c.Close()
-	return run(c)
 }
 
-// using is [app.with] for a command that also works on a server.
+// command makes a command whose arguments are checked and completed as its usage line names them.
+// The define function adds its flags and what it does.
+func command(use, short string, define func(*cobra.Command)) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: checkArguments, ValidArgsFunction: cobra.NoFileCompletions}
+	if strings.HasSuffix(use, "SESSION...") {
+		cmd.ValidArgsFunction = completeSessions
+	} else if strings.Contains(use, "SESSION") {
+		cmd.ValidArgsFunction = first(completeSessions)
+	}
+	define(cmd)
+	return cmd
+}
+
+func warn(message string) { fmt.Fprintln(os.Stderr, "belay: warning:", display.Safe(message)) }
+
+// using gives a command its service, on this machine or a server, for as long as it runs.
 func (a *app) using(opts local.Options, run func(service.Service) error) error {
 	opts.Warn, opts.PassEnv = warn, a.passEnv
 	c, err := open(a.server, opts)
 	if err != nil {
 		return err
 	}
-	defer c.Close()
+	defer c.Close() // Whatever was acknowledged is on disk, so a failure to close loses nothing.
 	return run(c)
 }
 
+// locally is [app.using] for a command that [app.locate] keeps to this machine.
+func (a *app) locally(opts local.Options, run func(*local.Service) error) error {
+	return a.using(opts, func(c service.Service) error { return run(c.(*local.Service)) })
+}
+
 // action is [app.using] as a command's RunE.
-func (a *app) action(run func(cmd *cobra.Command, c service.Service, args []string) error) func(*cobra.Command, []string) error {
+func (a *app) action(run func(ctx context.Context, c service.Service, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		return a.using(local.Options{}, func(c service.Service) error { return run(cmd, c, args) })
+		return a.using(local.Options{}, func(c service.Service) error { return run(cmd.Context(), c, args) })
 	}
 }
 
-// localAction is [app.with] as a command's RunE.
-func (a *app) localAction(run func(cmd *cobra.Command, c *local.Service, args []string) error) func(*cobra.Command, []string) error {
+// localAction is [app.locally] as a command's RunE.
+func (a *app) localAction(run func(ctx context.Context, c *local.Service, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		return a.with(local.Options{}, func(c *local.Service) error { return run(cmd, c, args) })
+		return a.locally(local.Options{}, func(c *local.Service) error { return run(cmd.Context(), c, args) })
 	}
 }
 
-// whoami is who is recorded as having answered or cancelled.
+// whoami names the person who is recorded as having answered or cancelled.
 func whoami() string {
 	return "cli:" + cmp.Or(os.Getenv("USER"), fmt.Sprint("uid-", os.Getuid()))
 }

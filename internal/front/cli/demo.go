@@ -46,27 +46,19 @@ func demoModel() model.Model {
 	)
 }
 
-func (a *app) demoCommand() *cobra.Command {
-	var victim string
-	cmd := &cobra.Command{
-		Use:               "demo",
-		Short:             "Watch a scripted model fix a bug, get killed, commit and be undone; needs git and no key",
-		Args:              needs(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(*cobra.Command, []string) error {
-			if victim != "" {
-				return a.demoVictim(victim)
-			}
-			root, err := os.MkdirTemp("", "belay-demo-")
-			if err != nil {
-				return err
-			}
-			return a.demo(root)
-		},
-	}
-	cmd.Flags().StringVar(&victim, "victim", "", "run the half of the demo that is killed")
+func (a *app) demoCommand(cmd *cobra.Command) {
+	victim := cmd.Flags().String("victim", "", "run the half of the demo that is killed")
 	cmd.Flags().Lookup("victim").Hidden = true
-	return cmd
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if *victim != "" {
+			return a.demoVictim(*victim)
+		}
+		root, err := os.MkdirTemp("", "belay-demo-")
+		if err != nil {
+			return err
+		}
+		return a.demo(root)
+	}
 }
 
 // demoOptions keeps the demo apart from the user's sessions and settings.
@@ -86,7 +78,7 @@ func demoGit(project string, args ...string) (string, error) {
 }
 
 func makeDemoProject(project string) error {
-	files, _ := fs.Sub(demoProject, "demo") // it is embedded
+	files, _ := fs.Sub(demoProject, "demo") // The project is embedded.
 	if err := os.CopyFS(project, files); err != nil {
 		return err
 	}
@@ -122,7 +114,7 @@ func (a *app) demo(root string) error {
 	}
 
 	a.stderr.Note("\nProcess %d got kill -9 in the middle of that command.\n\n$ belay resume %s", victim.Process.Pid, demoSession)
-	err = a.attend(demoOptions(root), func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
+	err = a.inForeground(demoOptions(root), func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
 		return c.Resume(ctx, demoSession, see)
 	})
 	if err != nil {
@@ -153,14 +145,14 @@ func (a *app) demoUndo(root, project string) error {
 		return err
 	}
 	a.stderr.Note("\n$ echo '%s' >> total.sh\n$ belay undo %s", strings.TrimSpace(mine), demoSession)
-	err = a.with(demoOptions(root), func(c *local.Service) error {
-		r, err := c.Undo(context.Background(), demoSession, service.Undo{Yes: true}) // where nothing can watch, it would ask
+	err = a.locally(demoOptions(root), func(c *local.Service) error {
+		r, err := c.Undo(context.Background(), demoSession, service.Undo{Yes: true}) // Where nothing can watch writes, an undo would ask.
 		return a.undone(demoSession, r, false, err)
 	})
 	if err != nil {
 		return err
 	}
-	original, _ := demoProject.ReadFile("demo/total.sh") // it is embedded
+	original, _ := demoProject.ReadFile("demo/total.sh") // The project is embedded.
 	if now, err := os.ReadFile(path); err != nil || string(now) != string(original)+mine {
 		return errors.Join(errors.New("the undo did not give the original file with the note in it"), err)
 	}
@@ -183,7 +175,7 @@ func (a *app) demoVictim(root string) error {
 		Session: demoSession, Text: "fix the failing test",
 		Settings: settings.Of(session.Settings{Dir: filepath.Join(root, "project"), Model: local.CustomModel("scripted-demo"), Approve: "all"}),
 	}
-	return a.attend(demoOptions(root), func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
+	return a.inForeground(demoOptions(root), func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
 		return c.Run(ctx, prompt, func(u session.Update) {
 			see(u)
 			if d, ok := u.(session.Delta); ok && d.Kind == session.DeltaOutput && strings.HasPrefix(d.Text, "ok") {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -19,29 +18,24 @@ import (
 	"github.com/belay/belay/session"
 )
 
-func (a *app) doctorCommand() *cobra.Command {
-	var flags settings.Layer
-	var id string
-	cmd := &cobra.Command{
-		Use:   "doctor [COMMAND]",
-		Short: "Show what is enforced on this machine, or explain the verdict on a shell command",
-		Example: `  belay doctor
+func (a *app) doctorCommand(cmd *cobra.Command) {
+	cmd.Example = `  belay doctor
   belay doctor 'rm -rf build && make'
-  belay doctor --approve ask git push origin main`,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(cmd *cobra.Command, c *local.Service, args []string) error {
-			if len(args) > 0 {
-				return a.explain(cmd.Context(), c, id, flags, strings.Join(args, " "))
-			} else if id != "" {
-				return fmt.Errorf("%w flags: --session needs a COMMAND to judge", session.ErrInvalid)
-			}
-			return a.examine(cmd.Context(), c, flags)
-		}),
-	}
+  belay doctor --approve ask git push origin main`
+	var flags settings.Layer
 	settingsFlags(cmd, settings.AllCommands, &flags)
-	cmd.Flags().StringVar(&id, "session", "", "judge with the settings and grants of the session with this `ID`, in place of the flags")
-	cmd.Flags().SetInterspersed(false) // the flags after COMMAND are its own
-	return a.jsonFlag(cmd)
+	id := cmd.Flags().String("session", "", "judge with the settings and grants of the session with this `ID`, in place of the flags")
+	cmd.Flags().SetInterspersed(false) // The flags after COMMAND are its own.
+	a.jsonFlag(cmd)
+	cmd.RunE = a.localAction(func(ctx context.Context, c *local.Service, args []string) error {
+		if len(args) > 0 {
+			return a.explain(ctx, c, *id, flags, strings.Join(args, " "))
+		}
+		if *id != "" {
+			return fmt.Errorf("%w flags: --session needs a COMMAND to judge", session.ErrInvalid)
+		}
+		return a.examine(ctx, c, flags)
+	})
 }
 
 // check is a line of the doctor's report.
@@ -94,7 +88,8 @@ func (a *app) examine(ctx context.Context, c *local.Service, flags settings.Laye
 		checks = append(checks, check{"limits", true, r.Limits})
 	}
 	for _, promise := range r.Checks {
-		if checks = append(checks, check{promise.Name, promise.Enforced, promise.Detail}); !promise.Enforced {
+		checks = append(checks, check{promise.Name, promise.Enforced, promise.Detail})
+		if !promise.Enforced {
 			err = exit(exitFailed)
 		}
 	}
@@ -102,7 +97,7 @@ func (a *app) examine(ctx context.Context, c *local.Service, flags settings.Laye
 	if a.json {
 		return cmp.Or(listed(a, checks, "", nil), err)
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable()
 	for _, c := range checks {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", map[bool]string{true: "ok", false: "NO"}[c.OK], c.Name, display.Safe(c.Detail))
 	}
@@ -140,7 +135,7 @@ func (a *app) explain(ctx context.Context, c *local.Service, id string, flags se
 		return writeJSON(os.Stdout, whole)
 	}
 	fmt.Fprintf(&stdout, "%s, with approve %s and sandbox %s\n", display.Safe(strings.TrimSuffix(whole.Verdict+": "+v.Reason, ": ")), s.Approve, s.Sandbox)
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable()
 	for _, f := range whole.Findings {
 		fmt.Fprintf(table, "  %s\t%s\t%s\n", f.Verdict, display.Line(f.Subject, 100), display.Safe(f.Reason))
 	}

@@ -10,29 +10,28 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// needs checks that a command has its named arguments, and no others unless the
-// last name ends in "...".
-func needs(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < len(names) {
-			return fmt.Errorf("%s needs %s", cmd.Name(), strings.TrimSuffix(names[len(args)], "..."))
-		}
-		if len(args) > len(names) && !strings.HasSuffix(strings.Join(names, ""), "...") {
-			return fmt.Errorf("%s does not take the argument %q", cmd.Name(), args[len(names)])
-		}
-		return nil
+// checkArguments holds a command to its usage line. A last name that is in brackets, or ends in "...", may stand for many words.
+func checkArguments(cmd *cobra.Command, args []string) error {
+	required, _, hasOptional := strings.Cut(cmd.Use, "[")
+	required, repeats := strings.CutSuffix(required, "...")
+	names := strings.Fields(required)[1:]
+	switch {
+	case len(args) < len(names):
+		return fmt.Errorf("%s needs %s", cmd.Name(), names[len(args)])
+	case len(args) > len(names) && !hasOptional && !repeats:
+		return fmt.Errorf("%s does not take the argument %q", cmd.Name(), args[len(names)])
 	}
+	return nil
 }
 
-func (a *app) jsonFlag(cmd *cobra.Command) *cobra.Command {
+func (a *app) jsonFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&a.json, "json", false, "print one JSON object a line")
-	return cmd
 }
 
 func sessionFlags(cmd *cobra.Command, id *string, latest *bool) {
 	cmd.Flags().StringVar(id, "session", "", "continue the session with this `ID`, creating it if it is new")
 	cmd.Flags().BoolVar(latest, "continue", false, "continue the latest session in this workspace")
-	_ = cmd.RegisterFlagCompletionFunc("session", completeSessions) // it fails only for a flag that does not exist
+	_ = cmd.RegisterFlagCompletionFunc("session", completeSessions) // It fails only for a flag that does not exist.
 }
 
 func checkSessionFlags(cmd *cobra.Command, id string, latest bool) error {

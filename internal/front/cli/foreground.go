@@ -19,9 +19,9 @@ import (
 // turnFunc runs or resumes a turn, giving its updates to see.
 type turnFunc func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error)
 
-// attend runs a turn in the foreground: it shows it, asks about its approvals
-// if there is a terminal, and interrupts it on a signal.
-func (a *app) attend(opts local.Options, run turnFunc) error {
+// inForeground runs a turn and shows it. It asks about approvals if there is a terminal,
+// and interrupts the turn on a signal.
+func (a *app) inForeground(opts local.Options, run turnFunc) error {
 	ctx, interrupt := interruptible()
 	defer interrupt()
 	f := &foreground{app: a, transcript: display.Transcript{Screen: a.stderr, Sent: a.sends}, interrupt: interrupt}
@@ -49,8 +49,9 @@ func (a *app) attend(opts local.Options, run turnFunc) error {
 			waiting, listErr := c.Approvals(ctx)
 			waiting = slices.DeleteFunc(waiting, func(e session.Event) bool {
 				request, _ := e.Body.(session.ApprovalRequested)
-				return f.latest.Seq > 0 && e.Session == result.Session ||
-					!slices.ContainsFunc(result.Approvals, func(r session.ApprovalRequested) bool { return r.Approval == request.Approval })
+				wasPrinted := f.latest.Seq > 0 && e.Session == result.Session
+				isOurs := slices.ContainsFunc(result.Approvals, func(r session.ApprovalRequested) bool { return r.Approval == request.Approval })
+				return wasPrinted || !isOurs
 			})
 			if err := listed(a, waiting, "", listErr); err != nil {
 				return err
@@ -118,7 +119,8 @@ func recall(ctx context.Context, c service.Logs, result session.Event, call stri
 // has been streamed. A pipe gets it byte for byte.
 func (a *app) answer(end session.TurnFinished, streamed bool) error {
 	text := end.Output
-	if a.json || text == "" || end.Outcome != session.Completed && end.Reason != session.ReasonOutputLimit {
+	hasAnswer := end.Outcome == session.Completed || end.Reason == session.ReasonOutputLimit
+	if a.json || text == "" || !hasAnswer {
 		return nil
 	}
 	if isTerminal(os.Stdout) {

@@ -15,42 +15,35 @@ import (
 	"github.com/belay/belay/session"
 )
 
-func (a *app) grantsCommand() *cobra.Command {
-	var dir string
-	var all bool
-	cmd := &cobra.Command{
-		Use:               "grants [SESSION]",
-		Short:             "List what this project, or a session, may do without asking again",
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) (err error) {
-			var grants []machine.ProjectGrant
-			none := "This project has no grants."
-			here, isLocal := c.(*local.Service)
-			switch {
-			case len(args) > 0 && (all || cmd.Flags().Changed("dir")):
-				return fmt.Errorf("%w flags: --all and --dir do not go with a SESSION", session.ErrInvalid)
-			case len(args) > 0:
-				none = "The session has no grants."
-				grants, err = sessionGrants(cmd.Context(), c, args[0])
-			case !isLocal:
-				return fmt.Errorf("%w; name a SESSION", errNoProjects)
-			case all:
-				none = "No project has grants."
-				grants, err = here.Machine.Grants.All()
-			default:
-				grants, err = here.Machine.Grants.In(dir)
-			}
-			if len(grants) == 0 {
-				return listed(a, grants, none, err)
-			}
-			return cmp.Or(a.printGrants(grants), err) // A damaged grant does not hide the others.
-		}),
-	}
-	cmd.Flags().StringVar(&dir, "dir", ".", "the project's workspace `PATH`")
-	cmd.Flags().BoolVar(&all, "all", false, "list the grants of every project")
+func (a *app) grantsCommand(cmd *cobra.Command) {
+	cmd.Args = cobra.MaximumNArgs(1)
+	dir := cmd.Flags().String("dir", ".", "the project's workspace `PATH`")
+	all := cmd.Flags().Bool("all", false, "list the grants of every project")
 	cmd.MarkFlagsMutuallyExclusive("dir", "all")
-	return a.jsonFlag(cmd)
+	a.jsonFlag(cmd)
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) (err error) {
+		var grants []machine.ProjectGrant
+		none := "This project has no grants."
+		here, isLocal := c.(*local.Service)
+		switch {
+		case len(args) > 0 && (*all || cmd.Flags().Changed("dir")):
+			return fmt.Errorf("%w flags: --all and --dir do not go with a SESSION", session.ErrInvalid)
+		case len(args) > 0:
+			none = "The session has no grants."
+			grants, err = sessionGrants(ctx, c, args[0])
+		case !isLocal:
+			return fmt.Errorf("%w; name a SESSION", errNoProjects)
+		case *all:
+			none = "No project has grants."
+			grants, err = here.Machine.Grants.All()
+		default:
+			grants, err = here.Machine.Grants.In(*dir)
+		}
+		if len(grants) == 0 {
+			return listed(a, grants, none, err)
+		}
+		return cmp.Or(a.printGrants(grants), err) // A damaged grant does not hide the others.
+	})
 }
 
 // sessionGrants gives a session's own grants, which name no project, and then its project's.
@@ -83,18 +76,12 @@ func (a *app) printGrants(grants []machine.ProjectGrant) error {
 
 func covers(g session.Grant) string { return display.Safe(strings.Join(g.Covers, ", ")) }
 
-func (a *app) revokeCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "revoke ID",
-		Short:             "Take back a grant, by the ID that 'belay grants' shows",
-		Args:              needs("ID"),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
-			if err := c.Revoke(cmd.Context(), args[0], whoami()); err != nil {
-				return err
-			}
-			fmt.Fprintln(&stdout, "Revoked.")
-			return nil
-		}),
-	}
+func (a *app) revokeCommand(cmd *cobra.Command) {
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) error {
+		if err := c.Revoke(ctx, args[0], whoami()); err != nil {
+			return err
+		}
+		printf("Revoked.\n")
+		return nil
+	})
 }

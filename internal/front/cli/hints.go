@@ -13,7 +13,7 @@ func (a *app) howToPrompt(id string) string {
 	return fmt.Sprintf("%s run --session=%s PROMPT", a.belay, quote(id))
 }
 
-// howToAnswer gives the commands that settle a request.
+// howToAnswer gives the commands that answer a request.
 func (a *app) howToAnswer(r session.ApprovalRequested) string {
 	if r.Kind != "" {
 		return fmt.Sprintf("  %[1]s answer %[2]s TEXT    or    %[1]s deny %[2]s", a.belay, arg(r.Approval))

@@ -12,8 +12,8 @@ import (
 	"github.com/belay/belay/session"
 )
 
-func imageFlag(cmd *cobra.Command, paths *[]string) {
-	cmd.Flags().StringArrayVar(paths, "image", nil, "show the model the image in `FILE`; may be repeated")
+func imageFlag(cmd *cobra.Command) *[]string {
+	return cmd.Flags().StringArray("image", nil, "show the model the image in `FILE`; may be repeated")
 }
 
 func readImages(paths []string) (images []model.Image, _ error) {
@@ -23,7 +23,8 @@ func readImages(paths []string) (images []model.Image, _ error) {
 			return nil, fmt.Errorf("%w image: %w", session.ErrInvalid, err)
 		}
 		data, err := io.ReadAll(io.LimitReader(f, picture.MaxFile+1))
-		if f.Close(); err != nil {
+		f.Close()
+		if err != nil {
 			return nil, fmt.Errorf("%w image: %w", session.ErrInvalid, err)
 		}
 		images = append(images, model.Image{Data: data})

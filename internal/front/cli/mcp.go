@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -14,38 +15,35 @@ import (
 	"github.com/belay/belay/internal/service/machine"
 )
 
-func (a *app) mcpCommand() *cobra.Command {
-	var dir string
-	cmd := &cobra.Command{
-		Use:               "mcp",
-		Short:             "Connect to the MCP servers, and list their state and their tools",
-		Args:              needs(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(cmd *cobra.Command, c *local.Service, _ []string) error {
-			servers, warnings, err := c.Machine.MCP.Servers(cmd.Context(), dir)
-			if err != nil {
-				return err
-			}
-			for _, warning := range warnings {
-				fmt.Fprintln(os.Stderr, "warning:", display.Safe(warning))
-			}
-			if slices.ContainsFunc(servers, machine.Server.IsFaulty) {
-				err = exit(exitFailed)
-			}
-			if a.json {
-				return cmp.Or(listed(a, servers, "", nil), err)
-			} else if len(servers) == 0 {
-				fmt.Fprintln(&stdout, "There are no MCP servers. Add them to mcp.json beside your config.toml, or to a project's .mcp.json.")
-			}
-			for _, s := range servers {
-				printServer(s)
-			}
+func (a *app) mcpCommand(cmd *cobra.Command) {
+	dir := cmd.PersistentFlags().String("dir", ".", "the workspace `PATH`")
+	cmd.AddCommand(
+		command("login NAME", "Sign in to an MCP server that needs OAuth", a.mcpLoginCommand),
+		command("logout NAME", "Forget the sign-in to an MCP server, and have its token revoked", a.mcpLogoutCommand),
+	)
+	a.jsonFlag(cmd)
+	cmd.RunE = a.localAction(func(ctx context.Context, c *local.Service, _ []string) error {
+		servers, warnings, err := c.Machine.MCP.Servers(ctx, *dir)
+		if err != nil {
 			return err
-		}),
-	}
-	cmd.PersistentFlags().StringVar(&dir, "dir", ".", "the workspace `PATH`")
-	cmd.AddCommand(a.mcpLoginCommand(&dir), a.mcpLogoutCommand(&dir))
-	return a.jsonFlag(cmd)
+		}
+		for _, warning := range warnings {
+			fmt.Fprintln(os.Stderr, "warning:", display.Safe(warning))
+		}
+		if slices.ContainsFunc(servers, machine.Server.IsFaulty) {
+			err = exit(exitFailed)
+		}
+		if a.json {
+			return cmp.Or(listed(a, servers, "", nil), err)
+		}
+		if len(servers) == 0 {
+			fmt.Fprintln(&stdout, "There are no MCP servers. Add them to mcp.json beside your config.toml, or to a project's .mcp.json.")
+		}
+		for _, s := range servers {
+			printServer(s)
+		}
+		return err
+	})
 }
 
 func printState(s machine.Server) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,48 +17,35 @@ import (
 	"github.com/belay/belay/internal/settings/config"
 )
 
-func (a *app) mcpLoginCommand(dir *string) *cobra.Command {
+func (a *app) mcpLoginCommand(cmd *cobra.Command) {
 	var person terminalPerson
-	cmd := &cobra.Command{
-		Use:               "login NAME",
-		Short:             "Sign in to an MCP server that needs OAuth",
-		Args:              needs("NAME"),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(cmd *cobra.Command, c *local.Service, args []string) error {
-			server, err := c.Machine.MCP.LoginServer(cmd.Context(), *dir, args[0], person)
-			if err != nil {
-				return err
-			}
-			printState(server)
-			if server.State != machine.ServerConnected {
-				return exit(exitFailed)
-			}
-			return nil
-		}),
-	}
 	cmd.Flags().BoolVar(&person.noBrowser, "no-browser", false, "only print the address to open")
-	return cmd
+	cmd.RunE = a.localAction(func(ctx context.Context, c *local.Service, args []string) error {
+		server, err := c.Machine.MCP.LoginServer(ctx, cmd.Flag("dir").Value.String(), args[0], person)
+		if err != nil {
+			return err
+		}
+		printState(server)
+		if server.State != machine.ServerConnected {
+			return exit(exitFailed)
+		}
+		return nil
+	})
 }
 
-func (a *app) mcpLogoutCommand(dir *string) *cobra.Command {
-	return &cobra.Command{
-		Use:               "logout NAME",
-		Short:             "Forget the sign-in to an MCP server, and have its token revoked",
-		Args:              needs("NAME"),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(cmd *cobra.Command, c *local.Service, args []string) error {
-			found, warnings, err := c.Machine.MCP.LogoutServer(cmd.Context(), *dir, args[0])
-			for _, warning := range warnings {
-				warn(warning)
-			}
-			if found {
-				fmt.Fprintf(&stdout, "Signed out of %q.\n", args[0])
-			} else if err == nil {
-				fmt.Fprintf(&stdout, "There is no sign-in to %q.\n", args[0])
-			}
-			return err
-		}),
-	}
+func (a *app) mcpLogoutCommand(cmd *cobra.Command) {
+	cmd.RunE = a.localAction(func(ctx context.Context, c *local.Service, args []string) error {
+		found, warnings, err := c.Machine.MCP.LogoutServer(ctx, cmd.Flag("dir").Value.String(), args[0])
+		for _, warning := range warnings {
+			warn(warning)
+		}
+		if found {
+			fmt.Fprintf(&stdout, "Signed out of %q.\n", args[0])
+		} else if err == nil {
+			fmt.Fprintf(&stdout, "There is no sign-in to %q.\n", args[0])
+		}
+		return err
+	})
 }
 
 // terminalPerson signs in with a browser, on this machine or another.
@@ -74,7 +62,8 @@ func (p terminalPerson) Visit(address string, pasted func(text string) bool) {
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			if pasted(lines.Text()) {
 				return
-			} else if strings.TrimSpace(lines.Text()) != "" {
+			}
+			if strings.TrimSpace(lines.Text()) != "" {
 				fmt.Fprintln(os.Stderr, "That is not the answer to this sign-in. Paste the whole address, with its code and state.")
 			}
 		}

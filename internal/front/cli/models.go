@@ -2,11 +2,11 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -17,32 +17,26 @@ import (
 	"github.com/belay/belay/session"
 )
 
-func (a *app) modelsCommand() *cobra.Command {
-	var refresh bool
-	cmd := &cobra.Command{
-		Use:               "models [TEXT]",
-		Short:             "List known models, or those with TEXT in their names, with context windows and prices",
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
-			if refresh {
-				if err := refreshModels(cmd, c); err != nil || len(args) == 0 && !a.json {
-					return err
-				}
+func (a *app) modelsCommand(cmd *cobra.Command) {
+	cmd.Args = cobra.MaximumNArgs(1)
+	refresh := cmd.Flags().Bool("refresh", false, "first download LiteLLM's current table, from GitHub or from BELAY_MODELS_URL")
+	a.jsonFlag(cmd)
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) error {
+		if *refresh {
+			if err := refreshModels(ctx, c); err != nil || len(args) == 0 && !a.json {
+				return err
 			}
-			return a.listModels(c, strings.Join(args, ""))
-		}),
-	}
-	cmd.Flags().BoolVar(&refresh, "refresh", false, "first download LiteLLM's current table, from GitHub or from BELAY_MODELS_URL")
-	return a.jsonFlag(cmd)
+		}
+		return a.listModels(c, strings.Join(args, ""))
+	})
 }
 
-func refreshModels(cmd *cobra.Command, c service.Service) error {
+func refreshModels(ctx context.Context, c service.Service) error {
 	here, ok := c.(*local.Service)
 	if !ok {
 		return fmt.Errorf("%w flags: --refresh is for this machine; run it on the server's, without --server", session.ErrInvalid)
 	}
-	n, err := here.Machine.Setup.RefreshModels(cmd.Context())
+	n, err := here.Machine.Setup.RefreshModels(ctx)
 	if err == nil {
 		fmt.Fprintf(os.Stderr, "Refreshed the windows and prices of %d models.\n", n)
 	}
@@ -55,7 +49,7 @@ func (a *app) listModels(c service.Service, text string) error {
 	if err != nil || a.json || len(models) == 0 {
 		return listed(a, models, "No such model is listed. Any other ID is passed on to its provider.", err)
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	table := newTable()
 	fmt.Fprintln(table, "MODEL\tCONTEXT\t$/M INPUT\tOUTPUT\tCACHE READ\tCACHE WRITE\tLONG PROMPTS")
 	for _, e := range models {
 		var tiers []string

@@ -7,8 +7,8 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
+	"text/tabwriter"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -52,6 +52,8 @@ func screen(f *os.File) *display.Screen {
 	return s
 }
 
+func newTable() *tabwriter.Writer { return tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0) }
+
 // printf is for text on stdout that holds anything from a log or a server.
 func printf(format string, args ...any) {
 	fmt.Fprint(&stdout, display.Safe(fmt.Sprintf(format, args...)))
@@ -65,29 +67,18 @@ func writeJSON(w io.Writer, v any) error {
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	_, err := w.Write(escapeControls(b.Bytes()))
+	line := b.Bytes()
+	if bytes.ContainsFunc(line, isControl) {
+		line = []byte(display.Safe(b.String())) // Its escapes for these characters are also JSON's.
+	}
+	_, err := w.Write(line)
 	return err
 }
 
-// escapeControls escapes the control characters that JSON lets through and terminals obey.
-func escapeControls(line []byte) []byte {
-	if !bytes.ContainsFunc(line, isControl) {
-		return line
-	}
-	var escaped []byte
-	for _, r := range string(line) {
-		if isControl(r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		} else {
-			escaped = utf8.AppendRune(escaped, r)
-		}
-	}
-	return escaped
-}
-
+// isControl picks the control characters that JSON lets through and terminals obey.
 func isControl(r rune) bool { return r >= 0x7F && (r <= 0x9F || unicode.Is(unicode.Bidi_Control, r)) }
 
-// listed finishes a listing that needs no layout: a failed, empty or JSON one.
+// listed finishes a listing that needs no layout, because it has failed, is empty or is JSON.
 func listed[T any](a *app, items []T, empty string, err error) error {
 	if err == nil && !a.json {
 		fmt.Fprintln(os.Stderr, empty)

@@ -21,9 +21,9 @@ func keyboard() *os.File {
 		return os.Stdin
 	}
 	if info, err := os.Stdin.Stat(); err != nil || info.Mode()&os.ModeCharDevice != 0 {
-		return nil // "</dev/null" says that nobody is there
+		return nil // "</dev/null" says that nobody is there.
 	}
-	tty, _ := os.Open("/dev/tty") // stdin held the prompt
+	tty, _ := os.Open("/dev/tty") // Stdin held the prompt.
 	return tty
 }
 
@@ -32,9 +32,9 @@ type prompter struct {
 	turn *foreground
 	keys *os.File
 
-	mu sync.Mutex // a withdrawn question may still be leaving when the next comes
+	mu sync.Mutex // A withdrawn question may not have returned when the next is asked.
 
-	// A read cannot be called off, so one that outlives its question is handed on.
+	// A read cannot be called off, so a read that outlives its question goes to the next question.
 	reading chan typed
 }
 
@@ -50,9 +50,9 @@ func (p *prompter) ask(ctx context.Context, q service.Question) (session.Answer,
 	p.show(ctx, q.Seq, func() { p.turn.stderr.Approval(q.ApprovalRequested) })
 	answer := session.Answer{By: whoami()}
 	if q.Kind == session.KindQuestion {
-		var err error
-		if answer.Reason, err = p.line(ctx, "Your answer (none parks the turn): "); answer.Reason != "" {
-			answer.Decision = session.Allow
+		text, err := p.line(ctx, "Your answer (none parks the turn): ")
+		if text != "" {
+			answer.Decision, answer.Reason = session.Allow, text
 		}
 		return answer, err
 	}
@@ -70,7 +70,8 @@ func (p *prompter) ask(ctx context.Context, q service.Question) (session.Answer,
 			return answer, err
 		}
 		word, reason, _ := strings.Cut(line, " ")
-		switch word = strings.ToLower(strings.TrimRight(word, ",:.")); {
+		word = strings.ToLower(strings.TrimRight(word, ",:."))
+		switch {
 		case (word == "y" || word == "yes") && reason == "":
 			answer.Decision = session.Allow
 		case (word == "s" || word == "session") && reason == "" && len(q.Grants) > 0:
@@ -107,7 +108,7 @@ func (p *prompter) line(ctx context.Context, question string) (string, error) {
 	if result == nil || len(result) > 0 {
 		result = make(chan typed, 1)
 		go func() {
-			line, err := bufio.NewReader(p.keys).ReadString('\n') // a terminal gives a line at a time
+			line, err := bufio.NewReader(p.keys).ReadString('\n') // A terminal gives a line at a time.
 			result <- typed{strings.TrimSpace(line), err}
 		}()
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/belay/belay/internal/settings/config"
 )
 
-// locate settles where a command's sessions are, and refuses what has no meaning on a server.
+// locate works out where a command's sessions are, and refuses what has no meaning on a server.
 func (a *app) locate(cmd *cobra.Command) error {
 	flag := cmd.Flag("server")
 	a.server, a.belay = serverOf(cmd), "belay"
@@ -28,7 +28,7 @@ func (a *app) locate(cmd *cobra.Command) error {
 		name = "mcp"
 	}
 	hosts := slices.Contains([]string{"serve", "migrate", "runner", "acp", "demo"}, name)
-	if hosts && !flag.Changed { // the variable is meant for their callers
+	if hosts && !flag.Changed { // BELAY_SERVER is meant for the callers of these commands.
 		a.server = ""
 	}
 	switch {

@@ -18,51 +18,45 @@ import (
 	"github.com/belay/belay/session"
 )
 
-func (a *app) runCommand() *cobra.Command {
-	var p service.Prompt
-	var latest, linger bool
-	var images []string
-	cmd := &cobra.Command{
-		Use:   "run [PROMPT]",
-		Short: "Run one turn",
-		Long: `Run one turn. The answer goes to stdout and progress to stderr.
+func (a *app) runCommand(cmd *cobra.Command) {
+	cmd.Long = `Run one turn. The answer goes to stdout and progress to stderr.
 With no PROMPT, or with "-" among its words, the prompt is read from stdin.
 
-Exit codes: 0 completed, 1 failed, 2 usage, 3 parked for approval, 130 interrupted.`,
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if err := checkSessionFlags(cmd, p.Session, latest); err != nil {
-				return err
-			}
-			if p.Settings.OutputSchema, err = readSchema(p.Settings.OutputSchema); err != nil {
-				return fmt.Errorf("%w output schema: %w", session.ErrInvalid, err)
-			}
-			if !cmd.Flags().Changed("ask-user") {
-				_ = cmd.Flags().Set("ask-user", strconv.FormatBool(keyboard() != nil)) // The flag takes any truth value.
-			}
-			if p.Images, err = readImages(images); err != nil {
-				return err
-			}
-			if p.Text, err = a.promptText(args); err != nil {
-				return err
-			}
-			a.sends = a.server != ""
-			return a.attend(local.Options{Linger: linger}, func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
-				if latest {
-					if p.Session, err = c.Latest(ctx, p.Settings.Dir); err != nil {
-						return service.Result{}, err
-					}
-				}
-				return c.Run(ctx, p, see)
-			})
-		},
-	}
+Exit codes: 0 completed, 1 failed, 2 usage, 3 parked for approval, 130 interrupted.`
+	var p service.Prompt
+	var latest, linger bool
+	images := imageFlag(cmd)
 	flags := cmd.Flags()
 	settingsFlags(cmd, settings.RunCommand, &p.Settings)
-	imageFlag(cmd, &images)
 	flags.BoolVar(&linger, "linger", false, "after the turn, keep its background commands running until a signal comes")
 	sessionFlags(cmd, &p.Session, &latest)
-	return a.jsonFlag(cmd)
+	a.jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if err := checkSessionFlags(cmd, p.Session, latest); err != nil {
+			return err
+		}
+		if p.Settings.OutputSchema, err = readSchema(p.Settings.OutputSchema); err != nil {
+			return fmt.Errorf("%w output schema: %w", session.ErrInvalid, err)
+		}
+		if !cmd.Flags().Changed("ask-user") {
+			_ = cmd.Flags().Set("ask-user", strconv.FormatBool(keyboard() != nil)) // The flag takes any truth value.
+		}
+		if p.Images, err = readImages(*images); err != nil {
+			return err
+		}
+		if p.Text, err = a.promptText(args); err != nil {
+			return err
+		}
+		a.sends = a.server != ""
+		return a.inForeground(local.Options{Linger: linger}, func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
+			if latest {
+				if p.Session, err = c.Latest(ctx, p.Settings.Dir); err != nil {
+					return service.Result{}, err
+				}
+			}
+			return c.Run(ctx, p, see)
+		})
+	}
 }
 
 // readSchema reads the file that --output-schema names.
@@ -83,18 +77,13 @@ func readSchema(path string) (string, error) {
 	return text, err
 }
 
-func (a *app) resumeCommand() *cobra.Command {
-	return a.jsonFlag(&cobra.Command{
-		Use:               "resume SESSION",
-		Short:             "Carry on a parked or crashed turn, with the session's own settings",
-		Args:              needs("SESSION"),
-		ValidArgsFunction: first(completeSessions),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return a.attend(local.Options{}, func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
-				return c.Resume(ctx, args[0], see)
-			})
-		},
-	})
+func (a *app) resumeCommand(cmd *cobra.Command) {
+	a.jsonFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return a.inForeground(local.Options{}, func(ctx context.Context, c service.Service, see func(session.Update)) (service.Result, error) {
+			return c.Resume(ctx, args[0], see)
+		})
+	}
 }
 
 // conclude tells the person what they can do next, and gives the exit code.
@@ -124,10 +113,10 @@ func (a *app) conclude(r service.Result, err error) error {
 	case r.Outcome == session.Completed:
 		return nil
 	}
-	if a.json && r.Error != "" {
-		a.stderr.Note("belay: %s", r.Error)
-	} else if !a.json {
+	if !a.json {
 		a.stderr.Note("Everything so far is kept. Go on with: %s", a.howToPrompt(r.Session))
+	} else if r.Error != "" {
+		a.stderr.Note("belay: %s", r.Error)
 	}
 	if r.Outcome == session.Interrupted {
 		return exit(exitInterrupted)

@@ -14,38 +14,34 @@ import (
 	"github.com/belay/belay/internal/settings"
 )
 
-func (a *app) runnerCommand() *cobra.Command {
-	var host local.Host
-	var stream bool
-	cmd := &cobra.Command{
-		Use:   "runner",
-		Short: "Run one request of Agenta's runner contract, from stdin",
-		Long: `Run one request of Agenta's runner contract. The request is read from stdin, and the
+func (a *app) runnerCommand(cmd *cobra.Command) {
+	cmd.ValidArgsFunction = nil
+	cmd.Long = `Run one request of Agenta's runner contract. The request is read from stdin, and the
 result goes to stdout. The flags are defaults, and a request cannot loosen their policy.
 
-Exit codes: 0 if the result is ok, 1 if it is not, 2 usage.`,
-		Args: needs(),
-		RunE: func(*cobra.Command, []string) error {
-			// A caller that has gone must not kill us before the run is tidied away.
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-			ok, err := a.runRequest(host, stream)
-			if err != nil {
-				return errors.Join(err, runner.Refuse(os.Stdout, stream, err))
-			} else if !ok {
-				return exit(exitFailed)
-			}
-			return nil
-		},
-	}
+Exit codes: 0 if the result is ok, 1 if it is not, 2 usage.`
+	var host local.Host
 	settingsFlags(cmd, settings.TurnCommands, &host.Settings)
 	cmd.Flags().Lookup("dir").Usage = "the workspace `PATH` (default: a new folder for each session)"
-	cmd.Flags().BoolVar(&stream, "stream", false, "print a line for each event, and then the result")
-	return cmd
+	stream := cmd.Flags().Bool("stream", false, "print a line for each event, and then the result")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		// A caller that has gone must not kill us before the run is tidied away.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+		ok, err := a.runRequest(host, *stream)
+		if err != nil {
+			return errors.Join(err, runner.Refuse(os.Stdout, *stream, err))
+		}
+		if !ok {
+			return exit(exitFailed)
+		}
+		return nil
+	}
 }
 
 func (a *app) runRequest(host local.Host, stream bool) (ok bool, err error) {
 	dir := host.Settings.Dir
-	if host.Settings.Dir = ""; dir != "" {
+	host.Settings.Dir = ""
+	if dir != "" {
 		dir, err = realFolder(dir)
 		host.Roots = []string{dir}
 	}
@@ -58,7 +54,7 @@ func (a *app) runRequest(host local.Host, stream bool) (ok bool, err error) {
 	}
 	ctx, interrupt := interruptible()
 	defer interrupt()
-	err = a.with(local.Options{Host: &host}, func(c *local.Service) (err error) {
+	err = a.locally(local.Options{Host: &host}, func(c *local.Service) (err error) {
 		r := runner.New(admit.New(c), os.Environ())
 		r.Dir = dir
 		ok, err = r.Stdio(ctx, request, os.Stdout, stream)

@@ -33,22 +33,15 @@ type serveFlags struct {
 	maxTurns, maxBodyMiB int
 }
 
-func (a *app) serveCommand() *cobra.Command {
-	var f serveFlags
-	var opts api.Options
-	cmd := &cobra.Command{
-		Use:   "serve",
-		Short: "Serve sessions over HTTP",
-		Long: `Serve sessions over HTTP, and a web console at the address that it prints.
+func (a *app) serveCommand(cmd *cobra.Command) {
+	cmd.Long = `Serve sessions over HTTP, and a web console at the address that it prints.
 
 The flags that it shares with run are the defaults of its sessions, whose
 requests can tighten the policy but not loosen it.
 
-Callers need the token in BELAY_TOKEN or, if that is unset, in the file "token" in belay's home.`,
-		Args:              needs(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(*cobra.Command, []string) error { return a.serve(f, opts) },
-	}
+Callers need the token in BELAY_TOKEN or, if that is unset, in the file "token" in belay's home.`
+	var f serveFlags
+	var opts api.Options
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "", "the `ADDRESS` to listen on; port 0 takes any free one (default 127.0.0.1:8765)")
 	flags.StringArrayVar(&f.roots, "dir", nil, "a `ROOT` under which sessions may choose their workspace; may be repeated")
@@ -64,8 +57,8 @@ Callers need the token in BELAY_TOKEN or, if that is unset, in the file "token" 
 	flags.BoolVar(&a.json, "json", false, "log one JSON object a line")
 	var shared cobra.Command
 	settingsFlags(&shared, settings.TurnCommands, &f.host.Settings)
-	flags.AddFlagSet(shared.Flags()) // all but its --dir
-	return cmd
+	flags.AddFlagSet(shared.Flags()) // This leaves out the shared --dir, since serve has its own.
+	cmd.RunE = func(*cobra.Command, []string) error { return a.serve(f, opts) }
 }
 
 func (a *app) serve(f serveFlags, opts api.Options) error {
@@ -76,7 +69,8 @@ func (a *app) serve(f serveFlags, opts api.Options) error {
 	}
 	db := database(f.database, env)
 	if db != nil {
-		if db.Announce, db.Log = opts.Webhook != nil, opts.Log; len(db.Keys) == 0 {
+		db.Announce, db.Log = opts.Webhook != nil, opts.Log
+		if len(db.Keys) == 0 {
 			opts.Log.Warn("BELAY_DATABASE_KEY is unset, so a turn that needs a request's secrets fails if another node takes it over")
 		}
 		if !f.noAuth && env.Get("BELAY_TOKEN")+env.Get("AGENTA_RUNNER_TOKEN") == "" {
@@ -99,7 +93,7 @@ func (a *app) serve(f serveFlags, opts api.Options) error {
 	if local := l.Addr().(*net.TCPAddr).IP.IsLoopback(); !local && f.noAuth {
 		opts.Log.Warn("whoever can reach this address can run commands, since no token is asked for")
 	} else if !local && len(opts.Access.Hosts) == 0 {
-		opts.Access.Hosts = []string{"*"} // its name on the network is not known here, and a rebound page has no token
+		opts.Access.Hosts = []string{"*"} // The server's name on the network is not known here, and a rebound page has no token.
 	}
 	admitted := admit.New(c)
 	opts.Runner = runner.New(admitted, env)
@@ -112,9 +106,11 @@ func (a *app) serve(f serveFlags, opts api.Options) error {
 func (f *serveFlags) fill(opts *api.Options, env config.Env) (err error) {
 	if f.maxTurns < 1 || f.maxBodyMiB < 1 || f.maxBodyMiB > 4096 || opts.Grace < 0 {
 		return fmt.Errorf("%w flags: --max-turns must be 1 or more, --max-body 1 to 4096, and --grace 0 or more", session.ErrInvalid)
-	} else if i := slices.IndexFunc(opts.Access.Origins, notOrigin); i >= 0 {
+	}
+	if i := slices.IndexFunc(opts.Access.Origins, notOrigin); i >= 0 {
 		return fmt.Errorf("%w --cors %q: give an origin, such as https://app.example.com", session.ErrInvalid, opts.Access.Origins[i])
-	} else if err := f.host.Settings.Check("setting"); err != nil {
+	}
+	if err := f.host.Settings.Check("setting"); err != nil {
 		return err
 	}
 	opts.MaxBody = int64(f.maxBodyMiB) << 20
@@ -140,12 +136,14 @@ func notOrigin(text string) bool {
 }
 
 func realFolder(dir string) (string, error) {
-	if info, err := os.Stat(dir); err != nil {
+	info, err := os.Stat(dir)
+	if err != nil {
 		return "", err
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		return "", fmt.Errorf("%s is not a folder", dir)
 	}
-	dir, err := filepath.Abs(dir)
+	dir, err = filepath.Abs(dir)
 	if err != nil {
 		return "", err
 	}

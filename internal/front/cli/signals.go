@@ -8,13 +8,13 @@ import (
 	"time"
 )
 
-// interruptible returns a context that the first signal ends. A second one exits
+// interruptible returns a context that the first signal ends. A second signal exits
 // at once, which is as safe as any crash.
 func interruptible() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // It is ignored under nohup.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	// With a handler, a closed stdout gives an error in place of death.

@@ -1,9 +1,8 @@
 package cli
 
 import (
+	"context"
 	"fmt"
-	"os"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -21,36 +20,29 @@ type skillRow struct {
 	Line        int    `json:"line,omitempty"`
 }
 
-func (a *app) skillsCommand() *cobra.Command {
-	var dir string
-	cmd := &cobra.Command{
-		Use:               "skills",
-		Short:             "List the skills of a workspace, and those that cannot load",
-		Args:              needs(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.localAction(func(_ *cobra.Command, c *local.Service, _ []string) error {
-			entries, err := c.Machine.Terminal.Skills(dir)
-			rows := make([]skillRow, len(entries))
-			for i, e := range entries {
-				rows[i] = skillRow{Name: e.Name, Description: e.Description, Path: e.Path, Manual: e.Manual, Line: e.Line}
-				if e.Err != nil {
-					rows[i].Error = e.Err.Error()
-				}
-			}
-			if err != nil || a.json || len(rows) == 0 {
-				return listed(a, rows, "No skills. Add one as .agents/skills/NAME/SKILL.md, here or in your home.", err)
-			}
-			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-			fmt.Fprintln(table, "SKILL\tFILE\tDESCRIPTION")
-			for _, row := range rows {
-				fmt.Fprintf(table, "%s\t%s\t%s\n", display.Line(row.Name, 64), display.Line(row.Path, 4096), row.about())
-			}
-			return table.Flush()
-		}),
-	}
-	cmd.Flags().StringVar(&dir, "dir", ".", "the workspace `PATH`")
+func (a *app) skillsCommand(cmd *cobra.Command) {
+	dir := cmd.Flags().String("dir", ".", "the workspace `PATH`")
 	_ = cmd.MarkFlagDirname("dir")
-	return a.jsonFlag(cmd)
+	a.jsonFlag(cmd)
+	cmd.RunE = a.localAction(func(_ context.Context, c *local.Service, _ []string) error {
+		entries, err := c.Machine.Terminal.Skills(*dir)
+		rows := make([]skillRow, len(entries))
+		for i, e := range entries {
+			rows[i] = skillRow{Name: e.Name, Description: e.Description, Path: e.Path, Manual: e.Manual, Line: e.Line}
+			if e.Err != nil {
+				rows[i].Error = e.Err.Error()
+			}
+		}
+		if err != nil || a.json || len(rows) == 0 {
+			return listed(a, rows, "No skills. Add one as .agents/skills/NAME/SKILL.md, here or in your home.", err)
+		}
+		table := newTable()
+		fmt.Fprintln(table, "SKILL\tFILE\tDESCRIPTION")
+		for _, row := range rows {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", display.Line(row.Name, 64), display.Line(row.Path, 4096), row.about())
+		}
+		return table.Flush()
+	})
 }
 
 func (r skillRow) about() string {

@@ -17,7 +17,7 @@ const stdinUnread = `belay: warning: stdin was not read, and is not part of this
 	`To add it, give "-" as one of the prompt's words; to silence this, add </dev/null.`
 
 // promptText reads stdin only when it is asked to, because CI often leaves a pipe open there that never
-// ends, and a shell's loop its list. A slow program's pipe looks the same, so any pipe gets a warning first.
+// ends, and a shell's loop its list. A slow program's pipe is no different, so any pipe gets a warning first.
 func (a *app) promptText(args []string) (string, error) {
 	if len(args) == 0 && isTerminal(os.Stdin) {
 		return "", fmt.Errorf("%w prompt: give one as an argument or on stdin", session.ErrInvalid)

@@ -23,7 +23,7 @@ import (
 type visit struct {
 	session  string
 	latest   bool
-	existing bool // the session is not to be created
+	existing bool // The session is not to be created.
 	settings settings.Layer
 }
 
@@ -41,15 +41,9 @@ func (a *app) interactive(root *cobra.Command) {
 	}
 }
 
-func (a *app) attachCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "attach SESSION",
-		Short:             "Open a session in the terminal, to watch, approve and steer it wherever it runs",
-		Args:              needs("SESSION"),
-		ValidArgsFunction: first(completeSessions),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return a.terminal(visit{session: args[0], existing: true})
-		},
+func (a *app) attachCommand(cmd *cobra.Command) {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return a.terminal(visit{session: args[0], existing: true})
 	}
 }
 
@@ -96,7 +90,7 @@ func (a *app) terminal(v visit) error {
 	if here != nil {
 		parked = here.ParkWaiting(context.WithoutCancel(ctx))
 	}
-	c.Close() // it interrupts the other turns that run in this process
+	c.Close() // Closing interrupts the other turns that run in this process.
 	for _, id := range parked {
 		printf("A turn is parked until you answer it: %s attach %s\n", a.belay, arg(id))
 	}
@@ -109,7 +103,7 @@ func (a *app) terminal(v visit) error {
 	return err
 }
 
-// prepare settles, before the terminal is taken, which session to open and with what model. It gives a key that the person has pasted.
+// prepare decides, before the terminal is taken, which session to open and with what model. It gives a key that the person has pasted.
 func (a *app) prepare(ctx context.Context, v *visit) (keys map[string]string, _ error) {
 	err := a.using(local.Options{}, func(c service.Service) (err error) {
 		if v.latest {
@@ -123,14 +117,16 @@ func (a *app) prepare(ctx context.Context, v *visit) (keys map[string]string, _ 
 		here, ok := c.(*local.Service)
 		if !ok {
 			return nil
-		} else if _, err := here.Machine.Setup.Choices(session.Settings{}, v.settings); !errors.Is(err, resolve.ErrNoModel) {
+		}
+		if _, err := here.Machine.Setup.Choices(session.Settings{}, v.settings); !errors.Is(err, resolve.ErrNoModel) {
 			return err
 		}
 		choice, err := tui.Setup(ctx, here.Machine.Setup, cmp.Or(v.settings.Dir, "."), os.Environ())
 		if err == nil && choice.Model == "" {
 			err = resolve.ErrNoModel
 		}
-		v.settings.Model, v.settings.BaseURL, keys = choice.Model, cmp.Or(choice.BaseURL, v.settings.BaseURL), choice.Keys
+		v.settings.Model, v.settings.BaseURL = choice.Model, cmp.Or(choice.BaseURL, v.settings.BaseURL)
+		keys = choice.Keys
 		return err
 	})
 	return keys, err

@@ -17,30 +17,13 @@ import (
 	"github.com/belay/belay/session"
 )
 
-func (a *app) undoCommand() *cobra.Command {
-	var u service.Undo
-	cmd := &cobra.Command{
-		Use:   "undo SESSION",
-		Short: "Take back what the agent changed in its last turn, and keep your own edits",
-		Long: `Take back what the agent changed in its last turn, and keep your own edits.
+func (a *app) undoCommand(cmd *cobra.Command) {
+	cmd.Long = `Take back what the agent changed in its last turn, and keep your own edits.
 Each undo goes back one more turn that changed files, and 'belay redo' reverses it.
 
 Where the agent's writes could not be watched, it lists what a scan found and asks first.
-The exit code is 1 if anything is left that should have been taken back.`,
-		Args:              needs("SESSION"),
-		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
-			r, err := c.Undo(cmd.Context(), args[0], u)
-			canAsk := !u.DryRun && !a.json && isTerminal(os.Stdin) && isTerminal(os.Stdout)
-			if err == nil && r.Unconfirmed && canAsk {
-				if u.Yes = confirmInferred(cmd.Context(), r); !u.Yes {
-					return exit(exitFailed)
-				}
-				r, err = c.Undo(cmd.Context(), args[0], u)
-			}
-			return a.undone(args[0], r, u.DryRun, err)
-		}),
-	}
+The exit code is 1 if anything is left that should have been taken back.`
+	var u service.Undo
 	flags := cmd.Flags()
 	flags.StringVar(&u.To, "to", "", "go back to a `PLACE`: the end of a turn, by its number (0 for the start), or a checkpoint, by its label")
 	flags.BoolVar(&u.Conversation, "conversation", false, "take back the conversation, and the files only if --files is given too")
@@ -48,23 +31,28 @@ The exit code is 1 if anything is left that should have been taken back.`,
 	flags.BoolVar(&u.Uncertain, "uncertain", false, "also revert the changes that may not be the agent's")
 	flags.BoolVar(&u.Yes, "yes", false, "confirm, without being asked, the changes that a scan inferred")
 	flags.BoolVar(&u.DryRun, "dry-run", false, "say what would be done")
-	return a.jsonFlag(cmd)
+	a.jsonFlag(cmd)
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) error {
+		r, err := c.Undo(ctx, args[0], u)
+		canAsk := !u.DryRun && !a.json && isTerminal(os.Stdin) && isTerminal(os.Stdout)
+		if err == nil && r.Unconfirmed && canAsk {
+			if !confirmInferred(r) {
+				return exit(exitFailed)
+			}
+			u.Yes = true
+			r, err = c.Undo(ctx, args[0], u)
+		}
+		return a.undone(args[0], r, u.DryRun, err)
+	})
 }
 
-func (a *app) redoCommand() *cobra.Command {
-	var dry bool
-	cmd := &cobra.Command{
-		Use:               "redo SESSION",
-		Short:             "Reverse the last undo",
-		Args:              needs("SESSION"),
-		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
-			r, err := c.Redo(cmd.Context(), args[0], dry)
-			return a.undone(args[0], r, dry, err)
-		}),
-	}
-	cmd.Flags().BoolVar(&dry, "dry-run", false, "say what would be done")
-	return a.jsonFlag(cmd)
+func (a *app) redoCommand(cmd *cobra.Command) {
+	dry := cmd.Flags().Bool("dry-run", false, "say what would be done")
+	a.jsonFlag(cmd)
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) error {
+		r, err := c.Redo(ctx, args[0], *dry)
+		return a.undone(args[0], r, *dry, err)
+	})
 }
 
 func (a *app) undone(id string, r service.Undone, dry bool, err error) error {
@@ -107,11 +95,12 @@ func (a *app) printUndone(id string, r service.Undone, dry bool) {
 	if r.Redo {
 		verb, reverse = "Redid", "undo"
 	}
-	if dry {
+	switch {
+	case dry:
 		printf("Would %sdo %s. Nothing was changed.\n", strings.ToLower(verb[:2]), what)
-	} else if !r.Whole() {
+	case !r.Whole():
 		printf("%s %s, but for what is named above.\n", verb, what)
-	} else {
+	default:
 		printf("%s %s. To reverse that: %s %s %s\n", verb, what, a.belay, reverse, arg(id))
 	}
 	has := func(action string) bool {
@@ -133,20 +122,12 @@ func printInferred(r service.Undone) {
 }
 
 // confirmInferred asks at the terminal.
-func confirmInferred(ctx context.Context, r service.Undone) bool {
+func confirmInferred(r service.Undone) bool {
 	printInferred(r)
 	printf("Undo them? [y/N] ")
-	answer := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
-		answer <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case word := <-answer:
-		if word == "y" || word == "yes" {
-			return true
-		}
-	case <-ctx.Done():
+	line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // The end of input is a no.
+	if word := strings.ToLower(strings.TrimSpace(line)); word == "y" || word == "yes" {
+		return true
 	}
 	printf("Nothing was changed.\n")
 	return false
@@ -169,51 +150,39 @@ func describeFile(f service.File) string {
 	return display.Safe(line)
 }
 
-func (a *app) diffCommand() *cobra.Command {
+func (a *app) diffCommand(cmd *cobra.Command) {
 	var opts service.Diff
-	cmd := &cobra.Command{
-		Use:               "diff SESSION",
-		Short:             "Show what the agent has changed, as a patch for git apply",
-		Args:              needs("SESSION"),
-		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
-			if cmd.Flags().Changed("turn") && opts.Turn == 0 {
-				return fmt.Errorf("%w turn: they count from 1", session.ErrInvalid)
-			}
-			// Whole or not at all, since half a patch would apply.
-			var patch bytes.Buffer
-			left, err := c.Diff(cmd.Context(), &patch, args[0], opts)
-			if err != nil {
-				return err
-			} else if isTerminal(os.Stdout) {
-				screen(os.Stdout).Patch(patch.String())
-			} else if _, err := patch.WriteTo(os.Stdout); err != nil {
-				return err
-			}
-			for _, f := range left {
-				a.stderr.Note("note: %s", describeFile(f))
-			}
-			return nil
-		}),
-	}
 	cmd.Flags().IntVar(&opts.Turn, "turn", 0, "show only turn `N`, even if it is undone")
 	cmd.Flags().BoolVar(&opts.Ignored, "ignored", false, "include the files that git ignores")
 	cmd.Flags().BoolVar(&opts.Uncertain, "uncertain", false, "include the changes that may not be the agent's")
-	return cmd
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) error {
+		if cmd.Flags().Changed("turn") && opts.Turn == 0 {
+			return fmt.Errorf("%w turn: they count from 1", session.ErrInvalid)
+		}
+		// The patch is printed whole or not at all, since half a patch would apply.
+		var patch bytes.Buffer
+		left, err := c.Diff(ctx, &patch, args[0], opts)
+		if err != nil {
+			return err
+		}
+		if isTerminal(os.Stdout) {
+			screen(os.Stdout).Patch(patch.String())
+		} else if _, err := patch.WriteTo(os.Stdout); err != nil {
+			return err
+		}
+		for _, f := range left {
+			a.stderr.Note("note: %s", describeFile(f))
+		}
+		return nil
+	})
 }
 
-func (a *app) checkpointCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:               "checkpoint SESSION LABEL",
-		Short:             "Take a checkpoint, for 'belay undo --to LABEL'",
-		Args:              needs("SESSION", "LABEL"),
-		ValidArgsFunction: first(completeSessions),
-		RunE: a.action(func(cmd *cobra.Command, c service.Service, args []string) error {
-			if err := c.Checkpoint(cmd.Context(), args[0], args[1]); err != nil {
-				return a.halfUndone(args[0], err)
-			}
-			printf("Took checkpoint %q of session %s.\n", args[1], args[0])
-			return nil
-		}),
-	}
+func (a *app) checkpointCommand(cmd *cobra.Command) {
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) error {
+		if err := c.Checkpoint(ctx, args[0], args[1]); err != nil {
+			return a.halfUndone(args[0], err)
+		}
+		printf("Took checkpoint %q of session %s.\n", args[1], args[0])
+		return nil
+	})
 }
