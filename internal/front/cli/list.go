@@ -1,15 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/service/local"
+	"github.com/belay/belay/internal/settings/catalog"
+	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
 
@@ -91,4 +98,126 @@ func (a *app) logCommand(cmd *cobra.Command) {
 		}
 		return nil
 	})
+}
+
+func (a *app) usageCommand(cmd *cobra.Command) {
+	a.jsonFlag(cmd)
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) error {
+		usage, err := c.Usage(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return writeJSON(os.Stdout, usage)
+		}
+		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+		row := func(name any, u model.Usage) {
+			fmt.Fprintf(table, "%v\t%d\t%d\t%d\t%d\t%s\t\n", name, u.Input, u.CacheRead, u.CacheWrite, u.Output, display.Cost(u))
+		}
+		fmt.Fprintln(table, "TURN\tINPUT\tCACHE READ\tCACHE WRITE\tOUTPUT\tCOST\t")
+		for i, u := range usage.Turns {
+			row(i+1, u)
+		}
+		row("all", usage.Total)
+		return table.Flush()
+	})
+}
+
+func (a *app) modelsCommand(cmd *cobra.Command) {
+	cmd.Args = cobra.MaximumNArgs(1)
+	refresh := cmd.Flags().Bool("refresh", false, "first download LiteLLM's current table, from GitHub or from BELAY_MODELS_URL")
+	a.jsonFlag(cmd)
+	cmd.RunE = a.action(func(ctx context.Context, c service.Service, args []string) error {
+		if *refresh {
+			if err := refreshModels(ctx, c); err != nil || len(args) == 0 && !a.json {
+				return err
+			}
+		}
+		return a.listModels(c, strings.Join(args, ""))
+	})
+}
+
+func refreshModels(ctx context.Context, c service.Service) error {
+	here, ok := c.(*local.Service)
+	if !ok {
+		return fmt.Errorf("%w flags: --refresh is for this machine; run it on the server's, without --server", session.ErrInvalid)
+	}
+	n, err := here.Machine.Setup.RefreshModels(ctx)
+	if err == nil {
+		fmt.Fprintf(os.Stderr, "Refreshed the windows and prices of %d models.\n", n)
+	}
+	return err
+}
+
+func (a *app) listModels(c service.Service, text string) error {
+	models, err := c.Models()
+	models = slices.DeleteFunc(models, func(e catalog.Entry) bool { return !strings.Contains(e.Model, text) })
+	if err != nil || a.json || len(models) == 0 {
+		return listed(a, models, "No such model is listed. Any other ID is passed on to its provider.", err)
+	}
+	table := newTable()
+	fmt.Fprintln(table, "MODEL\tCONTEXT\t$/M INPUT\tOUTPUT\tCACHE READ\tCACHE WRITE\tLONG PROMPTS")
+	for _, e := range models {
+		var tiers []string
+		for _, t := range e.Tiers {
+			tiers = append(tiers, fmt.Sprintf("%v in, %v out above %d", t.Input, t.Output, t.Above))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", display.Line(e.Model, 80), known(e.ContextWindow),
+			known(e.Input), known(e.Output), known(e.CacheRead), known(e.CacheWrite), cmp.Or(strings.Join(tiers, "; "), "-"))
+	}
+	return table.Flush()
+}
+
+func known[N int | float64](n N) string {
+	if n == 0 {
+		return "-"
+	}
+	return fmt.Sprint(n)
+}
+
+// skillRow is a line of 'belay skills --json'.
+type skillRow struct {
+	Name        string `json:"name"`
+	Description string `json:"description,omitempty"`
+	Path        string `json:"path"`
+	Manual      bool   `json:"manual,omitempty"`
+	Error       string `json:"error,omitempty"`
+	Line        int    `json:"line,omitempty"`
+}
+
+func (a *app) skillsCommand(cmd *cobra.Command) {
+	dir := cmd.Flags().String("dir", ".", "the workspace `PATH`")
+	_ = cmd.MarkFlagDirname("dir")
+	a.jsonFlag(cmd)
+	cmd.RunE = a.localAction(func(_ context.Context, c *local.Service, _ []string) error {
+		entries, err := c.Machine.Terminal.Skills(*dir)
+		rows := make([]skillRow, len(entries))
+		for i, e := range entries {
+			rows[i] = skillRow{Name: e.Name, Description: e.Description, Path: e.Path, Manual: e.Manual, Line: e.Line}
+			if e.Err != nil {
+				rows[i].Error = e.Err.Error()
+			}
+		}
+		if err != nil || a.json || len(rows) == 0 {
+			return listed(a, rows, "No skills. Add one as .agents/skills/NAME/SKILL.md, here or in your home.", err)
+		}
+		table := newTable()
+		fmt.Fprintln(table, "SKILL\tFILE\tDESCRIPTION")
+		for _, row := range rows {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", display.Line(row.Name, 64), display.Line(row.Path, 4096), row.about())
+		}
+		return table.Flush()
+	})
+}
+
+func (r skillRow) about() string {
+	switch {
+	case r.Line > 0:
+		return fmt.Sprintf("cannot load: line %d: %s", r.Line, display.Line(r.Error, 400))
+	case r.Error != "":
+		return "cannot load: " + display.Line(r.Error, 400)
+	case r.Manual:
+		return display.Line("(only with --skill) "+r.Description, 80)
+	}
+	return display.Line(r.Description, 80)
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -127,4 +128,120 @@ func (q *request) translator(stream bool) *translator {
 		t.renders[tool.Name] = present(tool.Render)
 	}
 	return t
+}
+
+// fits reports whether an open turn, which keeps its settings, may go on with a request's secrets.
+func (p plan) fits(s session.Settings) bool {
+	was, _ := kit.Parse(s.Kit)
+	now, _ := kit.Parse(p.settings.Kit)
+	serversOwn := !was.Endpoint.Foreign && !now.Endpoint.Foreign
+	deniesMore := slices.ContainsFunc(p.settings.Deny, func(rule string) bool { return !slices.Contains(s.Deny, rule) })
+	hidesMore := p.kit.Trace.NoContent && !was.Trace.NoContent || p.kit.Trace.OwnCollector && !was.Trace.OwnCollector
+	sameModel := s.Model == p.settings.Model && s.Agent == p.settings.Agent
+	sameEndpoint := serversOwn || s.BaseURL == p.settings.BaseURL
+	return sameModel && sameEndpoint && s.Sandbox == p.settings.Sandbox && !deniesMore && !hidesMore && powers(was) == powers(p.kit)
+}
+
+// powers is what a kit lets a turn do, and where it sends secrets. It leaves out what the model is only told.
+func powers(k kit.Kit) string {
+	tools, bound := map[string]kit.Tool{}, map[string]json.RawMessage{}
+	for _, t := range k.Tools {
+		t.Description, t.Schema = "", nil
+		tools[t.Name] = t
+		for _, from := range slices.AppendSeq(slices.Collect(maps.Values(t.Bindings)), maps.Values(cmp.Or(t.Direct, &kit.Direct{}).Context)) {
+			// Every request has a trace of its own.
+			if path := strings.Split(strings.TrimPrefix(from, kit.ContextPrefix), "."); path[0] != "trace" {
+				bound[from] = valueAt(k.Context, path)
+			}
+		}
+	}
+	rest := kit.Kit{Servers: k.Servers, Builtins: k.Builtins, Permissions: k.Permissions, Secrets: k.Secrets, AgentFiles: k.AgentFiles}
+	return canonical(encode([]any{tools, bound, rest}))
+}
+
+func valueAt(value json.RawMessage, path []string) json.RawMessage {
+	for _, key := range path {
+		var fields map[string]json.RawMessage
+		_ = json.Unmarshal(value, &fields) // A value that is not an object has no fields.
+		value = fields[key]
+	}
+	return value
+}
+
+type permissions struct {
+	Default string
+	Rules   []kit.Rule
+}
+
+// builtins lists the tools of belay's own that a run has. Pi's find and ls are both glob.
+func (q *request) builtins() []string {
+	names := append([]string{}, q.Tools...)
+	if q.isB() {
+		names = []string{"read", "bash", "edit", "write", "grep", "find", "ls"}
+	}
+	if slices.Contains(names, "bash") {
+		names = append(names, "job") // It manages the commands that bash leaves running.
+	}
+	return names
+}
+
+func (q *request) permissions(env config.Env) (p kit.Permissions, _ error) {
+	if env.Get("AGENTA_RIVET_DENY_PERMISSIONS") == "true" {
+		return kit.Permissions{Default: "deny", NoAsking: true}, nil
+	}
+	asked := cmp.Or(q.Permissions, &permissions{})
+	p = kit.Permissions{Default: "allow", NoAsking: true, Tools: map[string]string{}, Servers: map[string]string{}}
+	if q.isB() {
+		p.Default, p.NoAsking = cmp.Or(asked.Default, "allow_reads"), false
+	}
+	if q.PermissionPolicy == "deny" {
+		p.Default = "deny"
+	}
+	for _, rule := range asked.Rules {
+		p.Rules = append(p.Rules, rule)
+		if strings.EqualFold(rule.Pattern, "bash") {
+			p.Rules = append(p.Rules, kit.Rule{Pattern: "job", Permission: rule.Permission})
+		}
+	}
+	for _, t := range q.CustomTools {
+		if t.Permission != "" {
+			p.Tools[t.Name] = t.Permission
+		}
+	}
+	for _, s := range q.MCPServers {
+		if s.Policy.Permission != "" {
+			p.Servers[s.Name] = s.Policy.Permission
+		}
+	}
+	return p, oneOf("permissionPolicy", q.PermissionPolicy, "auto", "deny")
+}
+
+type confinement struct {
+	Network struct {
+		Mode      string
+		Allowlist []string
+	}
+	Filesystem, Enforcement string
+}
+
+// apply tightens settings. What the sandbox cannot do is refused, unless the caller asks only for its best effort.
+func (c confinement) apply(s *session.Settings) error {
+	err := cmp.Or(
+		oneOf("sandboxPermission.network.mode", c.Network.Mode, "on", "off", "allowlist"),
+		oneOf("sandboxPermission.enforcement", c.Enforcement, "strict", "best_effort"),
+	)
+	offline := c.Network.Mode == "off" || c.Network.Mode == "allowlist"
+	if offline {
+		s.Deny = []string{"network"}
+	}
+	if err != nil || c.Enforcement == "best_effort" {
+		return err
+	}
+	if offline {
+		s.Sandbox = cmp.Or(s.Sandbox, "os")
+	}
+	if c.Network.Mode == "allowlist" && len(c.Network.Allowlist) > 0 {
+		return errors.New("sandboxPermission.network.allowlist cannot be enforced")
+	}
+	return oneOf("sandboxPermission.filesystem", c.Filesystem, "on")
 }

@@ -6,11 +6,20 @@
 package runner
 
 import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/belay/belay/internal/platform/version"
+	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/admit"
+	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
+	"github.com/belay/belay/internal/settings/kit"
+	"github.com/belay/belay/session"
 )
 
 // Runner runs requests on a client.
@@ -31,4 +40,99 @@ func New(c *admit.Service, env config.Env) *Runner {
 // Health gives what the contract adds to the server's /health.
 func (r *Runner) Health() map[string]any {
 	return map[string]any{"runner": version.String(), "protocol": 1, "engines": []string{"sandbox-agent"}, "harnesses": harnesses()}
+}
+
+// run is one request on its way.
+type run struct {
+	*Runner
+	plan
+	id     string // It is the ID of belay's session.
+	events *translator
+	out    *output
+}
+
+// storedID keeps projects apart, and makes a valid ID of any text.
+func storedID(project, sessionID string) string {
+	return fmt.Sprintf("runner-%.16x", sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(project), project, sessionID)))
+}
+
+// serve is the one path of both transports. The caller context ends when the caller
+// has gone, and ctx when even a stored run must stop. An error is in the result too.
+func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (result, error) {
+	q, err := parse(body)
+	if err != nil {
+		return failure(err.Error()), err
+	}
+	sessionID, served := q.SessionID, service.ServedRunner
+	if blank(sessionID) {
+		sessionID, served = service.NewID()+service.NewID(), service.ServedOnce
+	}
+	n := &run{Runner: r, id: storedID(q.project(), sessionID), events: q.translator(out.stream), out: out}
+	if !q.isB() {
+		n.id, served = storedID("", service.NewID()+service.NewID()), service.ServedOnce
+	}
+	if served == service.ServedOnce {
+		ctx = caller
+	}
+	var rest service.Result
+	err = n.prepare(ctx, q, sessionID, served)
+	if err == nil {
+		rest, err = n.turn(ctx)
+	}
+	err = cmp.Or(err, unfinished(rest))
+	if served == service.ServedOnce && (err != nil || !rest.Parked) {
+		// If this fails, the next server to start deletes the session.
+		_ = r.client.Remove(context.WithoutCancel(ctx), n.id, by)
+	}
+	defer func() { out.send(n.events.take()) }()
+	if errors.Is(err, errMalformed) || errors.Is(err, service.ErrOverloaded) {
+		return failure(n.events.mask.text(err.Error())), err
+	}
+	if err != nil {
+		return n.events.fail(r.env.Mask(n.events.mask.text(err.Error()))), err
+	}
+	done := n.events.finish(rest)
+	done.SessionID, done.Model = sessionID, n.settings.Model
+	return done, nil
+}
+
+// unfinished says why a turn neither completed nor paused.
+func unfinished(r service.Result) error {
+	hasAnswer := !r.Parked && (r.Outcome == session.Completed || r.Reason == session.ReasonOutputLimit)
+	switch {
+	case hasAnswer || len(r.Approvals) > 0:
+		return nil
+	case r.Parked || r.Outcome == "":
+		return fmt.Errorf("%w; send the request again", service.ErrDraining)
+	}
+	return errors.New(cmp.Or(r.Error, fmt.Sprintf("the run was %s: %s", r.Outcome, r.Reason)))
+}
+
+func (n *run) prepare(ctx context.Context, q *request, sessionID, served string) (err error) {
+	// An error here comes again below.
+	own, _ := n.admit(ctx, served, session.Settings{})
+	if n.plan, err = q.plan(own, n.env); err != nil {
+		return err
+	}
+	n.events.mask = newMasker(kit.Masked(n.private.Secrets), n.client.Masker)
+	n.private.Trace.Session, n.settings.Dir = sessionID, n.Dir
+	if err := n.findSkills(q.Skills); err != nil {
+		return err
+	}
+	n.settings, err = n.admit(ctx, served, n.settings)
+	return err
+}
+
+// admit keeps what the server admits of the request, and gives the settings that a turn would get from that.
+func (n *run) admit(ctx context.Context, served string, asked session.Settings) (_ session.Settings, err error) {
+	if n.asked, err = n.client.Admit(ctx, n.id, served, settings.Of(asked), &n.kit); err != nil {
+		return asked, err
+	}
+	return n.client.Preview(ctx, n.id, n.asked)
+}
+
+func (n *run) see(u session.Update) {
+	n.out.open()
+	n.events.see(u)
+	n.out.send(n.events.take())
 }
