@@ -1,7 +1,6 @@
 package turn
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,36 +56,31 @@ func (t *turn) awaitSubagent(ctx context.Context, j job, approvals []session.App
 			return fatal(err)
 		}
 	}
-	family, err := t.log.descendants(t.writing, j.Call)
+	waiting, stop := untilDeadline(ctx, approvals...)
+	defer stop()
+	canGoOn, err := t.followSubagents(waiting, j.Call)
 	if err != nil {
 		return fatal(err)
 	}
-	for _, l := range family {
-		defer l.store.Subscribe(l.id, func(store.Notice) { go t.log.wake() })()
+	t.log.await(waiting, func(state.State) bool { return canGoOn() || t.runningTasks.Load() == 0 })
+	if waiting.Err() == nil && !canGoOn() {
+		return errTaskParked
 	}
-	waiting, stop := untilDeadline(ctx, approvals...)
-	defer stop()
-	t.log.await(waiting, func(state.State) bool {
-		for _, l := range family {
-			err = errors.Join(err, fatal(l.Refresh(t.writing)))
-		}
-		_, woken := subagentsStanding(family)
-		if err == nil && !woken && t.runningTasks.Load() == 0 {
-			err = errTaskParked
-		}
-		return woken || err != nil
-	})
-	return cmp.Or(context.Cause(ctx), err)
+	return context.Cause(ctx)
 }
 
-// checkParkedTasks gives the approvals that the turn's subagents wait for. If any subagent can go on, their calls become ready again.
-func (t *turn) checkParkedTasks() (pending []session.ApprovalRequested, woken bool, _ error) {
-	family, err := t.log.descendants(t.writing, t.State().Turn.Calls...)
-	pending, woken = subagentsStanding(family)
-	if woken {
-		t.parkedTasks.Clear()
+// followSubagents has the turn's waits check their conditions whenever the log of one of some calls' subagents grows, until ctx ends.
+// A subagent whose log can no longer be read counts as one that can go on, so that running it reports the error.
+func (t *turn) followSubagents(ctx context.Context, calls ...state.Call) (canGoOn func() bool, _ error) {
+	family, err := t.log.descendants(t.writing, calls...)
+	for _, l := range family {
+		context.AfterFunc(ctx, l.store.Subscribe(l.id, func(store.Notice) { go t.log.wake() }))
 	}
-	return pending, woken, err
+	return func() bool {
+		isUnreadable := slices.ContainsFunc(family, func(l *Log) bool { return l.Refresh(t.writing) != nil })
+		_, woken := subagentsStanding(family)
+		return isUnreadable || woken
+	}, err
 }
 
 // runSubagent owns a subagent's session until its turn ends or parks.

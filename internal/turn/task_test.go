@@ -56,6 +56,7 @@ func delegating(t *testing.T, prompts []string, test func(*testing.T, *story)) {
 func (s *story) answerSubagent(t *testing.T) {
 	pending, err := s.Store.Pending(t.Context(), store.PendingFilter{})
 	equal(t, err, nil)
+	pending = slices.DeleteFunc(pending, func(e session.Event) bool { return e.Session == turntest.ID })
 	answer := session.Answer{Approval: pending[0].Body.(session.ApprovalRequested).Approval, Decision: session.Allow, By: "ann"}
 	equal(t, s.Log(pending[0].Session).Do(t.Context(), answer), nil)
 }
@@ -222,5 +223,26 @@ func TestASubagentsAnswerThatRacesWithParkingLeavesTheParentWork(t *testing.T) {
 		equal(t, runnable, true)
 		equal(t, s.Resume().Outcome, session.Completed)
 		equal(t, s.writes.Load(), 1)
+	})
+}
+
+func TestAParkedSubagentGoesOnWhileItsParentsQuestionIsOpen(t *testing.T) {
+	delegating(t, []string{"write"}, func(t *testing.T, s *story) {
+		reply := belaytest.Call("task", map[string]string{"prompt": "write"}).Call("write", struct{}{})
+		s.Parts.Engine = loop(belaytest.Script(reply, belaytest.Say("Done.")))
+		s.Parts.Responder = func(ctx context.Context, q turn.Question) (session.Answer, error) {
+			if q.Session != turntest.ID {
+				return session.Answer{}, nil
+			}
+			return neverAnswers(ctx, q)
+		}
+		time.AfterFunc(time.Minute, func() {
+			s.answerSubagent(t)
+			time.Sleep(time.Nanosecond) // The fake clock moves only once all else is blocked.
+			equal(t, s.writes.Load(), 1)
+			s.Answer(session.Allow, "")
+		})
+		equal(t, s.Prompt("Go.").Outcome, session.Completed)
+		equal(t, s.writes.Load(), 2)
 	})
 }

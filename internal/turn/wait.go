@@ -183,10 +183,18 @@ func (t *turn) unblock(ctx context.Context, current state.State) error {
 	if err := t.askAll(ctx, current); err != nil || t.State().Seq != current.Seq {
 		return err
 	}
-	if _, woken, err := t.checkParkedTasks(); err != nil || woken {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	subagentCanGoOn, err := t.followSubagents(ctx, current.Turn.Calls...)
+	if err != nil {
 		return err
 	}
-	someCallIsReady := func(s state.State) bool { return len(t.ready(s)) > 0 }
+	someCallIsReady := func(s state.State) bool {
+		if subagentCanGoOn() {
+			t.parkedTasks.Clear()
+		}
+		return len(t.ready(s)) > 0
+	}
 	if err := t.wait(ctx, current.Pending(), whileAsking, someCallIsReady); !errors.Is(err, engine.ErrUnanswered) {
 		return err
 	}
@@ -201,7 +209,8 @@ func (parked) Error() string { return "parked" }
 // park parks a turn that was found blocked in a state. It returns nil if the turn
 // may be able to go on after all, because its log or a subagent's has grown since.
 func (t *turn) park(blocked state.State) error {
-	tasks, woken, err := t.checkParkedTasks()
+	family, err := t.log.descendants(t.writing, blocked.Turn.Calls...)
+	tasks, woken := subagentsStanding(family)
 	approvals := append(blocked.Pending(), tasks...)
 	if err != nil || woken || len(approvals) == 0 { // A file may have changed, so that no call needs approval any more.
 		return err
