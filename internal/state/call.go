@@ -17,6 +17,10 @@ var callRules = []rule{
 	reported((*State).decideBackgroundEnded, (*State).applyBackgroundEnded),
 }
 
+// PlanTool names the tool whose last result is the model's plan, which outlasts a compaction.
+// Stored logs mark a plan by this name alone, so the name cannot change.
+const PlanTool = "update_plan"
+
 // Call is the state of one call.
 type Call struct {
 	ID    string
@@ -113,7 +117,7 @@ func (s *State) applyCallFinished(b session.CallFinished) {
 	if b.Background {
 		s.memory.Background = true
 	}
-	if b.Tool == "update_plan" && b.Status == session.OK {
+	if b.Tool == PlanTool && b.Status == session.OK {
 		s.memory.Plan = b.Output
 	}
 	if b.Seen != "" {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/tool"
 )
 
@@ -21,7 +22,7 @@ type input struct {
 // Tool returns update_plan, whose result is the plan as a checklist.
 func Tool() tool.Tool {
 	return tool.Tool{
-		Tool: tool.Declare("update_plan", "Show the user your plan for a task of several steps. Send the whole plan each time, with one step in_progress.",
+		Tool: tool.Declare(state.PlanTool, "Show the user your plan for a task of several steps. Send the whole plan each time, with one step in_progress.",
 			`"plan":{"type":"array","items":{"type":"object","properties":{"step":{"type":"string"},"status":{"type":"string","enum":["pending","in_progress","completed"]}},"required":["step","status"],"additionalProperties":false}},"explanation":{"type":"string","description":"Why the plan changed"}`, "plan"),
 		ReadOnly: true,
 		Prepare:  tool.Typed(prepare),
