@@ -35,7 +35,7 @@ type Log struct {
 
 // Load replays a session's log. A session that does not exist has seq 0.
 func Load(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*Log, error) {
-	l := &Log{store: s, id: id}
+	l := &Log{store: s, id: id, learned: learned{alone: redact.New()}}
 	l.base.Store(r)
 	l.redactor.Store(r)
 	if data, err := s.Snapshot(ctx, id); err == nil { // A snapshot is only a cache. Without one, the whole log is replayed.

@@ -210,7 +210,7 @@ type Variables interface {
 type learned struct {
 	source Variables        // The source may be nil.
 	count  int              // This many of the source's variables have been taken.
-	alone  *redact.Redactor // This masks the variables and nothing else. It is nil until there are any.
+	alone  *redact.Redactor // This masks the variables and nothing else.
 }
 
 // Follow has the secrets of a source masked from now on. An earlier source's secrets stay masked, but that source is no longer read.
@@ -237,9 +237,6 @@ func (l *Log) learnLocked(search func(Variables, ...string) []redact.Variable, t
 	if len(fresh) == 0 {
 		return
 	}
-	if l.learned.alone == nil {
-		l.learned.alone = redact.New()
-	}
 	l.learned.count += len(fresh)
 	l.learned.alone = l.learned.alone.WithVariables(fresh, source.IsOrdinary)
 	l.base.Store(l.base.Load().WithVariables(fresh, source.IsOrdinary))
@@ -253,9 +250,6 @@ func (l *Log) hidesVariable(j job, request session.ApprovalRequested) bool {
 	l.mu.Lock()
 	alone := l.learned.alone
 	l.mu.Unlock()
-	if alone == nil {
-		return false
-	}
 	text, isCommand := string(j.request.Input), j.action.Command != ""
 	if isCommand { // A command's preview also shows the access that it asks for.
 		text = request.Preview

@@ -52,7 +52,6 @@ func (k *keyPass) run(m *masker) int {
 			break
 		}
 		i += n
-		k.previous = m.text[i-1]
 	}
 	if i > 0 {
 		k.previous = m.text[i-1]
@@ -168,10 +167,7 @@ func (k *keyPass) isBody(word, rest string) bool {
 func keyHeader(s string, last bool) int {
 	rest, ok := strings.CutPrefix(s, keyOpen)
 	if !ok {
-		if !last && strings.HasPrefix(keyOpen, s) {
-			return undecided
-		}
-		return 0
+		return withoutPrefix(s, keyOpen, last)
 	}
 	label, _, closed := strings.Cut(rest[:min(len(rest), maxLabel)], keyDashes)
 	switch {

@@ -130,10 +130,7 @@ func (p *shapePass) runPart(m *masker, i, end int, last bool) int {
 func (sh *shape) match(s string, last bool) int {
 	rest, ok := strings.CutPrefix(s, sh.prefix)
 	if !ok {
-		if !last && strings.HasPrefix(sh.prefix, s) {
-			return undecided
-		}
-		return 0
+		return withoutPrefix(s, sh.prefix, last)
 	}
 	n := sh.body.span(rest, maxToken, last)
 	switch {
@@ -145,6 +142,14 @@ func (sh *shape) match(s string, last bool) int {
 		return 0
 	}
 	return len(sh.prefix) + n
+}
+
+// withoutPrefix measures a match in a text that lacks the match's prefix. There is none, unless the text may have been cut off in that prefix.
+func withoutPrefix(s, prefix string, last bool) int {
+	if !last && strings.HasPrefix(prefix, s) {
+		return undecided
+	}
+	return 0
 }
 
 func isPlaceholder(s string) bool {
@@ -185,10 +190,7 @@ const (
 // urlPassword finds the password if s starts with "://user:password@".
 func urlPassword(s string, last bool) (from, to int) {
 	if !strings.HasPrefix(s, urlMark) {
-		if !last && strings.HasPrefix(urlMark, s) {
-			return 0, undecided
-		}
-		return 0, 0
+		return 0, withoutPrefix(s, urlMark, last)
 	}
 	user, n := userinfoPart(s[len(urlMark):], ':', last)
 	if n <= 0 {

@@ -97,14 +97,12 @@ func (set Set) Load(s Skill) string {
 		return text
 	}
 	var all, names []string
-	for i, f := range files {
+	for _, f := range files {
 		all = append(all, f.name)
-		if i < filesNamed {
-			names = append(names, fmt.Sprintf("%q", f.name))
-		}
+		names = append(names, fmt.Sprintf("%q", f.name))
 	}
-	if len(files) > filesNamed {
-		names = append(names, "and more")
+	if len(names) > filesNamed {
+		names = append(names[:filesNamed], "and more")
 	}
 	dir, err := set.reach(s, files)
 	if err == nil && set.Carry != nil {

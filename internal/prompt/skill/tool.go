@@ -2,7 +2,6 @@ package skill
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path/filepath"
@@ -12,17 +11,15 @@ import (
 
 	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/tool"
-	"github.com/belay/belay/model"
 )
 
 const (
 	pageSize = tool.MaxText - 256 // This leaves room to say that there is more.
 	maxRead  = 8 << 20
 
-	schema = `{"type":"object","properties":{"name":{"type":"string"},` +
+	properties = `"name":{"type":"string"},` +
 		`"path":{"type":"string","description":"A file or folder of the skill to read instead, relative to it"},` +
-		`"offset":{"type":"integer","minimum":0,"description":"Where a cut result said to go on"}},` +
-		`"required":["name"],"additionalProperties":false}`
+		`"offset":{"type":"integer","minimum":0,"description":"Where a cut result said to go on"}`
 )
 
 type input struct {
@@ -40,7 +37,7 @@ func (set Set) Tools(forced []Skill) []tool.Tool {
 		return nil
 	}
 	return []tool.Tool{{
-		Tool:     model.Tool{Name: "skill", Description: "Load a skill's instructions, or read one of its files.", Schema: json.RawMessage(schema)},
+		Tool:     tool.Declare("skill", "Load a skill's instructions, or read one of its files.", properties, "name"),
 		ReadOnly: true,
 		Prepare:  tool.Typed(set.prepare),
 	}}

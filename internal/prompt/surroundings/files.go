@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -113,26 +112,23 @@ func (p Place) stamp(path string) (stamp string, touched time.Time) {
 // changedFiles names the files that have changed between two surveys. Those that the
 // earlier one stamped are compared with their stamps, and any others with its time.
 func (p Place) changedFiles(ctx context.Context, rules Rules, earlier, now session.Survey, c checkout) []string {
-	stamps := map[string]string{}
-	candidates := map[string]bool{}
-	for _, f := range earlier.Files {
-		stamps[f.Path] = f.Stamp
-		candidates[f.Path] = true
-	}
-	for _, f := range now.Files {
-		candidates[f.Path] = true
-	}
 	// Git names neither the files in an untracked folder nor those that a commit, a pull or a checkout has changed.
 	unlisted := slices.DeleteFunc(slices.Clone(c.paths), func(path string) bool { return !strings.HasSuffix(path, "/") })
 	if !c.isListed || earlier.Head != now.Head {
 		unlisted = []string{""}
 	}
-	for _, path := range p.touchedSince(ctx, earlier.Time, unlisted[:min(len(unlisted), maxStamped)]) {
-		candidates[path] = true
+	candidates := p.touchedSince(ctx, earlier.Time, unlisted[:min(len(unlisted), maxStamped)])
+	for _, f := range slices.Concat(earlier.Files, now.Files) {
+		candidates = append(candidates, f.Path)
+	}
+	slices.Sort(candidates)
+	stamps := map[string]string{}
+	for _, f := range earlier.Files {
+		stamps[f.Path] = f.Stamp
 	}
 
 	var changed []string
-	for _, path := range slices.Sorted(maps.Keys(candidates)) {
+	for _, path := range slices.Compact(candidates) {
 		stamp, touched := p.stamp(path)
 		was, wasStamped := stamps[path]
 		isSame := wasStamped && stamp == was

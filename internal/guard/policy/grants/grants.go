@@ -5,7 +5,6 @@
 package grants
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -18,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
@@ -119,19 +119,7 @@ func (p *Project) Keep(g session.Grant) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(p.dir, 0o700); err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(p.dir, ".new")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(append(data, '\n'))
-	if err = cmp.Or(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	return textfile.Replace(path, append(data, '\n'), 0o600)
 }
 
 func isName(id string) bool { return id != "" && id[0] != '.' && filepath.Base(id) == id && id != "/" }
