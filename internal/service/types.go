@@ -17,20 +17,19 @@ import (
 
 // Prompt and the other types here pass through a service unchanged, so the packages that act on them define them.
 type (
-	Prompt         = owner.Prompt
-	Private        = owner.Private
-	Editor         = owner.Editor
-	Trace          = owner.Trace
-	ParkedError    = owner.ParkedError
-	Question       = turn.Question
-	Spending       = store.Spending
-	ApprovalFilter = store.PendingFilter
-	Undo           = undo.Options
-	Undone         = undo.Undone
-	Diff           = undo.DiffOptions
-	File           = undo.File
-	Fork           = transfer.Fork
-	Export         = bundle.Choice
+	Prompt      = owner.Prompt
+	Private     = owner.Private
+	Editor      = owner.Editor
+	Trace       = owner.Trace
+	ParkedError = owner.ParkedError
+	Question    = turn.Question
+	Spending    = store.Spending
+	Undo        = undo.Options
+	Undone      = undo.Undone
+	Diff        = undo.DiffOptions
+	File        = undo.File
+	Fork        = transfer.Fork
+	Export      = bundle.Choice
 
 	// Summary is a session as listed. Its status is new, running, waiting, parked, crashed, or the outcome of its last turn.
 	Summary = store.Summary

@@ -7,7 +7,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 )
 
 // FuzzCookie requires both halves of a sign-in, as they were signed.
@@ -26,18 +25,6 @@ func FuzzCookie(f *testing.F) {
 		r.Header.Set(csrfHeader, csrf)
 		if in := a.signedIn(r); in && (csrf != header || !strings.Contains(cookies, value)) || !in && csrf == header && cookies == cookie {
 			t.Fatalf("signed in: %v", in)
-		}
-	})
-}
-
-func FuzzCursor(f *testing.F) {
-	f.Add("1700000000000000~12~a.b:c")
-	f.Add("-1~+0~~")
-	f.Fuzz(func(t *testing.T, text string) {
-		if c, err := parseCursor(text); err == nil && c.time != (time.Time{}) {
-			if again, err := parseCursor(c.String()); err != nil || again != c {
-				t.Fatalf("%v came back as %v, %v", c, again, err)
-			}
 		}
 	})
 }

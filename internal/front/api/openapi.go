@@ -104,12 +104,6 @@ func schemaName(t reflect.Type, hint string) string {
 func document(api huma.API) http.Handler {
 	spec, registry := api.OpenAPI(), api.OpenAPI().Components.Schemas
 	describeEvents(registry)
-	ok := func(op *huma.Operation, mediaType string, s *huma.Schema) {
-		op.Responses["200"].Content = map[string]*huma.MediaType{mediaType: {Schema: s}}
-	}
-	ok(spec.Paths["/v1/sessions/{id}/events"].Get, "text/event-stream", &huma.Schema{Ref: schemas + "Update"})
-	ok(spec.Paths["/v1/sessions/{id}/export"].Post, "application/octet-stream", &huma.Schema{Type: huma.TypeString, Format: "binary"})
-	spec.Paths["/health"].Get.Security = []map[string][]string{{}}
 	spec.Webhooks = map[string]*huma.PathItem{"announcement": {Post: &huma.Operation{
 		OperationID: "announcement", Summary: "An approval waits or a turn has ended; signed as Standard Webhooks says",
 		RequestBody: &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{

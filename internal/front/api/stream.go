@@ -36,29 +36,27 @@ type eventsRequest struct {
 
 func (s *Server) events(ctx context.Context, in *eventsRequest) (*huma.StreamResponse, error) {
 	after := cmp.Or(in.Last, in.After)
-	return s.streamFrom(ctx, in.ID, after, after, func(u session.Update) any { return u })
+	return s.streamFrom(ctx, in.session, after, after, func(u session.Update) any { return u })
 }
 
 // frames streams a session's view to the console. A feed needs the whole log, even for a page that has some of it.
 func (s *Server) frames(ctx context.Context, in *eventsRequest) (*huma.StreamResponse, error) {
 	var feed console.Feed
-	return s.streamFrom(ctx, in.ID, 0, in.After, func(u session.Update) any { return feed.Frame(u) })
+	return s.streamFrom(ctx, in.session, 0, in.After, func(u session.Update) any { return feed.Frame(u) })
 }
 
 // streamFrom renders the updates that follow the seq from, and sends those that follow the seq after.
-func (s *Server) streamFrom(ctx context.Context, id string, from, after int64, render func(session.Update) any) (*huma.StreamResponse, error) {
-	if after > 0 { // After a restore from a backup the log may be shorter, and the events up to this seq would never be sent.
-		if events, err := s.service.Page(ctx, id, after-1); err == nil && len(events) == 0 {
-			return nil, fmt.Errorf("%w after: the log has no event %d; start again from 0", session.ErrInvalid, after)
-		}
+func (s *Server) streamFrom(ctx context.Context, watched admit.Session, from, after int64, render func(session.Update) any) (*huma.StreamResponse, error) {
+	if after > 0 && !watched.Has(ctx, after) { // After a restore from a backup the log may be shorter, and the events up to this seq would never be sent.
+		return nil, fmt.Errorf("%w after: the log has no event %d; start again from 0", session.ErrInvalid, after)
 	}
 	return &huma.StreamResponse{Body: func(h huma.Context) {
 		r, w := humago.Unwrap(h)
-		s.follow(r.Context(), w, id, from, after, render)
+		s.follow(r.Context(), w, watched, from, after, render)
 	}}, nil
 }
 
-func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, from, after int64, render func(session.Update) any) {
+func (s *Server) follow(ctx context.Context, w http.ResponseWriter, watched admit.Session, from, after int64, render func(session.Update) any) {
 	ctx, stop := context.WithCancel(admit.Hurry(ctx, false)) // While the database is away, a stream pauses as turns do.
 	defer stop()
 	defer context.AfterFunc(s.streams, stop)()
@@ -67,7 +65,7 @@ func (s *Server) follow(ctx context.Context, w http.ResponseWriter, id string, f
 
 	out, opened := openStream(w, stop), time.Now()
 	defer out.close()
-	for update, err := range s.service.Watch(ctx, id, from) {
+	for update, err := range watched.Watch(ctx, from) {
 		switch e, isEvent := update.(session.Event); {
 		case err != nil:
 			out.send("event: error\n", s.failure(ctx, err), false)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/belay/belay/internal/service"
-	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/internal/state"
@@ -27,7 +26,6 @@ type plan struct {
 	conversation
 	replay      replay
 	settings    session.Settings // Once the request is admitted, these are the settings that its turn would get.
-	asked       settings.Layer
 	kit         kit.Kit
 	private     service.Private
 	traceparent string

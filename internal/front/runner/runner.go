@@ -46,9 +46,10 @@ func (r *Runner) Health() map[string]any {
 type run struct {
 	*Runner
 	plan
-	id     string // It is the ID of belay's session.
-	events *translator
-	out    *output
+	id       string // It is the ID of belay's session.
+	admitted admit.Run
+	events   *translator
+	out      *output
 }
 
 // storedID keeps projects apart, and makes a valid ID of any text.
@@ -78,11 +79,11 @@ func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (r
 	err = n.prepare(ctx, q, sessionID, served)
 	if err == nil {
 		rest, err = n.turn(ctx)
-	}
-	err = cmp.Or(err, unfinished(rest))
-	if served == service.ServedOnce && (err != nil || !rest.Parked) {
-		// If this fails, the next server to start deletes the session.
-		_ = r.client.Remove(context.WithoutCancel(ctx), n.id, by)
+		err = cmp.Or(err, unfinished(rest))
+		if served == service.ServedOnce && (err != nil || !rest.Parked) {
+			// If this fails, the next server to start deletes the session.
+			_ = n.admitted.Remove(context.WithoutCancel(ctx))
+		}
 	}
 	defer func() { out.send(n.events.take()) }()
 	if errors.Is(err, errMalformed) || errors.Is(err, service.ErrOverloaded) {
@@ -110,8 +111,8 @@ func unfinished(r service.Result) error {
 
 func (n *run) prepare(ctx context.Context, q *request, sessionID, served string) (err error) {
 	// An error here comes again below.
-	own, _ := n.admit(ctx, served, session.Settings{})
-	if n.plan, err = q.plan(own, n.env); err != nil {
+	own, _ := n.client.AdmitRun(ctx, n.id, served, settings.Layer{}, &n.kit)
+	if n.plan, err = q.plan(own.Settings, n.env); err != nil {
 		return err
 	}
 	n.events.mask = newMasker(kit.Masked(n.private.Secrets), n.client.Masker)
@@ -119,16 +120,9 @@ func (n *run) prepare(ctx context.Context, q *request, sessionID, served string)
 	if err := n.findSkills(q.Skills); err != nil {
 		return err
 	}
-	n.settings, err = n.admit(ctx, served, n.settings)
+	n.admitted, err = n.client.AdmitRun(ctx, n.id, served, settings.Of(n.settings), &n.kit)
+	n.settings = n.admitted.Settings
 	return err
-}
-
-// admit keeps what the server admits of the request, and gives the settings that a turn would get from that.
-func (n *run) admit(ctx context.Context, served string, asked session.Settings) (_ session.Settings, err error) {
-	if n.asked, err = n.client.Admit(ctx, n.id, served, settings.Of(asked), &n.kit); err != nil {
-		return asked, err
-	}
-	return n.client.Preview(ctx, n.id, n.asked)
 }
 
 func (n *run) see(u session.Update) {

@@ -77,14 +77,11 @@ func (r *Runner) handleKill(w http.ResponseWriter, req *http.Request) {
 	}
 	// A run need not name its project, though this request must.
 	for _, id := range []string{storedID(target.ProjectID, target.SessionID), storedID("", target.SessionID)} {
-		current, err := r.client.State(req.Context(), id)
-		if err == nil && isOurs(current.Settings) {
-			_, err = r.client.Cancel(req.Context(), id, by)
-			if err == nil || errors.Is(err, session.ErrNoTurn) {
-				break
-			}
+		err := r.client.CancelRun(req.Context(), id)
+		if err == nil || errors.Is(err, session.ErrNoTurn) {
+			break
 		}
-		if err != nil && !errors.Is(err, session.ErrNotFound) {
+		if !errors.Is(err, session.ErrNotFound) && !errors.Is(err, service.ErrForbidden) {
 			respond(w, http.StatusInternalServerError, failure(err.Error()))
 			return
 		}

@@ -21,14 +21,12 @@ func (n *run) turn(ctx context.Context) (rest service.Result, err error) {
 		return rest, err
 	}
 	defer leave()
-	current, err := n.client.State(ctx, n.id)
+	current, err := n.admitted.State(ctx)
 	switch {
 	case errors.Is(err, session.ErrNotFound):
 		return n.begin(ctx, n.prompt(n.replay))
 	case err != nil:
 		return rest, err
-	case !isOurs(current.Settings):
-		return rest, fmt.Errorf("%w: the session was not made by a runner", service.ErrForbidden)
 	}
 	if current.Repeats(n.answersKey()) {
 		n.answers = nil
@@ -51,23 +49,19 @@ func (n *run) turn(ctx context.Context) (rest service.Result, err error) {
 	case current.Turn.Open && n.fits(current.Settings) && (!n.saysMore(started) || answersParkedTurn):
 		return n.resume(ctx, started, current)
 	case current.Turn.Parked:
-		if _, err := n.client.Cancel(ctx, n.id, by); err != nil {
+		if err := n.client.CancelRun(ctx, n.id); err != nil {
 			return rest, err
 		}
 	}
 	return n.begin(ctx, n.followUp())
 }
 
-func isOurs(s session.Settings) bool {
-	return s.Served == service.ServedRunner || s.Served == service.ServedOnce
-}
-
 func (n *run) begin(ctx context.Context, text string) (service.Result, error) {
 	if len(n.answers) > 0 {
 		n.private.Responder = (&responder{mask: n.events.mask, answers: n.answers}).respond
 	}
-	return n.client.Run(ctx, service.Prompt{
-		Session: n.id, Text: text, Images: n.images, Settings: n.asked, Private: &n.private,
+	return n.admitted.Begin(ctx, service.Prompt{
+		Text: text, Images: n.images, Private: &n.private,
 		Origin: session.Origin{Key: cmp.Or(n.answersKey(), n.turnKey), Traceparent: n.traceparent},
 	}, n.see)
 }
@@ -77,14 +71,14 @@ func (n *run) resume(ctx context.Context, started session.Event, current state.S
 	if n.saysMore(started) {
 		// Only a turn's owner has the secrets to mask.
 		text := n.client.Masker(kit.Masked(n.private.Secrets)...).Text(n.text)
-		if _, err := n.client.Send(ctx, n.id, session.InputQueued{Text: text, Images: n.images, Delivery: session.NextStep}); err != nil {
+		if err := n.admitted.Steer(ctx, text, n.images); err != nil {
 			return service.Result{}, err
 		}
 	}
 	n.events.resume(started, current.Turn)
 	waiting := append([]session.ApprovalRequested{}, current.Pending()...)
 	n.private.Responder = (&responder{mask: n.events.mask, answers: n.answers, waiting: waiting}).respond
-	return n.client.ResumeWith(ctx, n.id, &n.private, n.see)
+	return n.admitted.Resume(ctx, &n.private, n.see)
 }
 
 // answersKey marks the turn that a request's answers began, so that they cannot be used again.
@@ -110,7 +104,7 @@ func (n *run) started(ctx context.Context, s state.State) (last session.Event, _
 	if !s.Turn.Open && n.text != "" {
 		return last, nil
 	}
-	for e, err := range n.client.Log(ctx, n.id) {
+	for e, err := range n.admitted.Log(ctx) {
 		if err != nil {
 			return last, err
 		}
@@ -160,7 +154,7 @@ func (n *run) enter(ctx context.Context) (leave func(), _ error) {
 // again answers a retry with how its turn ended, or carries that turn on.
 func (n *run) again(ctx context.Context, current state.State) (rest service.Result, _ error) {
 	var started session.Event
-	for e, err := range n.client.Log(ctx, n.id) {
+	for e, err := range n.admitted.Log(ctx) {
 		if err != nil {
 			return rest, err
 		}

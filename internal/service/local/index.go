@@ -93,28 +93,14 @@ func (x Index) Latest(ctx context.Context, dir string) (string, error) {
 
 // Approvals implements [service.Index].
 func (x Index) Approvals(ctx context.Context) ([]session.Event, error) {
-	return x.ApprovalsPage(ctx, store.PendingFilter{})
+	events, err := x.registry.Store.Pending(ctx, store.PendingFilter{})
+	return slices.DeleteFunc(events, IsExpired), err
 }
 
-// ApprovalsPage is [Index.Approvals] for one page, at a cost that does not grow with the rest.
-func (x Index) ApprovalsPage(ctx context.Context, f store.PendingFilter) (list []session.Event, _ error) {
-	for {
-		events, err := x.registry.Store.Pending(ctx, f)
-		for _, e := range events {
-			if request, _ := e.Body.(session.ApprovalRequested); !request.Expired(time.Now()) && (f.Limit == 0 || len(list) < f.Limit) {
-				list = append(list, e)
-			}
-		}
-		if err != nil || f.Limit == 0 || len(events) < f.Limit || len(list) == f.Limit {
-			return list, err
-		}
-		f.After = events[len(events)-1]
-	}
-}
-
-// Approval gives the event that requested an approval and, if there is one, the event that resolved it.
-func (x Index) Approval(ctx context.Context, id string) ([]session.Event, error) {
-	return x.registry.Store.Approval(ctx, id)
+// IsExpired reports whether an approval.requested event is past its deadline.
+func IsExpired(e session.Event) bool {
+	request, _ := e.Body.(session.ApprovalRequested)
+	return request.Expired(time.Now())
 }
 
 // Glance implements [service.Index].

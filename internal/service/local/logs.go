@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 
-	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/owner"
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/state"
@@ -63,11 +62,3 @@ func (l Logs) Usage(ctx context.Context, id string) (service.Usage, error) {
 	}
 	return service.Usage{Total: current.Usage, Turns: turns}, nil
 }
-
-// Page gives the next events after a seq, up to about a megabyte of them; none at the log's end.
-func (l Logs) Page(ctx context.Context, id string, after int64) ([]session.Event, error) {
-	return l.registry.Store.Read(ctx, id, after)
-}
-
-// Masker gives a redactor that makes the same masks of some values as a log does.
-func (l Logs) Masker(values ...string) *redact.Redactor { return l.registry.Redactor.Only(values...) }

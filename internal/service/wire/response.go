@@ -14,6 +14,12 @@ type Page[T any] struct {
 	Next  string `json:"next,omitempty" doc:"If there may be more, what to send as after"`
 }
 
+// Paging is the query that chooses a page.
+type Paging struct {
+	After string `query:"after" doc:"The next of the page before"`
+	Limit int    `query:"limit" default:"100" minimum:"1" maximum:"1000"`
+}
+
 // Session is how a session stands.
 type Session struct {
 	service.Summary
