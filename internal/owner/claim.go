@@ -22,7 +22,7 @@ type Claim struct {
 	From int64 // The events of taking the turn up come after this seq.
 
 	owner     *Owner
-	log       *turn.Owner
+	log       *turn.OwnedLog
 	parts     turn.Parts
 	private   Private
 	counted   bool // The roster counts it among the running turns.

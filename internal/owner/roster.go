@@ -27,7 +27,7 @@ type Roster struct {
 }
 
 type driven struct {
-	log  *turn.Owner
+	log  *turn.OwnedLog
 	stop context.CancelCauseFunc
 }
 
@@ -72,7 +72,7 @@ func (r *Roster) addTurn() error {
 func (r *Roster) Running() int { return int(r.turns.Load()) }
 
 // Driven gives the log of a session whose turns this process is driving, or nil.
-func (r *Roster) Driven(id string) *turn.Owner {
+func (r *Roster) Driven(id string) *turn.OwnedLog {
 	found, _ := r.driven.Load(id)
 	d, _ := found.(driven)
 	return d.log

@@ -24,7 +24,7 @@ import (
 // It is safe for concurrent use.
 type checker struct {
 	*Parts
-	log     *Owner
+	log     *OwnedLog
 	tools   *toolbox
 	changes *changes
 	writing context.Context

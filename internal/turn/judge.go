@@ -245,7 +245,7 @@ func readRequest(path string) policy.Request {
 
 // grants gives all that has been granted to a session, to the sessions above it, and to the project.
 // The project's grants are read each time, since another process may give or revoke one.
-func (o *Owner) grants(project *grants.Project) (covers []string) {
+func (o *OwnedLog) grants(project *grants.Project) (covers []string) {
 	for _, grant := range o.State().Grants {
 		covers = append(covers, grant.Covers...)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // brief comes before a turn begins. It tells the model where it is or, later in a session, what has changed there.
-func (o *Owner) brief(ctx context.Context, parts Parts) error {
+func (o *OwnedLog) brief(ctx context.Context, parts Parts) error {
 	s := o.State()
 	if parts.Place == nil || s.Turn.Open {
 		return nil
@@ -48,7 +48,7 @@ func (t *turn) surveyWork() error {
 }
 
 // bounds gives what the policy allows, and the files that the model knows, by their paths on this machine.
-func (o *Owner) bounds(parts Parts) (rules surroundings.Rules, seen []string) {
+func (o *OwnedLog) bounds(parts Parts) (rules surroundings.Rules, seen []string) {
 	here, there := parts.Place.Files.Dir(), parts.Sandbox.Dir()
 	hides := parts.Policy.Hides()
 	rules.Hides = func(real string) bool { return hides(there + strings.TrimPrefix(real, here)) }

@@ -85,29 +85,29 @@ func (t *turn) followSubagents(ctx context.Context, calls ...state.Call) (canGoO
 
 // runSubagent owns a subagent's session until its turn ends or parks.
 func (t *turn) runSubagent(ctx context.Context, j job) (rest Rest, err error) {
-	owner, err := Own(t.writing, t.log.store, t.log.base.Load(), j.Started.Child)
+	child, err := Own(t.writing, t.log.store, t.log.base.Load(), j.Started.Child)
 	if err != nil {
 		return rest, err
 	}
-	defer owner.release()
-	owner.parent, owner.call = t, j.ID
+	defer child.release()
+	child.parent, child.call = t, j.ID
 	parts, settings, err := t.childParts(*j.action.Task)
 	if err != nil {
 		return rest, err
 	}
-	defer func() { err = errors.Join(err, parts.Close(), owner.report()) }()
+	defer func() { err = errors.Join(err, parts.Close(), child.report()) }()
 
-	pending, runnable, err := owner.Standing(t.writing)
-	switch s := owner.State(); {
+	pending, runnable, err := child.Standing(t.writing)
+	switch s := child.State(); {
 	case err != nil:
 	case s.Turn.Number == 0:
-		if err = owner.Do(t.writing, session.Configured{Settings: settings}); err == nil {
-			err = owner.Begin(t.writing, parts, state.Begin{Prompt: j.action.Task.Prompt})
+		if err = child.Do(t.writing, session.Configured{Settings: settings}); err == nil {
+			err = child.Begin(t.writing, parts, state.Begin{Prompt: j.action.Task.Prompt})
 		}
 	case s.Turn.Parked && !runnable && t.Responder == nil:
 		return Rest{Approvals: pending}, nil
 	case s.Turn.Open:
-		err = owner.Resume(t.writing, parts)
+		err = child.Resume(t.writing, parts)
 	}
 	if err != nil {
 		return rest, err
@@ -121,7 +121,7 @@ func (t *turn) runSubagent(ctx context.Context, j job) (rest Rest, err error) {
 		}
 		cancel(session.ErrCancelled)
 	})()
-	err = owner.Run(inner, parts, &rest)
+	err = child.Run(inner, parts, &rest)
 	return rest, err
 }
 
@@ -150,7 +150,7 @@ func (t *turn) childParts(task tool.Task) (Parts, session.Settings, error) {
 }
 
 // report adds what a subagent has used to its parent's turn, and so on up.
-func (o *Owner) report() error {
+func (o *OwnedLog) report() error {
 	turn := o.State().Turn
 	if o.parent == nil {
 		return nil

@@ -1,5 +1,5 @@
 // Package turn runs a session's turns. It owns the one way of writing to a log ([Log]), the recovery of what a
-// crashed owner left ([Owner]), the gate that every call goes through (gate.go), the wait for approval (wait.go)
+// crashed owner left ([OwnedLog]), the gate that every call goes through (gate.go), the wait for approval (wait.go)
 // and the one place where a turn ends (turn.go).
 //
 // It is handed its engine, tools, sandbox and policy as [Parts], and reaches them only through their interfaces.
@@ -33,7 +33,7 @@ var errRedirected = errors.New("redirected")
 // turn is a running turn, and the [engine.Turn] that its engine sees.
 type turn struct {
 	Parts
-	log *Owner
+	log *OwnedLog
 
 	// writing is a context that never ends, since what an interrupted turn leaves must still be recorded.
 	writing context.Context
@@ -54,7 +54,7 @@ type turn struct {
 }
 
 // newTurn makes the handle of the open turn. It calls broke when a write fails that no engine is waiting for.
-func (o *Owner) newTurn(ctx context.Context, parts Parts, broke func(error)) *turn {
+func (o *OwnedLog) newTurn(ctx context.Context, parts Parts, broke func(error)) *turn {
 	t := &turn{
 		Parts: parts, log: o, writing: context.WithoutCancel(ctx),
 		asking: make(chan struct{}, 1), abstained: map[string]bool{},
@@ -71,7 +71,7 @@ func (o *Owner) newTurn(ctx context.Context, parts Parts, broke func(error)) *tu
 }
 
 // runTurn takes the open turn to its end. If the turn parks instead, the list of its approvals is not nil.
-func (o *Owner) runTurn(ctx context.Context, parts Parts) ([]session.ApprovalRequested, error) {
+func (o *OwnedLog) runTurn(ctx context.Context, parts Parts) ([]session.ApprovalRequested, error) {
 	ctx, fail := context.WithCancelCause(context.WithValue(ctx, logKey{}, o.Log))
 	defer fail(nil)
 	if limit := time.Duration(o.State().Settings.TimeoutMS) * time.Millisecond; limit > 0 {

@@ -284,7 +284,7 @@ func (t *turn) askAll(ctx context.Context, current state.State) error {
 
 // AskAgain requests the approvals of an imported turn, with previews made on this machine. It runs no call and no hook.
 // The map gives, by call, the approval ID to use for each call that was waiting when the turn was exported.
-func (o *Owner) AskAgain(ctx context.Context, parts Parts, approvals map[string]string) error {
+func (o *OwnedLog) AskAgain(ctx context.Context, parts Parts, approvals map[string]string) error {
 	o.Hold(parts.Secrets)
 	if turn := o.State().Turn; !turn.Parked || turn.Cancelled {
 		return nil

@@ -31,12 +31,12 @@ type Held struct {
 
 	store store.Store
 	id    string
-	owner *turn.Owner
+	owner *turn.OwnedLog
 	dry   bool // Commands are decided and not recorded.
 }
 
 // Hold takes a session's past up to its last event. The owner is the caller's to release.
-func Hold(s store.Store, id string, owner *turn.Owner, p Past) *Held {
+func Hold(s store.Store, id string, owner *turn.OwnedLog, p Past) *Held {
 	return &Held{Past: p, store: s, id: id, owner: owner}
 }
 

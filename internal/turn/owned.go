@@ -71,8 +71,8 @@ type Parts struct {
 	Place *surroundings.Place
 }
 
-// Owner holds the right to run one session's effects.
-type Owner struct {
+// OwnedLog is the log of a session that has been claimed, and so carries the right to run that session's effects.
+type OwnedLog struct {
 	*Log
 	release func()
 	live    atomic.Pointer[drafts] // These are the running turn's drafts, or nil between turns.
@@ -100,7 +100,7 @@ func Lock(ctx context.Context, s store.Store, id string) (release func(), err er
 }
 
 // Own claims a session and replays its log.
-func Own(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*Owner, error) {
+func Own(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*OwnedLog, error) {
 	release, err := Lock(ctx, s, id)
 	if err != nil {
 		return nil, err
@@ -113,12 +113,12 @@ func Own(ctx context.Context, s store.Store, r *redact.Redactor, id string) (*Ow
 		release()
 		return nil, err
 	}
-	return &Owner{Log: log, release: release}, nil
+	return &OwnedLog{Log: log, release: release}, nil
 }
 
 // Release releases the session, and then reads the log once more, since whoever appended a command
 // in the meantime is counting on this owner. It reports whether such a command has left work to do.
-func (o *Owner) Release(ctx context.Context) (again bool, err error) {
+func (o *OwnedLog) Release(ctx context.Context) (again bool, err error) {
 	o.release()
 	ctx = context.WithoutCancel(ctx)
 	if err = o.Refresh(ctx); err == nil {
@@ -128,7 +128,7 @@ func (o *Owner) Release(ctx context.Context) (again bool, err error) {
 }
 
 // Abandon ends, as interrupted, a turn that the last owner left open.
-func (o *Owner) Abandon(ctx context.Context) error {
+func (o *OwnedLog) Abandon(ctx context.Context) error {
 	t := o.State().Turn
 	if !t.Open {
 		return nil
@@ -141,7 +141,7 @@ func (o *Owner) Abandon(ctx context.Context) error {
 }
 
 // Fail ends the open turn, or else the next that is queued, as one that cannot be run.
-func (o *Owner) Fail(ctx context.Context, why string) error {
+func (o *OwnedLog) Fail(ctx context.Context, why string) error {
 	t := o.State().Turn
 	if !t.Open {
 		if err := o.Do(ctx, state.Begin{}); err != nil {
@@ -152,7 +152,7 @@ func (o *Owner) Fail(ctx context.Context, why string) error {
 }
 
 // Want parks a turn that has crashed, and that cannot go on without the secrets of these names.
-func (o *Owner) Want(ctx context.Context, secrets []string) error {
+func (o *OwnedLog) Want(ctx context.Context, secrets []string) error {
 	if t := o.State().Turn; !t.Open || t.Parked {
 		return nil
 	}
@@ -160,7 +160,7 @@ func (o *Owner) Want(ctx context.Context, secrets []string) error {
 }
 
 // Begin starts a turn, with the oldest queued input if there is any.
-func (o *Owner) Begin(ctx context.Context, parts Parts, begin state.Begin) error {
+func (o *OwnedLog) Begin(ctx context.Context, parts Parts, begin state.Begin) error {
 	o.Hold(parts.Secrets)
 	o.Follow(parts.Variables, begin.Prompt)
 	if err := o.Do(ctx, session.BackgroundEnded{}); err != nil {
@@ -170,7 +170,7 @@ func (o *Owner) Begin(ctx context.Context, parts Parts, begin state.Begin) error
 }
 
 // open brings what the model knows up to date, and starts a turn.
-func (o *Owner) open(ctx context.Context, parts Parts, begin state.Begin) error {
+func (o *OwnedLog) open(ctx context.Context, parts Parts, begin state.Begin) error {
 	if err := o.Do(ctx, parts.Instructions()); err != nil {
 		return err
 	}
@@ -190,7 +190,7 @@ func (o *Owner) open(ctx context.Context, parts Parts, begin state.Begin) error 
 
 // Resume takes up whatever there is to do: a parked or crashed turn, or else
 // queued input. A turn that must not go on is ended instead.
-func (o *Owner) Resume(ctx context.Context, parts Parts) error {
+func (o *OwnedLog) Resume(ctx context.Context, parts Parts) error {
 	o.Hold(parts.Secrets)
 	o.Follow(parts.Variables)
 	if !o.State().Turn.Open {
@@ -204,7 +204,7 @@ func (o *Owner) Resume(ctx context.Context, parts Parts) error {
 }
 
 // recover records a command that turns the last owner's drafts into events. If the command ends the turn, the subagents end first.
-func (o *Owner) recover(ctx context.Context, command withPartial) error {
+func (o *OwnedLog) recover(ctx context.Context, command withPartial) error {
 	saved, err := o.store.Drafts(ctx, o.id)
 	if err != nil {
 		return err
@@ -229,10 +229,10 @@ type Rest struct {
 	Approvals []session.ApprovalRequested
 }
 
-// Run drives the turn that [Owner.Begin] or [Owner.Resume] took up, and then the queued turns, until none is left or one parks.
+// Run drives the turn that [OwnedLog.Begin] or [OwnedLog.Resume] took up, and then the queued turns, until none is left or one parks.
 // It updates rest as it goes. When ctx ends, the running turn is interrupted and the queue waits for the next owner.
 // An error means that the log could not be written, so that the turn is left as after a crash.
-func (o *Owner) Run(ctx context.Context, parts Parts, rest *Rest) (err error) {
+func (o *OwnedLog) Run(ctx context.Context, parts Parts, rest *Rest) (err error) {
 	rest.Approvals = nil
 	for {
 		if o.State().Turn.Open {
@@ -260,7 +260,7 @@ func (o *Owner) Run(ctx context.Context, parts Parts, rest *Rest) (err error) {
 
 // Join calls f while nothing can be recorded or shown, with the log's end and all that has been streamed since.
 // It reports false, and does not call f, if no turn is running.
-func (o *Owner) Join(f func(seq int64, sofar []session.Delta)) bool {
+func (o *OwnedLog) Join(f func(seq int64, sofar []session.Delta)) bool {
 	d := o.live.Load()
 	if d == nil {
 		return false
