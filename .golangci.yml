@@ -26,32 +26,142 @@ linters:
           arguments: [disable-stuttering-check]
         - name: package-comments
 
-    # Imports run one way: front, belay -> client -> turn and adapters -> session, model.
-    # Tests are exempt, because they wire the parts together.
+    # Imports run one way, and each rule below keeps one layer from importing those above it:
     #
-    # A rule that denies the whole module lists its exceptions under allow, so a new package is
-    # forbidden there until someone decides otherwise. An entry is a prefix; "$" makes it exact.
+    #   front, belay > service > schedule > assemble > owner > turn > the parts > view > state > session > model
+    #
+    # Tests are exempt, because they wire the layers together. An entry is a prefix, and "$" makes it exact.
     depguard:
       rules:
-        public-types:
+        front:
           list-mode: lax
-          files: ["${config-path}/model/**", "${config-path}/internal/books/**", "${config-path}/session/**", "!$test"]
+          files: ["${config-path}/*.go", "${config-path}/cmd/**", "${config-path}/internal/front/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/schedule, desc: &front "front ends and the library go through internal/service"}
+            - {pkg: github.com/belay/belay/internal/assemble, desc: *front}
+            - {pkg: github.com/belay/belay/internal/owner, desc: *front}
+            - {pkg: github.com/belay/belay/internal/turn, desc: *front}
+            - {pkg: github.com/belay/belay/internal/engine, desc: *front}
+            - {pkg: github.com/belay/belay/internal/provider, desc: *front}
+            - {pkg: github.com/belay/belay/internal/sandbox, desc: *front}
+            - {pkg: github.com/belay/belay/internal/store, desc: *front}
+            - {pkg: github.com/belay/belay/internal/workspace, desc: *front}
+
+        below-front:
+          list-mode: lax
+          files: ["${config-path}/internal/**", "!${config-path}/internal/front/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay$, desc: &below-front "only cmd imports a front end, and nothing imports package belay"}
+            - {pkg: github.com/belay/belay/internal/front, desc: *below-front}
+
+        below-service:
+          list-mode: lax
+          files: ["${config-path}/internal/**", "!${config-path}/internal/{front,service}/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/service, desc: "only front ends import service"}
+
+        below-schedule:
+          list-mode: lax
+          files: ["${config-path}/internal/**", "!${config-path}/internal/{front,service,schedule}/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/schedule, desc: "only service imports schedule"}
+
+        below-assemble:
+          list-mode: lax
+          files: ["${config-path}/internal/**", "!${config-path}/internal/{front,service,assemble}/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/assemble, desc: "only service imports assemble; the others are handed the function that makes parts"}
+
+        below-owner:
+          list-mode: lax
+          files: ["${config-path}/internal/**", "!${config-path}/internal/{front,service,schedule,assemble,owner}/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/owner, desc: "owner drives turns, never the reverse"}
+
+        below-turn:
+          list-mode: lax
+          files: ["${config-path}/internal/**", "!${config-path}/internal/{front,service,schedule,assemble,owner,turn,testkit}/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/turn, desc: "turn calls the parts, never the reverse"}
+
+        adapters:
+          list-mode: lax
+          files: ["${config-path}/**", "!${config-path}/internal/{assemble,testkit}/**", "!${config-path}/internal/provider/llamacpp/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/engine/, desc: &adapters "only assemble imports an adapter; use the interface above it"}
+            - {pkg: github.com/belay/belay/internal/provider/anthropic, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/provider/gemini, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/provider/llamacpp, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/provider/openai, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/sandbox/daytona, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/sandbox/local, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/sandbox/remote, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/store/postgres, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/store/sqlite, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/tool/custom, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/tool/delegate, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/tool/files, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/tool/mcp$, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/tool/plan, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/tool/shell, desc: *adapters}
+            - {pkg: github.com/belay/belay/internal/tool/web, desc: *adapters}
+
+        engines:
+          list-mode: lax
+          files: ["${config-path}/internal/engine/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/store, desc: "an engine gets a turn handle, never the store"}
+
+        testkit:
+          list-mode: lax
+          files: ["${config-path}/**", "!${config-path}/internal/testkit/**", "!${config-path}/internal/**/*test/**", "!${config-path}/{test,bench}/**", "!$test"]
+          deny:
+            - {pkg: github.com/belay/belay/internal/testkit, desc: "testkit is for tests"}
+
+        # These rules deny the whole module but for what they allow.
+        view:
+          list-mode: lax
+          files: ["${config-path}/internal/view/*.go", "!$test"]
+          allow:
+            - github.com/belay/belay/internal/state$
+            - github.com/belay/belay/internal/platform/patch$
+            - github.com/belay/belay/session$
+            - github.com/belay/belay/model$
+          deny:
+            - {pkg: github.com/belay/belay, desc: "view is a fold of the log alone"}
+
+        state:
+          list-mode: lax
+          files: ["${config-path}/internal/state/**", "!$test"]
+          allow:
+            - github.com/belay/belay/session$
+            - github.com/belay/belay/model$
+          deny:
+            - {pkg: github.com/belay/belay, desc: "state imports only session and model"}
+
+        public:
+          list-mode: lax
+          files: ["${config-path}/{session,model,belaytest}/**", "!$test"]
           allow:
             - github.com/belay/belay/model$
-            - github.com/belay/belay/internal/books$
           deny:
-            - pkg: github.com/belay/belay
-              desc: session and model import nothing of ours but model and books
+            - {pkg: github.com/belay/belay, desc: "the public types import nothing internal"}
 
-        pure-session:
+        platform:
           list-mode: lax
-          files: ["${config-path}/session/**", "!$test"]
+          files: ["${config-path}/internal/platform/**", "!$test"]
+          allow:
+            - github.com/belay/belay/internal/platform/
           deny:
-            - {pkg: os, desc: &pure "session is pure: no I/O, randomness or goroutines"}
+            - {pkg: github.com/belay/belay, desc: "platform knows nothing of sessions"}
+
+        pure:
+          list-mode: lax
+          files: ["${config-path}/session/**", "${config-path}/internal/state/**", "${config-path}/internal/view/*.go", "!$test"]
+          deny:
+            - {pkg: os, desc: &pure "this package is pure: no I/O, randomness or goroutines"}
             - {pkg: net, desc: *pure}
             - {pkg: io/fs, desc: *pure}
-            - {pkg: io/ioutil, desc: *pure}
-            - {pkg: path/filepath, desc: *pure}
             - {pkg: syscall, desc: *pure}
             - {pkg: database, desc: *pure}
             - {pkg: log, desc: *pure}
@@ -61,83 +171,6 @@ linters:
             - {pkg: math/rand, desc: *pure}
             - {pkg: golang.org/x/sys, desc: *pure}
             - {pkg: golang.org/x/sync, desc: *pure}
-
-        belaytest:
-          list-mode: lax
-          files: ["${config-path}/belaytest/**", "!$test"]
-          allow:
-            - github.com/belay/belay/model$
-            - github.com/belay/belay/session$
-          deny:
-            - pkg: github.com/belay/belay
-              desc: belaytest imports only model and session
-
-        root:
-          list-mode: lax
-          files: ["${config-path}/*.go", "!$test"]
-          allow:
-            - github.com/belay/belay/internal/client$
-            - github.com/belay/belay/internal/tool$
-          deny:
-            - pkg: github.com/belay/belay/internal
-              desc: package belay goes through internal/client
-
-        front:
-          list-mode: lax
-          files: ["${config-path}/internal/front/**", "!$test"]
-          deny:
-            - {pkg: github.com/belay/belay/internal/turn, desc: &front "front ends go through internal/client"}
-            - {pkg: github.com/belay/belay/internal/engine, desc: *front}
-            - {pkg: github.com/belay/belay/internal/provider, desc: *front}
-            - {pkg: github.com/belay/belay/internal/sandbox, desc: *front}
-            - {pkg: github.com/belay/belay/internal/store, desc: *front}
-            - {pkg: github.com/belay/belay/internal/tool, desc: *front}
-
-        client:
-          list-mode: lax
-          files: ["${config-path}/internal/client/**", "!$test"]
-          deny:
-            - {pkg: github.com/belay/belay$, desc: &up "imports run one way: front and belay, then client, then turn and adapters"}
-            - {pkg: github.com/belay/belay/internal/front, desc: *up}
-
-        below-client:
-          list-mode: lax
-          files:
-            - "${config-path}/internal/{turn,workspace}/**"
-            - "${config-path}/internal/{engine,provider,sandbox,store,tool}/**"
-            - "!${config-path}/internal/provider/llamacpp/**"
-            - "!$test"
-          deny: &below-client
-            - {pkg: github.com/belay/belay$, desc: *up}
-            - {pkg: github.com/belay/belay/internal/front, desc: *up}
-            - {pkg: github.com/belay/belay/internal/client, desc: *up}
-            # The trailing slash matches the adapters and spares the interface package above them.
-            - {pkg: github.com/belay/belay/internal/engine/, desc: &adapter "only internal/client imports adapters; use the interface package"}
-            - {pkg: github.com/belay/belay/internal/provider/, desc: *adapter}
-            - {pkg: github.com/belay/belay/internal/sandbox/, desc: *adapter}
-            - {pkg: github.com/belay/belay/internal/store/, desc: *adapter}
-            - {pkg: github.com/belay/belay/internal/tool/, desc: *adapter}
-
-        llamacpp-wraps-openai:
-          list-mode: lax
-          files: ["${config-path}/internal/provider/llamacpp/**", "!$test"]
-          allow:
-            - github.com/belay/belay/internal/provider/openai$
-          deny: *below-client
-
-        adapters:
-          list-mode: lax
-          files: ["${config-path}/internal/{engine,provider,sandbox,store,tool}/**", "!$test"]
-          deny:
-            - pkg: github.com/belay/belay/internal/turn
-              desc: turn calls adapters, never the reverse
-
-        engines:
-          list-mode: lax
-          files: ["${config-path}/internal/engine/**", "!$test"]
-          deny:
-            - pkg: github.com/belay/belay/internal/store
-              desc: an engine gets a turn handle, never the store
 
   exclusions:
     presets: [std-error-handling]
