@@ -8,6 +8,7 @@ import (
 	"go/token"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -44,6 +45,51 @@ func mentions(text, line string) bool {
 	name, _, _ := strings.Cut(line, " ")
 	parts := strings.Split(name, ".")
 	return strings.Contains(text, "`"+name+"`") || strings.Contains(text, "`"+parts[0]+"."+parts[1]+"`")
+}
+
+// TestEveryExportIsShown keeps what only belay needs out of package session. A name there must be an event,
+// or be in the library's page, or be used by package belay or by another name that passes this test.
+func TestEveryExportIsShown(t *testing.T) {
+	page := read(t, "docs/library.md")
+	uses := page
+	declarations := map[string]string{} // These are all the lines about each name, but for those of its methods.
+	for _, line := range publicAPI(t) {
+		rest, inSession := strings.CutPrefix(line, "session.")
+		name, declaration, _ := strings.Cut(rest, " ")
+		owner, member, _ := strings.Cut(name, ".")
+		switch {
+		case !inSession:
+			uses += " " + line
+		case member == "Type":
+			uses += " session." + owner
+		case strings.HasSuffix(member, "arshalJSON"):
+		case strings.Contains(declaration, "method ") && !strings.Contains(page, "`"+name+"`"):
+			t.Errorf("show the method %s in docs/library.md, or move it inside", name)
+		default:
+			declarations[owner] += " " + declaration
+		}
+	}
+
+	shown := map[string]bool{}
+	var show func(name string)
+	show = func(name string) {
+		if !shown[name] && declarations[name] != "" {
+			shown[name] = true
+			for _, word := range regexp.MustCompile(`[ \]*]([A-Z]\w*)`).FindAllStringSubmatch(declarations[name], -1) {
+				show(word[1])
+			}
+		}
+	}
+	for _, use := range regexp.MustCompile(`session\.(\w+)`).FindAllStringSubmatch(uses, -1) {
+		show(use[1])
+	}
+	for name, declaration := range declarations {
+		words := strings.Fields(declaration)
+		isValueOfShownType := words[0] == "const" && shown[words[1]]
+		if !shown[name] && !isValueOfShownType {
+			t.Errorf("show session.%s in docs/library.md, or move it inside", name)
+		}
+	}
 }
 
 func read(t *testing.T, path string) string {

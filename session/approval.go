@@ -35,11 +35,6 @@ type ApprovalRequested struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 
-// Expired reports whether it is too late to answer.
-func (b ApprovalRequested) Expired(now time.Time) bool {
-	return !b.Deadline.IsZero() && !now.Before(b.Deadline)
-}
-
 // Type returns "approval.requested".
 func (ApprovalRequested) Type() string { return "approval.requested" }
 

@@ -23,9 +23,6 @@ type CallStarted struct {
 	Observed bool `json:"observed,omitempty"`
 }
 
-// Writes reports whether files may change while the call runs.
-func (b *CallStarted) Writes() bool { return b != nil && (!b.ReadOnly || b.Child != "") }
-
 // Type returns "call.started".
 func (CallStarted) Type() string { return "call.started" }
 

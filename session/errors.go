@@ -1,18 +1,14 @@
 package session
 
-import (
-	"errors"
-)
+import "errors"
 
-// The refusals that callers act on. Test for them with [errors.Is].
+// Callers act on these refusals. Test for them with [errors.Is].
 var (
-	ErrNotFound  = errors.New("not found")
-	ErrBusy      = errors.New("a turn is running")
-	ErrParked    = errors.New("a turn is parked")
-	ErrNoTurn    = errors.New("no turn is running")
-	ErrAnswered  = errors.New("already answered")
-	ErrRepeated  = errors.New("a prompt with that key has been accepted already")
-	ErrCancelled = errors.New("the turn was cancelled")
+	ErrNotFound = errors.New("not found")
+	ErrBusy     = errors.New("a turn is running")
+	ErrParked   = errors.New("a turn is parked")
+	ErrNoTurn   = errors.New("no turn is running")
+	ErrAnswered = errors.New("already answered")
 
 	// ErrHalfUndone means that an undo or a redo was cut short, and must be finished or reversed first.
 	ErrHalfUndone = errors.New("an undo was cut short")

@@ -76,7 +76,7 @@ func (cl *Claim) mayBegin(ctx context.Context, p Prompt) error {
 	crashedOnServer := current.Turn.Open && !current.Turn.Parked && current.Settings.Served != ""
 	switch {
 	case current.Repeats(p.Origin.Key):
-		return session.ErrRepeated
+		return state.ErrRepeated
 	case crashedOnServer && p.Settings.Served == store.ServedAPI:
 		return session.ErrBusy // The server is about to carry the turn on.
 	case current.Turn.Parked && !current.Turn.Cancelled:

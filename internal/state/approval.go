@@ -27,13 +27,18 @@ func (s *State) Pending() []session.ApprovalRequested {
 	return pending
 }
 
+// Expired reports whether it is too late to answer a request.
+func Expired(request session.ApprovalRequested, now time.Time) bool {
+	return !request.Deadline.IsZero() && !now.Before(request.Deadline)
+}
+
 func (s *State) decideApprovalRequested(b session.ApprovalRequested, now time.Time) ([]session.Body, error) {
 	c, err := s.openCall(b.Call)
 	switch {
 	case err != nil:
 		return nil, err
 	case s.Turn.Cancelled:
-		return nil, session.ErrCancelled
+		return nil, ErrCancelled
 	case c.Started != nil || c.Undecided():
 		return nil, fmt.Errorf("call %q has started or been asked about", c.ID)
 	}
@@ -53,7 +58,7 @@ func (s *State) decideAnswer(a session.Answer, now time.Time) ([]session.Body, e
 		return nil, fmt.Errorf("%w decision %q: use allow, allow_session, allow_project or deny", session.ErrInvalid, a.Decision)
 	}
 	for _, request := range s.Pending() {
-		if request.Approval != a.Approval || request.Expired(now) {
+		if request.Approval != a.Approval || Expired(request, now) {
 			continue
 		}
 		needsText := request.Kind == session.KindQuestion && a.Decision.Allows()
@@ -77,7 +82,7 @@ type Expire struct{}
 func (s *State) decideExpire(_ Expire, now time.Time) ([]session.Body, error) {
 	var bodies []session.Body
 	for _, request := range s.Pending() {
-		if request.Expired(now) {
+		if Expired(request, now) {
 			bodies = append(bodies, session.ApprovalResolved{Approval: request.Approval, Call: request.Call, Decision: session.Timeout, By: "belay"})
 		}
 	}

@@ -47,6 +47,11 @@ type Call struct {
 // Undecided reports whether the call waits for an answer to its approval.
 func (c Call) Undecided() bool { return c.Request != nil && c.Answer == nil }
 
+// Writes reports whether the call has started, and may change files.
+func (c Call) Writes() bool {
+	return c.Started != nil && (!c.Started.ReadOnly || c.Started.Child != "")
+}
+
 func isOpen(c Call) bool { return c.Finished == nil }
 
 // openCall finds a call of the last step that has no result yet.
@@ -76,7 +81,7 @@ func (s *State) decideCallStarted(b session.CallStarted, _ time.Time) ([]session
 	case err != nil:
 		return nil, err
 	case s.Turn.Cancelled && !b.Observed:
-		return nil, session.ErrCancelled
+		return nil, ErrCancelled
 	case c.Started != nil:
 		return nil, fmt.Errorf("call %q has already started", c.ID)
 	case c.Request != nil && !allowed:
@@ -109,7 +114,7 @@ func (s *State) decideCallFinished(b session.CallFinished, _ time.Time) ([]sessi
 func (s *State) applyCallFinished(b session.CallFinished) {
 	s.updateCall(b.Call, func(c *Call) {
 		c.Finished = &b
-		mayHaveWritten := b.Status == session.Unknown && c.Started.Writes()
+		mayHaveWritten := b.Status == session.Unknown && c.Writes()
 		if b.Background || mayHaveWritten {
 			s.markUnrecorded()
 		}

@@ -58,7 +58,7 @@ func (s *State) decideInputQueued(b session.InputQueued, _ time.Time) ([]session
 		return nil, fmt.Errorf("%w delivery %q", session.ErrInvalid, b.Delivery)
 	}
 	if s.Repeats(b.Key) {
-		return nil, session.ErrRepeated
+		return nil, ErrRepeated
 	}
 	if !s.Turn.Open { // There is nothing to steer.
 		b.Delivery = session.NextTurn

@@ -9,6 +9,7 @@ package state
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/belay/belay/model"
@@ -117,6 +118,12 @@ type turnMemory struct {
 	Warned  []string // The turn has had warnings on these topics.
 	Earlier int      // This many of Calls belong to an external agent's earlier steps.
 }
+
+// These refusals never reach a user of the library, so package session does not have them.
+var (
+	ErrRepeated  = errors.New("a prompt with that key has been accepted already")
+	ErrCancelled = errors.New("the turn was cancelled")
+)
 
 // Runnable reports whether an owner would have something to do.
 func (s *State) Runnable() bool {

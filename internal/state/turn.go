@@ -33,7 +33,7 @@ type Begin struct {
 
 func (s *State) decideBegin(c Begin, _ time.Time) ([]session.Body, error) {
 	if s.Repeats(c.Key) {
-		return nil, session.ErrRepeated
+		return nil, ErrRepeated
 	}
 	if err := cmp.Or(s.betweenTurns(), s.notHalfUndone()); err != nil {
 		return nil, err

@@ -56,7 +56,7 @@ func (s *State) markUnrecorded() { s.Workspace.Unsettled = cmp.Or(s.Workspace.Un
 // markUnrecordedIfWriting follows a crash. A subagent's call may have been running
 // then, or a call that an external agent had yet to report.
 func (s *State) markUnrecordedIfWriting() {
-	isWriting := func(c Call) bool { return isOpen(c) && c.Started.Writes() }
+	isWriting := func(c Call) bool { return isOpen(c) && c.Writes() }
 	if s.Settings.Agent != "" || slices.ContainsFunc(s.Turn.Calls, isWriting) {
 		s.markUnrecorded()
 	}

@@ -172,7 +172,7 @@ func (l *Log) Exact(ctx context.Context) (map[string][]byte, error) {
 	inputs := map[string][]byte{}
 	for _, c := range l.State().Turn.Calls {
 		isDenied := c.Answer != nil && !c.Answer.Decision.Allows()
-		if c.Masked && c.Finished == nil && !c.Started.Writes() && !isDenied {
+		if c.Masked && c.Finished == nil && !c.Writes() && !isDenied {
 			input, err := l.store.Arguments(ctx, l.id, argumentsKey(c))
 			if err != nil {
 				return nil, fmt.Errorf("the arguments of a call of %s held a secret, and their exact form is lost: %w", c.Tool, err)

@@ -119,7 +119,7 @@ func (t *turn) runSubagent(ctx context.Context, j job) (rest Rest, err error) {
 		if cause := context.Cause(ctx); errors.Is(cause, ErrSuspended) || errors.Is(cause, store.ErrFenced) {
 			cancel(cause)
 		}
-		cancel(session.ErrCancelled)
+		cancel(state.ErrCancelled)
 	})()
 	err = child.Run(inner, parts, &rest)
 	return rest, err
@@ -204,7 +204,7 @@ func subagentsStanding(family []*Log) (pending []session.ApprovalRequested, woke
 }
 
 func hasWork(s state.State) bool {
-	return s.Runnable() || slices.ContainsFunc(s.Pending(), func(a session.ApprovalRequested) bool { return a.Expired(time.Now()) })
+	return s.Runnable() || slices.ContainsFunc(s.Pending(), func(a session.ApprovalRequested) bool { return state.Expired(a, time.Now()) })
 }
 
 // cancelSubagents ends the subagents of some calls that are parked or have crashed. It comes before

@@ -103,7 +103,7 @@ func (o *OwnedLog) runTurn(ctx context.Context, parts Parts) ([]session.Approval
 		case errors.Is(err, store.ErrFenced) || errors.Is(context.Cause(ctx), store.ErrFenced):
 			return nil, store.ErrFenced // Another node owns the turn now, and will run its hooks.
 		case errors.Is(err, ErrSuspended) && t.State().Turn.Cancelled:
-			err = session.ErrCancelled
+			err = state.ErrCancelled
 		case errors.Is(err, ErrSuspended): // The subagents are left alone, since each has suspended itself.
 			return []session.ApprovalRequested{}, t.drafts.cutShort(suspending(nil))
 		case errors.Is(err, errRedirected):
@@ -128,7 +128,7 @@ func (t *turn) runEngine(ctx context.Context) (err error) {
 	t.log.observe(func(s *state.State) {
 		switch {
 		case s.Turn.Cancelled:
-			stop(session.ErrCancelled)
+			stop(state.ErrCancelled)
 		case slices.ContainsFunc(s.Queue, func(in state.Input) bool { return in.Delivery == session.Now }):
 			stop(errRedirected)
 		}
@@ -208,7 +208,7 @@ func ending(ctx context.Context, err error) state.End {
 	switch failure, hasReason := errors.AsType[*engine.Failure](err); {
 	case err == nil:
 		return state.End{Outcome: session.Completed, Reason: session.ReasonDone}
-	case errors.Is(err, session.ErrCancelled):
+	case errors.Is(err, state.ErrCancelled):
 		return state.End{Outcome: session.Interrupted, Reason: session.ReasonCancelled}
 	case hasReason:
 		return state.End{Outcome: session.Failed, Reason: failure.Reason, Error: err.Error()}

@@ -49,7 +49,7 @@ func (t *turn) wait(ctx context.Context, requests []session.ApprovalRequested, p
 	defer stop()
 	for _, a := range t.attempts(requests, p) {
 		isOver := func(s state.State) bool {
-			return !isPending(s, a.request) || a.request.Expired(time.Now()) || unblocked(s)
+			return !isPending(s, a.request) || state.Expired(a.request, time.Now()) || unblocked(s)
 		}
 		if err := t.try(waiting, a, isOver); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))

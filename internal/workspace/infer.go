@@ -167,7 +167,7 @@ func (r *Recorder) skip(log Log, why error, needed bool) error {
 // The person has had all the time since, so the author of those changes is uncertain.
 func (r *Recorder) recoverScan(ctx context.Context, log Log) error {
 	s := log.State()
-	cutShort := slices.ContainsFunc(s.Turn.Calls, func(c state.Call) bool { return c.Started.Writes() && c.Finished == nil })
+	cutShort := slices.ContainsFunc(s.Turn.Calls, func(c state.Call) bool { return c.Writes() && c.Finished == nil })
 	if s.Workspace.Tree == "" || s.Workspace.Undoing != nil {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belay/belay/internal/front/display"
 	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -60,7 +61,7 @@ func (r *run) request(ctx context.Context, request acp.RequestPermissionRequest)
 	switch {
 	case err != nil || ctx.Err() != nil:
 	case response.Outcome.Cancelled != nil: // The person has cancelled the turn.
-		r.stop(session.ErrCancelled)
+		r.stop(state.ErrCancelled)
 		<-ctx.Done()
 	case picked != nil && slices.ContainsFunc(request.Options, func(o acp.PermissionOption) bool { return o.OptionId == picked.OptionId }):
 		return session.Decision(picked.OptionId)

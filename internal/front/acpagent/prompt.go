@@ -32,7 +32,7 @@ func (a *agent) Prompt(ctx context.Context, req acp.PromptRequest) (acp.PromptRe
 	defer r.end()
 	defer context.AfterFunc(ctx, func() {
 		if !a.gone() { // If the editor has gone, leave decides what becomes of the turn.
-			r.stop(session.ErrCancelled)
+			r.stop(state.ErrCancelled)
 		}
 	})()
 	response, err := r.conclude(r.prompt(p))

@@ -11,6 +11,7 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/session"
 )
 
@@ -62,7 +63,7 @@ func (t *thread) next() *run {
 	}
 	t.runMu.Unlock()
 	if before != nil {
-		before.stop(session.ErrCancelled)
+		before.stop(state.ErrCancelled)
 		<-before.rested
 	}
 	return r
@@ -101,7 +102,7 @@ func (a *agent) Cancel(_ context.Context, p acp.CancelNotification) error {
 		t.runMu.Lock()
 		defer t.runMu.Unlock()
 		if t.last != nil {
-			t.last.stop(session.ErrCancelled)
+			t.last.stop(state.ErrCancelled)
 		}
 	}
 	return nil

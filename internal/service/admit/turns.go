@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/internal/settings"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
 )
@@ -27,27 +28,27 @@ const (
 // Prompt starts a turn, or queues the prompt behind the open one, and tells what became of it.
 func (s Session) Prompt(ctx context.Context, body wire.Prompt, origin session.Origin) (wire.Accepted, error) {
 	c, id := s.c, s.id
-	state, err := c.local.State(ctx, id)
+	current, err := c.local.State(ctx, id)
 	if err != nil {
 		return wire.Accepted{}, err
 	}
 	// Every prompt has a key, by which its event is found among those of concurrent requests.
 	origin.Key = cmp.Or(origin.Key, rand.Text())
 	switch {
-	case state.Repeats(origin.Key):
-		err = session.ErrRepeated
-	case len(state.Queue) >= maxQueue:
+	case current.Repeats(origin.Key):
+		err = state.ErrRepeated
+	case len(current.Queue) >= maxQueue:
 		err = fmt.Errorf("%w, or waiting: session %s has its limit of %d prompts queued", service.ErrOverloaded, id, maxQueue)
 	default: // A caller that goes away must not leave half a prompt.
 		err = c.submit(context.WithoutCancel(ctx), id, body, origin)
 	}
-	repeated := errors.Is(err, session.ErrRepeated)
+	repeated := errors.Is(err, state.ErrRepeated)
 	if repeated {
-		state.Seq = 0
+		current.Seq = 0
 	} else if err != nil {
 		return wire.Accepted{}, err
 	}
-	accepted, err := c.find(ctx, id, state.Seq, origin.Key)
+	accepted, err := c.find(ctx, id, current.Seq, origin.Key)
 	accepted.Repeated = repeated
 	return accepted, err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/owner"
 	"github.com/belay/belay/internal/service"
+	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/internal/workspace/place"
@@ -100,7 +101,7 @@ func (x Index) Approvals(ctx context.Context) ([]session.Event, error) {
 // IsExpired reports whether an approval.requested event is past its deadline.
 func IsExpired(e session.Event) bool {
 	request, _ := e.Body.(session.ApprovalRequested)
-	return request.Expired(time.Now())
+	return state.Expired(request, time.Now())
 }
 
 // Glance implements [service.Index].

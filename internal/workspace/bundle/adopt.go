@@ -69,7 +69,7 @@ func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 			body = b
 		case session.CallStarted:
 			// A subagent's log stays behind, and its ID could name any session here.
-			b.Approval, b.ReadOnly, b.Child = ids[b.Approval], !b.Writes(), ""
+			b.Approval, b.ReadOnly, b.Child = ids[b.Approval], b.ReadOnly && b.Child == "", ""
 			body = b
 		case session.TurnParked:
 			b.Approvals = slices.Clone(b.Approvals)

@@ -30,7 +30,7 @@ func (c Copier) Import(ctx context.Context, b *bundle.Reader, id string, s sessi
 	}
 	bodies := bundle.Adoption{Settings: s, Changes: changes, NewID: turn.NewApprovalID}.Rewrite(b.Events)
 	for _, call := range h.State.Turn.Calls {
-		if call.Started.Writes() && call.Finished == nil {
+		if call.Writes() && call.Finished == nil {
 			bodies = append(bodies, session.CallFinished{Call: call.ID, Tool: call.Tool, Status: session.Unknown,
 				Output: "This call was running, or waiting, on another machine. It may have partly run: check before you repeat it."})
 		}
