@@ -26,7 +26,6 @@ import (
 
 // These are the exit codes.
 const (
-	exitOK          = 0
 	exitFailed      = 1
 	exitUsage       = 2
 	exitParked      = 3

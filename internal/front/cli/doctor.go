@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -132,7 +131,7 @@ func (a *app) explain(ctx context.Context, c *local.Service, id string, flags se
 		whole.Findings = append(whole.Findings, finding{Subject: f.Subject, Verdict: f.Effect.String(), Reason: f.Reason})
 	}
 	if a.json {
-		return writeJSON(os.Stdout, whole)
+		return writeJSON(whole)
 	}
 	fmt.Fprintf(&stdout, "%s, with approve %s and sandbox %s\n", display.Safe(strings.TrimSuffix(whole.Verdict+": "+v.Reason, ": ")), s.Approve, s.Sandbox)
 	table := newTable()

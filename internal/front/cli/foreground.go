@@ -85,7 +85,7 @@ func (f *foreground) see(u session.Update) {
 	}
 	var err error
 	if f.json {
-		err = writeJSON(os.Stdout, u)
+		err = writeJSON(u)
 	} else {
 		if end, ok := e.Body.(session.TurnFinished); ok {
 			err = f.answer(end, f.transcript.Shown(end.Output))

@@ -92,7 +92,7 @@ func (a *app) logCommand(cmd *cobra.Command) {
 			}
 			if !a.json {
 				transcript.Show(e)
-			} else if err := writeJSON(os.Stdout, e); err != nil {
+			} else if err := writeJSON(e); err != nil {
 				return err
 			}
 		}
@@ -108,7 +108,7 @@ func (a *app) usageCommand(cmd *cobra.Command) {
 			return err
 		}
 		if a.json {
-			return writeJSON(os.Stdout, usage)
+			return writeJSON(usage)
 		}
 		table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 		row := func(name any, u model.Usage) {

@@ -31,7 +31,7 @@ func (a *app) forkCommand(cmd *cobra.Command) {
 			return err
 		}
 		if a.json {
-			return writeJSON(os.Stdout, map[string]any{"session": id, "lacking": append([]string{}, lacking...)})
+			return writeJSON(map[string]any{"session": id, "lacking": append([]string{}, lacking...)})
 		}
 		if len(lacking) > 0 {
 			a.stderr.Note("The copy lacks these, or does not have them as they were: %s", strings.Join(lacking, ", "))
@@ -139,7 +139,7 @@ func (a *app) importCommand(cmd *cobra.Command) {
 			return fmt.Errorf("import %s: %w", args[0], err)
 		}
 		if a.json {
-			return writeJSON(os.Stdout, r)
+			return writeJSON(r)
 		}
 		a.printImported(r)
 		return nil

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -62,8 +61,8 @@ func printf(format string, args ...any) {
 	fmt.Fprint(&stdout, display.Safe(fmt.Sprintf(format, args...)))
 }
 
-// writeJSON writes a value as one line, in one write.
-func writeJSON(w io.Writer, v any) error {
+// writeJSON writes a value to stdout as one line, in one write.
+func writeJSON(v any) error {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
@@ -74,7 +73,7 @@ func writeJSON(w io.Writer, v any) error {
 	if bytes.ContainsFunc(line, isControl) {
 		line = []byte(display.Safe(b.String())) // Its escapes for these characters are also JSON's.
 	}
-	_, err := w.Write(line)
+	_, err := os.Stdout.Write(line)
 	return err
 }
 
@@ -88,7 +87,7 @@ func listed[T any](a *app, items []T, empty string, err error) error {
 	}
 	for _, item := range items {
 		if err == nil {
-			err = writeJSON(os.Stdout, item)
+			err = writeJSON(item)
 		}
 	}
 	return err

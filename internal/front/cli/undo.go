@@ -62,7 +62,7 @@ func (a *app) undone(id string, r service.Undone, dry bool, err error) error {
 	case err != nil:
 		return a.halfUndone(id, err)
 	case a.json:
-		err = writeJSON(os.Stdout, r)
+		err = writeJSON(r)
 	default:
 		a.printUndone(id, r, dry)
 	}

@@ -14,14 +14,14 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// translator turns one run's updates into the contract's events. It does no I/O.
+// translator turns one run's updates into the contract's events, and gives each to emit.
 type translator struct {
 	b       bool // The request is in dialect B.
 	stream  bool
 	mask    *masker
 	renders map[string]json.RawMessage // The key is a tool's name.
 	servers []serverSpec
-	due     []event
+	emit    func(event)
 
 	fold          view.Fold
 	blocks        blocks
@@ -32,14 +32,6 @@ type translator struct {
 
 	earlier map[string]state.Call // It holds the open calls of an earlier run, until this run has announced them.
 }
-
-// take gives the events since it was last called.
-func (t *translator) take() (events []event) {
-	events, t.due = t.due, nil
-	return events
-}
-
-func (t *translator) emit(e event) { t.due = append(t.due, e) }
 
 // resume starts from a turn that an earlier run left open.
 func (t *translator) resume(started session.Event, turn state.Turn) {

@@ -122,17 +122,15 @@ func (o *output) put(line []byte) {
 	}
 }
 
-func (o *output) send(events []event) {
+func (o *output) send(e event) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if !o.stream {
-		o.events = append(o.events, events...)
+		o.events = append(o.events, e)
 		return
 	}
-	for _, e := range events {
-		o.put(o.line(record{Kind: "event", Event: e}))
-		o.quiet.Reset(keepAlive)
-	}
+	o.put(o.line(record{Kind: "event", Event: e}))
+	o.quiet.Reset(keepAlive)
 }
 
 // start has a stream send a blank line whenever it has been silent for long, until it is closed.

@@ -117,9 +117,9 @@ func (q *request) tracing() (t service.Trace, traceparent string) {
 	return t, traceparent
 }
 
-func (q *request) translator(stream bool) *translator {
+func (q *request) translator(stream bool, emit func(event)) *translator {
 	t := &translator{
-		b: q.isB(), stream: stream, mask: newMasker(nil, nil), servers: q.MCPServers,
+		b: q.isB(), stream: stream, emit: emit, mask: newMasker(nil, nil), servers: q.MCPServers,
 		renders: map[string]json.RawMessage{}, earlier: map[string]state.Call{},
 	}
 	for _, tool := range q.CustomTools {

@@ -1,6 +1,6 @@
 // Package runner serves Agenta's runner contract, over HTTP and on stdio.
 //
-// A request becomes a plan, and a turn's updates become events, with no I/O.
+// A request becomes a plan, and a turn's updates become events.
 // Both transports go through [Runner.serve], which joins the two to the client.
 // The package reaches sessions only through that client, and shows only the items of package view.
 package runner
@@ -68,7 +68,7 @@ func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (r
 	if blank(sessionID) {
 		sessionID, served = service.NewID()+service.NewID(), service.ServedOnce
 	}
-	n := &run{Runner: r, id: storedID(q.project(), sessionID), events: q.translator(out.stream), out: out}
+	n := &run{Runner: r, id: storedID(q.project(), sessionID), events: q.translator(out.stream, out.send), out: out}
 	if !q.isB() {
 		n.id, served = storedID("", service.NewID()+service.NewID()), service.ServedOnce
 	}
@@ -85,7 +85,6 @@ func (r *Runner) serve(ctx, caller context.Context, body []byte, out *output) (r
 			_ = n.admitted.Remove(context.WithoutCancel(ctx))
 		}
 	}
-	defer func() { out.send(n.events.take()) }()
 	if errors.Is(err, errMalformed) || errors.Is(err, service.ErrOverloaded) {
 		return failure(n.events.mask.text(err.Error())), err
 	}
@@ -128,5 +127,4 @@ func (n *run) prepare(ctx context.Context, q *request, sessionID, served string)
 func (n *run) see(u session.Update) {
 	n.out.open()
 	n.events.see(u)
-	n.out.send(n.events.take())
 }

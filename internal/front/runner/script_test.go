@@ -10,14 +10,14 @@ import (
 
 func TestScripts(t *testing.T) {
 	viewtest.Run(t, "/run", func(log []session.Update) string {
-		events := new(request).translator(true)
+		events := newRecorder(true)
 		events.b, events.servers = true, []serverSpec{{Name: "db"}}
 		for _, u := range log {
 			events.see(u)
 		}
 		events.spent()
 		var b strings.Builder
-		for _, e := range events.take() {
+		for _, e := range events.emitted {
 			b.WriteString(string(encode(e)) + "\n")
 		}
 		return b.String() + "output: " + events.text.String() + "\nthought: " + events.thought.String()

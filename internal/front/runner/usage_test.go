@@ -14,7 +14,7 @@ func TestTwoRunsCountWhatAFamilySpent(t *testing.T) {
 		family := spendtest.New(seed, time.Unix(0, 0))
 		log := family.Log(family.Top)
 		for pause := 2; pause < len(log); pause++ {
-			first, second := new(request).translator(false), new(request).translator(false)
+			first, second := newRecorder(false), newRecorder(false)
 			var s state.State
 			for _, e := range log[:pause] {
 				first.see(e)
