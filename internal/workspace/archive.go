@@ -64,7 +64,7 @@ func (a *Archive) Rules(files sandbox.Files) *checkpoint.Rules {
 }
 
 // Repo gives a workspace's repository.
-func (a *Archive) Repo(dir string) git.Repo { return git.Repo{Dir: dir, Env: a.Env} }
+func (a *Archive) Repo(dir string) git.Repo { return git.Find(dir, a.Env) }
 
 // Private gives the real paths of all that is never saved or copied.
 func (a *Archive) Private() []string { return append(a.Own(), a.Keys()...) }

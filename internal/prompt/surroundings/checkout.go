@@ -23,16 +23,15 @@ type checkout struct {
 
 func (p Place) checkout(ctx context.Context, rules Rules) (c checkout) {
 	dir := p.Files.Dir()
-	place, found := git.Folders(dir)
-	if !found || !place.Confirmed {
+	repo := git.Find(dir, p.Env)
+	if !repo.Confirmed {
 		return c
 	}
 	ctx, cancel := context.WithTimeout(ctx, moment)
 	defer cancel()
-	repo := git.Repo{Dir: dir, Env: p.Env}
 	if branch, commit, err := repo.Head(ctx); err == nil {
 		c.branch = branch
-		c.head = describeHead(branch, commit, place.Operation())
+		c.head = describeHead(branch, commit, repo.Operation())
 	}
 	changes, err := repo.Status(ctx, git.StatusOptions{Excludes: p.Excludes(), MaxTracked: maxTracked})
 	if err != nil {

@@ -84,14 +84,13 @@ type refNames struct {
 	own, common string // These git folders are relative to the workspace.
 }
 
-func newRefNames(dir string) (n refNames) {
-	place, found := git.Folders(dir)
-	if !found || !place.Confirmed {
+func newRefNames(repo git.Repo) (n refNames) {
+	if !repo.Confirmed {
 		return n
 	}
-	n = refNames{found: true, prefix: place.Prefix(dir)}
-	n.own, _ = filepath.Rel(dir, place.Own) // All these paths are absolute.
-	n.common, _ = filepath.Rel(dir, place.Common)
+	n = refNames{found: true, prefix: repo.Prefix(repo.Dir)}
+	n.own, _ = filepath.Rel(repo.Dir, repo.Own) // All these paths are absolute.
+	n.common, _ = filepath.Rel(repo.Dir, repo.Common)
 	return n
 }
 
@@ -209,7 +208,7 @@ type repository struct {
 }
 
 func (b *Bundle) repository(repo git.Repo, o *checkpoint.Objects) repository {
-	r := repository{repo, newRefNames(repo.Dir), o}
+	r := repository{repo, newRefNames(repo), o}
 	r.found = r.found && r.prefix == b.Git.Prefix
 	return r
 }
@@ -231,7 +230,7 @@ func (b *Reader) unpack(ctx context.Context, r *repository) error {
 		if err := r.Init(ctx, max(len(g.Commit), 40)); err != nil {
 			return err
 		}
-		r.refNames = newRefNames(r.Dir)
+		r.refNames = newRefNames(r.Repo)
 	}
 	if !r.found {
 		return g.notTheBase("it is in no such place of a repository")

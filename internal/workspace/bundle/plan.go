@@ -44,7 +44,7 @@ type exporter struct {
 // Plan makes the bundle of a session, and lists the changes that it leaves out.
 func Plan(ctx context.Context, s Source, choice Choice) (_ *Bundle, leftOut []checkpoint.Change, _ error) {
 	x := exporter{Source: s, Choice: choice, Bundle: &Bundle{Session: s.Events[0].Session, Events: s.Events}, dir: s.Repo.Dir}
-	names := newRefNames(x.dir)
+	names := newRefNames(s.Repo)
 	found, err := x.Objects.Resolve(ctx, x.dir, x.History.Steps, func(f checkpoint.Found) bool { return x.carries(f, names) })
 	if err != nil {
 		return nil, nil, err

@@ -132,7 +132,7 @@ func (p *planner) missing(common string, paths []string) (map[string]bool, error
 	}
 	real, alternates := filepath.Join(top, objects), objects+"/info/alternates"
 	folders := append(git.Alternates(real, p.text(alternates, p.want[alternates])), real)
-	return git.Repo{Dir: top}.Missing(p.ctx, folders, needed)
+	return git.Missing(p.ctx, top, folders, needed)
 }
 
 // returningPacks gives the index of each pack that the plan makes whole.

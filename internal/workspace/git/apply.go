@@ -19,19 +19,18 @@ import (
 // index moves only if it is still as it was in the copy. The others are returned,
 // named as by [Move.Files]. After an error nothing has moved.
 func (r Repo) Apply(ctx context.Context, m Move, pack io.Reader) (refused []string, err error) {
-	place, found := Folders(r.Dir)
-	if !found {
+	if r.Top == "" {
 		return nil, ErrNoRepository
 	}
 	if err := r.receive(ctx, m, pack); err != nil {
 		return nil, err
 	}
-	a := applier{Place: place, move: m, ignoresCase: configValue(place.config(), "core.ignorecase") == "true"}
-	if a.own, err = os.OpenRoot(place.Own); err != nil {
+	a := applier{Place: r.Place, move: m, ignoresCase: configValue(r.config(), "core.ignorecase") == "true"}
+	if a.own, err = os.OpenRoot(r.Own); err != nil {
 		return nil, err
 	}
 	defer a.own.Close()
-	if a.common, err = os.OpenRoot(place.Common); err != nil {
+	if a.common, err = os.OpenRoot(r.Common); err != nil {
 		return nil, err
 	}
 	defer a.common.Close()
@@ -42,7 +41,7 @@ func (r Repo) Apply(ctx context.Context, m Move, pack io.Reader) (refused []stri
 		return nil, err
 	}
 	defer index.release()
-	if a.now, err = place.State(); err != nil {
+	if a.now, err = r.State(); err != nil {
 		return nil, err
 	}
 	refused = a.moveRefs()

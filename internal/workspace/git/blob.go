@@ -21,12 +21,7 @@ type Blob struct {
 
 // Blobs visits what the commit to has at the wanted paths in which it differs from the commit from. It runs no filter.
 func (r Repo) Blobs(ctx context.Context, from, to string, wanted func(path string) bool, visit func(Blob) error) error {
-	v, err := r.open()
-	if err != nil {
-		return err
-	}
-	defer v.close()
-	_, is, err := v.difference(ctx, from, to)
+	_, is, err := r.difference(ctx, from, to)
 	if err != nil {
 		return err
 	}
@@ -45,7 +40,7 @@ func (r Repo) Blobs(ctx context.Context, from, to string, wanted func(path strin
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		in.CloseWithError(v.stream(ctx, strings.NewReader(Lines("", ids)), in, "cat-file", "--buffer", "--batch=%(objectsize)"))
+		in.CloseWithError(r.view().stream(ctx, strings.NewReader(Lines("", ids)), in, "cat-file", "--buffer", "--batch=%(objectsize)"))
 	}()
 	err = readBlobs(bufio.NewReader(out), blobs, visit)
 	_ = out.Close() // This ends git, if it has more to write.

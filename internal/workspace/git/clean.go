@@ -20,46 +20,42 @@ const (
 // tree, or their absence, are just as in HEAD. It compares bytes and runs no filter,
 // so a file that git converts on checkout is not clean. A folder counts as no file.
 func (r Repo) Clean(ctx context.Context, paths []string) (map[string]bool, error) {
-	v, err := r.open()
+	_, commit, err := r.Head(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer v.close()
-	_, commit, err := v.head(ctx)
+	_, head, err := r.difference(ctx, "", commit)
 	if err != nil {
 		return nil, err
 	}
-	_, head, err := v.difference(ctx, "", commit)
+	file, err := readIfPresent(r.Own + "/index")
 	if err != nil {
 		return nil, err
 	}
-	file, err := readIfPresent(v.Own + "/index")
+	index, err := readIndex(file.Data, r.sharedIndex)
 	if err != nil {
 		return nil, err
 	}
-	index, err := readIndex(file.Data, v.sharedIndex)
-	if err != nil {
-		return nil, err
-	}
+	modesCount := configValue(r.config(), "core.filemode") != "false"
 	clean := make(map[string]bool, len(paths))
 	for _, name := range paths {
 		committed := stagesOf(head.entries, name)
 		listed := !unsafePath(entry{name: name}) && sparseFolderOf(index.entries, name) == ""
-		clean[name] = listed && sameStages(stagesOf(index.entries, name), committed) && v.holds(name, committed)
+		clean[name] = listed && sameStages(stagesOf(index.entries, name), committed) && r.holds(name, committed, modesCount)
 	}
 	return clean, nil
 }
 
 // holds reports whether the work tree has the committed entry, or no file if there is none.
-func (v *view) holds(name string, committed []entry) bool {
-	info, err := lstatBelow(v.Top, name)
+func (r Repo) holds(name string, committed []entry, modesCount bool) bool {
+	info, err := lstatBelow(r.Top, name)
 	switch {
 	case len(committed) == 0:
 		return errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir()
 	case err != nil:
 		return false
 	}
-	e, path := committed[0], v.Top+"/"+name
+	e, path := committed[0], r.Top+"/"+name
 	switch e.mode() {
 	case modeSubmodule:
 		return info.IsDir()
@@ -67,7 +63,6 @@ func (v *view) holds(name string, committed []entry) bool {
 		target, err := os.Readlink(path)
 		return err == nil && isBlob(e.object, strings.NewReader(target), int64(len(target)))
 	}
-	modesCount := configValue(v.config, "core.filemode") != "false"
 	sameMode := (info.Mode()&0o100 != 0) == (e.mode() == modeExecutable)
 	if !info.Mode().IsRegular() || modesCount && !sameMode {
 		return false

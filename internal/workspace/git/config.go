@@ -155,13 +155,6 @@ func joinConfig(pieces []piece) []byte {
 	return out
 }
 
-func hexLengthOf(config []piece) int {
-	if configValue(config, "extensions.objectformat") == "sha256" {
-		return 64
-	}
-	return 40
-}
-
 // PlainConfig is the least that the config of a repository must say, given the length of its IDs.
 func PlainConfig(hexLength int) string {
 	if hexLength == 64 {

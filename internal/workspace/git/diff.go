@@ -14,12 +14,8 @@ import (
 // Touched lists, sorted, every path that is changed by a commit which tips reach
 // and without does not. A merge changes the paths in which it is like none of its parents.
 func (r Repo) Touched(ctx context.Context, tips, without []string) ([]string, error) {
-	v, err := r.open()
-	if err != nil {
-		return nil, err
-	}
-	defer v.close()
-	revisions, err := v.revisions(ctx, tips, without)
+	v := r.view()
+	revisions, err := r.revisions(ctx, tips, without)
 	if err != nil || len(tips) == 0 {
 		return nil, err
 	}
@@ -56,24 +52,16 @@ func (r Repo) TreeDelta(ctx context.Context, from, to string) (was, is []byte, e
 	return older.encode(), newer.encode(), nil
 }
 
-func (r Repo) difference(ctx context.Context, from, to string) (was, is indexFile, err error) {
-	v, err := r.open()
-	if err != nil {
-		return was, is, err
-	}
-	defer v.close()
-	return v.difference(ctx, from, to)
-}
-
 // difference gives the entries that differ between two commits, as an index would hold them.
-func (v *view) difference(ctx context.Context, from, to string) (was, is indexFile, err error) {
-	was.hashSize, is.hashSize = v.hexLength/2, v.hexLength/2
+func (r Repo) difference(ctx context.Context, from, to string) (was, is indexFile, err error) {
+	was.hashSize = r.HexLength() / 2
+	is.hashSize = was.hashSize
 	emptyTree := hex.EncodeToString(checksum([]byte("tree 0\x00"), was.hashSize))
 	from, to = cmp.Or(from, emptyTree), cmp.Or(to, emptyTree)
 	if err := checkIDs(from, to); err != nil {
 		return was, is, err
 	}
-	list, err := v.output(ctx, "", "diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none", from, to, "--")
+	list, err := r.view().output(ctx, "", "diff-tree", "-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none", from, to, "--")
 	if err != nil {
 		return was, is, err
 	}

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/belay/belay/internal/platform/textfile"
 )
 
 // File is a file of a git folder.
@@ -44,13 +47,8 @@ func openRegular(path string) (*os.File, fs.FileInfo, error) {
 
 // readSmall reads the start of a regular file, without the space around it.
 func readSmall(path string) (text string, ok bool) {
-	file, _, err := openRegular(path)
-	if err != nil {
-		return "", false
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, 256<<10))
-	return strings.TrimSpace(string(data)), err == nil
+	text, ok = textfile.ReadStart(path, 256<<10, 0)
+	return strings.TrimSpace(text), ok
 }
 
 // readFile reads all of a regular file, up to a limit that no index reaches.
@@ -77,4 +75,19 @@ func readIfPresent(path string) (File, error) {
 		return File{}, nil
 	}
 	return file, err
+}
+
+// entryCount reads the number of entries from the header of an index or a pack, which are laid out alike.
+// An absent file has none. It follows no link, which could lead to another repository's file.
+func entryCount(path string) (uint32, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	var header [headerSize]byte
+	_, err = io.ReadFull(io.NewSectionReader(f, 0, headerSize), header[:])
+	return binary.BigEndian.Uint32(header[8:]), err
 }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"io"
 	"slices"
 	"strings"
 )
@@ -106,13 +105,6 @@ func Tracked(index []byte, shared func(name string) []byte) ([]TrackedPath, erro
 		paths[i] = TrackedPath{Name: e.name, LeftOut: e.extended&flagSkipWorktree != 0}
 	}
 	return paths, err
-}
-
-// entryCount reads the number of entries from the header of an index or a pack, which are laid out alike.
-func entryCount(file io.ReaderAt) (uint32, error) {
-	var header [headerSize]byte
-	_, err := io.ReadFull(io.NewSectionReader(file, 0, headerSize), header[:])
-	return binary.BigEndian.Uint32(header[8:]), err
 }
 
 // readIndex gives all the entries of an index in order, with those of its shared part.

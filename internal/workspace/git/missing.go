@@ -5,42 +5,25 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
-	"fmt"
-	"os"
 	"path"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 )
 
 // Missing gives the objects that neither the folders of objects nor their alternates hold.
-// The folders need not exist, or be in a repository. Dir only says where the git program may not come from.
-func (r Repo) Missing(ctx context.Context, folders, objects []string) (map[string]bool, error) {
+// The folders need not exist, or be in a repository. The git program may not come from the folder top.
+func Missing(ctx context.Context, top string, folders, objects []string) (map[string]bool, error) {
 	missing := map[string]bool{}
 	if len(objects) == 0 {
 		return missing, nil
 	}
-	dir, err := os.MkdirTemp("", "belay-git-")
-	if err != nil {
-		return nil, err
-	}
-	v := &view{Place: Place{Top: r.Dir}, repo: r, dir: dir, objects: dir + "/objects"}
-	defer v.close()
-	var alternates string
+	v := Repo{Place: Place{Top: top}}.newView(len(objects[0]))
+	v.files["objects/info/alternates"] = ""
 	for i, folder := range folders { // A link spares quoting the path.
-		err = errors.Join(err, os.Symlink(folder, fmt.Sprint(dir, "/", i)))
-		alternates += fmt.Sprintf("../%d\n", i)
-	}
-	err = errors.Join(err,
-		os.Mkdir(dir+"/refs", 0o700),
-		os.MkdirAll(dir+"/objects/info", 0o700),
-		os.WriteFile(dir+"/objects/info/alternates", []byte(alternates), 0o600),
-		os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/none\n"), 0o600),
-		os.WriteFile(dir+"/config", []byte(PlainConfig(len(objects[0]))), 0o600),
-	)
-	if err != nil {
-		return nil, err
+		v.links[strconv.Itoa(i)] = folder
+		v.files["objects/info/alternates"] += "../" + strconv.Itoa(i) + "\n"
 	}
 	types, err := v.types(ctx, objects)
 	for _, id := range objects {

@@ -29,27 +29,19 @@ func (w *BoundedWriter) Write(p []byte) (int, error) {
 // Pack writes a thin pack of the objects that tips reach and without does not. IDs in without that the
 // repository lacks are skipped. The receiver's history is taken to be cut off at the commits in shallow.
 func (r Repo) Pack(ctx context.Context, w io.Writer, tips, without, shallow []string) error {
-	v, err := r.open()
+	revisions, err := r.revisions(ctx, tips, without)
 	if err != nil {
 		return err
 	}
-	defer v.close()
-	revisions, err := v.revisions(ctx, tips, without)
-	if err != nil {
-		return err
-	}
-	if err := v.cutAt(append(v.Shallow(), shallow...)); err != nil {
-		return err
-	}
-	return v.stream(ctx, strings.NewReader(revisions), w, "pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout")
+	return r.view(shallow...).stream(ctx, strings.NewReader(revisions), w, "pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout")
 }
 
 // revisions writes the input with which git walks from tips and stops at without.
-func (v *view) revisions(ctx context.Context, tips, without []string) (string, error) {
+func (r Repo) revisions(ctx context.Context, tips, without []string) (string, error) {
 	if err := checkIDs(tips...); err != nil {
 		return "", err
 	}
-	present, err := v.types(ctx, without)
+	present, err := r.Types(ctx, without)
 	return Lines("", tips) + Lines("^", slices.Sorted(maps.Keys(present))), err
 }
 
@@ -57,11 +49,6 @@ func (v *view) revisions(ctx context.Context, tips, without []string) (string, e
 // key of depths at least that commit and at most the given number of its latest commits.
 // It also keeps the parents of the stashes, without which they cannot be applied.
 func (r Repo) Boundary(ctx context.Context, depths map[string]int, stashes []string) ([]string, error) {
-	v, err := r.open()
-	if err != nil {
-		return nil, err
-	}
-	defer v.close()
 	tips := slices.Sorted(maps.Keys(depths))
 	if err := checkIDs(slices.Concat(tips, stashes)...); err != nil || len(tips) == 0 {
 		return nil, err
@@ -70,6 +57,7 @@ func (r Repo) Boundary(ctx context.Context, depths map[string]int, stashes []str
 	for _, stash := range stashes {
 		kept += stash + "\n" + stash + "^@\n"
 	}
+	v := r.view()
 	list, err := v.output(ctx, kept, "rev-list", "--parents", "--no-walk", "--stdin")
 	if err != nil {
 		return nil, err
@@ -89,7 +77,7 @@ func (r Repo) Boundary(ctx context.Context, depths map[string]int, stashes []str
 		parents[ids[0]] = ids[1:]
 	}
 	leftOut := func(id string) bool { return parents[id] == nil }
-	already := v.Shallow()
+	already := r.Shallow()
 	var boundary []string
 	for id, its := range parents {
 		if slices.ContainsFunc(its, leftOut) || slices.Contains(already, id) {
@@ -107,19 +95,15 @@ const strict = "--strict=zeroPaddedFilemode=ignore,badTimezone=ignore,missingSpa
 // and the repository then holds all that tips reach. Otherwise it adds nothing.
 // With a nil pack it only checks the tips.
 func (r Repo) Unpack(ctx context.Context, pack io.Reader, tips []string) error {
-	v, err := r.open()
+	refs, err := r.Refs(ctx)
 	if err != nil {
 		return err
 	}
-	defer v.close()
-	refs, err := v.refs(ctx)
+	revisions, err := r.revisions(ctx, tips, slices.Collect(maps.Values(refs)))
 	if err != nil {
 		return err
 	}
-	revisions, err := v.revisions(ctx, tips, slices.Collect(maps.Values(refs)))
-	if err != nil {
-		return err
-	}
+	v := r.view()
 	if pack == nil {
 		return v.checkConnected(ctx, revisions)
 	}
@@ -142,10 +126,10 @@ func (r Repo) Unpack(ctx context.Context, pack io.Reader, tips []string) error {
 	if err := v.checkConnected(ctx, revisions); err != nil {
 		return err
 	}
-	return movePack(quarantine+"/pack", v.Common+"/objects/pack")
+	return movePack(quarantine+"/pack", r.Common+"/objects/pack")
 }
 
-func (v *view) checkConnected(ctx context.Context, revisions string) error {
+func (v view) checkConnected(ctx context.Context, revisions string) error {
 	_, err := v.output(ctx, revisions, "rev-list", "--objects", "--quiet", "--stdin")
 	return err
 }
@@ -161,7 +145,7 @@ func movePack(from, to string) error {
 		return errors.New("git index-pack wrote no pack")
 	}
 	name := strings.TrimSuffix(names[at].Name(), ".pack")
-	if emptyPack(filepath.Join(from, name+".pack")) {
+	if count, err := entryCount(filepath.Join(from, name+".pack")); err == nil && count == 0 {
 		return nil
 	}
 	if err := os.MkdirAll(to, 0o777); err != nil {
@@ -173,14 +157,4 @@ func movePack(from, to string) error {
 		}
 	}
 	return nil
-}
-
-func emptyPack(path string) bool {
-	file, _, err := openRegular(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	count, err := entryCount(file)
-	return err == nil && count == 0
 }

@@ -132,7 +132,12 @@ func (p Place) Shallow() []string {
 }
 
 // HexLength gives the length of the repository's object IDs.
-func (p Place) HexLength() int { return hexLengthOf(p.config()) }
+func (p Place) HexLength() int {
+	if configValue(p.config(), "extensions.objectformat") == "sha256" {
+		return 64
+	}
+	return 40
+}
 
 func (p Place) config() []piece {
 	text, _ := readSmall(p.Common + "/config")

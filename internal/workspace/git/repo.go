@@ -12,66 +12,53 @@ import (
 
 // Head is [Place.Head], and also reads a reftable.
 func (r Repo) Head(ctx context.Context) (branch, commit string, err error) {
-	v, err := r.open()
-	if err != nil {
-		return "", "", err
+	if r.Top == "" {
+		return "", "", ErrNoRepository
 	}
-	defer v.close()
-	return v.head(ctx)
-}
-
-func (v *view) head(ctx context.Context) (branch, commit string, err error) {
-	if !v.reftable() {
-		branch, commit = v.Head()
+	if !r.hasReftable() {
+		branch, commit = r.Place.Head()
 		if branch == "" && commit == "" {
-			return "", "", fmt.Errorf("%s/HEAD cannot be read", v.Own)
+			return "", "", fmt.Errorf("%s/HEAD cannot be read", r.Own)
 		}
 		return branch, commit, nil
 	}
-	if err := v.showReftable(v.Own); err != nil {
-		return "", "", err
-	}
+	v := r.reftableView(r.Own)
 	name, err := v.output(ctx, "", "symbolic-ref", "-q", "HEAD")
 	if err != nil {
 		id, err := v.output(ctx, "", "rev-parse", "--verify", "HEAD")
 		return "", strings.TrimSpace(id), err
 	}
 	branch = strings.TrimSpace(name)
-	refs, err := v.refs(ctx)
+	refs, err := r.Refs(ctx)
 	return branch, refs[branch], err
 }
 
 // Refs maps the full name of each branch, tag and remote-tracking branch to its
 // value. It leaves out symbolic refs.
 func (r Repo) Refs(ctx context.Context) (map[string]string, error) {
-	v, err := r.open()
-	if err != nil {
-		return nil, err
+	if r.Top == "" {
+		return nil, ErrNoRepository
 	}
-	defer v.close()
-	return v.refs(ctx)
-}
-
-func (v *view) refs(ctx context.Context) (map[string]string, error) {
 	folders := []string{"refs/heads", "refs/tags", "refs/remotes"}
-	if !v.reftable() {
-		files, err := v.readFiles(append(folders, "packed-refs"))
+	if !r.hasReftable() {
+		files, err := r.readFiles(append(folders, "packed-refs"))
 		return refsIn(files, folders), err
 	}
-	if err := v.showReftable(v.Common); err != nil {
-		return nil, err
-	}
 	const format = "--format=%(if)%(symref)%(then)%(else)%(objectname) %(refname)%(end)"
-	list, err := v.output(ctx, "", append([]string{"for-each-ref", format}, folders...)...)
+	list, err := r.reftableView(r.Common).output(ctx, "", append([]string{"for-each-ref", format}, folders...)...)
 	return PackedRefs([]byte(list)), err
 }
 
-// showReftable lets git read the refs of one git folder through the view.
-func (v *view) showReftable(folder string) error {
-	if err := os.RemoveAll(v.dir + "/reftable"); err != nil {
-		return err
-	}
-	return os.Symlink(folder+"/reftable", v.dir+"/reftable")
+func (r Repo) hasReftable() bool {
+	return configValue(r.config(), "extensions.refstorage") == "reftable"
+}
+
+// reftableView also shows the refs of one git folder.
+func (r Repo) reftableView(folder string) view {
+	v := r.view()
+	v.files["config"] += "[core]\n\trepositoryformatversion = 1\n[extensions]\n\trefstorage = reftable\n"
+	v.links["reftable"] = folder + "/reftable"
+	return v
 }
 
 // refsIn gives the refs below some folders. A loose ref overrides a packed ref.
@@ -95,15 +82,10 @@ func (r Repo) Has(ctx context.Context, object string) bool {
 
 // Types gives the type of each of the objects that the repository holds.
 func (r Repo) Types(ctx context.Context, objects []string) (map[string]string, error) {
-	v, err := r.open()
-	if err != nil {
-		return nil, err
-	}
-	defer v.close()
-	return v.types(ctx, objects)
+	return r.view().types(ctx, objects)
 }
 
-func (v *view) types(ctx context.Context, objects []string) (map[string]string, error) {
+func (v view) types(ctx context.Context, objects []string) (map[string]string, error) {
 	if err := checkIDs(objects...); err != nil || len(objects) == 0 {
 		return nil, err
 	}
@@ -117,9 +99,9 @@ func (v *view) types(ctx context.Context, objects []string) (map[string]string, 
 	return types, err
 }
 
-// Init makes Dir a repository with IDs of the given length, and with no hooks.
+// Init makes Dir a repository with IDs of the given length, and with no hooks. From then on r is that repository.
 // It does nothing if Dir is the top of a repository already.
-func (r Repo) Init(ctx context.Context, hexLength int) error {
+func (r *Repo) Init(ctx context.Context, hexLength int) error {
 	format, known := map[int]string{40: "sha1", 64: "sha256"}[hexLength]
 	if !known {
 		return fmt.Errorf("git has no IDs of %d digits", hexLength)
@@ -128,8 +110,9 @@ func (r Repo) Init(ctx context.Context, hexLength int) error {
 	if err != nil {
 		return err
 	}
-	if place, found := Folders(top); found && place.Top == top {
-		if place.HexLength() != hexLength {
+	r.Place, _ = Folders(top)
+	if r.Top == top {
+		if r.HexLength() != hexLength {
 			return fmt.Errorf("the repository in %s does not use %s", top, format)
 		}
 		return nil
@@ -138,26 +121,23 @@ func (r Repo) Init(ctx context.Context, hexLength int) error {
 	if info, err := os.Lstat(top + "/.git"); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s/.git: %w", top, os.ErrExist)
 	}
-	args := []string{"init", "--quiet", "--template=", "--object-format=" + format}
-	return r.run(ctx, invocation{top: top, dir: top, env: []string{"GIT_DEFAULT_REF_FORMAT=files"}, args: args})
+	r.Place = Place{Top: top}
+	err = r.run(ctx, invocation{dir: top, env: []string{"GIT_DEFAULT_REF_FORMAT=files"}}, "init", "--quiet", "--template=", "--object-format="+format)
+	r.Place, _ = Folders(top)
+	return err
 }
 
 // Identity gives a config section with the name and address under which the user
 // commits here, or nothing. It alone lets git read configs, the user's among them.
 func (r Repo) Identity(ctx context.Context) string {
-	place, found := Folders(r.Dir)
-	if !found {
-		return ""
-	}
-	env := []string{"GIT_DIR=" + place.Own}
+	env := []string{"GIT_DIR=" + r.Own}
 	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"} {
 		if value := r.getenv(name); value != "" {
 			env = append(env, name+"="+value)
 		}
 	}
 	var list strings.Builder
-	args := []string{"config", "--null", "--get-regexp", `^user\.(name|email)$`}
-	if r.run(ctx, invocation{top: place.Top, dir: place.Top, env: env, out: &list, args: args}) != nil {
+	if r.Top == "" || r.run(ctx, invocation{dir: r.Top, env: env, out: &list}, "config", "--null", "--get-regexp", `^user\.(name|email)$`) != nil {
 		return ""
 	}
 	section := "[user]\n"

@@ -12,7 +12,7 @@ import (
 	"github.com/belay/belay/internal/workspace/git/gittest"
 )
 
-func repoIn(f gittest.Folder) git.Repo { return git.Repo{Dir: f.Dir, Env: gittest.Env()} }
+func repoIn(f gittest.Folder) git.Repo { return git.Find(f.Dir, gittest.Env()) }
 
 func ids(f gittest.Folder, names string) []string {
 	return strings.Fields(f.Run("git rev-parse " + names))
@@ -127,7 +127,7 @@ func TestTheRepositoryCannotMakeGitRunAnything(t *testing.T) {
 	if os.Getuid() == 0 {
 		f.Run("chown -R 12345 .")
 	}
-	repo := git.Repo{Dir: f.Dir, Env: []string{"PATH=" + f.Dir + "/bin:" + os.Getenv("PATH"), "GIT_DIR=/none"}}
+	repo := git.Find(f.Dir, []string{"PATH=" + f.Dir + "/bin:" + os.Getenv("PATH"), "GIT_DIR=/none"})
 	equal(t, "a missing object", repo.Has(t.Context(), strings.Repeat("1", 40)), false)
 	equal(t, "touched", must(repo.Touched(t.Context(), tips, nil)), []string{"a", "b"})
 	equal(t, "clean", must(repo.Clean(t.Context(), []string{"b"})), map[string]bool{"b": true})

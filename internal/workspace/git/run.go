@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ import (
 // ErrNoRepository means that no repository holds the folder.
 var ErrNoRepository = errors.New("not a git repository")
 
-// Repo runs the git program on the repository that holds Dir. Objects are named
+// Repo runs the git program on a repository. Objects are named
 // by their whole IDs, and paths are relative to the top of the work tree.
 //
 // An agent may have written the repository, so git is shown only its objects,
@@ -26,67 +27,71 @@ var ErrNoRepository = errors.New("not a git repository")
 // and replace refs are never read, and it does not matter who owns it. A pointer to
 // the repository is followed even if it is not confirmed: see [Place].
 type Repo struct {
-	Dir string
-	Env []string // PATH is read from here. If it is nil, this process's environment is used.
+	Place          // It is zero if there is no repository.
+	Dir   string   // The repository was found from this folder.
+	Env   []string // PATH is read from here. If it is nil, this process's environment is used.
 }
 
-// view is a temporary git folder through which git sees a repository's objects.
+// Find gives the repository that holds a folder now.
+func Find(dir string, env []string) Repo {
+	place, _ := Folders(dir)
+	return Repo{place, dir, env}
+}
+
+// view is what one run of git sees of a repository, through a temporary git folder.
 type view struct {
-	Place
-	repo      Repo
-	dir       string
-	objects   string
-	hexLength int
-	config    []piece // This is the repository's own config, which git is not shown.
+	Repo
+	files map[string]string // By name, these are the contents of the folder's files.
+	links map[string]string // By name, these are the targets of its links.
+
+	objects  string // Git keeps its objects in this folder, or else in the view's own.
+	checkout bool   // Git also sees the work tree and the index.
 }
 
-// open makes a view, which the caller must close.
-func (r Repo) open() (*view, error) {
-	place, found := Folders(r.Dir)
-	if !found {
-		return nil, fmt.Errorf("%s: %w", r.Dir, ErrNoRepository)
+func (r Repo) newView(hexLength int) view {
+	files := map[string]string{"HEAD": "ref: refs/heads/none\n", "config": PlainConfig(hexLength)}
+	return view{Repo: r, files: files, links: map[string]string{}}
+}
+
+// view shows the repository's objects. Git takes some more commits, beside the repository's own, to have no parents.
+func (r Repo) view(shallow ...string) view {
+	v := r.newView(r.HexLength())
+	v.objects = r.Common + "/objects"
+	if cut := append(r.Shallow(), shallow...); len(cut) > 0 {
+		v.files["shallow"] = Lines("", cut)
+	}
+	return v
+}
+
+func (v view) stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
+	if v.Top == "" {
+		return fmt.Errorf("%s: %w", v.Dir, ErrNoRepository)
 	}
 	dir, err := os.MkdirTemp("", "belay-git-")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	v := &view{Place: place, repo: r, dir: dir, objects: place.Common + "/objects", config: place.config()}
-	v.hexLength = hexLengthOf(v.config)
-	config := PlainConfig(v.hexLength)
-	if v.reftable() {
-		config += "[core]\n\trepositoryformatversion = 1\n[extensions]\n\trefstorage = reftable\n"
+	defer os.RemoveAll(dir)
+	err = os.Mkdir(dir+"/refs", 0o700)
+	for name, text := range v.files {
+		file := dir + "/" + name
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, []byte(text), 0o600))
 	}
-	err = errors.Join(
-		os.Mkdir(dir+"/refs", 0o700),
-		os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/none\n"), 0o600),
-		os.WriteFile(dir+"/config", []byte(config), 0o600),
-		v.cutAt(place.Shallow()),
-	)
+	for name, target := range v.links {
+		err = errors.Join(err, os.Symlink(target, dir+"/"+name))
+	}
 	if err != nil {
-		v.close()
-		return nil, err
+		return err
 	}
-	return v, nil
-}
-
-func (v *view) close() { _ = os.RemoveAll(v.dir) }
-
-func (v *view) reftable() bool { return configValue(v.config, "extensions.refstorage") == "reftable" }
-
-// cutAt makes git take these commits to have no parents.
-func (v *view) cutAt(commits []string) error {
-	if len(commits) == 0 {
-		return nil
+	call := invocation{dir: dir, env: []string{"GIT_DIR=" + dir, "GIT_OBJECT_DIRECTORY=" + cmp.Or(v.objects, dir+"/objects")}, in: in, out: out}
+	if v.checkout {
+		call.dir = v.Top
+		call.env = append(call.env, "GIT_WORK_TREE="+v.Top, "GIT_INDEX_FILE="+v.Own+"/index")
 	}
-	return os.WriteFile(v.dir+"/shallow", []byte(Lines("", commits)), 0o600)
+	return v.run(ctx, call, args...)
 }
 
-func (v *view) stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
-	env := []string{"GIT_DIR=" + v.dir, "GIT_OBJECT_DIRECTORY=" + v.objects}
-	return v.repo.run(ctx, invocation{top: v.Top, dir: v.dir, env: env, in: in, out: out, args: args})
-}
-
-func (v *view) output(ctx context.Context, input string, args ...string) (string, error) {
+func (v view) output(ctx context.Context, input string, args ...string) (string, error) {
 	var out strings.Builder
 	err := v.stream(ctx, strings.NewReader(input), &out, args...)
 	return out.String(), err
@@ -94,21 +99,19 @@ func (v *view) output(ctx context.Context, input string, args ...string) (string
 
 // invocation is one run of git.
 type invocation struct {
-	top  string // The git program may not come from this work tree.
-	dir  string
-	env  []string
-	in   io.Reader
-	out  io.Writer
-	args []string
+	dir string
+	env []string
+	in  io.Reader
+	out io.Writer
 }
 
-func (r Repo) run(ctx context.Context, call invocation) error {
-	program, err := r.program(call.top)
+func (r Repo) run(ctx context.Context, call invocation, args ...string) error {
+	program, err := r.program()
 	if err != nil {
 		return err
 	}
 	options := []string{"--no-pager", "--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.commitGraph=false"}
-	cmd := exec.CommandContext(ctx, program, append(options, call.args...)...)
+	cmd := exec.CommandContext(ctx, program, append(options, args...)...)
 	cmd.Dir = call.dir
 	cmd.Env = append([]string{
 		"PATH=" + r.getenv("PATH"),
@@ -127,17 +130,17 @@ func (r Repo) run(ctx context.Context, call invocation) error {
 	} else if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return fmt.Errorf("git %s: %w: %q", call.args[0], err, bytes.TrimSpace(complaint))
+	return fmt.Errorf("git %s: %w: %q", args[0], err, bytes.TrimSpace(complaint))
 }
 
 // program finds git on the PATH, but not in the work tree, where commands write.
-func (r Repo) program(top string) (string, error) {
+func (r Repo) program() (string, error) {
 	for _, dir := range filepath.SplitList(r.getenv("PATH")) {
 		name := filepath.Join(dir, "git")
 		if _, err := exec.LookPath(name); err != nil || !filepath.IsAbs(name) {
 			continue
 		}
-		if real, err := filepath.EvalSymlinks(dir); err == nil && !strings.HasPrefix(real+"/", top+"/") {
+		if real, err := filepath.EvalSymlinks(dir); err == nil && !strings.HasPrefix(real+"/", r.Top+"/") {
 			return name, nil
 		}
 	}

@@ -2,14 +2,9 @@ package git
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 // Uncommitted is a line of `git status --short`.
@@ -33,77 +28,44 @@ var statusSettings = []string{
 // Status lists the uncommitted changes under Dir, which must be a real path. It writes nothing in the repository.
 // No filter runs, so a file that a filter converts counts as changed once it has been touched.
 func (r Repo) Status(ctx context.Context, o StatusOptions) ([]Uncommitted, error) {
-	place, found := Folders(r.Dir)
-	if !found || !place.Confirmed {
+	if !r.Confirmed {
 		return nil, ErrNoRepository
 	}
-	if tracked, err := trackedCount(place.Own + "/index"); err != nil {
+	if tracked, err := entryCount(r.Own + "/index"); err != nil {
 		return nil, err
 	} else if tracked > o.MaxTracked {
 		return nil, fmt.Errorf("the repository tracks %d files", tracked)
 	}
-	v, err := r.open()
+	_, commit, err := r.Head(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer v.close()
-	if err := v.showCheckout(ctx, o.Excludes); err != nil {
-		return nil, err
+	v := r.view()
+	v.checkout = true
+	if commit != "" {
+		v.files["HEAD"] = commit + "\n"
 	}
+	own, _ := readSmall(r.Common + "/info/exclude") // As in git, a file that cannot be read is empty.
+	v.files["info/exclude"] = o.Excludes + "\n" + own
 
-	below, err := filepath.Rel(v.Top, r.Dir)
+	below, err := filepath.Rel(r.Top, r.Dir)
 	if err != nil {
 		return nil, err
 	}
 	var args []string
+	config := r.config()
 	for _, key := range statusSettings {
-		if value := configValue(v.config, key); value != "" {
+		if value := configValue(config, key); value != "" {
 			args = append(args, "-c", key+"="+value)
 		}
 	}
 	// To see whether a submodule is dirty, git would run in it with the submodule's own config.
 	args = append(args, "--no-optional-locks", "--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", "--", below)
-	env := []string{"GIT_DIR=" + v.dir, "GIT_OBJECT_DIRECTORY=" + v.objects, "GIT_WORK_TREE=" + v.Top, "GIT_INDEX_FILE=" + v.Own + "/index"}
-	var out strings.Builder
-	if err := r.run(ctx, invocation{top: v.Top, dir: v.Top, env: env, out: &out, args: args}); err != nil {
+	out, err := v.output(ctx, "", args...)
+	if err != nil {
 		return nil, err
 	}
-	return parseStatus(out.String(), below+"/"), nil
-}
-
-// showCheckout gives a view the checkout's commit and its ignore rules.
-func (v *view) showCheckout(ctx context.Context, excludes string) error {
-	_, commit, err := v.repo.Head(ctx)
-	if err != nil {
-		return err
-	}
-	if commit != "" {
-		if err := os.WriteFile(v.dir+"/HEAD", []byte(commit+"\n"), 0o600); err != nil {
-			return err
-		}
-	}
-	if v.reftable() { // HEAD has just been written as a file.
-		if err := os.WriteFile(v.dir+"/config", []byte(PlainConfig(v.hexLength)), 0o600); err != nil {
-			return err
-		}
-	}
-	if err := os.Mkdir(v.dir+"/info", 0o700); err != nil {
-		return err
-	}
-	own, _ := readSmall(v.Common + "/info/exclude") // As in git, a file that cannot be read is empty.
-	return os.WriteFile(v.dir+"/info/exclude", []byte(excludes+"\n"+own), 0o600)
-}
-
-// trackedCount reads the number of entries from the header of an index. It follows no link, which could lead to another repository's.
-func trackedCount(index string) (uint32, error) {
-	f, err := os.OpenFile(index, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	} else if err != nil {
-		return 0, err
-	}
-	defer f.Close()
-	return entryCount(f)
+	return parseStatus(out, below+"/"), nil
 }
 
 func parseStatus(output, prefix string) (changes []Uncommitted) {

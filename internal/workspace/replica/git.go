@@ -42,11 +42,11 @@ type history struct {
 	stranded bool     // It has been reported that the machine's repository cannot come back.
 }
 
-// place finds the local repository, if the workspace is its top. A .git file can
-// name any folder, so only a git folder that names this workspace in return is believed.
-func (h *history) place() (git.Place, bool) {
-	place, found := git.Folders(h.Dir)
-	return place, found && place.Confirmed && place.Top == h.Dir
+// find finds the local repository afresh, and reports whether the workspace is its top. A .git file
+// can name any folder, so only a git folder that names this workspace in return is believed.
+func (h *history) find() bool {
+	h.Repo = git.Find(h.Dir, h.Env)
+	return h.Confirmed && h.Top == h.Dir
 }
 
 // stampScript prints one line with the stamp of the machine's repository. The line is empty if it has none.

@@ -94,6 +94,7 @@ func (m *remote) fetchGitFiles(ctx context.Context) (map[string]git.File, error)
 func (m *remote) fetchPack(ctx context.Context, move git.Move) ([]byte, error) {
 	wanted, shared := slices.Clone(move.Needs), move.From.Tips()
 	if m.git.linked && len(wanted) > 0 {
+		m.git.find()
 		here, _ := m.git.Types(ctx, slices.Concat(wanted, shared)) // If git cannot run here, applying the move fails too.
 		wanted = slices.DeleteFunc(wanted, func(id string) bool { return here[id] != "" })
 		shared = slices.DeleteFunc(shared, func(id string) bool { return here[id] == "" })
@@ -117,7 +118,7 @@ func (m *remote) pullGit(ctx context.Context) (changed bool) {
 	if a == nil {
 		return false
 	}
-	_, present := h.place()
+	present := h.find()
 	var refused []string
 	switch {
 	case !h.linked && a.unusable:
@@ -167,16 +168,15 @@ func (h *history) apply(ctx context.Context, a *arrival) (refused []string, err 
 // adoptShallow lets a shallow clone come back into a repository that has no commits.
 // In any other repository, that would let the machine cut the person's history short.
 func (h *history) adoptShallow(ctx context.Context, a *arrival) (undo func(), err error) {
-	place, _ := h.place()
 	undo = func() {}
-	if len(a.shallow) == 0 || len(a.move.From.Tips()) > 0 || len(place.Shallow()) > 0 {
+	if len(a.shallow) == 0 || len(a.move.From.Tips()) > 0 || len(h.Shallow()) > 0 {
 		return undo, nil
 	}
 	refs, err := h.Refs(ctx)
-	if _, commit := place.Head(); err != nil || len(refs) > 0 || commit != "" {
+	if _, commit := h.Place.Head(); err != nil || len(refs) > 0 || commit != "" {
 		return undo, err
 	}
-	name := place.Common + "/shallow"
+	name := h.Common + "/shallow"
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return undo, err
@@ -206,7 +206,7 @@ func (m *remote) adopt(ctx context.Context, a *arrival) (adopted bool) {
 			h.linked = true
 			return true
 		}
-	} else if place, present := h.place(); present && place.Stamp() != h.local {
+	} else if h.find() && h.Stamp() != h.local {
 		// The person has made a repository at the same time.
 		h.replace = true
 		m.news.Refused = append(m.news.Refused, ".git")
@@ -233,8 +233,7 @@ func (h *history) create(ctx context.Context, a *arrival) (err error) {
 	if err := h.Init(ctx, a.hexLength); err != nil {
 		return err
 	}
-	place, _ := h.place()
-	empty, err := place.State()
+	empty, err := h.State()
 	if err != nil {
 		return err
 	}

@@ -18,14 +18,14 @@ const inbox = ".git/belay-incoming"
 // pushGit makes the machine's repository like the local repository. What has changed there must have been pulled.
 func (m *remote) pushGit(ctx context.Context) error {
 	h := &m.git
-	place, present := h.place()
+	present := h.find()
 	if h.replace || h.linked && !present {
 		return m.sendGit(ctx)
 	}
 	if !present {
 		return nil
 	}
-	stamp := place.Stamp()
+	stamp := h.Stamp()
 	if stamp != "" && stamp == h.local && !h.recheck {
 		return nil
 	}
@@ -35,11 +35,11 @@ func (m *remote) pushGit(ctx context.Context) error {
 		}
 		return m.sendGit(ctx)
 	}
-	here, err := place.State()
+	here, err := h.State()
 	if err != nil {
 		return nil // The person may be mending the repository, and the next sync reads it again.
 	}
-	if !slices.Equal(place.Shallow(), h.cutHere) {
+	if !slices.Equal(h.Shallow(), h.cutHere) {
 		return m.sendGit(ctx)
 	}
 	delete(h.unsent, here.Branch())

@@ -42,16 +42,15 @@ func (m *remote) sendGit(ctx context.Context) error {
 		}
 	}
 	*h = history{Repo: h.Repo}
-	place, present := h.place()
-	if !present {
+	if !h.find() {
 		return nil
 	}
-	h.local, h.cutHere = place.Stamp(), place.Shallow()
-	here, err := place.State()
+	h.local, h.cutHere = h.Stamp(), h.Shallow()
+	here, err := h.State()
 	if err != nil {
 		return nil // The machine does without a repository that cannot be read.
 	}
-	s, ok := wholeSeed(place, here)
+	s, ok := wholeSeed(h.Place, here)
 	if !ok {
 		s, ok = h.shallowSeed(ctx, here)
 	}
@@ -59,7 +58,7 @@ func (m *remote) sendGit(ctx context.Context) error {
 		return ctx.Err()
 	}
 	h.replace = true
-	if err := m.sendSeed(ctx, place, s); err != nil {
+	if err := m.sendSeed(ctx, s); err != nil {
 		return err
 	}
 	h.replace, h.linked = false, true
@@ -130,18 +129,17 @@ func (h *history) packSeed(ctx context.Context, state git.State, depth, limit in
 	}
 	var pack bytes.Buffer
 	err = h.Pack(ctx, &git.BoundedWriter{To: &pack, Room: limit}, all.Needs, nil, boundary)
-	place, _ := h.place()
-	return seed{state: state, copied: regular(place.Common, "info/exclude"), pack: pack.Bytes(), shallow: boundary}, err
+	return seed{state: state, copied: regular(h.Common, "info/exclude"), pack: pack.Bytes(), shallow: boundary}, err
 }
 
 // sendSeed makes the machine's repository, and takes its stamp.
-func (m *remote) sendSeed(ctx context.Context, place git.Place, s seed) error {
+func (m *remote) sendSeed(ctx context.Context, s seed) error {
 	to := m.Dir() + "/.git"
-	if err := m.sendExtra(ctx, extra{to, os.DirFS(place.Common), s.copied}); err != nil {
+	if err := m.sendExtra(ctx, extra{to, os.DirFS(m.git.Common), s.copied}); err != nil {
 		return err
 	}
 	files := s.files()
-	files["config"] = []byte(git.PlainConfig(place.HexLength()) + m.git.Identity(ctx))
+	files["config"] = []byte(git.PlainConfig(m.git.HexLength()) + m.git.Identity(ctx))
 	p := parcel{to: m, dir: to}
 	for _, dir := range []string{"objects", "refs", "refs/heads", "refs/tags"} { // Git wants them even if they are empty.
 		if err := p.add(ctx, dir, checkpoint.Entry{Kind: checkpoint.Folder, Mode: 0o755}, time.Now(), nil); err != nil {

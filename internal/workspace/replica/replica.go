@@ -122,7 +122,7 @@ func (r *Replica) build(ctx context.Context) (*remote, error) {
 		return nil, err
 	}
 	m := newRemote(machine, r.opts.Local)
-	m.git.Repo = git.Repo{Dir: r.opts.Host.Dir(), Env: r.opts.Env}
+	m.git.Repo = git.Find(r.opts.Host.Dir(), r.opts.Env)
 	if err = m.push(ctx, r.here); err == nil {
 		err = m.sendGit(ctx)
 	}
