@@ -4,37 +4,22 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/workspace/git"
 	"github.com/belay/belay/internal/workspace/walk"
 )
 
 // rules is what git makes of the paths in one folder.
 type rules struct {
-	tree    walk.Tree
-	ignore  walk.Ignore
-	tracked func() []string // It gives real paths, sorted.
+	tree   walk.Tree
+	ignore walk.Ignore
+	index  func() *walk.Index
 }
 
 func topRules(tree walk.Tree) rules {
-	return rules{tree: tree, ignore: tree.Ignore(), tracked: sync.OnceValue(func() []string { return tracked(tree) })}
-}
-
-// tracked lists, sorted, the real paths in the index of a folder's repository, or as many as can be read.
-func tracked(tree walk.Tree) (paths []string) {
-	top, found := tree.Repository()
-	if !found {
-		return nil
-	}
-	own, _ := tree.GitFolders(top)
-	for _, name := range git.IndexPaths(tree.ReadStart(own+"/index", maxGitFile)) {
-		paths = append(paths, strings.TrimSuffix(top, "/")+"/"+name)
-	}
-	return paths
+	return rules{tree: tree, ignore: tree.Ignore(), index: sync.OnceValue(func() *walk.Index { return tree.Index(maxGitFile) })}
 }
 
 func (r rules) enter(path string) rules {
@@ -54,13 +39,7 @@ func (r rules) untrackedAndIgnored(folder string) bool {
 
 // tracks reports whether git tracks a file, or anything in a folder.
 func (r rules) tracks(path string, isDir bool) bool {
-	real, paths := filepath.Join(r.tree.Root, path), r.tracked()
-	if !isDir {
-		_, found := slices.BinarySearch(paths, real)
-		return found
-	}
-	i, _ := slices.BinarySearch(paths, real+"/")
-	return i < len(paths) && strings.HasPrefix(paths[i], real+"/")
+	return r.index().Tracks(filepath.Join(r.tree.Root, path), isDir)
 }
 
 // Rules tells what git makes of single paths of a workspace. It reads each ignore file once, and is not safe for concurrent use.

@@ -77,34 +77,25 @@ type indexFile struct {
 	resolved []byte // This extension remembers resolved conflicts, and is no cache.
 }
 
-// IndexPaths lists the paths in an index, sorted, or as many as can be read. Of
-// a split index it lists those that are not in the shared part.
-func IndexPaths(index []byte) []string {
-	parsed, _ := parseIndex(index)
-	var paths []string
-	for _, e := range parsed.entries {
-		if e.name != "" {
-			paths = append(paths, e.name)
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
 // TrackedPath is a path that an index holds.
 type TrackedPath struct {
 	Name    string // It counts from the top of the repository, and ends in a slash if it stands for a whole sparse folder.
 	LeftOut bool   // Git does not expect the path on disk, as in a sparse checkout.
 }
 
-// Tracked lists the paths of an index in order. If the index is split, shared reads a file beside it.
-func Tracked(index []byte, shared func(name string) []byte) ([]TrackedPath, error) {
+// Tracked lists the paths of an index in order, or as many as can be read. If the index is split, shared reads a file beside it.
+func Tracked(index []byte, shared func(name string) []byte) []TrackedPath {
 	parsed, err := readIndex(index, shared)
+	if err != nil {
+		parsed, _ = parseIndex(index)
+		parsed.entries = slices.DeleteFunc(parsed.entries, func(e entry) bool { return e.name == "" })
+		slices.SortFunc(parsed.entries, compareEntries)
+	}
 	paths := make([]TrackedPath, len(parsed.entries))
 	for i, e := range parsed.entries {
 		paths[i] = TrackedPath{Name: e.name, LeftOut: e.extended&flagSkipWorktree != 0}
 	}
-	return paths, err
+	return paths
 }
 
 // readIndex gives all the entries of an index in order, with those of its shared part.

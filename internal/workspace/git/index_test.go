@@ -72,7 +72,7 @@ func TestRevertIndexInEveryFormat(t *testing.T) {
 				"echo mine >d/7; git add d/7")
 			equal(t, "conflicts", conflicts, nil)
 			f.Want(listIndex, want)
-			equal(t, "paths", strings.Join(git.IndexPaths(f.Read(".git/index")), "\n"), f.Run("git ls-files"))
+			equal(t, "paths", strings.Join(indexPaths(f.Read(".git/index")), "\n"), f.Run("git ls-files"))
 			f.Run("git fsck; git write-tree")
 		})
 	}
@@ -131,7 +131,7 @@ func TestIndexDeltaIgnoresStatData(t *testing.T) {
 		if _, _, err := git.IndexDelta(before, nil, nil); err == nil {
 			t.Error("a wrong checksum was accepted")
 		}
-		equal(t, "the paths of a damaged index", git.IndexPaths(before), []string{"a"})
+		equal(t, "the paths of a damaged index", indexPaths(before), []string{"a"})
 	}
 }
 
@@ -159,7 +159,7 @@ func FuzzIndex(f *testing.F) {
 	base := repo.Read(repo.Run("ls .git/sharedindex.* | head -1"))
 	shared := func(string) []byte { return base }
 	f.Fuzz(func(t *testing.T, before, after []byte) {
-		git.IndexPaths(after)
+		indexPaths(after)
 		was, is, err := git.IndexDelta(before, after, shared)
 		if err != nil {
 			return
@@ -173,4 +173,11 @@ func FuzzIndex(f *testing.F) {
 			t.Errorf("reverting left %q, %v", left, err)
 		}
 	})
+}
+
+func indexPaths(index []byte) (paths []string) {
+	for _, p := range git.Tracked(index, nil) {
+		paths = append(paths, p.Name)
+	}
+	return paths
 }

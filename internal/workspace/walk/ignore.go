@@ -63,12 +63,6 @@ func (i Ignore) Enter(dir string) Ignore { return Ignore{i.tree, i.tree.gitignor
 // Match reports whether a real path in the folder is ignored.
 func (i Ignore) Match(path string, isDir bool) bool { return i.rules.match(path, isDir) }
 
-// Repository gives the top of the repository that holds the root.
-func (t Tree) Repository() (dir string, found bool) {
-	dirs, found := t.ancestors()
-	return dirs[0], found
-}
-
 // inherited returns the rules that the folders above the root put on it.
 func (t Tree) inherited() *rules {
 	dirs, inRepository := t.ancestors()
@@ -109,14 +103,14 @@ func (t Tree) gitignore(outer *rules, dir string) *rules {
 
 // repository returns the rules of the person's own ignore file, and of info/exclude in the repository at dir.
 func (t Tree) repository(dir string) *rules {
-	_, common := t.GitFolders(dir)
+	_, common := t.gitFolders(dir)
 	var none *rules
 	return none.with(dir, t.Excludes).with(dir, t.Text(t.follow(common, "info/exclude")))
 }
 
-// GitFolders gives where git keeps the state of the repository at dir: its
+// gitFolders gives where git keeps the state of the repository at dir: its
 // worktree's own, and that which all its worktrees share.
-func (t Tree) GitFolders(dir string) (own, common string) {
+func (t Tree) gitFolders(dir string) (own, common string) {
 	own = filepath.Join(dir, ".git")
 	// In a submodule or a linked worktree, .git is a file that names the folder.
 	if target, ok := strings.CutPrefix(t.Text(own), "gitdir:"); ok {
@@ -141,15 +135,12 @@ func (t Tree) follow(dir, target string) string {
 }
 
 // Text returns a file's content. As in git, a file that cannot be read is empty.
-func (t Tree) Text(path string) string { return string(t.ReadStart(path, maxIgnoreFile)) }
-
-// ReadStart returns as much of a file as can be read, up to a limit.
-func (t Tree) ReadStart(path string, limit int64) []byte {
+func (t Tree) Text(path string) string {
 	f, err := t.Files.Open(path)
 	if err != nil {
-		return nil
+		return ""
 	}
 	defer f.Close()
-	data, _ := io.ReadAll(io.LimitReader(f, limit))
-	return data
+	data, _ := io.ReadAll(io.LimitReader(f, maxIgnoreFile))
+	return string(data)
 }

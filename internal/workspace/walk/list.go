@@ -64,7 +64,7 @@ func readAhead(ctx context.Context, wg *sync.WaitGroup, nodes []node) {
 // scope is what decides which entries of a folder are ignored.
 type scope struct {
 	rules *rules
-	index *index // It is set only for a search.
+	index *Index // It is set only for a search.
 
 	// inIgnored is set in an ignored folder, where only what git tracks counts.
 	inIgnored bool
@@ -73,9 +73,7 @@ type scope struct {
 func (t Tree) rootScope() scope {
 	s := scope{rules: t.inherited()}
 	if t.Search {
-		if top, found := t.Repository(); found {
-			s.index = t.index(top)
-		}
+		s.index = t.Index(maxIndex)
 	}
 	return s
 }
@@ -94,7 +92,7 @@ func (t Tree) list(dir, prefix string, s scope) []node {
 	if has(".git") {
 		s = scope{rules: t.repository(dir)} // An outer repository's rules stop here.
 		if t.Search {
-			s.index = t.index(dir)
+			s.index = t.index(dir, maxIndex)
 		}
 	}
 	if has(".gitignore") {
@@ -109,7 +107,8 @@ func (t Tree) list(dir, prefix string, s scope) []node {
 			continue
 		}
 		matched := s.inIgnored || s.rules.match(path, e.IsDir())
-		n := node{Entry: Entry{DirEntry: e, Path: path, Rel: rel, Ignored: matched && !s.index.tracks(path)}}
+		ignored := matched && !s.index.Tracks(path, false) && !s.index.Tracks(path, true)
+		n := node{Entry: Entry{DirEntry: e, Path: path, Rel: rel, Ignored: ignored}}
 		if n.Ignored && !t.Search {
 			continue
 		}
