@@ -10,7 +10,6 @@ import (
 
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
@@ -25,18 +24,26 @@ type Past struct {
 // Dir is the workspace.
 func (p Past) Dir() string { return p.State.Settings.Dir }
 
+// Owner writes to a session's log.
+type Owner interface {
+	Do(context.Context, state.Command) error
+
+	// Abandon ends a turn that has crashed.
+	Abandon(context.Context) error
+}
+
 // Held is a session that is owned in order to work on its files, with no turn running.
 type Held struct {
 	Past
 
 	store store.Store
 	id    string
-	owner *turn.OwnedLog
+	owner Owner
 	dry   bool // Commands are decided and not recorded.
 }
 
 // Hold takes a session's past up to its last event. The owner is the caller's to release.
-func Hold(s store.Store, id string, owner *turn.OwnedLog, p Past) *Held {
+func Hold(s store.Store, id string, owner Owner, p Past) *Held {
 	return &Held{Past: p, store: s, id: id, owner: owner}
 }
 
