@@ -64,29 +64,11 @@ func (m *remote) fetchGitFiles(ctx context.Context) (map[string]git.File, error)
 		prepare = "[ -e " + marker + " ] || touch " + marker
 	}
 	script := fmt.Sprintf("cd .git 2>/dev/null && { %s; tar -c --format=pax --hard-dereference --ignore-failed-read -f - %s 2>/dev/null; } || :", prepare, strings.Join(names, " "))
-	data, err := execCompressed(ctx, m, script, nil, 8*batchBytes)
-	if err != nil {
-		return nil, err
-	}
 	files := map[string]git.File{}
-	room := int64(len(data)) // A sparse file could claim more than was sent.
-	for archive := tar.NewReader(bytes.NewReader(data)); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			return files, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if header.Typeflag != tar.TypeReg || header.Size > room {
-			continue
-		}
-		room -= header.Size
-		content := make([]byte, header.Size)
-		if _, err := io.ReadFull(archive, content); err != nil {
-			return nil, err
-		}
-		files[header.Name] = git.File{Data: content, Modified: header.ModTime}
-	}
+	return files, fetchArchive(ctx, m, script, nil, func(h *tar.Header, content []byte) error {
+		files[h.Name] = git.File{Data: content, Modified: h.ModTime}
+		return nil
+	})
 }
 
 // fetchPack gives the objects of a move that are missing here. If they are too many,

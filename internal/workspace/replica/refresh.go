@@ -138,24 +138,41 @@ func fetch(ctx context.Context, m Machine, dir string, entries []listing.Entry, 
 	}
 	// Code 1 is for a file that changed as it was read.
 	const script = ` && { tar -c --format=gnu --no-recursion --hard-dereference --ignore-failed-read --null --no-unquote -T - -f - || [ $? = 1 ]; }`
-	data, err := execCompressed(ctx, m, "cd "+sandbox.Quote(dir)+script, names, 8*batchBytes)
-	for archive := tar.NewReader(bytes.NewReader(data)); err == nil; {
-		var h *tar.Header
-		if h, err = archive.Next(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			break
-		}
+	return fetchArchive(ctx, m, "cd "+sandbox.Quote(dir)+script, names, func(h *tar.Header, content []byte) error {
 		name := strings.TrimPrefix(h.Name, "./")
 		e, asked := wanted[name]
 		delete(wanted, name)
-		if !asked || h.Typeflag != tar.TypeReg || h.Size < e.Bytes {
+		if !asked || h.Size < e.Bytes {
+			return nil
+		}
+		return got(e, content[:e.Bytes])
+	})
+}
+
+// fetchArchive runs a script that prints a tar archive, and calls got with each regular file in that.
+func fetchArchive(ctx context.Context, m Machine, script string, input []byte, got func(*tar.Header, []byte) error) error {
+	data, err := execCompressed(ctx, m, script, input, 8*batchBytes)
+	if err != nil {
+		return err
+	}
+	room := int64(len(data)) // A sparse file could claim more than was sent.
+	for archive := tar.NewReader(bytes.NewReader(data)); ; {
+		h, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if h.Typeflag != tar.TypeReg || h.Size > room {
 			continue
 		}
-		content := make([]byte, e.Bytes)
-		if _, err = io.ReadFull(archive, content); err == nil {
-			err = got(e, content)
+		room -= h.Size
+		content := make([]byte, h.Size)
+		if _, err := io.ReadFull(archive, content); err != nil {
+			return err
+		}
+		if err := got(h, content); err != nil {
+			return err
 		}
 	}
-	return err
 }
