@@ -93,7 +93,8 @@ func (b *Reader) fileChanges(ctx context.Context, r repository) (changes []check
 		required[c.Path] = c.Before
 	}
 	var size int64
-	var unexpected []checkpoint.Change
+	var unexpected []string // These paths are neither as the bundle found them nor as it leaves them.
+	unchanged := map[string]bool{}
 	for _, c := range b.Net() {
 		here, err := r.objects.Current(r.Dir, c.Path)
 		if err != nil {
@@ -104,7 +105,8 @@ func (b *Reader) fileChanges(ctx context.Context, r repository) (changes []check
 		optional := b.format == 1 && !listed && here.Kind == checkpoint.Absent
 		delete(required, c.Path)
 		if expected := alike(here, c.Before) || alike(here, c.After); !expected && !optional {
-			unexpected = append(unexpected, c)
+			unexpected = append(unexpected, c.Path)
+			unchanged[c.Path] = c.Before == c.After
 		}
 		changes = append(changes, checkpoint.Change{Path: c.Path, Before: here, After: withModeOf(here, c)})
 		size += c.After.Size
@@ -112,10 +114,16 @@ func (b *Reader) fileChanges(ctx context.Context, r repository) (changes []check
 	if size > maxContents || len(changes) > maxFiles { // One content may stand under many names.
 		return nil, errors.New("it is too large: " + limits())
 	}
-	differing, untouched, err := b.sortUnexpected(ctx, r, unexpected)
-	if err != nil {
-		return nil, err
+	if r.found && b.format > 1 && len(unexpected) > 0 { // A path that is just as in HEAD may be overwritten.
+		clean, err := r.Clean(ctx, unexpected)
+		if err != nil {
+			return nil, err
+		}
+		unexpected = slices.DeleteFunc(unexpected, func(path string) bool { return clean[path] })
+		maps.DeleteFunc(unchanged, func(path string, _ bool) bool { return clean[path] })
 	}
+	// Of the rest, those that the session ended by not changing stay as they are.
+	differing := slices.DeleteFunc(unexpected, func(path string) bool { return unchanged[path] })
 	for path, want := range required {
 		if here, err := r.objects.Current(r.Dir, path); err != nil {
 			return nil, err
@@ -126,33 +134,7 @@ func (b *Reader) fileChanges(ctx context.Context, r repository) (changes []check
 	if len(differing) > 0 {
 		return nil, b.Git.notTheBase(differ(differing))
 	}
-	return slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return untouched[c.Path] }), nil
-}
-
-// sortUnexpected sorts out the paths that are neither as the bundle found them nor as it leaves them. A path that is just as in
-// HEAD may be overwritten. Of the rest, those that the session ended by not changing stay as they are.
-func (b *Reader) sortUnexpected(ctx context.Context, r repository, unexpected []checkpoint.Change) (differing []string, untouched map[string]bool, err error) {
-	var clean map[string]bool
-	if r.found && b.format > 1 && len(unexpected) > 0 {
-		var paths []string
-		for _, c := range unexpected {
-			paths = append(paths, r.prefix+c.Path)
-		}
-		if clean, err = r.Clean(ctx, paths); err != nil {
-			return nil, nil, err
-		}
-	}
-	untouched = map[string]bool{}
-	for _, c := range unexpected {
-		switch {
-		case clean[r.prefix+c.Path]:
-		case c.Before == c.After:
-			untouched[c.Path] = true
-		default:
-			differing = append(differing, c.Path)
-		}
-	}
-	return differing, untouched, nil
+	return slices.DeleteFunc(changes, func(c checkpoint.Change) bool { return unchanged[c.Path] }), nil
 }
 
 // withModeOf gives the entry that a change leaves. It keeps the person's mode, except for execute bits that the change flipped.

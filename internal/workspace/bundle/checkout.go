@@ -116,12 +116,9 @@ func (r repository) committed(ctx context.Context, from, to string, paths []stri
 // replace gives the changes that put some entries in place, and remove the folders which that empties.
 // It refuses if a change would overwrite what is not committed.
 func (r repository) replace(ctx context.Context, g Git, wanted map[string]checkpoint.Entry) (changes []checkpoint.Change, _ error) {
-	var names, uncommitted []string
+	var uncommitted []string
 	paths := slices.Sorted(maps.Keys(wanted))
-	for _, path := range paths {
-		names = append(names, r.prefix+path)
-	}
-	clean, err := r.Clean(ctx, names)
+	clean, err := r.Clean(ctx, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +129,7 @@ func (r repository) replace(ctx context.Context, g Git, wanted map[string]checkp
 			return nil, err
 		}
 		c := checkpoint.Change{Path: path, Before: here, After: wanted[path]}
-		if !clean[r.prefix+path] && !alike(here, c.After) {
+		if !clean[path] && !alike(here, c.After) {
 			uncommitted = append(uncommitted, path)
 		}
 		c.After = withModeOf(here, c)

@@ -16,7 +16,7 @@ const (
 	modeExecutable = 0o100755
 )
 
-// Clean reports for each path whether its index entry and its file in the work
+// Clean reports for each path, which counts from Dir, whether its index entry and its file in the work
 // tree, or their absence, are just as in HEAD. It compares bytes and runs no filter,
 // so a file that git converts on checkout is not clean. A folder counts as no file.
 func (r Repo) Clean(ctx context.Context, paths []string) (map[string]bool, error) {
@@ -38,10 +38,11 @@ func (r Repo) Clean(ctx context.Context, paths []string) (map[string]bool, error
 	}
 	modesCount := configValue(r.config(), "core.filemode") != "false"
 	clean := make(map[string]bool, len(paths))
-	for _, name := range paths {
+	for _, path := range paths {
+		name := r.Prefix(r.Dir) + path
 		committed := stagesOf(head.entries, name)
 		listed := !unsafePath(entry{name: name}) && sparseFolderOf(index.entries, name) == ""
-		clean[name] = listed && sameStages(stagesOf(index.entries, name), committed) && r.holds(name, committed, modesCount)
+		clean[path] = listed && sameStages(stagesOf(index.entries, name), committed) && r.holds(name, committed, modesCount)
 	}
 	return clean, nil
 }
