@@ -12,6 +12,7 @@ import (
 	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/store/sqlite"
 	"github.com/belay/belay/internal/workspace/checkpoint"
+	"github.com/belay/belay/internal/workspace/git/gittest"
 	"github.com/belay/belay/internal/workspace/saved"
 )
 
@@ -45,6 +46,14 @@ func (s site) open() *checkpoint.Workspace {
 func (s site) write(path, content string) {
 	path = filepath.Join(s.dir, path)
 	must(0, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)))
+}
+
+func TestAFileInTheSharedPartOfAnIndexIsTracked(t *testing.T) {
+	f := gittest.New(t, "git init -q; commit build/kept; echo build >.gitignore; touch build/made; git update-index --split-index")
+	rules := checkpoint.Rules{Files: must(local.New(local.Options{Dir: f.Dir})), Excludes: func() string { return "" }}
+	if !rules.Tracks("build", true) || rules.Ignored(checkpoint.Change{Path: "build/kept"}) || !rules.Ignored(checkpoint.Change{Path: "build/made"}) {
+		t.Error("build and build/kept must count as tracked, and only build/made as ignored")
+	}
 }
 
 // With no pause, many of these rewrites fall in one tick of a coarse clock.
