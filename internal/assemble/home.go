@@ -168,6 +168,11 @@ func Unconfined(dir string, env config.Env) (sandbox.Sandbox, error) {
 	return local.New(local.Options{Dir: dir, Env: env})
 }
 
+// personalSandbox confines nothing. It runs the person's own programs, which get all variables but belay's and the config's secrets.
+func (h *Home) personalSandbox(cfg *config.Config, dir string, watch sandbox.Watcher) (sandbox.Sandbox, error) {
+	return local.New(local.Options{Dir: dir, Env: h.personalEnv.Without(cfg.Secrets), Watcher: watch})
+}
+
 // isServed reports whether a turn is run for a server's request, and not for the person whose machine this is.
 func (h *Home) isServed(s session.Settings) bool { return s.Served != "" || h.Host != nil }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/belay/belay/internal/guard/hook"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/settings/config"
 )
 
@@ -14,7 +13,7 @@ import (
 func (b build) hooks(box sandbox.Sandbox, watch sandbox.Watcher) (hooks []hook.Hook, host sandbox.Sandbox, err error) {
 	hooks, host = slices.Clone(b.home.Hooks), sandbox.Host(box)
 	if slices.ContainsFunc(b.cfg.Hooks, func(h config.Hook) bool { return !h.Confined }) {
-		if host, err = local.New(local.Options{Dir: host.Dir(), Env: b.home.personalEnv.Without(b.cfg.Secrets), Watcher: watch}); err != nil {
+		if host, err = b.home.personalSandbox(b.cfg, host.Dir(), watch); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/internal/provider"
 	"github.com/belay/belay/internal/provider/keycommand"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/settings/config"
 	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/model"
@@ -27,27 +26,14 @@ type credential struct {
 // rekeyed is a model whose key comes from [Options.Key] or from a command. It is made
 // anew when the key changes, which is rare, so that no adapter need know of this.
 type rekeyed struct {
-	ask   func(ctx context.Context, refused string) (credential, error)
-	build func(credential) (backend, error)
+	models   *Models
+	cfg      *config.Config
+	route    route
+	settings session.Settings
 
 	credential
 	current backend
 	failure error // The next request reports this failure of learnKey.
-}
-
-func (ms *Models) rekeyed(cfg *config.Config, r route, s session.Settings) backend {
-	m := &rekeyed{
-		ask: func(ctx context.Context, refused string) (credential, error) {
-			return ms.askForKey(ctx, cfg, r, refused)
-		},
-		build: func(given credential) (backend, error) {
-			r := r
-			r.Key = cmp.Or(given.key, r.Key)
-			r.KeyHeaders = r.access.KeyHeaders(r.Key, given.printed)
-			return ms.adapt(r, s)
-		},
-	}
-	return backend{Model: m, connect: m.connect, release: m.release, learnKey: m.learnKey}
 }
 
 // askForKey asks the program, and then the person's command. With no key from either, the route's own is used.
@@ -71,9 +57,7 @@ func (ms *Models) askForKey(ctx context.Context, cfg *config.Config, r route, re
 // printedKey gives the key that a vendor's command prints. Refused is a key that the provider has just turned down, or "".
 func (ms *Models) printedKey(ctx context.Context, cfg *config.Config, v config.Vendor, refused string) (string, error) {
 	// It runs unconfined, so never in the workspace, where the agent could plant a script for it.
-	open := func() (sandbox.Sandbox, error) {
-		return local.New(local.Options{Dir: ms.home.Paths.Config, Env: ms.home.personalEnv.Without(cfg.Secrets)})
-	}
+	open := func() (sandbox.Sandbox, error) { return ms.home.personalSandbox(cfg, ms.home.Paths.Config, nil) }
 	key, err := ms.printedKeys.Key(ctx, keycommand.Command{Script: v.KeyCommand.Script, Timeout: v.KeyCommand.Timeout, Open: open}, refused)
 	if err != nil && ctx.Err() == nil {
 		return "", &model.Error{Class: model.Auth, Message: ms.home.Redactor.Text(fmt.Sprintf("the key_command of %s failed: %v", v.Name, err))}
@@ -86,7 +70,7 @@ func (r *rekeyed) refresh(ctx context.Context, refused string) error {
 		r.failure = nil
 		return failure
 	}
-	given, err := r.ask(ctx, refused)
+	given, err := r.models.askForKey(ctx, r.cfg, r.route, refused)
 	if err != nil {
 		return err
 	}
@@ -96,7 +80,10 @@ func (r *rekeyed) refresh(ctx context.Context, refused string) error {
 	}
 	r.release()
 	r.credential = given
-	r.current, err = r.build(given)
+	keyed := r.route
+	keyed.Key = cmp.Or(given.key, keyed.Key)
+	keyed.KeyHeaders = keyed.access.KeyHeaders(keyed.Key, given.printed)
+	r.current, err = r.models.adapt(keyed, r.settings)
 	return err
 }
 

@@ -167,9 +167,9 @@ func (o outfit) placeSkills(workspace string) error {
 	write := func(name, content string, mode fs.FileMode) {
 		if err == nil {
 			err = root.MkdirAll(filepath.Dir(name), 0o700)
-			if err == nil {
-				err = root.WriteFile(name, []byte(content), mode)
-			}
+		}
+		if err == nil {
+			err = root.WriteFile(name, []byte(content), mode)
 		}
 	}
 	for _, s := range o.Skills {

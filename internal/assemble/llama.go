@@ -11,7 +11,6 @@ import (
 	"github.com/belay/belay/internal/provider/texttool"
 	"github.com/belay/belay/internal/provider/window"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/sandbox/local"
 	"github.com/belay/belay/internal/settings/kit"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -25,7 +24,7 @@ func (ms *Models) llama(p provider.Config, s session.Settings) (backend, error) 
 	if b, ok, err := ms.inProcess(p, s); ok {
 		return b, err
 	}
-	files, err := local.New(local.Options{Dir: s.Dir, Env: ms.home.personalEnv})
+	files, err := ms.home.Archive.Open(s.Dir)
 	if err != nil {
 		return backend{}, err
 	}
@@ -63,7 +62,7 @@ func (ms *Models) serverSandbox(dir string) (sandbox.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return local.New(local.Options{Dir: dir, Env: ms.home.personalEnv.Without(cfg.Secrets)})
+	return ms.home.personalSandbox(cfg, dir, nil)
 }
 
 // ollama gives a model whose window the server is asked for.

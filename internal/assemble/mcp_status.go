@@ -69,13 +69,11 @@ func describeServer(def config.Server, statuses []mcp.Status) Server {
 	if def.Problem != "" {
 		s.Problems = []string{def.Problem}
 	}
-	if i := slices.IndexFunc(statuses, func(status mcp.Status) bool { return status.Name == def.Name }); i >= 0 {
-		s.take(statuses[i])
+	i := slices.IndexFunc(statuses, func(status mcp.Status) bool { return status.Name == def.Name })
+	if i < 0 {
+		return s
 	}
-	return s
-}
-
-func (s *Server) take(status mcp.Status) {
+	status := statuses[i]
 	s.Revision, s.Problems = status.Revision, status.Problems
 	if status.NeedsLogin {
 		s.State = ServerNeedsLogin
@@ -83,13 +81,14 @@ func (s *Server) take(status mcp.Status) {
 		s.SignedIn, s.Scopes = true, status.Scopes
 	}
 	if s.Revision == "" {
-		return
+		return s
 	}
 	s.State, s.NeedTasks = ServerConnected, status.NeedTasks
 	for _, t := range status.Tools {
 		s.Tools = append(s.Tools, ServerTool{t.Name, t.Description, t.ReadOnly})
 	}
 	slices.SortFunc(s.Tools, func(a, b ServerTool) int { return strings.Compare(a.Name, b.Name) })
+	return s
 }
 
 // logins are in belay's home, which sandboxes hide and policy keeps from the file tools.

@@ -91,7 +91,8 @@ func (ms *Models) backend(cfg *config.Config, s session.Settings, e kit.Endpoint
 	case err != nil:
 		return b, catalog.Entry{}, err
 	case asks && r.ownKey:
-		b = ms.rekeyed(cfg, r, s)
+		m := &rekeyed{models: ms, cfg: cfg, route: r, settings: s}
+		b = backend{Model: m, connect: m.connect, release: m.release, learnKey: m.learnKey}
 	default:
 		b, err = ms.adapt(r, s)
 	}
@@ -100,8 +101,8 @@ func (ms *Models) backend(cfg *config.Config, s session.Settings, e kit.Endpoint
 
 // adapt gives the model at the end of a route, in that route's wire format.
 func (ms *Models) adapt(r route, s session.Settings) (backend, error) {
-	if err := r.checkKey(); err != nil {
-		return backend{}, err
+	if r.Key == "" && r.access.KeyAdvice != "" { // The request is sure to be turned away.
+		return backend{}, fmt.Errorf("%w model: %s needs %s", session.ErrInvalid, r.Name, r.access.KeyAdvice)
 	}
 	p, adapter, own := r.Config, openai.New, openai.BaseURL
 	switch r.access.Format {

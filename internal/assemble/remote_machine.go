@@ -68,7 +68,9 @@ func (r *Remotes) name(id string) (string, error) {
 	return "belay-" + store.Hash([]byte(salt + id))[:16], err
 }
 
-func saltFile(home string) string { return filepath.Join(home, "sandboxes", "salt") }
+func sandboxesDir(home string) string { return filepath.Join(home, "sandboxes") }
+
+func saltFile(home string) string { return filepath.Join(sandboxesDir(home), "salt") }
 
 // keptName gives a random name that stays the same for a file.
 func keptName(file string) (string, error) {
@@ -81,10 +83,10 @@ func keptName(file string) (string, error) {
 	return name, err
 }
 
-func (r *Remotes) sandboxesDir() string { return filepath.Join(r.Home.Paths.Home, "sandboxes") }
-
 // hint is a file that exists while a session's log may hold an open sandbox, so that a server need not read every log.
-func (r *Remotes) hint(id string) string { return filepath.Join(r.sandboxesDir(), id+".open") }
+func (r *Remotes) hint(id string) string {
+	return filepath.Join(sandboxesDir(r.Home.Paths.Home), id+".open")
+}
 
 // open makes a sandbox for the running turn, after recording how to delete it.
 func (m machine) open(ctx context.Context) (replica.Machine, error) {
@@ -233,7 +235,7 @@ func (r *Remotes) Forget(id string) error {
 
 // ReapAll deletes the sandboxes of every session that has no owner.
 func (r *Remotes) ReapAll(ctx context.Context) {
-	hints, _ := os.ReadDir(r.sandboxesDir()) // There may never have been a sandbox.
+	hints, _ := os.ReadDir(sandboxesDir(r.Home.Paths.Home)) // There may never have been a sandbox.
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	for _, hint := range hints {

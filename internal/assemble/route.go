@@ -2,7 +2,6 @@ package assemble
 
 import (
 	"cmp"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -68,14 +67,6 @@ func mergeHeaders(under, over map[string]string) map[string]string {
 		}
 	}
 	return merged
-}
-
-// checkKey refuses a route that is sure to be turned away.
-func (r route) checkKey() error {
-	if r.Key == "" && r.access.KeyAdvice != "" {
-		return fmt.Errorf("%w model: %s needs %s", session.ErrInvalid, r.Name, r.access.KeyAdvice)
-	}
-	return nil
 }
 
 // catalogEntry gives the window and the prices of the route's model.

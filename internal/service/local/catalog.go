@@ -11,14 +11,13 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Catalog implements [service.Catalog].
-type Catalog struct {
+// offerings implements [service.Catalog].
+type offerings struct {
 	owner *owner.Owner
 	parts assemble.Assembler
 }
 
-// Models implements [service.Catalog].
-func (c Catalog) Models() ([]catalog.Entry, error) {
+func (c offerings) Models() ([]catalog.Entry, error) {
 	cfg, _, err := c.parts.Home.Config(".")
 	if err != nil {
 		return nil, err
@@ -27,7 +26,7 @@ func (c Catalog) Models() ([]catalog.Entry, error) {
 }
 
 // Tools implements [service.Catalog]. If the session's kit brings MCP servers, the vault must have their secrets.
-func (c Catalog) Tools(ctx context.Context, id string) ([]model.Tool, error) {
+func (c offerings) Tools(ctx context.Context, id string) ([]model.Tool, error) {
 	log, err := c.owner.Registry.Load(ctx, id)
 	if err != nil {
 		return nil, err
@@ -35,8 +34,8 @@ func (c Catalog) Tools(ctx context.Context, id string) ([]model.Tool, error) {
 	return c.ToolsWith(ctx, id, log.State().Settings)
 }
 
-// ToolsWith is [Catalog.Tools] for a session that need not exist yet.
-func (c Catalog) ToolsWith(ctx context.Context, id string, s session.Settings) (_ []model.Tool, err error) {
+// ToolsWith is [offerings.Tools] for a session that need not exist yet.
+func (c offerings) ToolsWith(ctx context.Context, id string, s session.Settings) (_ []model.Tool, err error) {
 	s.Dir = c.owner.Placement.StandIn(s.Dir)
 	order := owner.Order{Session: id, Settings: s}
 	if order.Private.Secrets, err = c.owner.Registry.Vault.Secrets(ctx, id); err != nil {

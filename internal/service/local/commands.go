@@ -18,15 +18,14 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Commands implements [service.Commands].
-type Commands struct {
+// commands implements [service.Commands].
+type commands struct {
 	owner *owner.Owner
 	queue schedule.Queue
 	home  *assemble.Home
 }
 
-// Send implements [service.Commands].
-func (c Commands) Send(ctx context.Context, id string, input session.InputQueued) (_ service.Receipt, err error) {
+func (c commands) Send(ctx context.Context, id string, input session.InputQueued) (_ service.Receipt, err error) {
 	if input.Images, err = owner.FitImages(input.Images); err != nil {
 		return service.Receipt{Session: id}, err
 	}
@@ -36,13 +35,15 @@ func (c Commands) Send(ctx context.Context, id string, input session.InputQueued
 	})
 }
 
-// Answer implements [service.Commands].
-func (c Commands) Answer(ctx context.Context, a session.Answer) (service.Receipt, error) {
+func (c commands) Answer(ctx context.Context, a session.Answer) (service.Receipt, error) {
 	events, err := c.home.Store.Approval(ctx, a.Approval)
 	if err != nil {
 		return service.Receipt{}, err
 	}
-	r, err := c.answer(ctx, events[0].Session, a)
+	r, err := c.withLog(ctx, events[0].Session, func(log *turn.Log) error {
+		current := log.State() // The answer's grant may have to be kept for the project.
+		return c.home.Project(current.Settings).Answer(current, a, func(cmd state.Command) error { return log.Do(ctx, cmd) })
+	})
 	if errors.Is(err, session.ErrAnswered) {
 		if events, _ = c.home.Store.Approval(ctx, a.Approval); len(events) == 2 {
 			first, _ := events[1].Body.(session.ApprovalResolved)
@@ -55,8 +56,7 @@ func (c Commands) Answer(ctx context.Context, a session.Answer) (service.Receipt
 	return r, err
 }
 
-// Reply implements [service.Commands].
-func (c Commands) Reply(ctx context.Context, id, text, by string) (service.Receipt, error) {
+func (c commands) Reply(ctx context.Context, id, text, by string) (service.Receipt, error) {
 	events, err := c.home.Store.Approval(ctx, id)
 	if err != nil {
 		return service.Receipt{}, err
@@ -67,25 +67,16 @@ func (c Commands) Reply(ctx context.Context, id, text, by string) (service.Recei
 	return c.Answer(ctx, session.Answer{Approval: id, Decision: session.Allow, Reason: text, By: by})
 }
 
-// Compact implements [service.Commands].
-func (c Commands) Compact(ctx context.Context, id, by string) error {
-	_, err := c.command(ctx, id, session.CompactionRequested{By: by})
+func (c commands) Compact(ctx context.Context, id, by string) error {
+	return c.record(ctx, id, session.CompactionRequested{By: by})
+}
+
+func (c commands) record(ctx context.Context, id string, cmd state.Command) error {
+	_, err := c.withLog(ctx, id, func(log *turn.Log) error { return log.Do(ctx, cmd) })
 	return err
 }
 
-func (c Commands) command(ctx context.Context, id string, cmd state.Command) (service.Receipt, error) {
-	return c.withLog(ctx, id, func(log *turn.Log) error { return log.Do(ctx, cmd) })
-}
-
-// answer is [Commands.command] for an answer, whose grant may have to be kept for the project.
-func (c Commands) answer(ctx context.Context, id string, a session.Answer) (service.Receipt, error) {
-	return c.withLog(ctx, id, func(log *turn.Log) error {
-		current := log.State()
-		return c.home.Project(current.Settings).Answer(current, a, func(cmd state.Command) error { return log.Do(ctx, cmd) })
-	})
-}
-
-func (c Commands) withLog(ctx context.Context, id string, do func(*turn.Log) error) (service.Receipt, error) {
+func (c commands) withLog(ctx context.Context, id string, do func(*turn.Log) error) (service.Receipt, error) {
 	log, err := c.owner.Registry.Load(ctx, id)
 	if err == nil {
 		err = log.Do(ctx, state.Expire{})
@@ -100,7 +91,7 @@ func (c Commands) withLog(ctx context.Context, id string, do func(*turn.Log) err
 }
 
 // receipt is about the session that must carry on, which for a subagent is the person's.
-func (c Commands) receipt(ctx context.Context, id string, log *turn.Log) (service.Receipt, error) {
+func (c commands) receipt(ctx context.Context, id string, log *turn.Log) (service.Receipt, error) {
 	r := service.Receipt{Session: id, Grants: log.State().Grants, Subagent: log.State().Settings.Parent != ""}
 	if r.Subagent {
 		root, err := store.Root(ctx, c.home.Store, id)
@@ -124,8 +115,7 @@ func (c Commands) receipt(ctx context.Context, id string, log *turn.Log) (servic
 	return r, err
 }
 
-// Cancel implements [service.Commands].
-func (c Commands) Cancel(ctx context.Context, id, by string) (service.Receipt, error) {
+func (c commands) Cancel(ctx context.Context, id, by string) (service.Receipt, error) {
 	log, err := c.owner.Registry.Load(ctx, id)
 	if err != nil {
 		return service.Receipt{}, err
@@ -156,7 +146,7 @@ func (c Commands) Cancel(ctx context.Context, id, by string) (service.Receipt, e
 }
 
 // Revoke implements [service.Commands]. A server takes back only a session's grant, and never a project's.
-func (c Commands) Revoke(ctx context.Context, approval, by string) error {
+func (c commands) Revoke(ctx context.Context, approval, by string) error {
 	if c.home.Host == nil {
 		if found, err := grants.In(c.home.Paths.Home).Revoke(approval); found || err != nil {
 			return err
@@ -164,24 +154,23 @@ func (c Commands) Revoke(ctx context.Context, approval, by string) error {
 	}
 	events, err := c.home.Store.Approval(ctx, approval)
 	if err == nil {
-		_, err = c.command(ctx, events[0].Session, session.GrantRevoked{Approval: approval, By: by})
+		err = c.record(ctx, events[0].Session, session.GrantRevoked{Approval: approval, By: by})
 	}
 	return err
 }
 
-// Delete implements [service.Commands].
-func (c Commands) Delete(ctx context.Context, id string) error {
+func (c commands) Delete(ctx context.Context, id string) error {
 	return c.owner.Registry.Delete(ctx, id)
 }
 
 // Remove deletes a session whatever it is doing, by cancelling that first.
-func (c Commands) Remove(ctx context.Context, id, by string) error {
+func (c commands) Remove(ctx context.Context, id, by string) error {
 	for {
 		err := c.Delete(ctx, id)
 		if !errors.Is(err, session.ErrBusy) {
 			return err
 		}
-		if _, err := c.command(ctx, id, session.InputDropped{By: by}); err != nil {
+		if err := c.record(ctx, id, session.InputDropped{By: by}); err != nil {
 			return err
 		}
 		if _, err := c.Cancel(ctx, id, by); err != nil && !errors.Is(err, session.ErrNoTurn) || ctx.Err() != nil {

@@ -18,25 +18,24 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Index implements [service.Index].
-type Index struct {
+// index implements [service.Index].
+type index struct {
 	registry *owner.Registry
 	roster   *owner.Roster
 }
 
-// Sessions implements [service.Index].
-func (x Index) Sessions(ctx context.Context, limit int) ([]service.Summary, error) {
+func (x index) Sessions(ctx context.Context, limit int) ([]service.Summary, error) {
 	return x.list(ctx, store.Filter{Limit: limit})
 }
 
 // SessionsAfter continues a list after one of its sessions, of which the ID and the place count.
 // Given words, it lists only the sessions that have them all.
-func (x Index) SessionsAfter(ctx context.Context, last service.Summary, limit int, words ...string) ([]service.Summary, error) {
+func (x index) SessionsAfter(ctx context.Context, last service.Summary, limit int, words ...string) ([]service.Summary, error) {
 	return x.list(ctx, store.Filter{After: last, Limit: limit, Words: words})
 }
 
 // Session describes one session.
-func (x Index) Session(ctx context.Context, id string) (service.Summary, error) {
+func (x index) Session(ctx context.Context, id string) (service.Summary, error) {
 	list, err := x.list(ctx, store.Filter{ID: id})
 	if err != nil || len(list) == 0 || list[0].ID != id {
 		return service.Summary{}, cmp.Or(err, store.NotFound(id))
@@ -44,7 +43,7 @@ func (x Index) Session(ctx context.Context, id string) (service.Summary, error) 
 	return list[0], nil
 }
 
-func (x Index) list(ctx context.Context, f store.Filter) ([]service.Summary, error) {
+func (x index) list(ctx context.Context, f store.Filter) ([]service.Summary, error) {
 	list, err := x.registry.Store.Sessions(ctx, f)
 	if err != nil {
 		return nil, err
@@ -66,8 +65,7 @@ func (x Index) list(ctx context.Context, f store.Filter) ([]service.Summary, err
 	return list, nil
 }
 
-// Latest implements [service.Index].
-func (x Index) Latest(ctx context.Context, dir string) (string, error) {
+func (x index) Latest(ctx context.Context, dir string) (string, error) {
 	dir, err := place.Real(dir)
 	if err != nil {
 		return "", err
@@ -92,8 +90,7 @@ func (x Index) Latest(ctx context.Context, dir string) (string, error) {
 	return "", cmp.Or(err, fmt.Errorf("a session to continue in %s: %w", dir, session.ErrNotFound))
 }
 
-// Approvals implements [service.Index].
-func (x Index) Approvals(ctx context.Context) ([]session.Event, error) {
+func (x index) Approvals(ctx context.Context) ([]session.Event, error) {
 	events, err := x.registry.Store.Pending(ctx, store.PendingFilter{})
 	return slices.DeleteFunc(events, IsExpired), err
 }
@@ -104,8 +101,7 @@ func IsExpired(e session.Event) bool {
 	return state.Expired(request, time.Now())
 }
 
-// Glance implements [service.Index].
-func (x Index) Glance(ctx context.Context, id string) (service.Glance, error) {
+func (x index) Glance(ctx context.Context, id string) (service.Glance, error) {
 	s, err := x.Session(ctx, id)
 	if err != nil {
 		return service.Glance{}, err
@@ -126,7 +122,7 @@ func (x Index) Glance(ctx context.Context, id string) (service.Glance, error) {
 
 // ParkWaiting parks those of this process's turns that wait for a person, so that
 // [Service.Close] does not cancel their approvals. It gives their sessions.
-func (x Index) ParkWaiting(ctx context.Context) []string {
+func (x index) ParkWaiting(ctx context.Context) []string {
 	ids := x.roster.Suspend(func(id string) bool {
 		g, _ := x.Glance(ctx, id) // A store that cannot be read cannot park a turn either.
 		return len(g.Approvals) > 0

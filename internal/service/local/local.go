@@ -1,6 +1,6 @@
 // Package local implements package service in this process. [Open] is where belay's parts are joined.
 //
-// A prompt goes from [Turns] to the queue (package schedule), which has an owner claim the session (package owner). The
+// A prompt goes from [Service.Submit] to the queue (package schedule), which has an owner claim the session (package owner). The
 // owner has the session's parts made (package assemble), and drives the turn (package turn), whose engine asks the model.
 package local
 
@@ -30,12 +30,12 @@ func CustomModel(name string) string { return config.Custom + "/" + name }
 
 // Service is a [service.Service] with more that only this process can do. It is safe for concurrent use.
 type Service struct {
-	Turns
-	Commands
-	Index
-	Logs
-	Workspaces
-	Catalog
+	turns
+	commands
+	index
+	logs
+	workspaces
+	offerings
 	Machine machine.Machine
 
 	// Package admit builds a server on these. Front ends leave them alone.
@@ -71,10 +71,10 @@ func Open(opts Options) (*Service, error) {
 			registry.Vault.Node = node
 		}
 	}
-	commands := Commands{o, queue, home}
+	recorder := commands{o, queue, home}
 	return &Service{
-		Turns: Turns{o, queue, commands}, Commands: commands, Index: Index{registry, roster}, Logs: Logs{registry, roster},
-		Workspaces: Workspaces{o, parts, transfer.Copier{Log: home.Store, Archive: home.Archive}}, Catalog: Catalog{o, parts},
+		turns: turns{o, queue, recorder}, commands: recorder, index: index{registry, roster}, logs: logs{registry, roster},
+		workspaces: workspaces{o, parts, transfer.Copier{Log: home.Store, Archive: home.Archive}}, offerings: offerings{o, parts},
 		Machine: machine.New(parts, registry),
 		Home:    home, Worker: schedule.Worker{Queue: queue, Owner: o, Reap: parts.Remotes.ReapAll},
 		close: sync.OnceValue(func() error {

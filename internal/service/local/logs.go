@@ -12,25 +12,24 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Logs implements [service.Logs].
-type Logs struct {
+// logs implements [service.Logs].
+type logs struct {
 	registry *owner.Registry
 	roster   *owner.Roster
 }
 
-// Log implements [service.Logs].
-func (l Logs) Log(ctx context.Context, id string) iter.Seq2[session.Event, error] {
+func (l logs) Log(ctx context.Context, id string) iter.Seq2[session.Event, error] {
 	return store.Whole(ctx, l.registry.Store, id)
 }
 
 // State replays a session.
-func (l Logs) State(ctx context.Context, id string) (state.State, error) {
+func (l logs) State(ctx context.Context, id string) (state.State, error) {
 	log, err := l.registry.Load(ctx, id)
 	return log.State(), err
 }
 
 // Standing gives a session's state, and the approvals that it and its subagents wait for.
-func (l Logs) Standing(ctx context.Context, id string) (state.State, []session.ApprovalRequested, error) {
+func (l logs) Standing(ctx context.Context, id string) (state.State, []session.ApprovalRequested, error) {
 	log, err := l.registry.Load(ctx, id)
 	if err != nil {
 		return state.State{}, nil, err
@@ -39,14 +38,12 @@ func (l Logs) Standing(ctx context.Context, id string) (state.State, []session.A
 	return log.State(), pending, err
 }
 
-// Grants implements [service.Logs].
-func (l Logs) Grants(ctx context.Context, id string) ([]session.Grant, error) {
+func (l logs) Grants(ctx context.Context, id string) ([]session.Grant, error) {
 	log, err := l.registry.Load(ctx, id)
 	return log.State().Grants, err
 }
 
-// Usage implements [service.Logs].
-func (l Logs) Usage(ctx context.Context, id string) (service.Usage, error) {
+func (l logs) Usage(ctx context.Context, id string) (service.Usage, error) {
 	var current state.State
 	turns := []model.Usage{}
 	for e, err := range l.Log(ctx, id) {

@@ -13,15 +13,14 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Turns implements [service.Turns].
-type Turns struct {
+// turns implements [service.Turns].
+type turns struct {
 	owner    *owner.Owner
 	queue    schedule.Queue
-	commands Commands
+	commands commands
 }
 
-// Run implements [service.Turns].
-func (t Turns) Run(ctx context.Context, p service.Prompt, see func(session.Update)) (service.Result, error) {
+func (t turns) Run(ctx context.Context, p service.Prompt, see func(session.Update)) (service.Result, error) {
 	p.Session = cmp.Or(p.Session, store.NewID())
 	// A prompt is kept even if the interruption comes while it is being recorded.
 	cl, err := t.owner.Begin(context.WithoutCancel(ctx), p)
@@ -31,13 +30,12 @@ func (t Turns) Run(ctx context.Context, p service.Prompt, see func(session.Updat
 	return t.driveWatched(ctx, cl, see)
 }
 
-// Resume implements [service.Turns].
-func (t Turns) Resume(ctx context.Context, id string, see func(session.Update)) (service.Result, error) {
+func (t turns) Resume(ctx context.Context, id string, see func(session.Update)) (service.Result, error) {
 	return t.ResumeWith(ctx, id, nil, see)
 }
 
-// ResumeWith is [Turns.Resume] with what is private to this run.
-func (t Turns) ResumeWith(ctx context.Context, id string, private *service.Private, see func(session.Update)) (service.Result, error) {
+// ResumeWith is [turns.Resume] with what is private to this run.
+func (t turns) ResumeWith(ctx context.Context, id string, private *service.Private, see func(session.Update)) (service.Result, error) {
 	root, err := store.Root(context.WithoutCancel(ctx), t.owner.Registry.Store, id)
 	r := service.Result{Session: root.ID}
 	if err != nil {
@@ -55,7 +53,7 @@ func (t Turns) ResumeWith(ctx context.Context, id string, private *service.Priva
 }
 
 // driveWatched drives a claim and gives its updates to see. A slow see never slows the turn.
-func (t Turns) driveWatched(ctx context.Context, cl *owner.Claim, see func(session.Update)) (service.Result, error) {
+func (t turns) driveWatched(ctx context.Context, cl *owner.Claim, see func(session.Update)) (service.Result, error) {
 	w := newWatcher(t.owner.Registry.Store, cl.ID, cl.From)
 	defer w.stop()
 	w.pace = time.NewTimer(gather)
@@ -81,8 +79,8 @@ func (t Turns) driveWatched(ctx context.Context, cl *owner.Claim, see func(sessi
 	return r, cmp.Or(driveErr, watchErr)
 }
 
-// Submit implements [service.Turns]. It never queues a prompt that has an output schema, which queued input cannot carry.
-func (t Turns) Submit(ctx context.Context, p service.Prompt, delivery session.Delivery) (id string, err error) {
+// Submit never queues a prompt that has an output schema, which queued input cannot carry.
+func (t turns) Submit(ctx context.Context, p service.Prompt, delivery session.Delivery) (id string, err error) {
 	p.Session = cmp.Or(p.Session, store.NewID())
 	err = t.queue.Submit(ctx, p)
 	if open := errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrParked); open && delivery != "" && p.Settings.OutputSchema == "" {
@@ -93,8 +91,7 @@ func (t Turns) Submit(ctx context.Context, p service.Prompt, delivery session.De
 	return p.Session, err
 }
 
-// Continue implements [service.Turns].
-func (t Turns) Continue(id string) (running bool, _ error) {
+func (t turns) Continue(id string) (running bool, _ error) {
 	err := t.queue.Continue(id)
 	if owner.IsIdle(err) {
 		return false, nil
@@ -102,8 +99,8 @@ func (t Turns) Continue(id string) (running bool, _ error) {
 	return err == nil, err
 }
 
-// CarryOn is [Turns.Continue] for a caller that does not wait to hear. If the session cannot go on, its watchers get the error.
-func (t Turns) CarryOn(id string) {
+// CarryOn is [turns.Continue] for a caller that does not wait to hear. If the session cannot go on, its watchers get the error.
+func (t turns) CarryOn(id string) {
 	if err := owner.UnlessDeclined(t.queue.Continue(id)); err != nil {
 		t.owner.Registry.Store.Publish(id, store.Notice{Err: err})
 	}

@@ -16,7 +16,7 @@ import (
 
 // Watch implements [service.Logs], until ctx ends or the service closes. The deltas of
 // another process's turn come as that process saves its drafts. The session need not exist yet.
-func (l Logs) Watch(ctx context.Context, id string, after int64) iter.Seq2[session.Update, error] {
+func (l logs) Watch(ctx context.Context, id string, after int64) iter.Seq2[session.Update, error] {
 	return func(yield func(session.Update, error) bool) {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()

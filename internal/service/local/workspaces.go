@@ -24,15 +24,14 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Workspaces implements [service.Workspaces].
-type Workspaces struct {
+// workspaces implements [service.Workspaces].
+type workspaces struct {
 	owner  *owner.Owner
 	parts  assemble.Assembler
 	copier transfer.Copier
 }
 
-// Undo implements [service.Workspaces].
-func (ws Workspaces) Undo(ctx context.Context, id string, u service.Undo) (r service.Undone, err error) {
+func (ws workspaces) Undo(ctx context.Context, id string, u service.Undo) (r service.Undone, err error) {
 	err = ws.owner.Hold(ctx, id, func(h *undo.Held) error {
 		r, err = h.Undo(ctx, u)
 		return err
@@ -40,8 +39,7 @@ func (ws Workspaces) Undo(ctx context.Context, id string, u service.Undo) (r ser
 	return r, err
 }
 
-// Redo implements [service.Workspaces].
-func (ws Workspaces) Redo(ctx context.Context, id string, dryRun bool) (r service.Undone, err error) {
+func (ws workspaces) Redo(ctx context.Context, id string, dryRun bool) (r service.Undone, err error) {
 	err = ws.owner.Hold(ctx, id, func(h *undo.Held) error {
 		r, err = h.Redo(ctx, dryRun)
 		return err
@@ -49,8 +47,7 @@ func (ws Workspaces) Redo(ctx context.Context, id string, dryRun bool) (r servic
 	return r, err
 }
 
-// Diff implements [service.Workspaces].
-func (ws Workspaces) Diff(ctx context.Context, w io.Writer, id string, opts service.Diff) (left []service.File, _ error) {
+func (ws workspaces) Diff(ctx context.Context, w io.Writer, id string, opts service.Diff) (left []service.File, _ error) {
 	past, err := ws.owner.Past(ctx, id)
 	if err != nil {
 		return nil, err
@@ -58,8 +55,7 @@ func (ws Workspaces) Diff(ctx context.Context, w io.Writer, id string, opts serv
 	return past.Diff(ctx, w, opts)
 }
 
-// Checkpoint implements [service.Workspaces].
-func (ws Workspaces) Checkpoint(ctx context.Context, id, label string) error {
+func (ws workspaces) Checkpoint(ctx context.Context, id, label string) error {
 	_, notNumber := strconv.Atoi(label)
 	if notNumber == nil || strings.TrimSpace(label) == "" || len(label) > 200 || strings.ContainsFunc(label, unicode.IsControl) {
 		return fmt.Errorf("%w label: it is a line of up to 200 bytes, and not a number", session.ErrInvalid)
@@ -67,8 +63,7 @@ func (ws Workspaces) Checkpoint(ctx context.Context, id, label string) error {
 	return ws.owner.Hold(ctx, id, func(h *undo.Held) error { return h.Label(ctx, label) })
 }
 
-// Fork implements [service.Workspaces].
-func (ws Workspaces) Fork(ctx context.Context, from string, f service.Fork) (id string, lacking []string, _ error) {
+func (ws workspaces) Fork(ctx context.Context, from string, f service.Fork) (id string, lacking []string, _ error) {
 	past, err := ws.owner.Past(ctx, from)
 	if err != nil {
 		return "", nil, err
@@ -84,8 +79,7 @@ func (ws Workspaces) Fork(ctx context.Context, from string, f service.Fork) (id 
 	return f.Session, lacking, err
 }
 
-// Export implements [service.Workspaces].
-func (ws Workspaces) Export(ctx context.Context, w io.Writer, id string, choice service.Export) (leftOut []string, err error) {
+func (ws workspaces) Export(ctx context.Context, w io.Writer, id string, choice service.Export) (leftOut []string, err error) {
 	var moved []string
 	err = ws.owner.Hold(ctx, id, func(h *undo.Held) error {
 		leftOut, moved, err = ws.copier.Export(ctx, w, h.Past, choice)
@@ -97,8 +91,7 @@ func (ws Workspaces) Export(ctx context.Context, w io.Writer, id string, choice 
 	return leftOut, err
 }
 
-// Import implements [service.Workspaces].
-func (ws Workspaces) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags settings.Layer) (result service.Imported, err error) {
+func (ws workspaces) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags settings.Layer) (result service.Imported, err error) {
 	if err := flags.Check("setting"); err != nil {
 		return result, err
 	}
@@ -132,12 +125,12 @@ func (ws Workspaces) Import(ctx context.Context, r io.ReaderAt, size int64, id s
 	return result, err
 }
 
-// maxShownFile bounds the files that [Workspaces.Replaced] compares.
+// maxShownFile bounds the files that [workspaces.Replaced] compares.
 const maxShownFile = 256 << 10
 
 // Replaced gives the unified diff of a list of a session's changes, with secrets
 // masked. It is empty unless the list replaces the text of just one file.
-func (ws Workspaces) Replaced(ctx context.Context, id, list string) string {
+func (ws workspaces) Replaced(ctx context.Context, id, list string) string {
 	hash, err := checkpoint.ParseHash(list)
 	if err != nil {
 		return ""

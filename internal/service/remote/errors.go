@@ -26,7 +26,7 @@ type invalid struct{ error }
 
 func (i invalid) Unwrap() []error { return []error{i.error, session.ErrInvalid} }
 
-func (c *Client) unreachable(err error) error {
+func (c *client) unreachable(err error) error {
 	if e, ok := errors.AsType[*net.OpError](err); ok {
 		err = e.Err
 	} else if e, ok := errors.AsType[*url.Error](err); ok {
@@ -35,12 +35,12 @@ func (c *Client) unreachable(err error) error {
 	return transient{fmt.Errorf("cannot reach the server at %s: %w", c.opts.URL, err)}
 }
 
-func (c *Client) foreign(why string) error {
+func (c *client) foreign(why string) error {
 	return fmt.Errorf("%s does not seem to be a belay server: %s", c.opts.URL, why)
 }
 
 // refusal gives the error that the same call gives in process or, if there is none, says what to do.
-func (c *Client) refusal(r *http.Response) error {
+func (c *client) refusal(r *http.Response) error {
 	var e wire.Error
 	if json.NewDecoder(io.LimitReader(r.Body, maxJSON)).Decode(&e) != nil || e.Code == "" { // The answer may be a proxy's.
 		e = wire.Error{Detail: fmt.Sprint(r.StatusCode, " ", http.StatusText(r.StatusCode))}

@@ -14,7 +14,7 @@ import (
 // follower shows a session until it rests. The stream does not say when that
 // is, so it asks the server whenever a turn ends or parks.
 type follower struct {
-	*Client
+	*client
 	see       func(session.Update)
 	messages  <-chan message
 	seq       int64 // The events up to this seq have been shown.
@@ -31,7 +31,7 @@ type message struct {
 // errOvertaken means that the session has gone on to somebody else's prompt.
 var errOvertaken = errors.New("another prompt has begun")
 
-func (c *Client) follow(ctx context.Context, id string, from wire.Session, see func(session.Update)) (service.Result, error) {
+func (c *client) follow(ctx context.Context, id string, from wire.Session, see func(session.Update)) (service.Result, error) {
 	// The stream outlives ctx, to show how a cancelled turn ends.
 	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()

@@ -36,14 +36,14 @@ type Options struct {
 	Warn      func(message string)                                            // This hears of a lost connection, and of a prompt that must wait.
 }
 
-// Client is a [service.Service]. It is safe for concurrent use.
-type Client struct {
+// client is a [service.Service]. It is safe for concurrent use.
+type client struct {
 	opts Options
 	http *http.Client
 }
 
 // Open checks the URL, and does not connect yet.
-func Open(opts Options) (*Client, error) {
+func Open(opts Options) (service.Service, error) {
 	u, err := url.Parse(opts.URL)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(opts.URL, "?#") {
 		// It is not quoted, since it may hold a password.
@@ -59,7 +59,7 @@ func Open(opts Options) (*Client, error) {
 		opts.Token, transport.Proxy, dialer.Control = opts.LocalToken, nil, stayLocal
 	}
 	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{opts, &http.Client{Transport: transport, CheckRedirect: noRedirects}}, nil
+	return &client{opts, &http.Client{Transport: transport, CheckRedirect: noRedirects}}, nil
 }
 
 func isLoopback(host string) bool {
@@ -76,13 +76,13 @@ func stayLocal(_, address string, _ syscall.RawConn) error {
 }
 
 // Close drops idle connections. Turns go on without it.
-func (c *Client) Close() error {
+func (c *client) Close() error {
 	c.http.CloseIdleConnections()
 	return nil
 }
 
 // send gives a response only if it is a success. A body that is no [io.Reader] goes as JSON.
-func (c *Client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
+func (c *client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
 	content, raw := body.(io.Reader)
 	contentType := "application/octet-stream"
 	if !raw && body != nil {
@@ -117,7 +117,7 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 	return response, nil
 }
 
-func call[T any](ctx context.Context, c *Client, method, path string, body any) (out T, _ error) {
+func call[T any](ctx context.Context, c *client, method, path string, body any) (out T, _ error) {
 	response, err := c.send(ctx, method, path, body)
 	if err != nil {
 		return out, err
@@ -131,22 +131,22 @@ func call[T any](ctx context.Context, c *Client, method, path string, body any) 
 	return out, nil
 }
 
-func get[T any](ctx context.Context, c *Client, path string) (T, error) {
+func get[T any](ctx context.Context, c *client, path string) (T, error) {
 	return call[T](ctx, c, http.MethodGet, path, nil)
 }
 
-func post[T any](ctx context.Context, c *Client, path string, body any) (T, error) {
+func post[T any](ctx context.Context, c *client, path string, body any) (T, error) {
 	return call[T](ctx, c, http.MethodPost, path, body)
 }
 
 // do makes a request that answers with nothing of use.
-func (c *Client) do(ctx context.Context, method, path string, body any) error {
+func (c *client) do(ctx context.Context, method, path string, body any) error {
 	_, err := call[struct{}](ctx, c, method, path, body)
 	return err
 }
 
 // list yields the items of every page, and then the error if one fails.
-func list[T any](ctx context.Context, c *Client, path string) iter.Seq2[T, error] {
+func list[T any](ctx context.Context, c *client, path string) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for query := (url.Values{"limit": {"1000"}}); ; {
 			page, err := get[wire.Page[T]](ctx, c, path+"?"+query.Encode())

@@ -16,7 +16,7 @@ import (
 
 // Run has the server run a turn, and follows it and its follow-ups until the
 // session rests. If ctx ends, the turn is cancelled.
-func (c *Client) Run(ctx context.Context, p service.Prompt, see func(session.Update)) (service.Result, error) {
+func (c *client) Run(ctx context.Context, p service.Prompt, see func(session.Update)) (service.Result, error) {
 	p.Session = cmp.Or(p.Session, service.NewID())
 	// A request that was cut short might start a turn that nobody cancels.
 	before, queued, err := c.begin(context.WithoutCancel(ctx), p)
@@ -28,19 +28,17 @@ func (c *Client) Run(ctx context.Context, p service.Prompt, see func(session.Upd
 	return c.follow(ctx, p.Session, before, see)
 }
 
-// Submit returns as soon as the server has a prompt. If a turn is open, it is delivered as given.
-func (c *Client) Submit(ctx context.Context, p service.Prompt, delivery session.Delivery) (string, error) {
+func (c *client) Submit(ctx context.Context, p service.Prompt, delivery session.Delivery) (string, error) {
 	p.Session = cmp.Or(p.Session, service.NewID())
 	_, _, err := c.begin(ctx, p)
 	if delivery != "" && (errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrParked)) {
-		prompt := wire.Prompt{Text: p.Text, Images: uploads(p.Images), Delivery: delivery}
-		err = c.do(ctx, http.MethodPost, sessionPath(p.Session)+"/prompts", prompt)
+		_, err = c.prompt(ctx, p.Session, wire.Prompt{Text: p.Text, Delivery: delivery}, p.Images)
 	}
 	return p.Session, err
 }
 
 // begin starts a turn, in a session that it makes if need be, and gives the session as it was before.
-func (c *Client) begin(ctx context.Context, p service.Prompt) (before wire.Session, queued bool, _ error) {
+func (c *client) begin(ctx context.Context, p service.Prompt) (before wire.Session, queued bool, _ error) {
 	if err := cmp.Or(state.CheckPrompt(p.Text), p.Settings.Check("setting")); err != nil {
 		return before, false, err
 	}
@@ -54,8 +52,7 @@ func (c *Client) begin(ctx context.Context, p service.Prompt) (before wire.Sessi
 	if err != nil {
 		return before, false, err
 	}
-	prompt := wire.Prompt{Text: p.Text, Images: uploads(p.Images), Delivery: wire.Reject, Settings: wire.Settings{Asked: p.Settings}}
-	accepted, err := post[wire.Accepted](ctx, c, sessionPath(p.Session)+"/prompts", prompt)
+	accepted, err := c.prompt(ctx, p.Session, wire.Prompt{Text: p.Text, Delivery: wire.Reject, Settings: wire.Settings{Asked: p.Settings}}, p.Images)
 	switch refusal, refused := errors.AsType[*wire.Error](err); {
 	case refused && errors.Is(err, session.ErrParked):
 		return before, false, &service.ParkedError{Session: p.Session, Approvals: refusal.Approvals}
@@ -66,22 +63,22 @@ func (c *Client) begin(ctx context.Context, p service.Prompt) (before wire.Sessi
 }
 
 // discard takes back a session whose first prompt was refused, unless someone else has used it.
-func (c *Client) discard(ctx context.Context, id string) {
+func (c *client) discard(ctx context.Context, id string) {
 	if s, err := c.session(ctx, id); err == nil && s.Turn == 0 {
 		_ = c.do(ctx, http.MethodDelete, sessionPath(id), nil) // The refusal matters more than this failure.
 	}
 }
 
-func uploads(images []model.Image) (all []wire.Upload) {
+func (c *client) prompt(ctx context.Context, id string, body wire.Prompt, images []model.Image) (wire.Accepted, error) {
 	for _, image := range images {
-		all = append(all, wire.Upload{Data: image.Data})
+		body.Images = append(body.Images, wire.Upload{Data: image.Data})
 	}
-	return all
+	return post[wire.Accepted](ctx, c, sessionPath(id)+"/prompts", body)
 }
 
-// Resume is like [Client.Run] for a parked or crashed turn, or queued input.
+// Resume is like [client.Run] for a parked or crashed turn, or queued input.
 // Since a server carries those on by itself, it also joins a turn that is running.
-func (c *Client) Resume(ctx context.Context, id string, see func(session.Update)) (service.Result, error) {
+func (c *client) Resume(ctx context.Context, id string, see func(session.Update)) (service.Result, error) {
 	s, err := c.root(ctx, id)
 	if err == nil && !finished(s) {
 		_, err = c.carryOn(context.WithoutCancel(ctx), s.ID)
@@ -92,12 +89,11 @@ func (c *Client) Resume(ctx context.Context, id string, see func(session.Update)
 	return c.follow(ctx, s.ID, s, see)
 }
 
-// Continue has the server carry on whatever a session has to do, and reports whether it began anything.
-func (c *Client) Continue(id string) (running bool, _ error) {
+func (c *client) Continue(id string) (running bool, _ error) {
 	return c.carryOn(context.Background(), id)
 }
 
-func (c *Client) carryOn(ctx context.Context, id string) (running bool, _ error) {
+func (c *client) carryOn(ctx context.Context, id string) (running bool, _ error) {
 	r, err := post[wire.Resumed](ctx, c, sessionPath(id)+"/resume", nil)
 	return r.Running, err
 }

@@ -16,12 +16,12 @@ import (
 	"github.com/belay/belay/session"
 )
 
-func (c *Client) session(ctx context.Context, id string) (wire.Session, error) {
+func (c *client) session(ctx context.Context, id string) (wire.Session, error) {
 	return get[wire.Session](ctx, c, sessionPath(id))
 }
 
 // root gives the person's session that a session works for, or that session itself.
-func (c *Client) root(ctx context.Context, id string) (wire.Session, error) {
+func (c *client) root(ctx context.Context, id string) (wire.Session, error) {
 	s, err := c.session(ctx, id)
 	for err == nil && s.Task {
 		s, err = c.session(ctx, s.Parent)
@@ -34,13 +34,12 @@ func running(s wire.Session) bool { return s.Status == "running" || s.Status == 
 // finished reports whether a session has no open turn and no queue.
 func finished(s wire.Session) bool { return (s.Turn == 0 || s.Result != nil) && s.Queued == 0 }
 
-// Sessions lists up to limit sessions, or all if that is 0, most recently active first.
-func (c *Client) Sessions(ctx context.Context, limit int) ([]service.Summary, error) {
+func (c *client) Sessions(ctx context.Context, limit int) ([]service.Summary, error) {
 	return collect(list[service.Summary](ctx, c, "/v1/sessions"), limit)
 }
 
 // Latest gives the session that was last active in one of the server's workspaces or, if dir is empty, in any.
-func (c *Client) Latest(ctx context.Context, dir string) (string, error) {
+func (c *client) Latest(ctx context.Context, dir string) (string, error) {
 	if dir != "" && !path.IsAbs(dir) {
 		return "", fmt.Errorf("%w workspace: to continue on a server, give its whole path there", session.ErrInvalid)
 	}
@@ -53,23 +52,20 @@ func (c *Client) Latest(ctx context.Context, dir string) (string, error) {
 	return "", fmt.Errorf("a session to continue on the server: %w", session.ErrNotFound)
 }
 
-// Log yields a session's events so far.
-func (c *Client) Log(ctx context.Context, id string) iter.Seq2[session.Event, error] {
+func (c *client) Log(ctx context.Context, id string) iter.Seq2[session.Event, error] {
 	return list[session.Event](ctx, c, sessionPath(id)+"/log")
 }
 
-// Usage adds up a session's tokens and cost.
-func (c *Client) Usage(ctx context.Context, id string) (service.Usage, error) {
+func (c *client) Usage(ctx context.Context, id string) (service.Usage, error) {
 	return get[service.Usage](ctx, c, sessionPath(id)+"/usage")
 }
 
-// Models lists those that the server knows.
-func (c *Client) Models() ([]catalog.Entry, error) {
+func (c *client) Models() ([]catalog.Entry, error) {
 	return collect(list[catalog.Entry](context.Background(), c, "/v1/models"), 0)
 }
 
 // Delete refuses a session that is running, whose turn the server would cancel.
-func (c *Client) Delete(ctx context.Context, id string) error {
+func (c *client) Delete(ctx context.Context, id string) error {
 	if s, err := c.session(ctx, id); err != nil {
 		return err
 	} else if running(s) {
@@ -79,9 +75,8 @@ func (c *Client) Delete(ctx context.Context, id string) error {
 }
 
 // Send records steering or a follow-up. Between turns, the server runs it at once.
-func (c *Client) Send(ctx context.Context, id string, input session.InputQueued) (service.Receipt, error) {
-	prompt := wire.Prompt{Text: input.Text, Images: uploads(input.Images), Delivery: input.Delivery}
-	if err := c.do(ctx, http.MethodPost, sessionPath(id)+"/prompts", prompt); err != nil {
+func (c *client) Send(ctx context.Context, id string, input session.InputQueued) (service.Receipt, error) {
+	if _, err := c.prompt(ctx, id, wire.Prompt{Text: input.Text, Delivery: input.Delivery}, input.Images); err != nil {
 		return service.Receipt{Session: id}, err
 	}
 	s, err := c.root(ctx, id)
@@ -89,8 +84,7 @@ func (c *Client) Send(ctx context.Context, id string, input session.InputQueued)
 	return service.Receipt{Session: s.ID, Live: !waits, Pending: len(s.Approvals), Queued: s.Queued}, err
 }
 
-// Cancel ends a session's open turn, and returns once it has ended. Between turns it drops the queue.
-func (c *Client) Cancel(ctx context.Context, id, _ string) (service.Receipt, error) {
+func (c *client) Cancel(ctx context.Context, id, _ string) (service.Receipt, error) {
 	// The server would call this a success like any other.
 	if s, err := c.session(ctx, id); err != nil {
 		return service.Receipt{}, err
@@ -100,29 +94,25 @@ func (c *Client) Cancel(ctx context.Context, id, _ string) (service.Receipt, err
 	return post[service.Receipt](ctx, c, sessionPath(id)+"/cancel", nil)
 }
 
-// Compact has a session's context compacted before its model is next asked.
-func (c *Client) Compact(ctx context.Context, id, _ string) error {
+func (c *client) Compact(ctx context.Context, id, _ string) error {
 	return c.do(ctx, http.MethodPost, sessionPath(id)+"/compact", nil)
 }
 
-// Glance says how a session stands, and what it and its subagents wait for.
-func (c *Client) Glance(ctx context.Context, id string) (service.Glance, error) {
+func (c *client) Glance(ctx context.Context, id string) (service.Glance, error) {
 	s, err := c.session(ctx, id)
 	return service.Glance{Status: s.Status, Approvals: s.Approvals}, err
 }
 
-// Tools lists what a session's model would be offered.
-func (c *Client) Tools(ctx context.Context, id string) ([]model.Tool, error) {
+func (c *client) Tools(ctx context.Context, id string) ([]model.Tool, error) {
 	return collect(list[model.Tool](ctx, c, sessionPath(id)+"/tools"), 0)
 }
 
-// Approvals lists the approval.requested events that can still be answered, oldest first.
-func (c *Client) Approvals(ctx context.Context) ([]session.Event, error) {
+func (c *client) Approvals(ctx context.Context) ([]session.Event, error) {
 	return collect(list[session.Event](ctx, c, "/v1/approvals"), 0)
 }
 
 // Answer records a decision, and the server carries the turn on.
-func (c *Client) Answer(ctx context.Context, a session.Answer) (service.Receipt, error) {
+func (c *client) Answer(ctx context.Context, a session.Answer) (service.Receipt, error) {
 	r, err := c.answer(ctx, a.Approval, wire.Answer{Decision: a.Decision, Reason: a.Reason, By: a.By})
 	if given := func(g session.Grant) bool { return g.Approval == a.Approval }; slices.ContainsFunc(r.Grants, given) {
 		// The receipt names the person's session, so a grant that is not there is a subagent's.
@@ -132,22 +122,19 @@ func (c *Client) Answer(ctx context.Context, a session.Answer) (service.Receipt,
 	return r, err
 }
 
-// Reply answers a request that wants text. It never allows a call.
-func (c *Client) Reply(ctx context.Context, id, text, by string) (service.Receipt, error) {
+func (c *client) Reply(ctx context.Context, id, text, by string) (service.Receipt, error) {
 	result, _ := json.Marshal(text) // A string always encodes.
 	return c.answer(ctx, id, wire.Answer{Result: result, By: by})
 }
 
-func (c *Client) answer(ctx context.Context, id string, a wire.Answer) (service.Receipt, error) {
+func (c *client) answer(ctx context.Context, id string, a wire.Answer) (service.Receipt, error) {
 	return post[service.Receipt](ctx, c, "/v1/approvals/"+segment(id), a)
 }
 
-// Grants lists a session's grants, oldest first.
-func (c *Client) Grants(ctx context.Context, id string) ([]session.Grant, error) {
+func (c *client) Grants(ctx context.Context, id string) ([]session.Grant, error) {
 	return collect(list[session.Grant](ctx, c, sessionPath(id)+"/grants"), 0)
 }
 
-// Revoke takes back a grant, by the ID of the approval that gave it.
-func (c *Client) Revoke(ctx context.Context, approval, _ string) error {
+func (c *client) Revoke(ctx context.Context, approval, _ string) error {
 	return c.do(ctx, http.MethodDelete, "/v1/grants/"+segment(approval), nil)
 }

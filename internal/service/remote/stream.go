@@ -23,7 +23,7 @@ const maxSilence = 45 * time.Second
 
 // watcher is a place in a session's stream, which outlasts a connection.
 type watcher struct {
-	*Client
+	*client
 	id     string
 	seq    int64
 	outage outage
@@ -35,9 +35,9 @@ type watcher struct {
 
 // Watch yields a session's events after a seq, each once and in order, and the
 // deltas between them. It goes on until it has yielded an error.
-func (c *Client) Watch(ctx context.Context, id string, after int64) iter.Seq2[session.Update, error] {
+func (c *client) Watch(ctx context.Context, id string, after int64) iter.Seq2[session.Update, error] {
 	return func(yield func(session.Update, error) bool) {
-		w := &watcher{Client: c, id: id, seq: after}
+		w := &watcher{client: c, id: id, seq: after}
 		for {
 			err := w.connect(ctx, func(u session.Update) bool { return yield(u, nil) })
 			if err == nil {

@@ -12,8 +12,7 @@ import (
 	"github.com/belay/belay/internal/settings"
 )
 
-// Diff writes what the agent has changed as a patch, and gives what that leaves out.
-func (c *Client) Diff(ctx context.Context, w io.Writer, id string, opts service.Diff) ([]service.File, error) {
+func (c *client) Diff(ctx context.Context, w io.Writer, id string, opts service.Diff) ([]service.File, error) {
 	d, err := get[wire.Diff](ctx, c, fmt.Sprintf("%s/diff?turn=%d&uncertain=%t&ignored=%t", sessionPath(id), opts.Turn, opts.Uncertain, opts.Ignored))
 	if err == nil {
 		_, err = w.Write(append(d.Binary, d.Patch...)) // One of the two is empty.
@@ -21,29 +20,25 @@ func (c *Client) Diff(ctx context.Context, w io.Writer, id string, opts service.
 	return d.Notes, err
 }
 
-// Undo takes back what the agent changed.
-func (c *Client) Undo(ctx context.Context, id string, u service.Undo) (service.Undone, error) {
+func (c *client) Undo(ctx context.Context, id string, u service.Undo) (service.Undone, error) {
 	return post[service.Undone](ctx, c, sessionPath(id)+"/undo", wire.Undo(u))
 }
 
-// Redo takes back the last undo.
-func (c *Client) Redo(ctx context.Context, id string, dryRun bool) (service.Undone, error) {
+func (c *client) Redo(ctx context.Context, id string, dryRun bool) (service.Undone, error) {
 	return post[service.Undone](ctx, c, sessionPath(id)+"/redo", wire.Redo{DryRun: dryRun})
 }
 
-// Checkpoint names the workspace as it is.
-func (c *Client) Checkpoint(ctx context.Context, id, label string) error {
+func (c *client) Checkpoint(ctx context.Context, id, label string) error {
 	return c.do(ctx, http.MethodPost, sessionPath(id)+"/checkpoints", wire.Checkpoint{Label: label})
 }
 
-// Fork starts a new session from the end of a turn.
-func (c *Client) Fork(ctx context.Context, from string, f service.Fork) (id string, lacking []string, _ error) {
+func (c *client) Fork(ctx context.Context, from string, f service.Fork) (id string, lacking []string, _ error) {
 	r, err := post[wire.Forked](ctx, c, sessionPath(from)+"/fork", wire.Fork{ID: f.Session, Turn: f.Turn, Dir: f.Dir})
 	return r.ID, r.Lacking, err
 }
 
 // Export writes a session's bundle, and gives the first hundred changed paths that it lacks.
-func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice service.Export) (leftOut []string, _ error) {
+func (c *client) Export(ctx context.Context, w io.Writer, id string, choice service.Export) (leftOut []string, _ error) {
 	response, err := c.send(ctx, http.MethodPost, fmt.Sprint(sessionPath(id), "/export?credentials=", choice.Credentials, "&ignored=", choice.Ignored), nil)
 	if err != nil {
 		return nil, err
@@ -62,7 +57,7 @@ func (c *Client) Export(ctx context.Context, w io.Writer, id string, choice serv
 }
 
 // Import has the server take a bundle's session over. Of the flags, it takes Dir, Model, Approve and Sandbox.
-func (c *Client) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags settings.Layer) (service.Imported, error) {
+func (c *client) Import(ctx context.Context, r io.ReaderAt, size int64, id string, flags settings.Layer) (service.Imported, error) {
 	query := url.Values{"id": {id}, "dir": {flags.Dir}, "model": {flags.Model}, "approve": {flags.Approve}, "sandbox": {flags.Sandbox}}
 	return post[service.Imported](ctx, c, "/v1/imports?"+query.Encode(), io.NewSectionReader(r, 0, size))
 }

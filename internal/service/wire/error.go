@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 
@@ -63,18 +64,12 @@ func ErrorOf(err error) *Error {
 
 // Refusal makes an error whose code follows from its status.
 func Refusal(status int, detail string) *Error {
-	code := "internal"
-	switch {
-	case status == http.StatusUnauthorized:
-		code = "unauthorized"
-	case status == http.StatusForbidden:
-		code = "forbidden"
-	case status == http.StatusNotFound:
-		code = "not_found"
-	case status == http.StatusRequestEntityTooLarge:
-		code = "too_large"
-	case status < http.StatusInternalServerError:
-		code = "invalid"
+	codes := map[int]string{
+		http.StatusUnauthorized: "unauthorized", http.StatusForbidden: "forbidden", http.StatusNotFound: "not_found", http.StatusRequestEntityTooLarge: "too_large",
+	}
+	code := cmp.Or(codes[status], "invalid")
+	if status >= http.StatusInternalServerError {
+		code = "internal"
 	}
 	return &Error{Status: status, Code: code, Detail: detail}
 }
