@@ -100,3 +100,18 @@ func TestAnImportedQuestionIsAskedAgain(t *testing.T) {
 	w.equal("the answer", w.belay(0, "resume", "s").stdout, "done\n")
 	w.has(w.seen(), "tool: left")
 }
+
+func TestAPromptWhoseZerosChangeNothingIsQueued(t *testing.T) {
+	w := newWorld(t, calls(held()), say("one"), say("two"))
+	s := w.serveAPI("all", "--max-steps", "9")
+	s.create(args{"max_tokens": 900000})
+	s.prompt("first")
+	w.awaitHeld()
+	zeros := args{"model": "", "thinking": "", "ask_user": false, "max_steps": 0, "max_cost": 0, "deny": []string{}, "skills": nil}
+	w.has(s.do(202, "POST /v1/sessions/s/prompts", args{"text": "second", "settings": zeros}), `"queued":true`)
+	s.do(409, "POST /v1/sessions/s/prompts", args{"text": "third", "settings": args{"max_tokens": 0}})
+	w.write("go", "")
+	f := s.follow("")
+	f.until("turn.finished")
+	w.equal("the queued turn's answer", f.until("turn.finished").Output, "two")
+}

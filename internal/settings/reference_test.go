@@ -58,7 +58,7 @@ const rules = `
   their ~resume~; on a server, what a request sets for a run stays with the session. A *session*: until another value is asked for, except that
   a later run does not keep an ~approve~ or a local ~sandbox~ that is looser than your default.
 - **Stricter** says which value wins between a server's and a request's. A server that restarts with a stricter value applies it to
-  open and queued turns too, and logs the change.
+  open and queued turns too, and logs the change. A looser value holds only for prompts that start a turn after the restart.
 - **Project** says what a project's file may set. ~belay trust~ gives it trust.
 
 `

@@ -13,6 +13,7 @@ import (
 	"github.com/belay/belay/internal/service"
 	"github.com/belay/belay/internal/service/wire"
 	"github.com/belay/belay/internal/settings"
+	"github.com/belay/belay/internal/settings/resolve"
 	"github.com/belay/belay/internal/state"
 	"github.com/belay/belay/model"
 	"github.com/belay/belay/session"
@@ -54,8 +55,7 @@ func (s Session) Prompt(ctx context.Context, body wire.Prompt, origin session.Or
 }
 
 func (c *Service) submit(ctx context.Context, id string, body wire.Prompt, origin session.Origin) error {
-	mayQueue := body.Delivery != wire.Reject && reflect.ValueOf(body.Settings).IsZero()
-	settings, secrets, err := c.admit(ctx, id, body.Settings, body.Secrets)
+	admitted, secrets, err := c.admit(ctx, id, body.Settings, body.Secrets)
 	if err != nil {
 		return err
 	}
@@ -63,18 +63,38 @@ func (c *Service) submit(ctx context.Context, id string, body wire.Prompt, origi
 	if err != nil {
 		return err
 	}
-	p := service.Prompt{Session: id, Text: body.Text, Origin: origin, Settings: settings, Private: &service.Private{Secrets: all}}
+	p := service.Prompt{Session: id, Text: body.Text, Origin: origin, Settings: admitted, Private: &service.Private{Secrets: all}}
 	for _, image := range body.Images {
 		p.Images = append(p.Images, model.Image{Data: image.Data})
 	}
 	_, err = whenFree(ctx, Session{c, id}, func() (string, error) { return c.local.Submit(ctx, p, "") })
 	if err == nil {
-		err = c.keep(ctx, id, secrets)
-	} else if mayQueue && (errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrParked)) {
-		input := session.InputQueued{Text: p.Text, Images: p.Images, Delivery: cmp.Or(body.Delivery, session.NextTurn), Origin: origin}
-		err = c.queue(ctx, id, input, secrets)
+		return c.keep(ctx, id, secrets)
 	}
-	return err
+	isOpen := errors.Is(err, session.ErrBusy) || errors.Is(err, session.ErrParked)
+	if !isOpen || body.Delivery == wire.Reject || c.changesSettings(ctx, id, body.Settings, admitted) {
+		return err
+	}
+	input := session.InputQueued{Text: p.Text, Images: p.Images, Delivery: cmp.Or(body.Delivery, session.NextTurn), Asked: resolve.ForTurn(admitted), Origin: origin}
+	return c.queue(ctx, id, input, secrets)
+}
+
+// changesSettings reports whether a prompt's settings keep it from being queued. Generated clients
+// write out every zero, so a zero counts only if the session's next turn would differ for it.
+func (c *Service) changesSettings(ctx context.Context, id string, body wire.Settings, admitted settings.Layer) bool {
+	if body.Kit != nil || len(settings.Of(body.Asked.Settings).Object()) > 0 {
+		return true
+	}
+	if len(body.Asked.Object()) == 0 {
+		return false
+	}
+	current, err := c.local.State(ctx, id)
+	if err != nil {
+		return true
+	}
+	with, err := c.preview(current, admitted)
+	without, plainErr := c.preview(current, settings.Of(admitted.Settings))
+	return err != nil || plainErr != nil || !reflect.DeepEqual(settings.Of(with).Object(), settings.Of(without).Object())
 }
 
 func (c *Service) queue(ctx context.Context, id string, input session.InputQueued, secrets map[string]string) error {

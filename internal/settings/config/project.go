@@ -104,6 +104,9 @@ func (c *Config) dropLooser(f *file) {
 		f.Sandbox = ""
 	}
 	current := WithPolicy(c.Defaults)
+	if c.Defaults.Approve == "" && f.Approve == current.Approve { // With no sandbox the usual mode gives way to asking, unless it was chosen.
+		f.Approve = ""
+	}
 	f.Layer = f.Only(func(s *settings.Setting) bool {
 		refused := s.Project == settings.Never && !s.Same(&f.Layer, &current) || s.Project == settings.IfStricter && s.Looser(&f.Layer, &current)
 		if refused {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/internal/settings/config"
@@ -95,13 +96,17 @@ func (r Resolver) tighten(l settings.Layer) (settings.Layer, error) {
 	if config.IsRemote(own.Sandbox) && !config.IsRemote(l.Sandbox) { // A turn cannot move to another machine.
 		own.Sandbox = "os"
 	}
-	if l.Served != "" {
-		l.Allow = own.Allow
+	if l.Served == "" { // These rules are the person's own, and no earlier server's.
+		own.Allow = l.Allow
 	}
-	sandbox, err := r.admitSandbox(own.Sandbox, l.Sandbox)
-	l = l.Within(own)
-	l.Sandbox = sandbox
-	return l, err
+	l.Sandbox, err = r.admitSandbox(own.Sandbox, l.Sandbox)
+	return noLooser(l, own), err
+}
+
+// noLooser gives a turn the stricter of its own and a bound's mode, limits and rules. The sandbox stays.
+func noLooser(l, bound settings.Layer) settings.Layer {
+	l.Allow = slices.DeleteFunc(slices.Clone(l.Allow), func(rule string) bool { return !slices.Contains(bound.Allow, rule) })
+	return l.Within(bound.Without("sandbox"))
 }
 
 // admitSandbox returns the sandbox that a server gives a session. A request for another machine is granted or refused.

@@ -51,20 +51,20 @@ func (r Resolver) Prompt(s state.State, asked settings.Layer) (session.Configure
 	if len(s.Queue) == 0 {
 		forTurn = asked.Only(lastsOneTurn)
 	}
-	return r.resolve(s.Settings, before, asked.Only(outlastsTurn), forTurn)
+	next, err := r.resolve(s.Settings, before, asked.Only(outlastsTurn), forTurn)
+	if len(s.Queue) > 0 && r.Server != nil && s.Settings.Served != "" { // The queued turn keeps the bounds under which it was accepted.
+		next.Settings = noLooser(settings.Of(next.Settings), settings.Of(s.Settings).Only(func(s *settings.Setting) bool { return !asked.Has(s) })).Settings
+	}
+	return next, err
 }
 
-// Resume returns the settings with which a session goes on when it has no new
-// prompt: those of its open turn, or else those of its oldest queued input.
+// Resume returns the settings with which a session goes on when it has no new prompt: those of its open
+// turn, or else those of its oldest queued input. The run keeps its settings, and a server can only tighten them.
 func (r Resolver) Resume(s state.State) (next session.Configured, _ error) {
 	before, forTurn, err := logged(s)
-	switch {
-	case err != nil:
+	if err != nil {
 		return next, err
-	case !s.Turn.Open && r.Server != nil && s.Settings.Served != "":
-		return r.resolve(s.Settings, before, settings.Of(session.Settings{Served: s.Settings.Served}), forTurn)
 	}
-	// The run goes on, and keeps its settings.
 	l := settings.Of(s.Settings)
 	if !s.Turn.Open {
 		l = forTurn.Over(before.Only(lastsOneTurn)).Over(l.Only(outlastsTurn))
@@ -132,7 +132,11 @@ func (r Resolver) resolve(last session.Settings, before, asked, forTurn settings
 	if asked.Kit != nil {
 		l.Kit = asked.Kit
 	}
-	standing := asked.Over(before.Only(all.kept.Has)).Without("dir")
+	before = before.Only(all.kept.Has)
+	if r.Server != nil && last.Served == "" { // The policy that a session brings to a server must outlast its first turn there.
+		before = all.kept.Only(func(s *settings.Setting) bool { return s.Stricter != 0 }).Over(before)
+	}
+	standing := asked.Over(before).Without("dir")
 	foreign := r.Server != nil && (asked.BaseURL != "" || k.Endpoint.Foreign && chosen.BaseURL != "")
 	if foreign { // A fallback of the server's would get this URL too or, at another provider, the server's key and bill.
 		l.Fallback = standing.Fallback

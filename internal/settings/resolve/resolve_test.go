@@ -193,3 +193,57 @@ func TestASchemaWaitsInTheQueueWithItsPrompt(t *testing.T) {
 		t.Errorf("the log has %s as asked for", first.Asked)
 	}
 }
+
+func TestAWaitingTurnKeepsTheStricterOfTwoServers(t *testing.T) {
+	cfg, _ := load(t, "model = 'openai/a'", "", nil)
+	asked := layer(t, "dir=/w")
+	asked.Served = "api"
+	first, err := Resolver{cfg, new(layer(t, "max-cost=1 max-steps=9 approve=ask deny=a allow=x allow=y")), confines}.Prompt(state.State{}, asked)
+	if err != nil {
+		t.Fatal(err)
+	}
+	restarted := Resolver{cfg, new(layer(t, "max-steps=2 approve=all sandbox=none deny=b allow=y allow=z")), confines}
+	check := func(turn string, got session.Configured, err error) {
+		if want := "allow=[y] approve=ask deny=[a b] max_cost=1 max_steps=2"; show(got.Settings) != want || err != nil {
+			t.Errorf("%s got %q, %v", turn, show(got.Settings), err)
+		}
+	}
+	var s state.State
+	apply(t, &s, first, session.TurnStarted{Turn: 1}, session.InputQueued{Text: "next", Delivery: session.NextTurn})
+	got, err := restarted.Resume(s)
+	check("the open turn", got, err)
+	apply(t, &s, session.TurnFinished{Turn: 1, Outcome: session.Completed})
+	got, err = restarted.Resume(s)
+	check("the queued turn", got, err)
+	got, err = restarted.Prompt(s, asked)
+	check("the queued turn that a prompt starts", got, err)
+}
+
+func TestAServerKeepsThePolicyThatASessionCameWith(t *testing.T) {
+	cfg, _ := load(t, "model = 'openai/a'", "", nil)
+	asked := layer(t, "dir=/w")
+	imported, err := Resolver{Config: cfg, CanConfine: confines}.Import(session.Settings{Approve: "none"}, asked)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var s state.State
+	apply(t, &s, imported)
+	asked.Served = "api"
+	for turn := range 3 {
+		got, err := Resolver{cfg, &settings.Layer{}, confines}.Prompt(s, asked)
+		if got.Approve != "none" || err != nil {
+			t.Fatalf("turn %d got the mode %q, %v", turn+1, got.Approve, err)
+		}
+		apply(t, &s, got)
+	}
+}
+
+func TestAProjectCannotChooseAutoWhereThereIsNoSandbox(t *testing.T) {
+	cfg, err := load(t, "model = 'openai/a'", "approve = 'auto'", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := next(cfg, session.Settings{}, session.Settings{Sandbox: "none"}); got.Approve != "ask" || err != nil {
+		t.Errorf("got the mode %q, %v", got.Approve, err)
+	}
+}
