@@ -13,6 +13,7 @@ import (
 
 	"github.com/belay/belay/internal/guard/dotenv"
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/sandbox/egress/login"
 	"github.com/belay/belay/internal/settings"
@@ -57,7 +58,7 @@ func (v Environment) commands() config.Env {
 	if v.s.Sandbox == "none" { // The sandbox's proxy is not there to add the password for the person's.
 		for i, entry := range rest {
 			name, _, _ := strings.Cut(entry, "=")
-			if proxy := v.home.Env.Get(name); slices.Contains(config.ProxyVariables(), name) && strings.Contains(proxy, "@") {
+			if proxy := v.home.Env.Get(name); slices.Contains(sandbox.ProxyVariables(), name) && strings.Contains(proxy, "@") {
 				rest[i] = name + "=" + v.home.standInFor(name, proxy)
 			}
 		}
@@ -117,7 +118,7 @@ type lack struct {
 
 func (v Environment) lacks() (lacks []lack) {
 	for _, name := range v.Withheld() {
-		isProxy := slices.Contains(config.ProxyVariables(), name)
+		isProxy := slices.Contains(sandbox.ProxyVariables(), name)
 		if isProxy || settings.CheckPassEnv(name) != nil { // The first works as it is, and the second can never be had.
 			continue
 		}

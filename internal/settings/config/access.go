@@ -88,7 +88,7 @@ func (v Vendor) plainAccess(env Env, baseURL string) (Access, error) {
 		}
 	}
 	if v.urlVariable == "OPENAI_BASE_URL" {
-		a.Account = map[string]string{"OpenAI-Organization": strings.TrimSpace(env.Get("OPENAI_ORG_ID")), "OpenAI-Project": strings.TrimSpace(env.Get("OPENAI_PROJECT_ID"))}
+		a.Account = map[string]string{"OpenAI-Organization": env.value("OPENAI_ORG_ID"), "OpenAI-Project": env.value("OPENAI_PROJECT_ID")}
 		maps.DeleteFunc(a.Account, func(_, value string) bool { return value == "" })
 		a.Regional = strings.HasSuffix(host, ".api.openai.com")
 	}
@@ -143,18 +143,15 @@ func (e Env) headerSecrets() (values []string) {
 // KeyHeaders names the headers in which a key goes, or none if the key goes in the wire format's usual header.
 // printed says that the key came from a command, which may give a lasting key as well as a token.
 func (a Access) KeyHeaders(key string, printed bool) []string {
-	bearer := []string{"Authorization"}
 	isToken := key == a.Key && a.isToken
 	looksLikeToken := strings.HasPrefix(key, "eyJ") || strings.HasPrefix(key, "ya29.") // a JWT, or Google's access token
 	switch {
-	case isToken, a.cloud != "" && looksLikeToken, a.cloud != "" && printed && !looksLikeCloudKey(key):
-		return bearer
+	case isToken, a.cloud != "" && looksLikeToken, a.cloud != "" && printed && !looksLikeCloudKey(key), a.Format == "gemini" && printed && looksLikeToken:
+		return []string{"Authorization"}
 	case a.cloud == azure && a.Format != "anthropic":
 		return []string{"Api-Key"}
 	case a.cloud == "" && a.Format == "anthropic" && printed: // Anthropic reads the first, and most gateways the second.
 		return []string{"X-Api-Key", "Authorization"}
-	case a.Format == "gemini" && printed && looksLikeToken:
-		return bearer
 	}
 	return nil
 }
@@ -168,10 +165,8 @@ func looksLikeCloudKey(key string) bool {
 // Keyed says, for each provider, whether the person has given it a key, so that its models can be offered.
 func (c *Config) Keyed() map[string]bool {
 	keyed := map[string]bool{}
-	for _, name := range c.providers() {
-		if v, err := c.Vendor(name + "/"); err == nil {
-			keyed[name] = c.hasKey(v)
-		}
+	for _, v := range c.allVendors() {
+		keyed[v.Name] = c.hasKey(v)
 	}
 	return keyed
 }

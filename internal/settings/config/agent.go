@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/settings"
@@ -32,29 +29,17 @@ type agentTable struct {
 	Wait    string            `toml:"wait"`
 }
 
-// setAgents takes the table that a key names, or all of [agents].
-func (f *file) setAgents(key toml.Key, value any) error {
-	const form = `write a table like [agents.NAME], with command = ["PROGRAM", "ARGUMENT"] and any of env = { NAME = "VALUE" }, ` +
-		`model, asks, tools, hosts, ports, state, timeout and wait`
-	tables, ok := value.(map[string]any)
-	if !ok {
-		return errors.New(form)
+const agentForm = `write a table like [agents.NAME], with command = ["PROGRAM", "ARGUMENT"] and any of env = { NAME = "VALUE" }, ` +
+	`model, asks, tools, hosts, ports, state, timeout and wait`
+
+func (f *file) setAgent(name string, table any) error {
+	var t agentTable
+	err := decodeTable(table, &t, agentForm)
+	if err == nil {
+		f.agents[name], err = t.profile(name)
 	}
-	names := slices.Sorted(maps.Keys(tables))
-	if len(key) > 1 {
-		names = key[1:2]
-	}
-	for _, name := range names {
-		var t agentTable
-		err := table(value, name, &t)
-		if err != nil {
-			err = misshapen(form, err)
-		} else {
-			f.agents[name], err = t.profile(name)
-		}
-		if err != nil {
-			return fmt.Errorf("agent %q: %w", name, err)
-		}
+	if err != nil {
+		return fmt.Errorf("agent %q: %w", name, err)
 	}
 	return nil
 }
@@ -76,7 +61,7 @@ func (t agentTable) profile(name string) (p agent.Profile, err error) {
 		}
 	}
 	for variable := range t.Env {
-		if !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(variable) {
+		if !isVariableName(variable) {
 			err = fmt.Errorf("env: %q is not the name of a variable", variable)
 		}
 	}
@@ -100,10 +85,7 @@ func badHost(glob string) bool {
 
 // Agent gives the profile of a name, with its variables filled in, and the secrets among them.
 func (c *Config) Agent(name string) (p agent.Profile, secrets []string, _ error) {
-	p, configured := c.agents[name]
-	if !configured {
-		p = agent.Find(name, nil)
-	}
+	p = c.profile(name)
 	if len(p.Command) == 0 {
 		names := settings.Union(agent.Names(), append(slices.Collect(maps.Keys(c.agents)), settings.Native))
 		return p, nil, Usage(fmt.Sprintf("there is no agent %q. The agents are %s; add one to config.toml as [agents.NAME]", name, strings.Join(names, ", ")))
@@ -139,12 +121,13 @@ func (c *Config) CustomAgents() []string {
 }
 
 // AgentFolders gives the folders in which an agent keeps its state, less any whose variable is not set.
-func (c *Config) AgentFolders(name string) []string {
-	p, configured := c.agents[name]
-	if !configured && name != "" {
-		p = agent.Find(name, nil)
+func (c *Config) AgentFolders(name string) []string { return c.folders(c.profile(name).State) }
+
+func (c *Config) profile(name string) agent.Profile {
+	if p, configured := c.agents[name]; configured || name == "" {
+		return p
 	}
-	return c.folders(p.State)
+	return agent.Find(name, nil)
 }
 
 // MovableFolders returns the folders of a preset that a variable can move. The agent's login is in one of them.

@@ -30,15 +30,14 @@ func (c *Config) Offers() (offers []Offer) {
 		return nil
 	}
 	var builtIn []Offer
-	for _, name := range c.providers() {
-		v, err := c.Vendor(name + "/")
-		offer := Offer{Provider: name, Model: v.Model, Ready: !v.NeedsKey || c.hasKey(v)}
+	for _, v := range c.allVendors() {
+		offer := Offer{Provider: v.Name, Model: v.Model, Ready: !v.NeedsKey || c.hasKey(v)}
 		offer.Variable, _ = c.env.first(v.Keys...)
 		if offer.Variable == "" && len(v.Keys) > 0 {
 			offer.Variable = v.Keys[0]
 		}
 		switch {
-		case err != nil, v.IsCloud() && !offer.Ready: // A cloud takes more than a pasted key.
+		case v.IsCloud() && !offer.Ready: // A cloud takes more than a pasted key.
 		case v.named:
 			offers = append(offers, offer)
 		case v.Model != "":

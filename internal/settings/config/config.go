@@ -13,7 +13,6 @@ import (
 	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/sandbox/limit"
 	"github.com/belay/belay/internal/settings"
-	"github.com/belay/belay/internal/settings/agent"
 	"github.com/belay/belay/internal/settings/catalog"
 	"github.com/belay/belay/session"
 )
@@ -31,11 +30,9 @@ type Config struct {
 	Warnings []string // Each tells of a setting that was ignored.
 	Secrets  []string // These values are in the config or named by it, and must be masked.
 
-	limits    limit.Set
-	endpoints map[string]endpoint
-	agents    map[string]agent.Profile
-	sandboxes map[string]Sandbox
-	env       Env
+	tables
+	limits limit.Set
+	env    Env
 }
 
 // Load reads the user's config.toml, then the projects', then the environment.
@@ -52,10 +49,7 @@ func loadLayers(paths Paths, env Env, workspace string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Config{
-		Defaults: settings.Initial(), Catalog: catalog.New(paths.Home, user.models), Secrets: env.headerSecrets(),
-		endpoints: user.endpoints, agents: user.agents, sandboxes: user.sandboxes, env: env,
-	}
+	c := &Config{Defaults: settings.Initial(), Catalog: catalog.New(paths.Home, user.models), Secrets: env.headerSecrets(), tables: user.tables, env: env}
 	for _, e := range c.endpoints {
 		c.Secrets = append(c.Secrets, e.secrets(env)...)
 	}
@@ -83,13 +77,11 @@ func loadLayers(paths Paths, env Env, workspace string) (*Config, error) {
 
 // add lays a file over those that have been read.
 func (c *Config) add(f file) error {
-	if err := c.checkProvider(f.Model); err != nil {
+	if err := c.checkProviders(f.Model); err != nil {
 		return f.errorAt(f.places["model"], err)
 	}
-	for _, name := range f.Fallback {
-		if err := c.checkProvider(name); err != nil {
-			return f.errorAt(f.places["fallback"], err)
-		}
+	if err := c.checkProviders(f.Fallback...); err != nil {
+		return f.errorAt(f.places["fallback"], err)
 	}
 	if err := c.knownSandbox(f.Sandbox); err != nil {
 		return f.errorAt(f.places["sandbox"], err)

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/belay/belay/internal/guard/redact"
 	"github.com/belay/belay/internal/settings"
@@ -40,33 +36,19 @@ type KeyCommand struct {
 
 const defaultKeyTimeout = time.Minute
 
-// setEndpoints takes a table such as [providers.acme], or [providers] with several.
-func (f *file) setEndpoints(key toml.Key, value any) error {
-	tables, _ := value.(map[string]any)
-	names := slices.Sorted(maps.Keys(tables))
-	if len(key) > 1 || len(names) == 0 {
-		names = []string{strings.Join(key[1:min(2, len(key))], "")}
-	}
-	for _, name := range names {
-		if err := f.setEndpoint(name, value); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+const endpointForm = `write a table like [providers.NAME], with a base_url and any of api, key_env, key_command = "COMMAND", ` +
+	`key_timeout, region, project and headers = { "NAME" = "VALUE" }`
 
-func (f *file) setEndpoint(name string, tables any) error {
-	const form = `write a table like [providers.NAME], with a base_url and any of api, key_env, key_command = "COMMAND", ` +
-		`key_timeout, region, project and headers = { "NAME" = "VALUE" }`
+func (f *file) setEndpoint(name string, table any) error {
 	var e endpoint
-	if err := table(tables, name, &e); err != nil {
-		return misshapen(form, err)
+	if err := decodeTable(table, &e, endpointForm); err != nil {
+		return err
 	}
 	_, taken := builtIn(name)
 	e.named = !taken || isCloud(name) && e.replacesCloud(name)
 	switch hasPlace := e.BaseURL != "" || e.API == bedrock || e.API == vertex; {
 	case e.named && !hasPlace:
-		return errors.New(form)
+		return errors.New(endpointForm)
 	case name == Custom || name == "" || strings.ContainsAny(name, "/ "):
 		return fmt.Errorf("a provider cannot be named %q: the name is belay's own, or has a slash or a space", name)
 	case taken && !isCloud(name) && e.BaseURL+e.API != "":
@@ -91,7 +73,7 @@ func (e endpoint) replacesCloud(name string) bool {
 
 func (e endpoint) check(api string) error {
 	switch {
-	case e.KeyEnv != "" && !regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(e.KeyEnv):
+	case e.KeyEnv != "" && !isVariableName(e.KeyEnv):
 		return errors.New(`key_env is the name of a variable, such as "ACME_API_KEY", and not the key`)
 	case e.KeyEnv != "" && e.KeyCommand != "":
 		return errors.New("give key_env or key_command, and not both")
@@ -129,7 +111,7 @@ func (e endpoint) adjust(v Vendor, env Env) (Vendor, error) {
 
 // secrets gives the key, what the headers take from variables, and any header that is named like a secret.
 func (e endpoint) secrets(env Env) []string {
-	values := []string{strings.TrimSpace(env.Get(e.KeyEnv))}
+	values := []string{env.value(e.KeyEnv)}
 	for header, value := range e.Headers {
 		value, used, _ := env.Expand(value) // A missing variable matters only to a session that uses the endpoint.
 		values = slices.Concat(values, used, redact.FromHeader(header, value))
@@ -137,12 +119,14 @@ func (e endpoint) secrets(env Env) []string {
 	return values
 }
 
-// checkProvider refuses a model whose provider is neither built in nor configured.
-func (c *Config) checkProvider(model string) error {
+// checkProviders refuses a model whose provider is neither built in nor configured.
+func (c *Config) checkProviders(models ...string) error {
 	names := c.providers()
-	names = slices.Concat(names[len(vendors):], names[:len(vendors)]) // The person's own providers come first.
-	if name := settings.Provider(model); model == "" || name == Custom || slices.Contains(names, name) {
-		return nil
+	for _, model := range models {
+		if name := settings.Provider(model); model != "" && name != Custom && !slices.Contains(names, name) {
+			ownFirst := slices.Concat(names[len(vendors):], names[:len(vendors)])
+			return fmt.Errorf("model %q is not PROVIDER/ID with a provider among %s", model, strings.Join(ownFirst, ", "))
+		}
 	}
-	return fmt.Errorf("model %q is not PROVIDER/ID with a provider among %s", model, strings.Join(names, ", "))
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/belay/belay/internal/guard/redact"
+	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/settings"
 	"github.com/belay/belay/session"
 )
@@ -29,6 +30,25 @@ func (e Env) Get(name string) string {
 	}
 	return ""
 }
+
+// first returns the first of some variables that is not blank. It trims the
+// value, since an env file that was saved on Windows leaves a carriage return.
+func (e Env) first(names ...string) (name, value string) {
+	for _, name := range names {
+		if value := strings.TrimSpace(e.Get(name)); value != "" {
+			return name, value
+		}
+	}
+	return "", ""
+}
+
+// value returns the first of some variables that is not blank, or "".
+func (e Env) value(names ...string) string {
+	_, value := e.first(names...)
+	return value
+}
+
+func isVariableName(text string) bool { return regexp.MustCompile(`^[A-Za-z_]\w*$`).MatchString(text) }
 
 // Pairs reads a list such as "a=1,b=two%20words", the form of OpenTelemetry's variables.
 func Pairs(list string) map[string]string {
@@ -58,7 +78,7 @@ func IsSecretVariable(name string) bool { return slices.Contains(secretVariables
 // Secrets returns the provider keys, belay's tokens and the credentials for its collector.
 func (e Env) Secrets() (values []string) {
 	for _, name := range secretVariables() {
-		values = append(values, strings.TrimSpace(e.Get(name)))
+		values = append(values, e.value(name))
 	}
 	for _, list := range []string{otlpHeaders, otlpTracesHeaders} {
 		for name, value := range Pairs(e.Get(list)) {
@@ -95,7 +115,7 @@ func (e Env) Expand(text string) (expanded string, used []string, err error) {
 	}
 	expanded = regexp.MustCompile(`\$\{[^{}]+\}`).ReplaceAllStringFunc(text, func(reference string) string {
 		name, fallback, optional := strings.Cut(reference[2:len(reference)-1], ":-")
-		value := strings.TrimSpace(e.Get(name))
+		value := e.value(name)
 		if value != "" {
 			used = append(used, value)
 		} else if !optional {
@@ -109,16 +129,14 @@ func (e Env) Expand(text string) (expanded string, used []string, err error) {
 // settings reads the variables that stand for settings.
 func (e Env) settings() (l settings.Layer, _ error) {
 	for _, s := range settings.Table {
-		if s.Variable == "" {
+		if s.Variable == "" || e.value(s.Variable) == "" {
 			continue
 		}
-		if _, value := e.first(s.Variable); value != "" {
-			if err := s.SetFlag(&l, value); err != nil {
-				return l, fmt.Errorf("%w %s: %w", session.ErrInvalid, s.Variable, err)
-			}
-			if err := l.Check(s.Variable); err != nil {
-				return l, err
-			}
+		if err := s.SetFlag(&l, e.value(s.Variable)); err != nil {
+			return l, fmt.Errorf("%w %s: %w", session.ErrInvalid, s.Variable, err)
+		}
+		if err := l.Check(s.Variable); err != nil {
+			return l, err
 		}
 	}
 	return l, nil
@@ -150,4 +168,76 @@ func FindPaths(home string, env Env) (Paths, error) {
 		return filepath.Join(user, fallback, "belay")
 	}
 	return Paths{folder("XDG_DATA_HOME", ".local/share"), folder("XDG_CONFIG_HOME", ".config")}, nil
+}
+
+// WithoutCredentials gives what commands may have of the environment.
+func (e Env) WithoutCredentials() (kept Env) {
+	var secrets []string
+	for _, v := range e.Variables() {
+		secrets = append(secrets, v.Secrets()...)
+	}
+	for _, entry := range e {
+		name, value, _ := strings.Cut(entry, "=")
+		if isAddress(name) {
+			value = withoutLogin(name, value)
+		}
+		switch {
+		case !redact.IsCredential(name, value) && !holdsCopy(value, secrets):
+			kept = append(kept, name+"="+value)
+		case strings.HasPrefix(name, "GIT_CONFIG_VALUE_"): // Git fails if one of its numbered settings is missing.
+			kept = append(kept, name+"=")
+		case strings.HasPrefix(name, "GIT_CONFIG_KEY_"):
+			kept = append(kept, name+"=belay.withheld")
+		}
+	}
+	return kept
+}
+
+// holdsCopy passes over short secrets and lists of paths, which may hold the same word by chance.
+func holdsCopy(value string, secrets []string) bool {
+	const shortest = 12
+	return !strings.HasPrefix(value, "/") && slices.ContainsFunc(secrets, func(secret string) bool {
+		return len(secret) >= shortest && strings.Contains(value, secret)
+	})
+}
+
+// isAddress reports whether a variable is better given without its login than withheld.
+// Without the address of its index, a package manager would install from the public one.
+func isAddress(name string) bool {
+	return slices.ContainsFunc([]string{"PROXY", "INDEX", "REGISTR", "MIRROR", "FIND_LINKS", "CHANNEL", "GIT_CONFIG_"}, func(word string) bool {
+		return strings.Contains(strings.ToUpper(name), word)
+	})
+}
+
+// withoutLogin leaves the user in an address such as ssh://git@host. A proxy's address need not have a scheme.
+func withoutLogin(name, value string) string {
+	if at := strings.LastIndexByte(value, '@'); slices.Contains(sandbox.ProxyVariables(), name) && !strings.Contains(value, "://") {
+		return value[at+1:]
+	}
+	if strings.Contains(value, "ssh://") {
+		return value
+	}
+	return redact.WithoutUserinfo(value)
+}
+
+// Variables splits the environment into names and values.
+func (e Env) Variables() []redact.Variable {
+	variables := make([]redact.Variable, len(e))
+	for i, entry := range e {
+		name, value, _ := strings.Cut(entry, "=")
+		variables[i] = redact.Variable{Name: name, Value: value, Lead: name + "="}
+	}
+	return variables
+}
+
+// Partition gives the variables that have these names, and the others.
+func (e Env) Partition(names []string) (named, others Env) {
+	for _, entry := range e {
+		if name, _, _ := strings.Cut(entry, "="); slices.Contains(names, name) {
+			named = append(named, entry)
+		} else {
+			others = append(others, entry)
+		}
+	}
+	return named, others
 }

@@ -2,10 +2,12 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
 
 	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/platform/textfile"
@@ -32,13 +35,10 @@ const (
 // file is a config.toml.
 type file struct {
 	settings.Layer
-	hooks     []Hook
-	limits    limit.Set // A limit that is not given is zero.
-	models    map[string]catalog.Entry
-	endpoints map[string]endpoint
-	agents    map[string]agent.Profile
-	sandboxes map[string]Sandbox
-	rules     [policy.Deny + 1][]policy.Rule // The index is the rules' effect.
+	tables
+	hooks  []Hook
+	limits limit.Set                      // A limit that is not given is zero.
+	rules  [policy.Deny + 1][]policy.Rule // The index is the rules' effect.
 
 	path   string
 	lines  []string
@@ -46,11 +46,18 @@ type file struct {
 	digest string
 }
 
+// tables holds, by name, what only the user's own file can define.
+type tables struct {
+	models    map[string]catalog.Entry
+	endpoints map[string]endpoint
+	agents    map[string]agent.Profile
+	sandboxes map[string]Sandbox
+}
+
 func newFile(path string) file {
-	return file{
-		path: path, places: map[string]int{}, models: map[string]catalog.Entry{},
-		endpoints: map[string]endpoint{}, agents: map[string]agent.Profile{}, sandboxes: map[string]Sandbox{},
-	}
+	return file{path: path, places: map[string]int{}, tables: tables{
+		map[string]catalog.Entry{}, map[string]endpoint{}, map[string]agent.Profile{}, map[string]Sandbox{},
+	}}
 }
 
 func (f *file) errorAt(line int, err error) error {
@@ -120,11 +127,11 @@ func (f *file) decode(text string) (line int, err error) {
 		case key == "hooks":
 			err = f.setHooks(values[key], line)
 		case key == "agents":
-			err = f.setAgents(place.key, values[key])
+			err = eachTable(place.key, values[key], agentForm, f.setAgent)
 		case key == "sandboxes":
-			err = f.setSandboxes(values[key])
+			err = eachTable(place.key, values[key], sandboxForm, f.setSandbox)
 		case key == "providers":
-			err = f.setEndpoints(place.key, values[key])
+			err = eachTable(place.key, values[key], endpointForm, f.setEndpoint)
 		default:
 			err = f.set(key, values[key])
 		}
@@ -142,26 +149,50 @@ func (f *file) setModel(key toml.Key, value any) error {
 	if len(key) != 2 || settings.CheckModel(key[1]) != nil {
 		return errors.New(form)
 	}
-	var e catalog.Entry
-	err := table(value, key[1], &e)
-	if e.Model = key[1]; err != nil || !e.Valid() {
-		return misshapen(form, err)
+	models, _ := value.(map[string]any)
+	given, _ := models[key[1]].(map[string]any)
+	e := catalog.Entry{Model: key[1]}
+	if err := decodeTable(models[key[1]], &e, form); err != nil || !e.Valid() {
+		return cmp.Or(err, errors.New(form))
 	}
-	tables, _ := value.(map[string]any)
-	given, _ := tables[key[1]].(map[string]any)
 	e.Free = given["input"] != nil && given["output"] != nil && e.Input+e.Output == 0
 	f.models[key[1]] = e
 	return nil
 }
 
-// table decodes one of a value's tables, strictly.
-func table(value any, name string, to any) error {
-	tables, _ := value.(map[string]any)
-	text, err := toml.Marshal(tables[name])
-	if err != nil {
-		return err
+// eachTable sets the table that a key such as [providers.acme] names, or all of those under [providers].
+func eachTable(key toml.Key, value any, form string, set func(name string, table any) error) error {
+	all, isTable := value.(map[string]any)
+	if mayBeEmpty := key[0] == "agents"; !isTable || len(all) == 0 && !mayBeEmpty {
+		return errors.New(form)
 	}
-	return toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(to)
+	if len(key) > 1 {
+		return set(key[1], all[key[1]])
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if err := set(name, all[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decodeTable decodes a table strictly. Its error says in what form to write the table.
+func decodeTable(table, to any, form string) error {
+	text, err := toml.Marshal(table)
+	if err == nil {
+		err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(to)
+	}
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		return unknownKey(unknown.Errors[0].Key()[0], form)
+	} else if err != nil {
+		return errors.New(form)
+	}
+	return nil
+}
+
+func unknownKey(key, form string) error {
+	return fmt.Errorf("this table has the unknown key %q (a setting of belay's own goes above the first table); %s", key, form)
 }
 
 // setDuration parses a time in a table, and leaves the default if the table has none.
@@ -170,14 +201,6 @@ func setDuration(to *time.Duration, text string) (err error) {
 		*to, err = settings.ParseDuration(text)
 	}
 	return err
-}
-
-// misshapen says how to write a table, after naming any key that it cannot have.
-func misshapen(form string, err error) error {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		return fmt.Errorf("this table has the unknown key %q (a setting of belay's own goes above the first table); %s", unknown.Errors[0].Key()[0], form)
-	}
-	return errors.New(form)
 }
 
 // effects lists the keys that hold rules.
@@ -240,4 +263,32 @@ func syntaxError(text string, err error) (line int, _ error) {
 		}
 	}
 	return line, errors.New(message)
+}
+
+// keyPlace is a table's header, or a key above the first table.
+type keyPlace struct {
+	key  toml.Key
+	line int
+}
+
+// keyPlaces lists the places of the keys in valid TOML, in their order.
+func keyPlaces(text string) (places []keyPlace) {
+	var p unstable.Parser
+	p.Reset([]byte(text))
+	for line, at, inTable := 1, 0, false; p.NextExpression(); {
+		e := p.Expression()
+		if e.Kind == unstable.KeyValue && inTable {
+			continue
+		}
+		inTable = e.Kind != unstable.KeyValue
+		var key toml.Key
+		for parts := e.Key(); parts.Next(); {
+			start := int(parts.Node().Raw.Offset)
+			key = append(key, string(parts.Node().Data))
+			line += strings.Count(text[at:start], "\n")
+			at = start
+		}
+		places = append(places, keyPlace{key, line})
+	}
+	return places
 }

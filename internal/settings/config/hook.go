@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,16 +23,25 @@ type Hook struct {
 	Timeout time.Duration `toml:"-"`
 }
 
-// addHook takes the next of a list of tables.
-func (f *file) addHook(value any) error {
-	const form = `write a table like [[hooks]], with text for on and command, and for any of tools, timeout and name, and true or false for sandbox`
+const hookForm = `write a table like [[hooks]], with text for on and command, and for any of tools, timeout and name, and true or false for sandbox`
+
+// setHooks takes the next [[hooks]] table, or all of a list that is written on the key's own line.
+func (f *file) setHooks(value any, line int) error {
 	list, _ := value.([]any)
 	if len(f.hooks) >= len(list) {
-		return errors.New(form)
+		return errors.New(hookForm)
 	}
+	err := f.addHook(list[len(f.hooks)])
+	if isInline := !strings.HasPrefix(strings.TrimSpace(f.lines[line-1]), "["); err == nil && isInline && len(f.hooks) < len(list) {
+		return f.setHooks(value, line)
+	}
+	return err
+}
+
+func (f *file) addHook(table any) error {
 	var h Hook
-	if err := table(map[string]any{"hook": list[len(f.hooks)]}, "hook", &h); err != nil || strings.TrimSpace(h.Command) == "" {
-		return misshapen(form, err)
+	if err := decodeTable(table, &h, hookForm); err != nil || strings.TrimSpace(h.Command) == "" {
+		return cmp.Or(err, errors.New(hookForm))
 	}
 	if h.Time != nil {
 		if err := setDuration(&h.Timeout, fmt.Sprint(h.Time)); err != nil {
@@ -44,14 +54,4 @@ func (f *file) addHook(value any) error {
 	}
 	f.hooks = append(f.hooks, h)
 	return hook.Check(h.On, h.Tools)
-}
-
-// setHooks takes one [[hooks]] table, or all of a list that is written on the key's own line.
-func (f *file) setHooks(value any, line int) error {
-	list, _ := value.([]any)
-	err := f.addHook(value)
-	for err == nil && len(f.hooks) < len(list) && !strings.HasPrefix(strings.TrimSpace(f.lines[line-1]), "[") {
-		err = f.addHook(value)
-	}
-	return err
 }

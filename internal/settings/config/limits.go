@@ -30,7 +30,7 @@ func (f *file) setLimits(key toml.Key, value any) error {
 		var err error
 		switch {
 		case to == nil:
-			return fmt.Errorf("this table has the unknown key %q (a setting of belay's own goes above the first table); %s", name, form)
+			return unknownKey(name, form)
 		case text == "none":
 			*to = limit.None
 		case name == "processes":

@@ -57,40 +57,24 @@ type oauthEntry struct {
 
 // UnmarshalJSON takes clientId, client_id and CLIENT_ID alike. A value that is not an object is ignored, unless it is false.
 func (e *oauthEntry) UnmarshalJSON(data []byte) error {
-	if err := e.keepWritten(data); err != nil {
-		return err
-	}
-	if string(data) == "false" {
-		e.Enabled = new(false)
-	}
-	if data[0] != '{' {
-		return nil
-	}
-	var written map[string]json.RawMessage
-	if err := json.Unmarshal(data, &written); err != nil {
-		return err
-	}
-	folded := map[string]json.RawMessage{}
-	for key, value := range written {
-		folded[strings.ReplaceAll(key, "_", "")] = value
-	}
-	data, err := json.Marshal(folded)
-	if err != nil {
-		return err
-	}
-	type plain oauthEntry
-	return json.Unmarshal(data, (*plain)(e))
-}
-
-// keepWritten decodes and encodes, so that no escape hides the name of a variable.
-func (e *oauthEntry) keepWritten(data []byte) error {
 	var value any
 	if err := json.Unmarshal(data, &value); err != nil {
 		return err
 	}
-	data, err := json.Marshal(value)
-	e.written = string(data)
-	return err
+	text, _ := json.Marshal(value) // Now no escape hides the name of a variable.
+	e.written = string(text)
+	if value == false {
+		e.Enabled = new(false)
+	}
+	var written map[string]json.RawMessage
+	_ = json.Unmarshal(data, &written) // Any value but an object has no members.
+	folded := map[string]json.RawMessage{}
+	for key, value := range written {
+		folded[strings.ReplaceAll(key, "_", "")] = value
+	}
+	data, _ = json.Marshal(folded) // The members have just been read from JSON.
+	type plain oauthEntry
+	return json.Unmarshal(data, (*plain)(e))
 }
 
 // scopeList is a list, or one text with spaces between its scopes.

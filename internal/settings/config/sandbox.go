@@ -43,37 +43,31 @@ type Sandbox struct {
 // IsRemote reports whether a value of the sandbox setting names another machine.
 func IsRemote(name string) bool { return name != "" && !slices.Contains(sandboxes, name) }
 
-// setSandboxes takes all the tables under sandboxes.
-func (f *file) setSandboxes(value any) error {
-	const form = "write a table like [sandboxes.NAME], with a daemon's url and any of token, dir and isolated, " +
-		"or with a Daytona snapshot or image and any of target and dir"
-	tables, _ := value.(map[string]any)
-	if len(tables) == 0 {
-		return errors.New(form)
+const sandboxForm = "write a table like [sandboxes.NAME], with a daemon's url and any of token, dir and isolated, " +
+	"or with a Daytona snapshot or image and any of target and dir"
+
+func (f *file) setSandbox(name string, table any) error {
+	if given, _ := table.(map[string]any); given["copy_login"] != nil {
+		return fmt.Errorf("remove copy_login from sandbox %s: a login stays on this machine, so give the agent an API key", name)
 	}
-	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		var s Sandbox
-		if given, _ := tables[name].(map[string]any); given["copy_login"] != nil {
-			return fmt.Errorf("remove copy_login from sandbox %s: a login stays on this machine, so give the agent an API key", name)
-		}
-		err := table(value, name, &s)
-		s.Daytona = name == daytona || s.Snapshot+s.Image != ""
-		badDaytona := s.Daytona && (s.URL+s.Token != "" || s.Snapshot != "" && s.Image != "")
-		badDaemon := !s.Daytona && (s.URL == "" || s.Target != "")
-		switch {
-		case err != nil, badDaytona, badDaemon:
-			return misshapen(form, err)
-		case !IsRemote(name) || settings.CheckSandbox(name) != nil:
-			return fmt.Errorf("a sandbox cannot be named %q: the name is belay's own, or has more than letters, digits, - and _", name)
-		case settings.CheckBaseURL(s.URL) != nil:
-			return fmt.Errorf("the url of sandbox %s must be like https://HOST:2468, with no user name or password", name)
-		case s.Dir != "" && !path.IsAbs(s.Dir):
-			return fmt.Errorf("the dir of sandbox %s must be an absolute path", name)
-		case strings.ContainsFunc(s.Image, func(r rune) bool { return r <= ' ' }):
-			return fmt.Errorf("the image of sandbox %s must be a name such as registry/image:tag", name)
-		}
-		f.sandboxes[name] = s
+	var s Sandbox
+	err := decodeTable(table, &s, sandboxForm)
+	s.Daytona = name == daytona || s.Snapshot+s.Image != ""
+	badDaytona := s.Daytona && (s.URL+s.Token != "" || s.Snapshot != "" && s.Image != "")
+	badDaemon := !s.Daytona && (s.URL == "" || s.Target != "")
+	switch {
+	case err != nil, badDaytona, badDaemon:
+		return cmp.Or(err, errors.New(sandboxForm))
+	case !IsRemote(name) || settings.CheckSandbox(name) != nil:
+		return fmt.Errorf("a sandbox cannot be named %q: the name is belay's own, or has more than letters, digits, - and _", name)
+	case settings.CheckBaseURL(s.URL) != nil:
+		return fmt.Errorf("the url of sandbox %s must be like https://HOST:2468, with no user name or password", name)
+	case s.Dir != "" && !path.IsAbs(s.Dir):
+		return fmt.Errorf("the dir of sandbox %s must be an absolute path", name)
+	case strings.ContainsFunc(s.Image, func(r rune) bool { return r <= ' ' }):
+		return fmt.Errorf("the image of sandbox %s must be a name such as registry/image:tag", name)
 	}
+	f.sandboxes[name] = s
 	return nil
 }
 
@@ -88,17 +82,17 @@ func (c *Config) Sandbox(name string) (Sandbox, error) {
 	if err := c.knownSandbox(name); err != nil {
 		return Sandbox{}, fmt.Errorf("%w setting: %w", session.ErrInvalid, err)
 	}
-	s, get := c.sandboxes[name], func(name string) string { return strings.TrimSpace(c.env.Get(name)) }
+	s := c.sandboxes[name]
 	s.Name, s.Dir, s.Daytona = name, path.Clean(cmp.Or(s.Dir, "/tmp")), s.Daytona || name == daytona
 	var err error
 	if !s.Daytona {
 		s.Token, _, err = c.env.Expand(s.Token)
 	} else {
-		s.URL, s.Token = cmp.Or(get("DAYTONA_API_URL"), "https://app.daytona.io/api"), get(daytonaKey)
+		s.URL, s.Token = cmp.Or(c.env.value("DAYTONA_API_URL"), "https://app.daytona.io/api"), c.env.value(daytonaKey)
 		s.Isolated = true
-		s.Target = cmp.Or(s.Target, get("DAYTONA_TARGET"))
+		s.Target = cmp.Or(s.Target, c.env.value("DAYTONA_TARGET"))
 		if s.Snapshot+s.Image == "" {
-			s.Snapshot = get("DAYTONA_SNAPSHOT")
+			s.Snapshot = c.env.value("DAYTONA_SNAPSHOT")
 		}
 		if s.Token == "" {
 			err = fmt.Errorf("the variable %s is not set", daytonaKey)

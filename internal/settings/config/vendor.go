@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -74,7 +76,7 @@ var vendors = []Vendor{
 
 // Vendor returns the vendor of a model named PROVIDER/ID.
 func (c *Config) Vendor(model string) (Vendor, error) {
-	if err := c.checkProvider(model); err != nil {
+	if err := c.checkProviders(model); err != nil {
 		return Vendor{}, fmt.Errorf("%w %w", session.ErrInvalid, err)
 	}
 	name := settings.Provider(model)
@@ -91,16 +93,18 @@ func (c *Config) Vendor(model string) (Vendor, error) {
 	case "ollama":
 		v.BaseURL = OllamaURL(c.env)
 	case "openrouter": // An agent is given this URL too, and must not go round the gateway.
-		v.BaseURL = cmp.Or(strings.TrimSpace(c.env.Get(v.urlVariable)), v.BaseURL)
+		v.BaseURL = cmp.Or(c.env.value(v.urlVariable), v.BaseURL)
 	}
 	return e.adjust(v, c.env)
 }
 
-// Vendors lists the vendors whose keys can be lent to an agent: the built-in ones and
-// then the user's, less the clouds and any whose headers cannot be filled in.
-func (c *Config) Vendors() (all []Vendor) {
+// Vendors lists the vendors whose keys can be lent to an agent, which those of the clouds cannot.
+func (c *Config) Vendors() []Vendor { return slices.DeleteFunc(c.allVendors(), Vendor.IsCloud) }
+
+// allVendors lists the built-in vendors and then the user's, less any whose headers cannot be filled in.
+func (c *Config) allVendors() (all []Vendor) {
 	for _, name := range c.providers() {
-		if v, err := c.Vendor(name + "/"); err == nil && !v.IsCloud() {
+		if v, err := c.Vendor(name + "/"); err == nil {
 			all = append(all, v)
 		}
 	}
@@ -146,18 +150,30 @@ func LoadsFile(model string) bool {
 }
 
 // Key returns the vendor's key in an environment, or "".
-func (v Vendor) Key(env Env) string {
-	_, key := env.first(v.Keys...)
-	return key
-}
+func (v Vendor) Key(env Env) string { return env.value(v.Keys...) }
 
-// first returns the first of some variables that is not blank. It trims the
-// value, since an env file that was saved on Windows leaves a carriage return.
-func (e Env) first(names ...string) (name, value string) {
-	for _, name := range names {
-		if value := strings.TrimSpace(e.Get(name)); value != "" {
-			return name, value
-		}
+// OllamaURL gives the base URL of Chat Completions at the server that OLLAMA_HOST names.
+// It reads the variable as Ollama does: any of the scheme, host, port and path may be left out.
+func OllamaURL(env Env) string {
+	value := strings.Trim(env.Get("OLLAMA_HOST"), "\"' \t\r\n")
+	scheme, rest, hasScheme := strings.Cut(value, "://")
+	usualPort := ""
+	switch {
+	case value == "ollama.com":
+		scheme, rest = "https", value
+	case !hasScheme:
+		scheme, rest, usualPort = "http", value, "11434"
 	}
-	return "", ""
+	address, path, _ := strings.Cut(rest, "/")
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		host = strings.Trim(address, "[]")
+	}
+	// The same variable tells the server where to listen, so it often names every address.
+	if ip, err := netip.ParseAddr(host); host == "" || err == nil && ip.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	address = strings.TrimSuffix(net.JoinHostPort(host, cmp.Or(port, usualPort)), ":")
+	path = strings.TrimRight("/"+path, "/")
+	return scheme + "://" + address + strings.TrimSuffix(strings.TrimSuffix(path, "/v1"), "/api") + "/v1"
 }
