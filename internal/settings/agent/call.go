@@ -28,9 +28,9 @@ type Call struct {
 
 // Call reads a report of a call in a workspace.
 func (r *Report) Call(dir string) Call {
-	c := Call{Tool: r.name(), Input: json.RawMessage(encode(r.args())), Paths: r.paths(dir)}
+	c := Call{Tool: r.name(), Input: raw(r.args()), Paths: r.paths(dir)}
 	if len(r.args()) == 0 {
-		c.Input = json.RawMessage(encode(object{"title": r.Title}))
+		c.Input = raw(object{"title": r.Title})
 	}
 	var todo struct{ Todos []Step }
 	switch {
@@ -64,19 +64,19 @@ func Shell(command, cwd, dir string) Call {
 	if cwd = relative(cwd, dir); cwd != "." {
 		command = "cd " + sandbox.Words(cwd) + " || exit\n" + command
 	}
-	return Call{Tool: "bash", Input: json.RawMessage(encode(object{"command": command})), Command: command}
+	return Call{Tool: "bash", Input: raw(object{"command": command}), Command: command}
 }
 
 // Read is a call that reads a file.
 func Read(name, dir string) Call {
 	name = relative(name, dir)
-	return Call{Tool: "read", Input: json.RawMessage(encode(object{"path": name})), Paths: []string{name}, ReadOnly: true}
+	return Call{Tool: "read", Input: raw(object{"path": name}), Paths: []string{name}, ReadOnly: true}
 }
 
 // Write is a call that replaces a file.
 func Write(name, content, dir string) Call {
 	name = relative(name, dir)
-	return Call{Tool: "write", Input: json.RawMessage(encode(object{"path": name, "content": content})), Paths: []string{name}, Content: &content}
+	return Call{Tool: "write", Input: raw(object{"path": name, "content": content}), Paths: []string{name}, Content: &content}
 }
 
 // Plan is a call of update_plan.
@@ -85,7 +85,7 @@ func Plan(steps []Step) Call {
 	for _, s := range steps {
 		plan = append(plan, object{"step": s.Content, "status": s.Status})
 	}
-	return Call{Tool: "update_plan", Input: json.RawMessage(encode(object{"plan": plan})), ReadOnly: true, Harmless: true}
+	return Call{Tool: "update_plan", Input: raw(object{"plan": plan}), ReadOnly: true, Harmless: true}
 }
 
 func (r *Report) command() string {
@@ -120,7 +120,7 @@ func (r *Report) change(c Call, dir string) Call {
 	if args := r.args(); string(args["replace_all"]) == "true" || string(args["replaceAll"]) == "true" {
 		input["replace_all"] = true
 	}
-	c.Input = json.RawMessage(encode(input))
+	c.Input = raw(input)
 	return c
 }
 

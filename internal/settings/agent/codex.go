@@ -53,7 +53,7 @@ func launchCodex(l *Launch, c Choice) {
 	}
 	l.Files["codex.cjs"] = codexFilter
 	maps.Copy(l.Env, map[string]string{
-		"CODEX_PATH": c.Scratch + "/codex.cjs", "CODEX_CONFIG": encode(config), "INITIAL_AGENT_MODE": "agent-full-access",
+		"CODEX_PATH": c.Scratch + "/codex.cjs", "CODEX_CONFIG": string(raw(config)), "INITIAL_AGENT_MODE": "agent-full-access",
 		"CODEX_ACP_PROMPT_SUGGESTIONS": "false", "NO_BROWSER": "1",
 	})
 }

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"strings"
 	"time"
@@ -53,6 +52,6 @@ func mendGemini(r *Report) {
 		r.Content[0].Content.Text = strings.Join(lines, "\n")
 	} else if place, elsewhere := strings.CutPrefix(text, "[in "); elsewhere {
 		dir, _, _ := strings.Cut(place, "]")
-		r.Input = json.RawMessage(encode(object{"cwd": dir}))
+		r.Input = raw(object{"cwd": dir})
 	}
 }

@@ -69,7 +69,7 @@ func launchOpencode(l *Launch, c Choice) {
 		}
 	}
 	maps.Copy(l.Env, map[string]string{
-		"OPENCODE_CONFIG_CONTENT": encode(config), "OPENCODE_PURE": "1", "npm_config_offline": "true",
+		"OPENCODE_CONFIG_CONTENT": string(raw(config)), "OPENCODE_PURE": "1", "npm_config_offline": "true",
 		"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
 	})
 }

@@ -54,7 +54,7 @@ func launchPi(l *Launch, c Choice) {
 	}
 	l.Files["pi.mjs"], l.Files["pi"] = piExtension, "#!/bin/sh\nexec pi -e \"$0.mjs\" ${BELAY_PI_MODEL:+--model \"$BELAY_PI_MODEL\"} \"$@\"\n"
 	maps.Copy(l.Env, map[string]string{
-		"PI_ACP_PI_COMMAND": c.Scratch + "/pi", "BELAY_PI": encode(own), "BELAY_PI_MODEL": l.Model,
+		"PI_ACP_PI_COMMAND": c.Scratch + "/pi", "BELAY_PI": string(raw(own)), "BELAY_PI_MODEL": l.Model,
 		"PI_OFFLINE": "1", "PI_TELEMETRY": "0", "npm_config_offline": "true",
 	})
 }

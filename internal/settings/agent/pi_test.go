@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 )
@@ -9,8 +8,8 @@ import (
 // On a busy machine the extension's question overtakes pi's report of the call.
 func TestPisQuestionIsEnoughForPolicy(t *testing.T) {
 	ask := func(tool string, input object) Call {
-		message := encode(object{"id": "call_1", "input": input})
-		r := Report{ID: "pi-ui-1", Kind: "other", Title: tool, Input: json.RawMessage(encode(object{"message": message}))}
+		message := string(raw(object{"id": "call_1", "input": input}))
+		r := Report{ID: "pi-ui-1", Kind: "other", Title: tool, Input: raw(object{"message": message})}
 		Find("pi", nil).Mend(&r)
 		return r.Call("/w")
 	}

@@ -84,7 +84,7 @@ func (r *Report) Merge(later Report) {
 	if args := later.args(); len(args) > 0 {
 		all := r.args()
 		maps.Copy(all, args)
-		r.Input = json.RawMessage(encode(all))
+		r.Input = raw(all)
 	}
 	if len(later.Content) > 0 {
 		r.Content = later.Content

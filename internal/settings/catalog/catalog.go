@@ -3,12 +3,17 @@
 package catalog
 
 import (
+	"cmp"
 	_ "embed"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
+	"time"
 )
 
 //go:generate go run ./gen
@@ -64,16 +69,135 @@ func (c Catalog) search(name string) Entry {
 func (c Catalog) All() []Entry {
 	entries := map[string]Entry{}
 	for _, t := range slices.Backward(c.tables()) {
-		for e := range t.entries() {
-			entries[e.Model] = e
+		for row := range strings.Lines(string(t)) {
+			if e, ok := parseRow(row); ok {
+				entries[e.Model] = e
+			}
 		}
 	}
 	for name := range c.own {
 		entries[name] = c.Find(name)
 	}
-	var all []Entry
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		all = append(all, entries[name])
+	return slices.SortedFunc(maps.Values(entries), func(a, b Entry) int { return cmp.Compare(a.Model, b.Model) })
+}
+
+// aliases gives the names under which a model may be listed, with the most exact first.
+func aliases(name string) []string {
+	provider, id, _ := strings.Cut(name, "/")
+	switch provider {
+	case "openai-responses":
+		provider = "openai"
+	case "gemini", "vertex", "bedrock": // A resource's whole name, or an ARN, ends in the ID.
+		id = id[strings.LastIndex(id, "/")+1:]
+	case "openrouter": // These variants choose among the hosts of one model.
+		for _, variant := range []string{":nitro", ":floor", ":exacto", ":online"} {
+			id = strings.TrimSuffix(id, variant)
+		}
 	}
-	return all
+	names := []string{provider + "/" + id, provider + "/" + undated(id)}
+	if atMaker := makersName(provider, id); atMaker != "" {
+		names = append(names, atMaker, undated(atMaker))
+	}
+	return names
+}
+
+// undated takes the snapshot off an ID such as gpt-5.5-2026-04-23 or claude-opus-4-5@20251101.
+func undated(id string) string {
+	id, _, _ = strings.Cut(id, "@")
+	for _, layout := range []string{"-20060102", "-2006-01-02"} {
+		at := max(len(id)-len(layout), 0)
+		if _, err := time.Parse(layout, id[at:]); err == nil {
+			return id[:at]
+		}
+	}
+	return id
+}
+
+// makersName gives a reseller's model its name at its maker, or "". A new model is listed there first.
+func makersName(provider, id string) string {
+	switch provider {
+	case "azure", "vertex":
+	case "openrouter":
+		_, id, _ = strings.Cut(id, "/")
+	case "bedrock":
+		// Any profile but the global one costs more than the maker asks.
+		id = strings.TrimPrefix(strings.TrimPrefix(id, "global.anthropic."), "global.openai.")
+	default:
+		return ""
+	}
+	switch family, _, _ := strings.Cut(id, "-"); family {
+	case "claude":
+		return "anthropic/" + strings.ReplaceAll(id, ".", "-")
+	case "gemini":
+		return "gemini/" + id
+	case "gpt":
+		return "openai/" + id
+	}
+	return ""
+}
+
+// table is the text of a list of models, as [Format] writes it. It is searched
+// as text, since parsing all of it would slow every start.
+type table string
+
+const columns = "# Model, context window, regional factor, and dollars per million tokens: input, output, cache read, cache write.\n" +
+	"# Each tier follows, as the tokens above which it applies and its four prices.\n"
+
+// Format writes a table, given the day of its data and the sources to credit.
+func Format(day time.Time, sources string, entries []Entry) []byte {
+	rates := func(r Rates) string {
+		return fmt.Sprintf("%.6g %.6g %.6g %.6g", r.Input, r.Output, r.CacheRead, r.CacheWrite)
+	}
+	var rows []string
+	for _, e := range entries {
+		row := fmt.Sprintf("%s %d %g %s", e.Model, e.ContextWindow, e.Regional, rates(e.Rates))
+		for _, t := range e.Tiers {
+			row += fmt.Sprintf(" %d %s", t.Above, rates(t.Rates))
+		}
+		rows = append(rows, row+"\n")
+	}
+	slices.Sort(rows)
+	return fmt.Appendf(nil, "# %s Generated from %s; do not edit.\n%s%s", day.UTC().Format(time.DateOnly), sources, columns, strings.Join(rows, ""))
+}
+
+// date gives the day of the table's data in a form that sorts, or "".
+func (t table) date() string {
+	day, _, _ := strings.Cut(strings.TrimPrefix(string(t), "# "), " ")
+	if _, err := time.Parse(time.DateOnly, day); err != nil {
+		return ""
+	}
+	return day
+}
+
+func (t table) find(name string) (Entry, bool) {
+	start := strings.Index(string(t), "\n"+name+" ")
+	if start < 0 {
+		return Entry{}, false
+	}
+	for row := range strings.Lines(string(t[start+1:])) {
+		return parseRow(row)
+	}
+	return Entry{}, false
+}
+
+// parseRow refuses a comment, and a row that has been cut or damaged.
+func parseRow(row string) (Entry, bool) {
+	const perModel, perTier = 6, 5
+	name, rest, _ := strings.Cut(row, " ")
+	var n []float64
+	for field := range strings.FieldsSeq(rest) {
+		number, err := strconv.ParseFloat(field, 64)
+		if err != nil {
+			return Entry{}, false
+		}
+		n = append(n, number)
+	}
+	if !strings.HasSuffix(row, "\n") || len(n) < perModel || (len(n)-perModel)%perTier != 0 {
+		return Entry{}, false
+	}
+	e := Entry{Model: name, ContextWindow: int(n[0]), Regional: n[1], Rates: Rates{n[2], n[3], n[4], n[5]}}
+	for t := range slices.Chunk(n[perModel:], perTier) {
+		e.Tiers = append(e.Tiers, Tier{int(t[0]), Rates{t[1], t[2], t[3], t[4]}})
+	}
+	return e, e.Valid()
 }

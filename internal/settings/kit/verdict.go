@@ -76,17 +76,9 @@ func (c Call) fits(pattern string) bool {
 // firstText finds the first argument that is text. For a built-in tool that is the
 // argument that the schema lists first, so that a model gains nothing by their order.
 func (c Call) firstText() (text string, found bool) {
-	main := ""
-	switch c.Tool {
-	case "bash":
-		main = "command"
-	case "read", "write", "edit":
-		main = "path"
-	case "glob", "grep":
-		main = "pattern"
-	case "web_fetch":
-		main = "url"
-	}
+	main := map[string]string{
+		"bash": "command", "read": "path", "write": "path", "edit": "path", "glob": "pattern", "grep": "pattern", "web_fetch": "url",
+	}[c.Tool]
 	args := json.NewDecoder(bytes.NewReader(c.Input))
 	if open, _ := args.Token(); open != json.Delim('{') {
 		return "", false
