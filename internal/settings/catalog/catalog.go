@@ -170,14 +170,8 @@ func (t table) date() string {
 }
 
 func (t table) find(name string) (Entry, bool) {
-	start := strings.Index(string(t), "\n"+name+" ")
-	if start < 0 {
-		return Entry{}, false
-	}
-	for row := range strings.Lines(string(t[start+1:])) {
-		return parseRow(row)
-	}
-	return Entry{}, false
+	_, rest, _ := strings.Cut(string(t), "\n"+name+" ")
+	return parseRow(name + " " + rest[:strings.IndexByte(rest, '\n')+1])
 }
 
 // parseRow refuses a comment, and a row that has been cut or damaged.

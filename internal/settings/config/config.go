@@ -36,15 +36,12 @@ type Config struct {
 }
 
 // Load reads the user's config.toml, then the projects', then the environment.
-func Load(paths Paths, env Env, workspace string) (*Config, error) {
-	c, err := loadLayers(paths, env, workspace)
-	if errors.Is(err, session.ErrInvalid) { // The error may quote a line into which a key was pasted.
-		err = Usage(env.Mask(err.Error()))
-	}
-	return c, err
-}
-
-func loadLayers(paths Paths, env Env, workspace string) (*Config, error) {
+func Load(paths Paths, env Env, workspace string) (_ *Config, err error) {
+	defer func() {
+		if errors.Is(err, session.ErrInvalid) { // The error may quote a line into which a key was pasted.
+			err = Usage(env.Mask(err.Error()))
+		}
+	}()
 	user, err := readFile(filepath.Join(paths.Config, fileName))
 	if err != nil {
 		return nil, err

@@ -60,21 +60,11 @@ func (r Resolver) place(l settings.Layer) (settings.Layer, error) {
 	return l, err
 }
 
-// serverPolicy returns the settings that the server would give a session which asked for nothing.
-func (r Resolver) serverPolicy() (settings.Layer, error) {
-	own, _, err := r.confine(r.Server.Over(r.Config.Defaults))
-	return own, err
-}
-
 // admit bounds a new turn's settings by the server's, and records in the kit whose endpoint the turn uses.
 func (r Resolver) admit(l, chosen settings.Layer, foreign bool) (settings.Layer, error) {
-	own, err := r.serverPolicy()
+	l.Approve, l.Sandbox = chosen.Approve, chosen.Sandbox
+	l, err := r.tighten(l, false)
 	if err != nil {
-		return l, err
-	}
-	l.Approve = chosen.Approve
-	l = l.Within(own)
-	if l.Sandbox, err = r.admitSandbox(own.Sandbox, chosen.Sandbox); err != nil {
 		return l, err
 	}
 	k, err := kit.Parse(l.Kit)
@@ -87,13 +77,13 @@ func (r Resolver) admit(l, chosen settings.Layer, foreign bool) (settings.Layer,
 	return l, err
 }
 
-// tighten bounds the settings of a run that has begun by those of the server which carries it on.
-func (r Resolver) tighten(l settings.Layer) (settings.Layer, error) {
-	own, err := r.serverPolicy()
+// tighten bounds a turn's settings by those that the server would give a session which asked for nothing.
+func (r Resolver) tighten(l settings.Layer, hasBegun bool) (settings.Layer, error) {
+	own, _, err := r.confine(r.Server.Over(r.Config.Defaults))
 	if err != nil {
 		return l, err
 	}
-	if config.IsRemote(own.Sandbox) && !config.IsRemote(l.Sandbox) { // A turn cannot move to another machine.
+	if hasBegun && config.IsRemote(own.Sandbox) && !config.IsRemote(l.Sandbox) { // A turn cannot move to another machine.
 		own.Sandbox = "os"
 	}
 	if l.Served == "" { // These rules are the person's own, and no earlier server's.

@@ -70,7 +70,7 @@ func (r Resolver) Resume(s state.State) (next session.Configured, _ error) {
 		l = forTurn.Over(before.Only(lastsOneTurn)).Over(l.Only(outlastsTurn))
 	}
 	if r.Server != nil { // The server may have been restarted with a stricter policy.
-		if l, err = r.tighten(l); err != nil {
+		if l, err = r.tighten(l, true); err != nil {
 			return next, err
 		}
 	}
