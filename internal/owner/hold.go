@@ -123,7 +123,7 @@ func (o *Owner) AskAgain(ctx context.Context, id string, cfg *config.Config, bef
 		approval := call.Request.Approval
 		_, err := o.Registry.Store.Approval(ctx, approval)
 		if isFree := errors.Is(err, session.ErrNotFound) && !taken[approval]; !isFree || !wellFormed.MatchString(approval) {
-			approval = turn.NewApprovalID()
+			approval = store.NewApprovalID()
 		}
 		ids[call.ID], taken[approval] = approval, true
 	}

@@ -21,6 +21,9 @@ const (
 // NewID makes up a session's ID.
 func NewID() string { return strings.ToLower(rand.Text()[:12]) }
 
+// NewApprovalID makes up the ID of an approval.
+func NewApprovalID() string { return "ap_" + NewID() }
+
 // IsNewID reports whether [NewID] could have made a name.
 func IsNewID(name string) bool {
 	return len(name) == 12 && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz234567") == ""

@@ -15,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/tool"
 	"github.com/belay/belay/session"
 )
@@ -47,7 +48,7 @@ func (t *turn) advance(ctx context.Context, j *job) error {
 		_, err := t.runHooks(ctx, j.hookInput(session.BeforeCall))
 		return err
 	case toAsk:
-		return t.ask(j, NewApprovalID())
+		return t.ask(j, store.NewApprovalID())
 	case toAllow:
 		err := t.Record(session.Answer{Approval: j.Request.Approval, Decision: session.Allow, By: "policy"})
 		if errors.Is(err, session.ErrAnswered) { // Someone else was quicker, or the deadline has passed.
@@ -226,7 +227,7 @@ func (t *turn) start(ctx context.Context, j *job) (err error) {
 	if isRepeat := j.Started != nil && j.tool.ReadOnly; !isRepeat {
 		j.Started = &session.CallStarted{Call: j.ID, ReadOnly: j.tool.ReadOnly, Observed: j.observed}
 		if j.action.Task != nil {
-			j.Started.Child = "task-" + randomID()
+			j.Started.Child = "task-" + store.NewID()
 		}
 		if err := t.Record(*j.Started); err != nil {
 			return errors.Join(err, j.recordChanges())

@@ -3,7 +3,6 @@ package turn
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"iter"
 	"math"
@@ -16,6 +15,7 @@ import (
 	"github.com/belay/belay/internal/engine"
 	"github.com/belay/belay/internal/guard/policy/grants"
 	"github.com/belay/belay/internal/state"
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/session"
 )
 
@@ -221,11 +221,6 @@ func (t *turn) park(blocked state.State) error {
 	return parked(approvals)
 }
 
-// NewApprovalID makes up the ID of an approval.
-func NewApprovalID() string { return "ap_" + randomID() }
-
-func randomID() string { return strings.ToLower(rand.Text()[:12]) }
-
 // ask requests a call's approval. It refuses the call instead if masks would keep a person from seeing what the call does.
 func (t *turn) ask(j *job, id string) error {
 	request := session.ApprovalRequested{
@@ -304,7 +299,7 @@ func (o *OwnedLog) AskAgain(ctx context.Context, parts Parts, approvals map[stri
 			}
 		}
 		j.asking = cmp.Or(j.asking, "it was waiting for approval where it came from")
-		if err := t.ask(&j, cmp.Or(approvals[j.ID], NewApprovalID())); err != nil {
+		if err := t.ask(&j, cmp.Or(approvals[j.ID], store.NewApprovalID())); err != nil {
 			return err
 		}
 	}

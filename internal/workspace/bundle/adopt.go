@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/belay/belay/internal/store"
 	"github.com/belay/belay/internal/workspace/checkpoint"
 	"github.com/belay/belay/session"
 )
@@ -38,17 +39,17 @@ func Replay(events []session.Event) (_ *checkpoint.History, err error) {
 type Adoption struct {
 	Settings session.Configured             // They replace all of the log's settings, since a fork could go back to any.
 	Changes  map[int64]session.FilesChanged // The key is the seq of an event that changed files. Key 0 has an empty change.
-	NewID    func() string                  // It renames an approval, since an ID from outside could answer another session's.
 }
 
 // Rewrite gives the bodies of a log as they may be stored here.
+// It renames every approval, since an ID from outside could answer another session's.
 func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 	ids := map[string]string{}
 	id := func(old string) string {
 		if known := ids[old]; known != "" {
 			return known
 		}
-		return a.NewID()
+		return store.NewApprovalID()
 	}
 	for _, e := range events {
 		body := a.rewriteFiles(e)
@@ -61,7 +62,7 @@ func (a Adoption) Rewrite(events []session.Event) (bodies []session.Body) {
 			b.Dir = a.Settings.Dir
 			body = b
 		case session.ApprovalRequested:
-			ids[b.Approval] = a.NewID()
+			ids[b.Approval] = store.NewApprovalID()
 			b.Approval, b.Grants = ids[b.Approval], nil
 			body = b
 		case session.ApprovalResolved:

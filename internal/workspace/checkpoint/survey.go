@@ -89,9 +89,10 @@ func (s *survey) folder(at place, n, old *node) error {
 			continue
 		}
 		s.entry(at, name, c, was)
-		if c.Kind == File {
+		switch c.Kind {
+		case File:
 			bytes += c.Size
-		} else if c.Kind == Folder {
+		case Folder:
 			s.spawn(&wg, func() { s.descend(at, rest, n.ignored, c, was) })
 		}
 	}

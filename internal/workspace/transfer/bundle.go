@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"github.com/belay/belay/internal/store"
-	"github.com/belay/belay/internal/turn"
 	"github.com/belay/belay/internal/workspace"
 	"github.com/belay/belay/internal/workspace/bundle"
 	"github.com/belay/belay/internal/workspace/checkpoint"
@@ -28,7 +27,7 @@ func (c Copier) Import(ctx context.Context, b *bundle.Reader, id string, s sessi
 	if err != nil {
 		return nil, err
 	}
-	bodies := bundle.Adoption{Settings: s, Changes: changes, NewID: turn.NewApprovalID}.Rewrite(b.Events)
+	bodies := bundle.Adoption{Settings: s, Changes: changes}.Rewrite(b.Events)
 	for _, call := range h.State.Turn.Calls {
 		if call.Writes() && call.Finished == nil {
 			bodies = append(bodies, session.CallFinished{Call: call.ID, Tool: call.Tool, Status: session.Unknown,
