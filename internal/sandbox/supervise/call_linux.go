@@ -16,8 +16,8 @@ type Call struct {
 	// Thread is the caller's ID in the supervisor's PID namespace.
 	Thread int
 
+	signature
 	abi  abi
-	sys  sys
 	args [6]uint64
 
 	listener int
@@ -48,6 +48,14 @@ func (c *Call) made(err error) unix.Errno {
 
 // int gives an argument of the C type int.
 func (c *Call) int(arg int) int { return int(int32(c.args[arg])) }
+
+// intOr gives an argument of the C type int, or a usual value if the call lacks that argument.
+func (c *Call) intOr(arg, usual int) int {
+	if arg == none {
+		return usual
+	}
+	return c.int(arg)
+}
 
 // proc gives the path of an entry in the caller's folder of /proc.
 func (c *Call) proc(entry string) string { return "/proc/" + strconv.Itoa(c.Thread) + "/" + entry }

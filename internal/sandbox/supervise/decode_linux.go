@@ -11,20 +11,26 @@ import (
 
 // operand is a file as a call's arguments name it.
 type operand struct {
-	dirfd   int
-	pathArg int // pathArg is none if the descriptor is the file.
-	end     ending
-	orDirfd bool // orDirfd says that an empty path means the descriptor itself.
+	dirArg   int // dirArg is none if the path starts at the working folder.
+	pathArg  int // pathArg is none if the descriptor is the file.
+	flagsArg int // flagsArg is none if the call takes no flags.
+	end      ending
+	orDirfd  bool // orDirfd says that an empty path means the descriptor itself.
 }
 
 // name is the operand of a call that takes only a path.
-func name(pathArg int) operand { return operand{dirfd: unix.AT_FDCWD, pathArg: pathArg} }
+func name(pathArg int) operand { return operand{dirArg: none, pathArg: pathArg, flagsArg: none} }
 
 // nameAt is the operand of a call that takes a descriptor and then a path.
-func (c *Call) nameAt(dirArg int) operand { return operand{dirfd: c.int(dirArg), pathArg: dirArg + 1} }
+func nameAt(dirArg int) operand { return operand{dirArg: dirArg, pathArg: dirArg + 1, flagsArg: none} }
 
 // openFile is the operand of a call that takes a descriptor first, and no path.
-func (c *Call) openFile() operand { return operand{dirfd: c.int(0), pathArg: none} }
+func openFile() operand { return operand{dirArg: 0, pathArg: none, flagsArg: none} }
+
+func (o operand) flagsIn(arg int) operand {
+	o.flagsArg = arg
+	return o
+}
 
 func (o operand) as(end ending) operand {
 	o.end = end
@@ -37,25 +43,24 @@ func (o operand) with(flags int) operand {
 	if flags&unix.AT_SYMLINK_NOFOLLOW != 0 {
 		o.end = asLink
 	}
-	o.orDirfd = flags&unix.AT_EMPTY_PATH != 0
+	o.orDirfd = o.orDirfd || flags&unix.AT_EMPTY_PATH != 0
 	return o
 }
 
-func (c *Call) locate(o operand) (place, error) {
-	w := walk{call: c}
-	return w.locate(o)
-}
+func (c *Call) dirfd(o operand) int { return c.intOr(o.dirArg, unix.AT_FDCWD) }
+
+func (c *Call) locate(o operand) (place, error) { return (&walk{call: c}).locate(o) }
 
 func (w *walk) locate(o operand) (place, error) {
 	if o.pathArg == none || o.orDirfd && w.call.args[o.pathArg] == 0 {
-		return w.descriptor(o.dirfd)
+		return w.descriptor(w.call.dirfd(o))
 	}
 	path, err := w.call.text(o.pathArg)
 	switch {
 	case err != nil:
 		return place{}, err
 	case path == "" && o.orDirfd:
-		return w.descriptor(o.dirfd)
+		return w.descriptor(w.call.dirfd(o))
 	}
 	// This is how glibc changes a mode without following a link, and so how tar does for each folder.
 	if number, ok := strings.CutPrefix(path, "/proc/self/fd/"); ok && o.end == asTarget && isNumber(number) {
@@ -65,7 +70,7 @@ func (w *walk) locate(o operand) (place, error) {
 		}
 		return file.withKind()
 	}
-	return w.resolve(o.dirfd, path, o.end)
+	return w.resolve(w.call.dirfd(o), path, o.end)
 }
 
 func isNumber(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
@@ -94,70 +99,23 @@ func decode(c *Call) (attempt, error) {
 	switch c.sys {
 	case sysOpen, sysOpenat, sysOpenat2, sysCreat:
 		return decodeOpen(c)
-	case sysTruncate, sysTruncate64:
-		return decodeSimple(c, sandbox.Modify, name(0).as(asTarget))
-
-	case sysUnlink, sysRmdir:
-		return decodeSimple(c, sandbox.Remove, name(0))
-	case sysUnlinkat:
-		return decodeSimple(c, sandbox.Remove, c.nameAt(0))
-
-	case sysMkdir, sysMknod:
-		return decodeSimple(c, sandbox.Create, name(0))
-	case sysMkdirat, sysMknodat:
-		return decodeSimple(c, sandbox.Create, c.nameAt(0))
-	case sysSymlink:
-		return decodeSimple(c, sandbox.Create, name(1))
-	case sysSymlinkat:
-		return decodeSimple(c, sandbox.Create, c.nameAt(1))
-
+	case sysTruncate, sysMkdir, sysChange, sysRetouch:
+		return decodeSimple(c, c.op)
 	case sysRename:
-		return decodeRename(c, name(0), name(1), 0)
-	case sysRenameat:
-		return decodeRename(c, c.nameAt(0), c.nameAt(2), 0)
-	case sysRenameat2:
-		return decodeRename(c, c.nameAt(0), c.nameAt(2), c.int(4))
-
+		return decodeRename(c)
 	case sysLink:
-		return decodeLink(c, name(0), name(1), 0)
-	case sysLinkat:
-		return decodeLink(c, c.nameAt(0), c.nameAt(2), c.int(4))
-
-	case sysChmod:
-		return decodeSimple(c, sandbox.Chmod, name(0).as(asTarget))
-	case sysFchmod:
-		return decodeSimple(c, sandbox.Chmod, c.openFile())
-	case sysFchmodat:
-		return decodeSimple(c, sandbox.Chmod, c.nameAt(0).as(asTarget))
-	case sysFchmodat2:
-		return decodeSimple(c, sandbox.Chmod, c.nameAt(0).with(c.int(3)))
-
-	case sysSetxattr, sysRemovexattr:
-		return decodeAttribute(c, name(0).as(asTarget), 1)
-	case sysLsetxattr, sysLremovexattr:
-		return decodeAttribute(c, name(0).as(asLink), 1)
-	case sysFsetxattr, sysFremovexattr:
-		return decodeAttribute(c, c.openFile(), 1)
-	case sysSetxattrat, sysRemovexattrat:
-		return decodeAttribute(c, c.nameAt(0).with(c.int(2)), 3)
-
-	case sysUtime, sysUtimes, sysChown:
-		return decodeSimple(c, sandbox.Retouch, name(0).as(asTarget))
-	case sysLchown:
-		return decodeSimple(c, sandbox.Retouch, name(0).as(asLink))
-	case sysFchown:
-		return decodeSimple(c, sandbox.Retouch, c.openFile())
-	case sysFchownat:
-		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(c.int(4)))
-	case sysFutimesat: // With no path, this call and the next act on the descriptor.
-		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(unix.AT_EMPTY_PATH))
-	case sysUtimensat:
-		return decodeSimple(c, sandbox.Retouch, c.nameAt(0).with(c.int(3)|unix.AT_EMPTY_PATH))
+		return decodeLink(c)
+	case sysAttribute:
+		return decodeAttribute(c)
 	}
 	return attempt{}, nil
 }
 
-func decodeSimple(c *Call, op sandbox.Op, o operand) (attempt, error) {
+func decodeSimple(c *Call, op sandbox.Op) (attempt, error) {
+	o := c.file
+	if o.flagsArg != none {
+		o = o.with(c.int(o.flagsArg))
+	}
 	file, err := c.locate(o)
 	if err != nil || file.real == "" {
 		return attempt{}, err
@@ -165,24 +123,33 @@ func decodeSimple(c *Call, op sandbox.Op, o operand) (attempt, error) {
 	return attempt{Write: sandbox.Write{Op: op, Path: file.real}, file: file, exclusive: op == sandbox.Create}, nil
 }
 
-func decodeAttribute(c *Call, o operand, attributeArg int) (attempt, error) {
-	attribute, err := c.text(attributeArg)
+func decodeAttribute(c *Call) (attempt, error) {
+	attribute, err := c.text(max(c.file.dirArg, c.file.pathArg, c.file.flagsArg) + 1) // The name follows the file.
 	accessLists := []string{"system.posix_acl_access", "system.posix_acl_default", "system.nfs4_acl"}
 	switch {
 	case err != nil:
 		return attempt{}, err
 	case slices.Contains(accessLists, attribute):
-		return decodeSimple(c, sandbox.Chmod, o)
+		return decodeSimple(c, sandbox.Chmod)
 	}
-	return decodeSimple(c, sandbox.Retouch, o)
+	return decodeSimple(c, sandbox.Retouch)
 }
 
-func decodeRename(c *Call, oldName, newName operand, flags int) (attempt, error) {
-	from, err := c.locate(oldName)
-	if err != nil {
-		return attempt{}, err
+// locateBoth finds a call's old name, and the new name that follows in the same form.
+func (c *Call) locateBoth(oldName operand) (from, to place, err error) {
+	newName := name(1)
+	if oldName.dirArg != none {
+		newName = nameAt(2)
 	}
-	to, err := c.locate(newName)
+	if from, err = c.locate(oldName); err == nil {
+		to, err = c.locate(newName)
+	}
+	return from, to, err
+}
+
+func decodeRename(c *Call) (attempt, error) {
+	flags := c.intOr(c.file.flagsArg, 0)
+	from, to, err := c.locateBoth(c.file)
 	if err != nil {
 		return attempt{}, err
 	}
@@ -200,15 +167,12 @@ func decodeRename(c *Call, oldName, newName operand, flags int) (attempt, error)
 	return attempt{Write: write, file: from}, nil
 }
 
-func decodeLink(c *Call, oldName, newName operand, flags int) (attempt, error) {
+func decodeLink(c *Call) (attempt, error) {
+	flags := c.intOr(c.file.flagsArg, 0)
 	if flags&unix.AT_SYMLINK_FOLLOW == 0 {
 		flags |= unix.AT_SYMLINK_NOFOLLOW
 	}
-	from, err := c.locate(oldName.with(flags))
-	if err != nil {
-		return attempt{}, err
-	}
-	to, err := c.locate(newName)
+	from, to, err := c.locateBoth(c.file.with(flags))
 	if err != nil {
 		return attempt{}, err
 	}

@@ -86,7 +86,7 @@ func trapWrites(a abi, readsToo bool) bpf.Code {
 		bpf.Without(bpf.X32Bit),
 		bpf.Among(ifWriting(2), a.numbersOf(sysOpenat)...),
 		bpf.Among(ifWriting(1), a.numbersOf(sysOpen)...),
-		bpf.Among(notify(), a.numbersOf(between(sysOpenat2, sysRemovexattrat)...)...),
+		bpf.Among(notify(), a.numbersOf(sysOpenat2, sysCreat, sysTruncate, sysMkdir, sysChange, sysRename, sysLink, sysAttribute)...),
 		// A ring writes with no system call to trap, and programs do without one. The number is the same in every ABI.
 		bpf.Among(bpf.Fail(unix.ENOSYS), unix.SYS_IO_URING_SETUP),
 	)
@@ -108,13 +108,11 @@ func trapForGuards(a abi, traps Traps) (code bpf.Code) {
 	}
 	const self, noAddress = 0, 0
 	return slices.Concat(code,
-		bpf.Among(notify(), a.numbersOf(between(sysUtime, sysFchownat)...)...),
+		bpf.Among(notify(), a.numbersOf(sysRetouch, sysKill, sysSignal, sysSetpriority)...),
 		unless(0, unix.AF_NETLINK, sysSocket),
 		unless(5, noAddress, sysSendto),
-		bpf.Among(notify(), a.numbersOf(sysKill, sysTkill, sysSigqueue, sysTgsigqueue)...),
 		unless(2, uint32(unix.SIGURG), sysTgkill), // Go's programs send it all the time, and others ignore it.
-		unless(0, self, sysPrlimit, sysSetaffinity, sysSetscheduler),
-		bpf.Among(notify(), a.numbersOf(sysSetpriority)...),
+		unless(0, self, sysTune),
 		bpf.Among(slices.Concat(bpf.Load(bpf.Arg(1)), bpf.Among(notify(), unix.F_SETOWN), bpf.Allow()), a.numbersOf(sysFcntl)...),
 	)
 }

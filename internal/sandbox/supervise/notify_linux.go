@@ -57,7 +57,7 @@ func receive(listener int, c *Call) unix.Errno {
 	c.listener, c.id = listener, n.id
 	c.done, c.result = false, 0
 	c.Thread = int(n.thread)
-	c.abi, c.sys, c.args = callerABI, callerABI.identify(n.number), n.args
+	c.abi, c.signature, c.args = callerABI, callerABI.identify(n.number), n.args
 	return 0
 }
 

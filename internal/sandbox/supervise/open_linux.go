@@ -8,7 +8,6 @@ import (
 
 // opening is a call of the open family.
 type opening struct {
-	file   operand
 	flags  int
 	inRoot bool // inRoot says that the descriptor is the root for this path.
 }
@@ -16,15 +15,15 @@ type opening struct {
 func openingOf(c *Call) (opening, error) {
 	switch c.sys {
 	case sysOpen:
-		return opening{file: name(0), flags: c.int(1)}, nil
+		return opening{flags: c.int(1)}, nil
 	case sysCreat:
-		return opening{file: name(0), flags: unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC}, nil
+		return opening{flags: unix.O_WRONLY | unix.O_CREAT | unix.O_TRUNC}, nil
 	case sysOpenat:
-		return opening{file: c.nameAt(0), flags: c.int(2)}, nil
+		return opening{flags: c.int(2)}, nil
 	}
 	how, err := c.words(2)
 	flags, resolve := how[0], how[2]
-	return opening{file: c.nameAt(0), flags: int(flags), inRoot: resolve&unix.RESOLVE_IN_ROOT != 0}, err
+	return opening{flags: int(flags), inRoot: resolve&unix.RESOLVE_IN_ROOT != 0}, err
 }
 
 func (o opening) has(flags int) bool { return o.flags&flags == flags }
@@ -49,17 +48,17 @@ func (o opening) locate(c *Call) (place, error) {
 	w := walk{call: c}
 	if o.inRoot {
 		var err error
-		if w.root, err = w.descriptor(o.file.dirfd); err != nil {
+		if w.root, err = w.descriptor(c.dirfd(c.file)); err != nil {
 			return place{}, err
 		}
 	}
 	switch {
 	case o.has(unix.O_CREAT | unix.O_EXCL):
-		return w.locate(o.file.as(asName))
+		return w.locate(c.file.as(asName))
 	case o.has(unix.O_NOFOLLOW):
-		return w.locate(o.file.as(asLink))
+		return w.locate(c.file.as(asLink))
 	}
-	return w.locate(o.file.as(asTarget))
+	return w.locate(c.file.as(asTarget))
 }
 
 func decodeOpen(c *Call) (attempt, error) {

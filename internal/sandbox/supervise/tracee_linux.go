@@ -121,7 +121,7 @@ type registers [34]uint64
 func (r *registers) interruptedOnAMD64(c *Call) {
 	const r10, r9, r8, rax, rdx, rsi, rdi, origRax = 7, 8, 9, 10, 12, 13, 14, 15
 	if int64(r[rax]) == -int64(errRestartIfAllowed) {
-		c.sys = amd64.identify(int32(r[origRax]))
+		c.signature = amd64.identify(int32(r[origRax]))
 		c.args = [6]uint64{r[rdi], r[rsi], r[rdx], r[r10], r[r8], r[r9]}
 	}
 }
@@ -132,7 +132,7 @@ func (r *registers) interruptedOnARM64(c *Call) {
 	const x8, pc, svc = 8, 32, 0xd4000001
 	instruction := c.buffer[:4]
 	if c.read(r[pc], instruction) == nil && binary.LittleEndian.Uint32(instruction) == svc {
-		c.sys = arm64.identify(int32(r[x8]))
+		c.signature = arm64.identify(int32(r[x8]))
 		c.args = [6]uint64(r[:6])
 	}
 }

@@ -146,11 +146,8 @@ const (
 
 // folderOf gives the path of a mkdir, if that is absolute.
 func folderOf(c *Call) (path string) {
-	switch c.sys {
-	case sysMkdir:
-		path, _ = c.text(0) // Decoding the call reports a failure.
-	case sysMkdirat:
-		path, _ = c.text(1)
+	if c.sys == sysMkdir {
+		path, _ = c.text(c.file.pathArg) // Decoding the call reports a failure.
 	}
 	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "/proc/") || strings.HasPrefix(path, "/dev/") {
 		return "" // Such a path may mean another folder to the next caller.
@@ -200,7 +197,7 @@ func (p *progress) returned() bool {
 	}
 	first, _, _ := strings.Cut(string(waitsIn), " ")
 	if number, err := strconv.ParseInt(first, 10, 32); err == nil {
-		return p.abi.identify(int32(number)) == sysOther
+		return p.abi.identify(int32(number)).sys == sysOther
 	}
 	return p.hasRun(folder)
 }
