@@ -1,5 +1,10 @@
 package sandbox
 
+import (
+	"encoding/json"
+	"fmt"
+)
+
 // Refusal is something that the sandbox kept a command from doing, in words for the model.
 // Neither part ends in a full stop.
 type Refusal struct {
@@ -8,6 +13,15 @@ type Refusal struct {
 
 	// Remedy says how to ask for it in a new call, or that nothing will lift it.
 	Remedy string
+}
+
+// NoRemedy is the remedy for what no call can ask for.
+const NoRemedy = "No approval lifts this"
+
+// AskWith gives a remedy that names the argument of bash which would lift a refusal.
+func AskWith(argument string, value any) string {
+	text, _ := json.Marshal(value) // The value is a path or a number.
+	return fmt.Sprintf("If it is needed, ask in a new call with %s: [%s]", argument, text)
 }
 
 // ReadExplainer is a [Process] that knows what its command could not read.

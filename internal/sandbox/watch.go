@@ -20,6 +20,11 @@ var ErrFutile = errors.New("the write would fail")
 // ErrDone is a [Watcher]'s answer to a write that it has carried out itself. The call succeeds without going ahead.
 var ErrDone = errors.New("the write has been made")
 
+// Instead is a [Watcher]'s answer to an open for which the command is to get this other file, as belay sees it.
+type Instead struct{ Path string }
+
+func (i Instead) Error() string { return "open " + i.Path + " instead" }
+
 // Write is an attempt to change a file or a name, anywhere on the machine. It may yet fail.
 type Write struct {
 	Op Op

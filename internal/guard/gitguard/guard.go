@@ -82,7 +82,7 @@ func New(opts Options) *Guard {
 }
 
 // Before rules on a write. It returns nil if the guard has nothing against it, an errno,
-// [sandbox.ErrDone], or a [StandIn].
+// [sandbox.ErrDone], or a [sandbox.Instead].
 func (g *Guard) Before(c Command, w sandbox.Write) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -13,11 +13,6 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 )
 
-// StandIn is the guard's answer to an open for which the command is to get this other file.
-type StandIn struct{ Path string }
-
-func (s StandIn) Error() string { return "open " + s.Path + " instead" }
-
 // rewrite is a hook that its installer writes again, as husky does at each `npm install`, or a hook
 // that LFS installs. The command writes to a stand-in, so the hook never holds what nobody has read.
 type rewrite struct {
@@ -53,7 +48,7 @@ func (a attempt) rewriteHook(s site) error {
 	a.dropRewrite(s.path)
 	standIn, _ := a.Resolve(file.Name())
 	a.rewrites[s.path] = &rewrite{site: s, by: a.c, standIn: cmp.Or(standIn, file.Name()), isStock: isStock}
-	return StandIn{a.rewrites[s.path].standIn}
+	return sandbox.Instead{Path: a.rewrites[s.path].standIn}
 }
 
 // seemToRemove leaves a hook in place that its installer removes before it writes it again.
@@ -88,7 +83,7 @@ func isStockHook(name string, data []byte) bool {
 	return match != nil && string(match[1]) == name
 }
 
-// IsStandIn reports whether a real path is that of a [StandIn], whose times and owner do not matter.
+// IsStandIn reports whether a real path is that of a hook's stand-in, whose times and owner do not matter.
 func (g *Guard) IsStandIn(real string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -2,8 +2,6 @@ package local
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -39,49 +37,8 @@ func newBroker(l *link, cfg setup) *broker {
 		Landlocked: cfg.Isolated && cfg.landlock() >= landlockSockets,
 		Watcher:    guard{link: l},
 		HostPort:   func(thread, port int) bool { return slices.Contains(l.processOf(thread).access.HostPorts, port) },
-		Refused: func(thread int, kind supervise.Refusal, target string) {
-			if kind != supervise.HostSocket || !isSystemService(target) {
-				l.processOf(thread).refuse(brokerRefusal(kind, target))
-			}
-		},
+		Refused:    func(thread int, r sandbox.Refusal) { l.processOf(thread).refuse(r) },
 	}
-}
-
-// ownListener lets commands connect to a TCP listener that belay has made for them.
-func (l *link) ownListener(fd int) error {
-	if l.broker == nil {
-		return nil
-	}
-	return l.broker.OwnListener(fd)
-}
-
-func (l *link) closeBroker() {
-	if l.broker != nil {
-		l.broker.Close()
-	}
-}
-
-// isSystemService reports whether the C library tries a socket for every program, and does without it.
-func isSystemService(path string) bool {
-	return sandbox.Within(path, []string{"/run/systemd", "/var/lib/sss", "/dev/log"})
-}
-
-func brokerRefusal(kind supervise.Refusal, target string) sandbox.Refusal {
-	const useProxy = "Only programs that use HTTP_PROXY or HTTPS_PROXY reach other machines"
-	switch kind {
-	case supervise.RemoteAddress:
-		return sandbox.Refusal{What: "a direct connection to " + target + " was refused", Remedy: useProxy}
-	case supervise.NameLookup:
-		return sandbox.Refusal{What: "a DNS lookup was refused", Remedy: useProxy}
-	case supervise.Datagram:
-		return sandbox.Refusal{What: "a datagram socket was refused, as only streams can be kept to this session here", Remedy: noRemedy}
-	case supervise.HostPort:
-		port, _ := strconv.Atoi(target)
-		return sandbox.Refusal{What: "the server on port " + target + " is the user's, and a connection to it was refused", Remedy: askWith("host_ports", port)}
-	case supervise.HostSocket:
-		return sandbox.Refusal{What: "a connection to the socket " + strings.ToValidUTF8(target, "?") + " was refused, as this session did not make it", Remedy: noRemedy}
-	}
-	return sandbox.Refusal{What: "process " + target + " is not this session's, and cannot be signalled or changed", Remedy: noRemedy}
 }
 
 // tiedToLoopback reports whether this process is given sockets that can use no other interface.

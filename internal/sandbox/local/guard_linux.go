@@ -1,13 +1,9 @@
 package local
 
 import (
-	"errors"
-
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/guard/gitguard"
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
 // guard hears of each write of one helper's commands. It rules on those of confined
@@ -57,7 +53,7 @@ func (g guard) check(p *process, w sandbox.Write) error {
 	if err := g.checkRules(p, w); err != nil {
 		return err
 	}
-	if err := checkGit(p, w); err != nil {
+	if err := p.link.git.Before(gitCommand{p}, w); err != nil {
 		return err
 	}
 	if err := checkStartup(p, w); err != nil {
@@ -91,15 +87,6 @@ func (g guard) checkRules(p *process, w sandbox.Write) error {
 	return unix.EACCES
 }
 
-// checkGit has the guard of repositories rule on a confined command's write.
-func checkGit(p *process, w sandbox.Write) error {
-	err := p.link.git.Before(gitCommand{p}, w)
-	if standIn, ok := errors.AsType[gitguard.StandIn](err); ok {
-		return supervise.Instead{Path: standIn.Path}
-	}
-	return err
-}
-
 // checkStartup refuses a write that would make one of the home's start-up files.
 func checkStartup(p *process, w sandbox.Write) error {
 	written := w.Path
@@ -117,7 +104,7 @@ func checkStartup(p *process, w sandbox.Write) error {
 		}
 		p.refuse(sandbox.Refusal{
 			What:   "a write to " + written + " was refused, as the user's own programs would run what is put there",
-			Remedy: askWith("write_paths", file),
+			Remedy: sandbox.AskWith("write_paths", file),
 		})
 		return unix.EROFS
 	}

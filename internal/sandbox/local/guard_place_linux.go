@@ -6,7 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
-	"github.com/belay/belay/internal/sandbox/supervise"
 	"github.com/belay/belay/internal/sandbox/toolchain"
 )
 
@@ -15,7 +14,7 @@ func (g guard) checkPlace(p *process, w sandbox.Write) error {
 	mounts := p.currentMounts()
 	switch w.Op {
 	case sandbox.Unseen:
-		p.refuse(sandbox.Refusal{What: "a write was refused, as the program that made it hides its memory from belay", Remedy: noRemedy})
+		p.refuse(sandbox.Refusal{What: "a write was refused, as the program that made it hides its memory from belay", Remedy: sandbox.NoRemedy})
 		return unix.EPERM
 	case sandbox.Read:
 		return checkRead(p, nearest(mounts, w.Path), w.Path)
@@ -70,7 +69,7 @@ func checkRead(p *process, over mount, path string) error {
 	case over.Kind != hidden:
 		return nil
 	case over.Source != "":
-		return supervise.Instead{Path: over.Source}
+		return sandbox.Instead{Path: over.Source}
 	case exists(path):
 		p.refuse(p.readRefusal(path))
 	}
@@ -82,7 +81,7 @@ func checkRead(p *process, over mount, path string) error {
 func (g guard) checkDevice(w sandbox.Write) error {
 	number, isTerminal := strings.CutPrefix(w.Path, "/dev/pts/")
 	if isTerminal && !g.link.isolated && g.link.broker.OwnsTerminal(w.Thread, number) {
-		return supervise.Instead{Path: w.Path}
+		return sandbox.Instead{Path: w.Path}
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func (l *link) listenInside(port int) (net.Listener, error) {
 		if err := unix.Bind(fd, &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}); err != nil {
 			return err
 		}
-		return errors.Join(l.ownListener(fd), unix.Listen(fd, unix.SOMAXCONN))
+		return errors.Join(l.broker.OwnListener(fd), unix.Listen(fd, unix.SOMAXCONN))
 	})
 	if err != nil {
 		return nil, fmt.Errorf("listen on port %d in the sandbox: %w", port, err)

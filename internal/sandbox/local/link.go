@@ -143,7 +143,7 @@ func (l *link) cleanUp() {
 		}
 		sweep(families)
 	}
-	l.closeBroker()
+	l.broker.Close()
 	l.made.confirm()
 	if l.temp != "" { // The helper has removed the folder, unless the helper was killed.
 		removeTree(l.temp)

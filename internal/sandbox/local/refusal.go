@@ -1,8 +1,6 @@
 package local
 
 import (
-	"encoding/json"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,14 +8,6 @@ import (
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/git"
 )
-
-const noRemedy = "No approval lifts this"
-
-// askWith gives a remedy that names the argument of bash which would lift a refusal.
-func askWith(argument string, value any) string {
-	text, _ := json.Marshal(value) // The value is a path or a number.
-	return fmt.Sprintf("If it is needed, ask in a new call with %s: [%s]", argument, text)
-}
 
 // ExplainRead implements [sandbox.ReadExplainer].
 func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
@@ -30,7 +20,7 @@ func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
 
 func (p *process) readRefusal(real string) sandbox.Refusal {
 	b := p.link.bounds()
-	refusal := sandbox.Refusal{What: "reading " + real + " was refused", Remedy: askWith("read_paths", real)}
+	refusal := sandbox.Refusal{What: "reading " + real + " was refused", Remedy: sandbox.AskWith("read_paths", real)}
 	switch {
 	case sandbox.Within(real, b.private), sandbox.Within(real, b.caches.stores):
 		refusal.Remedy = "It is belay's own, and no approval lifts this"
@@ -63,7 +53,7 @@ func (p *process) writeRefusal(over mount, path string, takesName bool) sandbox.
 	case strings.TrimSuffix(path, ".lock") == b.home+"/.gitconfig":
 		refusal.Remedy = "Change this repository's settings instead, with --local"
 	case over.Kind == readOnly, over.Kind == hidden:
-		refusal.Remedy = askWith("write_paths", over.Path)
+		refusal.Remedy = sandbox.AskWith("write_paths", over.Path)
 	default:
 		refusal.What += ", as it is outside the workspace"
 		refusal.Remedy = b.outsideRemedy(path, takesName)
@@ -74,10 +64,10 @@ func (p *process) writeRefusal(over mount, path string, takesName bool) sandbox.
 func (b *bounds) outsideRemedy(path string, takesName bool) string {
 	if repo, found := git.Folders(b.workspace); found && sandbox.Holds(repo.Top, path) {
 		return "If git was switching or resetting files, it has left those outside the workspace as they were, and a commit would revert them. " +
-			askWith("write_paths", repo.Top)
+			sandbox.AskWith("write_paths", repo.Top)
 	}
 	if gitDir := gitFolderAbove(path); gitDir != "" { // Git goes on to write in other parts of it.
-		return askWith("write_paths", gitDir)
+		return sandbox.AskWith("write_paths", gitDir)
 	}
 	if takesName {
 		path = filepath.Dir(path)
@@ -85,7 +75,7 @@ func (b *bounds) outsideRemedy(path string, takesName bool) string {
 	for !exists(path) { // A write path must exist.
 		path = filepath.Dir(path)
 	}
-	return askWith("write_paths", path)
+	return sandbox.AskWith("write_paths", path)
 }
 
 // gitFolderAbove gives the git folder or bare repository that a path lies in, or "".

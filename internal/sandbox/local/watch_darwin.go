@@ -28,8 +28,8 @@ func brokersSockets(setup) bool { return false }
 
 func newBroker(*link, setup) *broker { return nil }
 
-func (*link) ownListener(int) error { return nil }
+func (*broker) OwnListener(int) error { return nil }
 
-func (*link) closeBroker() {}
+func (*broker) Close() {}
 
 func tiedToLoopback() bool { return false }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // nameServiceCache is the host's, and glibc tries it twice in most programs.
@@ -32,11 +34,8 @@ func (b *Broker) connect(c *Call) unix.Errno {
 			return errno
 		}
 	case to.abstract != "" && !b.Isolated:
-		b.mu.Lock()
-		isOwn := b.names.has(to.abstract)
-		b.mu.Unlock()
-		if !isOwn {
-			b.Refused(c.Thread, HostSocket, to.abstract)
+		if !b.names.has(to.abstract) {
+			b.tellOfSocket(c, to.abstract)
 			return unix.ECONNREFUSED
 		}
 	case to.family != unix.AF_UNIX && to.family != unix.AF_UNSPEC && !to.isKernel():
@@ -69,6 +68,7 @@ func (b *Broker) refuse(errno unix.Errno) unix.Errno {
 // checkIP gives the error for an address that is not the session's. In a network namespace it only reports the refusal.
 func (b *Broker) checkIP(c *Call, to netip.AddrPort) unix.Errno {
 	const dnsPort = 53
+	const useProxy = "Only programs that use HTTP_PROXY or HTTPS_PROXY reach other machines"
 	host, port := to.Addr().Unmap(), int(to.Port())
 	isLocal := host.IsLoopback() || host.IsUnspecified()
 	var errno unix.Errno
@@ -76,11 +76,11 @@ func (b *Broker) checkIP(c *Call, to netip.AddrPort) unix.Errno {
 	case isDatagram:
 		// Programs also connect such a socket only to learn their own address, and then send nothing.
 		if port == dnsPort {
-			b.Refused(c.Thread, NameLookup, host.String())
+			b.tell(c, "a DNS lookup was refused", useProxy)
 		}
 		errno = unix.ENETUNREACH
 	case !isLocal:
-		b.Refused(c.Thread, RemoteAddress, netip.AddrPortFrom(host, to.Port()).String())
+		b.tell(c, "a direct connection to "+netip.AddrPortFrom(host, to.Port()).String()+" was refused", useProxy)
 		errno = unix.ENETUNREACH
 	case !b.HostPort(c.Thread, port):
 		errno = b.checkPort(c, port)
@@ -97,12 +97,10 @@ func (b *Broker) checkPort(c *Call, port int) unix.Errno {
 	if err != nil {
 		return unix.EACCES
 	}
-	b.mu.Lock()
 	hasStranger := slices.ContainsFunc(inodes, func(inode uint64) bool { return !b.listeners.has(inode) })
-	b.mu.Unlock()
 	meantHostsServer := hasStranger && (!b.Isolated || !listensInside(c, port))
 	if meantHostsServer {
-		b.Refused(c.Thread, HostPort, strconv.Itoa(port))
+		b.tell(c, "the server on port "+strconv.Itoa(port)+" is the user's, and a connection to it was refused", sandbox.AskWith("host_ports", port))
 	}
 	if hasStranger || len(inodes) == 0 {
 		return unix.ECONNREFUSED
@@ -127,16 +125,20 @@ func (b *Broker) connectFile(c *Call, path string) unix.Errno {
 		return b.refuse(errnoOf(err))
 	}
 
-	b.mu.Lock()
-	isOwn := b.files.has(id)
-	b.mu.Unlock()
-	if !isOwn {
+	if !b.files.has(id) {
 		if c.socketProtocol() == "UNIX-STREAM" { // A socket for datagrams never listens, and may be the session's.
-			b.Refused(c.Thread, HostSocket, name.real)
+			b.tellOfSocket(c, name.real)
 		}
 		return b.refuse(unix.EACCES)
 	}
 	return b.dial(c, unixAddress("/proc/self/fd/"+strconv.Itoa(file)))
+}
+
+// tellOfSocket passes over the services that the C library tries for every program, and does without.
+func (b *Broker) tellOfSocket(c *Call, name string) {
+	if !sandbox.Within(name, []string{"/run/systemd", "/var/lib/sss", "/dev/log"}) {
+		b.tell(c, "a connection to the socket "+strings.ToValidUTF8(name, "?")+" was refused, as this session did not make it", sandbox.NoRemedy)
+	}
 }
 
 func (b *Broker) dial(c *Call, to address) unix.Errno {

@@ -28,29 +28,19 @@ type Broker struct {
 	HostPort func(thread, port int) bool
 
 	// Refused hears of each call that is refused.
-	Refused func(thread int, kind Refusal, target string)
+	Refused func(thread int, r sandbox.Refusal)
 
 	copies copies
 
-	mu        sync.Mutex
 	bound     recent[uint64, string]   // bound has, by a Unix socket's inode, the real path that the socket was bound to.
 	listeners recent[uint64, struct{}] // listeners has the inodes of the session's TCP listeners.
 	files     recent[fileID, struct{}] // files has the files of the session's Unix listeners.
 	names     recent[string, struct{}] // names has the abstract names of the session's Unix listeners.
 }
 
-// Refusal is a kind of thing that a [Broker] refuses.
-type Refusal int
-
-// These are the kinds of refusal.
-const (
-	RemoteAddress Refusal = iota // The target is an address of another machine.
-	NameLookup                   // The target is the address of a DNS server.
-	Datagram                     // There is no target.
-	HostPort                     // The target is a port on which the host listens.
-	HostSocket                   // The target is a Unix socket's path or name.
-	Outsider                     // The target is a process ID.
-)
+func (b *Broker) tell(c *Call, what, remedy string) {
+	b.Refused(c.Thread, sandbox.Refusal{What: what, Remedy: remedy})
+}
 
 func (b *Broker) handle(c *Call) unix.Errno {
 	switch c.sys {
@@ -70,27 +60,42 @@ func (b *Broker) handle(c *Call) unix.Errno {
 	return b.actOnProcess(c)
 }
 
-// OwnListener lets commands connect to a TCP listener that belay has made for them.
+// OwnListener lets commands connect to a TCP listener that belay has made for them. A nil broker lets them already.
 func (b *Broker) OwnListener(fd int) error {
+	if b == nil {
+		return nil
+	}
 	var st unix.Stat_t
 	if err := unix.Fstat(fd, &st); err != nil {
 		return err
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.listeners.put(st.Ino, struct{}{})
 	return nil
 }
 
-// Close lets go of the sockets that commands made and never used.
-func (b *Broker) Close() { b.copies.close() }
+// Close lets go of the sockets that commands made and never used. The broker may be nil.
+func (b *Broker) Close() {
+	if b != nil {
+		b.copies.close()
+	}
+}
 
 // recent is a map that forgets the keys that have gone longest unused, so that a command cannot make it grow without end.
-type recent[K comparable, V any] struct{ newer, older map[K]V }
+// It is safe for concurrent use.
+type recent[K comparable, V any] struct {
+	mu           sync.Mutex
+	newer, older map[K]V
+}
 
 const maxRecent = 1 << 14
 
 func (r *recent[K, V]) put(key K, value V) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.store(key, value)
+}
+
+func (r *recent[K, V]) store(key K, value V) {
 	if r.newer == nil || len(r.newer) >= maxRecent {
 		r.older, r.newer = r.newer, map[K]V{}
 	}
@@ -98,11 +103,13 @@ func (r *recent[K, V]) put(key K, value V) {
 }
 
 func (r *recent[K, V]) get(key K) (value V, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if value, ok = r.newer[key]; ok {
 		return value, true
 	}
 	if value, ok = r.older[key]; ok {
-		r.put(key, value)
+		r.store(key, value)
 	}
 	return value, ok
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // actOnProcess lets a signal, or a change of limits or priority, reach only the session's processes.
@@ -33,7 +35,7 @@ func (b *Broker) actOnProcess(c *Call) unix.Errno {
 	if b.mayActOn(target) {
 		return 0
 	}
-	b.Refused(c.Thread, Outsider, strconv.Itoa(target))
+	b.tell(c, "process "+strconv.Itoa(target)+" is not this session's, and cannot be signalled or changed", sandbox.NoRemedy)
 	return unix.EPERM
 }
 

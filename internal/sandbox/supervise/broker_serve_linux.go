@@ -75,8 +75,6 @@ func (b *Broker) bindPath(c *Call, inode uint64, path string) unix.Errno {
 	if err := b.Watcher.Before(sandbox.Write{Op: sandbox.Bind, Path: name.real, Thread: c.Thread}); err != nil {
 		return errnoOf(err)
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.bound.put(inode, name.real)
 	return 0
 }
@@ -109,12 +107,8 @@ func (b *Broker) listen(c *Call) unix.Errno {
 	if errno != 0 {
 		return 0
 	}
-	b.mu.Lock()
 	b.listeners.put(inode, struct{}{})
-	real, hasFile := b.bound.get(inode)
-	b.mu.Unlock()
-
-	if hasFile {
+	if real, hasFile := b.bound.get(inode); hasFile {
 		b.ownFile(c, real)
 	} else if fd, ok := b.copies.borrow(inode); ok {
 		b.ownName(fd)
@@ -137,8 +131,6 @@ func (b *Broker) ownFile(c *Call, real string) {
 	}
 	defer unix.Close(file)
 	if id, err := identifySocket(file); err == nil {
-		b.mu.Lock()
-		defer b.mu.Unlock()
 		b.files.put(id, struct{}{})
 	}
 }
@@ -146,8 +138,6 @@ func (b *Broker) ownFile(c *Call, real string) {
 // ownName notes a socket's abstract name, if it has one.
 func (b *Broker) ownName(fd int) {
 	if at, err := localAddress(fd); err == nil && at.abstract != "" {
-		b.mu.Lock()
-		defer b.mu.Unlock()
 		b.names.put(at.abstract, struct{}{})
 	}
 }
@@ -168,19 +158,21 @@ func identifySocket(file int) (fileID, error) {
 	return fileID{st.Dev_major, st.Dev_minor, st.Ino, st.Btime}, err
 }
 
+const noDatagrams = "a datagram socket was refused, as only streams can be kept to this session here"
+
 // datagramPair hears only of pairs for datagrams, which can send to any socket that has a name.
 func (b *Broker) datagramPair(c *Call) unix.Errno {
 	if b.Landlocked {
 		return 0
 	}
-	b.Refused(c.Thread, Datagram, "")
+	b.tell(c, noDatagrams, sandbox.NoRemedy)
 	return unix.EACCES
 }
 
 // sendTo only tells of a datagram that cannot be sent.
 func (b *Broker) sendTo(c *Call) unix.Errno {
 	if strings.HasPrefix(c.socketProtocol(), "UDP") {
-		b.Refused(c.Thread, Datagram, "")
+		b.tell(c, noDatagrams, sandbox.NoRemedy)
 	}
 	return 0
 }

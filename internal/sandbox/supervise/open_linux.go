@@ -83,11 +83,6 @@ func decodeOpen(c *Call) (attempt, error) {
 	return attempt{Write: sandbox.Write{Op: op, Path: file.real}, file: file, exclusive: o.has(unix.O_CREAT | unix.O_EXCL)}, nil
 }
 
-// Instead is a watcher's answer to an open, by which the caller gets this file of the supervisor's.
-type Instead struct{ Path string }
-
-func (i Instead) Error() string { return "open " + i.Path + " instead" }
-
 // openInstead never creates or empties a file.
 func openInstead(c *Call, path string) unix.Errno {
 	o, err := openingOf(c)

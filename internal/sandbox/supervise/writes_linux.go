@@ -71,7 +71,7 @@ func (w *writes) handle(c *Call) unix.Errno {
 
 // conclude turns a watcher's answer into the call's.
 func (w *writes) conclude(c *Call, a attempt, answer error) unix.Errno {
-	if instead, ok := errors.AsType[Instead](answer); ok {
+	if instead, ok := errors.AsType[sandbox.Instead](answer); ok {
 		return openInstead(c, instead.Path)
 	}
 	switch {
