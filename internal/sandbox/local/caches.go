@@ -180,7 +180,7 @@ func (b *bounds) toolVariables(cmd sandbox.Command, mounts []mount) []string {
 // dependency's source. It reports false for a file of the person's, and outside overlays.
 func (s *Sandbox) readOverlaid(real string) (fd int, ok bool) {
 	l := s.currentLink()
-	if l == nil || len(l.overlays) == 0 {
+	if l == nil || len(l.ready.Overlays) == 0 {
 		return -1, false
 	}
 	over := nearest(l.usualMounts(), real)
@@ -188,13 +188,9 @@ func (s *Sandbox) readOverlaid(real string) (fd int, ok bool) {
 	if !isOverlay || exists(real) && !isFolder(real) {
 		return -1, false
 	}
-	stage, err := l.borrow(request{Op: opStage})
-	if err != nil {
-		return -1, false
-	}
 	rel, _ := sandbox.Below(over.Path, real)
 	staged := filepath.Join("/", stagedLayers, filepath.Base(over.Source), rel)
-	dir, err := walkFrom(stage, filepath.Dir(staged), false)
+	dir, err := l.openStaged(filepath.Dir(staged), false)
 	if err != nil {
 		return -1, false
 	}

@@ -28,6 +28,7 @@ type family struct {
 	id      string
 	shell   int    // shell is the shell's PID, and also the ID of its session and group. It is 0 if unknown.
 	members []proc // members are as of the last count.
+	usage   usage  // usage is the limiter's.
 }
 
 // mark is the environment entry by which a command's processes are known after

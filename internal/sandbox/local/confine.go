@@ -62,20 +62,25 @@ func (c gitCommand) MayWrite(real string) bool {
 }
 
 func (c gitCommand) IsMount(real string) bool {
-	return c.p.link.isolated && nearest(c.p.currentMounts(), real).Path == real
+	return c.p.link.cfg.Isolated && nearest(c.p.currentMounts(), real).Path == real
 }
 
 // startConfined plans a command's mounts and its tools' variables, and starts it.
 func (s *Sandbox) startConfined(ctx context.Context, l *link, cmd sandbox.Command) (*process, error) {
-	a := withRelay(cmd.Access)
-	mounts, err := s.bounds().mounts(a, l.overlays)
+	a := cmd.Access
+	var relayEnv []string
+	if self := s.bounds().caches.self; len(a.SSHHosts) > 0 && self != "" {
+		a.ReadPaths = append(slices.Clip(a.ReadPaths), self) // This program stands in for ssh, and may lie in the host's /tmp.
+		relayEnv = []string{"GIT_SSH_COMMAND=" + sandbox.Words(self, relayFlag), "GIT_SSH_VARIANT=ssh"}
+	}
+	mounts, err := s.bounds().mounts(a, l.ready.Overlays)
 	if err != nil {
 		return nil, err
 	}
-	if l.temp != "" {
-		mounts = append(mounts, mount{Path: l.temp, Kind: writable})
+	if l.ready.Temp != "" {
+		mounts = append(mounts, mount{Path: l.ready.Temp, Kind: writable})
 	}
 	cmd.Env = slices.Concat(s.bounds().toolVariables(cmd, mounts), cmd.Env)
-	req := request{Script: cmd.Script, Env: cmd.Env, Mounts: mounts, Granted: a.WritePaths, Wide: len(a.ReadPaths)+len(a.WritePaths) > 0}
+	req := request{Script: cmd.Script, Env: slices.Concat(cmd.Env, relayEnv), Mounts: mounts, Granted: a.WritePaths, Wide: len(a.ReadPaths)+len(a.WritePaths) > 0}
 	return s.startOnline(ctx, l, req, cmd)
 }

@@ -23,7 +23,7 @@ func (g guard) Before(w sandbox.Write) error {
 	}
 	p := g.link.processOf(w.Thread)
 	w.Call = p.call
-	if !g.link.confined {
+	if !g.link.cfg.Confine {
 		return g.record(w)
 	}
 	if err := g.check(p, w); err != nil {
@@ -38,10 +38,10 @@ func (g guard) Before(w sandbox.Write) error {
 // beforeOther rules on an operation that changes no content or name, and so matters only for its place.
 func (g guard) beforeOther(w sandbox.Write) error {
 	isEveryShells := w.Op == sandbox.OpenSpecial && (w.Path == "/dev/null" || w.Path == "/dev/tty")
-	if !g.link.confined || isEveryShells {
+	if !g.link.cfg.Confine || isEveryShells {
 		return nil
 	}
-	if w.Op == sandbox.Retouch && g.link.git.IsStandIn(w.Path) {
+	if w.Op == sandbox.Retouch && g.link.box.git.IsStandIn(w.Path) {
 		return sandbox.ErrDone
 	}
 	return g.checkPlace(g.link.processOf(w.Thread), w)
@@ -53,7 +53,7 @@ func (g guard) check(p *process, w sandbox.Write) error {
 	if err := g.checkRules(p, w); err != nil {
 		return err
 	}
-	if err := p.link.git.Before(gitCommand{p}, w); err != nil {
+	if err := p.link.box.git.Before(gitCommand{p}, w); err != nil {
 		return err
 	}
 	if err := checkStartup(p, w); err != nil {
@@ -72,7 +72,7 @@ func (g guard) record(w sandbox.Write) error {
 
 // checkRules refuses a write that one of the person's rules forbids, and tells the model which.
 func (g guard) checkRules(p *process, w sandbox.Write) error {
-	rules := g.link.supervision.rules
+	rules := g.link.box.rules
 	if rules == nil {
 		return nil
 	}
@@ -93,7 +93,7 @@ func checkStartup(p *process, w sandbox.Write) error {
 	if w.To != "" {
 		written = w.To
 	}
-	for _, file := range p.link.bounds().guardedStartup(p.access.WritePaths) {
+	for _, file := range p.link.box.bounds().guardedStartup(p.access.WritePaths) {
 		// A folder that is moved or linked into place could bring the file along.
 		bringsAlong := sandbox.Holds(written, file) && w.To != ""
 		if !sandbox.Holds(file, written) && !bringsAlong {

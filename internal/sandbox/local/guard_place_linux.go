@@ -31,7 +31,7 @@ func (g guard) checkPlace(p *process, w sandbox.Write) error {
 			return err
 		}
 	}
-	if !g.link.isolated {
+	if !g.link.cfg.Isolated {
 		g.noteShared(mounts, w)
 	}
 	return nil
@@ -41,7 +41,7 @@ func (g guard) checkPlace(p *process, w sandbox.Write) error {
 func (g guard) checkPath(p *process, w sandbox.Write, over mount, path string) error {
 	takesName := w.Op == sandbox.Remove || w.Op == sandbox.Rename || w.Op == sandbox.Exchange
 	movesMount := takesName && over.Path == path
-	isOthers := over.Kind == temporary && !g.link.isolated && !g.isOwnEntry(path)
+	isOthers := over.Kind == temporary && !g.link.cfg.Isolated && !g.isOwnEntry(path)
 	switch {
 	case over.Kind.isWritable() && !isOthers && !movesMount:
 		return nil
@@ -80,7 +80,7 @@ func checkRead(p *process, over mount, path string) error {
 // tell the session's from the person's, so belay opens the session's own.
 func (g guard) checkDevice(w sandbox.Write) error {
 	number, isTerminal := strings.CutPrefix(w.Path, "/dev/pts/")
-	if isTerminal && !g.link.isolated && g.link.broker.OwnsTerminal(w.Thread, number) {
+	if isTerminal && !g.link.cfg.Isolated && g.link.broker.OwnsTerminal(w.Thread, number) {
 		return sandbox.Instead{Path: w.Path}
 	}
 	return nil
@@ -89,7 +89,7 @@ func (g guard) checkDevice(w sandbox.Write) error {
 // isOwnEntry reports whether the session may change a path in the host's /tmp.
 func (g guard) isOwnEntry(path string) bool {
 	top, _ := temporaryTop(path)
-	return top != "" && g.link.made.allows(top)
+	return top != "" && g.link.box.made.allows(top)
 }
 
 // noteShared keeps the record of the entries of the host's /tmp that a write makes, replaces or takes away.
@@ -108,7 +108,7 @@ func (g guard) noteShared(mounts []mount, w sandbox.Write) {
 	case sandbox.Create, sandbox.ModifyOrCreate, sandbox.Bind, sandbox.Exchange:
 		g.link.reserve(w.Path)
 	case sandbox.Remove, sandbox.Rename:
-		g.link.made.beforeRemoval(w.Path)
+		g.link.box.made.beforeRemoval(w.Path)
 	}
 }
 

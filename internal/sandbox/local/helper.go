@@ -33,8 +33,7 @@ type helper struct {
 	jail  *jail // jail is nil unless commands are confined.
 
 	limiter *limiter
-
-	unwatched string // unwatched says why commands cannot be watched, if belay asked for that.
+	ready   readiness
 
 	mu       sync.Mutex
 	census   *census
@@ -165,7 +164,7 @@ func (h *helper) update() {
 			continue
 		}
 		delete(h.commands, id)
-		h.limiter.gone(c)
+		h.limiter.shells.Delete(c.shell)
 	}
 	if h.strays != nil {
 		straysAreOver := len(h.strays.members) == 0 || !h.strays.enforce()

@@ -10,12 +10,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/sandbox/egress"
 	"github.com/belay/belay/internal/sandbox/toolchain"
 )
 
 const (
 	helperName   = "belay-helper"
-	helperSocket = 3 // helperSocket is the descriptor on which the helper finds belay.
+	relayFlag    = "--belay-ssh" // relayFlag makes this program stand in for git's ssh.
+	helperSocket = 3             // helperSocket is the descriptor on which the helper finds belay.
 )
 
 func helperArgs() []string { return []string{helperName, "--spawn-commands"} }
@@ -35,6 +37,9 @@ func init() {
 	if len(os.Args) == 4 && os.Args[1] == probeFlag {
 		syscall.Exit(runProbe(os.Args[2], os.Args[3]))
 	}
+	if len(os.Args) > 1 && os.Args[1] == relayFlag {
+		syscall.Exit(egress.RelaySSH(os.Args[2:], os.Environ(), os.Stdin, os.Stdout, os.Stderr))
+	}
 }
 
 func runHelper() {
@@ -52,11 +57,7 @@ func runHelper() {
 		_ = w.send(reply{Err: err.Error()})
 		return
 	}
-	ready := reply{Unwatched: h.unwatched}
-	if h.jail != nil {
-		h.jail.describe(&ready)
-	}
-	if w.send(ready) == nil {
+	if w.send(reply{Ready: h.ready}) == nil {
 		h.serve()
 	}
 	h.jail.close()
@@ -82,6 +83,7 @@ func prepareHelper(w *wire, cfg setup) (*helper, error) {
 		if h.jail, err = newJail(cfg); err != nil {
 			return nil, err
 		}
+		h.ready = h.jail.describe()
 		h.limiter.findTemp(h.jail)
 	}
 	if err := h.prepareWatch(); err != nil {

@@ -20,7 +20,7 @@ func (h *helper) prepareWatch() error {
 		if h.cfg.Watch == watchAlways {
 			return fmt.Errorf("commands cannot be watched: %w", err)
 		}
-		h.unwatched = err.Error()
+		h.ready.Unwatched = err.Error()
 		return nil
 	}
 	if h.cfg.Confine {

@@ -85,7 +85,7 @@ func (j *jail) admit(req request) (forkExecFunc, error) {
 }
 
 // describe tells belay which folder the jail has made. Nothing can be mounted, so there are no overlays.
-func (j *jail) describe(ready *reply) { ready.Temp = j.temp }
+func (j *jail) describe() readiness { return readiness{Temp: j.temp} }
 
 func (*jail) openStage() (int, error) { return -1, errors.ErrUnsupported }
 

@@ -74,7 +74,7 @@ func (j *jail) makeTemp() (err error) {
 }
 
 // describe tells belay which folders the jail has made.
-func (j *jail) describe(ready *reply) { ready.Overlays, ready.Temp = j.overlays, j.temp }
+func (j *jail) describe() readiness { return readiness{Overlays: j.overlays, Temp: j.temp} }
 
 func (*jail) openStage() (int, error) { return openPlace(stageDir) }
 

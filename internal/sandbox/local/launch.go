@@ -44,7 +44,7 @@ func (s *Sandbox) launchConfined(ctx context.Context, cfg setup) (*link, error) 
 	cfg.Isolated = HasNamespaces()
 	if cfg.Isolated {
 		attr = namespaces(true)
-	} else if s.supervision != nil {
+	} else if s.supervisor != nil {
 		cfg.Watch = watchAlways
 	}
 	cfg.Sockets = cfg.Watch != watchNever && brokersSockets(cfg)
@@ -123,7 +123,7 @@ func (l *link) handshake(ctx context.Context, cfg setup) error {
 	case ready.Err != "":
 		return errors.New(ready.Err)
 	}
-	l.unwatched, l.temp, l.overlays = ready.Unwatched, ready.Temp, ready.Overlays
+	l.ready = ready.Ready
 	return nil
 }
 
@@ -161,9 +161,9 @@ func (s *Sandbox) Limits(ctx context.Context) (string, error) {
 		memory, processes = "cgroup", "polled, under a cgroup's cap"
 	}
 	switch {
-	case !l.confined:
+	case !l.cfg.Confine:
 		most.Tmp = limit.None
-	case l.isolated:
+	case l.cfg.Isolated:
 		tmp = "the size of its tmpfs"
 	}
 	word := func(key string, n int64, text, means string) string {

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"fmt"
 	"runtime"
 	"slices"
 	"sync"
@@ -54,7 +53,6 @@ type limiter struct {
 	processRoom int64     // processRoom is how many more processes the commands could have when last measured.
 	fewestTasks int64     // fewestTasks is the fewest tasks that the machine has had since then.
 	kills       int64     // kills is the cgroup's count when it was last read.
-	usage       map[*family]*usage
 }
 
 // usage is what is known of one command from earlier measurements.
@@ -64,7 +62,7 @@ type usage struct {
 }
 
 func newLimiter(h *helper) *limiter {
-	l := &limiter{h: h, limits: h.cfg.Limits.Or(limit.Unlimited()), usage: map[*family]*usage{}}
+	l := &limiter{h: h, limits: h.cfg.Limits.Or(limit.Unlimited())}
 	if h.cfg.Cgroup != "" && h.cfg.Cgroup.Join() == nil {
 		l.cgroup = h.cfg.Cgroup
 	}
@@ -83,7 +81,6 @@ func (l *limiter) started(c *command) {
 		l.cgroup.Expose(c.shell)
 	}
 	l.shells.Store(c.shell, true)
-	l.usage[c.family] = &usage{}
 	if !l.ticking {
 		l.ticking = true
 		l.due = time.Now().Add(timeToFill(l.limits.Memory))
@@ -103,12 +100,6 @@ func (l *limiter) exiting(c *command) {
 	}
 	l.checkKills()
 	l.checkTempAtExit(c)
-}
-
-// gone forgets a command.
-func (l *limiter) gone(c *command) {
-	l.shells.Delete(c.shell)
-	delete(l.usage, c.family)
 }
 
 // tick measures the commands if that is due. It is given the newest PID as of the tick before. Only one tick runs at a time.
@@ -186,13 +177,6 @@ func (l *limiter) counted() []*family {
 
 func (c *command) isBeingKilled() bool { return !c.killAt.IsZero() && !time.Now().Before(c.killAt) }
 
-func (l *limiter) usageOf(f *family) *usage {
-	if l.usage[f] == nil {
-		l.usage[f] = &usage{}
-	}
-	return l.usage[f]
-}
-
 // stop kills a command at once, since a grace would let it grow further.
 func (l *limiter) stop(f *family, key string, why sandbox.Refusal) {
 	f.signal(unix.SIGKILL)
@@ -211,15 +195,17 @@ func (l *limiter) stop(f *family, key string, why sandbox.Refusal) {
 // tellAll tells each command of a limit, once.
 func (l *limiter) tellAll(key string, r sandbox.Refusal) {
 	for _, c := range l.h.commands {
-		u := l.usageOf(c.family)
-		if !slices.Contains(u.told, key) {
-			u.told = append(u.told, key)
+		if !slices.Contains(c.usage.told, key) {
+			c.usage.told = append(c.usage.told, key)
 			l.h.tell(reply{ID: c.id, Refusal: &r})
 		}
 	}
 }
 
-// remedy follows advice for the model with the name of the setting.
-func remedy(advice, key string) string {
-	return fmt.Sprintf("%s; only the user can raise %s under [limits] in config.toml", advice, key)
-}
+// The remedies follow advice for the model with the name of the setting.
+const (
+	processesRemedy = "Run fewer at once, or stop background commands; only the user can raise processes" + inConfig
+	memoryRemedy    = "Use less at once, as with fewer parallel jobs or a smaller heap, or stop background commands; only the user can raise memory" + inConfig
+	tempRemedy      = "Remove files there, or keep large ones in the workspace; only the user can raise tmp" + inConfig
+	inConfig        = " under [limits] in config.toml"
+)

@@ -138,17 +138,13 @@ func (l *limiter) tempWriter() (writer *command) {
 func (l *limiter) tellTempIsFull() {
 	l.tellAll("tmp", sandbox.Refusal{
 		What:   "/tmp and /dev/shm are full, at the session's limit of " + limit.Size(l.limits.Tmp),
-		Remedy: tempRemedy(),
+		Remedy: tempRemedy,
 	})
 }
 
 func (l *limiter) tempOverfilled() sandbox.Refusal {
 	return sandbox.Refusal{
 		What:   "the session's files in /tmp and $TMPDIR went over their limit of " + limit.Size(l.limits.Tmp),
-		Remedy: tempRemedy(),
+		Remedy: tempRemedy,
 	}
-}
-
-func tempRemedy() string {
-	return remedy("Remove files there, or keep large ones in the workspace", "tmp")
 }

@@ -30,7 +30,7 @@ func (b *blame) add(f *family, size int64, last *int64) {
 func (l *limiter) checkProcesses() (room int64) {
 	var b blame
 	for _, f := range l.counted() {
-		b.add(f, int64(len(f.members)), &l.usageOf(f).processes)
+		b.add(f, int64(len(f.members)), &f.usage.processes)
 	}
 	if b.total <= l.limits.Processes {
 		return l.limits.Processes - b.total
@@ -39,7 +39,7 @@ func (l *limiter) checkProcesses() (room int64) {
 	if others := b.total - b.size; others > 0 {
 		what += fmt.Sprintf(", of which its other commands have %d", others)
 	}
-	l.stop(b.family, "processes", sandbox.Refusal{What: what, Remedy: remedy("Run fewer at once, or stop background commands", "processes")})
+	l.stop(b.family, "processes", sandbox.Refusal{What: what, Remedy: processesRemedy})
 	return 0
 }
 
@@ -55,7 +55,7 @@ func (l *limiter) checkMemory() (room int64) {
 		for _, p := range f.members {
 			resident += limit.Resident(p.pid)
 		}
-		b.add(f, resident, &l.usageOf(f).resident)
+		b.add(f, resident, &f.usage.resident)
 	}
 	if b.total <= l.limits.Memory {
 		return l.limits.Memory - b.total
@@ -82,7 +82,7 @@ func (l *limiter) checkMemory() (room int64) {
 	if others := total - own; others > 0 {
 		what += ", of which its other commands hold " + limit.Size(others)
 	}
-	l.stop(b.family, "memory", sandbox.Refusal{What: what, Remedy: memoryRemedy()})
+	l.stop(b.family, "memory", sandbox.Refusal{What: what, Remedy: memoryRemedy})
 	return 0
 }
 
@@ -107,10 +107,6 @@ func (l *limiter) checkKills() {
 	if kills := l.cgroup.Kills(); kills > l.kills {
 		l.kills = kills
 		what := fmt.Sprintf("the session's commands reached their memory limit of %s, so the largest of their processes was killed", limit.Size(l.limits.Memory))
-		l.tellAll("memory", sandbox.Refusal{What: what, Remedy: memoryRemedy()})
+		l.tellAll("memory", sandbox.Refusal{What: what, Remedy: memoryRemedy})
 	}
-}
-
-func memoryRemedy() string {
-	return remedy("Use less at once, as with fewer parallel jobs or a smaller heap, or stop background commands", "memory")
 }

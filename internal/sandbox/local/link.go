@@ -8,7 +8,6 @@ import (
 	"os"
 	"sync"
 
-	"github.com/belay/belay/internal/guard/gitguard"
 	"github.com/belay/belay/internal/platform/awake"
 	"github.com/belay/belay/internal/sandbox"
 )
@@ -20,21 +19,12 @@ var errNotSent = errors.New("the process helper has died")
 
 // link is belay's connection to one helper.
 type link struct {
-	wire     *wire
-	helper   *os.Process
-	isolated bool
-	confined bool
-	overlays map[string]string // overlays comes from [reply.Overlays].
-
+	box    *Sandbox
 	cfg    setup
-	temp   string // temp is the commands' TMPDIR, where they share the host's /tmp.
-	made   *made
-	bounds func() *bounds // bounds is nil unless commands are confined.
-
-	broker      *broker // broker is nil unless commands' sockets are trapped.
-	git         *gitguard.Guard
-	supervision *supervision
-	unwatched   string // unwatched says why the helper could not have its commands watched, if it was asked to.
+	wire   *wire
+	helper *os.Process
+	broker *broker // broker is nil unless commands' sockets are trapped.
+	ready  readiness
 
 	// life ends once the helper and its commands have.
 	life context.Context
@@ -52,8 +42,7 @@ type link struct {
 
 func (s *Sandbox) newLink(w *wire, helper *os.Process, cfg setup) *link {
 	l := &link{
-		wire: w, helper: helper, isolated: cfg.Isolated, confined: cfg.Confine, cfg: cfg,
-		supervision: s.supervision, made: s.made, git: s.git, bounds: s.bounds,
+		box: s, cfg: cfg, wire: w, helper: helper,
 		processes: map[string]*process{},
 		loans:     map[string]chan<- loan{},
 		origins:   map[int]*process{},
@@ -109,7 +98,7 @@ func (l *link) listen() {
 			return
 		}
 		if r.Stage >= stageExited {
-			l.made.confirm()
+			l.box.made.confirm()
 		}
 		l.mu.Lock()
 		if p := l.processes[r.ID]; p != nil && p.advance(r) {
@@ -136,7 +125,7 @@ func (l *link) cleanUp() {
 	if state, err := l.helper.Wait(); err == nil {
 		how = fmt.Sprintf("died (%s)", state)
 	}
-	if !l.isolated && len(left) > 0 {
+	if !l.cfg.Isolated && len(left) > 0 {
 		var families []*family
 		for _, p := range left {
 			families = append(families, &family{id: p.id, shell: p.shell})
@@ -144,9 +133,9 @@ func (l *link) cleanUp() {
 		sweep(families)
 	}
 	l.broker.Close()
-	l.made.confirm()
-	if l.temp != "" { // The helper has removed the folder, unless the helper was killed.
-		removeTree(l.temp)
+	l.box.made.confirm()
+	if l.ready.Temp != "" { // The helper has removed the folder, unless the helper was killed.
+		removeTree(l.ready.Temp)
 	}
 	for _, p := range left {
 		p.advance(reply{Err: "the process helper " + how + " and took the command with it; the command may have partly run"})

@@ -82,7 +82,7 @@ func (s *Sandbox) startOnline(ctx context.Context, l *link, req request, cmd san
 		pass.Close()
 		closePorts()
 	})
-	req.Env = slices.Concat(req.Env, loginEnv, relayEnv(cmd.Access))
+	req.Env = slices.Concat(req.Env, loginEnv)
 	req.Env = append(req.Env, pass.Env(slices.Concat(s.env, req.Env))...)
 
 	// A view of its own keeps other commands from reading the pass in its environment.

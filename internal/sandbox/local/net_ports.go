@@ -45,7 +45,7 @@ func openPorts(l *link, a sandbox.Access) (closeAll func(), err error) {
 			release()
 		}
 	}
-	if !l.isolated { // The loopback is the host's, so there is nothing to forward.
+	if !l.cfg.Isolated { // The loopback is the host's, so there is nothing to forward.
 		return closeAll, nil
 	}
 	for way, ports := range [...][]int{toHost: a.HostPorts, toSandbox: a.PublishPorts} {

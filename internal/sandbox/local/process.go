@@ -84,10 +84,10 @@ func (p *process) Stop() {
 }
 
 // HidesProcesses implements [sandbox.Apart].
-func (p *process) HidesProcesses() bool { return p.link.isolated }
+func (p *process) HidesProcesses() bool { return p.link.cfg.Isolated }
 
 // HidesUsers implements [sandbox.Apart]. Only root has namespaces without one for users.
-func (p *process) HidesUsers() bool { return p.link.isolated && os.Geteuid() != 0 }
+func (p *process) HidesUsers() bool { return p.link.cfg.Isolated && os.Geteuid() != 0 }
 
 // awaitChildren gives the children that the shell has left their time to end. If they are being stopped, it waits until they are gone.
 func (p *process) awaitChildren() {

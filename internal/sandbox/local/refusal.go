@@ -11,7 +11,7 @@ import (
 
 // ExplainRead implements [sandbox.ReadExplainer].
 func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
-	if !p.link.confined {
+	if !p.link.cfg.Confine {
 		return sandbox.Refusal{}, false
 	}
 	r, _ := trace(joinUncleaned(p.link.cfg.Dir, path)) // Only how far the path leads matters.
@@ -19,7 +19,7 @@ func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
 }
 
 func (p *process) readRefusal(real string) sandbox.Refusal {
-	b := p.link.bounds()
+	b := p.link.box.bounds()
 	refusal := sandbox.Refusal{What: "reading " + real + " was refused", Remedy: sandbox.AskWith("read_paths", real)}
 	switch {
 	case sandbox.Within(real, b.private), sandbox.Within(real, b.caches.stores):
@@ -39,7 +39,7 @@ func isKeyring(path string) bool { return strings.Contains(path+"/", "/.gnupg/")
 
 // writeRefusal explains a write that a mount does not allow. If takesName is set, the write changes the folder that holds the path.
 func (p *process) writeRefusal(over mount, path string, takesName bool) sandbox.Refusal {
-	b := p.link.bounds()
+	b := p.link.box.bounds()
 	refusal := sandbox.Refusal{What: "a write to " + path + " was refused"}
 	isGranted := slices.Contains(p.access.WritePaths, path)
 	switch {

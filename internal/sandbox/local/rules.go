@@ -38,10 +38,7 @@ func (s *survey) guardStartup() (err error) {
 }
 
 // Obey holds confined commands to rules on paths. It must come before the first command.
-func (s *Sandbox) Obey(rules sandbox.Rules) {
-	s.rules = rules
-	s.supervision.obey(rules)
-}
+func (s *Sandbox) Obey(rules sandbox.Rules) { s.rules = rules }
 
 // CanHide reports whether a file can be hidden from commands in a folder that they may write.
 func CanHide() bool { return runtime.GOOS == "darwin" || HasNamespaces() }

@@ -74,9 +74,9 @@ type Sandbox struct {
 	maxLandlock int
 	shelf       string
 	made        *made
-	supervision *supervision // supervision is nil if there is no need or no way to supervise on this system.
-	hasWatcher  bool
-	rules       sandbox.Rules // rules is nil if the person has none on paths.
+	supervisor  *supervisor     // supervisor is nil if there is no need or no way to supervise on this system.
+	watcher     sandbox.Watcher // watcher is nil if nothing is saved for undo.
+	rules       sandbox.Rules   // rules is nil if the person has none on paths.
 
 	mu        sync.Mutex
 	link      *link // link is nil until the first command.
@@ -95,10 +95,10 @@ func New(opts Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("workspace %q: %w", opts.Dir, cause(err))
 	}
 	s := &Sandbox{dir: dir, env: slices.Clone(opts.Env), user: opts.User, made: &made{file: opts.Made}, shelf: opts.Shelf, limits: opts.Limits.Or(limit.Unlimited())}
-	s.hasWatcher, s.unwatched = opts.Watcher != nil, errNoWatcher
+	s.watcher, s.unwatched = opts.Watcher, errNoWatcher
 	guards := opts.Confine && (!opts.NoListener || !HasNamespaces())
-	if guards || s.hasWatcher {
-		s.supervision, s.unwatched = newSupervision(opts.Watcher)
+	if guards || s.watcher != nil {
+		s.supervisor, s.unwatched = newSupervisor()
 	}
 	if opts.Confine {
 		var private []string
@@ -201,8 +201,8 @@ func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 		}
 		s.link = l
 		s.unshelve(l)
-		if l.unwatched != "" {
-			s.unwatched = errors.New(l.unwatched)
+		if l.ready.Unwatched != "" {
+			s.unwatched = errors.New(l.ready.Unwatched)
 		}
 	}
 	return s.link, nil
@@ -220,14 +220,13 @@ func (s *Sandbox) currentLink() *link {
 
 // Busy implements [sandbox.Sandbox].
 func (s *Sandbox) Busy() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.link == nil {
+	l := s.currentLink()
+	if l == nil {
 		return false
 	}
-	s.link.mu.Lock()
-	defer s.link.mu.Unlock()
-	return len(s.link.processes) > 0
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.processes) > 0
 }
 
 // Close stops every process that was started, as [sandbox.Process.Stop] does,
@@ -241,7 +240,9 @@ func (s *Sandbox) Close() error {
 	if s.git != nil {
 		defer s.git.Close()
 	}
-	defer s.supervision.close() // Supervision outlasts the commands, as they may write while they clean up.
+	if s.supervisor != nil {
+		defer s.supervisor.Close() // Supervision outlasts the commands, as they may write while they clean up.
+	}
 	if l == nil {
 		return nil
 	}

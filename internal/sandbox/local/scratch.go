@@ -25,7 +25,7 @@ func (s *Sandbox) Scratch(real string) bool {
 	if HasNamespaces() {
 		return s.isPrivate(real)
 	}
-	if l := s.linkForScratch(real); l != nil && l.temp != "" && sandbox.Holds(l.temp, real) {
+	if l := s.linkForScratch(real); l != nil && l.ready.Temp != "" && sandbox.Holds(l.ready.Temp, real) {
 		return true
 	}
 	top, inside := temporaryTop(real)
@@ -92,11 +92,16 @@ func (s *Sandbox) openPrivate(real string, create bool) (dir int, err error) {
 	if l == nil {
 		return -1, unix.ENOENT
 	}
+	return l.openStaged(filepath.Dir(stagePath(real)), create)
+}
+
+// openStaged opens a folder of the helper's stage.
+func (l *link) openStaged(dir string, create bool) (int, error) {
 	stage, err := l.borrow(request{Op: opStage})
 	if err != nil {
 		return -1, err
 	}
-	return walkFrom(stage, filepath.Dir(stagePath(real)), create)
+	return walkFrom(stage, dir, create)
 }
 
 func (s *Sandbox) readPrivate(real string) (int, error) {

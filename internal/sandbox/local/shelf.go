@@ -28,7 +28,7 @@ const (
 // Shelve keeps the session's temporary files for its next owner, as far as they fit. It comes before Close.
 func (s *Sandbox) Shelve() {
 	l := s.currentLink()
-	if l == nil || !l.confined || s.shelf == "" {
+	if l == nil || !l.cfg.Confine || s.shelf == "" {
 		return
 	}
 	temp, err := l.openTemp()
@@ -39,7 +39,7 @@ func (s *Sandbox) Shelve() {
 
 	names := slices.DeleteFunc(namesAt(temp, "."), func(name string) bool {
 		isMountPoint := func(m mount) bool { return sandbox.Holds("/tmp/"+name, m.Path) }
-		return l.isolated && slices.ContainsFunc(l.usualMounts(), isMountPoint)
+		return l.cfg.Isolated && slices.ContainsFunc(l.usualMounts(), isMountPoint)
 	})
 	if len(names) == 0 || os.MkdirAll(s.shelf+shelfFiles, 0o700) != nil {
 		return
@@ -47,7 +47,7 @@ func (s *Sandbox) Shelve() {
 	if shelf, err := os.OpenRoot(s.shelf + shelfFiles); err == nil {
 		defer shelf.Close()
 		copyEntries(temp, shelf, names)
-		_ = os.WriteFile(s.shelf+shelfPlace, []byte(l.temp), 0o600) // Without this file, the others come back under another path.
+		_ = os.WriteFile(s.shelf+shelfPlace, []byte(l.ready.Temp), 0o600) // Without this file, the others come back under another path.
 	}
 }
 
@@ -64,7 +64,7 @@ func (s *Sandbox) shelvedPlace() string {
 
 // unshelve fills a new helper's temporary folder.
 func (s *Sandbox) unshelve(l *link) {
-	if !l.confined || !s.hasShelf() {
+	if !l.cfg.Confine || !s.hasShelf() {
 		return
 	}
 	defer removeTree(s.shelf)
@@ -81,15 +81,15 @@ func (s *Sandbox) unshelve(l *link) {
 
 // openTemp opens the folder that is the commands' TMPDIR.
 func (l *link) openTemp() (*os.Root, error) {
-	if !l.isolated {
-		return os.OpenRoot(l.temp)
+	if !l.cfg.Isolated {
+		return os.OpenRoot(l.ready.Temp)
 	}
-	stage, err := l.borrow(request{Op: opStage})
+	temp, err := l.openStaged("/tmp", false)
 	if err != nil {
 		return nil, err
 	}
-	defer closeFD(stage)
-	return os.OpenRoot(fmt.Sprint("/proc/self/fd/", stage, "/tmp"))
+	defer closeFD(temp)
+	return os.OpenRoot(fmt.Sprint("/proc/self/fd/", temp))
 }
 
 func namesAt(root *os.Root, dir string) (names []string) {

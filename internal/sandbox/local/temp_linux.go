@@ -144,6 +144,6 @@ func (l *limiter) findTemp(j *jail) {
 
 // reserve records an entry of the host's /tmp as the session's, and has it count towards the limit.
 func (l *link) reserve(top string) {
-	l.made.reserve(top)
+	l.box.made.reserve(top)
 	_ = l.wire.send(request{Op: opCount, Path: top}) // Sending fails only if the helper has died.
 }

@@ -9,7 +9,7 @@ import (
 // reason why commands run unwatched. It starts the helper if no command has yet. The answer
 // then stays the same, unless it was that the helper could not be started.
 func (s *Sandbox) Watching(ctx context.Context) error {
-	if !s.hasWatcher {
+	if s.watcher == nil {
 		return errNoWatcher
 	}
 	s.mu.Lock()

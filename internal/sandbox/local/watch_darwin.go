@@ -1,21 +1,15 @@
 package local
 
-import (
-	"errors"
+import "errors"
 
-	"github.com/belay/belay/internal/sandbox"
-)
+// supervisor is never made on macOS.
+type supervisor struct{}
 
-// supervision is never made on macOS.
-type supervision struct{}
-
-func newSupervision(sandbox.Watcher) (*supervision, error) {
+func newSupervisor() (*supervisor, error) {
 	return nil, errors.New("macOS does not let belay see a command's writes")
 }
 
-func (*supervision) close() {}
-
-func (*supervision) obey(sandbox.Rules) {}
+func (*supervisor) Close() {}
 
 func (*link) takeListener(listenerKind) error { return errors.ErrUnsupported }
 

@@ -7,34 +7,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
-// supervision is belay's side of watching. It outlasts each helper, so that closing the
+// supervisor is belay's side of watching. It outlasts each helper, so that closing the
 // sandbox also waits for the writes that a dead helper's commands began.
-type supervision struct {
-	watcher    sandbox.Watcher
-	rules      sandbox.Rules // rules is nil if the person has none on paths.
-	supervisor *supervise.Supervisor
-}
+type supervisor = supervise.Supervisor
 
-// newSupervision takes a nil watcher if writes are only to be guarded.
-func newSupervision(watcher sandbox.Watcher) (*supervision, error) {
-	return &supervision{watcher: watcher, supervisor: supervise.New()}, nil
-}
-
-func (s *supervision) obey(rules sandbox.Rules) {
-	if s != nil {
-		s.rules = rules
-	}
-}
-
-func (s *supervision) close() {
-	if s != nil {
-		s.supervisor.Close()
-	}
-}
+func newSupervisor() (*supervisor, error) { return supervise.New(), nil }
 
 // takeListener serves the listener that came with a reply.
 func (l *link) takeListener(kind listenerKind) error {
@@ -43,11 +23,11 @@ func (l *link) takeListener(kind listenerKind) error {
 		return err
 	}
 	if kind == probeListener {
-		l.supervision.supervisor.Serve(fd, supervise.AnswerProbe, nil)
+		l.box.supervisor.Serve(fd, supervise.AnswerProbe, nil)
 		return nil
 	}
-	truncates := l.confined && !l.isolated && l.cfg.landlock() < landlockTruncate
-	l.supervision.supervisor.Serve(fd, supervise.Writes(guard{link: l, watcher: l.supervision.watcher}, truncates), l.broker)
+	truncates := l.cfg.Confine && !l.cfg.Isolated && l.cfg.landlock() < landlockTruncate
+	l.box.supervisor.Serve(fd, supervise.Writes(guard{link: l, watcher: l.box.watcher}, truncates), l.broker)
 	return nil
 }
 
@@ -86,7 +66,7 @@ func (l *link) stray() *process { return &process{link: l} }
 // It reports false if the thread has ended, and so says nothing of the rest of its session.
 func (l *link) findProcess(thread int) (p *process, known bool) {
 	depth := 0
-	if l.isolated {
+	if l.cfg.Isolated {
 		depth = 1
 	}
 	sessions := supervise.NamespaceIDs(thread, "NSsid")

@@ -28,7 +28,7 @@ type setup struct {
 	Confine bool
 	Watch   watchMode
 
-	// Temp, unless it is empty or taken, is the path for the folder that [reply.Temp] names.
+	// Temp, unless it is empty or taken, is the path for the folder that [readiness.Temp] names.
 	Temp string
 
 	// Sockets says that belay rules on the sockets of confined commands, if their writes can be watched.
@@ -98,14 +98,14 @@ type reply struct {
 	// Listener says what the descriptor that comes with this reply is for. Such a reply says nothing else.
 	Listener listenerKind
 
-	// Unwatched, in the answer to [setup], is the reason why commands cannot be watched.
-	Unwatched string
+	Ready readiness // Ready is set only in the answer to [setup].
+}
 
-	// Overlays, in the same answer, holds the [mount.Source] of each of the layers that could be mounted.
-	Overlays map[string]string
-
-	// Temp, in that answer, is the folder of the host's that the helper has made for TMPDIR, if any.
-	Temp string
+// readiness is what a helper has prepared for its commands.
+type readiness struct {
+	Unwatched string            // Unwatched says why the commands cannot be watched, if belay asked for that.
+	Overlays  map[string]string // Overlays holds the [mount.Source] of each of the layers that could be mounted.
+	Temp      string            // Temp is the commands' TMPDIR, where they share the host's /tmp.
 }
 
 // listenerKind says whose system calls a seccomp listener receives.
