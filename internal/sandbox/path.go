@@ -28,3 +28,11 @@ func Holds(dir, path string) bool {
 func Within(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return Holds(dir, path) })
 }
+
+// From joins a relative path to a folder. It leaves ".." in place, so that ".." applies after any link.
+func From(dir, path string) string {
+	if strings.HasPrefix(path, "/") {
+		return path
+	}
+	return dir + "/" + path
+}

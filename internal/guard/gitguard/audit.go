@@ -140,7 +140,7 @@ func (a attempt) mayStay(s site, setting git.Setting) bool {
 		return isHarmless(setting)
 	}
 	gitFolder := filepath.Dir(s.path)
-	top, err := a.Resolve(from(gitFolder, setting.Value))
+	top, err := a.Resolve(sandbox.From(gitFolder, setting.Value))
 	return err == nil && a.mayBeWorkTree(gitFolder, top)
 }
 
@@ -232,7 +232,7 @@ func (g *Guard) pointerTarget(path string) (string, error) {
 	case err != nil:
 		return "", err
 	}
-	return g.Resolve(from(filepath.Dir(path), target))
+	return g.Resolve(sandbox.From(filepath.Dir(path), target))
 }
 
 // stepFiles lists the files of a git folder that can name a program for `--continue` to run.

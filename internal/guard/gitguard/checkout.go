@@ -154,7 +154,7 @@ func SourcesOf(place git.Place, env []string) Sources {
 		case setting.Key == "init.templatedir":
 			s.template = value
 		case setting.Key == "core.hookspath":
-			s.addHooks(place, from(place.Top, value))
+			s.addHooks(place, sandbox.From(place.Top, value))
 			if place.Own != "" && filepath.IsLocal(value) { // The hooks of a push run in the git folder.
 				s.addHooks(place, place.Own+"/"+value)
 			}
@@ -204,12 +204,4 @@ func isHuskyFolder(dir string) bool {
 	}
 	_, err := os.Stat(dir + "/h")
 	return err == nil
-}
-
-// from joins a relative path to a folder. It leaves ".." in place, so that ".." applies after any link.
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return dir + "/" + path
 }

@@ -107,7 +107,7 @@ func (a attempt) judgeChange(s site, present, proposed []byte) error {
 // isWorkTreeOf reports whether a value of core.worktree is a submodule's: it names the folder whose .git
 // points back. With any other value, the person's next checkout could write anywhere.
 func (a attempt) isWorkTreeOf(gitFolder, value string) bool {
-	top, err := a.Resolve(from(gitFolder, value))
+	top, err := a.Resolve(sandbox.From(gitFolder, value))
 	if err != nil || !a.mayBeWorkTree(gitFolder, top) {
 		return false
 	}

@@ -77,7 +77,7 @@ func otherWorktrees(workspace string) (tops []string) {
 	for _, entry := range readSome(own.Common+"/worktrees", most) {
 		dir := own.Common + "/worktrees/" + entry.Name()
 		pointer, _ := readSmall(dir + "/gitdir")
-		top := filepath.Dir(joinUncleaned(dir, pointer))
+		top := filepath.Dir(sandbox.From(dir, pointer))
 		if _, inTemporary := temporaryTop(filepath.Clean(top)); !inTemporary {
 			continue
 		}

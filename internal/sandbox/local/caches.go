@@ -102,8 +102,8 @@ func (c caches) close() {
 
 // projectPath is the same for all the folders and linked worktrees of one repository.
 func (b *bounds) projectPath() string {
-	if repo := (&survey{bounds: b}).findRepository(nearestCheckout(b.workspace)); repo.confirmed {
-		return cmp.Or(strings.TrimSuffix(repo.common, "/.git"), "/")
+	if repo := (&survey{bounds: b}).findRepository(nearestCheckout(b.workspace)); repo.Confirmed {
+		return cmp.Or(strings.TrimSuffix(repo.Common, "/.git"), "/")
 	}
 	return b.workspace
 }

@@ -23,11 +23,11 @@ func (s *survey) guardProjects(others []string) error {
 		top = s.workspace
 	}
 	repo := s.findRepository(top)
-	if repo.confirmed && !sandbox.Holds(s.workspace, repo.common) && checkWritable(repo.common) == nil {
-		s.git = repo.common // A commit writes there.
-		s.wanted = append(s.wanted, repo.common)
+	if repo.Confirmed && !sandbox.Holds(s.workspace, repo.Common) && checkWritable(repo.Common) == nil {
+		s.git = repo.Common // A commit writes there.
+		s.wanted = append(s.wanted, repo.Common)
 	}
-	err := errors.Join(s.protect(s.workspace+"/.belay", nil), s.guardRepository(repo), s.guardSources(top, repo))
+	err := errors.Join(s.protect(s.workspace+"/.belay", nil), s.guardRepository(repo), s.guardSources(repo))
 	for _, dir := range others {
 		if filepath.Base(dir) == ".git" {
 			dir = filepath.Dir(dir)
@@ -38,8 +38,8 @@ func (s *survey) guardProjects(others []string) error {
 		if s.heard.Load() && sandbox.Holds(s.workspace, dir) {
 			continue
 		}
-		if repo := s.findRepository(dir); repo.own != "" {
-			err = errors.Join(err, s.guardRepository(repo), s.guardSources(dir, repo))
+		if repo := s.findRepository(dir); repo.Own != "" {
+			err = errors.Join(err, s.guardRepository(repo), s.guardSources(repo))
 		}
 	}
 	return err
@@ -76,74 +76,61 @@ func (s *survey) protectGit(path string, create func(real string) error) error {
 }
 
 // guardSources protects the hooks and configs that a checkout's settings and links name.
-func (s *survey) guardSources(top string, repo repository) (err error) {
-	sources := gitguard.SourcesOf(git.Place{Top: top, Own: repo.own, Common: repo.common}, s.gitEnv)
+func (s *survey) guardSources(repo git.Place) (err error) {
+	sources := gitguard.SourcesOf(repo, s.gitEnv)
 	switch {
-	case repo.own != "" && s.isApproved(repo.common+"/config"):
+	case repo.Own != "" && s.isApproved(repo.Common+"/config"):
 		return nil
-	case repo.own != "" && s.isApproved(repo.common+"/hooks"):
+	case repo.Own != "" && s.isApproved(repo.Common+"/hooks"):
 		sources.Hooks = nil
 	}
 	for _, path := range slices.Concat(sources.Hooks, sources.Configs) {
 		if !exists(path) { // Nothing can be mounted on a missing path, so it is left to the guard.
 			continue
 		}
-		if real, followErr := follow(path); followErr != nil || !sandbox.Holds(real, top) {
+		if real, followErr := follow(path); followErr != nil || !sandbox.Holds(real, repo.Top) {
 			err = errors.Join(err, s.protectGit(path, nil))
 		}
 	}
 	return err
 }
 
-// repository is where git keeps a checkout's state.
-type repository struct {
-	own    string // own is empty if there is no repository.
-	common string // common differs from own for a linked worktree.
-
-	// confirmed is false where only a pointer, which a command may have
-	// planted, ties these folders to the checkout.
-	confirmed bool
-}
-
-func (s *survey) findRepository(top string) repository {
+// findRepository guards the way to a checkout's git folders. Unlike [git.Folders], it finds folders that are not complete yet.
+// Own is empty if there is no repository.
+func (s *survey) findRepository(top string) git.Place {
 	name := filepath.Join(top, ".git")
 	own, ok := s.locate(name)
 	if !ok || !exists(own) {
-		return repository{}
+		return git.Place{Top: top}
 	}
 	if pointer, isFile := readSmall(own); isFile {
 		s.add(readOnly, own)
 		target, isPointer := strings.CutPrefix(pointer, "gitdir: ")
-		own, ok = s.locate(joinUncleaned(top, target))
+		own, ok = s.locate(sandbox.From(top, target))
 		if !ok || !isPointer {
-			return repository{}
+			return git.Place{Top: top}
 		}
 	}
-	repo := repository{own: own, common: own, confirmed: own == name}
+	repo := git.Place{Top: top, Own: own, Common: own}
 	if parent := filepath.Dir(own); filepath.Base(parent) == "worktrees" && exists(own+"/commondir") {
-		repo.common = filepath.Dir(parent)
-		back, _ := readSmall(own + "/gitdir")
-		repo.confirmed = leadsTo(joinUncleaned(own, back), name, top)
-	} else if !repo.confirmed { // A submodule's config names its checkout.
-		config, _ := readSmall(own + "/config")
-		for line := range strings.Lines(config) {
-			if back, ok := strings.CutPrefix(strings.TrimSpace(line), "worktree = "); ok {
-				repo.confirmed = leadsTo(joinUncleaned(own, strings.Trim(back, `"`)), top, top)
-			}
-		}
+		repo.Common = filepath.Dir(parent)
 	}
-	repo.confirmed = repo.confirmed && exists(repo.common+"/HEAD") && exists(repo.common+"/objects")
+	repo.Confirmed = exists(repo.Common+"/HEAD") && exists(repo.Common+"/objects")
+	if repo.Confirmed && repo.Common != name { // The folders must point back to the checkout.
+		found, _ := git.Folders(top)
+		repo.Confirmed = found == repo
+	}
 	return repo
 }
 
-func (s *survey) guardRepository(repo repository) error {
-	if repo.own == "" {
+func (s *survey) guardRepository(repo git.Place) error {
+	if repo.Own == "" {
 		return nil
 	}
-	err := s.guardGitFolder(repo.common)
-	if repo.own != repo.common {
-		err = errors.Join(err, s.protect(repo.own+"/commondir", nil), s.protect(repo.own+"/gitdir", nil),
-			s.guardWorktreeConfig(repo.own, repo.common))
+	err := s.guardGitFolder(repo.Common)
+	if repo.Own != repo.Common {
+		err = errors.Join(err, s.protect(repo.Own+"/commondir", nil), s.protect(repo.Own+"/gitdir", nil),
+			s.guardWorktreeConfig(repo.Own, repo.Common))
 	}
 	return err
 }
@@ -192,20 +179,6 @@ func (s *survey) guardModules(dir string) error {
 		}
 	}
 	return err
-}
-
-// joinUncleaned joins a relative path to a folder. It leaves ".." in place, for trace to take after any link.
-func joinUncleaned(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return dir + "/" + path
-}
-
-// leadsTo reports whether a path leads to a real path, and through no link in the checkout, where commands write.
-func leadsTo(path, real, top string) bool {
-	r, err := trace(path)
-	return err == nil && r.real == real && !slices.ContainsFunc(r.links, func(link string) bool { return sandbox.Holds(top, link) })
 }
 
 // readSmall reads the start of a regular file, and never blocks on anything else.

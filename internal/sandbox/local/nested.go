@@ -57,7 +57,7 @@ func hasOwnRepository(dir, workspace string) bool {
 	}
 	pointer, _ := readSmall(dir + "/.git")
 	target, isPointer := strings.CutPrefix(pointer, "gitdir: ")
-	real, err := follow(joinUncleaned(dir, target))
+	real, err := follow(sandbox.From(dir, target))
 	return !isPointer || err != nil || !sandbox.Within(real, []string{workspace + "/.git/modules", workspace + "/.git/worktrees"})
 }
 

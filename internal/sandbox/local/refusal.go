@@ -14,7 +14,7 @@ func (p *process) ExplainRead(path string) (sandbox.Refusal, bool) {
 	if !p.link.cfg.Confine {
 		return sandbox.Refusal{}, false
 	}
-	r, _ := trace(joinUncleaned(p.link.cfg.Dir, path)) // Only how far the path leads matters.
+	r, _ := trace(sandbox.From(p.link.cfg.Dir, path)) // Only how far the path leads matters.
 	return p.readRefusal(r.real), nearest(p.currentMounts(), r.real).Kind == hidden
 }
 

@@ -33,10 +33,7 @@ func (s *Sandbox) Resolve(path string) (string, error) {
 		}
 		full = home + path[1:]
 	}
-	if !filepath.IsAbs(full) {
-		// The workspace is walked too, as a command may have made it a link.
-		full = s.dir + "/" + full
-	}
+	full = sandbox.From(s.dir, full) // The workspace is walked too, as a command may have made it a link.
 	if place := s.shelvedPlace(); place != "" && sandbox.Holds(place, full) {
 		s.linkForScratch(full)
 	}
