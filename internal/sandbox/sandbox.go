@@ -96,6 +96,16 @@ type Process interface {
 	Stop()
 }
 
+// Run runs a command to its end, and stops it if the context ends first.
+func Run(ctx context.Context, box Sandbox, cmd Command) (Exit, error) {
+	p, err := box.Start(ctx, cmd)
+	if err != nil {
+		return Exit{}, err
+	}
+	defer context.AfterFunc(ctx, p.Stop)()
+	return p.Wait()
+}
+
 // Apart is a [Process] that may see less of the machine than the person's own would.
 type Apart interface {
 	// HidesProcesses reports whether the command sees only the processes of its sandbox.

@@ -83,12 +83,7 @@ func (g *guest) startHelper(ctx context.Context, cmd sandbox.Command, ifSilent s
 func (g *guest) output(ctx context.Context, cmd sandbox.Command) (string, error) {
 	stdout, stderr := tool.NewBuffer(1<<20), tool.NewBuffer(1<<10)
 	cmd.Output, cmd.Errors = stdout, stderr
-	p, err := g.Sandbox.Start(ctx, cmd)
-	if err != nil {
-		return "", err
-	}
-	defer context.AfterFunc(ctx, p.Stop)()
-	exit, err := p.Wait()
+	exit, err := sandbox.Run(ctx, g.Sandbox, cmd)
 	if err == nil && exit.Code != 0 {
 		err = fmt.Errorf("exit code %d: %s", exit.Code, strings.TrimSpace(stderr.String()))
 	}

@@ -108,7 +108,7 @@ func newSite(t *testing.T, trusted bool, changes ...func(*login.Options)) *site 
 	env := []string{"HOME=" + home, "ALL_PROXY=" + upstream.URL, "NODE_EXTRA_CA_CERTS=" + filepath.Join(home, "roots")}
 	logins := &login.Options{
 		Env: env, Untrusted: func(string) bool { return false },
-		Run: func(context.Context, login.Program) (int, error) { return 127, nil },
+		Run: func(context.Context, sandbox.Command) (int, error) { return 127, nil },
 	}
 	for _, change := range changes {
 		change(logins)

@@ -25,7 +25,7 @@ func TestAHelpersLoginWaitsToBeAskedFor(t *testing.T) {
 		o.Remotes = []login.Remote{
 			{Origin: "https://forge.invalid:443"}, {Origin: "https://both.invalid:443"}, {Origin: "https://both.invalid:443", HasLogin: true},
 		}
-		o.Run = func(_ context.Context, p login.Program) (int, error) {
+		o.Run = func(_ context.Context, p sandbox.Command) (int, error) {
 			if strings.Contains(p.Script, "config --list") {
 				fmt.Fprint(p.Output, "command line:\x00credential.helper\nany\x00")
 			} else {

@@ -205,7 +205,7 @@ func (f *fixture) check(ctx context.Context, a attempt) Check {
 func try(ctx context.Context, s *Sandbox, script string) (succeeded bool, err error) {
 	var output bytes.Buffer
 	script = fmt.Sprintf(`try() { (eval "$1") || exit %d; }; %s`, refused, script)
-	exit, err := s.run(ctx, sandbox.Command{Script: script, Output: &output})
+	exit, err := sandbox.Run(ctx, s, sandbox.Command{Script: script, Output: &output})
 	if err == nil && exit.Code != 0 && exit.Code != refused {
 		err = fmt.Errorf("exit code %d: %s", exit.Code, strings.TrimSpace(output.String()))
 	}

@@ -43,13 +43,13 @@ func (s *Sandbox) readFirstRemotes() (remotes []login.Remote) {
 }
 
 // runOutside gives one of the user's programs a helper of its own, so that nothing of it outlives belay.
-func runOutside(ctx context.Context, program login.Program) (code int, err error) {
-	outside, err := New(Options{Dir: "/", Env: program.Env})
+func runOutside(ctx context.Context, cmd sandbox.Command) (code int, err error) {
+	outside, err := New(Options{Dir: "/", Env: cmd.Env})
 	if err != nil {
 		return 0, err
 	}
 	defer outside.Close()
-	exit, err := outside.run(ctx, sandbox.Command{Script: program.Script, Input: program.Input, Output: program.Output, Errors: program.Errors})
+	exit, err := sandbox.Run(ctx, outside, cmd)
 	return exit.Code, err
 }
 
@@ -105,13 +105,9 @@ func (s *Sandbox) writeInside(ctx context.Context, files map[string]string) (dir
 		}
 	}
 	var output, problems strings.Builder
-	p, err := s.start(ctx, sandbox.Command{
+	exit, err := sandbox.Run(ctx, s, sandbox.Command{
 		Script: `exec /bin/sh -s`, Env: []string{"BASH_ENV="}, Input: strings.NewReader(script + `echo "$dir"`), Output: &output, Errors: &problems,
 	})
-	if err != nil {
-		return "", err
-	}
-	exit, err := p.Wait()
 	if err != nil {
 		return "", err
 	}

@@ -172,16 +172,6 @@ func (s *Sandbox) start(ctx context.Context, cmd sandbox.Command) (*process, err
 	return l.start(ctx, request{Script: cmd.Script, Env: cmd.Env}, cmd)
 }
 
-// run runs a command to its end, and stops it if the context ends first.
-func (s *Sandbox) run(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
-	p, err := s.Start(ctx, cmd)
-	if err != nil {
-		return sandbox.Exit{}, err
-	}
-	defer context.AfterFunc(ctx, p.Stop)()
-	return p.Wait()
-}
-
 // liveLink starts a helper if there is none yet, or if the last one died.
 func (s *Sandbox) liveLink(ctx context.Context) (*link, error) {
 	s.mu.Lock()

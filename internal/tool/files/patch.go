@@ -148,12 +148,7 @@ func refuseLink(files sandbox.Files, name string) error {
 
 func runScript(ctx context.Context, call tool.Call, script string) error {
 	var output strings.Builder
-	process, err := call.Sandbox.Start(ctx, sandbox.Command{Script: script, Call: call.ID, Output: &output})
-	if err != nil {
-		return err
-	}
-	defer context.AfterFunc(ctx, process.Stop)()
-	exit, err := process.Wait()
+	exit, err := sandbox.Run(ctx, call.Sandbox, sandbox.Command{Script: script, Call: call.ID, Output: &output})
 	if err == nil && exit.Code != 0 {
 		return fmt.Errorf("%s; bash can ask for the access that this needs", strings.TrimSpace(output.String()))
 	}

@@ -116,12 +116,12 @@ func (s *settings) namesUntrusted(line string) bool {
 }
 
 // Run runs a program outside the sandbox.
-func (s *Store) Run(ctx context.Context, program Program) (code int, err error) {
+func (s *Store) Run(ctx context.Context, program sandbox.Command) (code int, err error) {
 	return s.opts.Run(ctx, program)
 }
 
 // SSH gives the program with which the user's git would reach a host, with these arguments.
-func (s *Store) SSH(args ...string) Program {
+func (s *Store) SSH(args ...string) sandbox.Command {
 	found := s.read()
 	command := cmp.Or(found.getenv("GIT_SSH_COMMAND"), found.git.sshCommand, sandbox.Words(cmp.Or(found.getenv("GIT_SSH"), "ssh")))
 	if found.namesUntrusted(command) {
@@ -130,7 +130,7 @@ func (s *Store) SSH(args ...string) Program {
 	if settings := filepath.Join(found.getenv("HOME"), ".ssh/config"); !found.trusts(settings) {
 		command = "ssh -F none" // A command could have named a program there.
 	}
-	return Program{Script: command + " " + sandbox.Words(args...), Env: found.programEnv()}
+	return sandbox.Command{Script: command + " " + sandbox.Words(args...), Env: found.programEnv()}
 }
 
 // helperAnswer is what git's credential helpers say of a host.

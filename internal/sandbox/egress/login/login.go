@@ -6,13 +6,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"io"
 	"net"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/belay/belay/internal/sandbox"
 )
 
 // StandIn is what a tool that will not start without a token is given in place of one.
@@ -112,14 +113,6 @@ func (e entry) covers(path string) bool {
 	return strings.HasPrefix(path+"/", e.folder+"/") && (!e.gitOnly || isGitPath(path))
 }
 
-// Program is a script to run outside the sandbox, in a folder that is no repository.
-type Program struct {
-	Script         string
-	Env            []string
-	Input          io.Reader
-	Output, Errors io.Writer
-}
-
 // Options configures a [Store].
 type Options struct {
 	Env []string // Env is the user's whole environment.
@@ -130,8 +123,9 @@ type Options struct {
 	// Untrusted reports whether confined commands can change what is at an absolute path.
 	Untrusted func(path string) bool
 
-	// Run runs a program to its end, or until the context's, and gives its exit code.
-	Run func(context.Context, Program) (code int, err error)
+	// Run runs a command to its end, or until the context's, and gives its exit code. The command runs
+	// outside the sandbox, in a folder that is no repository, and with only its own variables.
+	Run func(context.Context, sandbox.Command) (code int, err error)
 }
 
 // Store is the user's logins. It reads nothing until it is asked, and is safe for concurrent use.

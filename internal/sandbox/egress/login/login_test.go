@@ -43,7 +43,7 @@ func (u *user) store() *login.Store {
 		Env:       u.env,
 		Remotes:   u.remotes,
 		Untrusted: func(path string) bool { return sandbox.Holds(u.home+"/work", path) },
-		Run: func(ctx context.Context, p login.Program) (int, error) {
+		Run: func(ctx context.Context, p sandbox.Command) (int, error) {
 			cmd := exec.CommandContext(ctx, "/bin/sh", "-c", p.Script)
 			cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout = "/", p.Env, p.Input, p.Output
 			return 0, cmd.Run()

@@ -112,7 +112,7 @@ func (s *settings) ask(script, input string) string {
 	ctx, cancel := context.WithTimeout(s.life, askTimeout)
 	defer cancel()
 	var output boundedText
-	code, err := s.Run(ctx, Program{Script: script, Env: s.programEnv(), Input: strings.NewReader(input), Output: &output, Errors: io.Discard})
+	code, err := s.Run(ctx, sandbox.Command{Script: script, Env: s.programEnv(), Input: strings.NewReader(input), Output: &output, Errors: io.Discard})
 	if code != 0 || err != nil {
 		return ""
 	}
