@@ -133,7 +133,8 @@ func (f *Finder) search(texts []string, reach int) {
 	}
 	for _, file := range f.files {
 		if file.changed() {
-			f.add(Parse(readFile(file.path)))
+			// Some password managers make .env a pipe. That is never opened, since it would ask for its secrets.
+			f.add(Parse(textfile.ReadFile(file.path, maxFileSize)))
 		}
 	}
 }
@@ -239,14 +240,6 @@ func nextMention(text, part string) (word, rest string) {
 		end = i + n
 	}
 	return text[start:end], text[end:]
-}
-
-// readFile gives "" for what cannot be read. It never opens a pipe: some password
-// managers make .env a pipe, and opening that would ask for its secrets.
-func readFile(path string) string {
-	data, _ := textfile.ReadStart(path, 2*maxFileSize+8, 0) // UTF-16 takes up to twice the bytes of its text.
-	text, _, _ := textfile.Read(strings.NewReader(data), maxFileSize)
-	return text
 }
 
 func (f *Finder) add(variables []redact.Variable) {

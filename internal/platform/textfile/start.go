@@ -3,6 +3,7 @@ package textfile
 import (
 	"io"
 	"os"
+	"strings"
 	"syscall"
 )
 
@@ -23,4 +24,11 @@ func ReadStart(path string, limit int64, flags int) (data string, ok bool) {
 	}
 	start, err := io.ReadAll(io.LimitReader(f, limit))
 	return string(start), err == nil
+}
+
+// ReadFile is [Read] for a regular file, which it opens as [ReadStart] does. It gives "" for what cannot be read.
+func ReadFile(path string, limit int) string {
+	data, _ := ReadStart(path, 2*int64(limit)+8, 0) // UTF-16 takes up to twice the bytes of its text.
+	text, _, _ := Read(strings.NewReader(data), limit)
+	return text
 }

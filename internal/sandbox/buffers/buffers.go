@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/listing"
 )
 
 // Editor holds the text of a workspace's files. Paths are relative to the workspace.
@@ -57,7 +57,7 @@ type buffer struct {
 // Open implements [sandbox.Files].
 func (o *Overlay) Open(real string) (fs.File, error) {
 	if b := o.refresh(real); b.unsaved != nil {
-		return file{bytes.NewReader(b.unsaved), filepath.Base(real)}, nil
+		return listing.File(listing.Entry{Path: real, Perm: 0o644, Bytes: int64(len(b.unsaved))}, bytes.NewReader(b.unsaved)), nil
 	}
 	return o.Sandbox.Open(real)
 }

@@ -3,10 +3,8 @@ package buffers
 import (
 	"bytes"
 	"crypto/sha256"
-	"io/fs"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff/lcs"
@@ -55,17 +53,3 @@ func inFormOf(text string, like []byte) []byte {
 type version [sha256.Size]byte
 
 func versionOf(path, text string) version { return sha256.Sum256([]byte(path + "\x00" + plain(text))) }
-
-// file is a buffer as an [fs.File], and its own [fs.FileInfo].
-type file struct {
-	*bytes.Reader
-	name string
-}
-
-func (f file) Stat() (fs.FileInfo, error) { return f, nil }
-func (f file) Name() string               { return f.name }
-func (file) Close() error                 { return nil }
-func (file) Mode() fs.FileMode            { return 0o644 }
-func (file) ModTime() time.Time           { return time.Time{} }
-func (file) IsDir() bool                  { return false }
-func (file) Sys() any                     { return nil }

@@ -3,12 +3,11 @@ package egress
 import (
 	"crypto/x509"
 	"encoding/pem"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -20,12 +19,8 @@ func readCertificates(path string) (certificates []byte) {
 	if !filepath.IsAbs(path) {
 		return nil
 	}
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	rest, _ := io.ReadAll(io.LimitReader(f, maxRoots))
+	text, _ := textfile.ReadStart(path, maxRoots, 0)
+	rest := []byte(text)
 	for {
 		var block *pem.Block
 		block, rest = pem.Decode(rest)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/belay/belay/internal/platform/textfile"
 	"github.com/belay/belay/internal/sandbox"
 )
 
@@ -53,7 +54,7 @@ func projectFiles(dir string) (files []string) {
 // StandIns gives a variable for each that the files refer to, that the user has, and that a command's own lack.
 func (p *Project) StandIns(own []string) (env []string) {
 	for _, file := range p.files() {
-		text := readText(file)
+		text := textfile.ReadFile(file, maxFile)
 		if !strings.Contains(text, "${") {
 			continue
 		}

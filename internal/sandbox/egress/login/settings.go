@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/belay/belay/internal/platform/textfile"
@@ -79,21 +78,7 @@ func (s *settings) file(path string) string {
 	if !s.trusts(path) {
 		return ""
 	}
-	return readText(path)
-}
-
-// readText gives the start of a regular file, or nothing.
-func readText(path string) string {
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return ""
-	}
-	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	text, _, _ := textfile.Read(f, maxFile)
-	return text
+	return textfile.ReadFile(path, maxFile)
 }
 
 // programEnv is the user's environment, changed so that a program cannot come from
