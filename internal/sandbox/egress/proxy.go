@@ -39,13 +39,18 @@ func serve(ctx context.Context, l net.Listener, opts Options, c checks) *Proxy {
 	p := &Proxy{outlet: newOutlet(ctx, opts, c), address: l.Addr().String()}
 	p.project = login.NewProject(opts.Dir, opts.Env)
 	p.authority = sync.OnceValues(newAuthority)
-	server := newServer(ctx, http.HandlerFunc(p.admit))
-	go server.Serve(bound(ctx, l)) //nolint:errcheck // Serve ends only with the context.
+	serveWhile(ctx, bound(ctx, l), http.HandlerFunc(p.admit))
+	return p
+}
+
+// serveWhile serves in the background, and closes the listener when the context ends.
+func serveWhile(ctx context.Context, l net.Listener, handler http.Handler) {
+	server := newServer(ctx, handler)
+	go server.Serve(l) //nolint:errcheck // Serve ends only with the context.
 	context.AfterFunc(ctx, func() {
 		_ = server.Close()
 		_ = l.Close() // Serve may have yet to start.
 	})
-	return p
 }
 
 // quiet drops errors, since the command is told of them and belay's stderr may be a screen.

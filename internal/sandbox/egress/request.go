@@ -21,23 +21,24 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) { return
 
 // forward passes on one request whose host has been permitted, and its answer.
 func (p *Pass) forward(w http.ResponseWriter, req *http.Request, r *router) {
-	proxy := &httputil.ReverseProxy{
-		Rewrite:       keepQuery,
-		Transport:     transport(func(out *http.Request) (*http.Response, error) { return p.send(out, r) }),
-		FlushInterval: -1,
-		ErrorLog:      quiet(),
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			if p.life.Err() != nil {
-				panic(http.ErrAbortHandler) // This is the way to have the server drop a connection.
-			}
-			http.Error(w, "belay: "+err.Error(), status(err))
-		},
+	send := transport(func(out *http.Request) (*http.Response, error) { return p.send(out, r) })
+	passOn(w, req, send, func(err error) {
+		if p.life.Err() != nil {
+			panic(http.ErrAbortHandler) // This is the way to have the server drop a connection.
+		}
+		http.Error(w, "belay: "+err.Error(), status(err))
+	})
+}
+
+// passOn relays a request with its query whole. By default, a reverse proxy drops the parts that Go would not parse.
+func passOn(w http.ResponseWriter, req *http.Request, via http.RoundTripper, fail func(error)) {
+	proxy := httputil.ReverseProxy{
+		Transport: via, FlushInterval: -1, ErrorLog: quiet(),
+		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) { fail(err) },
 	}
 	proxy.ServeHTTP(w, req)
 }
-
-// keepQuery passes a query on whole. By default, a reverse proxy drops the parts that Go would not parse.
-func keepQuery(req *httputil.ProxyRequest) { req.Out.URL.RawQuery = req.In.URL.RawQuery }
 
 // send passes a request on, with the user's login unless it has another.
 func (p *Pass) send(req *http.Request, r *router) (*http.Response, error) {

@@ -9,7 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httputil"
+	"net/netip"
 	"net/url"
 	"strings"
 )
@@ -28,18 +28,15 @@ func StandIn(life context.Context, usersProxy string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s := &standIn{life: life, via: via, user: url.UserPassword("belay", rand.Text()), router: &router{roots: func() *x509.CertPool { return nil }}}
+	unguarded := checks{guard: func(netip.Addr) error { return nil }, lookup: net.DefaultResolver.LookupNetIP} // The commands could reach any address themselves.
+	s := &standIn{life: life, via: via, user: url.UserPassword("belay", rand.Text()), router: &router{checks: unguarded, roots: func() *x509.CertPool { return nil }}}
 	s.plain = &http.Transport{Proxy: http.ProxyURL(via), DisableCompression: true, IdleConnTimeout: idleTimeout}
 	if isSOCKS(via) {
 		s.plain.Proxy = nil
 		s.plain.DialContext = func(ctx context.Context, _, address string) (net.Conn, error) { return s.dial(ctx, address) }
 	}
-	server := newServer(life, s)
-	go server.Serve(l) //nolint:errcheck // Serve ends only when the server is closed.
-	context.AfterFunc(life, func() {
-		_ = server.Close()
-		s.plain.CloseIdleConnections()
-	})
+	serveWhile(life, l, s)
+	context.AfterFunc(life, s.plain.CloseIdleConnections)
 	return (&url.URL{Scheme: "http", User: s.user, Host: l.Addr().String()}).String(), nil
 }
 
@@ -58,21 +55,18 @@ func (s *standIn) dial(ctx context.Context, address string) (net.Conn, error) {
 }
 
 func (s *standIn) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
-		http.Error(w, "belay: the user's proxy: "+err.Error(), http.StatusBadGateway)
-	}
+	fail := func(err error) { http.Error(w, "belay: the user's proxy: "+err.Error(), http.StatusBadGateway) }
 	if subtle.ConstantTimeCompare([]byte(req.Header.Get("Proxy-Authorization")), []byte(basic(s.user))) != 1 {
 		askForCredential(w)
 		return
 	}
 	if req.Method != http.MethodConnect {
-		proxy := httputil.ReverseProxy{Rewrite: keepQuery, Transport: s.plain, FlushInterval: -1, ErrorLog: quiet(), ErrorHandler: fail}
-		proxy.ServeHTTP(w, req)
+		passOn(w, req, s.plain, fail)
 		return
 	}
 	far, err := s.dial(req.Context(), req.URL.Host)
 	if err != nil {
-		fail(w, req, err)
+		fail(err)
 		return
 	}
 	defer far.Close()

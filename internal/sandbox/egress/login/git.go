@@ -78,19 +78,17 @@ func urlInKey(key string) (*url.URL, bool) {
 
 // spelledLogin reads url.<URL with a login>.insteadOf, and an http.<URL>.extraHeader that is Authorization.
 func spelledLogin(key, value string) (e entry, ok bool) {
-	section, rest, _ := strings.Cut(key, ".")
-	dot := max(strings.LastIndexByte(rest, '.'), 0)
 	u, isURL := urlInKey(key)
 	if !isURL {
 		return e, false
 	}
 	e = entry{origin: OriginOf(u), folder: strings.TrimSuffix(u.Path, "/"), gitOnly: true}
 	header, content, _ := strings.Cut(value, ":")
-	switch setting := section + rest[dot:]; {
-	case setting == "url.insteadof" && u.User != nil:
+	switch section, name := sectionAndName(key); {
+	case section == "url" && name == "insteadof" && u.User != nil:
 		password, _ := u.User.Password()
 		e.Login = basic(u.User.Username(), password)
-	case setting == "http.extraheader" && strings.EqualFold(header, "Authorization"):
+	case section == "http" && name == "extraheader" && strings.EqualFold(header, "Authorization"):
 		e.Login = wholeHeader(strings.TrimSpace(content))
 	}
 	return e, e.Header != ""

@@ -136,7 +136,6 @@ type Store struct {
 	mu       sync.Mutex
 	readAt   time.Time
 	settings func() *settings
-	byOrigin map[Origin]func() []entry
 }
 
 // keepFor is how long it takes a session to see that the user has logged in or out.
@@ -145,34 +144,23 @@ const keepFor = 5 * time.Minute
 // New returns a store whose programs end with the context.
 func New(life context.Context, opts Options) *Store { return &Store{opts: opts, life: life} }
 
-// current gives the settings, and starts afresh if they are old. The caller holds the lock.
-func (s *Store) current() func() *settings {
+// read gives the settings, and reads them afresh if they are old.
+func (s *Store) read() *settings {
+	s.mu.Lock()
 	if s.settings == nil || time.Since(s.readAt) > keepFor {
 		s.readAt = time.Now()
 		s.settings = sync.OnceValue(func() *settings { return readSettings(s.life, s.opts) })
-		s.byOrigin = map[Origin]func() []entry{}
 	}
-	return s.settings
-}
-
-func (s *Store) read() *settings {
-	s.mu.Lock()
-	read := s.current()
+	read := s.settings
 	s.mu.Unlock()
 	return read()
 }
 
 // at gives the logins of an origin, best first. The programs that keep them are not asked until then.
 func (s *Store) at(origin Origin) []entry {
-	s.mu.Lock()
-	read := s.current()
-	find := s.byOrigin[origin]
-	if find == nil {
-		find = sync.OnceValue(func() []entry { return read().find(origin) })
-		s.byOrigin[origin] = find
-	}
-	s.mu.Unlock()
-	return find()
+	found := s.read()
+	find, _ := found.byOrigin.LoadOrStore(origin, sync.OnceValue(func() []entry { return found.find(origin) }))
+	return find.(func() []entry)()
 }
 
 // Any reports whether the user may have a login for some host.

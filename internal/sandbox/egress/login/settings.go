@@ -36,6 +36,7 @@ type settings struct {
 	authorities []string
 	wget        string
 
+	byOrigin sync.Map // byOrigin holds, for each [Origin], a function that finds its logins once.
 	withheld sync.Map // withheld holds each [Origin] for which a helper's login was not used.
 }
 
