@@ -1,6 +1,6 @@
 // Package limit says how much of the machine a session's commands may take, and
 // has what the system offers to measure and to hold that. The package signals no process,
-// and imports nothing of belay's.
+// and imports nothing of belay's but procfs.
 package limit
 
 import (
@@ -74,9 +74,6 @@ type Load struct {
 	Runnable int   // Runnable counts the tasks that run or wait for a core.
 	Newest   int   // Newest is the ID last given to a task, in the reader's namespace.
 }
-
-// Cgroup is the folder of the cgroup in which the kernel holds one session to its limits, or "" if it has none.
-type Cgroup string
 
 // blockSize is the unit of stat's count of blocks, on every system.
 const blockSize = 512

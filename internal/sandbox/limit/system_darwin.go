@@ -38,23 +38,5 @@ func Footprint(pid int) int64 {
 	return int64(u.footprint)
 }
 
-// OpenFiles gives none on macOS.
-func OpenFiles(int) []string { return nil }
-
 // CapTasks does nothing, as macOS cannot change another process's limits. It has a low one of its own for each user.
 func CapTasks(int, int64) {}
-
-// NewCgroup gives none on macOS.
-func NewCgroup(Set) Cgroup { return "" }
-
-// Join is never needed on macOS.
-func (Cgroup) Join() error { return nil }
-
-// Expose is never needed on macOS.
-func (Cgroup) Expose(int) {}
-
-// Kills is always 0 on macOS.
-func (Cgroup) Kills() int64 { return 0 }
-
-// Remove is never needed on macOS.
-func (Cgroup) Remove() {}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 // machineMemory gives the machine's memory, or that of the container or service that belay runs in. It is 0 if unknown.
@@ -39,31 +41,18 @@ func ReadLoad() Load {
 // that are mapped from files. It is cheap to read, and 0 once the process has ended.
 func Resident(pid int) int64 {
 	var size, pages int64
-	_, _ = fmt.Sscan(readText(procFile(pid, "statm")), &size, &pages)
+	_, _ = fmt.Sscan(procfs.Read(pid, "statm"), &size, &pages)
 	return pages * int64(os.Getpagesize())
 }
 
 // Footprint gives a process's share of the memory that the kernel cannot drop. A page that several
 // processes map is divided among them. Reading it takes time in proportion to the process's size.
 func Footprint(pid int) int64 {
-	if rollup := readText(procFile(pid, "smaps_rollup")); rollup != "" {
+	if rollup := procfs.Read(pid, "smaps_rollup"); rollup != "" {
 		return sumFields(rollup, "Pss_Anon:", "Pss_Shmem:", "SwapPss:") << 10
 	}
 	// A process can hide its mappings, but not its totals.
-	return sumFields(readText(procFile(pid, "status")), "RssAnon:", "RssShmem:", "VmSwap:") << 10
-}
-
-// OpenFiles gives the paths of the files that a process has open.
-func OpenFiles(pid int) []string {
-	var paths []string
-	dir := procFile(pid, "fd")
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		if path, err := os.Readlink(dir + "/" + entry.Name()); err == nil {
-			paths = append(paths, path)
-		}
-	}
-	return paths
+	return sumFields(procfs.Read(pid, "status"), "RssAnon:", "RssShmem:", "VmSwap:") << 10
 }
 
 // CapTasks has the kernel refuse a process and its descendants new tasks once their user has this many
@@ -75,23 +64,4 @@ func CapTasks(pid int, more int64) {
 	}
 	most := uint64(ReadLoad().Tasks + more)
 	_ = unix.Prlimit(pid, unix.RLIMIT_NPROC, &unix.Rlimit{Cur: min(now.Cur, most), Max: min(now.Max, most)}, nil)
-}
-
-func procFile(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
-
-// readText gives "" for a file that cannot be read.
-func readText(path string) string {
-	data, _ := os.ReadFile(path)
-	return strings.TrimSpace(string(data))
-}
-
-// sumFields adds up the numbers that follow some names, each at the start of a line.
-func sumFields(text string, names ...string) (sum int64) {
-	for _, name := range names {
-		var n int64
-		_, rest, _ := strings.Cut(text, "\n"+name)
-		_, _ = fmt.Sscan(rest, &n)
-		sum += n
-	}
-	return sum
 }

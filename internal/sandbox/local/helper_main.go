@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox/egress"
+	"github.com/belay/belay/internal/sandbox/procfs"
 	"github.com/belay/belay/internal/sandbox/toolchain"
 )
 
@@ -96,12 +97,7 @@ func prepareHelper(w *wire, cfg setup) (*helper, error) {
 // closeInherited closes what belay was itself handed by its parent, such as a
 // shell's lock file. Only those descriptors lack close-on-exec.
 func closeInherited() {
-	dir, err := os.Open(descriptorsDir)
-	if err != nil {
-		return
-	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(-1)
+	names, _ := procfs.Names(descriptorsDir)
 	for _, name := range names {
 		fd, err := strconv.Atoi(name)
 		if err != nil || fd <= helperSocket {

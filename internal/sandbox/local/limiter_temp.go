@@ -11,6 +11,7 @@ import (
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/sandbox/limit"
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 const (
@@ -123,7 +124,7 @@ func (l *limiter) tempWriter() (writer *command) {
 		}
 		var open []string
 		for _, p := range c.members {
-			open = append(open, limit.OpenFiles(p.pid)...)
+			open = slices.AppendSeq(open, maps.Values(procfs.OpenFiles(p.pid)))
 		}
 		open = slices.DeleteFunc(open, func(path string) bool { return !sandbox.Within(path, paths) })
 		size, _ := limit.DiskUsage(open, fewEntries)

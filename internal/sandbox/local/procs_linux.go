@@ -2,11 +2,12 @@ package local
 
 import (
 	"bytes"
-	"os"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 func readSelf() (proc, bool) { return readProc("self") }
@@ -21,12 +22,7 @@ func isAlive(pid int) bool {
 func readProcs() (map[int]proc, error) {
 	table, tried := map[int]proc{}, map[string]bool{}
 	for round, again := 0, true; again && round < 4; round++ {
-		dir, err := os.Open("/proc")
-		if err != nil {
-			return nil, err
-		}
-		names, err := dir.Readdirnames(-1)
-		_ = dir.Close()
+		names, err := procfs.Names("/proc")
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/belay/belay/internal/sandbox/procfs"
 	"github.com/belay/belay/internal/sandbox/supervise"
 )
 
@@ -69,7 +70,7 @@ func (l *link) findProcess(thread int) (p *process, known bool) {
 	if l.cfg.Isolated {
 		depth = 1
 	}
-	sessions := supervise.NamespaceIDs(thread, "NSsid")
+	sessions := procfs.IDs(thread, "NSsid")
 	if len(sessions) <= depth {
 		return l.stray(), false
 	}

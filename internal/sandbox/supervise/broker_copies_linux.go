@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 // A default container refuses pidfd_getfd, the one way to take a socket from a process. So where there
@@ -85,7 +87,7 @@ func (k *copies) sweep(root int) {
 		unseen["socket:["+strconv.FormatUint(inode, 10)+"]"] = inode
 	}
 	for _, pid := range descendants(root) {
-		for _, target := range openFiles(pid) {
+		for _, target := range procfs.OpenFiles(pid) {
 			delete(unseen, target)
 		}
 	}
@@ -132,7 +134,7 @@ func CanTakeSockets() bool {
 
 // takeSocket gives a copy of the descriptor that is a call's first argument.
 func takeSocket(c *Call) (int, error) {
-	process, err := unix.PidfdOpen(statusNumber(c.Thread, "Tgid"), 0)
+	process, err := unix.PidfdOpen(procfs.ID(c.Thread, "Tgid"), 0)
 	if err != nil {
 		return -1, err
 	}

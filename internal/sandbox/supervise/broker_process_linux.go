@@ -2,7 +2,6 @@ package supervise
 
 import (
 	"errors"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 // actOnProcess lets a signal, or a change of limits or priority, reach only the session's processes.
@@ -68,12 +68,11 @@ func isMissing(target int) bool { return errors.Is(unix.Kill(target, 0), unix.ES
 // OwnsTerminal reports whether one of the session's processes has the master of /dev/pts/number.
 func (b *Broker) OwnsTerminal(thread int, number string) bool {
 	hasMaster := func(pid int) bool {
-		for fd, target := range openFiles(pid) {
+		for fd, target := range procfs.OpenFiles(pid) {
 			if target != "/dev/ptmx" && target != "/dev/pts/ptmx" {
 				continue
 			}
-			info, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/fdinfo/" + fd)
-			if strings.Contains(string(info), "\ntty-index:\t"+number+"\n") {
+			if strings.Contains(procfs.Read(pid, "fdinfo/"+fd), "\ntty-index:\t"+number+"\n") {
 				return true
 			}
 		}
@@ -82,19 +81,11 @@ func (b *Broker) OwnsTerminal(thread int, number string) bool {
 	return hasMaster(thread) || slices.ContainsFunc(descendants(b.Root), hasMaster)
 }
 
-// statusNumber gives a row of a thread's status, such as PPid, or 0 if the thread has gone.
-func statusNumber(thread int, row string) int {
-	if ids := NamespaceIDs(thread, row); len(ids) > 0 {
-		return ids[0]
-	}
-	return 0
-}
-
 func descendsFrom(root, pid int) bool {
 	for range maxTries {
 		at := pid
 		for at > 1 {
-			at = statusNumber(at, "PPid")
+			at = procfs.ID(at, "PPid")
 			if at == root {
 				return true
 			}
@@ -109,9 +100,10 @@ func descendsFrom(root, pid int) bool {
 
 func descendants(root int) (found []int) {
 	children := map[int][]int{}
-	for _, name := range namesIn("/proc") {
+	names, _ := procfs.Names("/proc")
+	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil {
-			parent := statusNumber(pid, "PPid")
+			parent := procfs.ID(pid, "PPid")
 			children[parent] = append(children[parent], pid)
 		}
 	}
@@ -121,25 +113,4 @@ func descendants(root int) (found []int) {
 		delete(children, found[i]) // An ID that was reused during the listing could close a circle.
 	}
 	return found
-}
-
-// openFiles gives what each of a process's descriptors leads to.
-func openFiles(pid int) map[string]string {
-	dir := "/proc/" + strconv.Itoa(pid) + "/fd/"
-	targets := map[string]string{}
-	for _, fd := range namesIn(dir) {
-		targets[fd], _ = os.Readlink(dir + fd)
-	}
-	return targets
-}
-
-// namesIn lists a folder of /proc, and gives nothing for a process that has ended.
-func namesIn(dir string) []string {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil
-	}
-	defer f.Close()
-	names, _ := f.Readdirnames(-1)
-	return names
 }

@@ -3,12 +3,11 @@ package supervise
 import (
 	"bytes"
 	"encoding/binary"
-	"os"
 	"runtime"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 // Call is a system call that waits for its answer.
@@ -58,7 +57,7 @@ func (c *Call) intOr(arg, usual int) int {
 }
 
 // proc gives the path of an entry in the caller's folder of /proc.
-func (c *Call) proc(entry string) string { return "/proc/" + strconv.Itoa(c.Thread) + "/" + entry }
+func (c *Call) proc(entry string) string { return procfs.Path(c.Thread, entry) }
 
 // read fills a buffer from the caller's memory.
 func (c *Call) read(address uint64, into []byte) error {
@@ -102,17 +101,4 @@ func (c *Call) text(arg int) (string, error) {
 		have += size
 	}
 	return "", errMustFail
-}
-
-// NamespaceIDs gives a row of a thread's status, such as NSpid or NSsid: one ID for each PID
-// namespace, from this process's own to the thread's. It gives none if the thread has ended.
-func NamespaceIDs(thread int, row string) (ids []int) {
-	status, _ := os.ReadFile("/proc/" + strconv.Itoa(thread) + "/status")
-	_, rest, _ := strings.Cut(string(status), "\n"+row+":")
-	line, _, _ := strings.Cut(rest, "\n")
-	for field := range strings.FieldsSeq(line) {
-		id, _ := strconv.Atoi(field)
-		ids = append(ids, id)
-	}
-	return ids
 }

@@ -3,11 +3,12 @@ package supervise
 import (
 	"encoding/binary"
 	"fmt"
-	"os"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 // socketID is the kernel's inet_diag_sockid, of which only the local port is used.
@@ -84,8 +85,7 @@ func readListeners(fd int) (inodes []uint64, err error) {
 func listensInside(c *Call, port int) bool {
 	const listening = "0A"
 	for _, table := range []string{"net/tcp", "net/tcp6"} {
-		text, _ := os.ReadFile(c.proc(table))
-		for line := range strings.Lines(string(text)) {
+		for line := range strings.Lines(procfs.Read(c.Thread, table)) {
 			fields := strings.Fields(line)
 			if len(fields) > 3 && fields[3] == listening && strings.HasSuffix(fields[1], fmt.Sprintf(":%04X", port)) {
 				return true

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 // releaseTimeout bounds the wait for a thread that cannot stop, such as one that waits in vfork for the
@@ -182,9 +184,9 @@ func (all tracees) seize(thread int) bool {
 
 // knownTo finds the tracees that have an ID at the depth of another thread's PID namespace.
 func (all tracees) knownTo(asker, id int) (threads []int) {
-	depth := len(NamespaceIDs(asker, "NSpid")) - 1
+	depth := len(procfs.IDs(asker, "NSpid")) - 1
 	for thread := range all {
-		ids := NamespaceIDs(thread, "NSpid")
+		ids := procfs.IDs(thread, "NSpid")
 		if depth >= 0 && depth < len(ids) && ids[depth] == id {
 			threads = append(threads, thread)
 		}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 // Writes returns the handler that tells a watcher of each write. It leaves [sandbox.Write.Call] empty.
@@ -190,8 +191,7 @@ type progress struct {
 // returned reports true once the thread is known to be past the call: it has
 // ended, waits in a call that the filter does not trap, or has run its own code.
 func (p *progress) returned() bool {
-	folder := "/proc/" + strconv.Itoa(p.thread)
-	waitsIn, err := os.ReadFile(folder + "/syscall")
+	waitsIn, err := os.ReadFile(procfs.Path(p.thread, "syscall"))
 	if err != nil {
 		return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESRCH)
 	}
@@ -199,13 +199,13 @@ func (p *progress) returned() bool {
 	if number, err := strconv.ParseInt(first, 10, 32); err == nil {
 		return p.abi.identify(int32(number)).sys == sysOther
 	}
-	return p.hasRun(folder)
+	return p.hasRun()
 }
 
-func (p *progress) hasRun(folder string) bool {
+func (p *progress) hasRun() bool {
 	const userTimeField = 11 // Fields are counted from the field after the name.
-	stat, _ := os.ReadFile(folder + "/task/" + strconv.Itoa(p.thread) + "/stat")
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	stat := procfs.Read(p.thread, "task/"+strconv.Itoa(p.thread)+"/stat")
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
 	if len(fields) <= userTimeField {
 		return false
 	}

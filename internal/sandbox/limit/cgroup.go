@@ -2,6 +2,7 @@ package limit
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/belay/belay/internal/sandbox/procfs"
 )
 
 const (
@@ -24,6 +27,9 @@ const (
 	// maxAncestors ends a search through parents that were read at different moments, and so could form a cycle.
 	maxAncestors = 64
 )
+
+// Cgroup is the folder of the cgroup in which the kernel holds one session to its limits, or "" if it has none.
+type Cgroup string
 
 // NewCgroup makes a cgroup with these limits, if belay was started in one that is delegated to it alone.
 // It never makes one elsewhere, where commands would escape the limits that belay itself is under.
@@ -54,7 +60,7 @@ func NewCgroup(s Set) Cgroup {
 func (c Cgroup) Join() error { return writeText(string(c)+"/cgroup.procs", "0") }
 
 // Expose has the kernel end a process or its descendants, rather than their parent, when memory runs out.
-func (Cgroup) Expose(pid int) { _ = writeText(procFile(pid, "oom_score_adj"), "1000") }
+func (Cgroup) Expose(pid int) { _ = writeText(procfs.Path(pid, "oom_score_adj"), "1000") }
 
 // Kills counts the processes that the kernel has ended for lack of memory.
 func (c Cgroup) Kills() int64 { return sumFields(readText(string(c)+"/memory.events"), "oom_kill ") }
@@ -115,7 +121,7 @@ func isOurs(name string) bool {
 		if pid == 0 || pid == os.Getpid() {
 			return pid != 0
 		}
-		pid = int(sumFields(readText(procFile(pid, "status")), "PPid:"))
+		pid = procfs.ID(pid, "PPid")
 	}
 	return false
 }
@@ -147,4 +153,21 @@ func writeText(path, text string) error {
 	}
 	_, err = f.WriteString(text)
 	return errors.Join(err, f.Close())
+}
+
+// readText gives "" for a file that cannot be read.
+func readText(path string) string {
+	data, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(data))
+}
+
+// sumFields adds up the numbers that follow some names, each at the start of a line.
+func sumFields(text string, names ...string) (sum int64) {
+	for _, name := range names {
+		var n int64
+		_, rest, _ := strings.Cut(text, "\n"+name)
+		_, _ = fmt.Sscan(rest, &n)
+		sum += n
+	}
+	return sum
 }
