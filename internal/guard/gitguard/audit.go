@@ -14,12 +14,10 @@ import (
 	"github.com/belay/belay/internal/workspace/git"
 )
 
-// hazard is a site whose content could make the person's git run code.
-//
-// The audits below read a file or a folder where it is now, and judge it by the path that it is to have.
-type hazard = site
+// The audits below find hazards: sites whose content could make the person's git run code.
+// They read a file or a folder where it is now, and judge it by the path that it is to have.
 
-func (a attempt) refuseHazards(hazards []hazard) error {
+func (a attempt) refuseHazards(hazards []site) error {
 	if len(hazards) == 0 {
 		return nil
 	}
@@ -35,16 +33,16 @@ func (a attempt) refuseHazards(hazards []hazard) error {
 }
 
 // auditTree finds the repositories in a folder, at any depth.
-func (a attempt) auditTree(source, target string) (hazards []hazard) {
+func (a attempt) auditTree(source, target string) (hazards []site) {
 	_ = filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
 		will := target + path[len(source):]
 		name := strings.ToLower(filepath.Base(will))
 		isCheckedOut := func() bool { return exists(filepath.Dir(path) + "/.git") }
 		switch {
 		case err != nil: // What cannot be read may hold anything.
-			hazards = append(hazards, hazard{role: passage, path: will})
+			hazards = append(hazards, site{role: passage, path: will})
 		case name == ".belay" && isBelays(will[len(target):]) && !isCheckedOut():
-			hazards = append(hazards, hazard{role: belayFile, path: will})
+			hazards = append(hazards, site{role: belayFile, path: will})
 		case name == ".git" && !entry.IsDir():
 			a.suspect(site{role: dotGit, path: will, root: will})
 		case name == ".git", entry.IsDir() && isComplete(path, ""):
@@ -55,7 +53,7 @@ func (a attempt) auditTree(source, target string) (hazards []hazard) {
 	return hazards
 }
 
-func (a attempt) auditGitFolder(source, target string) (hazards []hazard) {
+func (a attempt) auditGitFolder(source, target string) (hazards []site) {
 	for _, name := range append(stepFiles(), "config", "config.worktree", "commondir") {
 		first, below, _ := strings.Cut(name, "/")
 		s := site{role: roleInGitFolder(first, below), path: target + "/" + name, git: commonFolder(target)}
@@ -68,13 +66,13 @@ func (a attempt) auditGitFolder(source, target string) (hazards []hazard) {
 	return append(hazards, a.auditHooks(source+"/hooks", hooks)...)
 }
 
-func (a attempt) auditHooks(source string, folder site) (hazards []hazard) {
+func (a attempt) auditHooks(source string, folder site) (hazards []site) {
 	if a.isApproved(folder) || !exists(source) {
 		return nil
 	}
 	entries, err := os.ReadDir(source)
 	if err != nil || isLink(source) {
-		return []hazard{folder}
+		return []site{folder}
 	}
 	for _, entry := range entries {
 		s := folder
@@ -87,7 +85,7 @@ func (a attempt) auditHooks(source string, folder site) (hazards []hazard) {
 }
 
 // auditPassage searches a folder for the hooks and configs that a setting would find there.
-func (a attempt) auditPassage(source string, s site) (hazards []hazard) {
+func (a attempt) auditPassage(source string, s site) (hazards []site) {
 	_ = filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
 		switch below := a.site(s.path + path[len(source):]); {
 		case below.role == passage && entry.IsDir() && err == nil:
@@ -202,7 +200,7 @@ func (a attempt) isSoundPointer(path string, before []byte) bool {
 	for _, root := range c.Hooks {
 		hooks := site{role: hooksFolder, path: root, root: root, git: c.Common, isSetting: true}
 		isHere := sandbox.Holds(c.Top, root) && !sandbox.Holds(c.Common, root)
-		if isHere && slices.ContainsFunc(a.auditHooks(root, hooks), func(h hazard) bool { return !isFolder(h.path) }) {
+		if isHere && slices.ContainsFunc(a.auditHooks(root, hooks), func(h site) bool { return !isFolder(h.path) }) {
 			return false
 		}
 	}

@@ -352,7 +352,7 @@ func (a attempt) arrive(source string, s site) error {
 }
 
 // auditArrival audits a folder as if it had its new name already.
-func (a attempt) auditArrival(source string, s site) []hazard {
+func (a attempt) auditArrival(source string, s site) []site {
 	switch {
 	case s.role == hooksFolder:
 		return a.auditHooks(source, s)

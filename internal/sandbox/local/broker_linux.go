@@ -37,7 +37,7 @@ func newBroker(l *link, cfg setup) *broker {
 		Landlocked: cfg.Isolated && cfg.landlock() >= landlockSockets,
 		Watcher:    guard{link: l},
 		HostPort:   func(thread, port int) bool { return slices.Contains(l.processOf(thread).access.HostPorts, port) },
-		Refused:    func(thread int, r sandbox.Refusal) { l.processOf(thread).refuse(r) },
+		Refused:    func(thread int, r sandbox.Refusal) { l.processOf(thread).Refuse(r) },
 	}
 }
 

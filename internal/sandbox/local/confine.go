@@ -27,7 +27,7 @@ func (s *Sandbox) startGuarded(ctx context.Context, l *link, cmd sandbox.Command
 	run := s.git.Begin(s.bounds().nested(), heard)
 	p, err := s.startConfined(ctx, l, cmd)
 	if err == nil {
-		p.checkLeft = sync.OnceFunc(func() { run.End(gitCommand{p}) })
+		p.checkLeft = sync.OnceFunc(func() { run.End(p) })
 	}
 	return p, err
 }
@@ -40,29 +40,27 @@ func (s *Sandbox) ControlsGit(real string) bool {
 var errControlsGit = errors.New("the user's own git could run what is put there; " +
 	"use bash, and name the path in write_paths")
 
-// gitCommand is a process as the guard of repositories sees it.
-type gitCommand struct{ p *process }
+// Call, and the methods that follow it, implement [gitguard.Command].
+func (p *process) Call() string { return p.call }
 
-func (c gitCommand) Call() string             { return c.p.call }
-func (c gitCommand) WritePaths() []string     { return c.p.access.WritePaths }
-func (c gitCommand) Refuse(r sandbox.Refusal) { c.p.refuse(r) }
+func (p *process) WritePaths() []string { return p.access.WritePaths }
 
 // HasExited reports true for a process whose command is not known, since belay will never hear of its exit.
-func (c gitCommand) HasExited() bool {
+func (p *process) HasExited() bool {
 	select {
-	case <-c.p.exited:
+	case <-p.exited:
 		return true
 	default:
-		return c.p.exited == nil
+		return p.exited == nil
 	}
 }
 
-func (c gitCommand) MayWrite(real string) bool {
-	return nearest(c.p.currentMounts(), real).Kind.isWritable()
+func (p *process) MayWrite(real string) bool {
+	return nearest(p.currentMounts(), real).Kind.isWritable()
 }
 
-func (c gitCommand) IsMount(real string) bool {
-	return c.p.link.cfg.Isolated && nearest(c.p.currentMounts(), real).Path == real
+func (p *process) IsMount(real string) bool {
+	return p.link.cfg.Isolated && nearest(p.currentMounts(), real).Path == real
 }
 
 // startConfined plans a command's mounts and its tools' variables, and starts it.

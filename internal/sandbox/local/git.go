@@ -53,18 +53,9 @@ func nearestCheckout(dir string) string {
 	return dir
 }
 
-// isApproved reports whether the command's write paths name a guarded path, or something in it.
-func (s *survey) isApproved(path string) bool {
-	if len(s.approved) == 0 {
-		return false
-	}
-	real, err := follow(path)
-	return err == nil && slices.ContainsFunc(s.approved, func(named string) bool { return sandbox.Holds(real, named) })
-}
-
 // protectGit is [survey.protect] for a file of git's, which an approval can lift.
 func (s *survey) protectGit(path string, create func(real string) error) error {
-	if !s.isApproved(path) {
+	if !isNamed(path, s.approved) {
 		return s.protect(path, create)
 	}
 	real, ok := s.locate(path)
@@ -79,9 +70,9 @@ func (s *survey) protectGit(path string, create func(real string) error) error {
 func (s *survey) guardSources(repo git.Place) (err error) {
 	sources := gitguard.SourcesOf(repo, s.gitEnv)
 	switch {
-	case repo.Own != "" && s.isApproved(repo.Common+"/config"):
+	case repo.Own != "" && isNamed(repo.Common+"/config", s.approved):
 		return nil
-	case repo.Own != "" && s.isApproved(repo.Common+"/hooks"):
+	case repo.Own != "" && isNamed(repo.Common+"/hooks", s.approved):
 		sources.Hooks = nil
 	}
 	for _, path := range slices.Concat(sources.Hooks, sources.Configs) {
@@ -149,7 +140,7 @@ func (s *survey) guardGitFolder(dir string) error {
 
 // guardWorktreeConfig creates the file only where git is set to read it.
 func (s *survey) guardWorktreeConfig(own, common string) error {
-	if s.isApproved(common + "/config") {
+	if isNamed(common+"/config", s.approved) {
 		return nil
 	}
 	var create func(string) error

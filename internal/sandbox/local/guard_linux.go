@@ -53,7 +53,7 @@ func (g guard) check(p *process, w sandbox.Write) error {
 	if err := g.checkRules(p, w); err != nil {
 		return err
 	}
-	if err := p.link.box.git.Before(gitCommand{p}, w); err != nil {
+	if err := p.link.box.git.Before(p, w); err != nil {
 		return err
 	}
 	if err := checkStartup(p, w); err != nil {
@@ -83,7 +83,7 @@ func (g guard) checkRules(p *process, w sandbox.Write) error {
 	case isFutile(w):
 		return sandbox.ErrFutile
 	}
-	p.refuse(refusal)
+	p.Refuse(refusal)
 	return unix.EACCES
 }
 
@@ -102,7 +102,7 @@ func checkStartup(p *process, w sandbox.Write) error {
 		if isFutile(w) {
 			return sandbox.ErrFutile
 		}
-		p.refuse(sandbox.Refusal{
+		p.Refuse(sandbox.Refusal{
 			What:   "a write to " + written + " was refused, as the user's own programs would run what is put there",
 			Remedy: sandbox.AskWith("write_paths", file),
 		})

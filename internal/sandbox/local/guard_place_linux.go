@@ -14,7 +14,7 @@ func (g guard) checkPlace(p *process, w sandbox.Write) error {
 	mounts := p.currentMounts()
 	switch w.Op {
 	case sandbox.Unseen:
-		p.refuse(sandbox.Refusal{What: "a write was refused, as the program that made it hides its memory from belay", Remedy: sandbox.NoRemedy})
+		p.Refuse(sandbox.Refusal{What: "a write was refused, as the program that made it hides its memory from belay", Remedy: sandbox.NoRemedy})
 		return unix.EPERM
 	case sandbox.Read:
 		return checkRead(p, nearest(mounts, w.Path), w.Path)
@@ -54,10 +54,10 @@ func (g guard) checkPath(p *process, w sandbox.Write, over mount, path string) e
 	case isRoutine(path):
 		return unix.EROFS
 	case isOthers:
-		p.refuse(sharedRefusal(path))
+		p.Refuse(sharedRefusal(path))
 		return unix.EACCES
 	}
-	p.refuse(p.writeRefusal(over, path, takesName))
+	p.Refuse(p.writeRefusal(over, path, takesName))
 	return errnoFor(over.Kind)
 }
 
@@ -71,7 +71,7 @@ func checkRead(p *process, over mount, path string) error {
 	case over.Source != "":
 		return sandbox.Instead{Path: over.Source}
 	case exists(path):
-		p.refuse(p.readRefusal(path))
+		p.Refuse(p.readRefusal(path))
 	}
 	return unix.EACCES
 }

@@ -52,8 +52,8 @@ func newProcess(l *link, id string, cmd sandbox.Command, s *streams) *process {
 	}
 }
 
-// refuse tells whoever started the command of something that it was kept from doing.
-func (p *process) refuse(r sandbox.Refusal) {
+// Refuse tells whoever started the command of something that it was kept from doing.
+func (p *process) Refuse(r sandbox.Refusal) {
 	if p.refused != nil {
 		p.refused(r)
 	}
@@ -112,7 +112,7 @@ func (p *process) finish() {
 // A failure ends every stage that is left.
 func (p *process) advance(r reply) bool {
 	if r.Refusal != nil {
-		p.refuse(*r.Refusal)
+		p.Refuse(*r.Refusal)
 		return false
 	}
 	var err error

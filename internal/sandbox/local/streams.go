@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 
 // streams are a command's pipes. Belay reads and writes them directly, not through the helper.
 type streams struct {
-	ours, theirs []*os.File // ours and theirs are the two ends of each pipe.
+	ours, theirs []*os.File // ours and theirs are the two ends of each pipe, in the order that the helper takes them.
 
 	outputs []*output
 	stdin   *os.File // stdin is nil unless there is input.
@@ -32,7 +33,7 @@ type output struct {
 
 func newStreams(cmd sandbox.Command) (*streams, error) {
 	s := &streams{input: cmd.Input}
-	err := s.addOutput(cmd.Output)
+	err := s.addOutput(cmp.Or(cmd.Output, io.Discard))
 	if err == nil && cmd.Errors != nil {
 		err = s.addOutput(cmd.Errors)
 	}
@@ -52,9 +53,6 @@ func (s *streams) addOutput(to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	if to == nil {
-		to = io.Discard
-	}
 	s.ours, s.theirs = append(s.ours, r), append(s.theirs, w)
 	s.outputs = append(s.outputs, &output{pipe: r, to: to, drained: make(chan struct{})})
 	return nil
@@ -70,7 +68,7 @@ func (s *streams) addInput() error {
 	return nil
 }
 
-// descriptors gives the command's ends, in the order that the helper takes them.
+// descriptors gives the command's ends.
 func (s *streams) descriptors() []int {
 	fds := make([]int, len(s.theirs))
 	for i, f := range s.theirs {

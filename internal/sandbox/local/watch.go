@@ -13,13 +13,12 @@ func (s *Sandbox) Watching(ctx context.Context) error {
 		return errNoWatcher
 	}
 	s.mu.Lock()
-	decided, reason := s.link != nil || s.unwatched != nil, s.unwatched
+	decided := s.link != nil || s.unwatched != nil
 	s.mu.Unlock()
-	if decided {
-		return reason
-	}
-	if _, err := s.liveLink(ctx); err != nil {
-		return err
+	if !decided {
+		if _, err := s.liveLink(ctx); err != nil {
+			return err
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
