@@ -1,11 +1,17 @@
 package local
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/belay/belay/internal/sandbox"
 	"github.com/belay/belay/internal/workspace/git"
@@ -90,3 +96,157 @@ func otherWorktrees(workspace string) (tops []string) {
 
 // tempVariables name the temporary folder, and are set to the private one.
 func tempVariables() []string { return []string{"TMPDIR", "TMP", "TEMP", "GOTMPDIR"} }
+
+// The search for nested projects delays a session's first command, and each project
+// that it finds adds to every command, so all of it is bounded.
+const (
+	nestedDepth    = 3
+	nestedFolders  = 1000
+	nestedNames    = 20000
+	nestedProjects = 64
+)
+
+// findNested lists the folders under a workspace that hold a repository or a
+// .belay. It goes level by level, so that a spent budget loses the deepest.
+func findNested(workspace string) (found []string) {
+	level, folders, names := []string{workspace}, 0, 0
+	for range nestedDepth {
+		var next []string
+		for _, parent := range level {
+			entries := readSome(parent, min(nestedNames-names, nestedNames/4)) // One huge folder must not spend the whole budget.
+			names += len(entries)
+			for _, entry := range entries {
+				if !entry.IsDir() || isManaged(entry.Name()) {
+					continue
+				}
+				dir := parent + "/" + entry.Name()
+				if hasOwnRepository(dir, workspace) || exists(dir+"/.belay") {
+					found = append(found, dir)
+				}
+				folders++
+				if folders == nestedFolders || len(found) == nestedProjects {
+					return found
+				}
+				next = append(next, dir)
+			}
+		}
+		level = next
+	}
+	return found
+}
+
+// hasOwnRepository leaves out the workspace's submodules and worktrees. Their
+// hooks and config are guarded with its own, and git must be able to move them.
+func hasOwnRepository(dir, workspace string) bool {
+	if !exists(dir + "/.git") {
+		return false
+	}
+	pointer, _ := readSmall(dir + "/.git")
+	target, isPointer := strings.CutPrefix(pointer, "gitdir: ")
+	real, err := follow(sandbox.From(dir, target))
+	return !isPointer || err != nil || !sandbox.Within(real, []string{workspace + "/.git/modules", workspace + "/.git/worktrees"})
+}
+
+// isManaged reports whether a folder has the name of a tree that tools fill, and must be able to remove.
+func isManaged(name string) bool {
+	switch name {
+	case ".git", ".belay", "node_modules", "bower_components", "vendor", ".venv", "venv", "site-packages", "__pycache__", ".tox",
+		"target", "_deps", ".build", "Pods", ".gradle", ".terraform", ".cache":
+		return true
+	}
+	return false
+}
+
+// readSome lists up to limit of a folder's entries, by name.
+func readSome(dir string, limit int) []fs.DirEntry {
+	if limit <= 0 {
+		return nil
+	}
+	fd, err := openNoLinks(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil
+	}
+	folder := os.NewFile(uintptr(fd), dir)
+	defer folder.Close()
+	entries, _ := folder.ReadDir(limit)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries
+}
+
+// presence tells which of many paths exist. Most credentials are missing, and a name cannot
+// appear without changing the nearest folder that is there, so it checks those few folders first.
+type presence struct {
+	paths []string
+
+	mu      sync.Mutex
+	present []string
+	folders map[string]folderStamp // folders is nil if the last answer cannot be used again.
+}
+
+type folderStamp struct {
+	inode   uint64
+	changed unix.Timespec
+}
+
+// sameTick is how recently a folder may have changed, and change again with no change to its time.
+func (s folderStamp) sameTick() time.Duration {
+	if wholeSeconds := s.changed.Nsec == 0; wholeSeconds {
+		return 2 * time.Second
+	}
+	return 20 * time.Millisecond
+}
+
+func stampFolder(dir string) (folderStamp, error) {
+	var st unix.Stat_t
+	err := unix.Stat(dir, &st)
+	return folderStamp{st.Ino, st.Ctim}, err
+}
+
+// existing gives the paths that exist, and those that it cannot tell of. The caller must not change the list.
+func (p *presence) existing() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.isCurrent() {
+		p.refresh()
+	}
+	return p.present
+}
+
+func (p *presence) isCurrent() bool {
+	for dir, was := range p.folders {
+		if now, _ := stampFolder(dir); now != was {
+			return false
+		}
+	}
+	return p.folders != nil
+}
+
+func (p *presence) refresh() {
+	began := time.Now()
+	folders, isStable := map[string]folderStamp{}, true
+	p.present = nil
+	for _, path := range p.paths {
+		var st unix.Stat_t
+		if err := unix.Lstat(path, &st); !errors.Is(err, unix.ENOENT) {
+			p.present = append(p.present, path)
+			continue
+		}
+		// A dangling link on the way counts as a folder, with the zero stamp.
+		for dir := filepath.Dir(path); ; dir = filepath.Dir(dir) {
+			if _, known := folders[dir]; known {
+				break
+			}
+			if !exists(dir) {
+				continue
+			}
+			stamp, _ := stampFolder(dir)
+			folders[dir] = stamp
+			isStable = isStable && began.Sub(time.Unix(stamp.changed.Unix())) > stamp.sameTick()
+			break
+		}
+	}
+	p.folders = nil
+	if isStable {
+		p.folders = folders
+	}
+}

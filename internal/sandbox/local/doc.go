@@ -14,17 +14,17 @@
 // Start reading at sandbox.go. These files run in belay:
 //
 //   - resolve, open, write and files serve the file tools.
-//   - scratch, temp and shelf keep the session's temporary files.
-//   - launch, link, wire, process and streams start a helper and talk to it.
+//   - scratch and temp keep the session's temporary files.
+//   - launch, link, wire and process start a helper and talk to it.
 //   - confine, bounds, survey and plan work out what a command may see and change.
-//   - git, nested, rules, settings, caches and authorities are the parts of a survey.
-//   - watch, guard*, broker and refusal rule on trapped calls, and tell the model.
-//   - net* and inside set up the proxy, logins and forwarded ports.
+//   - git, rules, settings and caches are the parts of a survey.
+//   - watch, guard and refusal rule on trapped calls, and tell the model.
+//   - net and ports set up the proxy, logins and forwarded ports.
 //   - available and inspect find what this machine can enforce.
 //
 // These files run in the helper:
 //
 //   - helper*, spawn, census and procs start, find and end processes.
 //   - limiter* hold commands to the session's limits.
-//   - jail, view, mount, overlay, fence, landlock, seccomp and seatbelt enforce a plan.
+//   - jail, view, mount, landlock, seccomp and seatbelt enforce a plan.
 package local
