@@ -107,10 +107,13 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 }
 
-// conn holds one of its listener's slots.
+// conn is a connection that holds one of its listener's slots, or that has some bytes put back.
 type conn struct {
 	net.Conn
 	release func()
+
+	mu    sync.Mutex
+	early []byte
 }
 
 func (c *conn) CloseWrite() error { return closeWrite(c.Conn) }
@@ -120,33 +123,23 @@ func (c *conn) Close() error {
 	return c.Conn.Close()
 }
 
-// unread is a connection with some bytes put back.
-type unread struct {
-	net.Conn
-
-	mu    sync.Mutex
-	early []byte
-}
-
 func withUnread(c net.Conn, early []byte) net.Conn {
 	if len(early) == 0 {
 		return c
 	}
-	return &unread{Conn: c, early: early}
+	return &conn{Conn: c, early: early, release: func() {}}
 }
 
-func (u *unread) Read(p []byte) (int, error) {
-	u.mu.Lock()
-	n := copy(p, u.early)
-	u.early = u.early[n:]
-	u.mu.Unlock()
+func (c *conn) Read(p []byte) (int, error) {
+	c.mu.Lock()
+	n := copy(p, c.early)
+	c.early = c.early[n:]
+	c.mu.Unlock()
 	if n > 0 {
 		return n, nil
 	}
-	return u.Conn.Read(p)
+	return c.Conn.Read(p)
 }
-
-func (u *unread) CloseWrite() error { return closeWrite(u.Conn) }
 
 // single is a listener that gives one connection, and ends when that connection is closed.
 type single struct {

@@ -125,11 +125,10 @@ func CanTakeSockets() bool {
 	}
 	defer unix.Close(self)
 	fd, err := unix.PidfdGetfd(self, self, 0)
-	if err != nil {
-		return false
+	if err == nil {
+		_ = unix.Close(fd)
 	}
-	_ = unix.Close(fd)
-	return true
+	return err == nil
 }
 
 // takeSocket gives a copy of the descriptor that is a call's first argument.
