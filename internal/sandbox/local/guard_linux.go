@@ -163,7 +163,10 @@ func (g guard) checkPath(p *process, w sandbox.Write, over mount, path string) e
 	case isRoutine(path):
 		return unix.EROFS
 	case isOthers:
-		p.Refuse(sharedRefusal(path))
+		p.Refuse(sandbox.Refusal{
+			What:   "a write to " + path + " was refused, as this session did not make it and the folder is shared with the user",
+			Remedy: "Use another name, or $TMPDIR",
+		})
 		return unix.EACCES
 	}
 	p.Refuse(p.writeRefusal(over, path, takesName))
@@ -218,13 +221,6 @@ func (g guard) noteShared(mounts []mount, w sandbox.Write) {
 		g.link.reserve(w.Path)
 	case sandbox.Remove, sandbox.Rename:
 		g.link.box.made.beforeRemoval(w.Path)
-	}
-}
-
-func sharedRefusal(path string) sandbox.Refusal {
-	return sandbox.Refusal{
-		What:   "a write to " + path + " was refused, as this session did not make it and the folder is shared with the user",
-		Remedy: "Use another name, or $TMPDIR",
 	}
 }
 

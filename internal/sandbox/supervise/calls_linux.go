@@ -44,7 +44,7 @@ const (
 	sysFcntl
 )
 
-// abi is a column of [numbers].
+// abi is an index of [numbers].
 type abi int
 
 const (
