@@ -1,18 +1,14 @@
 package config
 
 import (
-	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -140,67 +136,6 @@ func (f *file) decode(text string) (line int, err error) {
 		}
 	}
 	return 0, nil
-}
-
-// setModel takes a table such as [models."openai/qwen3"].
-func (f *file) setModel(key toml.Key, value any) error {
-	const form = `write a table like [models."openai/NAME"], with numbers for any of context_window, input, output, cache_read and cache_write, ` +
-		`and any tiers = [{ above = TOKENS, input = PRICE, output = PRICE }]`
-	if len(key) != 2 || settings.CheckModel(key[1]) != nil {
-		return errors.New(form)
-	}
-	models, _ := value.(map[string]any)
-	given, _ := models[key[1]].(map[string]any)
-	e := catalog.Entry{Model: key[1]}
-	if err := decodeTable(models[key[1]], &e, form); err != nil || !e.Valid() {
-		return cmp.Or(err, errors.New(form))
-	}
-	e.Free = given["input"] != nil && given["output"] != nil && e.Input+e.Output == 0
-	f.models[key[1]] = e
-	return nil
-}
-
-// eachTable sets the table that a key such as [providers.acme] names, or all of those under [providers].
-func eachTable(key toml.Key, value any, form string, set func(name string, table any) error) error {
-	all, isTable := value.(map[string]any)
-	if mayBeEmpty := key[0] == "agents"; !isTable || len(all) == 0 && !mayBeEmpty {
-		return errors.New(form)
-	}
-	if len(key) > 1 {
-		return set(key[1], all[key[1]])
-	}
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if err := set(name, all[name]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// decodeTable decodes a table strictly. Its error says in what form to write the table.
-func decodeTable(table, to any, form string) error {
-	text, err := toml.Marshal(table)
-	if err == nil {
-		err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(to)
-	}
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		return unknownKey(unknown.Errors[0].Key()[0], form)
-	} else if err != nil {
-		return errors.New(form)
-	}
-	return nil
-}
-
-func unknownKey(key, form string) error {
-	return fmt.Errorf("this table has the unknown key %q (a setting of belay's own goes above the first table); %s", key, form)
-}
-
-// setDuration parses a time in a table, and leaves the default if the table has none.
-func setDuration(to *time.Duration, text string) (err error) {
-	if text != "" {
-		*to, err = settings.ParseDuration(text)
-	}
-	return err
 }
 
 // effects lists the keys that hold rules.
