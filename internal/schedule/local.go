@@ -58,10 +58,12 @@ func (q *Local) Wake(_ context.Context, id string) (time.Time, error) {
 	return time.Time{}, q.Continue(id)
 }
 
-// Push implements [Queue].
+// Push implements [Queue]. A chore that has been put off is due again, and keeps its count of tries.
 func (q *Local) Push(id string) error {
 	if q.Owner.Roster.Driven(id) == nil {
-		q.unstored.LoadOrStore(id, store.Chore{Kind: store.Wake, Session: id})
+		found, _ := q.unstored.Load(id)
+		earlier, _ := found.(store.Chore)
+		q.unstored.Store(id, store.Chore{Kind: store.Wake, Session: id, Tries: earlier.Tries})
 	}
 	return nil
 }
