@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/belay/belay/internal/service/admit"
 )
 
@@ -39,6 +41,7 @@ type Server struct {
 	opts    Options
 	service *admit.Service
 	mux     *http.ServeMux
+	api     huma.API
 
 	draining   atomic.Bool
 	streams    context.Context // This ends once no turn can write another event.

@@ -52,34 +52,30 @@ func (s *Server) streamFrom(ctx context.Context, watched admit.Session, from, af
 	}
 	return &huma.StreamResponse{Body: func(h huma.Context) {
 		r, w := humago.Unwrap(h)
-		s.follow(r.Context(), w, watched, from, after, render)
+		ctx, stop := context.WithCancel(admit.Hurry(r.Context(), false)) // While the database is away, a stream pauses as turns do.
+		defer stop()
+		defer context.AfterFunc(s.streams, stop)()
+		s.opts.Metrics.streams.Add(1)
+		defer s.opts.Metrics.streams.Add(-1)
+
+		out, opened := openStream(w, stop), time.Now()
+		defer out.close()
+		for update, err := range watched.Watch(ctx, from) {
+			switch e, isEvent := update.(session.Event); {
+			case err != nil:
+				out.send("event: error\n", s.failure(ctx, err), false)
+			case isEvent && e.Seq <= after:
+				render(e)
+			case isEvent:
+				out.send(fmt.Sprintf("id: %d\n", e.Seq), render(e), e.Time.Before(opened))
+			default:
+				out.send("", render(update), false)
+			}
+			if out.closed() {
+				return
+			}
+		}
 	}}, nil
-}
-
-func (s *Server) follow(ctx context.Context, w http.ResponseWriter, watched admit.Session, from, after int64, render func(session.Update) any) {
-	ctx, stop := context.WithCancel(admit.Hurry(ctx, false)) // While the database is away, a stream pauses as turns do.
-	defer stop()
-	defer context.AfterFunc(s.streams, stop)()
-	s.opts.Metrics.streams.Add(1)
-	defer s.opts.Metrics.streams.Add(-1)
-
-	out, opened := openStream(w, stop), time.Now()
-	defer out.close()
-	for update, err := range watched.Watch(ctx, from) {
-		switch e, isEvent := update.(session.Event); {
-		case err != nil:
-			out.send("event: error\n", s.failure(ctx, err), false)
-		case isEvent && e.Seq <= after:
-			render(e)
-		case isEvent:
-			out.send(fmt.Sprintf("id: %d\n", e.Seq), render(e), e.Time.Before(opened))
-		default:
-			out.send("", render(update), false)
-		}
-		if out.closed() {
-			return
-		}
-	}
 }
 
 // stream writes server-sent events. Its keep-alives come from a timer, so an idle one needs no second goroutine.

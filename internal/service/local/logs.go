@@ -44,8 +44,8 @@ func (l logs) Standing(ctx context.Context, id string) (state.State, []session.A
 }
 
 func (l logs) Grants(ctx context.Context, id string) ([]session.Grant, error) {
-	log, err := l.registry.Load(ctx, id)
-	return log.State().Grants, err
+	current, err := l.State(ctx, id)
+	return current.Grants, err
 }
 
 func (l logs) Usage(ctx context.Context, id string) (service.Usage, error) {
