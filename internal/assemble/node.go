@@ -78,7 +78,7 @@ func (n *Node) HasAll() bool {
 	return err != nil && cluster == n.cluster
 }
 
-// HomeDatabase and Adoptee are the two ends of a migration.
+// These are the two ends of a migration.
 type (
 	HomeDatabase = sqlite.Store
 	Adoptee      = postgres.Adoptee

@@ -17,7 +17,7 @@ import (
 	"github.com/belay/belay/internal/workspace/transfer"
 )
 
-// Options and the types of its fields configure a service.
+// These types configure a service.
 type (
 	Options  = assemble.Options
 	Host     = assemble.Host

@@ -37,7 +37,7 @@ type Machine struct {
 	Migrator Migrator
 }
 
-// Choices and Server are among the results of those services.
+// These are among the results of those services.
 type (
 	Choices = assemble.Choices
 	Server  = assemble.Server
