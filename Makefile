@@ -27,10 +27,11 @@ JS_FILES = $(shell git ls-files --cached --others --exclude-standard '*.js' '*.c
 build:
 	go build -ldflags='-s -w' -o bin/belay ./cmd/belay
 
-# Rewrites the files that follow from the source: the lists of events and settings, the API's and the clients' types.
+# Rewrites the files that follow from the source: the lists of events, settings and flags, the API's and the clients' types.
 generate:
 	go test ./session ./internal/settings -update
 	go test . ./internal/front/api -run 'PublicAPI|OpenAPIFile' -update
+	go test -vet=off ./test -run 'Stories/^help$$' -update
 	test/real/install clients
 	clients/generate
 

@@ -60,8 +60,7 @@ func (l *Layer) All() iter.Seq[*Setting] {
 
 // mark records that the source has just given the field's value.
 func (l *Layer) mark(s *Setting) {
-	_, isText := s.field(l).(*string)
-	if s.isZero(l) && (!isText || s.blank) {
+	if s.isZero(l) && !s.nonEmpty {
 		l.zeros = append(slices.Clip(l.zeros), s)
 	}
 }

@@ -39,7 +39,7 @@ type Setting struct {
 	Lifetime Lifetime
 	Stricter Order // A request to a server gets the stricter of its own value and the server's.
 	Project  Trust
-	WhyNot   string // WhyNot tells why a project's value is ignored, if that is not to keep the policy tight.
+	WhyNot   string // WhyNot tells why a project's value is ignored, in place of "a project can only tighten the policy".
 
 	Imported   bool // An imported session keeps the value that it had on the other machine.
 	ParentOnly bool // A subagent does not inherit the value.
@@ -47,13 +47,13 @@ type Setting struct {
 	Choices []string // Choices lists the values that are allowed, unless check says otherwise.
 	JSON    bool     // The text is a JSON value, which a request writes without quotes.
 
-	field   func(*Layer) any   // The function returns a pointer to the value. A table has none.
-	check   func(string) error // The function checks a text, or each item of a list.
-	unit    unit
-	tie     tie
-	negated bool // The key in config.toml says the opposite of the field.
-	addsUp  bool // A list is added to that of the layer below.
-	blank   bool // An empty text is a value. For other settings it means that nothing is set.
+	field    func(*Layer) any   // The function returns a pointer to the value. It is nil for a TOML table, such as [hooks].
+	check    func(string) error // The function checks a text, or each item of a list.
+	unit     unit
+	tie      tie
+	negated  bool // The key in config.toml says the opposite of the field.
+	addsUp   bool // A list is added to that of the layer below.
+	nonEmpty bool // An empty text sets nothing. For other settings it clears the value of the layer below.
 }
 
 // Commands says which commands have a setting's flag.
@@ -116,7 +116,7 @@ const (
 	toProvider
 )
 
-// Get returns the setting's value in a layer, or nil if the setting is a table.
+// Get returns the setting's value in a layer, or nil if the setting is a TOML table.
 func (s *Setting) Get(l *Layer) any {
 	if s.field == nil {
 		return nil

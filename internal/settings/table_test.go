@@ -85,7 +85,7 @@ func TestAZeroIsAValue(t *testing.T) {
 		for source, upper := range map[string]Layer{"flag": flagged, "log": fromLog, "request": fromRequest} {
 			wantZero := !needsText && (s.Request || source != "request")
 			if got := upper.Over(lower); s.isZero(&got) != wantZero {
-				t.Errorf("%s: a zero from a %s gave %v", s.Key, source, s.Get(&got))
+				t.Errorf("%s: a zero from a %s gave %v; a row with nonEmpty belongs in needsText, and no other does", s.Key, source, s.Get(&got))
 			}
 		}
 	}
