@@ -11,6 +11,14 @@ import (
 	"github.com/belay/belay/session"
 )
 
+func TestAKitCanNameEveryBuiltinTool(t *testing.T) {
+	for _, builtin := range builtins(true, true) {
+		if name, _ := kit.Builtin(builtin.Name); name != builtin.Name {
+			t.Errorf("a request cannot choose %s: add its name to kit.Builtin", builtin.Name)
+		}
+	}
+}
+
 func TestAKitDecidesWhetherWebFetchIsOffered(t *testing.T) {
 	for name, tt := range map[string]struct {
 		outfit outfit

@@ -11,8 +11,8 @@
 // dialect rewrites calls that were meant for other agents' tools, and mcpauth signs in to servers.
 //
 // To add a tool, write a function that returns a [Tool], with [Declare] for its schema and [Typed] for
-// its Prepare. Package plan is the smallest example. Then add the tool to the list in internal/assemble,
-// and give it a row in internal/view/tools.go if its calls need a display of their own.
+// its Prepare. Package plan is the smallest example. A tool that reads a file names it in [Action.Path], so that policy
+// judges it, and opens [Call.Path] in [Call.Sandbox]. "Making a change" in docs/architecture.md says where to list the tool.
 package tool
 
 import (

@@ -31,8 +31,8 @@ type Notice struct {
 	Undo bool `json:"undo,omitempty"`
 }
 
-// notices words an event for every front end. To show a new event, add a case that gives a [note]
-// or a [warning]. A case sets a field by itself only where one front end has its own wording.
+// notices words an event for the front ends. To show a new event, add a case that gives a [warning], which all show,
+// or a [note], which editors show only if the case also sets Editor. The other fields change one front end's wording.
 func notices(e session.Event) []notice {
 	var n notice
 	switch b := e.Body.(type) {
