@@ -95,15 +95,16 @@ func (e *Engine) Run(ctx context.Context, t engine.Turn) (err error) {
 	if err := g.settleLeftovers(ctx); err != nil {
 		return err
 	}
+	if done, err := g.done(); done || err != nil {
+		return err
+	}
 	defer func() { err = g.stopAgent(err) }()
+	if err := g.startAgent(ctx); err != nil {
+		return err
+	}
 	for range maxPrompts {
 		if done, err := g.done(); done || err != nil {
 			return err
-		}
-		if g.process == nil {
-			if err := g.startAgent(ctx); err != nil {
-				return err
-			}
 		}
 		if err := g.prompt(ctx); err != nil {
 			return err
@@ -117,8 +118,10 @@ func (g *guest) done() (bool, error) {
 	if len(g.held) > 0 {
 		return false, nil
 	}
-	if err := engine.Steer(g.t); err != nil {
-		return false, err
+	if g.process != nil { // Steering stays queued until an agent is there to hear it.
+		if err := engine.Steer(g.t); err != nil {
+			return false, err
+		}
 	}
 	turn := g.t.State().Turn
 	if turn.Stop == model.StopEnd && turn.Text == "" && len(turn.Work) == 0 {

@@ -2,10 +2,12 @@ package acp_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/belay/belay/internal/engine/acp"
 	"github.com/belay/belay/internal/guard/policy"
 	"github.com/belay/belay/internal/testkit/turntest"
 	"github.com/belay/belay/internal/turn"
@@ -273,6 +275,35 @@ func TestSteeringThatTheTurnCannotAnswerStaysQueued(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSteeringStaysQueuedIfTheAgentCannotStartAgain(t *testing.T) {
+	host(t, func(t *testing.T, s *story) {
+		s.onPrompt(deploy)
+		s.Prompt("Go.")
+		s.Answer(session.Deny, "")
+		s.Do(session.InputQueued{Text: "Also this.", Delivery: session.NextStep})
+		hosted := s.Parts.Engine.(*acp.Engine)
+		hosted.Prepare = func() error {
+			hosted.Prepare = func() error { return nil }
+			return errors.New("the disk is full")
+		}
+		s.thenAnswer()
+		s.Resume()
+		s.Want(`
+			prompt: Go.
+			reply: [bash]
+			ask bash
+			turn.parked
+			deny by ann
+			queue: Also this.
+			turn.resumed
+			bash denied: ...
+			failed (...
+			prompt: Also this.
+			reply: Done.
+			completed (done)`)
+	})
 }
 
 func TestAnAgentThatExitsOrStaysSilentFailsItsTurn(t *testing.T) {
