@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -131,19 +132,18 @@ func (c *Collector) body(spans []*Span) []byte {
 	return packed.Bytes()
 }
 
-// busy is a failure after which OTLP has a batch sent again.
-type busy struct {
+// retryable is a failure after which OTLP has a batch sent again: the collector is busy, or the connection was refused or dropped.
+type retryable struct {
 	error
 	retryAfter string
 }
 
-// deliver posts a batch until the collector is no longer busy, or the tries or the time run out.
-// A batch that got no answer is not repeated, since it may have been stored.
+// deliver posts a batch again after each [retryable] failure, until the tries or the time run out.
 func (c *Collector) deliver(ctx context.Context, body []byte) error {
 	deadline, _ := ctx.Deadline()
 	for try := 1; ; try++ {
 		err := c.post(ctx, body)
-		refusal, again := errors.AsType[busy](err)
+		refusal, again := errors.AsType[retryable](err)
 		pause := pauseAfter(try, refusal.retryAfter)
 		if !again || try == maxTries || pause >= time.Until(deadline) || !retry.Pause(ctx, pause) {
 			return err
@@ -184,7 +184,10 @@ func (c *Collector) post(ctx context.Context, body []byte) error {
 	client := http.Client{Transport: outbound.Transport(), CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	resp, err := client.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
+		err = failed.Err
+	}
+	if _, noConnection := errors.AsType[*net.OpError](err); noConnection || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return retryable{error: err}
 	}
 	if err != nil {
 		return err
@@ -200,7 +203,7 @@ func (c *Collector) post(ctx context.Context, body []byte) error {
 	err = fmt.Errorf("%s answered %d %s", req.URL.Host, resp.StatusCode, http.StatusText(resp.StatusCode))
 	switch resp.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return busy{err, resp.Header.Get("Retry-After")}
+		return retryable{err, resp.Header.Get("Retry-After")}
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package tracing
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -32,6 +33,23 @@ func TestABusyCollectorGetsTheBatchAgain(t *testing.T) {
 	bodies, err := answering(t, status(503, ""), status(429, "0"), status(502, "0"), status(504, "0"), status(200, ""))
 	if err != nil || len(bodies) != 5 || bodies[4] != bodies[0] || !strings.Contains(bodies[4], "a span") {
 		t.Errorf("got %v after %q", err, bodies)
+	}
+}
+
+func TestADroppedConnectionGetsTheBatchAgain(t *testing.T) {
+	drop := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	bodies, err := answering(t, drop, status(200, ""))
+	if err != nil || len(bodies) != 2 || bodies[1] != bodies[0] {
+		t.Errorf("got %v after %q", err, bodies)
+	}
+}
+
+func TestARefusedConnectionIsWorthAnotherTry(t *testing.T) {
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	err := At(gone.URL, nil, nil).post(t.Context(), nil)
+	if _, again := errors.AsType[retryable](err); !again {
+		t.Errorf("got %v", err)
 	}
 }
 
