@@ -21,6 +21,9 @@ function covered(spans) {
   return sum;
 }
 
+/** The log does not say when a crash came, so the work that it cut has no length of its own. @param {Span[]} pieces */
+const took = (pieces) => (covered(pieces) === 0 && /^(unknown|crashed)/.test(pieces[0]?.failure ?? "") ? "cut off" : duration(covered(pieces)));
+
 /** @param {Turn} turn @param {boolean} latest @param {Map<number, boolean>} opened */
 function waterfall(turn, latest, opened) {
   const rows = [...turn.groups.values()].flat();
@@ -38,7 +41,7 @@ function waterfall(turn, latest, opened) {
     h("span", { class: "legend" }, ...totals));
   const line = (/** @type {Span[]} */ pieces) => h("li", {},
     h("span", { class: "clip", title: pieces[0]?.label }, pieces[0]?.label), fill(h("span", { class: "track" }), pieces.map(bar)),
-    h("span", { class: "figure muted" }, duration(covered(pieces))), pieces[0]?.failure && h("span", { class: "failure" }, pieces[0].failure));
+    h("span", { class: "figure muted" }, took(pieces)), pieces[0]?.failure && h("span", { class: "failure" }, pieces[0].failure));
   const details = fold(summary, () => [fill(h("ol", { class: "spans" }), [...Map.groupBy(spans, (span) => span.id).values()].map(line))], opened.get(turn.number) ?? latest);
   return details;
 }
