@@ -32,7 +32,7 @@ func Open(opts Options) (*Runtime, error) {
 	if err := asked.Check("setting"); err != nil {
 		return nil, err
 	}
-	inner, err := opts.client(asked.Settings)
+	inner, err := opts.forService(asked.Settings)
 	if err != nil {
 		return nil, err
 	}

@@ -34,9 +34,9 @@ type Options struct {
 	// current directory.
 	Dir string
 
-	Model   string // PROVIDER/ID; with CustomModel, any name for it
+	Model   string // Model is PROVIDER/ID. With CustomModel, it may be any name.
 	BaseURL string
-	APIKey  string // for Model's provider, in place of its variable
+	APIKey  string // APIKey is for Model's provider, and overrides that provider's variable.
 
 	// Key is asked before each request, so that keys can expire or rotate. It
 	// returns "" to use APIKey or the variable. A [model.Error] from it is
@@ -47,10 +47,10 @@ type Options struct {
 	Fallback []string
 
 	Thinking        model.Thinking
-	MaxOutputTokens int      // of each reply
-	ContextWindow   int      // in tokens, in place of the catalogue's or the server's
-	TextToolCalls   bool     // for a model that has no tool calls of its own
-	LlamaArgs       []string // for a llama-server that belay starts
+	MaxOutputTokens int      // MaxOutputTokens limits each reply.
+	ContextWindow   int      // ContextWindow is in tokens, and overrides what the catalogue or the server says.
+	TextToolCalls   bool     // TextToolCalls is for a model that has no tool calls of its own.
+	LlamaArgs       []string // LlamaArgs go to a llama-server that belay starts.
 
 	Budget     Budget
 	Compaction Compaction
@@ -124,9 +124,9 @@ type Options struct {
 // to go on. A zero is no limit.
 type Budget struct {
 	Steps  int
-	Tokens int64         // in and out, cached ones included
-	Cost   float64       // in US dollars
-	Time   time.Duration // since the turn started or was last resumed
+	Tokens int64         // Tokens counts input and output, with cached tokens.
+	Cost   float64       // Cost is in US dollars.
+	Time   time.Duration // Time counts from the turn's start or its last resumption.
 }
 
 // Compaction replaces parts of the policy for a context that has grown too long.
@@ -151,7 +151,7 @@ func (o Options) settings() settings.Layer {
 		Dir: o.Dir, Model: o.Model, BaseURL: o.BaseURL, Fallback: o.Fallback, LlamaArgs: o.LlamaArgs,
 		Thinking: string(o.Thinking), MaxOutput: o.MaxOutputTokens, ContextWindow: o.ContextWindow, NoCompaction: o.Compaction.Off,
 		MaxSteps: o.Budget.Steps, MaxTokens: o.Budget.Tokens, MaxCost: o.Budget.Cost, TimeoutMS: settings.Milliseconds(o.Budget.Time),
-		NoCheckpoints: o.NoCheckpoints || o.NoBuiltinTools && o.Dir == "", // then there is no workspace to speak of
+		NoCheckpoints: o.NoCheckpoints || o.NoBuiltinTools && o.Dir == "", // With no tools and no Dir, there is no workspace.
 		Skills:        o.Skills, AskUser: o.AskUser,
 		Approve: o.Approve, Sandbox: o.Sandbox, Agent: o.Agent, Allow: o.Allow, Ask: o.Ask, Deny: o.Deny,
 		ApprovalTimeoutMS: settings.Milliseconds(o.ApprovalTimeout),
@@ -165,7 +165,7 @@ func (o Options) settings() settings.Layer {
 	return settings.Of(s)
 }
 
-func (o Options) client(s session.Settings) (local.Options, error) {
+func (o Options) forService(s session.Settings) (local.Options, error) {
 	if o.APIKey != "" && o.Model == "" {
 		return local.Options{}, fmt.Errorf("%w option: APIKey needs Model, to say whose key it is", session.ErrInvalid)
 	}

@@ -53,7 +53,7 @@ func (h hosted) lendKeys() error {
 type presetKey struct {
 	vendor          config.Vendor
 	variable, value string
-	requests        bool // It came with a request, and is not the operator's.
+	requests        bool // requests came with a request, and is not the operator's.
 	printed         bool // The vendor's key command gives it, in place of the value.
 }
 

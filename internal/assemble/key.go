@@ -20,7 +20,7 @@ import (
 // credential is a key that is asked for before each request.
 type credential struct {
 	key     string
-	printed bool // It came from a key command.
+	printed bool // printed came from a key command.
 }
 
 // rekeyed is a model whose key comes from [Options.Key] or from a command. It is made

@@ -206,7 +206,7 @@ const (
 type Server struct {
 	Name      string       `json:"name"`
 	Origin    string       `json:"origin"`
-	State     string       `json:"state"` // It may also be invalid, disabled or untrusted.
+	State     string       `json:"state"` // State may also be invalid, disabled or untrusted.
 	Revision  string       `json:"revision,omitempty"`
 	SignedIn  bool         `json:"signed_in,omitempty"`
 	Scopes    []string     `json:"scopes,omitempty"`

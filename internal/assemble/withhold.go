@@ -29,7 +29,7 @@ type Environment struct {
 	s    session.Settings
 }
 
-// Environment gives that of a session with some settings.
+// Environment returns the environment of a session that has these settings.
 func (h *Home) Environment(cfg *config.Config, s session.Settings) Environment {
 	return Environment{h, cfg, s}
 }
@@ -119,7 +119,7 @@ type lack struct {
 func (v Environment) lacks() (lacks []lack) {
 	for _, name := range v.Withheld() {
 		isProxy := slices.Contains(sandbox.ProxyVariables(), name)
-		if isProxy || settings.CheckPassEnv(name) != nil { // The first works as it is, and the second can never be had.
+		if isProxy || settings.CheckPassEnv(name) != nil { // A proxy works without its password, and some variables can never be passed on.
 			continue
 		}
 		l := lack{name: name}

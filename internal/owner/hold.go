@@ -79,7 +79,7 @@ func (o *Owner) Past(ctx context.Context, id string) (undo.Past, error) {
 	return o.pastOf(ctx, id, h), nil
 }
 
-// pastOf takes git's rules from the workspace or, on a machine that does not have that, from the last whole tree.
+// pastOf takes git's rules from the workspace or, on a machine without the workspace, from the last whole tree.
 func (o *Owner) pastOf(ctx context.Context, id string, h *checkpoint.History) undo.Past {
 	archive := o.Registry.Folders.Archive
 	p := undo.Past{History: h, Objects: archive.Objects(id)}

@@ -158,7 +158,7 @@ func (w Worker) tidy(ctx context.Context) error {
 	return nil
 }
 
-// prune applies the retention setting in a cluster. On one machine that follows each prompt's turn, and never a mere start.
+// prune applies the retention setting in a cluster. On one machine, pruning follows each prompt's turn, and never a mere start.
 func (w Worker) prune(ctx context.Context) error {
 	cfg, _, err := w.Owner.Settings.Config(w.Owner.Registry.Folders.Archive.Home)
 	for more := err == nil; more && w.Owner.Roster.Draining.Err() == nil; {

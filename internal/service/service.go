@@ -213,7 +213,7 @@ type Imported struct {
 	Session   string                      `json:"session"`
 	Model     string                      `json:"model"`
 	Files     []File                      `json:"files"`
-	Open      bool                        `json:"open"` // It has a turn to resume.
+	Open      bool                        `json:"open"` // Open is set if there is a turn to resume.
 	Approvals []session.ApprovalRequested `json:"approvals"`
 }
 

@@ -45,8 +45,8 @@ func (s *State) Apply(e session.Event) error {
 // rule says what the machine does with one type of command or event.
 type rule struct {
 	of     reflect.Type
-	decide func(s *State, cmd Command, now time.Time) ([]session.Body, error) // It is nil unless the type is a command.
-	apply  func(s *State, body session.Body)                                  // It is nil unless the type is an event.
+	decide func(s *State, cmd Command, now time.Time) ([]session.Body, error) // decide is nil unless the type is a command.
+	apply  func(s *State, body session.Body)                                  // apply is nil unless the type is an event.
 }
 
 // rules has every rule by its type. Each file lists its own, above the methods that they name.

@@ -29,7 +29,7 @@ type Dialect struct {
 	SessionPlace, ApprovalPlace string
 
 	// These are conditions on "sessions s".
-	Unowned  string // It may also be true of a session that has an owner.
+	Unowned  string // Unowned may also be true of a session that has an owner.
 	InDir    string // The session's folder is $2.
 	HasWords string // The session has each of the Patterns in $4.
 

@@ -53,7 +53,7 @@ type Plan struct {
 	Explanation string `json:"explanation,omitempty"`
 	Entries     []struct {
 		Step   string `json:"step"`
-		Status string `json:"status"` // It is pending, in_progress or completed.
+		Status string `json:"status"` // Status is pending, in_progress or completed.
 	} `json:"plan"`
 }
 

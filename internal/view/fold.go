@@ -17,7 +17,7 @@ type Fold struct {
 	calls    calls
 	timeline timeline
 	queue    map[int64]*Item // The key is the seq at which the input was queued.
-	began    time.Time       // It is when the open turn began, if the fold saw that.
+	began    time.Time       // began is when the open turn began, if the fold saw that.
 }
 
 // Apply takes the session's next update. The slice that it returns is reused by the next call.
@@ -114,7 +114,7 @@ type outbox struct {
 	turn    int
 	seq     int64
 	now     time.Time
-	made    int // It counts the items that the latest event has made.
+	made    int // made counts the items that the latest event has made.
 }
 
 // item makes an item that starts now.

@@ -51,7 +51,7 @@ type Item struct {
 	Text string `json:"text,omitempty"`
 
 	Prompt   *Prompt   `json:"prompt,omitempty"`
-	Reply    *Reply    `json:"reply,omitempty"` // It is set on text, reasoning and arguments.
+	Reply    *Reply    `json:"reply,omitempty"` // Reply is set on text, reasoning and arguments.
 	Progress *Progress `json:"progress,omitempty"`
 	Call     *Call     `json:"call,omitempty"`
 	Step     *Step     `json:"step,omitempty"`
@@ -115,9 +115,9 @@ type Reply struct {
 
 // Progress says how far a stage of work has come.
 type Progress struct {
-	Call  string `json:"call,omitempty"` // It is empty for a model's work.
+	Call  string `json:"call,omitempty"` // Call is empty for a model's work.
 	Done  int64  `json:"done,omitempty"`
-	Total int64  `json:"total,omitempty"` // It is 0 if the total is not known.
+	Total int64  `json:"total,omitempty"` // Total is 0 if the total is not known.
 }
 
 // Call is a call with its approval and its result, as far as it has them.
@@ -142,7 +142,7 @@ type Call struct {
 
 // Step is a request to a model, for a reply or for a summary. It is only ever closed.
 type Step struct {
-	Number  int         `json:"number,omitempty"` // It is 0 unless the log keeps a reply.
+	Number  int         `json:"number,omitempty"` // Number is 0 unless the log keeps a reply.
 	Model   string      `json:"model"`
 	Summary bool        `json:"summary,omitempty"` // The request was for a compaction.
 	Usage   model.Usage `json:"usage"`
@@ -162,7 +162,7 @@ type Step struct {
 
 // Failure is the reason why a request failed or was cut short.
 type Failure struct {
-	Class   string `json:"class"` // It is a [model.Class], a [session.Reason] or "unfinished".
+	Class   string `json:"class"` // Class is a [model.Class], a [session.Reason] or "unfinished".
 	Message string `json:"message,omitempty"`
 }
 
@@ -199,5 +199,5 @@ type Wait struct {
 type Ending struct {
 	session.TurnFinished
 
-	Steps int `json:"steps"` // It is 0 if the fold saw none of them.
+	Steps int `json:"steps"` // Steps is 0 if the fold saw none of them.
 }

@@ -13,8 +13,8 @@ import (
 // its reasoning is one item and its text is another.
 type reply struct {
 	streams  map[Kind]*stream
-	after    int64 // It is the seq of the event that ended the reply before.
-	parts    int   // It counts the parts of text and reasoning that have begun.
+	after    int64 // after is the seq of the event that ended the reply before.
+	parts    int   // parts counts the parts of text and reasoning that have begun.
 	repeated bool  // The part that has just begun had begun before.
 }
 

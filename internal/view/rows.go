@@ -13,10 +13,10 @@ import (
 // Row is a stretch of a turn's time, and what the time went to.
 type Row struct {
 	ID    string    `json:"id"`   // Rows with the same ID are pieces of one thing.
-	Kind  string    `json:"kind"` // It is model, tool, waiting or overhead.
+	Kind  string    `json:"kind"` // Kind is model, tool, waiting or overhead.
 	Label string    `json:"label"`
 	Start time.Time `json:"start"`
-	End   time.Time `json:"end,omitzero"` // It is zero while the row goes on.
+	End   time.Time `json:"end,omitzero"` // End is zero while the row goes on.
 
 	// Failure says why a request or a call did not succeed.
 	Failure string `json:"failure,omitempty"`

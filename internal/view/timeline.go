@@ -16,8 +16,8 @@ import (
 // The log tells of a request only when it is over. Unless the log says how long a request took, it
 // is taken to have begun where the rows before it left off.
 type timeline struct {
-	configured string // It is the session's model.
-	context    int64  // It is the size of the model's context.
+	configured string // The session's settings name this model.
+	context    int64  // The model's context holds this many tokens.
 	turnTimes
 }
 
@@ -30,11 +30,11 @@ type turnTimes struct {
 	// The rows so far cover the turn up to reached. Before its latest move, reached was at earlier.
 	reached, earlier time.Time
 
-	running   map[string]bool  // It holds the IDs of the calls that have started and have no result.
-	approvals map[string]*Item // It holds the open waits for people, by approval.
+	running   map[string]bool  // The calls with these IDs have started and have no result.
+	approvals map[string]*Item // These waits for people are open. The keys are approvals' IDs.
 	parked    *Item
 	retry     *Item
-	cut       *Item // It is a request that failed or was cut short. The next event may say why.
+	cut       *Item // This request failed or was cut short. The next event may say why.
 }
 
 var unfinished = Failure{Class: "unfinished"}

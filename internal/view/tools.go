@@ -32,11 +32,11 @@ type declaration struct {
 	tool string
 	kind CallKind
 
-	subject          string // It says in a line what the call is about.
+	subject          string // subject says in a line what the call is about.
 	path, line       string // They say which file or folder the call is about, and where in it.
-	content          string // It is the whole of the file after the call.
+	content          string // content is the whole of the file after the call.
 	oldText, newText string // They are a piece of the file, before and after the call.
-	patch            string // It is in the format of package patch.
+	patch            string // patch is in the format of package patch.
 
 	// place reads from a call's output the line at which its one replacement starts.
 	// It reports false if the replacement does not show all that the call changed.

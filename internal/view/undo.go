@@ -13,7 +13,7 @@ type Undo struct {
 type Undos struct {
 	turns  []undoable
 	latest session.UndoStarted
-	seq    int64 // It is the seq of the latest undo.
+	seq    int64 // seq is the seq of the latest undo.
 }
 
 type undoable struct {

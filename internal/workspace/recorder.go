@@ -34,7 +34,7 @@ type Log interface {
 type Recorder struct {
 	Journal *journal.Journal
 	Scans   *checkpoint.Workspace
-	Remote  *replica.Replica // It is set if the sandbox is on another machine, and then makes the scans.
+	Remote  *replica.Replica // Remote is set if the sandbox is on another machine, and then makes the scans.
 
 	// Busy reports whether any process that the agent started is running.
 	Busy func() bool
@@ -45,12 +45,12 @@ type Recorder struct {
 	// Alone is set if no person works in the folder, so that every change which a scan finds is the agent's.
 	Alone bool
 
-	mu        sync.Mutex // It guards Scans and all the fields below.
-	log       Log        // It is nil until a turn has started.
+	mu        sync.Mutex // mu guards Scans and all the fields below.
+	log       Log        // log is nil until a turn has started.
 	recovered bool
 	stopped   bool // The agent's processes have ended for good.
 	turn      turnState
-	unwatched int // It counts the running calls that only a scan can follow.
+	unwatched int // unwatched counts the running calls that only a scan can follow.
 
 	base      checkpoint.Hash // This is the last scan, while changes are being inferred from it.
 	journaled []string        // The journal has recorded these paths and moved folders since base.
@@ -60,7 +60,7 @@ type Recorder struct {
 
 type turnState struct {
 	scanned bool  // A scan has been tried, so off is known.
-	off     error // It says why there are no scans in this turn.
+	off     error // off says why there are no scans in this turn.
 	told    bool  // The log already says that scans are off.
 }
 

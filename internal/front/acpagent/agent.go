@@ -29,16 +29,16 @@ import (
 type Options struct {
 	Defaults settings.Layer // They come from the flags.
 	Version  string
-	Log      io.Writer           // It is told what is wrong with the connection.
-	Mask     func(string) string // It hides secrets in an error's text.
+	Log      io.Writer           // Log is told what is wrong with the connection.
+	Mask     func(string) string // Mask hides secrets in an error's text.
 }
 
 // agent is one connection's [acp.Agent].
 type agent struct {
 	Options
-	client *local.Service
-	conn   *acp.AgentSideConnection
-	editor atomic.Pointer[acp.InitializeRequest]
+	sessions *local.Service
+	conn     *acp.AgentSideConnection
+	editor   atomic.Pointer[acp.InitializeRequest]
 
 	mu      sync.Mutex
 	threads map[acp.SessionId]*thread
@@ -49,7 +49,7 @@ const drainTime = 2 * time.Second
 
 // Serve speaks to an editor until in or ctx ends, and returns once its turns have come to rest.
 func Serve(ctx context.Context, c *local.Service, opts Options, in io.Reader, out io.Writer) {
-	a := &agent{Options: opts, client: c, threads: map[acp.SessionId]*thread{}}
+	a := &agent{Options: opts, sessions: c, threads: map[acp.SessionId]*thread{}}
 	a.editor.Store(&acp.InitializeRequest{})
 	r, w := io.Pipe()
 	// A pipe can be closed on an editor that no longer reads, which would keep belay alive for good.
@@ -164,7 +164,7 @@ func (a *agent) ListSessions(ctx context.Context, p acp.ListSessionsRequest) (ac
 	cwd := *cmp.Or(p.Cwd, new(""))
 	dir, _ := filepath.EvalSymlinks(cwd) // A folder that is gone has no sessions to load.
 	for len(list.Sessions) == 0 {
-		page, err := a.client.SessionsAfter(ctx, last, pageSize)
+		page, err := a.sessions.SessionsAfter(ctx, last, pageSize)
 		for _, last = range page {
 			if !last.Task && last.Served == "" && (cwd == "" || last.Dir == dir) {
 				list.Sessions = append(list.Sessions, acp.SessionInfo{

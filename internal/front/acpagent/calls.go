@@ -28,9 +28,9 @@ const (
 type call struct {
 	description
 	status acp.ToolCallStatus
-	asked  string // It is the approval that was last put to the editor.
+	asked  string // asked is the approval that was last put to the editor.
 	tail   string
-	due    *time.Timer // It is set while output waits to be sent.
+	due    *time.Timer // due is set while output waits to be sent.
 }
 
 // callID keeps a subagent's calls apart from its parent's.

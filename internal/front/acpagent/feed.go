@@ -21,11 +21,11 @@ type feed struct {
 	cwd      string
 	out      func(acp.SessionUpdate)
 	window   func() int
-	replaced func(list string) (diff string) // It is given the hash of a list of changes.
+	replaced func(list string) (diff string) // replaced is given the hash of a list of changes.
 
-	mu        sync.Mutex // It guards the order of updates, and all the fields below.
-	moved     sync.Cond  // It is signalled when seq changes.
-	seq       int64      // It is that of the last event shown.
+	mu        sync.Mutex // mu guards the order of updates, and all the fields below.
+	moved     sync.Cond  // moved is signalled when seq changes.
+	seq       int64      // seq is that of the last event shown.
 	fold      view.Fold
 	history   bool // The log is being replayed.
 	inText    bool // The last update was the agent's text.
@@ -35,7 +35,7 @@ type feed struct {
 
 func newFeed(t *thread) *feed {
 	f := &feed{cwd: t.cwd, out: t.send, window: func() int { return t.current().Window }, calls: map[acp.ToolCallId]*call{}}
-	f.replaced = func(list string) string { return t.client.Replaced(context.Background(), string(t.id), list) }
+	f.replaced = func(list string) string { return t.sessions.Replaced(context.Background(), string(t.id), list) }
 	f.moved.L = &f.mu
 	return f
 }

@@ -108,12 +108,12 @@ func (r *run) follow(child string) {
 	if _, following := r.subagents.LoadOrStore(child, true); following {
 		return
 	}
-	go seeSubagent(r.feed, child, r.client.Watch(r.ctx, child, 0))
+	go seeSubagent(r.feed, child, r.sessions.Watch(r.ctx, child, 0))
 }
 
 // showSubagents catches up with the subagents' logs, so that no call is left open when the prompt is answered.
 func (r *run) showSubagents() {
 	for child := range r.subagents.Range {
-		seeSubagent(r.feed, child.(string), r.client.Log(context.Background(), child.(string)))
+		seeSubagent(r.feed, child.(string), r.sessions.Log(context.Background(), child.(string)))
 	}
 }

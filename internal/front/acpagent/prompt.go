@@ -46,11 +46,11 @@ func (r *run) prompt(p service.Prompt) (service.Result, error) {
 	r.warnings = nil
 	p.Session, p.Private, p.Settings = string(r.id), r.private(), r.settings()
 	p.Settings.Kit = r.servers.kit
-	result, err := r.client.Run(r.ctx, p, r.feed.see)
+	result, err := r.sessions.Run(r.ctx, p, r.feed.see)
 	if errors.Is(err, session.ErrParked) { // A prompt in place of an answer gives the parked turn up.
-		_, err = r.client.Cancel(r.ctx, p.Session, r.agent.by())
+		_, err = r.sessions.Cancel(r.ctx, p.Session, r.agent.by())
 		if err == nil {
-			result, err = r.client.Run(r.ctx, p, r.feed.see)
+			result, err = r.sessions.Run(r.ctx, p, r.feed.see)
 		}
 	}
 	return result, err
@@ -64,7 +64,7 @@ func (t *thread) resumeAfter(request context.Context) {
 		if r.ctx.Err() != nil {
 			return
 		}
-		if _, err := r.conclude(t.client.ResumeWith(r.ctx, string(t.id), r.private(), t.feed.see)); err != nil {
+		if _, err := r.conclude(t.sessions.ResumeWith(r.ctx, string(t.id), r.private(), t.feed.see)); err != nil {
 			t.feed.note("The turn did not go on: " + t.agent.Mask(err.Error()))
 		}
 	})

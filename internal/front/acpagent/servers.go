@@ -16,7 +16,7 @@ import (
 
 // servers are an editor's MCP servers, as a kit that is safe to store and its secrets.
 type servers struct {
-	kit      json.RawMessage // It is nil if there are no servers.
+	kit      json.RawMessage // kit is nil if there are no servers.
 	secrets  map[string]string
 	problems []string // They say why servers are left out.
 }

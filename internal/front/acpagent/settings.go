@@ -17,15 +17,15 @@ import (
 
 // picker holds what a person has picked for a session, over the flags.
 type picker struct {
-	client     *local.Service
+	sessions   *local.Service
 	flags      settings.Layer
 	sofar      session.Settings
-	flagsModel string // the one that the flags alone come to
+	flagsModel string // The flags alone choose this model.
 
 	mu          sync.Mutex
-	model, mode string // empty until picked
+	model, mode string // Each is empty until the person picks it.
 	now         machine.Choices
-	modeChanged chan struct{} // closed and replaced at each change
+	modeChanged chan struct{} // The channel is closed and replaced at each change.
 }
 
 // begin keeps a loaded session to its own model.
@@ -36,7 +36,7 @@ func (p *picker) begin() error {
 		p.flagsModel = p.now.Model
 		return err
 	}
-	alone, _ := p.client.Machine.Setup.Choices(session.Settings{}, p.flags) // the session may bring what the flags lack
+	alone, _ := p.sessions.Machine.Setup.Choices(session.Settings{}, p.flags) // The session may bring what the flags lack.
 	p.flagsModel = alone.Model
 	return p.pick(p.sofar.Model, "")
 }
@@ -56,7 +56,7 @@ func (p *picker) pick(model, mode string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	model, mode = cmp.Or(model, p.model), cmp.Or(mode, p.mode)
-	next, err := p.client.Machine.Setup.Choices(p.sofar, p.with(model, mode))
+	next, err := p.sessions.Machine.Setup.Choices(p.sofar, p.with(model, mode))
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ type thread struct {
 	picker
 	agent   *agent
 	id      acp.SessionId
-	cwd     string // It is spelt as the editor spells it.
+	cwd     string // cwd is spelt as the editor spells it.
 	servers servers
 	feed    *feed
 
@@ -38,7 +38,7 @@ type run struct {
 	stop   context.CancelCauseFunc
 	rested chan struct{}
 
-	subagents sync.Map // It holds the sessions of the subagents that have asked for approval.
+	subagents sync.Map // subagents holds the sessions of the subagents that have asked for approval.
 
 	// present ends when the editor lets go of the session.
 	present context.Context
@@ -86,7 +86,7 @@ func (t *thread) leave() {
 	if r == nil {
 		return
 	}
-	if _, pending, _ := t.client.Standing(r.ctx, string(t.id)); len(pending) > 0 {
+	if _, pending, _ := t.sessions.Standing(r.ctx, string(t.id)); len(pending) > 0 {
 		r.depart()
 		select {
 		case <-r.rested:
@@ -128,7 +128,7 @@ func (a *agent) LoadSession(ctx context.Context, p acp.LoadSessionRequest) (acp.
 func (a *agent) load(ctx context.Context, p acp.LoadSessionRequest) (*thread, error) {
 	id := string(p.SessionId)
 	a.close(p.SessionId)
-	state, pending, err := a.client.Standing(ctx, id)
+	state, pending, err := a.sessions.Standing(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ func (a *agent) load(ctx context.Context, p acp.LoadSessionRequest) (*thread, er
 	if err != nil {
 		return nil, err
 	}
-	if err := t.feed.replay(a.client.Log(ctx, id)); err != nil {
+	if err := t.feed.replay(a.sessions.Log(ctx, id)); err != nil {
 		return nil, err
 	}
 	// Opening a session carries on only a turn that had stopped for a person.
@@ -159,7 +159,7 @@ func (a *agent) open(id acp.SessionId, cwd string, servers []acp.McpServer, sofa
 	if !filepath.IsAbs(cwd) {
 		return nil, fmt.Errorf("%w cwd %.200q: it must be an absolute path", session.ErrInvalid, cwd)
 	}
-	t := &thread{agent: a, id: id, cwd: cwd, picker: picker{client: a.client, flags: a.Defaults, sofar: sofar}}
+	t := &thread{agent: a, id: id, cwd: cwd, picker: picker{sessions: a.sessions, flags: a.Defaults, sofar: sofar}}
 	t.flags.Dir = cwd
 	if err := t.begin(); err != nil {
 		return nil, fmt.Errorf("%w\nVariables and flags go in the editor's settings for this agent, under env and args; config.toml is read too", err)

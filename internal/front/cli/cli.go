@@ -41,7 +41,7 @@ func (e exit) Error() string { return fmt.Sprint("exit ", int(e)) }
 type app struct {
 	stderr *display.Screen
 	json   bool
-	server string // It is the server's URL, or "" for this machine's sessions.
+	server string // server is the server's URL, or "" for this machine's sessions.
 	belay  string // A hint begins with this, so that it reaches the same sessions.
 	sends  bool   // The command gives a server a prompt.
 

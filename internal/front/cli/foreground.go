@@ -68,11 +68,11 @@ type foreground struct {
 	*app
 	interrupt func()
 
-	mu         sync.Mutex // It guards the screen, and all the fields below.
+	mu         sync.Mutex // mu guards the screen, and all the fields below.
 	transcript display.Transcript
 	latest     session.Event
-	moved      sync.Cond // It is signalled when the latest event has been shown.
-	err        error     // It is the first failure to write to stdout.
+	moved      sync.Cond // moved is signalled when the latest event has been shown.
+	err        error     // err is the first failure to write to stdout.
 }
 
 func (f *foreground) see(u session.Update) {

@@ -9,8 +9,8 @@ import (
 
 // Frame tells the page what one update changed. Only the console's own scripts read frames, so their form is no promise.
 type Frame struct {
-	Type    string   `json:"type"`          // It is the event's type, or "delta".
-	Seq     int64    `json:"seq,omitempty"` // It is 0 for a delta.
+	Type    string   `json:"type"`          // Type is the event's type, or "delta".
+	Seq     int64    `json:"seq,omitempty"` // Seq is 0 for a delta.
 	Changes []change `json:"changes,omitempty"`
 
 	// Rows replace the rows that the page has of the latest turn's group with this ID.

@@ -26,7 +26,7 @@ const (
 // Screen is where progress goes. All text passes through [Safe] on its way.
 type Screen struct {
 	W     io.Writer
-	Width int // It is in columns if W is a terminal, and 0 otherwise.
+	Width int // Width is in columns if W is a terminal, and 0 otherwise.
 	Color bool
 
 	midLine bool // The cursor is not at the start of a line.

@@ -32,12 +32,12 @@ type Transcript struct {
 	Recall func(call string) view.Display
 
 	fold      view.Fold
-	shown     string // It is the text of the last reply that was shown.
-	withheld  string // It is a reply that was left to the caller as the answer.
+	shown     string // shown is the text of the last reply that was shown.
+	withheld  string // withheld is a reply that was left to the caller as the answer.
 	outputs   map[string]*liveOutput
-	lastCall  string   // It is the call whose heading came last.
+	lastCall  string   // lastCall is the call whose heading came last.
 	stages    []string // These stages of progress have been shown in this turn.
-	sentInput int64    // It is the seq at which the caller's prompt was queued.
+	sentInput int64    // sentInput is the seq at which the caller's prompt was queued.
 }
 
 // Show shows an update. Text and output are shown as they are streamed only on a terminal.
@@ -186,7 +186,7 @@ const (
 // liveOutput is how far a running call's output has been shown.
 type liveOutput struct {
 	lines   int
-	partial string // It is a line whose end has not come.
+	partial string // partial is a line whose end has not come.
 }
 
 // Subject says in a line what a call is about.

@@ -9,8 +9,8 @@ const maxNesting = 12
 // blocks is what the lines so far leave open.
 type blocks struct {
 	nest   []container
-	fence  string // It is the opening fence, such as "```", while fenced code is open.
-	margin int    // It is the fence's indent, which the code loses.
+	fence  string // fence is the opening fence, such as "```", while fenced code is open.
+	margin int    // margin is the fence's indent, which the code loses.
 	syntax syntax
 	held   string // The next line may make this text a heading or a table's head.
 	table  table
@@ -24,7 +24,7 @@ type blocks struct {
 type container struct {
 	quote       bool
 	least, full int    // These are the indent that puts a line inside the item, and the indent of the item's text.
-	mark        string // It is the item's bullet, number or box.
+	mark        string // mark is the item's bullet, number or box.
 	marked      bool   // The mark has been drawn.
 }
 

@@ -13,8 +13,8 @@ type patchFile struct {
 }
 
 type patchLine struct {
-	sign   byte // It is one of "+- \", or '@' between hunks, or 0 for any other text.
-	number int  // It counts in the old file for a removed line, else in the new file. It is 0 if unknown.
+	sign   byte // sign is one of "+- \", or '@' between hunks, or 0 for any other text.
+	number int  // number counts in the old file for a removed line, else in the new file. It is 0 if unknown.
 	text   string
 }
 

@@ -8,13 +8,13 @@ import (
 // syntax is just enough of a language to colour its comments, strings, numbers
 // and keywords. A full highlighter such as chroma takes longer to start than belay.
 type syntax struct {
-	comment  string   // It starts a comment that ends with the line.
+	comment  string   // comment starts a comment that ends with the line.
 	blocks   []string // Each pair opens and closes a comment or a string of many lines.
 	quotes   string   // They enclose strings that end with the line.
 	keywords string   // Each keyword stands between spaces.
 	patch    bool
 
-	closer string // It closes the block that the last line left open.
+	closer string // closer closes the block that the last line left open.
 }
 
 func syntaxOf(info string) syntax {

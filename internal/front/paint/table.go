@@ -18,7 +18,7 @@ type table struct {
 	head, align []string
 	rows        [][]string // These rows are not yet drawn.
 	bytes       int
-	wants       []int // It has the width of each column's widest cell, and is nil until the head is drawn.
+	wants       []int // wants has the width of each column's widest cell, and is nil until the head is drawn.
 }
 
 func (p *page) openTable(rule string) bool {

@@ -20,7 +20,7 @@ const by = "runner"
 // answer is a tool_result that the model has yet to hear of, with the name and input of its call.
 type answer struct {
 	block
-	at      *block // It is the place of the block in the messages.
+	at      *block // at is the place of the block in the messages.
 	message int
 }
 

@@ -30,7 +30,7 @@ type translator struct {
 	meter         state.Meter
 	traceID       string
 
-	earlier map[string]state.Call // It holds the open calls of an earlier run, until this run has announced them.
+	earlier map[string]state.Call // earlier holds the open calls of an earlier run, until this run has announced them.
 }
 
 // resume starts from a turn that an earlier run left open.
@@ -186,9 +186,9 @@ const maxDelta = 8 << 10
 // blocks is the state of a stream's text and reasoning, of which at most one block is open.
 type blocks struct {
 	count    int
-	kind     view.Kind // It is empty if no block is open.
+	kind     view.Kind // kind is empty if no block is open.
 	name, id string
-	held     string // It may be the start of a secret.
+	held     string // held may be the start of a secret.
 }
 
 // prose streams text or reasoning. A block ends with its item, so a reply that starts afresh starts a new message.

@@ -57,7 +57,7 @@ func (m message) speaks() bool {
 
 // conversation is a request's messages, sorted into what is new and what is history.
 type conversation struct {
-	text    string // It is what the person says now, and is empty if the request only answers calls.
+	text    string // text is what the person says now, and is empty if the request only answers calls.
 	images  []model.Image
 	history []message
 	answers []answer

@@ -89,7 +89,7 @@ type output struct {
 	stream bool
 	narrow bool // Lines should fit in maxLine.
 	to     io.Writer
-	gone   func() // It is called if a write fails.
+	gone   func() // gone is called if a write fails.
 
 	mu     sync.Mutex
 	events []event

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// maxRun is B's limit on a run.
+// maxRun is the limit that dialect B puts on a run.
 const maxRun = 11 * time.Hour
 
 // plan is a request in belay's terms.
@@ -29,7 +29,7 @@ type plan struct {
 	kit         kit.Kit
 	private     service.Private
 	traceparent string
-	turnKey     string // marks the turn that the request's message begins, if it has a turnId
+	turnKey     string // If the request has a turnId, this key marks the turn that its message begins.
 }
 
 func (q *request) plan(server session.Settings, env config.Env) (p plan, err error) {
@@ -78,11 +78,11 @@ func (q *request) plan(server session.Settings, env config.Env) (p plan, err err
 	return p, p.kit.Check()
 }
 
-// allSecrets adds, to those that the kit names, the ones that are only to be masked.
+// allSecrets returns the secrets that the kit names, and the values that are only to be masked.
 func (q *request) allSecrets(s secrets, trace service.Trace) secrets {
 	values := slices.Concat(kit.Masked(s), slices.Collect(maps.Values(trace.Headers)))
 	for _, variable := range q.keys() {
-		if name, value, _ := strings.Cut(variable, "="); !isBaseURL(name) { // which is stored in the settings
+		if name, value, _ := strings.Cut(variable, "="); !isBaseURL(name) { // A base URL is stored in the settings, so it is no secret.
 			values = append(values, value)
 		}
 	}
@@ -94,7 +94,7 @@ func (q *request) allSecrets(s secrets, trace service.Trace) secrets {
 	values = withParts(append(values, q.ToolCallback.Authorization))
 	slices.Sort(values)
 	for i, value := range slices.Compact(values) {
-		s[fmt.Sprint("masked ", i)] = value // no kit can name it
+		s[fmt.Sprint("masked ", i)] = value // No kit can name a secret with a space in its name.
 	}
 	return s
 }

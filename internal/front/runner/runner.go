@@ -1,8 +1,8 @@
 // Package runner serves Agenta's runner contract, over HTTP and on stdio.
 //
 // A request becomes a plan, and a turn's updates become events.
-// Both transports go through [Runner.serve], which joins the two to the client.
-// The package reaches sessions only through that client, and shows only the items of package view.
+// Both transports go through [Runner.serve], which joins the two to the service.
+// The package reaches sessions only through that service, and shows only the items of package view.
 package runner
 
 import (
@@ -22,19 +22,19 @@ import (
 	"github.com/belay/belay/session"
 )
 
-// Runner runs requests on a client.
+// Runner runs requests on a service.
 type Runner struct {
 	// Dir, if it is set, is every run's workspace. It must be under one of the host's roots.
 	Dir string
 
-	client *admit.Service
-	env    config.Env
-	busy   sync.Map // It holds a [visit] for each session that is serving a request.
+	sessions *admit.Service
+	env      config.Env
+	busy     sync.Map // busy holds a [visit] for each session that is serving a request.
 }
 
 // New makes a runner whose requests are bounded by h.
 func New(c *admit.Service, env config.Env) *Runner {
-	return &Runner{client: c, env: env}
+	return &Runner{sessions: c, env: env}
 }
 
 // Health gives what the contract adds to the server's /health.
@@ -46,7 +46,7 @@ func (r *Runner) Health() map[string]any {
 type run struct {
 	*Runner
 	plan
-	id       string // It is the ID of belay's session.
+	id       string // id is the ID of belay's session.
 	admitted admit.Run
 	events   *translator
 	out      *output
@@ -110,16 +110,16 @@ func unfinished(r service.Result) error {
 
 func (n *run) prepare(ctx context.Context, q *request, sessionID, served string) (err error) {
 	// An error here comes again below.
-	own, _ := n.client.AdmitRun(ctx, n.id, served, settings.Layer{}, &n.kit)
+	own, _ := n.sessions.AdmitRun(ctx, n.id, served, settings.Layer{}, &n.kit)
 	if n.plan, err = q.plan(own.Settings, n.env); err != nil {
 		return err
 	}
-	n.events.mask = newMasker(kit.Masked(n.private.Secrets), n.client.Masker)
+	n.events.mask = newMasker(kit.Masked(n.private.Secrets), n.sessions.Masker)
 	n.private.Trace.Session, n.settings.Dir = sessionID, n.Dir
 	if err := n.findSkills(q.Skills); err != nil {
 		return err
 	}
-	n.admitted, err = n.client.AdmitRun(ctx, n.id, served, settings.Of(n.settings), &n.kit)
+	n.admitted, err = n.sessions.AdmitRun(ctx, n.id, served, settings.Of(n.settings), &n.kit)
 	n.settings = n.admitted.Settings
 	return err
 }

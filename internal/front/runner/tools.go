@@ -194,7 +194,7 @@ func (n *run) findSkills(specs []skillSpec) error {
 		if !filepath.IsAbs(s.place) {
 			continue
 		}
-		skill, err := n.client.SkillAt(s.place)
+		skill, err := n.sessions.SkillAt(s.place)
 		if _, statErr := os.Stat(s.place); errors.Is(err, fs.ErrNotExist) || errors.Is(statErr, fs.ErrNotExist) {
 			continue
 		}

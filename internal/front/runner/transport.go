@@ -77,7 +77,7 @@ func (r *Runner) handleKill(w http.ResponseWriter, req *http.Request) {
 	}
 	// A run need not name its project, though this request must.
 	for _, id := range []string{storedID(target.ProjectID, target.SessionID), storedID("", target.SessionID)} {
-		err := r.client.CancelRun(req.Context(), id)
+		err := r.sessions.CancelRun(req.Context(), id)
 		if err == nil || errors.Is(err, session.ErrNoTurn) {
 			break
 		}

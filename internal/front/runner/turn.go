@@ -49,7 +49,7 @@ func (n *run) turn(ctx context.Context) (rest service.Result, err error) {
 	case current.Turn.Open && n.fits(current.Settings) && (!n.saysMore(started) || answersParkedTurn):
 		return n.resume(ctx, started, current)
 	case current.Turn.Parked:
-		if err := n.client.CancelRun(ctx, n.id); err != nil {
+		if err := n.sessions.CancelRun(ctx, n.id); err != nil {
 			return rest, err
 		}
 	}
@@ -70,7 +70,7 @@ func (n *run) begin(ctx context.Context, text string) (service.Result, error) {
 func (n *run) resume(ctx context.Context, started session.Event, current state.State) (service.Result, error) {
 	if n.saysMore(started) {
 		// Only a turn's owner has the secrets to mask.
-		text := n.client.Masker(kit.Masked(n.private.Secrets)...).Text(n.text)
+		text := n.sessions.Masker(kit.Masked(n.private.Secrets)...).Text(n.text)
 		if err := n.admitted.Steer(ctx, text, n.images); err != nil {
 			return service.Result{}, err
 		}

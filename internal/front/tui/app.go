@@ -25,14 +25,14 @@ import (
 // Options say what [Run] shows.
 type Options struct {
 	Sessions service.Service
-	Local    *local.Service // It is the same as Sessions if those are this machine's, and nil otherwise.
-	Server   string         // It is the URL of the server that has the sessions, if one does.
+	Local    *local.Service // Local is the same as Sessions if those are this machine's, and nil otherwise.
+	Server   string         // Server is the URL of the server that has the sessions, if one does.
 
-	Session  string         // It is opened, or created with the first prompt. If it is empty, a new session is made.
+	Session  string         // Session is opened, or created with the first prompt. If it is empty, a new session is made.
 	Settings settings.Layer // They go with every prompt.
-	By       string         // It is recorded as who answers and cancels.
+	By       string         // By is recorded as who answers and cancels.
 
-	History  string        // It is the file of past prompts.
+	History  string        // History is the file of past prompts.
 	Warnings <-chan string // They come from Sessions, which must not write to the terminal.
 	Env      []string
 }
@@ -57,7 +57,7 @@ func Run(ctx context.Context, o Options) (string, error) {
 type app struct {
 	Options
 	life     context.Context
-	commands *sync.WaitGroup // It counts the person's own commands, which must end before belay does.
+	commands *sync.WaitGroup // commands counts the person's own commands, which must end before belay does.
 
 	screen *screen
 	t      *transcript.Transcript
@@ -72,8 +72,8 @@ type app struct {
 	started  bool
 	ticking  bool
 	warned   map[string]bool
-	sent     chan struct{} // It is closed when the latest ordered request is done.
-	lastQuit time.Time     // It is the time of a first Ctrl-C.
+	sent     chan struct{} // sent is closed when the latest ordered request is done.
+	lastQuit time.Time     // lastQuit is the time of a first Ctrl-C.
 }
 
 const (

@@ -24,12 +24,12 @@ const quiet = 400 * time.Millisecond
 // asking is the approval on the screen.
 type asking struct {
 	session.ApprovalRequested
-	lines    int // It counts the lines of the preview.
-	others   int // It counts the approvals that wait behind this one.
+	lines    int // lines counts the lines of the preview.
+	others   int // others counts the approvals that wait behind this one.
 	selected int
 	served   bool // A server's session keeps no grants for its project.
 	armed    bool // The keyboard has rested, so keys may choose.
-	keys     int  // It counts the keys that were pressed before the approval was armed.
+	keys     int  // keys counts the keys that were pressed before the approval was armed.
 }
 
 type option struct {

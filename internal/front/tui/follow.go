@@ -22,7 +22,7 @@ type tab struct {
 
 	loaded, watching bool
 	early            []string        // These texts were entered before the session was loaded.
-	next             machine.Choices // It says how the next turn would run.
+	next             machine.Choices // The next turn would run with these choices.
 
 	standing service.Glance
 	glanced  time.Time
@@ -30,7 +30,7 @@ type tab struct {
 	stale    bool // An event has come since the glance under way began.
 
 	asking   *asking
-	answered map[string]bool // It is kept because a glance may be older than an answer.
+	answered map[string]bool // A glance may be older than an answer, so the answered approvals are kept.
 }
 
 func newTab(life context.Context, id string) tab {

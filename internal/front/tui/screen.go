@@ -23,13 +23,13 @@ type screen struct {
 	env    config.Env
 	out    *output
 	height int
-	rows   int // It is the height of the live region, as last drawn.
+	rows   int // rows is the height of the live region, as last drawn.
 
 	due       []tea.Cmd // These commands start when the current update ends.
 	unprinted []transcript.Line
 	printing  bool
 	leaving   bool
-	nudge     bool // It flips after printing.
+	nudge     bool // nudge flips after printing.
 }
 
 type printMsg struct{}

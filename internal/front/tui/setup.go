@@ -29,10 +29,10 @@ type setup struct {
 	offers  []config.Offer
 	screen  *screen
 	t       transcript.Transcript
-	menu    *menu // It is nil while a server is being asked.
+	menu    *menu // menu is nil while a server is being asked.
 	home    *menu
 	choice  Choice
-	problem string // It says what is wrong with the last answer, until the next key.
+	problem string // problem says what is wrong with the last answer, until the next key.
 }
 
 // Setup asks for a model.

@@ -21,7 +21,7 @@ import (
 // Options configures a [Guard]. All its paths are real.
 type Options struct {
 	Workspace string
-	Env       []string // It says where the person's own git config is.
+	Env       []string // Env says where the person's own git config is.
 
 	// Notes is a folder out of commands' reach, through which the next guard
 	// finishes the checks of a guard that was killed. It may be empty.

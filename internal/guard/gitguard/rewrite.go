@@ -18,7 +18,7 @@ import (
 type rewrite struct {
 	site
 	by      Command
-	standIn string // It is empty while the hook seems to have been removed.
+	standIn string // standIn is empty while the hook seems to have been removed.
 	isStock bool   // LFS is installing it.
 }
 

@@ -1,5 +1,5 @@
 // Package hook defines the user's code that runs at fixed points of a turn, and runs it in a sandbox if it is a command.
-// The turn decides when hooks run and what follows from their outcomes.
+// The turn decides when hooks run and what follows from their outcomes. This package writes no events.
 package hook
 
 import (

@@ -32,7 +32,7 @@ type Relay struct {
 // route is one endpoint.
 type route struct {
 	root   *url.URL         // Requests go only to what lies under it.
-	prefix string           // It stands for the root's origin at the start of the relay's paths.
+	prefix string           // prefix stands for the root's origin at the start of the relay's paths.
 	loans  map[string]*loan // The key is the placeholder.
 }
 

@@ -15,7 +15,7 @@ import (
 // Enforcer holds running commands to the ask and deny rules on paths, whatever their text
 // said. It implements [sandbox.Rules] for one owner of a session, and its subagents.
 type Enforcer struct {
-	policy Policy // It has only the rules that restrict paths.
+	policy Policy // policy has only the rules that restrict paths.
 
 	// loaded is a judge that has resolved the rules' folders. Each call gets a new judge, since links change.
 	loaded atomic.Pointer[judge]

@@ -36,7 +36,7 @@ type searched struct{ rule, dir string }
 
 // folder is what a search found in one folder.
 type folder struct {
-	info     fs.FileInfo // It is nil if the folder must be read again.
+	info     fs.FileInfo // info is nil if the folder must be read again.
 	entries  int
 	matches  []string
 	children []string // These are the folders in it that are not matches.

@@ -1,2 +1,2 @@
-// Package lease asks the kernel who is using a file.
+// Package lease asks the kernel who is using a file. It changes no file.
 package lease

@@ -13,7 +13,7 @@ const maxHunks = 300
 type Hunk struct {
 	Anchors  []string // These lines come before it, outermost first.
 	Old, New []string // Both have the context.
-	AtEnd    bool     // It ends where the file does.
+	AtEnd    bool     // AtEnd ends where the file does.
 }
 
 // Hunks reads the body of an update. It gives none if nothing would change.

@@ -41,8 +41,8 @@ const maxSections = 200
 type Section struct {
 	Op     Op
 	Path   string
-	MoveTo string // It is set if an update also renames the file.
-	Body   string // It is an added file's content, or an update's text for [Hunks].
+	MoveTo string // MoveTo is set if an update also renames the file.
+	Body   string // Body is an added file's content, or an update's text for [Hunks].
 }
 
 // Parse splits a patch into its sections, and checks their form.

@@ -1,4 +1,4 @@
-// Package retry repeats a call to another machine that failed for a passing reason.
+// Package retry repeats a call to another machine that failed for a passing reason. The caller says which failures pass.
 package retry
 
 import (

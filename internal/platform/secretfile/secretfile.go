@@ -1,4 +1,4 @@
-// Package secretfile keeps a generated secret in a file, on which processes that start together agree.
+// Package secretfile keeps a generated secret in a file, on which processes that start together agree. It knows nothing of what the secret is for.
 package secretfile
 
 import (

@@ -1,4 +1,4 @@
-// Package textfile reads the files that people write for belay.
+// Package textfile reads the files that people write for belay, and replaces a file whole. It parses none of them.
 package textfile
 
 import (
@@ -23,7 +23,7 @@ func Read(r io.Reader, limit int) (text string, cut bool, err error) {
 
 // Decode gives a file's content as text: as it is, unless a byte order mark says UTF-16.
 func Decode(data []byte) string {
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad input becomes U+FFFD
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Bad input becomes U+FFFD.
 	return string(text)
 }
 

@@ -26,15 +26,15 @@ const moment = 500 * time.Millisecond
 // Place is where a session works.
 type Place struct {
 	Files    sandbox.Files // This is the workspace on this machine.
-	Env      []string      // It says where git is.
-	Excludes func() string // It gives the text of the person's own ignore file.
-	Machine  string        // It says where commands run, as [ThisMachine] does.
+	Env      []string      // Env says where git is.
+	Excludes func() string // Excludes gives the text of the person's own ignore file.
+	Machine  string        // Machine says where commands run, as [ThisMachine] does.
 }
 
 // Rules are what a session's policy allows at present.
 type Rules struct {
 	Limits string                 // This puts the limits in words for the model.
-	Hides  func(real string) bool // It is true of a path that the model may not learn of.
+	Hides  func(real string) bool // Hides is true of a path that the model may not learn of.
 }
 
 // Survey describes the workspace. The result has no note, since nothing is compared. Seen

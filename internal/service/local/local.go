@@ -2,6 +2,7 @@
 //
 // A prompt goes from [Service.Submit] to the queue (package schedule), which has an owner claim the session (package owner). The
 // owner has the session's parts made (package assemble), and drives the turn (package turn), whose engine asks the model.
+// This package runs no turn itself, and knows nothing of front ends.
 package local
 
 import (

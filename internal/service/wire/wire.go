@@ -1,5 +1,5 @@
 // Package wire defines the JSON of the session API, for the server and its Go client.
-// Events, summaries and reports keep the form that the CLI prints them in.
+// Events, summaries and reports keep the form that the CLI prints them in. This package does no I/O.
 package wire
 
 import (
@@ -80,7 +80,7 @@ type Secrets struct {
 	Kit     *kit.Kit          `json:"kit,omitempty" doc:"The kit as it was first sent. Only the key, headers and variables that are written out in it are taken"`
 }
 
-// Answer settles an approval, a question or a call of a client tool.
+// Answer resolves an approval, a question or a call of a client tool.
 type Answer struct {
 	Decision session.Decision `json:"decision,omitempty" enum:"allow,allow_session,deny" doc:"Needed unless there is a result"`
 	Reason   string           `json:"reason,omitempty" doc:"What the model reads after a denial, such as a client tool's error"`

@@ -144,7 +144,7 @@ func (e Env) headerSecrets() (values []string) {
 // printed says that the key came from a command, which may give a lasting key as well as a token.
 func (a Access) KeyHeaders(key string, printed bool) []string {
 	isToken := key == a.Key && a.isToken
-	looksLikeToken := strings.HasPrefix(key, "eyJ") || strings.HasPrefix(key, "ya29.") // a JWT, or Google's access token
+	looksLikeToken := strings.HasPrefix(key, "eyJ") || strings.HasPrefix(key, "ya29.") // These begin a JWT and a Google access token.
 	switch {
 	case isToken, a.cloud != "" && looksLikeToken, a.cloud != "" && printed && !looksLikeCloudKey(key), a.Format == "gemini" && printed && looksLikeToken:
 		return []string{"Authorization"}

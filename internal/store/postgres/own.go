@@ -156,7 +156,7 @@ func (s *Store) release(life context.Context, id string, epoch int64) {
 	}()
 }
 
-// Owned implements [store.Owners]. A node that has died counts until it is buried.
+// Owned implements [store.Owners]. A node that has died counts until another node frees its claims.
 func (s *Store) Owned(ctx context.Context, id string) (bool, error) {
 	return store.Value[bool](ctx, s, "SELECT node IS NOT NULL FROM heads WHERE session = $1", id)
 }

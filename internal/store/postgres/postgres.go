@@ -54,7 +54,7 @@ type Store struct {
 	claims  claims
 	feed    feed
 	sealer  sealer
-	kept    sync.Map    // It holds the exact arguments of open calls, if there is no key to seal them with.
+	kept    sync.Map    // kept holds the exact arguments of open calls, if there is no key to seal them with.
 	taking  atomic.Bool // This node takes jobs.
 	leaving atomic.Bool // [Store.StopWaiting] has been called.
 	working sync.Map    // Its keys are the IDs of the jobs that this node is working on.

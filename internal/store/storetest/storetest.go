@@ -87,7 +87,7 @@ func race(t *testing.T, open func() store.Store) {
 	stores := make([]store.Store, 4)
 	var wg sync.WaitGroup
 	for i := range stores {
-		wg.Go(func() { stores[i] = open() }) // they race to create it, too
+		wg.Go(func() { stores[i] = open() }) // The stores also race to create the database.
 	}
 	wg.Wait()
 
@@ -159,7 +159,7 @@ func owners(t *testing.T, open func() store.Store) {
 			fails(t, "a second claim", err, session.ErrBusy)
 			owned, err := other.Owned(t.Context(), "s")
 			want(t, "owned", []any{owned, err}, "[true <nil>]")
-			must(t, add(t, other, "s", int64(len(all(t, other, "s"))+1), session.InputQueued{})) // anyone may append
+			must(t, add(t, other, "s", int64(len(all(t, other, "s"))+1), session.InputQueued{})) // Any process may append.
 		}
 		release()
 		owned, err := a.Owned(t.Context(), "s")

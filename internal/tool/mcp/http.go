@@ -107,7 +107,7 @@ func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 // send adds credentials to each request for the server's own origin, so no redirect can take them elsewhere.
 func (r *remote) send(req *http.Request) (*http.Response, error) {
 	if req.URL.Scheme != r.origin.Scheme || !strings.EqualFold(req.URL.Host, r.origin.Host) {
-		req.Header.Del("Referer") // the URL may hold a key
+		req.Header.Del("Referer") // The URL may hold a key.
 		return r.pool.RoundTrip(req)
 	}
 	header := r.headers.current()

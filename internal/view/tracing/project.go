@@ -39,9 +39,9 @@ type projector struct {
 	Options
 	task *Span // If the session is a subagent's, task is the span of the call that runs it.
 
-	turn  *turn // It is nil between turns.
+	turn  *turn // turn is nil between turns.
 	spans []*Span
-	usage model.Usage // It is the total of the spans.
+	usage model.Usage // usage is the total of the spans.
 }
 
 func project(log Log, opts Options, task *Span) *projector {

@@ -23,12 +23,12 @@ type turn struct {
 	unsent      []message    // No chat span has shown these messages yet.
 	calls       []*view.Item // These calls are open.
 	approvals   []*view.Item // These waits are over, and get their spans with their calls.
-	run         *run         // It is nil while the turn is parked.
+	run         *run         // run is nil while the turn is parked.
 }
 
 type run struct {
 	spans []*Span // The first span is the root.
-	step  *Span   // It is nil between steps.
+	step  *Span   // step is nil between steps.
 	tasks []task
 	usage model.Usage
 }

@@ -19,8 +19,8 @@ import (
 
 // Choice says what goes into a bundle beside the usual.
 type Choice struct {
-	Credentials bool // It includes files that are named like credentials, and their copies.
-	Ignored     bool // It includes files that git ignores.
+	Credentials bool // Credentials includes files that are named like credentials, and their copies.
+	Ignored     bool // Ignored includes files that git ignores.
 }
 
 // Source is a session that is to be exported.

@@ -39,12 +39,12 @@ type Objects struct {
 	sources map[Hash][]source // These files hold a content too, beside the objects.
 	inodes  map[string]uint64 // By path, this is the file that was there before the changes that have been resolved.
 
-	flushing sync.Mutex // It keeps a parent from being stored before its children.
+	flushing sync.Mutex // flushing keeps a parent from being stored before its children.
 
 	mu      sync.Mutex
 	pending []store.Object // Children come before their parents.
 	size    int
-	added   map[Hash]bool // It lists the contents that have been added, if objects are shared.
+	added   map[Hash]bool // added lists the contents that have been added, if objects are shared.
 
 	// These are made when needed and not shared: each holds a channel, which a
 	// program's tests could not take from one synctest bubble to the next.

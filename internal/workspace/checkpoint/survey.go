@@ -27,7 +27,7 @@ type survey struct {
 	ctx   context.Context
 	stop  context.CancelCauseFunc
 	began time.Time
-	spare chan struct{} // It holds a token for each extra goroutine that is running.
+	spare chan struct{} // spare holds a token for each extra goroutine that is running.
 
 	entries, bytes atomic.Int64
 }

@@ -47,7 +47,7 @@ type Workspace struct {
 	*Objects
 	Files    sandbox.Files
 	Limits   Limits          // Zero means the defaults.
-	Private  func() []string // It gives the real paths that are never captured, and is called once.
+	Private  func() []string // Private gives the real paths that are never captured, and is called once.
 	Excludes func() string   // See [walk.Tree.Excludes].
 
 	root    node // This is what the last scan found.
@@ -55,7 +55,7 @@ type Workspace struct {
 	dirty   bool // The root differs from the cache.
 	private map[string]bool
 	gitDir  string // This is the way to the repository's folder, if that is outside.
-	release func() // It lets go of the saved folder.
+	release func() // release lets go of the saved folder.
 }
 
 // prepare does what the first scan needs: it holds the saved folder, loads the cache and finds the private paths.
@@ -100,7 +100,7 @@ func (w *Workspace) Close() {
 // node is an entry as it was found on disk. Once a scan has ended it never changes.
 type node struct {
 	item
-	stamp    stamp // It is zero if it must not be trusted.
+	stamp    stamp // stamp is zero if it must not be trusted.
 	ignored  bool  // This folder or a folder above it is ignored, and has no tracked file.
 	stale    bool  // The hash has yet to be worked out.
 	children []node

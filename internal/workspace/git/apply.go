@@ -93,7 +93,7 @@ type applier struct {
 	own, common *os.Root
 	move        Move
 	ignoresCase bool
-	now         State // It is kept up to date as refs move.
+	now         State // now is kept up to date as refs move.
 }
 
 func (a *applier) rootOf(name string) *os.Root {

@@ -243,7 +243,7 @@ const (
 // ConfigReader gathers the settings of config files, and of the files that those include. It takes every
 // value and follows every include, whichever counts now, since a checkout can change that.
 type ConfigReader struct {
-	Home string // It stands for the "~" that starts a value.
+	Home string // Home stands for the "~" that starts a value.
 
 	Settings []Setting
 	Included []string // These paths are absolute, and need not be real or exist.

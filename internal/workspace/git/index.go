@@ -79,7 +79,7 @@ type indexFile struct {
 
 // TrackedPath is a path that an index holds.
 type TrackedPath struct {
-	Name    string // It counts from the top of the repository, and ends in a slash if it stands for a whole sparse folder.
+	Name    string // Name counts from the top of the repository, and ends in a slash if it stands for a whole sparse folder.
 	LeftOut bool   // Git does not expect the path on disk, as in a sparse checkout.
 }
 

@@ -13,7 +13,7 @@ type stashID struct {
 
 type stashEntry struct {
 	id   stashID
-	note string // It holds the author, the time and the message.
+	note string // note holds the author, the time and the message.
 }
 
 // RevertStash takes the change from before to after back out of now, where all

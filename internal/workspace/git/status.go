@@ -14,8 +14,8 @@ import (
 
 // Uncommitted is a line of `git status --short`.
 type Uncommitted struct {
-	Code string // It has two letters, for the index and the work tree.
-	Path string // It is relative to the folder that was asked about. An untracked folder's ends in a slash.
+	Code string // Code has two letters, for the index and the work tree.
+	Path string // Path is relative to the folder that was asked about. An untracked folder's ends in a slash.
 }
 
 // StatusOptions configures [Repo.Status].

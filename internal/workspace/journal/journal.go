@@ -38,8 +38,8 @@ type Journal struct {
 
 	mu      sync.Mutex
 	disk    checkpoint.Disk
-	id      string // It names the folder of the journal's kept files.
-	kept    int    // It counts the kept files that have been named.
+	id      string // id names the folder of the journal's kept files.
+	kept    int    // kept counts the kept files that have been named.
 	notes   notes
 	stamped stamped
 
@@ -51,7 +51,7 @@ type Journal struct {
 	closes  map[string]int     // By path, it counts how often a tick has closed a span since the last cut.
 	gaps    map[[2]string]bool // These paths and reasons have been recorded since the last cut.
 	room    checkpoint.Allowance
-	timer   *time.Timer // It is set while a span is open.
+	timer   *time.Timer // timer is set while a span is open.
 	last    time.Time   // This is the time of the latest write.
 	writer  writer      // This thread made the latest write.
 

@@ -109,7 +109,7 @@ func (j *Journal) finishReading(r reading) {
 type stamped struct {
 	file    string
 	unsaved []byte
-	all     map[uint64]bool // It is nil until it is first needed.
+	all     map[uint64]bool // all is nil until it is first needed.
 }
 
 // digest may be the same for two stamps, which costs only a record that was not needed.

@@ -79,7 +79,7 @@ type outputs struct {
 	began time.Time // Older files are from earlier turns.
 
 	mu   sync.Mutex
-	sent map[string]int64 // It has the size of each file on the machine, by name.
+	sent map[string]int64 // sent has the size of each file on the machine, by name.
 }
 
 // Outputs gives the folder in which calls find the session's long outputs.

@@ -36,10 +36,10 @@ type history struct {
 	known string // The machine's repository had this stamp when base was right.
 	local string // The local repository had this stamp when the machine was last made to match.
 
-	arrival  *arrival // It has been fetched and is yet to be applied.
+	arrival  *arrival // arrival has been fetched and is yet to be applied.
 	recheck  bool     // The sides may differ, even if the local stamp has not changed.
 	replace  bool     // The machine's repository is to be made again.
-	stranded bool     // It has been reported that the machine's repository cannot come back.
+	stranded bool     // stranded is set once belay has reported that the machine's repository cannot come back.
 }
 
 // find finds the local repository afresh, and reports whether the workspace is its top. A .git file

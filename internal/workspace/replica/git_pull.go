@@ -20,7 +20,7 @@ type arrival struct {
 	stamp     string
 	unusable  bool // The repository is gone or damaged, or another has taken its place.
 	move      git.Move
-	pack      []byte // It holds the objects that are missing here, if there are any.
+	pack      []byte // pack holds the objects that are missing here, if there are any.
 	shallow   []string
 	hexLength int
 }

@@ -41,7 +41,7 @@ type Options struct {
 	Local *checkpoint.Workspace // Nothing else may use it.
 	Host  sandbox.Sandbox       // This is the sandbox of this machine, and is closed with the replica.
 	Dir   string                // This will be the workspace's path on the other machine.
-	Env   []string              // It is used to find git, and the name under which the user commits.
+	Env   []string              // Env is used to find git, and the name under which the user commits.
 
 	// Passed holds the only variables of this machine that commands get there, as KEY=value.
 	Passed []string
@@ -57,16 +57,16 @@ type Options struct {
 type Replica struct {
 	opts Options
 
-	opening sync.Mutex // It guards the next four fields.
+	opening sync.Mutex // opening guards the next four fields.
 	turn    context.Context
 	fail    func(error)
-	failed  error // It says why this turn has no machine.
+	failed  error // failed says why this turn has no machine.
 	extras  []extra
 	open    atomic.Pointer[remote]
 
 	outputs outputs
 
-	mu   sync.Mutex // It guards the local workspace, and what is in open.
+	mu   sync.Mutex // mu guards the local workspace, and what is in open.
 	tree checkpoint.Hash
 	here files // This is tree, flattened.
 }

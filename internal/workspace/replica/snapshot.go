@@ -24,11 +24,11 @@ type snapshot struct {
 	ctx  context.Context
 	root string
 
-	listing sync.Mutex                 // It guards all the fields below, whose paths are relative to root.
-	entries map[string]listing.Entry   // It holds all that has been listed.
-	folders map[string][]listing.Entry // It holds the folders that have been entered.
+	listing sync.Mutex                 // listing guards all the fields below, whose paths are relative to root.
+	entries map[string]listing.Entry   // entries holds all that has been listed.
+	folders map[string][]listing.Entry // folders holds the folders that have been entered.
 	foreign []listing.Entry            // These files have no local twin, and are in the order of a walk.
-	fetched map[string][]byte          // It holds the last batch.
+	fetched map[string][]byte          // fetched holds the last batch.
 }
 
 // Snapshot implements [sandbox.Snapshot].

@@ -12,9 +12,9 @@ import (
 
 // DiffOptions says what a patch is to hold.
 type DiffOptions struct {
-	Turn      int  // It picks one turn, even if that is undone. Zero picks all that is not undone.
-	Uncertain bool // It includes the changes that may not be the agent's.
-	Ignored   bool // It includes the files that git ignores.
+	Turn      int  // Turn picks one turn, even if that is undone. Zero picks all that is not undone.
+	Uncertain bool // Uncertain includes the changes that may not be the agent's.
+	Ignored   bool // Ignored includes the files that git ignores.
 }
 
 // Diff writes the agent's changes as a patch for git apply. It returns what the patch leaves out, or mixes in.

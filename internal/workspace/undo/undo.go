@@ -15,10 +15,10 @@ import (
 
 // Options says what to take back.
 type Options struct {
-	To           string // It is a turn's number or a checkpoint's label. The default is before the last turn that changed files and is not undone.
+	To           string // To is a turn's number or a checkpoint's label. The default is before the last turn that changed files and is not undone.
 	Files        bool   // This is the default, if Conversation is not set.
 	Conversation bool
-	Uncertain    bool // It also reverts the changes that may not be the agent's.
+	Uncertain    bool // Uncertain also reverts the changes that may not be the agent's.
 	DryRun       bool
 	Yes          bool // The person confirms that what a scan inferred is the agent's.
 }

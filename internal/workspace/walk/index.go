@@ -17,8 +17,8 @@ const maxIndex = 256 << 20
 
 // Index is what one repository tracks. The nil value tracks nothing.
 type Index struct {
-	top   string                   // It ends in a separator.
-	paths func() []git.TrackedPath // It reads the index when it is first called.
+	top   string                   // top ends in a separator.
+	paths func() []git.TrackedPath // paths reads the index when it is first called.
 }
 
 // Index gives the index of the repository that holds the root, if there is one. An index over a limit in bytes tracks nothing.

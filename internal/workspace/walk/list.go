@@ -14,7 +14,7 @@ import (
 // node is an entry, a folder or the failure to read one.
 type node struct {
 	Entry
-	children func() []node // It is set on a folder, and reads the folder only once.
+	children func() []node // children is set on a folder, and reads the folder only once.
 	err      error
 }
 
@@ -64,7 +64,7 @@ func readAhead(ctx context.Context, wg *sync.WaitGroup, nodes []node) {
 // scope is what decides which entries of a folder are ignored.
 type scope struct {
 	rules *rules
-	index *Index // It is set only for a search.
+	index *Index // index is set only for a search.
 
 	// inIgnored is set in an ignored folder, where only what git tracks counts.
 	inIgnored bool

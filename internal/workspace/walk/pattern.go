@@ -8,7 +8,7 @@ import (
 
 // pattern is one line of an ignore file.
 type pattern struct {
-	glob string // It is in doublestar's syntax.
+	glob string // glob is in doublestar's syntax.
 
 	// Every match has this prefix and suffix, which rule out most paths cheaply.
 	prefix, suffix string

@@ -64,7 +64,7 @@ func run(ctx context.Context, url string) error {
 
 func plan(tools []tool.Tool) (calls []call) {
 	var given struct{ ToolCalls []call }
-	_ = json.Unmarshal([]byte(os.Getenv("MCP_CONFORMANCE_CONTEXT")), &given) // most scenarios have none
+	_ = json.Unmarshal([]byte(os.Getenv("MCP_CONFORMANCE_CONTEXT")), &given) // Most scenarios have no context.
 	for _, c := range given.ToolCalls {
 		calls = append(calls, call{"mcp__s__" + c.Name, c.Arguments})
 	}

@@ -16,7 +16,7 @@ const popupRows = 8
 
 // A popup offers endings for the word before the cursor.
 type popup struct {
-	word   string // It includes its "@" or "/".
+	word   string // word includes its "@" or "/".
 	items  []item
 	chosen int
 }

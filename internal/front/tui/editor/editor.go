@@ -19,7 +19,7 @@ type Command struct {
 // Options configure an [Editor].
 type Options struct {
 	History  []string                    // The oldest comes first.
-	Files    func(query string) []string // It gives the best first. A tea.Cmd calls it, so it may be slow.
+	Files    func(query string) []string // Files gives the best first. A tea.Cmd calls it, so it may be slow.
 	Commands []Command
 }
 
@@ -43,7 +43,7 @@ type Editor struct {
 	pastes  []string // The markers stand for these. The history and the killed text may hold markers too.
 	undo    []buffer
 	killed  string
-	notice  string // It says why the last input was refused.
+	notice  string // notice says why the last input was refused.
 
 	placeholder string
 	ownCursor   bool

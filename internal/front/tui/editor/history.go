@@ -9,7 +9,7 @@ import (
 type history struct {
 	entries []string
 	at      int
-	edits   map[int]string // It has the text as it was left at each place visited.
+	edits   map[int]string // edits has the text as it was left at each place visited.
 }
 
 func newHistory(entries []string) history {

@@ -19,7 +19,7 @@ const (
 type running struct {
 	*view.Call
 	output Tail
-	step   string // It says what the call's subagent is doing.
+	step   string // step says what the call's subagent is doing.
 }
 
 // Tail keeps the end of a command's output.

@@ -153,11 +153,11 @@ type reply struct {
 	reasoning []byte
 	thought   bool // The reasoning has been printed.
 
-	markdown *paint.Stream // It is nil until there is text.
+	markdown *paint.Stream // markdown is nil until there is text.
 	begun    bool          // Some of the text has been printed.
 
 	tool      string // The model is writing a call of this tool.
-	arguments int    // It counts the bytes of that call so far.
+	arguments int    // arguments counts the bytes of that call so far.
 
 	progress *view.Item
 }

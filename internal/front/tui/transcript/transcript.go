@@ -45,7 +45,7 @@ type Transcript struct {
 
 	reply     reply
 	running   []*running
-	previewed map[string]bool // It holds the open calls whose diff has been printed for an approval.
+	previewed map[string]bool // previewed holds the open calls whose diff has been printed for an approval.
 	folded    []func()        // Each prints something that was folded in the latest turn.
 	began     time.Time
 }
