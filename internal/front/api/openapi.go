@@ -58,6 +58,9 @@ func describeSettings(r huma.Registry) {
 				property = huma.SchemaFromType(r, reflect.TypeOf(s.Get(&settings.Layer{})))
 			}
 			property.Description = s.Description()
+			if s.Stricter != 0 {
+				property.Description += ". The server's own setting holds where it is stricter"
+			}
 			object.Properties[s.Key] = property
 		}
 		object.PrecomputeMessages()
