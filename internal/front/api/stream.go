@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"sync"
 	"time"
@@ -41,7 +42,7 @@ func (s *Server) events(ctx context.Context, in *eventsRequest) (*huma.StreamRes
 
 // frames streams a session's view to the console. A feed needs the whole log, even for a page that has some of it.
 func (s *Server) frames(ctx context.Context, in *eventsRequest) (*huma.StreamResponse, error) {
-	var feed console.Feed
+	feed := console.Feed{Subagent: func(id string) iter.Seq2[session.Event, error] { return in.session.SubagentLog(ctx, id) }}
 	return s.streamFrom(ctx, in.session, 0, in.After, func(u session.Update) any { return feed.Frame(u) })
 }
 

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/belay/belay/internal/view"
@@ -27,8 +28,11 @@ type change struct {
 	Item  *view.Item `json:"item,omitempty"`
 }
 
-// Feed turns a session's updates, from its first event on, into frames. The zero value is ready.
+// Feed turns a session's updates, from its first event on, into frames.
 type Feed struct {
+	// Subagent yields the log so far of one of the session's subagents.
+	Subagent func(id string) iter.Seq2[session.Event, error]
+
 	fold  view.Fold
 	undos view.Undos
 	group []*view.Item // These items' rows may still take time from one another.
@@ -54,6 +58,9 @@ func (f *Feed) Frame(u session.Update) Frame {
 			if c.Op == view.Started || c.Op == view.Closed && slices.Contains(f.group, c.Item) {
 				timed = append(timed, c.Item)
 			}
+			if c.Op == view.Closed && c.Call != nil && c.Call.Child != "" {
+				timed = append(timed, f.approvalsOf(c.Call.Child, c.Turn)...)
+			}
 		}
 	}
 	if len(timed) > 0 {
@@ -61,6 +68,28 @@ func (f *Feed) Frame(u session.Update) Frame {
 		frame.Group, frame.Rows = f.group[0].ID, view.Rows(f.group)
 	}
 	return frame
+}
+
+// approvalsOf gives the waits for people in a subagent and in those below it, as items of its parent's turn.
+// The parent's own log shows such a wait only if it parks. A log that cannot be read gives no more waits.
+func (f *Feed) approvalsOf(subagent string, turn int) (waits []*view.Item) {
+	var fold view.Fold
+	for e, err := range f.Subagent(subagent) {
+		if err != nil {
+			break
+		}
+		for _, c := range fold.Apply(e) {
+			switch {
+			case c.Op != view.Closed:
+			case c.Wait != nil && c.Wait.Approval != "":
+				c.Item.ID, c.Item.Turn = c.Wait.Approval, turn
+				waits = append(waits, c.Item)
+			case c.Call != nil && c.Call.Child != "":
+				waits = append(waits, f.approvalsOf(c.Call.Child, turn)...)
+			}
+		}
+	}
+	return waits
 }
 
 // regroup adds items to the group. A step or a turn starts a new group once the old

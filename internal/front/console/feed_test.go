@@ -3,6 +3,7 @@ package console
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 
 // timelines keeps the rows of frames as the page does, and calls ended for each turn with its rows in order.
 func timelines(log []session.Update, ended func(ending *view.Item, rows []view.Row)) {
-	var feed Feed
+	feed := Feed{Subagent: subagentLog}
 	groups := map[string][]view.Row{}
 	for _, u := range log {
 		frame := feed.Frame(u)
@@ -33,6 +34,25 @@ func timelines(log []session.Update, ended func(ending *view.Item, rows []view.R
 				slices.SortStableFunc(rows, func(a, b view.Row) int { return a.Start.Compare(b.Start) })
 				ended(c.Item, rows)
 				clear(groups)
+			}
+		}
+	}
+}
+
+// subagentLog has the session "delegating", whose own subagent "asking" waits for an approval. Other logs are empty.
+func subagentLog(id string) iter.Seq2[session.Event, error] {
+	log := map[string][]session.Update{
+		"delegating": logOf(
+			at{3, calling("task", `{}`)}, at{3, session.CallStarted{Call: "c", Child: "asking"}},
+			at{48, session.CallFinished{Call: "c", Status: session.OK}}),
+		"asking": logOf(
+			at{5, calling("bash", `{}`)}, at{5, session.ApprovalRequested{Approval: "a", Call: "c", Tool: "bash"}},
+			at{45, session.ApprovalResolved{Approval: "a", Call: "c", Decision: session.Allow}}),
+	}[id]
+	return func(yield func(session.Event, error) bool) {
+		for _, u := range log {
+			if !yield(u.(session.Event), nil) {
+				return
 			}
 		}
 	}
@@ -82,6 +102,10 @@ func TestTheRowsAddUpToTheTurnAndSayWhyItFailed(t *testing.T) {
 			{5, session.TurnParked{Approvals: []string{"a"}}}, {45, session.TurnResumed{}}, {45, task},
 			{49, session.CallFinished{Call: "c", Status: session.OK}}, {50, answer}, {50, done},
 		}, "2s Step 1 · p/m, 3s task Tidy., 40s Approval for a subagent, 4s task Tidy., 1s Step 2 · p/m"},
+		"a subagent's subagent waits for approval, and nothing parks": {[]at{
+			{2, calling("task", `{"prompt":"Tidy."}`)}, {2, session.CallStarted{Call: "c", Tool: "task", Child: "delegating"}},
+			{49, session.CallFinished{Call: "c", Status: session.OK}}, {50, answer}, {50, done},
+		}, "2s Step 1 · p/m, 3s task Tidy., 40s Approval for bash, 4s task Tidy., 1s Step 2 · p/m"},
 		"a call waits for approval, parked": {[]at{
 			{2, calling("bash", `{"command":"make"}`)}, {2, session.ApprovalRequested{Approval: "a", Call: "c", Tool: "bash"}},
 			{3, session.TurnParked{Approvals: []string{"a"}}}, {30, session.ApprovalResolved{Approval: "a", Call: "c", Decision: session.Allow}},

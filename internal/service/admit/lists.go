@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"time"
 
@@ -98,6 +99,14 @@ func (s Session) Log(ctx context.Context, after int64, limit int) (wire.Page[ses
 		page.Next = strconv.FormatInt(last, 10)
 	}
 	return page, err
+}
+
+// SubagentLog yields the events so far of a subagent that the session's log names.
+func (s Session) SubagentLog(ctx context.Context, id string) iter.Seq2[session.Event, error] {
+	if _, err := s.c.Open(ctx, id); err != nil {
+		return func(yield func(session.Event, error) bool) { yield(session.Event{}, err) }
+	}
+	return s.c.local.Log(ctx, id)
 }
 
 // Has reports whether the log reaches a seq. If the log cannot be read, its next reader hears why.
