@@ -232,7 +232,8 @@ func TestWhatIsNotWrittenIsNotStored(t *testing.T) {
 		return bash("cat server.log | wc -c; git status; exec 3<> data")
 	})
 	shared.Store(w)
-	w.sh("git init -q .; echo '*.log' > .gitignore; head -c 3000000 /dev/urandom | tee data > server.log; git add .")
+	w.sh("git init -q .; echo '*.log' > .gitignore; head -c 3000000 /dev/urandom | tee data > server.log")
+	w.sh("touch -t 202001010000 data .gitignore; git add .") // git status rewrites an index that is no older than its files.
 	w.belay(0, run("all", "go")...)
 	w.belay(0, run("all", "a question")...)
 	w.equal("saved bytes", w.savedBytes(), int64(0))

@@ -87,7 +87,8 @@ func TestSubagentsRunAtOnceToADepthAndShareUsageAndUndo(t *testing.T) {
 	wantEqual(t, *r.Usage.Cost, float64(len(m.Requests()))/2)
 	wantEqual(t, f.read("a")+f.read("c"), "\nx")
 
-	_, err := f.Undo(t.Context(), "s", service.Undo{})
+	// The scan that follows one subagent's Go tool may find the other's write first, which is then inferred.
+	_, err := f.Undo(t.Context(), "s", service.Undo{Yes: true})
 	wantEqual(t, err, nil)
 	wantEqual(t, f.read("a")+f.read("c"), "")
 	latest, _ := f.Latest(t.Context(), f.dir)
