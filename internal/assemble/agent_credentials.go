@@ -258,7 +258,7 @@ func (h hosted) withholdLogins() {
 	}
 	if dir := h.home.agentState(h.id); dir != "" && os.MkdirAll(filepath.Dir(dir), 0o700) == nil {
 		moveState(&h.e.Profile, filepath.Join(dir, h.e.Profile.Name))
-	} else { // It can do without, since it is given the history as text when it cannot load its own.
+	} else { // The agent can do without, since it is given the history as text when it cannot load its own.
 		h.e.Home = map[string]string{}
 	}
 }

@@ -69,7 +69,7 @@ const (
 // Lifetime says how long a value holds once it has been asked for.
 type Lifetime int
 
-// On a server a run does not end, so what a request sets for the run stays with its session.
+// A run is what one "belay run" or one call of Runtime.Run does. A server has no runs, so it keeps such values for the session.
 const (
 	Run     Lifetime = iota // The value holds for a prompt, the turns queued behind it and their resumption.
 	Turn                    // The value holds for the turn of the prompt that it came with.

@@ -330,16 +330,16 @@ export interface components {
             type: "context.restored";
         };
         Create: {
-            /** @description Have an ACP agent run the turn: NAME is claude, codex, gemini, opencode, pi, one in config.toml, or native */
+            /** @description The external agent that runs the turns: claude, codex, gemini, opencode, pi, one in config.toml, or native */
             agent?: string;
             /**
              * Format: int64
-             * @description How long an approval may wait before its call is denied
+             * @description How long an approval may wait before its call is denied. The server's own setting holds where it is stricter
              */
             approval_timeout_ms?: number;
-            /** @description What needs approval: MODE is ask, auto, all or none */
+            /** @description What needs approval: ask, auto, all or none. The server's own setting holds where it is stricter */
             approve?: string;
-            /** @description Rules for what needs approval */
+            /** @description Rules for what needs approval. The server's own setting holds where it is stricter */
             ask?: string[];
             /** @description Let the agent ask questions, which wait as approvals do */
             ask_user?: boolean;
@@ -350,7 +350,7 @@ export interface components {
              * @description The model's context window, in tokens
              */
             context_window?: number;
-            /** @description Rules for what is denied */
+            /** @description Rules for what is denied. The server's own setting holds where it is stricter */
             deny?: string[];
             /** @description The workspace. On a server it must be under one of the roots */
             dir?: string;
@@ -362,22 +362,22 @@ export interface components {
             kit?: components["schemas"]["Kit"];
             /**
              * Format: double
-             * @description End the turn once it has cost this many US dollars
+             * @description End the turn once it has cost this many US dollars. The server's own setting holds where it is stricter
              */
             max_cost?: number;
             /**
              * Format: int64
-             * @description Cap each reply at N tokens
+             * @description The most tokens in each reply
              */
             max_output_tokens?: number;
             /**
              * Format: int64
-             * @description End the turn after N steps
+             * @description The most steps in a turn. The server's own setting holds where it is stricter
              */
             max_steps?: number;
             /**
              * Format: int64
-             * @description End the turn once it has used N tokens, in and out
+             * @description The most tokens that a turn may use, in and out. The server's own setting holds where it is stricter
              */
             max_tokens?: number;
             /** @description The model, as PROVIDER/ID */
@@ -386,7 +386,7 @@ export interface components {
             no_compaction?: boolean;
             /** @description A JSON Schema for the answer: of one turn if given with its prompt, and of every turn if a request gives it at creation */
             output_schema?: unknown;
-            /** @description Where commands run: NAME is os, none, daytona or one of [sandboxes] */
+            /** @description Where commands run: os, none, daytona or one of [sandboxes]. The server's own setting holds where it is stricter */
             sandbox?: string;
             /** @description Values for ${NAME} in the kit, kept only in memory */
             secrets?: {
@@ -394,14 +394,14 @@ export interface components {
             };
             /** @description The names of skills to load before the model asks */
             skills?: string[];
-            /** @description How hard the model reasons: LEVEL is off, low, medium or high */
+            /** @description How hard the model reasons: off, low, medium or high */
             thinking?: string;
             /**
              * Format: int64
-             * @description How long a turn may run, from its start or its last resumption
+             * @description How long a turn may run, from its start or its last resumption. The server's own setting holds where it is stricter
              */
             timeout_ms?: number;
-            /** @description HOW the model calls tools: native, or text for one that has no tool calls of its own */
+            /** @description How the model calls tools. Text is for a model that has no tool calls of its own */
             tool_calls?: string;
         };
         Delta: {
@@ -1056,16 +1056,16 @@ export interface components {
             turns: components["schemas"]["Usage"][];
         };
         Settings: {
-            /** @description Have an ACP agent run the turn: NAME is claude, codex, gemini, opencode, pi, one in config.toml, or native */
+            /** @description The external agent that runs the turns: claude, codex, gemini, opencode, pi, one in config.toml, or native */
             agent?: string;
             /**
              * Format: int64
-             * @description How long an approval may wait before its call is denied
+             * @description How long an approval may wait before its call is denied. The server's own setting holds where it is stricter
              */
             approval_timeout_ms?: number;
-            /** @description What needs approval: MODE is ask, auto, all or none */
+            /** @description What needs approval: ask, auto, all or none. The server's own setting holds where it is stricter */
             approve?: string;
-            /** @description Rules for what needs approval */
+            /** @description Rules for what needs approval. The server's own setting holds where it is stricter */
             ask?: string[];
             /** @description Let the agent ask questions, which wait as approvals do */
             ask_user?: boolean;
@@ -1076,7 +1076,7 @@ export interface components {
              * @description The model's context window, in tokens
              */
             context_window?: number;
-            /** @description Rules for what is denied */
+            /** @description Rules for what is denied. The server's own setting holds where it is stricter */
             deny?: string[];
             /** @description The workspace. On a server it must be under one of the roots */
             dir?: string;
@@ -1086,22 +1086,22 @@ export interface components {
             kit?: components["schemas"]["Kit"];
             /**
              * Format: double
-             * @description End the turn once it has cost this many US dollars
+             * @description End the turn once it has cost this many US dollars. The server's own setting holds where it is stricter
              */
             max_cost?: number;
             /**
              * Format: int64
-             * @description Cap each reply at N tokens
+             * @description The most tokens in each reply
              */
             max_output_tokens?: number;
             /**
              * Format: int64
-             * @description End the turn after N steps
+             * @description The most steps in a turn. The server's own setting holds where it is stricter
              */
             max_steps?: number;
             /**
              * Format: int64
-             * @description End the turn once it has used N tokens, in and out
+             * @description The most tokens that a turn may use, in and out. The server's own setting holds where it is stricter
              */
             max_tokens?: number;
             /** @description The model, as PROVIDER/ID */
@@ -1110,18 +1110,18 @@ export interface components {
             no_compaction?: boolean;
             /** @description A JSON Schema for the answer: of one turn if given with its prompt, and of every turn if a request gives it at creation */
             output_schema?: unknown;
-            /** @description Where commands run: NAME is os, none, daytona or one of [sandboxes] */
+            /** @description Where commands run: os, none, daytona or one of [sandboxes]. The server's own setting holds where it is stricter */
             sandbox?: string;
             /** @description The names of skills to load before the model asks */
             skills?: string[];
-            /** @description How hard the model reasons: LEVEL is off, low, medium or high */
+            /** @description How hard the model reasons: off, low, medium or high */
             thinking?: string;
             /**
              * Format: int64
-             * @description How long a turn may run, from its start or its last resumption
+             * @description How long a turn may run, from its start or its last resumption. The server's own setting holds where it is stricter
              */
             timeout_ms?: number;
-            /** @description HOW the model calls tools: native, or text for one that has no tool calls of its own */
+            /** @description How the model calls tools. Text is for a model that has no tool calls of its own */
             tool_calls?: string;
         };
         SignIn: {

@@ -34,7 +34,7 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 func sessionFlags(cmd *cobra.Command, id *string, latest *bool) {
 	cmd.Flags().StringVar(id, "session", "", "continue the session with this `ID`, creating it if it is new")
 	cmd.Flags().BoolVar(latest, "continue", false, "continue the latest session in this workspace")
-	_ = cmd.RegisterFlagCompletionFunc("session", completeSessions) // It fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("session", completeSessions) // Registering fails only for a flag that does not exist.
 }
 
 func checkSessionFlags(cmd *cobra.Command, id string, latest bool) error {

@@ -14,7 +14,7 @@ func interruptible() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // It is ignored under nohup.
+	if !signal.Ignored(syscall.SIGHUP) { // SIGHUP is ignored under nohup.
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	// With a handler, a closed stdout gives an error in place of death.

@@ -178,7 +178,7 @@ func (q *request) builtins() []string {
 		names = []string{"read", "bash", "edit", "write", "grep", "find", "ls"}
 	}
 	if slices.Contains(names, "bash") {
-		names = append(names, "job") // It manages the commands that bash leaves running.
+		names = append(names, "job") // That tool manages the commands that bash leaves running.
 	}
 	return names
 }

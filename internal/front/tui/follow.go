@@ -153,7 +153,7 @@ func (a *app) watch() {
 	a.watching = true
 	open, updates := a.open, make(chan session.Update, 1024)
 	stream := a.Sessions.Watch(open, a.id, a.t.State.Seq)
-	failure := new(error) // It is read once updates is closed.
+	failure := new(error) // The error is read once updates is closed.
 	go func() {
 		defer close(updates)
 		for u, err := range stream {

@@ -218,7 +218,7 @@ var errNoPointer = errors.New("git would not follow it")
 func (g *Guard) pointerTarget(path string) (string, error) {
 	data, err := readFile(path)
 	if isLink(path) {
-		if err == nil { // It leads to a file, which may lie anywhere and change at any time.
+		if err == nil { // The path leads to a file, which may lie anywhere and change at any time.
 			return "", unix.ELOOP
 		}
 		return g.Resolve(path)

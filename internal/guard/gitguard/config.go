@@ -241,7 +241,7 @@ func isHarmless(s git.Setting) bool {
 		return isPlainAddress(s.Value)
 	case "submodule.*.update":
 		return slices.Contains([]string{"checkout", "rebase", "merge", "none"}, s.Value)
-	case "branch.*.mergeoptions": // It can name a strategy, which is a program.
+	case "branch.*.mergeoptions": // This key can name a strategy, which is a program.
 		return false
 	default:
 		// Editors keep notes of their own on a branch, which git moves and deletes with it.

@@ -240,7 +240,7 @@ func (a attempt) complete(path string) error {
 		return err
 	}
 	if s := (site{role: config, path: dir + "/config", root: dir + "/config", git: dir}); !a.isApproved(s) {
-		a.suspect(s) // It may still be open.
+		a.suspect(s) // The file may still be open.
 	}
 	return nil
 }

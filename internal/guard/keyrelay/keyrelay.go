@@ -77,7 +77,7 @@ func (r *Relay) Redirect(text string, port int) string {
 		for _, rest := range parts[1:] {
 			if rest == "" || strings.ContainsRune("/?\"' \t\r\n", rune(rest[0])) {
 				text += relayed + rest
-			} else { // It is another host, port or folder that starts alike.
+			} else { // The URL has another host, port or folder that starts alike.
 				text += root + rest
 			}
 		}

@@ -201,7 +201,7 @@ func (d *itemDecoder) finish(r *response) error {
 	for i := range r.Output {
 		wire := &r.Output[i]
 		isNew := !slices.ContainsFunc(streamed, func(it *openItem) bool { return it.kind == wire.Type })
-		comesTooLate := wire.Type == "reasoning" && len(streamed) > 0 // It would follow what it led to.
+		comesTooLate := wire.Type == "reasoning" && len(streamed) > 0 // The reasoning would follow what it led to.
 		if isNew && !comesTooLate {
 			d.complete(d.begin(i, wire), wire)
 		}

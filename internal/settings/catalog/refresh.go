@@ -169,7 +169,7 @@ func (r record) entry(name string) Entry {
 	}
 	for field := range r {
 		var thousands int
-		_, _ = fmt.Sscanf(field, "input_cost_per_token_above_%dk", &thousands) // It stays 0 for any other field.
+		_, _ = fmt.Sscanf(field, "input_cost_per_token_above_%dk", &thousands) // The number stays 0 for any other field.
 		suffix := fmt.Sprintf("_above_%dk_tokens", thousands)
 		if field != "input_cost_per_token"+suffix {
 			continue

@@ -24,13 +24,13 @@ const (
 	maxContents = 1 << 30
 	maxFiles    = 200_000
 
-	maxJoined = 16 << 30 // It bounds all contents together, once their chunks are joined.
+	maxJoined = 16 << 30 // This limit is for all contents together, once their chunks are joined.
 )
 
 // These limits apply to numbers of entries, since a short entry takes many times its size in memory.
 const (
 	maxEvents  = 1_000_000
-	maxChanges = 500_000 // It counts the changes in the base and all steps, with one more for each step.
+	maxChanges = 500_000 // This limit counts the changes in the base and all steps, with one more for each step.
 )
 
 // These are the names in the zip. A content is named by its SHA-256. A long content is stored in

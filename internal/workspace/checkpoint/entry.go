@@ -60,8 +60,8 @@ const (
 	Large      // The file was too large to save, or there was no room for it.
 	Ignored    // The folder is ignored, and holds dependencies or build output.
 	Unreadable // Permission to read it is lacking.
-	Private    // It is one of belay's own folders, or of the user's stores of keys.
-	Git        // It is a .git that a scan does not enter.
+	Private    // The path is one of belay's own folders, or of the user's stores of keys.
+	Git        // The path is a .git that a scan does not enter.
 )
 
 // LeftOut reports whether the content of this kind is not held.

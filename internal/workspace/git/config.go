@@ -11,9 +11,9 @@ import (
 type pieceKind int
 
 const (
-	filler  pieceKind = iota // It is a blank line, a comment, or text that git would refuse.
-	heading                  // It is the name of a section, in brackets.
-	setting                  // It is a key and its value, which may span lines.
+	filler  pieceKind = iota // The piece is a blank line, a comment, or text that git would refuse.
+	heading                  // The piece is the name of a section, in brackets.
+	setting                  // The piece is a key and its value, which may span lines.
 )
 
 // piece is a stretch of a config file. The texts of a file's pieces add up to the file.

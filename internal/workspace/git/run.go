@@ -27,7 +27,7 @@ var ErrNoRepository = errors.New("not a git repository")
 // and replace refs are never read, and it does not matter who owns it. A pointer to
 // the repository is followed even if it is not confirmed: see [Place].
 type Repo struct {
-	Place          // It is zero if there is no repository.
+	Place          // Place is zero if there is no repository.
 	Dir   string   // The repository was found from this folder.
 	Env   []string // PATH is read from here. If it is nil, this process's environment is used.
 }

@@ -59,7 +59,7 @@ func (f Folders) Make(dir string, use func() error) error {
 	}
 	err := use()
 	if err != nil {
-		_ = os.Remove(dir) // It stays if anything was written in it.
+		_ = os.Remove(dir) // The folder stays if anything was written in it.
 	}
 	return err
 }

@@ -183,7 +183,7 @@ func fetchArchive(ctx context.Context, m Machine, script string, input []byte, g
 
 const (
 	maxListing = 64 << 20 // That is some 500,000 files.
-	maxPruned  = 16 << 10 // It bounds the bytes of a script that name pruned folders.
+	maxPruned  = 16 << 10 // This limit is on the bytes of a script that name pruned folders.
 
 	// A file that changed so shortly before it was listed could change again and keep its times.
 	clockTick = 50_000_000

@@ -1295,19 +1295,19 @@ class Session(TypedDict):
 class Settings(TypedDict):
     agent: NotRequired[str]
     """
-    Have an ACP agent run the turn: NAME is claude, codex, gemini, opencode, pi, one in config.toml, or native
+    The external agent that runs the turns: claude, codex, gemini, opencode, pi, one in config.toml, or native
     """
     approval_timeout_ms: NotRequired[int]
     """
-    How long an approval may wait before its call is denied
+    How long an approval may wait before its call is denied. The server's own setting holds where it is stricter
     """
     approve: NotRequired[str]
     """
-    What needs approval: MODE is ask, auto, all or none
+    What needs approval: ask, auto, all or none. The server's own setting holds where it is stricter
     """
     ask: NotRequired[list[str]]
     """
-    Rules for what needs approval
+    Rules for what needs approval. The server's own setting holds where it is stricter
     """
     ask_user: NotRequired[bool]
     """
@@ -1323,7 +1323,7 @@ class Settings(TypedDict):
     """
     deny: NotRequired[list[str]]
     """
-    Rules for what is denied
+    Rules for what is denied. The server's own setting holds where it is stricter
     """
     dir: NotRequired[str]
     """
@@ -1339,19 +1339,19 @@ class Settings(TypedDict):
     """
     max_cost: NotRequired[float]
     """
-    End the turn once it has cost this many US dollars
+    End the turn once it has cost this many US dollars. The server's own setting holds where it is stricter
     """
     max_output_tokens: NotRequired[int]
     """
-    Cap each reply at N tokens
+    The most tokens in each reply
     """
     max_steps: NotRequired[int]
     """
-    End the turn after N steps
+    The most steps in a turn. The server's own setting holds where it is stricter
     """
     max_tokens: NotRequired[int]
     """
-    End the turn once it has used N tokens, in and out
+    The most tokens that a turn may use, in and out. The server's own setting holds where it is stricter
     """
     model: NotRequired[str]
     """
@@ -1367,7 +1367,7 @@ class Settings(TypedDict):
     """
     sandbox: NotRequired[str]
     """
-    Where commands run: NAME is os, none, daytona or one of [sandboxes]
+    Where commands run: os, none, daytona or one of [sandboxes]. The server's own setting holds where it is stricter
     """
     skills: NotRequired[list[str]]
     """
@@ -1375,15 +1375,15 @@ class Settings(TypedDict):
     """
     thinking: NotRequired[str]
     """
-    How hard the model reasons: LEVEL is off, low, medium or high
+    How hard the model reasons: off, low, medium or high
     """
     timeout_ms: NotRequired[int]
     """
-    How long a turn may run, from its start or its last resumption
+    How long a turn may run, from its start or its last resumption. The server's own setting holds where it is stricter
     """
     tool_calls: NotRequired[str]
     """
-    HOW the model calls tools: native, or text for one that has no tool calls of its own
+    How the model calls tools. Text is for a model that has no tool calls of its own
     """
 
 
@@ -1451,19 +1451,19 @@ class Webhook(TypedDict):
 class Create(TypedDict):
     agent: NotRequired[str]
     """
-    Have an ACP agent run the turn: NAME is claude, codex, gemini, opencode, pi, one in config.toml, or native
+    The external agent that runs the turns: claude, codex, gemini, opencode, pi, one in config.toml, or native
     """
     approval_timeout_ms: NotRequired[int]
     """
-    How long an approval may wait before its call is denied
+    How long an approval may wait before its call is denied. The server's own setting holds where it is stricter
     """
     approve: NotRequired[str]
     """
-    What needs approval: MODE is ask, auto, all or none
+    What needs approval: ask, auto, all or none. The server's own setting holds where it is stricter
     """
     ask: NotRequired[list[str]]
     """
-    Rules for what needs approval
+    Rules for what needs approval. The server's own setting holds where it is stricter
     """
     ask_user: NotRequired[bool]
     """
@@ -1479,7 +1479,7 @@ class Create(TypedDict):
     """
     deny: NotRequired[list[str]]
     """
-    Rules for what is denied
+    Rules for what is denied. The server's own setting holds where it is stricter
     """
     dir: NotRequired[str]
     """
@@ -1499,19 +1499,19 @@ class Create(TypedDict):
     """
     max_cost: NotRequired[float]
     """
-    End the turn once it has cost this many US dollars
+    End the turn once it has cost this many US dollars. The server's own setting holds where it is stricter
     """
     max_output_tokens: NotRequired[int]
     """
-    Cap each reply at N tokens
+    The most tokens in each reply
     """
     max_steps: NotRequired[int]
     """
-    End the turn after N steps
+    The most steps in a turn. The server's own setting holds where it is stricter
     """
     max_tokens: NotRequired[int]
     """
-    End the turn once it has used N tokens, in and out
+    The most tokens that a turn may use, in and out. The server's own setting holds where it is stricter
     """
     model: NotRequired[str]
     """
@@ -1527,7 +1527,7 @@ class Create(TypedDict):
     """
     sandbox: NotRequired[str]
     """
-    Where commands run: NAME is os, none, daytona or one of [sandboxes]
+    Where commands run: os, none, daytona or one of [sandboxes]. The server's own setting holds where it is stricter
     """
     secrets: NotRequired[dict[str, str]]
     """
@@ -1539,15 +1539,15 @@ class Create(TypedDict):
     """
     thinking: NotRequired[str]
     """
-    How hard the model reasons: LEVEL is off, low, medium or high
+    How hard the model reasons: off, low, medium or high
     """
     timeout_ms: NotRequired[int]
     """
-    How long a turn may run, from its start or its last resumption
+    How long a turn may run, from its start or its last resumption. The server's own setting holds where it is stricter
     """
     tool_calls: NotRequired[str]
     """
-    HOW the model calls tools: native, or text for one that has no tool calls of its own
+    How the model calls tools. Text is for a model that has no tool calls of its own
     """
 
 

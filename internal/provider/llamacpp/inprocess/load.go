@@ -85,7 +85,7 @@ func loadNow(c Config, carryOn func(done float32) bool) (*loaded, error) {
 	}
 	l, err := prepare(c, weights)
 	if err != nil {
-		_ = llama.ModelFree(weights) // It fails only for a null model.
+		_ = llama.ModelFree(weights) // Freeing fails only for a null model.
 	}
 	return l, err
 }
@@ -107,7 +107,7 @@ func prepare(c Config, weights llama.Model) (_ *loaded, err error) {
 		return nil, explain(fmt.Sprintf("llama.cpp could not make a context of %d tokens", params.NCtx))
 	}
 	l.window = int(llama.NCtx(l.context))
-	l.memory, _ = llama.GetMemory(l.context) // It fails only for a null context.
+	l.memory, _ = llama.GetMemory(l.context) // The call fails only for a null context.
 	llama.SetAbortCallback(l.context, l.abort.Load)
 	return l, nil
 }
