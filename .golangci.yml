@@ -86,7 +86,7 @@ linters:
 
         adapters:
           list-mode: lax
-          files: ["${config-path}/**", "!${config-path}/internal/{assemble,testkit}/**", "!${config-path}/internal/provider/llamacpp/**", "!$test"]
+          files: ["${config-path}/**", "!${config-path}/{internal/assemble,internal/testkit,test}/**", "!${config-path}/internal/provider/llamacpp/**", "!$test"]
           deny:
             - {pkg: github.com/belay/belay/internal/engine/, desc: &adapters "only assemble imports an adapter; use the interface above it"}
             - {pkg: github.com/belay/belay/internal/provider/anthropic, desc: *adapters}

@@ -78,11 +78,11 @@ func (n *Node) HasAll() bool {
 	return err != nil && cluster == n.cluster
 }
 
-// These are the two ends of a migration.
-type (
-	HomeDatabase = sqlite.Store
-	Adoptee      = postgres.Adoptee
-)
+// HomeDatabase is the store that a migration moves sessions out of.
+type HomeDatabase = sqlite.Store
+
+// Adoptee is a session as a migration hands it to a cluster.
+type Adoptee = postgres.Adoptee
 
 // OpenHomeDatabase opens the database that the home had before it joined the cluster.
 func (n *Node) OpenHomeDatabase() (*HomeDatabase, error) {

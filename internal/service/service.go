@@ -136,7 +136,7 @@ type Catalog interface {
 	Tools(ctx context.Context, id string) ([]model.Tool, error)
 }
 
-// These types pass through a service unchanged, so the packages that act on them define them.
+// Prompt and these other types pass through a service unchanged, so the packages that act on them define them.
 type (
 	Prompt      = owner.Prompt
 	Private     = owner.Private

@@ -18,7 +18,7 @@ import (
 	"github.com/belay/belay/internal/workspace/transfer"
 )
 
-// These types configure a service.
+// Options configures a service, and the other types are parts of it. Package assemble describes them.
 type (
 	Options  = assemble.Options
 	Host     = assemble.Host

@@ -37,7 +37,7 @@ type Machine struct {
 	Migrator Migrator
 }
 
-// These are among the results of those services.
+// Choices and Server are results that package assemble makes.
 type (
 	Choices = assemble.Choices
 	Server  = assemble.Server
