@@ -136,21 +136,34 @@ type Catalog interface {
 	Tools(ctx context.Context, id string) ([]model.Tool, error)
 }
 
-// Prompt and these other types pass through a service unchanged, so the packages that act on them define them.
+// These types pass through a service unchanged, so the packages that act on them define them.
 type (
-	Prompt      = owner.Prompt
-	Private     = owner.Private
-	Editor      = owner.Editor
-	Trace       = owner.Trace
+	// Prompt starts a turn.
+	Prompt = owner.Prompt
+	// Private is what a run has that the log may not hold.
+	Private = owner.Private
+	// Editor is the editor that a run works beside.
+	Editor = owner.Editor
+	// Trace says where a run's spans go.
+	Trace = owner.Trace
+	// ParkedError refuses a prompt while a turn waits for a person.
 	ParkedError = owner.ParkedError
-	Question    = turn.Question
-	Spending    = store.Spending
-	Undo        = undo.Options
-	Undone      = undo.Undone
-	Diff        = undo.DiffOptions
-	File        = undo.File
-	Fork        = transfer.Fork
-	Export      = bundle.Choice
+	// Question is what a responder is asked.
+	Question = turn.Question
+	// Spending is what one model used in one period.
+	Spending = store.Spending
+	// Undo says what to take back.
+	Undo = undo.Options
+	// Undone reports what an undo did.
+	Undone = undo.Undone
+	// Diff says which changes to show.
+	Diff = undo.DiffOptions
+	// File says what became of one path.
+	File = undo.File
+	// Fork says where to branch a session.
+	Fork = transfer.Fork
+	// Export says what goes into a bundle.
+	Export = bundle.Choice
 
 	// Summary is a session as listed. Its status is new, running, waiting, parked, crashed, or the outcome of its last turn.
 	Summary = store.Summary

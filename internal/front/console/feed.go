@@ -82,7 +82,7 @@ func (f *Feed) approvalsOf(subagent string, turn int) (waits []*view.Item) {
 			switch {
 			case c.Op != view.Closed:
 			case c.Wait != nil && c.Wait.Approval != "":
-				c.Item.ID, c.Item.Turn = c.Wait.Approval, turn
+				c.ID, c.Turn = c.Wait.Approval, turn
 				waits = append(waits, c.Item)
 			case c.Call != nil && c.Call.Child != "":
 				waits = append(waits, f.approvalsOf(c.Call.Child, turn)...)

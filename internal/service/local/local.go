@@ -18,12 +18,15 @@ import (
 	"github.com/belay/belay/internal/workspace/transfer"
 )
 
-// Options configures a service, and the other types are parts of it. Package assemble describes them.
 type (
-	Options  = assemble.Options
-	Host     = assemble.Host
+	// Options configures a service.
+	Options = assemble.Options
+	// Host is a server's own settings, which bound those of its requests.
+	Host = assemble.Host
+	// Database makes the service a node of a cluster.
 	Database = assemble.Database
-	Loop     = assemble.Loop
+	// Loop replaces the policies of belay's own loop.
+	Loop = assemble.Loop
 )
 
 // CustomModel names, in a session's settings, a model that the options bring.

@@ -37,10 +37,11 @@ type Machine struct {
 	Migrator Migrator
 }
 
-// Choices and Server are results that package assemble makes.
 type (
+	// Choices lists what an editor may offer for a session.
 	Choices = assemble.Choices
-	Server  = assemble.Server
+	// Server is the status of an MCP server.
+	Server = assemble.Server
 )
 
 // ServerConnected is the state of an MCP server that works.
