@@ -4,27 +4,28 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const gitCommand = `^git( -[Cc] \S+| -\S+)* `
 
 // These match a script, or one of its commands.
 var (
-	pushCommand  = regexp.MustCompile(gitCommand + `push( |$)`)
-	fetchCommand = regexp.MustCompile(gitCommand + `(fetch|pull|clone|ls-remote|remote|submodule)( |$)`)
-	dryRunFlag   = regexp.MustCompile(` (--dry-run|-[fuqvd]*n[fuqvd]*)( |$)`)
-	quietFlag    = regexp.MustCompile(` (--quiet|-[fud]*q[fud]*)( |$)`)
-	redirection  = regexp.MustCompile("[>`]|\\$\\(|[^|]\\|[^|]")
-	repetition   = regexp.MustCompile(`\b(for|while|until|xargs)\b`)
+	pushCommand  = pattern(gitCommand + `push( |$)`)
+	fetchCommand = pattern(gitCommand + `(fetch|pull|clone|ls-remote|remote|submodule)( |$)`)
+	dryRunFlag   = pattern(` (--dry-run|-[fuqvd]*n[fuqvd]*)( |$)`)
+	quietFlag    = pattern(` (--quiet|-[fud]*q[fud]*)( |$)`)
+	redirection  = pattern("[>`]|\\$\\(|[^|]\\|[^|]")
+	repetition   = pattern(`\b(for|while|until|xargs)\b`)
 )
 
 // These match a call's output. A ref's line is as git prints it for a person, or with --porcelain.
 var (
-	refUpdated  = regexp.MustCompile(`^( [ +*] (\[new [a-z]+\]|[0-9a-f]+\.\.\.?[0-9a-f]+) +\S+ -> \S|[ +*]\t\S+:\S+\t)`)
-	refDeleted  = regexp.MustCompile(`^(?: - \[deleted\] +|-\t\S*:(?:refs/heads/|refs/tags/)?)(\S+)`)
-	refLeft     = regexp.MustCompile(`^( [!=] \[|[!=]\t)`)
-	plainExit   = regexp.MustCompile(`(^|\n)exit code \d+$`)
-	nothingSent = regexp.MustCompile(`(?m)^(Everything up-to-date|error: failed to push some refs|fatal: (unable to access|` +
+	refUpdated  = pattern(`^( [ +*] (\[new [a-z]+\]|[0-9a-f]+\.\.\.?[0-9a-f]+) +\S+ -> \S|[ +*]\t\S+:\S+\t)`)
+	refDeleted  = pattern(`^(?: - \[deleted\] +|-\t\S*:(?:refs/heads/|refs/tags/)?)(\S+)`)
+	refLeft     = pattern(`^( [!=] \[|[!=]\t)`)
+	plainExit   = pattern(`(^|\n)exit code \d+$`)
+	nothingSent = pattern(`(?m)^(Everything up-to-date|error: failed to push some refs|fatal: (unable to access|` +
 		`Could not read from remote|could not read Username|Authentication failed|No configured push destination|The current branch \S+ has no upstream))`)
 )
 
@@ -35,14 +36,14 @@ func Pushed(script string, commands []string, output string, isWhole bool) (sent
 	var quiet bool
 	for _, command := range commands {
 		switch {
-		case fetchCommand.MatchString(command):
+		case fetchCommand().MatchString(command):
 			fetches++
-		case !pushCommand.MatchString(command):
-		case dryRunFlag.MatchString(command):
+		case !pushCommand().MatchString(command):
+		case dryRunFlag().MatchString(command):
 			dryRuns++
 		default:
 			pushes++
-			quiet = quiet || quietFlag.MatchString(command)
+			quiet = quiet || quietFlag().MatchString(command)
 		}
 	}
 	if pushes == 0 && dryRuns > 0 { // A dry run prints what a push does.
@@ -53,24 +54,24 @@ func Pushed(script string, commands []string, output string, isWhole bool) (sent
 		return sent, deleted
 	}
 	// A fetch fails in the same words as a push, and a quiet push in a loop may have both failed and succeeded.
-	explained := len(nothingSent.FindAllString(output, -1))+min(len(deleted), 1) >= pushes+fetches
-	if explained && (!quiet || !repetition.MatchString(script)) {
+	explained := len(nothingSent().FindAllString(output, -1))+min(len(deleted), 1) >= pushes+fetches
+	if explained && (!quiet || !repetition().MatchString(script)) {
 		return false, deleted
 	}
 	// If git's words would be in the output, and the script failed without them, it did not get as far as a push that worked.
-	allHeard := !quiet && !redirection.MatchString(strings.ReplaceAll(script, "2>&1", "")) && isWhole
-	return !allHeard || !plainExit.MatchString(output), deleted
+	allHeard := !quiet && !redirection().MatchString(strings.ReplaceAll(script, "2>&1", "")) && isWhole
+	return !allHeard || !plainExit().MatchString(output), deleted
 }
 
 // reportedPushes reads the lines that git prints under "To <remote>".
 func reportedPushes(output string) (sent bool, deleted []string) {
 	inReport := false
 	for line := range strings.Lines(output) {
-		gone := refDeleted.FindStringSubmatch(line)
+		gone := refDeleted().FindStringSubmatch(line)
 		switch {
-		case !inReport || refLeft.MatchString(line):
+		case !inReport || refLeft().MatchString(line):
 			inReport = inReport || strings.HasPrefix(line, "To ")
-		case refUpdated.MatchString(line):
+		case refUpdated().MatchString(line):
 			sent = true
 		case gone != nil:
 			deleted = append(deleted, gone[1])
@@ -79,4 +80,9 @@ func reportedPushes(output string) (sent bool, deleted []string) {
 		}
 	}
 	return sent, slices.Compact(deleted)
+}
+
+// pattern compiles an expression when it is first used, so that start-up does not pay for it.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
