@@ -61,6 +61,16 @@ func newRemote(ctx context.Context, s *server, sse bool) (transport, error) {
 	return r, nil
 }
 
+// Connect has a cut close the SDK's connection too. Otherwise the SDK would take the cut for a
+// passing failure, and keep belay from exiting while it tried again.
+func (r *remote) Connect(ctx context.Context) (sdk.Connection, error) {
+	conn, err := r.Transport.Connect(ctx)
+	if err == nil {
+		context.AfterFunc(r.open, func() { _ = conn.Close() })
+	}
+	return conn, err
+}
+
 // RoundTrip turns a refusal into an error, since the SDK would take the response for the end of the connection.
 func (r *remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancel(req.Context())

@@ -278,3 +278,28 @@ func TestAnArgumentWithAnOddNameIsRenamedBothWays(t *testing.T) {
 		t.Errorf("got %+v, %v", result, err)
 	}
 }
+
+// The SDK asks for a server's stream of events while it connects, and by itself tries that again for most of a minute.
+func TestClosingDoesNotWaitForAServerThatIsStillBeingReached(t *testing.T) {
+	asked := make(chan struct{}, 1)
+	serve := handler(newServer(), "2025-11-25")
+	url := listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet {
+			serve.ServeHTTP(w, r)
+			return
+		}
+		asked <- struct{}{}
+		<-r.Context().Done()
+	}))
+	source := mcp.New(mcp.Options{Servers: []config.Server{{Name: "s", URL: url}}, Lists: t.TempDir(), Mask: func(text string) string { return text }})
+	go source.Check(t.Context())
+	<-asked
+
+	closed := make(chan error, 1)
+	go func() { closed <- source.Close() }()
+	select {
+	case <-closed:
+	case <-time.After(10 * time.Second): // The SDK's pauses add up to 13 s or more.
+		t.Fatal("Close is waiting for the SDK to give up")
+	}
+}
