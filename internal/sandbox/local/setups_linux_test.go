@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 	"unsafe"
@@ -76,9 +78,11 @@ func TestOtherSetups(t *testing.T) {
 	t.Parallel()
 	self := copyForAnyUser(t)
 	// The first run has covered namespaces, so under -short another user repeats only what a user's rights can change.
-	asAnotherUser := "."
+	// A container repeats that and the tests of Landlock and the broker, which are what confine commands there.
+	asAnotherUser, inAContainer := ".", "."
 	if testing.Short() {
 		asAnotherUser = "TestSuite|TestOpen|TestWrite|TestFailedWrite|Privileges|Namespaces|TestCredentialsAndPrivate|TestLockingAFolder|TestAnUntraceable|TestAFutileWrite|TestWatchReports"
+		inAContainer = asAnotherUser + "|" + testsIn(t, "broker_linux_test.go", "confine_linux_test.go", "confine_files_linux_test.go")
 	}
 	for _, c := range []struct {
 		setup, tests string
@@ -87,7 +91,7 @@ func TestOtherSetups(t *testing.T) {
 		{"no tmpfile", "TestWrite(Creates|Keeps)|Torn", 0},
 		{"no landlock", "NeverFallsBack", 0},
 		{"plain", asAnotherUser, 4242},
-		{"container", ".", 4242},
+		{"container", inAContainer, 4242},
 		{"no openat2", "TestOpen|TestWrite(Creates|Keeps|Refuses|Follows)|TestResolve", 0},
 	} {
 		t.Run(fmt.Sprint(c.setup, " uid ", c.uid), func(t *testing.T) {
@@ -105,6 +109,19 @@ func TestOtherSetups(t *testing.T) {
 			}
 		})
 	}
+}
+
+// testsIn gives a pattern for the tests in some of this package's files.
+func testsIn(t *testing.T, files ...string) string {
+	var names []string
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		must(t, err)
+		for _, match := range regexp.MustCompile(`(?m)^func (Test\w+)`).FindAllSubmatch(source, -1) {
+			names = append(names, string(match[1]))
+		}
+	}
+	return strings.Join(names, "|")
 }
 
 // copyForAnyUser gives a path to this program by which its commands can run it too, as git's ssh and Go's cache do.
