@@ -43,8 +43,8 @@ PACKAGES = ./test ./internal/sandbox/local ./internal/service/local ./test/docs 
 
 # Tests often wait for a process or a disk, so more of them run at once than a small machine has cores.
 # -short leaves out no test. It has the random ones run fewer seeds, and the largest run smaller cases.
-test:
-	go test -vet=off -short -timeout 20m -p 4 -parallel 4 $(PACKAGES)
+test: build
+	BELAY_TEST_BINARY="$(CURDIR)/bin/belay" go test -vet=off -short -timeout 20m -p 4 -parallel 4 $(PACKAGES)
 
 # The same tests at their full size, under the race detector, which the binary in test/ is then built with too. CI runs this.
 test-race:

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// build copies the program that BELAY_TEST_BINARY names, if it is set, for a machine that cannot build one.
+// build copies the program that BELAY_TEST_BINARY names, if it is set, as it is by make test and on a machine that cannot build one.
 func build() error {
 	if prebuilt := os.Getenv("BELAY_TEST_BINARY"); prebuilt != "" {
 		program, err := os.ReadFile(prebuilt)

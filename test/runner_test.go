@@ -206,7 +206,11 @@ func TestRunnerOffersSkillsAndServers(t *testing.T) {
 }
 
 func TestRunnerKeepsConcurrentRunsSecretsApart(t *testing.T) {
-	const runs, codeEvery = 200, 20 // An interpreter for each run would take too long.
+	const codeEvery = 20 // An interpreter for each run would take too long.
+	runs := 200
+	if testing.Short() {
+		runs = 40
+	}
 	var arrived sync.WaitGroup
 	arrived.Add(runs)
 	w := scriptedWorld(t, func(r modeltest.Request) reply {

@@ -64,7 +64,7 @@ func (w *world) stateOf(which string) string {
 // TestAnAgentAndAPersonInOneRepository keeps a twin in which only the person works. That is what an undo must leave.
 func TestAnAgentAndAPersonInOneRepository(t *testing.T) {
 	t.Parallel()
-	for seed := range seeds(t, 3, 6) {
+	for seed := range seeds(t, 1, 6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := scriptedWorld(t, obedient)
 			w.needWatcher()

@@ -28,6 +28,10 @@ import (
 var binary string
 
 func TestMain(m *testing.M) {
+	if binary = os.Getenv("BELAY_TEST_BINARY"); binary != "" {
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "belay-docs-")
 	if err != nil {
 		panic(err)

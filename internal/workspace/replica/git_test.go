@@ -116,7 +116,11 @@ var gitWork = []string{
 }
 
 func TestGitWorkTravels(t *testing.T) {
-	for _, setup := range []string{"git init -q", "git init -q --object-format=sha256; git config core.splitIndex true"} {
+	setups := []string{"git init -q --object-format=sha256; git config core.splitIndex true", "git init -q"}
+	if testing.Short() { // The other tests here use the usual kind of repository.
+		setups = setups[:1]
+	}
+	for _, setup := range setups {
 		t.Run("back after "+setup, func(t *testing.T) {
 			p := newPair(t, setup+"; commit a")
 			for _, script := range gitWork {
