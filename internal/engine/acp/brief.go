@@ -109,7 +109,11 @@ func (g *guest) brief(s state.State) ([]sdk.ContentBlock, error) {
 	var images []sdk.ContentBlock
 	request := lastRequest(s.Messages)
 	for i, m := range s.Messages {
-		unheard := m.Role == model.RoleUser && (g.hasContext && s.Origins[i] > s.Agent.Seq || !g.hasContext && i >= first)
+		isNew := i >= first
+		if g.hasContext {
+			isNew = s.Origins[i] > s.Agent.Seq
+		}
+		unheard := m.Role == model.RoleUser && isNew
 		if unheard {
 			texts = append(texts, m.Parts[0].Text)
 		} else if i == request { // The agent was stopped, perhaps before it had saved even the request.

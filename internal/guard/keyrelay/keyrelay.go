@@ -40,7 +40,8 @@ type route struct {
 // The source is asked before each request.
 func (r *Relay) Lend(endpoint string, source Source) (placeholder string, _ error) {
 	root, err := url.Parse(strings.TrimSpace(endpoint))
-	if err != nil || root.Scheme != "http" && root.Scheme != "https" || root.Hostname() == "" || root.User != nil {
+	isWebURL := err == nil && (root.Scheme == "http" || root.Scheme == "https") && root.Hostname() != ""
+	if !isWebURL || root.User != nil {
 		return "", errors.New("its endpoint must be like https://HOST/PATH, with no user name or password")
 	}
 	// Some clients want the version in their base URL, and others add it themselves.

@@ -162,7 +162,9 @@ func (j *judge) destroys(c *script.Command) string {
 		}
 		leaves = leaves || path.Leaves && slices.ContainsFunc(names, isWork)
 		arrives = arrives || path.Arrives && slices.ContainsFunc(names, isScratch)
-		removesWork = removesWork || c.Kind == script.Dangerous && (!path.Removed || path.Unknown || isWork(path.Name))
+		if c.Kind == script.Dangerous && !removesWork {
+			removesWork = !path.Removed || path.Unknown || isWork(path.Name)
+		}
 	}
 	onlyClearsScratch := c.Kind == script.Dangerous && len(c.Paths) > 0 && !removesWork
 	switch {
@@ -192,7 +194,8 @@ func (j *judge) shellPath(path script.Path) (piece, bool) {
 		p = j.alsoNamed(p, named, path)
 	}
 	// An argument that names no file was probably not meant as a path.
-	if path.Use == script.Mention && p.forbidden == "" && (p.asks != "" || len(j.Rules) > 0) && !j.exists(at.path) {
+	mayMatter := p.forbidden == "" && (p.asks != "" || len(j.Rules) > 0)
+	if path.Use == script.Mention && mayMatter && !j.exists(at.path) {
 		return piece{}, false
 	}
 	if path.Unknown {

@@ -175,7 +175,9 @@ func looksRandom(s string) bool {
 		}
 		stretch, seen = stretch+1, seen|1<<(c&63)
 		upper, lower = upper || isUpper(c), lower || isLower(c)
-		if stretch >= 16 && bits.OnesCount64(seen) >= 4 || changes >= 3 && upper && lower {
+		isLongAndVaried := stretch >= 16 && bits.OnesCount64(seen) >= 4
+		mixesCases := changes >= 3 && upper && lower
+		if isLongAndVaried || mixesCases {
 			return true
 		}
 	}

@@ -129,7 +129,9 @@ func literalsOf(secret string) (literals []literal) {
 	isName := consistsOf(secret, func(c byte) bool { return isLetter(c) || c == '_' })
 	isHex := consistsOf(secret, func(c byte) bool { return isDigit(c) || 'a' <= c && c <= 'f' })
 	isTiny := len(secret) < minPassword && consistsOf(secret, isWordByte)
-	bounded := isName && len(secret) < minPart || consistsOf(secret, isDigit) || isHex && len(secret) < shortHash || isTiny
+	isShortName := isName && len(secret) < minPart
+	isShortHash := isHex && len(secret) < shortHash
+	bounded := isShortName || isShortHash || isTiny || consistsOf(secret, isDigit)
 	for _, form := range forms(secret) {
 		literals = append(literals, literal{text: form, bounded: bounded})
 	}

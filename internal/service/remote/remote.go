@@ -47,7 +47,8 @@ type client struct {
 // Open checks the URL, and does not connect yet.
 func Open(opts Options) (service.Service, error) {
 	u, err := url.Parse(opts.URL)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(opts.URL, "?#") {
+	isWebURL := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	if !isWebURL || u.User != nil || strings.ContainsAny(opts.URL, "?#") {
 		// It is not quoted, since it may hold a password.
 		return nil, fmt.Errorf("%w server: give a URL with no user or query, such as http://localhost:8765", session.ErrInvalid)
 	}

@@ -48,7 +48,9 @@ func (c *client) Latest(ctx context.Context, dir string) (string, error) {
 	}
 	for s, err := range list[service.Summary](ctx, c, "/v1/sessions") {
 		// A runner's sessions belong to its caller.
-		if err != nil || !s.Task && (s.Served == "" || s.Served == service.ServedAPI) && (dir == "" || s.Dir == path.Clean(dir)) {
+		isAPersons := !s.Task && (s.Served == "" || s.Served == service.ServedAPI)
+		isHere := dir == "" || s.Dir == path.Clean(dir)
+		if err != nil || isAPersons && isHere {
 			return s.ID, err
 		}
 	}

@@ -139,7 +139,8 @@ func (c *Config) ignore(f *file, what, why string) {
 func (c *Config) MayImport(model string, asked settings.Layer) bool {
 	ours, theirs := c.provider(asked.Over(c.Defaults)), settings.Provider(model)
 	vendor, known := builtIn(theirs)
-	return theirs != "llama" && (theirs == ours || ours == "" && known && vendor.NeedsKey)
+	needsUsersKey := ours == "" && known && vendor.NeedsKey
+	return theirs != "llama" && (theirs == ours || needsUsersKey)
 }
 
 // provider names the provider that a layer chooses, or "" if it leaves that open.

@@ -246,7 +246,8 @@ func (m *matcher) excerpt(line []byte) string {
 // left to the neighbouring piece, unless it is too long to be whole in that.
 func (m *matcher) inPiece(piece []byte, first, last bool) string {
 	for _, loc := range m.re.FindAllIndex(piece, 2) {
-		if (first || loc[0] > 0) && (last || loc[1] < len(piece)) || loc[1]-loc[0] >= pieceOverlap-1 {
+		clearOfCuts := (first || loc[0] > 0) && (last || loc[1] < len(piece))
+		if clearOfCuts || loc[1]-loc[0] >= pieceOverlap-1 {
 			return excerpt(piece, loc[0], maxMatchBytes)
 		}
 	}

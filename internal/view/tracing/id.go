@@ -24,7 +24,8 @@ func Parse(traceparent string) (c Context, ok bool) {
 		return Context{}, false
 	}
 	// Only a later version may have more fields.
-	if f[0] == "ff" || f[0] == "00" && len(f) > 4 || c.Trace == [16]byte{} || c.Span == [8]byte{} {
+	badVersion := f[0] == "ff" || f[0] == "00" && len(f) > 4
+	if badVersion || c.Trace == [16]byte{} || c.Span == [8]byte{} {
 		return Context{}, false
 	}
 	c.Sampled = flags[0]&1 != 0

@@ -47,7 +47,9 @@ func (w *walker) gitSetting(c *call, setting word) {
 	key, value, _ := strings.Cut(setting.text, "=")
 	key = strings.ToLower(key)
 	section, _, _ := strings.Cut(key, ".")
-	if !setting.unknown && (listed("color advice", section) || key == "core.quotepath" || key == "core.pager" && value == "cat") {
+	turnsPagerOff := key == "core.pager" && value == "cat"
+	onlyChangesDisplay := listed("color advice", section) || key == "core.quotepath" || turnsPagerOff
+	if !setting.unknown && onlyChangesDisplay {
 		return
 	}
 	c.alter()

@@ -88,7 +88,8 @@ func onlyReports(name string, args []word) bool {
 	}
 	arg := args[0].text
 	isKnown := listed("node npm python ruby perl cc gcc g++ clang make cmake", family(name))
-	return name == "go" && arg == "version" || name == "node" && arg == "-v" || isKnown && arg == "--version"
+	isOwnForm := name == "go" && arg == "version" || name == "node" && arg == "-v"
+	return isOwnForm || isKnown && arg == "--version"
 }
 
 // subcommand finds any of some subcommands, after options that may take values, or gives -1.

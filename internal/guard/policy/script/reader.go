@@ -117,7 +117,8 @@ func (c *call) read(name string, r reading, args []word) {
 	if r.names {
 		use = Inspect
 	}
-	if tree && len(o.operands) == 0 && c.Dir != "" && (name != "rg" || !c.piped) {
+	readsItsInput := name == "rg" && c.piped
+	if tree && len(o.operands) == 0 && c.Dir != "" && !readsItsInput {
 		o.operands = []word{plain(".")}
 	}
 	if len(outputs) > 0 {
