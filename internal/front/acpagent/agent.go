@@ -52,20 +52,13 @@ func Serve(ctx context.Context, c *local.Service, opts Options, in io.Reader, ou
 	a := &agent{Options: opts, sessions: c, threads: map[acp.SessionId]*thread{}}
 	a.editor.Store(&acp.InitializeRequest{})
 	r, w := io.Pipe()
-	// A pipe can be closed on an editor that no longer reads, which would keep belay alive for good.
-	unsent, send := io.Pipe()
-	drained, giveUp := context.WithCancel(context.Background())
-	context.AfterFunc(drained, func() { _ = unsent.Close() })
-	go func() {
-		defer giveUp()
-		_, _ = io.Copy(out, unsent) // After a failure, the closed pipe refuses what follows.
-	}()
-	a.conn = acp.NewAgentSideConnection(a, send, r)
+	abandoned := make(chan struct{})
+	a.conn = acp.NewAgentSideConnection(a, output{out, abandoned}, r)
 	a.conn.SetLogger(slog.New(slog.NewTextHandler(opts.Log, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: withoutLine})))
 	go func() { _ = w.CloseWithError(copyMessages(w, in)) }()
 	defer context.AfterFunc(ctx, func() { _ = w.Close() })()
 	<-a.conn.Done()
-	defer time.AfterFunc(drainTime, giveUp).Stop()
+	defer time.AfterFunc(drainTime, func() { close(abandoned) }).Stop()
 
 	var leaving sync.WaitGroup
 	a.mu.Lock()
@@ -74,8 +67,6 @@ func Serve(ctx context.Context, c *local.Service, opts Options, in io.Reader, ou
 	}
 	a.mu.Unlock()
 	leaving.Wait()
-	_ = send.Close()
-	<-drained.Done()
 }
 
 // withoutLine keeps a message that cannot be parsed, and its secrets, out of the editor's logs.
@@ -196,6 +187,35 @@ func (*agent) DeleteSession(context.Context, acp.DeleteSessionRequest) (r acp.De
 
 func (*agent) ResumeSession(context.Context, acp.ResumeSessionRequest) (r acp.ResumeSessionResponse, _ error) {
 	return r, acp.NewMethodNotFound(acp.AgentMethodSessionResume)
+}
+
+// output gives up on an editor that no longer reads, which would keep belay alive for good.
+// It stays open otherwise, since the SDK may still answer a request after the editor has closed its end.
+type output struct {
+	to        io.Writer
+	abandoned <-chan struct{}
+}
+
+func (o output) Write(p []byte) (int, error) {
+	select {
+	case <-o.abandoned:
+		return 0, io.ErrClosedPipe
+	default:
+	}
+	written, data := make(chan error, 1), bytes.Clone(p) // The write may outlast this call.
+	go func() {
+		_, err := o.to.Write(data)
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		if err != nil {
+			return 0, err
+		}
+		return len(p), nil
+	case <-o.abandoned:
+		return 0, io.ErrClosedPipe
+	}
 }
 
 // maxMessage is the SDK's limit on a line, at which it would hang up.
